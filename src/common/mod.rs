@@ -1,0 +1,5 @@
+//! What the guard and the worker both need.
+
+pub mod dirs;
+pub mod mask;
+pub mod text;

@@ -1,0 +1,1 @@
+//! Drafts, the yes, and what is sent.

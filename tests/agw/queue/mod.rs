@@ -1,0 +1,1 @@
+//! Polling the forges and deciding what runs.

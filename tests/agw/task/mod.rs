@@ -1,0 +1,1 @@
+//! Task folders and agent runs.
