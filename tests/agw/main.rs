@@ -1,6 +1,7 @@
 //! The one integration test binary.
 
 mod drafts;
+mod forges;
 mod guard;
 mod queue;
 mod support;

@@ -1,0 +1,424 @@
+//! The one place that starts child processes.
+//!
+//! A child gets a session of its own: it cannot prompt on the terminal, and it can be ended
+//! together with whatever it started.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use rustix::process::{Pid, Signal, kill_process_group, setsid};
+
+use super::error::problem;
+
+/// What `git rev-parse --local-env-vars` lists. Inside a git hook, these would point a child
+/// at the repository being committed.
+const GIT_LOCAL_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const TICK: Duration = Duration::from_millis(50);
+/// A longer wait between two ticks means that the machine slept.
+const LONGEST_TICK: Duration = Duration::from_secs(1);
+/// From SIGTERM to SIGKILL.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long output may stay open after the child is gone.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Waits for our end of its input to close. Without a goodbye we were killed, and it ends the group.
+const TETHER: &str = r#"read -r _ && exit
+kill -TERM "-$1"; n=0
+while [ $n -lt 50 ] && kill -0 "-$1"; do sleep 0.1; n=$((n + 1)); done
+kill -KILL "-$1""#;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pipe {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ended {
+    Exited(ExitStatus),
+    TimedOut,
+    Stopped,
+}
+
+enum Message {
+    Line(Pipe, Vec<u8>),
+    Exit(io::Result<ExitStatus>),
+}
+
+#[must_use]
+pub struct Process {
+    command: Command,
+    input: Option<Vec<u8>>,
+    limit: Option<Duration>,
+    tether: Option<Stdio>,
+    attended: bool,
+}
+
+impl Process {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        let mut command = Command::new(program);
+        for name in GIT_LOCAL_VARIABLES {
+            command.env_remove(name);
+        }
+        Self { command, input: None, limit: None, tether: None, attended: false }
+    }
+
+    /// git in `dir`. It runs no hook, takes no lock that it can do without, and asks nothing.
+    pub fn git(dir: impl AsRef<Path>) -> Self {
+        Self::new("git")
+            .arg("-C")
+            .arg(dir.as_ref())
+            .args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
+            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("LANGUAGE", "en")])
+    }
+
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.envs([(name, value)])
+    }
+
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
+    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    pub fn env_clear(mut self) -> Self {
+        self.command.env_clear();
+        self
+    }
+
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.command.current_dir(dir);
+        self
+    }
+
+    /// The child's standard input, which is otherwise empty.
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Ends the child after this long. Time that the machine spends asleep does not count.
+    pub fn limit(mut self, limit: Duration) -> Self {
+        self.limit = Some(limit);
+        self
+    }
+
+    /// Ends the child even if this process is killed, and keeps `lock` held until it is gone.
+    pub fn tethered(mut self, lock: Option<&File>) -> Self {
+        let held = lock.and_then(|lock| lock.try_clone().ok());
+        self.tether = Some(held.map_or_else(Stdio::null, Stdio::from));
+        self
+    }
+
+    /// Leaves the child on our terminal, where it may ask for a passphrase and gets Ctrl-C.
+    pub fn attended(mut self) -> Self {
+        self.attended = true;
+        self.env_remove("GIT_TERMINAL_PROMPT")
+    }
+
+    /// Everything that the child printed, whatever its exit status.
+    pub fn output(self) -> anyhow::Result<Output> {
+        let (name, limit) = (self.name(), self.limit.unwrap_or_default());
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let collect = |pipe: Pipe, line: &[u8]| match pipe {
+            Pipe::Stdout => stdout.extend_from_slice(line),
+            Pipe::Stderr => stderr.extend_from_slice(line),
+        };
+        match self.supervise(false, collect, || false)? {
+            Ended::Exited(status) => Ok(Output { status, stdout, stderr }),
+            _ => bail!("{name} did not finish within {} s", limit.as_secs()),
+        }
+    }
+
+    /// The standard output of a child that must succeed.
+    pub fn bytes(self) -> anyhow::Result<Vec<u8>> {
+        let name = self.name();
+        let output = self.output()?;
+        match String::from_utf8_lossy(&output.stderr).trim() {
+            _ if output.status.success() => Ok(output.stdout),
+            "" => bail!("{name} failed ({})", output.status),
+            said => bail!("{name} failed: {said}"),
+        }
+    }
+
+    /// As [`Self::bytes`], without the final line break.
+    pub fn text(self) -> anyhow::Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+
+    /// For a question that the child answers with its exit status: its output, or None for no.
+    pub fn answer(self) -> anyhow::Result<Option<String>> {
+        let output = self.output()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        Ok(output.status.success().then(|| text.trim_end_matches('\n').to_owned()))
+    }
+
+    /// Runs a child that must succeed.
+    pub fn run(self) -> anyhow::Result<()> {
+        self.bytes().map(drop)
+    }
+
+    /// Hands over each line as it comes, until the child ends or `stop` says so.
+    /// Nothing that the child started in its group outlives it.
+    pub fn stream(
+        self,
+        mut on_line: impl FnMut(Pipe, &str),
+        stop: impl FnMut() -> bool,
+    ) -> anyhow::Result<Ended> {
+        let as_text = |pipe: Pipe, line: &[u8]| {
+            on_line(pipe, String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']));
+        };
+        self.supervise(true, as_text, stop)
+    }
+
+    /// Gives the child the terminal until it ends: an editor, or an interactive agent.
+    pub fn foreground(mut self) -> anyhow::Result<ExitStatus> {
+        Ok(self.spawn()?.wait()?)
+    }
+
+    /// `git fetch` or `claude`: enough to say which child failed, without its arguments.
+    fn name(&self) -> String {
+        let program = Path::new(self.command.get_program()).file_name().unwrap_or_default();
+        let args: Vec<&OsStr> = self.command.get_args().collect();
+        let verb =
+            args.chunks(2).filter_map(<[_]>::first).find(|arg| **arg != "-C" && **arg != "-c");
+        match verb {
+            Some(verb) if program == "git" => format!("git {}", verb.display()),
+            _ => program.display().to_string(),
+        }
+    }
+
+    fn spawn(&mut self) -> anyhow::Result<Child> {
+        let program = self.command.get_program().display().to_string();
+        if let Some(dir) = self.command.get_current_dir().filter(|dir| !dir.is_dir()) {
+            bail!("cannot start {program} in {}: no such folder", dir.display());
+        }
+        match self.command.spawn() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(problem(
+                format!("cannot find the program {program}"),
+                "install it, or add its folder to PATH",
+            )),
+            spawned => spawned.with_context(|| format!("cannot start {program}")),
+        }
+    }
+
+    fn supervise(
+        mut self,
+        by_line: bool,
+        mut on_output: impl FnMut(Pipe, &[u8]),
+        mut stop: impl FnMut() -> bool,
+    ) -> anyhow::Result<Ended> {
+        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if !self.attended {
+            own_session(&mut self.command);
+        }
+        let mut child = self.spawn()?;
+        let (pid, attended) = (Pid::from_child(&child), self.attended);
+        // The child may be gone already, which is what the signal is for.
+        let send = |signal: Signal| match attended {
+            true => drop(rustix::process::kill_process(pid, signal)),
+            false => drop(kill_process_group(pid, signal)),
+        };
+        let tether = self.tether.take().filter(|_| !attended).map(|held| Tether::to(pid, held));
+        let _tether = tether.transpose().inspect_err(|_| send(Signal::KILL))?;
+
+        let (sender, messages) = mpsc::sync_channel(256);
+        if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input.take()) {
+            thread::spawn(move || stdin.write_all(&input));
+        }
+        forward(child.stdout.take(), Pipe::Stdout, by_line, sender.clone());
+        forward(child.stderr.take(), Pipe::Stderr, by_line, sender.clone());
+        thread::spawn(move || sender.send(Message::Exit(child.wait())));
+
+        let (mut awake, mut last_tick) = (Duration::ZERO, Instant::now());
+        let mut cut_short: Option<(Ended, Duration)> = None;
+        let mut exited: Option<(ExitStatus, Duration)> = None;
+        loop {
+            match messages.recv_timeout(TICK) {
+                Ok(Message::Line(pipe, line)) => on_output(pipe, &line),
+                Ok(Message::Exit(status)) => {
+                    exited = Some((status?, awake));
+                    if !attended && (by_line || cut_short.is_some()) {
+                        send(Signal::KILL);
+                    }
+                }
+                // A daemon that the child started, such as an ssh master, can hold a pipe open.
+                Err(RecvTimeoutError::Timeout) => match exited {
+                    Some((_, at)) if awake > at + LINGER => break,
+                    _ => {}
+                },
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            awake += last_tick.elapsed().min(LONGEST_TICK);
+            last_tick = Instant::now();
+            match (exited, cut_short) {
+                (Some(_), _) => {}
+                (None, Some((_, at))) if awake > at + GRACE => send(Signal::KILL),
+                (None, Some(_)) => {}
+                (None, None) => {
+                    let late = self.limit.is_some_and(|limit| awake >= limit);
+                    if late || stop() {
+                        let why = if late { Ended::TimedOut } else { Ended::Stopped };
+                        cut_short = Some((why, awake));
+                        send(Signal::TERM);
+                    }
+                }
+            }
+        }
+        let ended =
+            cut_short.map(|(why, _)| why).or(exited.map(|(status, _)| Ended::Exited(status)));
+        ended.context("lost track of a child process")
+    }
+}
+
+/// Where `program` is on `path`, a value of PATH. Relative entries are passed over, since in a
+/// task's folder they would find what a request or an agent put there.
+pub fn find_program(program: &str, path: Option<OsString>) -> Option<PathBuf> {
+    std::env::split_paths(&path?).filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(
+        |file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok(),
+    )
+}
+
+fn own_session(command: &mut Command) {
+    // SAFETY: setsid is one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+}
+
+fn forward(
+    source: Option<impl Read + Send + 'static>,
+    pipe: Pipe,
+    by_line: bool,
+    sender: SyncSender<Message>,
+) {
+    let Some(mut source) = source.map(|source| BufReader::with_capacity(1 << 16, source)) else {
+        return;
+    };
+    thread::spawn(move || {
+        loop {
+            let mut piece = Vec::new();
+            let read = match by_line {
+                true => source.read_until(b'\n', &mut piece),
+                false => source.fill_buf().and_then(|ready| piece.write(ready)),
+            };
+            match read {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Ok(0) | Err(_) => return,
+                Ok(count) if !by_line => source.consume(count),
+                Ok(_) => {}
+            }
+            if sender.send(Message::Line(pipe, piece)).is_err() {
+                return;
+            }
+        }
+    });
+}
+
+struct Tether(Child);
+
+impl Tether {
+    fn to(group: Pid, held: Stdio) -> io::Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", TETHER, "agw-tether", &group.as_raw_pid().to_string()]);
+        command.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
+        own_session(&mut command);
+        command.stdin(Stdio::piped()).stdout(held).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        if let Some(mut stdin) = self.0.stdin.take().filter(|_| !thread::panicking()) {
+            let _ = stdin.write_all(b"\n");
+        }
+        let _ = self.0.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sh(script: &str) -> Process {
+        Process::new("sh").args(["-c", script])
+    }
+
+    #[test]
+    fn every_variable_that_git_calls_local_is_stripped() {
+        let listed = Process::git(".").args(["rev-parse", "--local-env-vars"]).text().unwrap();
+        for name in listed.lines() {
+            assert!(GIT_LOCAL_VARIABLES.contains(&name), "{name}");
+        }
+    }
+
+    #[test]
+    fn large_input_and_output_pass_unchanged() {
+        let bytes: Vec<u8> = (0..3_000_000_u32).map(|n| (n % 251) as u8).collect();
+        assert!(Process::new("cat").input(bytes.clone()).bytes().unwrap() == bytes);
+    }
+
+    #[test]
+    fn a_failure_names_the_command_and_what_it_said() {
+        let error = Process::git("/").arg("nonesuch").run().unwrap_err().to_string();
+        assert!(error.starts_with("git nonesuch failed: git: 'nonesuch'"), "{error}");
+    }
+
+    #[test]
+    fn a_limit_ends_the_child() {
+        let ended = sh("sleep 600").limit(TICK).stream(|_, _| {}, || false).unwrap();
+        assert_eq!(ended, Ended::TimedOut);
+    }
+
+    #[test]
+    fn lines_arrive_while_the_child_runs() {
+        let seen = std::cell::Cell::new(false);
+        let ended = sh("echo ready; sleep 600")
+            .tethered(None)
+            .stream(|_, line| seen.set(line == "ready"), || seen.get());
+        assert_eq!(ended.unwrap(), Ended::Stopped);
+    }
+}

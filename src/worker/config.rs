@@ -1,0 +1,152 @@
+//! `config.toml`. The file is optional, and so is every key in it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::Deserialize;
+
+use super::forge::ForgeConfig;
+use super::queue::QueueConfig;
+use super::ticket::{HooksConfig, TicketsConfig};
+use crate::common::dirs::Dirs;
+use crate::common::error::problem;
+use crate::common::text;
+
+const VERSION: i64 = 1;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub version: Option<u32>,
+    /// The folder that holds the owner's clones. Absolute once loaded.
+    pub workspace: PathBuf,
+    #[serde(rename = "forge")]
+    pub forges: Vec<ForgeConfig>,
+    pub queue: QueueConfig,
+    pub tickets: Vec<TicketsConfig>,
+    pub hooks: HooksConfig,
+}
+
+impl Config {
+    pub fn path(dirs: &Dirs) -> PathBuf {
+        dirs.config.join("config.toml")
+    }
+
+    pub fn load(dirs: &Dirs) -> anyhow::Result<Self> {
+        let path = Self::path(dirs);
+        let source = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        Self::parse(&source, &path, &dirs.home)
+    }
+
+    /// `path` is only for messages.
+    pub fn parse(source: &str, path: &Path, home: &Path) -> anyhow::Result<Self> {
+        let source = text::without_bom(source);
+        let table: toml::Table = source.parse().map_err(|error| explain(&error, source, path))?;
+        // Before the keys are checked, since a newer release has keys that this one lacks.
+        if let Some(version @ 2..) = table.get("version").and_then(toml::Value::as_integer) {
+            return Err(problem(
+                format!("{} has version {version}; this agw reads {VERSION}", path.display()),
+                "upgrade agw",
+            ));
+        }
+        let mut config: Self =
+            toml::from_str(source).map_err(|error| explain(&error, source, path))?;
+        if config.workspace.as_os_str().is_empty() {
+            config.workspace = "~/workspace".into();
+        }
+        config.workspace = from_home(&config.workspace, home);
+        Ok(config)
+    }
+}
+
+/// A path from the config file: `~/x` and a relative `x` both start at the home folder.
+pub fn from_home(path: &Path, home: &Path) -> PathBuf {
+    path_clean::clean(home.join(path.strip_prefix("~").unwrap_or(path)))
+}
+
+/// A duration as people write it: `90s`, `30m`, `1h30m`, `2 days`.
+pub fn parse_duration(typed: &str) -> Result<std::time::Duration, String> {
+    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+    let span: Option<jiff::Span> = typed.trim().to_lowercase().parse().ok();
+    span.and_then(|span| span.to_duration(days_are_24_hours).ok())
+        .and_then(|signed| signed.try_into().ok())
+        .ok_or_else(|| format!("\"{typed}\" is not a duration such as 90s, 30m or 1h30m"))
+}
+
+/// For `#[serde(deserialize_with = "config::duration")]`.
+pub fn duration<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<std::time::Duration, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(typed) => parse_duration(&typed),
+        other => Err(format!("{other} is not a duration such as \"90s\" or \"30m\"")),
+    }
+    .map_err(serde::de::Error::custom)
+}
+
+fn explain(error: &toml::de::Error, source: &str, path: &Path) -> anyhow::Error {
+    let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+    let place = format!("{}, line {}", path.display(), before.matches('\n').count() + 1);
+    let message = error.message().trim();
+    let what = match message.split('`').next() {
+        Some("unknown field ") => "key",
+        Some("unknown variant ") => "value",
+        _ => return problem(format!("{place}: {message}"), "correct that line"),
+    };
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let typed = quoted.next().unwrap_or_default();
+    let known: Vec<&str> = quoted.collect();
+    let hint = match text::nearest(typed, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "remove that line".to_owned(),
+        None => format!("the {what}s here are: {}", known.join(", ")),
+    };
+    problem(format!("{place}: unknown {what} `{typed}`"), hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::common::error::describe;
+
+    fn parse(source: &str) -> Result<Config, String> {
+        Config::parse(source, Path::new("config.toml"), Path::new("/home/me"))
+            .map_err(|error| describe(&error))
+    }
+
+    #[test]
+    fn the_workspace_starts_at_home() {
+        for (source, folder) in [
+            ("", "/home/me/workspace"),
+            ("\u{feff}\r\nworkspace = '~/code/'\r\n", "/home/me/code"),
+            ("version = 1\nworkspace = 'code'", "/home/me/code"),
+            ("workspace = '/srv/code'", "/srv/code"),
+        ] {
+            assert_eq!(parse(source).unwrap().workspace, Path::new(folder));
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_gets_its_line_and_a_near_name() {
+        assert_eq!(
+            parse("# mine\n\nWorkspce = 'x'").unwrap_err(),
+            "config.toml, line 3: unknown key `Workspce`\nhint: did you mean `workspace`?"
+        );
+    }
+
+    #[test]
+    fn a_newer_version_is_refused_before_its_keys() {
+        assert!(parse("novel = 1\nversion = 2").unwrap_err().ends_with("upgrade agw"));
+    }
+
+    #[test]
+    fn durations_need_a_unit() {
+        assert_eq!(parse_duration("1h30m").unwrap().as_secs(), 5400);
+        assert_eq!(parse_duration("2 Days").unwrap().as_secs(), 172_800);
+        assert!(parse_duration("30").is_err());
+        assert!(parse_duration("-5m").is_err());
+    }
+}

@@ -1,0 +1,1 @@
+//! What an agent prepared for the owner's yes.

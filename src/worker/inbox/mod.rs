@@ -1,0 +1,1 @@
+//! The terminal view in which the owner reads and decides.

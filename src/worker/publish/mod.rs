@@ -1,0 +1,1 @@
+//! The only code that writes to a forge or a remote.

@@ -1,0 +1,1 @@
+//! Reads each forge's queue. Nothing here writes.
