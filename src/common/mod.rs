@@ -2,6 +2,8 @@
 
 pub mod dirs;
 pub mod error;
+pub mod lock;
 pub mod mask;
 pub mod process;
+pub mod store;
 pub mod text;

@@ -1,0 +1,182 @@
+//! Stored state: whole-file writes that a crash or a full disk cannot tear, and JSON that
+//! carries its format's version. None of this locks; hold a `Lock` around a read and a write.
+
+use std::fmt;
+use std::fs::{DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::error::{Hint, problem};
+
+/// A stored file that is not what agw wrote. Find it with `error.downcast_ref::<Corrupt>()`.
+#[derive(Debug)]
+pub struct Corrupt(pub PathBuf);
+
+impl fmt::Display for Corrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is damaged", self.0.display())
+    }
+}
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    version: u32,
+    #[serde(flatten)]
+    value: &'a T,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: u64,
+}
+
+/// Makes the folder and those above it, for the owner's eyes only.
+pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    writing(folder, made)
+}
+
+pub fn make_parent(path: &Path) -> anyhow::Result<()> {
+    make_folder(parent(path))
+}
+
+/// Afterwards the file holds either its old bytes or all the new ones. Only the owner can read it.
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    make_parent(path)?;
+    let replace = || -> io::Result<()> {
+        let mut file = tempfile::Builder::new().prefix(".agw-").tempfile_in(parent(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(parent(path))?.sync_all()
+    };
+    writing(path, replace())
+}
+
+/// The file's bytes, or None if there is no such file.
+pub fn read(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Removes a file, a link or a whole folder, if it is there. Links are never followed.
+pub fn remove(path: &Path) -> anyhow::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path),
+        _ => std::fs::remove_file(path),
+    }
+    .with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Writes a struct with a `version` key added, so `T` has none of its own.
+pub fn write_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow::Result<()> {
+    write_atomic(path, &json_line(version, value)?)
+}
+
+/// None if there is no file. A version above `newest` is refused, and bad JSON is [`Corrupt`].
+pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow::Result<Option<T>> {
+    read(path)?.map(|bytes| parse(&bytes, path, newest)).transpose()
+}
+
+/// Adds one record to a log of JSON lines, and returns once it is on disk.
+pub fn append_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow::Result<()> {
+    make_parent(path)?;
+    let mut line = json_line(version, value)?;
+    let mut append = || -> io::Result<()> {
+        let mut file =
+            File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
+        let mut last = [b'\n'];
+        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+            file.read_exact_at(&mut last, end)?;
+        }
+        // Keeps this record apart from one that a crash cut short.
+        if last != [b'\n'] {
+            line.insert(0, b'\n');
+        }
+        file.write_all(&line)?;
+        file.sync_data()
+    };
+    writing(path, append())
+}
+
+/// Every record of such a log. One that was cut short never counted as written, and is left out.
+pub fn read_json_lines<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow::Result<Vec<T>> {
+    let bytes = read(path)?.unwrap_or_default();
+    bytes
+        .split(|byte| *byte == b'\n')
+        .filter(|line| serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok())
+        .map(|line| parse(line, path, newest))
+        .collect()
+}
+
+fn json_line<T: Serialize>(version: u32, value: &T) -> anyhow::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(&Versioned { version, value })?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> anyhow::Result<T> {
+    let Version { version } =
+        serde_json::from_slice(bytes).with_context(|| Corrupt(path.to_owned()))?;
+    if version > newest.into() {
+        let cause = format!("{} has version {version}; this agw reads {newest}", path.display());
+        return Err(problem(cause, "upgrade agw"));
+    }
+    serde_json::from_slice(bytes).with_context(|| Corrupt(path.to_owned()))
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Names the file in a failed write, with the remedy if the disk is full.
+pub fn writing<T>(path: &Path, result: io::Result<T>) -> anyhow::Result<T> {
+    let kind = result.as_ref().err().map(io::Error::kind);
+    let result = result.with_context(|| format!("cannot write {}", path.display()));
+    match kind {
+        Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+            result.hint("free some disk space, then run the command again")
+        }
+        _ => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Note {
+        n: u8,
+    }
+
+    #[test]
+    fn a_file_is_missing_whole_newer_or_damaged() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("new/note.json");
+        assert_eq!(read_json::<Note>(&path, 1).unwrap(), None);
+        write_json(&path, 2, &Note { n: 7 }).unwrap();
+        assert_eq!(read_json(&path, 2).unwrap(), Some(Note { n: 7 }));
+        let newer = read_json::<Note>(&path, 1).unwrap_err();
+        assert!(newer.to_string().contains("has version 2") && !newer.is::<Corrupt>());
+        write_atomic(&path, b"{\"version\":1,").unwrap();
+        assert!(read_json::<Note>(&path, 1).unwrap_err().is::<Corrupt>());
+    }
+
+    #[test]
+    fn a_record_that_was_cut_short_spoils_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        write_atomic(&path, b"{\"version\":1,\"n\":1}\n{\"version\":1,\"n").unwrap();
+        append_json(&path, 1, &Note { n: 3 }).unwrap();
+        assert_eq!(read_json_lines::<Note>(&path, 1).unwrap(), [Note { n: 1 }, Note { n: 3 }]);
+    }
+}
