@@ -1,1 +1,125 @@
-//! Reads each forge's queue. Nothing here writes.
+//! Reads the owner's queue from a forge. Nothing here writes to one.
+
+mod gitea;
+mod github;
+mod gitlab;
+
+use jiff::Timestamp;
+
+use super::forge::{Client, ForgeConfig, ForgeError, ForgeKind, Job, Locator, Pipeline, Topic};
+
+/// How much of a job's log is kept, from its end.
+const LOG_TAIL: usize = 64 << 10;
+
+/// Why a forge lists a topic for the owner.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Author,
+    /// A review is asked of the owner, or of a team of theirs.
+    Awaited,
+    Reviewed,
+    /// With the note, where the forge names it: a mention of a group does not spell out the login.
+    Mentioned(Option<String>),
+}
+
+/// The id that stands for a topic's description among its notes.
+pub const DESCRIPTION: &str = "description";
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub locator: Locator,
+    pub role: Role,
+    /// While it stays the same, the topic most likely has too. None if the list cannot tell.
+    pub stamp: Option<String>,
+}
+
+/// A topic may be listed once for each of the owner's roles in it.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub entries: Vec<Entry>,
+    /// If there is any, entries may be missing.
+    pub problems: Vec<ForgeError>,
+}
+
+impl Listing {
+    /// Reads one list. If it fails, what it found so far stays, and so do the other lists.
+    fn gather(&mut self, read: impl FnOnce(&mut Self) -> Result<(), ForgeError>) {
+        if !self.problems.iter().any(ForgeError::stops_the_forge)
+            && let Err(problem) = read(self)
+        {
+            self.problems.push(problem);
+        }
+    }
+}
+
+/// What a kind of forge must be able to tell.
+trait Reader: Sync {
+    fn login(&self, client: &Client) -> Result<String, ForgeError>;
+    fn list(&self, source: &Source, since: Timestamp) -> Listing;
+    fn fetch(&self, source: &Source, locator: &Locator) -> Result<Topic, ForgeError>;
+    fn branch_pipeline(
+        &self,
+        source: &Source,
+        project: &str,
+        branch: &str,
+    ) -> Result<Pipeline, ForgeError>;
+    /// The REST path of a job's log.
+    fn log_path(&self, project: &str, job: u64) -> String;
+}
+
+/// A forge that has accepted the owner's token.
+pub struct Source {
+    pub config: ForgeConfig,
+    pub client: Client,
+    /// The owner's login.
+    pub me: String,
+    reader: &'static dyn Reader,
+}
+
+impl Source {
+    /// Reads the token afresh and asks the forge whose it is.
+    pub fn connect(config: &ForgeConfig) -> Result<Self, ForgeError> {
+        let reader: &dyn Reader = match config.kind {
+            ForgeKind::Gitlab => &gitlab::Gitlab,
+            ForgeKind::Github => &github::Github,
+            ForgeKind::Gitea => &gitea::Gitea,
+        };
+        let log_in = || {
+            let client = Client::new(config.endpoint(), config.token()?);
+            let me = reader.login(&client)?;
+            Ok(Self { config: config.clone(), client, me, reader })
+        };
+        match log_in() {
+            Err(ForgeError::Unauthorized) if config.renew_token() => log_in(),
+            result => result,
+        }
+    }
+
+    /// The owner's open requests and review requests, and the topics that they reviewed or were
+    /// mentioned in and that have been active `since`.
+    pub fn list(&self, since: Timestamp) -> Listing {
+        self.reader.list(self, since)
+    }
+
+    /// One request or issue as it is now, with every thread, or an error: never a part of it.
+    pub fn fetch(&self, locator: &Locator) -> Result<Topic, ForgeError> {
+        let mut topic = self.reader.fetch(self, locator)?;
+        topic.threads.retain(|thread| !thread.notes.is_empty());
+        topic.threads.sort_by_key(|thread| thread.notes.first().map(|note| note.created_at));
+        Ok(topic)
+    }
+
+    /// The latest checks on a branch.
+    pub fn branch_pipeline(&self, project: &str, branch: &str) -> Result<Pipeline, ForgeError> {
+        self.reader.branch_pipeline(self, project, branch)
+    }
+
+    /// The end of a job's log, as the forge has it. None if the job ran outside the forge.
+    pub fn job_log(&self, job: &Job) -> Option<Result<String, ForgeError>> {
+        Some(self.client.get_tail(&self.reader.log_path(&job.project, job.id?), LOG_TAIL))
+    }
+
+    fn locator(&self, project: String, kind: super::forge::TopicKind, number: u64) -> Locator {
+        Locator { forge: self.config.name(), project, kind, number }
+    }
+}

@@ -1,0 +1,250 @@
+//! One `[[forge]]` of the config file, and the addresses that follow from it.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::token::{self, TokenSource};
+use super::{Endpoint, Locator, TopicKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ForgeKind {
+    Gitlab,
+    Github,
+    /// Forgejo too.
+    Gitea,
+}
+
+impl TryFrom<String> for ForgeKind {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        match &*typed.trim().to_lowercase() {
+            "gitlab" => Ok(Self::Gitlab),
+            "github" => Ok(Self::Github),
+            "gitea" | "forgejo" => Ok(Self::Gitea),
+            _ => Err(format!("the kind \"{typed}\" is none of gitlab, github, gitea and forgejo")),
+        }
+    }
+}
+
+impl fmt::Display for ForgeKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Typed")]
+pub struct ForgeConfig {
+    pub kind: ForgeKind,
+    /// The web address, with a path if the forge is served below one.
+    pub url: Url,
+    pub token: TokenSource,
+    /// A read-only token for the agent's own gh or glab.
+    pub agent_token: Option<TokenSource>,
+    /// Other host names under which clones reach this forge.
+    pub clone_hosts: Vec<String>,
+    pub timeout: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Typed {
+    kind: ForgeKind,
+    url: Option<String>,
+    token_env: Option<String>,
+    token_command: Option<token::CommandLine>,
+    agent_token_env: Option<String>,
+    agent_token_command: Option<token::CommandLine>,
+    #[serde(default)]
+    clone_hosts: Vec<String>,
+    #[serde(default = "default_timeout", deserialize_with = "crate::worker::config::duration")]
+    timeout: Duration,
+}
+
+fn default_timeout() -> Duration {
+    Duration::from_secs(40)
+}
+
+impl TryFrom<Typed> for ForgeConfig {
+    type Error = String;
+
+    fn try_from(typed: Typed) -> Result<Self, String> {
+        let url = match (typed.url.as_deref(), typed.kind) {
+            (Some(url), _) => url,
+            (None, ForgeKind::Github) => "github.com",
+            // A default would send the token of a self-hosted GitLab to gitlab.com.
+            (None, kind) => return Err(format!("this {kind} forge needs a url")),
+        };
+        let token = TokenSource::typed("token", typed.token_env, typed.token_command)?;
+        Ok(Self {
+            token: token.unwrap_or(TokenSource::Cli),
+            agent_token: TokenSource::typed(
+                "agent_token",
+                typed.agent_token_env,
+                typed.agent_token_command,
+            )?,
+            clone_hosts: typed.clone_hosts,
+            timeout: typed.timeout,
+            ..Self::new(typed.kind, url)?
+        })
+    }
+}
+
+impl ForgeConfig {
+    /// A forge whose token comes from gh or glab. `url` may lack its scheme, or be the API's.
+    pub fn new(kind: ForgeKind, url: &str) -> Result<Self, String> {
+        let typed = url.trim().trim_end_matches('/');
+        let typed = ["/api/v4", "/api/v3", "/api/v1", "/api/graphql"]
+            .iter()
+            .fold(typed, |url, api| url.strip_suffix(api).unwrap_or(url));
+        let scheme = if typed.contains("://") { "" } else { "https://" };
+        let mut url = Url::parse(&format!("{scheme}{typed}"))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none())
+            .ok_or("the url must be the forge's web address, such as https://git.example.com")?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("the url holds a login; give the token with token_env instead".into());
+        }
+        if matches!(url.host_str(), Some("api.github.com" | "www.github.com")) {
+            url = Url::parse("https://github.com").map_err(|error| error.to_string())?;
+        }
+        if url.path() != "/" && (kind == ForgeKind::Github || url.host_str() == Some("gitlab.com"))
+        {
+            return Err(format!("the url must end before {}: it names the forge only", url.path()));
+        }
+        Ok(Self {
+            kind,
+            url,
+            token: TokenSource::Cli,
+            agent_token: None,
+            clone_hosts: Vec::new(),
+            timeout: default_timeout(),
+        })
+    }
+
+    /// The web address without its last slash.
+    pub fn base(&self) -> &str {
+        self.url.as_str().trim_end_matches('/')
+    }
+
+    /// The address without its scheme. Rows and stored state know the forge by it.
+    pub fn name(&self) -> String {
+        self.base().split_once("://").map_or("", |(_, name)| name).to_owned()
+    }
+
+    /// The host, with its port if that is not the usual one.
+    pub fn host(&self) -> &str {
+        self.url.authority()
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        let (base, host) = (self.base(), self.host());
+        let (rest, graphql) = match self.kind {
+            ForgeKind::Github if host == "github.com" || host.ends_with(".ghe.com") => {
+                (format!("https://api.{host}"), format!("https://api.{host}/graphql"))
+            }
+            ForgeKind::Github => (format!("{base}/api/v3"), format!("{base}/api/graphql")),
+            ForgeKind::Gitlab => (format!("{base}/api/v4"), format!("{base}/api/graphql")),
+            ForgeKind::Gitea => (format!("{base}/api/v1"), base.to_owned()),
+        };
+        // GitLab takes personal tokens and glab's OAuth tokens alike as bearer tokens.
+        let scheme = if self.kind == ForgeKind::Gitea { "token " } else { "Bearer " };
+        Endpoint { rest, graphql, scheme, time_limit: self.timeout }
+    }
+
+    /// The ref under which the forge keeps a request's head, a fork's too.
+    pub fn head_ref(&self, number: u64) -> String {
+        let folder = if self.kind == ForgeKind::Gitlab { "merge-requests" } else { "pull" };
+        format!("refs/{folder}/{number}/head")
+    }
+
+    /// A link from an answer, which may be relative to the forge.
+    pub fn link(&self, link: &str) -> Option<String> {
+        self.url.join(link).ok().filter(|_| !link.is_empty()).map(String::from)
+    }
+
+    /// The request or issue that a page of this forge shows.
+    pub fn locate(&self, page: &Url) -> Option<Locator> {
+        let prefix = self.url.path().trim_end_matches('/');
+        let path = page.path().strip_prefix(prefix)?.strip_prefix('/')?;
+        let parts: Vec<&str> = path.split('/').filter(|part| *part != "-").collect();
+        let (at, kind, number) = parts.windows(2).enumerate().skip(2).find_map(|(at, pair)| {
+            let kind = match pair[0] {
+                "merge_requests" | "pull" | "pulls" => TopicKind::Request,
+                "issues" | "work_items" => TopicKind::Issue,
+                _ => return None,
+            };
+            Some((at, kind, pair[1].parse().ok()?))
+        })?;
+        let project = parts[..at].join("/");
+        (page.authority() == self.host()).then(|| Locator {
+            forge: self.name(),
+            project,
+            kind,
+            number,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(table: &str) -> Result<ForgeConfig, String> {
+        toml::from_str(table).map_err(|error| error.message().to_owned())
+    }
+
+    #[test]
+    fn addresses_are_taken_as_people_type_them() {
+        for (kind, url, rest) in [
+            ("GitLab", "gitlab.example.com/", "https://gitlab.example.com/api/v4"),
+            ("gitlab", "https://Example.com/git/api/v4/", "https://example.com/git/api/v4"),
+            ("github", "https://api.github.com", "https://api.github.com"),
+            ("github", "https://acme.ghe.com", "https://api.acme.ghe.com"),
+            ("github", "https://ghe.example.com", "https://ghe.example.com/api/v3"),
+            ("Forgejo", "http://localhost:3000", "http://localhost:3000/api/v1"),
+        ] {
+            let forge = parse(&format!("kind = '{kind}'\nurl = '{url}'")).unwrap();
+            assert_eq!(forge.endpoint().rest, rest);
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_without_repeating_a_token() {
+        let secret = "0123456789abcdef0123456789abcdef01234567";
+        for (line, expected) in [
+            (format!("url = 'h'\ntoken_env = 'glpat-{secret}'"), "the name of a variable"),
+            (format!("url = 'h'\ntoken_env = 'a{}'", &secret[1..]), "the name of a variable"),
+            (format!("url = 'https://me:{secret}@h'"), "holds a login"),
+            ("url = 'h'\ntoken_env = 'A'\ntoken_command = 'b'".into(), "not both"),
+            ("url = 'h'\ntoken_command = []".into(), "names no program"),
+            ("url = 'git@h:a/b.git'".into(), "web address"),
+            ("url = 'gitlab.com/acme'".into(), "end before /acme"),
+            (String::new(), "needs a url"),
+        ] {
+            let error = parse(&format!("kind = 'gitlab'\n{line}")).unwrap_err();
+            assert!(error.contains(expected) && !error.contains(&secret[1..]), "{line}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_page_names_its_topic() {
+        let forge = ForgeConfig::new(ForgeKind::Gitlab, "example.com/git").unwrap();
+        let key = |page: &str| forge.locate(&page.parse().unwrap()).map(|found| found.key());
+        for (page, expected) in [
+            ("git/A/b/c/-/merge_requests/7/diffs?w=1#note_3", Some("example.com/git/a/b/c!7")),
+            ("git/a/issues/-/issues/45", Some("example.com/git/a/issues#45")),
+            ("git/a/b/pull/9/files", Some("example.com/git/a/b!9")),
+            ("git/a/b/pulls", None),
+            ("gitx/a/b/pulls/1", None),
+        ] {
+            assert_eq!(key(&format!("https://example.com/{page}")).as_deref(), expected);
+        }
+        assert_eq!(key("https://example.org/git/a/b/pulls/1"), None);
+    }
+}

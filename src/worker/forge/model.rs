@@ -1,0 +1,249 @@
+//! Requests, issues, threads and pipelines, in words that fit every forge.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TopicKind {
+    /// A merge request or pull request.
+    Request,
+    Issue,
+}
+
+/// Names one request or issue among all forges.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Locator {
+    /// [`super::ForgeConfig::name`].
+    pub forge: String,
+    /// The full path, such as `group/subgroup/repo`.
+    pub project: String,
+    pub kind: TopicKind,
+    pub number: u64,
+}
+
+impl Locator {
+    /// A stable id. Forges ignore the letter case of a project's path, so this does too.
+    pub fn key(&self) -> String {
+        format!("{}/{self}", self.forge).to_lowercase()
+    }
+
+    /// The last part of the project's path.
+    pub fn repo(&self) -> &str {
+        self.project.rsplit('/').next().unwrap_or(&self.project)
+    }
+}
+
+impl fmt::Display for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sign = if self.kind == TopicKind::Request { '!' } else { '#' };
+        write!(f, "{}{sign}{}", self.project, self.number)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Account {
+    pub login: String,
+    pub is_bot: bool,
+}
+
+impl Account {
+    pub fn is(&self, login: &str) -> bool {
+        self.login.eq_ignore_ascii_case(login)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TopicState {
+    Open,
+    Merged,
+    Closed,
+}
+
+/// A request or an issue, with all of its threads.
+#[derive(Clone, Debug)]
+pub struct Topic {
+    /// As the forge spells it now, which differs from the one asked for after a rename.
+    pub locator: Locator,
+    /// The id that the forge's GraphQL API knows it by. Empty on Gitea.
+    pub node_id: String,
+    pub url: String,
+    pub title: String,
+    pub description: String,
+    pub author: Account,
+    pub state: TopicState,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// Oldest first, without the forge's own notes and the owner's unpublished ones.
+    pub threads: Vec<Thread>,
+    /// None for an issue.
+    pub request: Option<Request>,
+}
+
+/// What a request has and an issue lacks.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub is_draft: bool,
+    pub head: String,
+    /// GitLab only, and there not for some seconds after a request is opened.
+    pub diff_refs: Option<DiffRefs>,
+    pub target_branch: String,
+    pub source_branch: String,
+    /// None when the fork was deleted or is hidden.
+    pub source_repo: Option<Repo>,
+    /// None while the forge has not worked it out.
+    pub has_conflict: Option<bool>,
+    pub pipeline: Pipeline,
+    /// Those who were asked for a review and have not given it.
+    pub awaited: Vec<Account>,
+    /// Oldest first.
+    pub reviews: Vec<Review>,
+    /// The owner began a review in the browser and has not submitted it.
+    pub has_pending_review: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DiffRefs {
+    pub base_sha: Option<String>,
+    pub start_sha: String,
+    pub head_sha: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repo {
+    pub project: String,
+    pub http_url: String,
+    pub ssh_url: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Commented,
+    ChangesRequested,
+    Approved,
+}
+
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub author: Account,
+    pub verdict: Verdict,
+    /// The commit that was reviewed. GitLab does not say.
+    pub head: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadKind {
+    /// It takes replies.
+    Discussion,
+    /// One comment in the general conversation.
+    Comment,
+    /// The text that came with a review.
+    Summary(Verdict),
+}
+
+#[derive(Clone, Debug)]
+pub struct Thread {
+    /// GitLab's discussion id, GitHub's thread node id; otherwise the id of its first note.
+    pub id: String,
+    pub kind: ThreadKind,
+    pub is_resolved: bool,
+    /// The forge has a call for it, and the owner may make that call.
+    pub can_resolve: bool,
+    pub anchor: Option<Anchor>,
+    /// Oldest first, and never empty.
+    pub notes: Vec<Note>,
+}
+
+impl Thread {
+    /// A note that stands alone.
+    pub fn single(kind: ThreadKind, note: Note) -> Self {
+        let id = note.id.clone();
+        Self { id, kind, is_resolved: false, can_resolve: false, anchor: None, notes: vec![note] }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Old,
+    New,
+}
+
+/// Where in the diff a thread is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Anchor {
+    pub path: String,
+    /// None for a thread on a whole file.
+    pub line: Option<u32>,
+    pub side: Side,
+    /// The commit whose lines `line` counts, if the forge says.
+    pub commit: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Note {
+    /// The number that the REST API knows it by; `review-N` for a review's summary.
+    pub id: String,
+    pub author: Account,
+    /// The author belongs to the project, or the project is closed to outsiders.
+    pub is_from_member: bool,
+    pub body: String,
+    pub created_at: Timestamp,
+    pub url: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PipelineState {
+    /// There is none for this commit, or it was cancelled or skipped.
+    #[default]
+    None,
+    /// The token may not read it.
+    Unknown,
+    Running,
+    Passed,
+    Failed,
+}
+
+/// The checks of one commit.
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    pub state: PipelineState,
+    /// The names of unfinished checks. GitLab leaves this empty.
+    pub running: Vec<String>,
+    /// Without jobs that were cancelled, manual or allowed to fail.
+    pub failed: Vec<Job>,
+}
+
+impl Pipeline {
+    pub fn with_state(state: PipelineState) -> Self {
+        Self { state, ..Self::default() }
+    }
+
+    /// For forges that report each check on its own.
+    pub fn of_checks(running: Vec<String>, failed: Vec<Job>, any_passed: bool) -> Self {
+        let state = match (running.is_empty(), failed.is_empty()) {
+            (false, _) => PipelineState::Running,
+            (true, false) => PipelineState::Failed,
+            (true, true) if any_passed => PipelineState::Passed,
+            (true, true) => PipelineState::None,
+        };
+        Self { state, running, failed }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub name: String,
+    /// The number under which the forge keeps its log and retries it. None for outside CI.
+    pub id: Option<u64>,
+    /// Where it ran: a fork's or a downstream pipeline has its own project.
+    pub project: String,
+    pub url: Option<String>,
+    /// What the check said about its failure.
+    pub summary: String,
+}

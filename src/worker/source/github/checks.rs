@@ -1,0 +1,77 @@
+//! A commit's check runs and statuses, read as one pipeline.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{all_of, operation, repository};
+use crate::worker::forge::graphql::Page;
+use crate::worker::forge::{ForgeError, Job, Pipeline};
+use crate::worker::source::Source;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Commit {
+    status_check_rollup: Option<Rollup>,
+}
+
+#[derive(Deserialize)]
+struct Rollup {
+    id: String,
+    contexts: Page<Check>,
+}
+
+/// A `CheckRun` or a `StatusContext`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Check {
+    database_id: Option<u64>,
+    #[serde(alias = "context")]
+    name: String,
+    #[serde(alias = "state")]
+    status: String,
+    conclusion: Option<String>,
+    #[serde(alias = "targetUrl")]
+    details_url: Option<String>,
+    #[serde(alias = "description")]
+    title: Option<String>,
+    #[serde(default)]
+    check_suite: Value,
+}
+
+pub fn of_branch(source: &Source, project: &str, branch: &str) -> Result<Pipeline, ForgeError> {
+    let mut variables = repository(project);
+    variables["ref"] = json!(format!("refs/heads/{branch}"));
+    let data: Value = source.client.query(&operation("Branch"), variables)?.whole()?;
+    let commit = Commit::deserialize(&data["repository"]["ref"]["target"]);
+    of_commit(source, project, commit.map_err(|_| ForgeError::NotFound)?)
+}
+
+pub fn of_commit(source: &Source, project: &str, commit: Commit) -> Result<Pipeline, ForgeError> {
+    let Some(rollup) = commit.status_check_rollup else { return Ok(Pipeline::default()) };
+    let mut checks = all_of(source, rollup.contexts, "MoreChecks", &rollup.id)?;
+    // A workflow that ran twice on one commit is listed twice, and only its last run counts.
+    checks.sort_by_key(|check| check.database_id);
+    let latest: BTreeMap<_, _> = (checks.into_iter())
+        .map(|check| ((check.name.clone(), check.check_suite.to_string()), check))
+        .collect();
+    let (mut running, mut failed, mut any_passed) = (Vec::new(), Vec::new(), false);
+    for check in latest.into_values() {
+        match check.conclusion.as_deref().unwrap_or(&check.status) {
+            "QUEUED" | "IN_PROGRESS" | "PENDING" | "REQUESTED" => running.push(check.name),
+            "FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE" => failed.push(Job {
+                id: check
+                    .database_id
+                    .filter(|_| check.check_suite["app"]["slug"] == "github-actions"),
+                name: check.name,
+                project: project.to_owned(),
+                url: check.details_url,
+                summary: check.title.unwrap_or_default(),
+            }),
+            "SUCCESS" => any_passed = true,
+            _ => {}
+        }
+    }
+    Ok(Pipeline::of_checks(running, failed, any_passed))
+}
