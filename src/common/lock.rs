@@ -21,6 +21,13 @@ impl Lock {
         Ok(Self(file))
     }
 
+    /// Waits for a lock on a folder that is not agw's, and leaves no file in it.
+    pub fn on_folder(folder: &Path) -> anyhow::Result<Self> {
+        let file = File::open(folder).with_context(|| cannot_lock(folder))?;
+        file.lock().with_context(|| cannot_lock(folder))?;
+        Ok(Self(file))
+    }
+
     /// None if someone else holds it.
     pub fn try_acquire(path: &Path) -> anyhow::Result<Option<Self>> {
         let file = open(path)?;

@@ -1,5 +1,6 @@
 //! What the guard and the worker both need.
 
+pub mod confined;
 pub mod dirs;
 pub mod error;
 pub mod lock;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::forge::ForgeConfig;
 use super::queue::QueueConfig;
+use super::run::RunConfig;
 use super::ticket::{HooksConfig, TicketsConfig};
 use crate::common::dirs::Dirs;
 use crate::common::error::problem;
@@ -22,6 +23,7 @@ pub struct Config {
     pub workspace: PathBuf,
     #[serde(rename = "forge")]
     pub forges: Vec<ForgeConfig>,
+    pub run: RunConfig,
     pub queue: QueueConfig,
     pub tickets: Vec<TicketsConfig>,
     pub hooks: HooksConfig,

@@ -5,10 +5,14 @@ pub mod cli;
 pub mod config;
 pub mod drafts;
 pub mod forge;
+pub mod git;
+pub mod harness;
 pub mod inbox;
 pub mod publish;
 pub mod queue;
+pub mod run;
 pub mod source;
+pub mod task;
 pub mod ticket;
 
 use crate::common::dirs::Dirs;

@@ -1,23 +1,41 @@
 //! The `agw-run` command line.
 
 pub mod drafts;
+pub mod exit;
 pub mod queue;
+pub mod task;
 pub mod tickets;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::common::error;
+use super::App;
+use crate::common::dirs::Dirs;
+use crate::common::{error, text};
+
+const EXAMPLES: &str = "\
+Examples:
+  agw-run mr-shop-123                  Review request 123 of the clone named shop
+  agw-run mr-shop-123 --kind fix       Work on it instead
+  agw-run adhoc-shop-retry --prompt 'Retry a failed upload three times'
+  agw-run mr-shop-123 --dry-run        Show the plan and the prompt, and spend nothing
+  agw-run init && agw-run poll         Let the forges say what needs doing
+  agw-run inbox                        Read the drafts, and say yes or no";
 
 /// Coding agents prepare reviews and fixes. Nothing leaves the machine until you say yes.
 #[derive(Debug, Parser)]
 #[command(name = "agw-run", version, args_conflicts_with_subcommands = true)]
-#[command(arg_required_else_help = true)]
+#[command(arg_required_else_help = true, subcommand_negates_reqs = true)]
+#[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+
+    #[command(flatten)]
+    run: task::RunArgs,
 
     /// Work through Linear tickets as an agent-worker.yaml describes
     #[arg(long, value_name = "FILE", exclusive = true)]
@@ -30,12 +48,16 @@ enum Command {
     Queue(queue::Command),
     #[command(flatten)]
     Drafts(drafts::Command),
+    #[command(flatten)]
+    Task(task::Command),
 }
 
 pub fn main() -> ExitCode {
-    dispatch(Cli::parse()).unwrap_or_else(|problem| {
+    let cli = Cli::parse();
+    finish_killed_runs();
+    dispatch(cli).unwrap_or_else(|problem| {
         error::report(&problem);
-        ExitCode::FAILURE
+        exit::of_error(&problem)
     })
 }
 
@@ -43,7 +65,23 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     match (cli.command, cli.config) {
         (Some(Command::Queue(command)), _) => command.run(),
         (Some(Command::Drafts(command)), _) => command.run(),
+        (Some(Command::Task(command)), _) => command.run(),
         (None, Some(config)) => tickets::run(&config),
-        (None, None) => anyhow::bail!("name a task or a command"),
+        (None, None) => cli.run.run(),
+    }
+}
+
+/// It needs no settings, so a broken config file does not keep work from being handed back.
+fn finish_killed_runs() {
+    if let Ok(dirs) = Dirs::from_env() {
+        tell(&super::run::recover_all(&App { dirs, config: Default::default() }));
+    }
+}
+
+/// Notices go to standard error, so that they never mix with output that a script reads.
+pub fn tell(notices: &[String]) {
+    for notice in notices {
+        let shown = text::printable(&crate::common::mask::mask(notice));
+        let _ = writeln!(anstream::stderr(), "{shown}");
     }
 }

@@ -1,1 +1,12 @@
 //! Task folders and agent runs.
+
+mod runs;
+mod setup;
+
+use crate::support::Sandbox;
+
+/// A process that has ended counts as gone even if nobody has collected it yet.
+fn is_gone(sandbox: &Sandbox, pid: &str) -> bool {
+    let state = sandbox.sh("/", &format!("ps -o stat= -p {pid} || true"));
+    state.is_empty() || state.starts_with('Z')
+}

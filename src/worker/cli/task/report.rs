@@ -1,0 +1,91 @@
+//! What the owner sees of a run: its plan, its progress and its outcome.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::common::{mask, text};
+use crate::worker::git::short;
+use crate::worker::run::{Brief, Ending, Event, Outcome, RunRequest};
+use crate::worker::task::Task;
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    let time = request.timeout.map(duration);
+    let limits: Vec<String> = time.into_iter().chain(request.budget.map(dollars)).collect();
+    writeln!(out, "{BOLD}{}: {}{BOLD:#}", task.name, brief.headline(request))?;
+    for (label, value) in [
+        ("Folder", task.folder.display().to_string()),
+        ("Clone", task.clone.display().to_string()),
+        ("Branch", format!("{} at {}, for {}", task.branch, short(&brief.range.head), task.target)),
+        ("Policy", request.kind.policy().to_owned()),
+        ("Limits", limits.join(" and ")),
+    ] {
+        writeln!(out, "{label:<8}{}", text::printable(&value))?;
+    }
+    write!(out, "\n{BOLD}Prompt{BOLD:#}\n{}", text::printable(&brief.prompt))
+}
+
+/// A closed pipe must not end the run, so failed writes are ignored.
+pub fn progress(task: &Task, event: &Event) {
+    let (style, indent) = match event {
+        Event::Notice(_) => (BOLD, ""),
+        Event::Text(_) => (Style::new(), "  "),
+        Event::Tool(_) => (DIM, "  "),
+        Event::Denied(_) => (AnsiColor::Yellow.on_default(), "    "),
+    };
+    for line in within(task, &event.to_string()).lines() {
+        let _ = writeln!(anstream::stderr(), "{indent}{style}{line}{style:#}");
+    }
+}
+
+pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    let colour = if outcome.ending == Ending::Done { AnsiColor::Green } else { AnsiColor::Red };
+    let style = colour.on_default().bold();
+    writeln!(out, "\n{style}{}: {}{style:#}", task.name, outcome.ending)?;
+    let mut section = |label: &str, lines: Vec<String>| -> io::Result<()> {
+        let lines = if lines.is_empty() { vec!["none".to_owned()] } else { lines };
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        labels.zip(lines).try_for_each(|(label, line)| writeln!(out, "{label:<10}{line}"))
+    };
+    let cost = outcome.cost.map_or("not reported".into(), dollars);
+    section("Cost", vec![format!("{cost}, in {}", duration(outcome.duration))])?;
+    section("Denied", outcome.denials.iter().map(|d| within(task, &d.call.to_string())).collect())?;
+    section("Drafts", outcome.drafts.iter().map(|name| text::one_line(name, 100)).collect())?;
+    let commits = outcome.commits.iter().map(|commit| {
+        format!("{} {}", short(&commit.id), text::one_line(&mask::mask(&commit.subject), 100))
+    });
+    let uncommitted =
+        outcome.has_uncommitted_changes.then(|| "(uncommitted changes are kept)".into());
+    section("Commits", commits.chain(uncommitted).collect())?;
+    section("Folder", vec![task.folder.display().to_string()])?;
+    if outcome.ending != Ending::Done {
+        section("Log", vec![outcome.log.display().to_string()])?;
+    }
+    let has_briefing = task.folder.join("_scratch/BRIEFING.md").exists();
+    let next = match outcome.ending.remedy() {
+        Some(remedy) => remedy.to_owned(),
+        None if !outcome.drafts.is_empty() => format!("agw-run drafts {}", task.name),
+        None if has_briefing => "read _scratch/BRIEFING.md there".to_owned(),
+        None => return Ok(()),
+    };
+    section("Next", vec![next])
+}
+
+/// Cents, unless that would round a real cost to nothing.
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${:.2}", usd.abs()) }
+}
+
+fn duration(duration: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs(duration.as_secs().cast_signed()))
+}
+
+fn within(task: &Task, line: &str) -> String {
+    line.replace(&format!("{}/", task.folder.display()), "")
+}

@@ -1,0 +1,168 @@
+//! `agw-run TASK|URL` and `agw-run setup`.
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use clap::CommandFactory;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::report;
+use crate::common::error::problem;
+use crate::common::text;
+use crate::worker::cli::{Cli, exit, tell};
+use crate::worker::harness::HarnessKind;
+use crate::worker::run::{self, Brief, RunKind, RunRequest};
+use crate::worker::task::{self, Holder, Task, TaskKind, TaskLock, TaskName, TaskSpec, resolve};
+use crate::worker::{App, config};
+
+/// Which task, and in which clone.
+#[derive(Debug, clap::Args)]
+pub struct Which {
+    /// mr-<repo>-<id>, wi-<repo>-<id>, adhoc-<repo>-<topic>, or a request's or issue's URL
+    #[arg(value_name = "TASK|URL", required = true)]
+    task: Option<String>,
+
+    /// The clone [default: the current repository, or one of that name in the workspace]
+    #[arg(long, value_name = "PATH", value_hint = clap::ValueHint::DirPath)]
+    repo: Option<PathBuf>,
+
+    /// The remote to fetch from [default: origin, or the only one]
+    #[arg(long, value_name = "NAME")]
+    remote: Option<String>,
+
+    /// The branch to merge into [default: what the forge says, or the default branch]
+    #[arg(long, value_name = "BRANCH")]
+    target: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    which: Which,
+
+    /// What you want, in your own words
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+
+    /// The kind of run [default: review for another person's request, otherwise fix]
+    #[arg(long, ignore_case = true)]
+    kind: Option<RunKind>,
+
+    /// The agent's program [default: claude]
+    #[arg(long, ignore_case = true)]
+    harness: Option<HarnessKind>,
+
+    /// The model [default: by the size of the diff]
+    #[arg(long)]
+    model: Option<String>,
+
+    /// End the run after this long, such as 90s or 1h [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = config::parse_duration)]
+    timeout: Option<Duration>,
+
+    /// End the run once it has cost this much [default: 5]
+    #[arg(long, value_name = "USD", value_parser = parse_budget)]
+    budget: Option<f64>,
+
+    /// Set the task up and show the plan and the prompt, but run no agent
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Which {
+    /// The task, and the run that it gets unless the owner says otherwise.
+    fn assignment(&self, app: &App) -> anyhow::Result<(TaskSpec, RunRequest)> {
+        let name = parse_name(self.task.as_deref().unwrap_or_default());
+        let clone = resolve::clone_for(app, &name, self.repo.as_deref())?;
+        let kind = if name.kind() == TaskKind::Request { RunKind::Review } else { RunKind::Fix };
+        let (mut spec, request) = (TaskSpec::new(name, clone), RunRequest::new(app, kind));
+        spec.remote = self.remote.clone().or(spec.remote);
+        spec.target = self.target.clone().or(spec.target);
+        spec.attended = std::io::stdin().is_terminal();
+        Ok((spec, request))
+    }
+}
+
+impl RunArgs {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let app = App::load()?;
+        let (spec, mut request) = self.which.assignment(&app)?;
+        request.kind = self.kind.unwrap_or(request.kind);
+        request.harness = self.harness.unwrap_or(request.harness);
+        request.timeout = self.timeout.or(request.timeout);
+        request.budget = self.budget.or(request.budget);
+        request.model = self.model;
+        request.instructions = self.prompt.filter(|prompt| !prompt.trim().is_empty());
+
+        let (task, lock) = set_up(&app, &spec)?;
+        if self.dry_run {
+            let brief = Brief::new(&app, &task, &request)?;
+            brief.write_context(&task)?;
+            report::plan(&task, &request, &brief)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        need_something_to_do(&task, &request)?;
+        let interrupted = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+        }
+        let stop = || interrupted.load(Ordering::Relaxed);
+        let mut show = |event: &run::Event| report::progress(&task, event);
+        let outcome = run::run(&app, &task, &lock, &request, &stop, &mut show)?;
+        report::outcome(&task, &outcome)?;
+        Ok(exit::of_ending(&outcome.ending))
+    }
+}
+
+/// Prints the folder alone, for `cd "$(agw-run setup TASK)"`.
+pub fn set_up_only(app: &App, which: &Which) -> anyhow::Result<()> {
+    let (task, _lock) = set_up(app, &which.assignment(app)?.0)?;
+    Ok(writeln!(std::io::stdout(), "{}", task.folder.display())?)
+}
+
+fn set_up(app: &App, spec: &TaskSpec) -> anyhow::Result<(Task, TaskLock)> {
+    let lock = TaskLock::take(app, &spec.name, Holder::Worker)?;
+    tell(&lock.notices);
+    let (task, notices) = task::set_up(app, spec, &lock)?;
+    tell(&notices);
+    Ok((task, lock))
+}
+
+/// A model would be paid to find out that nobody has said what the task is.
+fn need_something_to_do(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
+    let has_notes = || {
+        let names = task.files().list(task::SCRATCH);
+        names.iter().any(|name| !matches!(&**name, ".gitignore" | "context" | "drafts" | "history"))
+    };
+    let is_told = request.instructions.is_some() || !request.context.is_empty();
+    if request.kind != RunKind::Fix || task.head_ref.is_some() || is_told || has_notes() {
+        return Ok(());
+    }
+    let state = task.folder.join(task::SCRATCH).join("STATE.md");
+    Err(problem(
+        format!("nothing says what {} is to do", task.name),
+        format!("add --prompt TEXT, or write it in {}", state.display()),
+    ))
+}
+
+/// Exits as for any other mistake on the command line. The word may be a mistyped command.
+fn parse_name(typed: &str) -> TaskName {
+    typed.parse().unwrap_or_else(|why| {
+        let mut cli = Cli::command();
+        let commands = cli.get_subcommands().map(clap::Command::get_name);
+        let hint =
+            text::nearest(typed, commands).map_or(why, |near| format!("did you mean `{near}`?"));
+        let message = format!("'{}' is not a task or a command: {hint}", text::one_line(typed, 80));
+        cli.error(clap::error::ErrorKind::InvalidValue, message).exit()
+    })
+}
+
+fn parse_budget(typed: &str) -> Result<f64, String> {
+    let amount = typed.trim().trim_start_matches('$').parse::<f64>().ok();
+    let amount = amount.filter(|usd| *usd > 0.0 && usd.is_finite());
+    amount.ok_or_else(|| "give an amount above 0, such as 2 or 0.50".into())
+}

@@ -1,0 +1,195 @@
+//! A git folder of the agent's own. It borrows the clone's objects and copies its refs, so the
+//! agent can commit while the clone stays read-only.
+
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::config::{self, Entry};
+use super::{Repo, remote};
+use crate::common::confined::Confined;
+use crate::common::process::Process;
+use crate::common::store;
+
+/// What tells git where to look and what to run. The sandbox keeps these read-only.
+pub const STEERING: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "objects/info"];
+
+/// All that is read from the folder after a run.
+const DATA: [&str; 6] = ["HEAD", "MERGE_HEAD", "objects", "refs", "packed-refs", "lfs"];
+
+/// Config that describes the clone's layout or reaches a remote.
+const NOT_COPIED: &[&str] = &[
+    "core.bare",
+    "core.worktree",
+    "core.repositoryformatversion",
+    "extensions.",
+    "include.",
+    "includeif.",
+    "credential.",
+    "http.",
+    "url.",
+    "lfs.storage",
+];
+
+const OVERRIDES: &str = "[core]\n\thooksPath = /dev/null\n\tfsmonitor = false\n\tsplitIndex = false
+[commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n[rebase]\n\tupdateRefs = false
+[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[diff]\n\tignoreSubmodules = dirty
+[status]\n\tsubmoduleSummary = false\n[submodule]\n\trecurse = false\n";
+
+const LONGEST_STEP: Duration = Duration::from_secs(10 * 60);
+
+pub struct PrivateDir<'a> {
+    pub path: PathBuf,
+    pub repo: &'a Repo,
+}
+
+/// The worktree that a private folder stands in for.
+pub struct Original<'a> {
+    pub git_dir: &'a Path,
+    /// What its `HEAD` file would hold.
+    pub head: &'a str,
+    pub config: &'a [Entry],
+    /// Refs that agw has fetched more recently than the clone has, as `(name, commit)`.
+    pub fresher: &'a [(String, String)],
+}
+
+impl PrivateDir<'_> {
+    pub fn make(&self, original: &Original) -> anyhow::Result<()> {
+        store::remove(&self.path)?;
+        store::make_folder(&self.path)?;
+        let files = Confined::new(&self.path);
+        self.write_steering(original.config, &copied_config(original.config))?;
+        files.write("HEAD", format!("{}\n", original.head).as_bytes())?;
+        self.copy_refs(original.fresher)?;
+        files.make_folder("info")?;
+
+        let own = Confined::new(original.git_dir).list("");
+        let own = own.iter().map(String::as_str).filter(|name| name.starts_with("sharedindex."));
+        let own = own.chain(["index", "info/sparse-checkout", "MERGE_HEAD"]);
+        let shared = ["info/exclude", "info/attributes"];
+        let own = own.map(|name| (original.git_dir, name));
+        for (from, name) in own.chain(shared.map(|name| (self.repo.common.as_path(), name))) {
+            copy_with_time(&from.join(name), &self.path.join(name))?;
+        }
+        Ok(())
+    }
+
+    /// Drops all but the data, and writes the rest anew. Only then may git look at the folder.
+    pub fn scrub(&self) -> anyhow::Result<()> {
+        let files = Confined::new(&self.path);
+        for name in files.list("") {
+            let kind = self.path.join(&name).symlink_metadata()?.file_type();
+            if !DATA.contains(&name.as_str()) || !(kind.is_file() || kind.is_dir()) {
+                files.remove(name)?;
+            }
+        }
+        files.remove("objects/info")?;
+        self.write_steering(&config::entries(self.repo.git())?, "")
+    }
+
+    pub fn commit(&self, name: &str) -> anyhow::Result<Option<String>> {
+        let git = Process::git(&self.path).env("GIT_DIR", &self.path).limit(LONGEST_STEP);
+        git.args(["rev-parse", "-q", "--verify", &format!("{name}^{{commit}}")]).answer()
+    }
+
+    /// Copies a commit into the clone, checking each object, and points `ours` at it.
+    pub fn hand_over(&self, commit: &str, ours: &str) -> anyhow::Result<()> {
+        let lock = self.repo.lock()?;
+        let settings =
+            ["fetch.fsckObjects=true", "protocol.file.allow=always", "protocol.version=2"];
+        let git = self.repo.git().args(settings.iter().flat_map(|setting| ["-c", setting]));
+        let fetch = git.args(remote::ONLY_WHAT_IS_NAMED).arg(&self.path);
+        fetch.arg(format!("+{commit}:{ours}")).limit(LONGEST_STEP).tethered(Some(lock.file())).run()
+    }
+
+    /// Copies the large files that Git LFS stored here, each under the name of its true hash.
+    pub fn hand_over_lfs(&self) -> anyhow::Result<()> {
+        let files = Confined::new(&self.path);
+        let mut paths = vec![PathBuf::from("lfs/objects")];
+        for _ in 0..3 {
+            let below =
+                |at: &PathBuf| files.list(at).iter().map(|n| at.join(n)).collect::<Vec<_>>();
+            paths = paths.iter().flat_map(below).collect();
+        }
+        for path in paths {
+            let target = self.repo.common.join(&path);
+            let Some(mut file) = files.open(&path)?.filter(|_| !target.exists()) else { continue };
+            let mut hasher = Hasher(Sha256::new());
+            std::io::copy(&mut file, &mut hasher)?;
+            let hash: String = hasher.0.finalize().iter().map(|b| format!("{b:02x}")).collect();
+            if path.ends_with(format!("{}/{}/{hash}", &hash[..2], &hash[2..4])) {
+                store::make_parent(&target)?;
+                let mut copy = tempfile::NamedTempFile::new_in(self.repo.common.join("lfs"))?;
+                file.rewind()?;
+                store::writing(&target, std::io::copy(&mut file, &mut copy))?;
+                copy.persist(&target)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_steering(&self, clone_config: &[Entry], copied: &str) -> anyhow::Result<()> {
+        let files = Confined::new(&self.path);
+        let format = config::value(clone_config, "extensions.objectformat").unwrap_or("sha1");
+        let layout = "[core]\n\trepositoryformatversion = 1\n\tbare = false\n[extensions]";
+        let text = format!("{copied}{layout}\n\tobjectFormat = {format}\n{OVERRIDES}");
+        files.write("config", text.as_bytes())?;
+        // Real ones, since a sandbox covers a missing name with something that git cannot read.
+        files.write("commondir", b".\n")?;
+        files.write("config.worktree", b"")?;
+        files.make_folder("hooks")?;
+        files.make_folder("refs/heads")?;
+        let borrowed = format!("{}\n", self.repo.common.join("objects").display());
+        files.write("objects/info/alternates", borrowed.as_bytes())?;
+        copy_with_time(&self.repo.common.join("shallow"), &self.path.join("shallow"))
+    }
+
+    fn copy_refs(&self, fresher: &[(String, String)]) -> anyhow::Result<()> {
+        let format = "--format=%(objectname) %(refname) %(symref)";
+        let wanted = ["refs/heads", "refs/remotes", "refs/tags"];
+        let listed = self.repo.git().args(["for-each-ref", format]).args(wanted).text()?;
+        let (files, mut packed) = (Confined::new(&self.path), String::new());
+        for line in listed.lines() {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                [_, _, ""] => packed.extend([line.trim_end(), "\n"]),
+                [_, name, target] => files.write(name, format!("ref: {target}\n").as_bytes())?,
+                _ => {}
+            }
+        }
+        files.write("packed-refs", packed.as_bytes())?;
+        fresher.iter().try_for_each(|(name, id)| files.write(name, format!("{id}\n").as_bytes()))
+    }
+}
+
+fn copied_config(entries: &[Entry]) -> String {
+    let wanted = |entry: &&Entry| {
+        let dropped = NOT_COPIED.iter().any(|prefix| entry.key.starts_with(prefix));
+        !dropped && !entry.is_system && !entry.holds_secret()
+    };
+    entries.iter().filter(wanted).map(Entry::spelled).collect()
+}
+
+/// git compares the index's time with each file's to notice an edit made in the same instant.
+fn copy_with_time(from: &Path, to: &Path) -> anyhow::Result<()> {
+    let Ok(source) = from.metadata() else { return Ok(()) };
+    let copy = || {
+        std::fs::copy(from, to)?;
+        std::fs::File::open(to)?.set_modified(source.modified()?)
+    };
+    store::writing(to, copy())
+}
+
+struct Hasher(Sha256);
+
+impl Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Reading from a clone's remote, into agw's own refs only.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::Repo;
+use crate::common::error::{Hint, problem};
+use crate::common::lock::Lock;
+use crate::common::process::Process;
+
+const LONGEST_FETCH: Duration = Duration::from_secs(15 * 60);
+
+/// Nothing but the named refs may change: a moved `origin/x` would defeat the owner's next
+/// `push --force-with-lease`.
+pub(super) const ONLY_WHAT_IS_NAMED: [&str; 8] = [
+    "fetch",
+    "--quiet",
+    "--refmap=",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-maintenance",
+];
+
+/// The remote answered, and has no such ref.
+#[derive(Debug)]
+pub struct MissingRef(pub String);
+
+impl fmt::Display for MissingRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the remote has no {}", self.0)
+    }
+}
+
+impl std::error::Error for MissingRef {}
+
+pub struct Fetch<'a> {
+    pub repo: &'a Repo,
+    pub remote: &'a str,
+    /// From [`Repo::lock`].
+    pub lock: &'a Lock,
+    /// The owner is at the terminal, and may be asked for a passphrase.
+    pub attended: bool,
+}
+
+impl Fetch<'_> {
+    /// Fetches each `(theirs, ours)`.
+    pub fn refs(&self, refs: &[(String, String)], options: &[&str]) -> anyhow::Result<()> {
+        let refspecs = refs.iter().map(|(theirs, ours)| format!("+{theirs}:{ours}"));
+        let git = self.git().args(ONLY_WHAT_IS_NAMED).args(options).args(["--", self.remote]);
+        let Err(error) = git.args(refspecs).run() else { return Ok(()) };
+        let said = error.to_string();
+        match said.split_once("couldn't find remote ref ") {
+            Some((_, rest)) => Err(MissingRef(rest.lines().next().unwrap_or(rest).into()).into()),
+            None => Err(error).hint(self.hint()),
+        }
+    }
+
+    /// The branch that the remote's HEAD names, if that branch exists.
+    pub fn default_branch(&self) -> anyhow::Result<Option<String>> {
+        let ask = self.git().args(["ls-remote", "--symref", "--", self.remote, "HEAD"]);
+        Ok(ask.text().hint(self.hint())?.lines().find_map(|line| {
+            Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.to_owned())
+        }))
+    }
+
+    fn git(&self) -> Process {
+        let git = self.repo.git().limit(LONGEST_FETCH);
+        match self.attended {
+            true => git.attended(),
+            false => git
+                .envs([("SSH_ASKPASS_REQUIRE", "never"), ("GCM_INTERACTIVE", "never")])
+                .tethered(Some(self.lock.file())),
+        }
+    }
+
+    fn hint(&self) -> String {
+        let root = self.repo.root.display();
+        format!("check that `git fetch {}` works in {root} without a prompt", self.remote)
+    }
+}
+
+impl Repo {
+    /// The remote that tasks come from. None for a clone that has no remote.
+    pub fn choose_remote(&self, asked: Option<&str>) -> anyhow::Result<Option<String>> {
+        let listed = self.git().arg("remote").text()?;
+        let remotes: Vec<&str> = listed.lines().collect();
+        let hint = format!("name one with --remote: {}", remotes.join(", "));
+        if let Some(asked) = asked.filter(|asked| !remotes.contains(asked)) {
+            return Err(problem(format!("{} has no remote {asked}", self.root.display()), hint));
+        }
+        if asked.is_some() || remotes.len() < 2 {
+            return Ok(asked.or(remotes.first().copied()).map(str::to_owned));
+        }
+        let preferred = self.git().args(["config", "checkout.defaultRemote"]).answer()?;
+        let usual = preferred.as_deref().into_iter().chain(["origin", "upstream"]);
+        let found = usual.into_iter().find(|name| remotes.contains(name)).map(str::to_owned);
+        let cause = || format!("{} has several remotes", self.root.display());
+        found.with_context(cause).hint(hint).map(Some)
+    }
+
+    /// The default branch as the clone remembers it from the remote.
+    pub fn remembered_default(&self, remote: &str) -> anyhow::Result<Option<String>> {
+        let prefix = format!("refs/remotes/{remote}/");
+        let head = self.git().args(["symbolic-ref", "-q", &format!("{prefix}HEAD")]).answer()?;
+        Ok(head.and_then(|head| head.strip_prefix(&prefix).map(str::to_owned)))
+    }
+
+    /// Where no remote says: a usual name below `prefix`, or else the branch that is checked out.
+    pub fn guess_default(&self, prefix: &str) -> anyhow::Result<String> {
+        let configured = self.git().args(["config", "init.defaultBranch"]).answer()?;
+        let current = self.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).answer()?;
+        let usual = ["main", "master", "trunk", "develop"].map(str::to_owned);
+        for name in configured.iter().chain(&usual).chain(&current) {
+            if self.commit(&format!("{prefix}{name}"))?.is_some() {
+                return Ok(name.clone());
+            }
+        }
+        let cause = format!("cannot tell the default branch of {}", self.root.display());
+        current.with_context(|| cause).hint("check out the default branch there")
+    }
+}

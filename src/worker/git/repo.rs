@@ -1,0 +1,80 @@
+//! One clone: where it is, and the questions that agw asks of it.
+
+use std::path::{Path, PathBuf};
+
+use crate::common::error::{Hint, problem};
+use crate::common::lock::Lock;
+use crate::common::process::Process;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repo {
+    /// The main checkout, or the repository itself if it is bare. No link is left in it.
+    pub root: PathBuf,
+    /// The git folder that all its worktrees share.
+    pub common: PathBuf,
+}
+
+impl Repo {
+    /// The clone that `path` is in, or is a worktree of.
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let hint = "name a clone with --repo";
+        if !path.is_dir() {
+            return Err(problem(format!("there is no folder {}", path.display()), hint));
+        }
+        let ask = |what: &str| Process::git(path).args(["rev-parse", what]);
+        let common = ask("--git-common-dir").text();
+        let common = common.map_err(|error| error.context(format!("{}", path.display())));
+        let common = dunce::canonicalize(path.join(common.hint(hint)?))?;
+        let root = match common.parent().filter(|_| common.ends_with(".git")) {
+            Some(checkout) => checkout.to_owned(),
+            None => ask("--show-toplevel").answer()?.map_or_else(|| common.clone(), PathBuf::from),
+        };
+        Ok(Self { root, common })
+    }
+
+    /// The name of its folder, without `.git`.
+    pub fn name(&self) -> String {
+        let name = self.root.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_suffix(".git").unwrap_or(&name).to_owned()
+    }
+
+    pub fn git(&self) -> Process {
+        Process::git(&self.root)
+    }
+
+    /// Held around a fetch, and around adding or removing a worktree: these fail side by side.
+    pub fn lock(&self) -> anyhow::Result<Lock> {
+        Lock::on_folder(&self.common)
+    }
+
+    /// The commit that a ref or id names, if the clone has it.
+    pub fn commit(&self, name: &str) -> anyhow::Result<Option<String>> {
+        let commit = format!("{name}^{{commit}}");
+        self.git().args(["rev-parse", "-q", "--verify", "--end-of-options", &commit]).answer()
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> anyhow::Result<Option<String>> {
+        self.git().args(["merge-base", one, other]).answer()
+    }
+
+    /// True also for the same commit.
+    pub fn is_ancestor(&self, older: &str, newer: &str) -> anyhow::Result<bool> {
+        Ok(self.git().args(["merge-base", "--is-ancestor", older, newer]).answer()?.is_some())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common.join("shallow").exists()
+    }
+
+    /// Points one of agw's own refs at a commit.
+    pub fn set_ref(&self, name: &str, commit: &str) -> anyhow::Result<()> {
+        self.git().args(["update-ref", name, commit]).tethered(None).run()
+    }
+
+    /// The names at the top of a commit's tree.
+    pub fn top_entries(&self, commit: &str) -> anyhow::Result<Vec<String>> {
+        let list =
+            self.git().args(["ls-tree", "--full-tree", "-z", "--name-only", commit]).text()?;
+        Ok(list.split_terminator('\0').map(str::to_owned).collect())
+    }
+}

@@ -1,0 +1,71 @@
+//! Makes a folder a linked worktree of a clone, whatever the folder already holds.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::Repo;
+use crate::common::confined::Confined;
+use crate::common::lock::Lock;
+use crate::common::store;
+
+/// The git folder that `folder/.git` names, if that is a file.
+pub fn pointed_at(folder: &Path) -> Option<PathBuf> {
+    let text = String::from_utf8(Confined::new(folder).read(".git").ok()??).ok()?;
+    Some(folder.join(text.strip_prefix("gitdir: ")?.trim_end_matches(['\r', '\n'])))
+}
+
+pub fn point_at(folder: &Path, git_dir: &Path) -> anyhow::Result<()> {
+    Confined::new(folder).write(".git", format!("gitdir: {}\n", git_dir.display()).as_bytes())
+}
+
+/// The clone's own git folder for this worktree. The clone is asked, never the worktree.
+pub fn registered(repo: &Repo, folder: &Path) -> Option<PathBuf> {
+    let entries = repo.common.join("worktrees").read_dir().ok()?.flatten();
+    entries.map(|entry| entry.path()).find(|git_dir| {
+        let named = std::fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
+        path_clean::clean(git_dir.join(named.trim_end_matches('\n'))) == folder.join(".git")
+    })
+}
+
+/// Registers `folder` on `branch` with no file checked out, and returns its git folder.
+/// git only accepts an empty folder, so the worktree is born elsewhere and pointed here.
+pub fn attach(repo: &Repo, lock: &Lock, folder: &Path, branch: &str) -> anyhow::Result<PathBuf> {
+    let (parent, name) = folder.parent().zip(folder.file_name()).context("no task folder")?;
+    let cradle = parent.join(".new").join(name);
+    if let Some(half_made) = registered(repo, &cradle) {
+        store::remove(&half_made)?;
+    }
+    store::remove(&cradle)?;
+    let add = repo.git().args(["worktree", "add", "--quiet", "--no-checkout"]).arg(&cradle);
+    add.arg(branch).tethered(Some(lock.file())).run()?;
+    let git_dir = registered(repo, &cradle).context("git did not register the worktree")?;
+
+    store::writing(folder, std::fs::create_dir_all(folder))?;
+    point_at(folder, &git_dir)?;
+    let back = format!("{}\n", folder.join(".git").display());
+    Confined::new(&git_dir).write("gitdir", back.as_bytes())?;
+    store::remove(&cradle)?;
+    Ok(git_dir)
+}
+
+/// Adds the lines that the clone's `info/exclude` lacks.
+pub fn exclude(repo: &Repo, _lock: &Lock, lines: &[&str]) -> anyhow::Result<()> {
+    use std::io::Write;
+
+    let path = repo.common.join("info/exclude");
+    let old = String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()).into_owned();
+    let missing = lines.iter().filter(|line| !old.lines().any(|had| had == **line));
+    let mut added: String = missing.map(|line| format!("{line}\n")).collect();
+    if added.is_empty() {
+        return Ok(());
+    }
+    if !old.is_empty() && !old.ends_with('\n') {
+        added.insert(0, '\n');
+    }
+    let append = || {
+        std::fs::create_dir_all(repo.common.join("info"))?;
+        std::fs::File::options().create(true).append(true).open(&path)?.write_all(added.as_bytes())
+    };
+    store::writing(&path, append())
+}

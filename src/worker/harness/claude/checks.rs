@@ -1,0 +1,89 @@
+//! Whether Claude Code can run safely here, found out before anything is spent.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::login::Login;
+use crate::common::error::{Hint, problem};
+use crate::common::process::Process;
+use crate::worker::App;
+use crate::worker::harness::locate;
+use crate::worker::run::environment;
+
+/// The release that the walls were tested on. Older ones ignore settings that they do not know,
+/// among them the one that makes a crashed guard block a call.
+const OLDEST: [u32; 3] = [2, 1, 358];
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub const LOG_IN: &str = "run `claude` and log in, or set ANTHROPIC_API_KEY";
+pub const MEND_SANDBOX: &str = if cfg!(target_os = "linux") {
+    "install bubblewrap and socat. Where they are installed, allow unprivileged user \
+     namespaces: on Ubuntu, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+} else {
+    "run agw outside any other sandbox, and check that /usr/bin/sandbox-exec is there"
+};
+
+/// Claude Code with the environment of a run, away from any repository.
+fn claude(app: &App) -> anyhow::Result<Process> {
+    let claude = Process::new(super::program()?).dir("/").limit(PATIENCE).env_clear();
+    Ok(claude.envs(environment::inherited(app)).envs(Login::find(app)?.variables))
+}
+
+pub fn version(app: &App) -> anyhow::Result<String> {
+    let said = claude(app)?.arg("--version").text().hint("reinstall Claude Code")?;
+    let version = said.split_whitespace().next().unwrap_or_default();
+    new_enough(version)?;
+    Ok(version.to_owned())
+}
+
+pub fn new_enough(version: &str) -> anyhow::Result<()> {
+    let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+    if numbers.as_slice() >= OLDEST.as_slice() {
+        return Ok(());
+    }
+    let oldest = OLDEST.map(|number| number.to_string()).join(".");
+    let cause = format!("Claude Code {version} is too old; agw needs {oldest} or later");
+    Err(problem(cause, "run `claude update`"))
+}
+
+/// Tries the sandbox, since one that is installed may still not be allowed to start.
+pub fn sandbox() -> anyhow::Result<()> {
+    let trial = if cfg!(target_os = "linux") {
+        locate("socat", MEND_SANDBOX)?;
+        let walls = ["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"];
+        Process::new(locate("bwrap", MEND_SANDBOX)?).args(walls)
+    } else {
+        Process::new("/usr/bin/sandbox-exec").args(["-p", "(version 1)(allow default)"])
+    };
+    let tried = trial.args(["/bin/sh", "-c", ":"]).limit(PATIENCE).run();
+    tried.context("the OS sandbox does not start").hint(MEND_SANDBOX)
+}
+
+/// The guard reads commands as bash does, so the owner's zsh or fish must not run them.
+pub fn bash() -> anyhow::Result<PathBuf> {
+    locate("bash", "install bash")
+}
+
+pub fn login(app: &App) -> anyhow::Result<String> {
+    let helpers = serde_json::Value::from(Login::find(app)?.helpers).to_string();
+    let status = claude(app)?.args(["--settings", &helpers, "auth", "status"]).output()?;
+    let status: serde_json::Value = serde_json::from_slice(&status.stdout).unwrap_or_default();
+    match status["loggedIn"].as_bool() {
+        Some(true) => Ok(format!("logged in ({})", status["authMethod"].as_str().unwrap_or("?"))),
+        _ => Err(problem("Claude Code is not logged in", LOG_IN)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_compare_as_numbers() {
+        for (version, is_new) in
+            [("2.1.358", true), ("2.10.0", true), ("2.1.99", false), ("", false)]
+        {
+            assert_eq!(super::new_enough(version).is_ok(), is_new, "{version}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! How the owner's Claude Code reaches a model. A run loads none of the owner's settings, so
+//! this much is carried over.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+use serde_json::{Map, Value};
+
+use crate::common::error::Hint;
+use crate::common::{store, text};
+use crate::worker::App;
+
+/// By how their names begin.
+const VARIABLES: &[&str] = &[
+    "ANTHROPIC_",
+    "API_TIMEOUT_MS",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_CODE_API_KEY_HELPER_TTL_MS",
+    "CLAUDE_CODE_CLIENT_",
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "DISABLE_ERROR_REPORTING",
+    "DISABLE_PROMPT_CACHING",
+    "DISABLE_TELEMETRY",
+    "DO_NOT_TRACK",
+];
+
+/// A cloud's variables come along only where the first one, its switch, is set.
+const CLOUDS: [&[&str]; 3] = [
+    &["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_SKIP_BEDROCK_AUTH", "AWS_"],
+    &[
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_SKIP_VERTEX_AUTH",
+        "CLOUD_ML_REGION",
+        "CLOUDSDK_",
+        "GCLOUD_PROJECT",
+        "GOOGLE_",
+        "VERTEX_",
+    ],
+    &["CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_SKIP_FOUNDRY_AUTH", "AZURE_"],
+];
+
+/// Taken from the settings file too. From the environment, every run has them anyway.
+const NETWORK: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS"];
+
+const HELPERS: [&str; 4] =
+    ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+
+pub struct Login {
+    pub variables: BTreeMap<String, String>,
+    /// Settings that name a command which gives a key.
+    pub helpers: Map<String, Value>,
+}
+
+impl Login {
+    pub fn find(app: &App) -> anyhow::Result<Self> {
+        let path = super::config_dir(app).join("settings.json");
+        let source = String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()).into_owned();
+        let settings: Value = match text::without_bom(&source).trim() {
+            "" => Value::Null,
+            source => serde_json::from_str(source)
+                .with_context(|| format!("cannot read {}", path.display()))
+                .hint("correct that file; it may say how Claude Code logs in")?,
+        };
+        let in_file = settings["env"].as_object().into_iter().flatten().map(|(name, value)| {
+            (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        });
+        let inherited = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+            .filter(|(name, _)| !NETWORK.contains(&name.as_str()));
+        let mut variables: BTreeMap<String, String> = inherited.chain(in_file).collect();
+        let clouds = CLOUDS.into_iter().filter(|cloud| variables.contains_key(cloud[0]));
+        let wanted: Vec<&&str> = clouds.flatten().chain(VARIABLES).chain(NETWORK).collect();
+        variables.retain(|name, _| wanted.iter().any(|start| name.starts_with(**start)));
+
+        // A helper runs outside the sandbox, so it must not start in the task's folder.
+        let helpers = HELPERS.into_iter().filter_map(|key| {
+            Some((key.to_owned(), format!("cd || exit; {}", settings[key].as_str()?).into()))
+        });
+        Ok(Self { variables, helpers: helpers.collect() })
+    }
+
+    /// The variables that the agent's commands must not see. The sandbox sets its own proxy.
+    pub fn private_names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str).filter(|name| !NETWORK.contains(name))
+    }
+}

@@ -1,0 +1,159 @@
+//! Claude Code.
+
+mod checks;
+mod login;
+mod settings;
+mod skills;
+mod stream;
+mod transcript;
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Guard, Harness, Launch, Reader, Session, Transcript, Turn};
+use crate::common::process::Process;
+use crate::common::store;
+use crate::worker::App;
+use crate::worker::run::Tier;
+use crate::worker::task::Task;
+use login::Login;
+
+const TOOLS: &str = "Bash,Read,Edit,Write,Glob,Grep";
+
+/// `--restricted` and no setting sources keep the repository's hooks, MCP servers and variables
+/// from loading. `dontAsk` denies what the guard has not allowed.
+const HEADLESS: [&str; 12] = [
+    "-p",
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    "--input-format",
+    "stream-json",
+    "--restricted",
+    "--setting-sources",
+    "",
+    "--strict-mcp-config",
+    "--permission-mode",
+    "dontAsk",
+];
+
+/// Brings back the repository's CLAUDE.md, which those flags drop too.
+const LOAD_CLAUDE_MD: (&str, &str) = ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+
+pub struct Claude;
+
+impl Harness for Claude {
+    fn check(&self, app: &App) -> anyhow::Result<String> {
+        let version = checks::version(app)?;
+        checks::sandbox()?;
+        Ok(format!("Claude Code {version}"))
+    }
+
+    fn login(&self, app: &App) -> anyhow::Result<String> {
+        checks::login(app)
+    }
+
+    fn can_commit(&self) -> bool {
+        true
+    }
+
+    fn default_model(&self, tier: Tier) -> Option<&'static str> {
+        Some(match tier {
+            Tier::Small => "haiku",
+            Tier::Medium => "sonnet",
+            Tier::Large => "opus",
+        })
+    }
+
+    fn command(&self, launch: &Launch) -> anyhow::Result<Process> {
+        let (task, walls, login) = (launch.task, launch.walls, Login::find(launch.app)?);
+        let skills = skills::export(task, launch.settings_dir)?;
+        let (settings_file, env_file) =
+            (launch.settings_dir.join("settings.json"), launch.settings_dir.join("env.sh"));
+        let settings = settings::headless(launch, &login, &skills);
+        store::write_atomic(&settings_file, &serde_json::to_vec_pretty(&settings)?)?;
+        store::write_atomic(&env_file, settings::shell_preamble(walls)?.as_bytes())?;
+
+        let mut claude = Process::new(program()?)
+            .dir(&task.folder)
+            .env_clear()
+            .envs(walls.environment.iter().cloned())
+            .envs(login.variables)
+            .envs([
+                LOAD_CLAUDE_MD,
+                ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+                ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+                ("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1"),
+                ("DISABLE_AUTOUPDATER", "1"),
+            ])
+            .env("CLAUDE_CODE_SHELL", checks::bash()?)
+            .env("CLAUDE_CODE_TMPDIR", &walls.tmp)
+            .env("CLAUDE_ENV_FILE", env_file)
+            .args(HEADLESS)
+            .arg("--settings")
+            .arg(settings_file)
+            .arg("--add-dir")
+            .args([&task.folder, &walls.shared, &walls.tmp]);
+        claude = match skills.names.is_empty() {
+            true => claude.args(["--tools", TOOLS]),
+            false => claude
+                .arg(&skills.plugin)
+                .args(["--tools", &format!("{TOOLS},Skill"), "--plugin-dir"])
+                .arg(&skills.plugin),
+        };
+        let session = match launch.session {
+            Session::New(id) => ["--session-id", id],
+            Session::Resume(id) => ["--resume", id],
+        };
+        let (content, is_literal) = match launch.turn {
+            Turn::Work { prompt } => (prompt.to_owned(), true),
+            Turn::Compact { instructions } => (format!("/compact {instructions}"), false),
+        };
+        let mut message = json!({"type": "user", "message": {"role": "user", "content": content}});
+        if is_literal {
+            // Or an `@file` in the text would be read without the guard seeing it.
+            message["client_composed"] = true.into();
+        }
+        Ok(claude
+            .args(session)
+            .args(launch.model.map(|model| format!("--model={model}")))
+            .args(launch.budget.map(|usd| format!("--max-budget-usd={usd}")))
+            .input(format!("{message}\n")))
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::new(stream::Stream::default())
+    }
+
+    fn transcript(&self, app: &App, session: &str) -> Option<Transcript> {
+        transcript::measure(&config_dir(app), session)
+    }
+
+    fn interactive(&self, _: &App, task: &Task, session: Option<&str>) -> anyhow::Result<Process> {
+        let guard = Guard::new("interactive", &task.folder)?;
+        let shared = task.folder.with_file_name(crate::worker::task::SHARED);
+        let claude = Process::new(program()?)
+            .dir(&task.folder)
+            .args(["--settings", &settings::interactive(&guard, &shared).to_string()])
+            .args(session.into_iter().flat_map(|id| ["--resume", id]))
+            .arg("--add-dir")
+            .arg(shared);
+        Ok(match task.is_own {
+            true => claude,
+            false => claude
+                .arg(&task.folder)
+                .args(["--setting-sources", "user", "--strict-mcp-config"])
+                .envs([LOAD_CLAUDE_MD]),
+        })
+    }
+}
+
+fn program() -> anyhow::Result<PathBuf> {
+    super::locate("claude", "install Claude Code: npm install -g @anthropic-ai/claude-code")
+}
+
+fn config_dir(app: &App) -> PathBuf {
+    let moved = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
+    moved.map_or_else(|| app.dirs.home.join(".claude"), PathBuf::from)
+}

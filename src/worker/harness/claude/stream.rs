@@ -1,0 +1,177 @@
+//! Reads `--output-format stream-json`.
+
+use std::collections::HashMap;
+use std::process::ExitStatus;
+
+use serde_json::Value;
+
+use super::checks::{self, LOG_IN, MEND_SANDBOX};
+use super::settings::CANARY;
+use crate::common::error::problem;
+use crate::common::process::Pipe;
+use crate::common::text;
+use crate::worker::harness::{Reader, Report};
+use crate::worker::run::{Denial, Ending, Event, ToolCall};
+
+const MEND_HOOKS: &str = "your organisation's managed settings may forbid hooks \
+    (disableAllHooks or allowManagedHooksOnly); agw runs no agent without its guard";
+
+#[derive(Default)]
+pub struct Stream {
+    hooks_loaded: bool,
+    started: bool,
+    session: Option<String>,
+    calls: HashMap<String, ToolCall>,
+    /// The kind of API error that the last message reported.
+    api_error: Option<String>,
+    limit_resets: Option<jiff::Timestamp>,
+    compacted: bool,
+    summary: Option<String>,
+    cost: Option<f64>,
+    result: Value,
+    last_complaint: String,
+}
+
+impl Reader for Stream {
+    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+        let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
+            self.last_complaint = text::one_line(&format!("{} {line}", self.last_complaint), 600);
+            return Ok(Vec::new());
+        };
+        match (word(&event["type"]), word(&event["subtype"])) {
+            ("system", "hook_response") => {
+                self.hooks_loaded |= word(&event["stdout"]).contains(CANARY)
+            }
+            ("system", "init") => self.check_walls(&event)?,
+            ("system", "status") => self.compacted |= event["compact_result"] == "success",
+            ("system", "api_retry") => {
+                let why = word(&event["error"]).replace('_', " ");
+                return Ok(vec![Event::Notice(format!(
+                    "The model did not answer ({why}); retrying"
+                ))]);
+            }
+            ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
+                let second = event["rate_limit_info"]["resetsAt"].as_i64();
+                self.limit_resets = second.and_then(|s| jiff::Timestamp::from_second(s).ok());
+            }
+            ("assistant", _) if !self.started => {
+                return Err(problem("Claude Code did not report its settings", "reinstall it"));
+            }
+            ("assistant", _) => return Ok(self.assistant(&event)),
+            ("user", _) => return Ok(self.user(&event)),
+            ("result", _) => {
+                // `total_cost_usd` includes what the session cost before it was resumed.
+                let models = event["model_usage_since_last_result"].as_object();
+                let spent =
+                    models.map(|m| m.values().filter_map(|m| m["costUSD"].as_f64()).sum::<f64>());
+                self.cost = spent.map(|spent| spent + self.cost.unwrap_or(0.0));
+                self.result = event;
+            }
+            _ => {}
+        }
+        Ok(Vec::new())
+    }
+
+    fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report {
+        Report {
+            ending: self.ending(status),
+            message: word(&self.result["result"]).to_owned(),
+            session: self.session,
+            cost: self.cost,
+            summary: self.summary,
+        }
+    }
+}
+
+impl Stream {
+    fn check_walls(&mut self, init: &Value) -> anyhow::Result<()> {
+        checks::new_enough(word(&init["claude_code_version"]))?;
+        if !self.hooks_loaded {
+            return Err(problem("Claude Code did not load agw's hooks", MEND_HOOKS));
+        }
+        if init["sandbox_enabled"] != true {
+            return Err(problem("Claude Code started without its sandbox", MEND_SANDBOX));
+        }
+        if init["permissionMode"] != "dontAsk" {
+            let cause = format!("Claude Code started in the mode {}", init["permissionMode"]);
+            return Err(problem(cause, "check your organisation's managed settings"));
+        }
+        self.started = true;
+        self.session = init["session_id"].as_str().map(str::to_owned);
+        Ok(())
+    }
+
+    fn assistant(&mut self, event: &Value) -> Vec<Event> {
+        self.api_error = event["error"].as_str().map(str::to_owned);
+        let mut events = Vec::new();
+        for block in blocks(event).filter(|_| event["error"].is_null()) {
+            match word(&block["type"]) {
+                "text" => events.push(Event::Text(word(&block["text"]).to_owned())),
+                "tool_use" => {
+                    let fields = ["command", "file_path", "pattern", "skill"];
+                    let subject = fields.iter().find_map(|field| block["input"][field].as_str());
+                    let call = ToolCall {
+                        tool: word(&block["name"]).to_owned(),
+                        subject: subject.unwrap_or_default().to_owned(),
+                    };
+                    self.calls.insert(word(&block["id"]).to_owned(), call.clone());
+                    events.push(Event::Tool(call));
+                }
+                _ => {}
+            }
+        }
+        events
+    }
+
+    fn user(&mut self, event: &Value) -> Vec<Event> {
+        if self.compacted && event["isSynthetic"] == true && self.summary.is_none() {
+            self.summary = event["message"]["content"].as_str().map(str::to_owned);
+        }
+        let was_refused = |id: &Value| {
+            let notes = event["tool_result_meta"].as_array().into_iter().flatten();
+            let mut decisions = notes.filter(|n| n["id"] == *id).map(|n| &n["permission_decision"]);
+            decisions.any(|decision| decision["decision"].as_str().is_some_and(|d| d != "accept"))
+        };
+        let denials = blocks(event).filter_map(|block| {
+            let call = self.calls.remove(word(&block["tool_use_id"]))?;
+            let reason = word(&block["content"]);
+            let reason = reason.split_once(" hook error: ").map_or(reason, |(_, reason)| reason);
+            was_refused(&block["tool_use_id"]).then(|| Denial { call, reason: reason.to_owned() })
+        });
+        denials.map(Event::Denied).collect()
+    }
+
+    fn ending(&self, status: Option<ExitStatus>) -> Ending {
+        let Some(status) = status else { return Ending::Stopped };
+        let result = &self.result;
+        let errors = result["errors"].as_array().into_iter().flatten().map(word);
+        let mut said =
+            [word(&result["result"])].into_iter().chain(errors).chain([&*self.last_complaint]);
+        let cause = said.find(|said| !said.is_empty()).map(|said| text::one_line(said, 600));
+        let cause =
+            cause.unwrap_or_else(|| format!("Claude Code ended without a result ({status})"));
+        let api_error = self.api_error.as_deref().unwrap_or_default();
+        match (word(&result["terminal_reason"]), api_error, result["api_error_status"].as_u64()) {
+            ("budget_exhausted", ..) => Ending::OverBudget,
+            _ if status.success() && result["is_error"] == false && self.started => Ending::Done,
+            (_, "authentication_failed", _) | (_, _, Some(401)) => {
+                Ending::LoggedOut { cause, remedy: LOG_IN.into() }
+            }
+            (_, "rate_limit" | "billing_error", _) | (_, _, Some(402 | 429)) => {
+                Ending::UsageLimit { cause, until: self.limit_resets }
+            }
+            _ if !self.started && cause.to_lowercase().contains("sandbox") => {
+                Ending::Unsafe { cause, remedy: MEND_SANDBOX.into() }
+            }
+            _ => Ending::Failed { cause },
+        }
+    }
+}
+
+fn word(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn blocks(event: &Value) -> impl Iterator<Item = &Value> {
+    event["message"]["content"].as_array().into_iter().flatten()
+}

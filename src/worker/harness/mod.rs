@@ -1,0 +1,184 @@
+//! An agent's command-line program. A new one is a file that implements [`Harness`], and a
+//! variant of [`HarnessKind`].
+
+mod claude;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::App;
+use super::run::{Ending, Event, Tier};
+use super::task::Task;
+use crate::common::error::{Hint, problem};
+use crate::common::process::{Pipe, Process, find_program};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum HarnessKind {
+    #[default]
+    Claude,
+}
+
+impl HarnessKind {
+    pub fn get(self) -> &'static dyn Harness {
+        match self {
+            Self::Claude => &claude::Claude,
+        }
+    }
+}
+
+pub trait Harness: Sync {
+    /// Its version, or why it cannot run safely here, with the remedy. It calls no model.
+    fn check(&self, app: &App) -> anyhow::Result<String>;
+
+    /// How the owner is logged in, or the remedy. It calls no model.
+    fn login(&self, app: &App) -> anyhow::Result<String>;
+
+    /// False if its sandbox cannot let it commit. The worker then commits for it.
+    fn can_commit(&self) -> bool;
+
+    /// None leaves the choice to the harness.
+    fn default_model(&self, tier: Tier) -> Option<&'static str>;
+
+    /// One headless turn behind the guard and inside the walls. The environment must be cleared.
+    fn command(&self, launch: &Launch) -> anyhow::Result<Process>;
+
+    fn reader(&self) -> Box<dyn Reader>;
+
+    /// None if the session is gone, or if this harness does not resume. A follow-up then
+    /// starts fresh from STATE.md.
+    fn transcript(&self, app: &App, session: &str) -> Option<Transcript>;
+
+    /// The owner's own session in the task's folder, for `Process::foreground`. It has the
+    /// interactive policy, and runs no hook or MCP server of another person's request.
+    fn interactive(&self, app: &App, task: &Task, session: Option<&str>)
+    -> anyhow::Result<Process>;
+}
+
+/// Follows the output of one turn.
+pub trait Reader {
+    /// An error means that a wall is missing, and ends the run at once.
+    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>>;
+
+    /// `status` is None if the turn was cut short.
+    fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report;
+}
+
+pub struct Launch<'a> {
+    pub app: &'a App,
+    pub task: &'a Task,
+    pub turn: Turn<'a>,
+    pub session: Session<'a>,
+    pub model: Option<&'a str>,
+    /// In USD, for this turn.
+    pub budget: Option<f64>,
+    pub guard: &'a Guard,
+    pub walls: &'a Walls,
+    /// An empty folder out of the agent's reach, for settings files.
+    pub settings_dir: &'a Path,
+}
+
+#[derive(Clone, Copy)]
+pub enum Turn<'a> {
+    Work { prompt: &'a str },
+    Compact { instructions: &'a str },
+}
+
+#[derive(Clone, Copy)]
+pub enum Session<'a> {
+    /// A harness that picks ids itself ignores this one, and reports its own.
+    New(&'a str),
+    Resume(&'a str),
+}
+
+/// The hook's command line. A harness adds `--harness` or `--skill`.
+pub struct Guard {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+}
+
+impl Guard {
+    pub fn new(policy: &str, task: &Path) -> anyhow::Result<Self> {
+        let args = ["hook", "--policy", policy, "--task", &task.to_string_lossy()];
+        Ok(Self { program: Self::program()?, args: args.map(str::to_owned).into() })
+    }
+
+    /// The `agw-guard` beside this `agw-run`.
+    pub fn program() -> anyhow::Result<PathBuf> {
+        // Not canonicalize alone: Linux marks the path of a program that an upgrade replaced.
+        let this = std::env::current_exe()?;
+        let program = dunce::canonicalize(&this).unwrap_or(this).with_file_name("agw-guard");
+        match program.is_file() {
+            true => Ok(program),
+            false => Err(problem(
+                format!("there is no {}", program.display()),
+                "install both programs into one folder, as install.sh does",
+            )),
+        }
+    }
+}
+
+/// What the OS sandbox must enforce on the agent's commands. The task's folder is writable.
+#[derive(Clone, Default)]
+pub struct Walls {
+    /// The notes that tasks share. Writable, and open to the file tools.
+    pub shared: PathBuf,
+    /// The run's own temporary folder. Writable.
+    pub tmp: PathBuf,
+    pub writable: Vec<PathBuf>,
+    /// These win over what is writable. Some do not exist, and must not come to.
+    pub read_only: Vec<PathBuf>,
+    /// Neither readable nor writable.
+    pub hidden: Vec<PathBuf>,
+    /// `host` or `host:port`. With none, there is no network.
+    pub hosts: Vec<String>,
+    /// The whole environment of the harness, but for its own login. The agent may see it.
+    pub environment: Vec<(OsString, OsString)>,
+    /// For the agent's commands only. These name folders that the agent can write, so the
+    /// harness itself, which is outside the sandbox, must not get them.
+    pub command_environment: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub ending: Ending,
+    pub session: Option<String>,
+    /// In USD, of this turn alone.
+    pub cost: Option<f64>,
+    /// The agent's last words.
+    pub message: String,
+    /// Set by a compaction that worked.
+    pub summary: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transcript {
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub bytes_since_compaction: u64,
+    /// In USD, of the whole session.
+    pub cost: f64,
+}
+
+/// Where a harness's program is. A task's folder is never searched.
+pub fn locate(program: &str, how_to_install: &str) -> anyhow::Result<PathBuf> {
+    find_program(program, std::env::var_os("PATH"))
+        .with_context(|| format!("cannot find {program} on PATH"))
+        .hint(how_to_install)
+}

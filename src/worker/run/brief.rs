@@ -1,0 +1,168 @@
+//! All that is decided before a run: the files that the agent is given, its model, its session
+//! and its prompt. Making one changes nothing, which is what `--dry-run` shows.
+
+use std::path::Path;
+
+use super::session::Memory;
+use super::size::{self, Size};
+use super::{ContextFile, Continuation, RunKind, RunRequest, Tier, prompt};
+use crate::common::mask;
+use crate::worker::App;
+use crate::worker::git::patch::{PLAIN, Patch, Range};
+use crate::worker::git::{Repo, short};
+use crate::worker::task::{Task, slug};
+
+pub const CONTEXT: &str = "_scratch/context";
+
+pub struct Brief {
+    /// What the diff covers.
+    pub range: Range,
+    pub model: Option<String>,
+    pub continuation: Continuation,
+    pub prompt: String,
+    pub(super) compaction: String,
+    size: Size,
+    is_rereview: bool,
+    files: Vec<ContextFile>,
+}
+
+impl Brief {
+    pub fn new(app: &App, task: &Task, request: &RunRequest) -> anyhow::Result<Self> {
+        let (repo, memory) = (task.repo()?, Memory::load(task)?);
+        let is_review_of_request = request.kind != RunKind::Fix && task.head_ref.is_some();
+        let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
+        let merge_base = repo.merge_base(&head, &task.base)?.unwrap_or(task.merge_base.clone());
+        let range = Range { merge_base, head };
+
+        let diff = Patch::between(&repo, &range.merge_base, &range.head)?;
+        let mut files = vec![ContextFile::new("diff.patch", diff.text())];
+        if !diff.is_empty() {
+            files.push(ContextFile::new("commits.txt", commits(&repo, &range)?));
+        }
+        let reviewed = reviewed(&repo, task, request, &memory)?.filter(|old| *old != range);
+        let since = reviewed.as_ref().map(|old| Patch::since(&repo, old, &range)).transpose()?;
+        files.extend(
+            since.iter().map(|since| ContextFile::new("since-last-review.patch", since.text())),
+        );
+        for given in &request.context {
+            let name = free_name(&given.name, &files);
+            files.push(ContextFile::new(name, hide_credentials(&given.text)));
+        }
+
+        let size = size::measure(since.as_ref().unwrap_or(&diff), &app.config.run.size)?;
+        let tier = if request.kind == RunKind::Triage { Tier::Small } else { size.tier };
+        let facts = prompt::Facts {
+            task,
+            request,
+            range: &range,
+            reviewed: reviewed.as_ref(),
+            files: &files,
+        };
+        let (prompt, compaction) = prompt::render(app, &facts)?;
+        Ok(Self {
+            model: request.model.clone().or_else(|| app.config.run.model(request.harness, tier)),
+            continuation: memory.continuation(app, request),
+            is_rereview: reviewed.is_some(),
+            range,
+            prompt,
+            compaction,
+            size,
+            files,
+        })
+    }
+
+    /// Replaces `_scratch/context/`, and keeps the commit that drafts will refer to.
+    pub fn write_context(&self, task: &Task) -> anyhow::Result<()> {
+        let files = task.files();
+        files.remove(CONTEXT)?;
+        for file in &self.files {
+            files.write(Path::new(CONTEXT).join(&file.name), file.text.as_bytes())?;
+        }
+        let head = &self.range.head;
+        task.repo()?.set_ref(&task.own_ref(&format!("seen/{}", short(head))), head)
+    }
+
+    /// Such as "review of 2 files, 40 lines with sonnet, in a new session".
+    pub fn headline(&self, request: &RunRequest) -> String {
+        let count = |n: usize, what: &str| format!("{n} {what}{}", if n == 1 { "" } else { "s" });
+        let size =
+            format!("{}, {}", count(self.size.files, "file"), count(self.size.lines, "line"));
+        let subject = match (self.size.files, self.is_rereview) {
+            (_, true) => format!(" of what changed ({size})"),
+            (0, false) => String::new(),
+            (_, false) => format!(" of {size}"),
+        };
+        let model = self.model.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
+        format!("A {}{subject}{model}, in {}", request.kind, self.continuation)
+    }
+}
+
+/// The version of the request that was last reviewed, if the clone still has it.
+fn reviewed(
+    repo: &Repo,
+    task: &Task,
+    request: &RunRequest,
+    memory: &Memory,
+) -> anyhow::Result<Option<Range>> {
+    let remembered = memory.reviewed.as_ref();
+    let head = request.reviewed_before.as_ref().or(remembered.map(|range| &range.head));
+    let Some(head) = head.filter(|_| request.kind == RunKind::Review) else { return Ok(None) };
+    let Some(head) = repo.commit(head)? else { return Ok(None) };
+    let merge_base = match remembered.filter(|range| range.head == head) {
+        Some(range) => Some(range.merge_base.clone()),
+        None => repo.merge_base(&head, &task.base)?,
+    };
+    Ok(merge_base.map(|merge_base| Range { merge_base, head }))
+}
+
+/// With `--stat`, a partial clone fetches these commits' files now. The agent could not.
+fn commits(repo: &Repo, range: &Range) -> anyhow::Result<String> {
+    let log =
+        ["log", "--reverse", "--stat", "--no-show-signature", "--max-count=200", "--format=medium"];
+    repo.git()
+        .args(log)
+        .args(PLAIN)
+        .arg(format!("{}..{}", range.merge_base, range.head))
+        .arg("--")
+        .text()
+}
+
+/// A path below the context folder that no other file has, in any letter case.
+fn free_name(wanted: &str, taken: &[ContextFile]) -> String {
+    let parts = wanted
+        .split('/')
+        .map(|part| slug(part).trim_matches(['.', '-']).chars().take(60).collect());
+    let parts: Vec<String> = parts.filter(|part: &String| !part.is_empty()).collect();
+    let mut name = match &parts[..] {
+        [] => "unnamed".to_owned(),
+        [only] => only.clone(),
+        [folder, rest @ ..] => format!("{folder}/{}", rest.join("-")),
+    };
+    while taken.iter().any(|file| file.name.to_lowercase() == name.to_lowercase()) {
+        name.push('_');
+    }
+    name
+}
+
+/// Only what is surely a credential: a thread about `password = x` must stay readable.
+fn hide_credentials(text: &str) -> String {
+    if mask::holds_credential(text) { mask::mask(text) } else { text.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_cannot_name_its_log_out_of_the_folder_or_over_the_diff() {
+        let taken = [ContextFile::new("diff.patch", "")];
+        for (wanted, name) in [
+            ("jobs/test 1/3: [a].log", "jobs/test-1-3-a-.log"),
+            ("/../x", "x"),
+            ("", "unnamed"),
+            ("Diff.patch", "Diff.patch_"),
+        ] {
+            assert_eq!(free_name(wanted, &taken), name);
+        }
+    }
+}

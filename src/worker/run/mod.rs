@@ -1,0 +1,86 @@
+//! One run of an agent on a task: brief it, wall it in, watch it, and keep what it made.
+
+mod brief;
+mod caches;
+mod config;
+pub mod environment;
+mod flight;
+pub mod ledger;
+mod outcome;
+mod prompt;
+mod registries;
+mod request;
+pub mod session;
+mod size;
+mod turn;
+mod walls;
+mod work;
+
+pub use brief::Brief;
+pub use config::{RunConfig, Tier};
+pub use flight::recover_all;
+pub use outcome::{Commit, Denial, Ending, Event, Outcome, ToolCall};
+pub use request::{ContextFile, Goal, RunKind, RunRequest};
+pub use session::Continuation;
+
+use super::App;
+use super::task::{Task, TaskLock, loan};
+use crate::common::error;
+use flight::Flight;
+use session::Memory;
+use turn::Runner;
+
+/// Runs the agent on a task that `set_up` has returned. An error means that no agent started,
+/// or that its work could not be handed back yet; how an agent fared is in the outcome.
+///
+/// `stop` is asked many times a second.
+pub fn run(
+    app: &App,
+    task: &Task,
+    lock: &TaskLock,
+    request: &RunRequest,
+    stop: &dyn Fn() -> bool,
+    on_event: &mut dyn FnMut(&Event),
+) -> anyhow::Result<Outcome> {
+    let harness = request.harness.get();
+    flight::recover(app, &task.name)?;
+    harness.check(app)?;
+    work::check(task, request)?;
+    task.furnish()?;
+    work::prepare(task, request, on_event)?;
+    let brief = Brief::new(app, task, request)?;
+    brief.write_context(task)?;
+    let before = work::Before::note(task)?;
+
+    let mut flight = Flight::begin(app, task, request, &brief)?;
+    let flown = fly(app, task, lock, request, &brief, &mut flight, stop, on_event);
+    let settled = loan::settle(task, lock);
+    let mut outcome = flown.unwrap_or_else(|cause| {
+        let remedy = error::hint_of(&cause).unwrap_or("`agw-run doctor` may tell more").into();
+        Outcome::new(Ending::Unsafe { cause: format!("{cause:#}"), remedy })
+    });
+    flight.end(app, &mut outcome)?;
+    Memory::remember(app, task, request, &brief, &outcome)?;
+    settled?.into_iter().for_each(|notice| on_event(&Event::Notice(notice)));
+    work::collect(task, request, &before, &mut outcome)?;
+    Ok(outcome)
+}
+
+/// All that happens while the worktree is lent.
+#[expect(clippy::too_many_arguments, reason = "the arguments of `run`, and what it has made")]
+fn fly(
+    app: &App,
+    task: &Task,
+    lock: &TaskLock,
+    request: &RunRequest,
+    brief: &Brief,
+    flight: &mut Flight,
+    stop: &dyn Fn() -> bool,
+    on_event: &mut dyn FnMut(&Event),
+) -> anyhow::Result<Outcome> {
+    let nested = loan::lend(task, lock)?;
+    let walls = walls::build(app, task, request, flight.tmp(), nested)?;
+    let guard = walls::guard(task, request, &walls)?;
+    Runner { app, task, lock, request, brief, guard: &guard, walls: &walls, stop }
+        .run(flight, on_event)
+}

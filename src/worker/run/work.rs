@@ -1,0 +1,150 @@
+//! The worktree before a run, and what the run left in it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+
+use super::{Commit, Ending, Event, Outcome, RunKind, RunRequest};
+use crate::common::error::{Hint, problem};
+use crate::common::text;
+use crate::worker::git::short;
+use crate::worker::task::{RESERVED, Task, reserved_in, tracks_reserved};
+
+const DRAFTS: &str = "_scratch/drafts";
+const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
+
+/// Refuses a run whose result would be wrong or could not be kept.
+pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
+    let (repo, folder) = (task.repo()?, task.folder.display());
+    if task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()? != Some(task.branch_ref()) {
+        let hint = format!("finish what you began in {folder}, then `git switch {}`", task.branch);
+        return Err(problem(format!("{} is not on its branch", task.name), hint));
+    }
+    let tip = task.tip()?;
+    if request.kind == RunKind::Fix {
+        for (what, commit) in
+            [(&task.branch, &tip), (&task.branch, &task.head), (&task.target, &task.base)]
+        {
+            if let Some(reserved) = reserved_in(&repo, commit)?.first() {
+                return Err(tracks_reserved(what, reserved));
+            }
+        }
+        let known = task.git()?.args(["var", "GIT_COMMITTER_IDENT"]).answer()?;
+        let hint = "set user.name and user.email with `git config --global`";
+        known.context("git does not know who you are, so the agent could not commit").hint(hint)?;
+    } else if request.kind == RunKind::Review
+        && !request.only_instructions
+        && task.head_ref.is_some()
+        && !repo.is_ancestor(&task.head, &tip)?
+    {
+        let cause = format!("{folder} does not hold the request's head {}", short(&task.head));
+        return Err(problem(cause, format!("`agw-run clean {}` archives its changes", task.name)));
+    }
+    Ok(())
+}
+
+/// Checks out the submodules that the owner's clone has, since a build needs them. Their URLs
+/// come from the clone's config, never from the branch.
+pub fn prepare(
+    task: &Task,
+    request: &RunRequest,
+    on_event: &mut dyn FnMut(&Event),
+) -> anyhow::Result<()> {
+    task.files().remove(COMMIT_MESSAGE)?;
+    if request.kind != RunKind::Fix {
+        return Ok(());
+    }
+    let registered = task.git_config()?.iter().filter(|entry| entry.key.ends_with(".url"));
+    for name in registered.filter_map(|entry| entry.subsection_of("submodule")) {
+        let ask = ["config", "--blob", "HEAD:.gitmodules", &format!("submodule.{name}.path")];
+        let Some(path) = task.git()?.args(ask).answer()? else { continue };
+        if task.folder.join(&path).read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            let update = ["submodule", "--quiet", "update", "--checkout", "--"];
+            let update = task.git()?.env("GIT_LITERAL_PATHSPECS", "1").args(update).arg(&path);
+            if let Err(error) =
+                update.tethered(None).limit(std::time::Duration::from_secs(900)).run()
+            {
+                on_event(&Event::Notice(format!("The submodule {path} stays empty: {error}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub struct Before {
+    tip: String,
+    drafts: BTreeMap<String, Option<Vec<u8>>>,
+}
+
+impl Before {
+    pub fn note(task: &Task) -> anyhow::Result<Self> {
+        Ok(Self { tip: task.tip()?, drafts: drafts(task) })
+    }
+}
+
+/// Fills in the outcome's drafts and commits, once the loan is settled.
+pub fn collect(
+    task: &Task,
+    request: &RunRequest,
+    before: &Before,
+    outcome: &mut Outcome,
+) -> anyhow::Result<()> {
+    if !task.folder.is_dir() {
+        return Ok(());
+    }
+    let changed =
+        drafts(task).into_iter().filter(|(name, now)| before.drafts.get(name) != Some(now));
+    outcome.drafts = changed.map(|(name, _)| name).collect();
+    if request.kind != RunKind::Fix {
+        return Ok(());
+    }
+    if request.leave_uncommitted {
+        uncommit(task, &before.tip)?;
+    } else if !request.harness.get().can_commit() && outcome.ending == Ending::Done {
+        commit_for_agent(task)?;
+    }
+    let log = ["log", "--reverse", "--no-show-signature", "--format=%H %s", &task.branch_ref()];
+    let log =
+        task.repo()?.git().args(log).args(["--not", &before.tip, &task.base, &task.head, "--"]);
+    let lines = log.text()?;
+    let commits = lines.lines().filter_map(|line| line.split_once(' '));
+    outcome.commits =
+        commits.map(|(id, subject)| Commit { id: id.into(), subject: subject.into() }).collect();
+    let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=all"];
+    outcome.has_uncommitted_changes = !task.git()?.args(status).bytes()?.is_empty();
+    Ok(())
+}
+
+fn drafts(task: &Task) -> BTreeMap<String, Option<Vec<u8>>> {
+    let files = task.files();
+    let read = |name: &String| files.read(format!("{DRAFTS}/{name}")).ok().flatten();
+    files.list(DRAFTS).iter().map(|name| (name.clone(), read(name))).collect()
+}
+
+/// The files stay as they are, and the commits stay reachable.
+fn uncommit(task: &Task, to: &str) -> anyhow::Result<()> {
+    let tip = task.tip()?;
+    if tip == to {
+        return Ok(());
+    }
+    task.repo()?.set_ref(&task.own_ref(&format!("rescued/{}", short(&tip))), &tip)?;
+    task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
+}
+
+fn commit_for_agent(task: &Task) -> anyhow::Result<()> {
+    task.git()?.args(["add", "-A"]).tethered(None).run()?;
+    task.git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()?;
+    if task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
+        return Ok(());
+    }
+    let written = task.files().read(COMMIT_MESSAGE).ok().flatten().unwrap_or_default();
+    let message = match text::printable(String::from_utf8_lossy(&written).trim()) {
+        message if message.is_empty() => format!("Work on {}", task.name.rest()),
+        message => message,
+    };
+    task.git()?
+        .args(["commit", "-q", "--no-gpg-sign", "-F", "-"])
+        .input(message)
+        .tethered(None)
+        .run()
+}

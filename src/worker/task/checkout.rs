@@ -1,0 +1,161 @@
+//! Puts files in a task's folder, and never over anyone's work.
+
+use super::pin::Pins;
+use super::record::{Step, own_ref};
+use super::{SCRATCH, Task, TaskLock, TaskName, reserved_in, scratch};
+use crate::common::error::problem;
+use crate::common::process::Process;
+use crate::common::store;
+use crate::worker::git::{Repo, short};
+
+/// The commit to check out for the pinned head. Where a request tracks `_scratch` or `_shared`,
+/// that is a commit on top which drops them, so that no later git command can plant them.
+pub fn without_reserved(
+    repo: &Repo,
+    pins: &Pins,
+    notices: &mut Vec<String>,
+) -> anyhow::Result<String> {
+    let reserved = reserved_in(repo, &pins.head)?.join(" and ");
+    if reserved.is_empty() {
+        return Ok(pins.head.clone());
+    }
+    if pins.head_ref.is_none() {
+        return Err(tracks_reserved(&pins.target, &reserved));
+    }
+    let listed = repo.git().args(["ls-tree", "--full-tree", "-z", &pins.head]).bytes()?;
+    let kept = listed.split_inclusive(|byte| *byte == 0).filter(|entry| {
+        let entry = String::from_utf8_lossy(entry);
+        !scratch::is_reserved(entry.trim_end_matches('\0').split_once('\t').unwrap_or_default().1)
+    });
+    let kept: Vec<u8> = kept.flatten().copied().collect();
+    let tree = repo.git().args(["mktree", "-z", "--missing"]).input(kept).text()?;
+    // A fixed author and date, so that repeating this gives the same commit.
+    let fixed = [("NAME", "agw"), ("EMAIL", "agw@localhost"), ("DATE", "@1000000000 +0000")];
+    let identity = ["AUTHOR", "COMMITTER"]
+        .into_iter()
+        .flat_map(|role| fixed.map(|(field, value)| (format!("GIT_{role}_{field}"), value)));
+    let message = "Leave out the folders that hold agw's notes";
+    notices
+        .push(format!("The request tracks {reserved}, which is in the diff but not checked out"));
+    let commit = ["commit-tree", "--no-gpg-sign", "-p", &pins.head, "-m", message, &tree];
+    repo.git().envs(identity).args(commit).text()
+}
+
+pub fn tracks_reserved(branch: &str, reserved: &str) -> anyhow::Error {
+    let cause = format!("{branch} tracks {reserved}, where agw keeps a task's notes");
+    problem(cause, "remove or rename it on that branch")
+}
+
+/// With the task's lock held, a lock on one of its refs can only be a killed git's.
+pub fn drop_stale_ref_locks(repo: &Repo, name: &TaskName) {
+    for own in ["head", "base", "default", "returned"] {
+        let _ = std::fs::remove_file(repo.common.join(own_ref(name, own) + ".lock"));
+    }
+}
+
+/// Does the step that the record calls unfinished.
+pub fn finish(
+    task: &mut Task,
+    repo: &Repo,
+    lock: &TaskLock,
+    notices: &mut Vec<String>,
+) -> anyhow::Result<()> {
+    let Some(step) = task.unfinished.clone() else {
+        // After the clone lost track of the worktree, its files are there and its index is not.
+        let has_index = task.git_dir.join("index").exists();
+        return if has_index { Ok(()) } else { writer(task, lock)?.args(["reset", "-q"]).run() };
+    };
+    store::remove(&task.git_dir.join("index.lock"))?;
+    if step == Step::Attach {
+        make_room(task, repo, notices)?;
+        task.update(|record| record.unfinished = Some(Step::FirstCheckout))?;
+    }
+    let commit = match &step {
+        Step::MoveTo(commit) => {
+            rescue_edits(task, repo)?;
+            commit
+        }
+        _ => "HEAD",
+    };
+    writer(task, lock)?.args(["reset", "-q", "--hard", commit]).run()?;
+    task.update(|record| {
+        if let Some(Step::MoveTo(commit)) = record.unfinished.take() {
+            record.start = commit;
+        }
+    })
+}
+
+/// Moves the branch to a request's new head, unless that would leave any work behind.
+pub fn follow(
+    task: &mut Task,
+    repo: &Repo,
+    lock: &TaskLock,
+    wanted: &str,
+    notices: &mut Vec<String>,
+) -> anyhow::Result<()> {
+    if task.head_ref.is_none() || task.start == wanted || !task.made_by_agw {
+        return Ok(());
+    }
+    let tip = task.tip()?;
+    if tip != task.start && repo.is_ancestor(wanted, &tip)? {
+        // The task's own commits were pushed.
+        return task.update(|record| record.start = wanted.to_owned());
+    }
+    let on = task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()?;
+    let obstacle = if on != Some(task.branch_ref()) {
+        "another branch is checked out"
+    } else if tip != task.start && !repo.is_ancestor(&tip, wanted)? {
+        "the task has commits of its own"
+    } else if task.is_dirty()? {
+        "the task has uncommitted changes"
+    } else {
+        task.update(|record| record.unfinished = Some(Step::MoveTo(wanted.to_owned())))?;
+        let checkout =
+            ["checkout", "-q", "--no-overwrite-ignore", "-B", &task.branch, wanted, "--"];
+        match writer(task, lock)?.args(checkout).run() {
+            Ok(()) => {
+                return task
+                    .update(|record| (record.start, record.unfinished) = (wanted.into(), None));
+            }
+            Err(error)
+                if error.to_string().contains("would be overwritten")
+                    || error.to_string().contains("would lose") =>
+            {
+                task.update(|record| record.unfinished = None)?;
+                "untracked files are in the way"
+            }
+            Err(error) => return Err(error),
+        }
+    };
+    notices.push(format!("The request moved to {}, but {obstacle}", short(&task.head)));
+    Ok(())
+}
+
+/// Notes that lie where a tracked file belongs go to `_scratch/adopted/`.
+fn make_room(task: &Task, repo: &Repo, notices: &mut Vec<String>) -> anyhow::Result<()> {
+    let tracked = repo.top_entries(&task.branch_ref())?;
+    if let Some(reserved) = tracked.iter().find(|name| scratch::is_reserved(name)) {
+        return Err(tracks_reserved(&task.branch, reserved));
+    }
+    for name in tracked.iter().filter(|name| task.folder.join(name).symlink_metadata().is_ok()) {
+        task.set_aside(name)?;
+        notices
+            .push(format!("Moved your {name} to {SCRATCH}/adopted/: the repository has one too"));
+    }
+    Ok(())
+}
+
+/// After a kill in mid-checkout, half-written files cannot be told from edits made since.
+fn rescue_edits(task: &Task, repo: &Repo) -> anyhow::Result<()> {
+    let identity = ["-c", "user.name=agw", "-c", "user.email=agw@localhost"];
+    match task.git()?.args(identity).args(["stash", "create"]).text()?.as_str() {
+        "" => Ok(()),
+        edits => repo.set_ref(&task.own_ref(&format!("rescued/{}", short(edits))), edits),
+    }
+}
+
+/// Another person's `.lfsconfig` may name any server, so their large files stay pointers.
+fn writer(task: &Task, lock: &TaskLock) -> anyhow::Result<Process> {
+    let lfs = if task.is_own { "GIT_LFS_SKIP_DOWNLOAD_ERRORS" } else { "GIT_LFS_SKIP_SMUDGE" };
+    Ok(task.git()?.env(lfs, "1").tethered(Some(lock.file())))
+}

@@ -1,0 +1,171 @@
+//! For the length of a run the worktree is lent to a private git folder. Settling the loan
+//! brings the agent's commits onto the task's branch, and can be repeated after a kill.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Task, TaskLock, checkout};
+use crate::common::confined::Confined;
+use crate::common::error::Hint;
+use crate::common::store::{self, Corrupt};
+use crate::worker::git::private::{Original, PrivateDir};
+use crate::worker::git::{Repo, nested, short, worktree};
+
+const VERSION: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Loan {
+    /// The branch's tip when it was lent.
+    tip: String,
+    /// The inodes that mark the repositories which the folder held before.
+    repositories: BTreeSet<u64>,
+}
+
+pub fn private_dir(task: &Task) -> PathBuf {
+    task.state.join("git")
+}
+
+fn loan_file(task: &Task) -> PathBuf {
+    task.state.join("loan.json")
+}
+
+/// Returns the git folders nested in the worktree, which must stay read-only.
+pub fn lend(task: &Task, _lock: &TaskLock) -> anyhow::Result<Vec<PathBuf>> {
+    let repo = task.repo()?;
+    let target = task.remote.iter().map(|remote| format!("refs/remotes/{remote}/{}", task.target));
+    let fresher: Vec<_> = target.map(|name| (name, task.base.clone())).collect();
+    PrivateDir { path: private_dir(task), repo: &repo }.make(&Original {
+        git_dir: &task.git_dir,
+        head: &format!("ref: {}", task.branch_ref()),
+        config: task.git_config()?,
+        fresher: &fresher,
+    })?;
+    let nested = nested::find(&task.folder);
+    let loan = Loan { tip: task.tip()?, repositories: nested.iter().map(|m| m.inode).collect() };
+    store::write_json(&loan_file(task), VERSION, &loan)?;
+    worktree::point_at(&task.folder, &private_dir(task))?;
+    Ok(nested.iter().map(|marker| marker.git_dir().to_owned()).collect())
+}
+
+/// Ends the loan, if there is one, and returns what the owner should hear.
+pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
+    let loan: Loan = match store::read_json(&loan_file(task), VERSION) {
+        Ok(None) => return Ok(Vec::new()),
+        Ok(Some(loan)) => loan,
+        Err(error) if error.is::<Corrupt>() => Loan::default(),
+        Err(error) => return Err(error),
+    };
+    let mut notices = Vec::new();
+    if task.folder.is_dir() {
+        sweep_placeholders(&task.folder);
+        for renamed in nested::disarm(&task.folder, &loan.repositories)? {
+            notices.push(format!("The agent made a repository; it is now {}", renamed.display()));
+        }
+        worktree::point_at(&task.folder, &task.git_dir)?;
+        task.furnish()?;
+    }
+    let private = private_dir(task);
+    match task.repo().and_then(|repo| take_commits(task, &repo, lock, &loan, &mut notices)) {
+        Ok(()) => {}
+        Err(error) if may_pass(&error) => {
+            return Err(error).hint("the commits are safe; the next agw-run command tries again");
+        }
+        Err(error) => {
+            let aside = task.state.join(format!("git-{}", jiff::Timestamp::now().as_second()));
+            if std::fs::rename(&private, &aside).is_ok() {
+                let kept =
+                    format!("its files are in place, and its git folder is {}", aside.display());
+                notices.push(format!("Could not take the agent's commits ({error:#}); {kept}"));
+            }
+        }
+    }
+    store::remove(&loan_file(task))?;
+    store::remove(&private)?;
+    Ok(notices)
+}
+
+/// A full disk, a killed git or the owner's git at work, as against a folder beyond repair.
+fn may_pass(error: &anyhow::Error) -> bool {
+    let said = format!("{error:#}");
+    ["No space left", "quota exceeded", "signal", ".lock"].iter().any(|sign| said.contains(sign))
+}
+
+fn take_commits(
+    task: &Task,
+    repo: &Repo,
+    lock: &TaskLock,
+    loan: &Loan,
+    notices: &mut Vec<String>,
+) -> anyhow::Result<()> {
+    let private = PrivateDir { path: private_dir(task), repo };
+    private.scrub()?;
+    private.hand_over_lfs()?;
+    checkout::drop_stale_ref_locks(repo, &task.name);
+    let mut rescue = |what: &str, commit: &str| -> anyhow::Result<()> {
+        let name = task.own_ref(&format!("rescued/{}", short(commit)));
+        notices.push(format!("Kept {what} as {name}"));
+        private.hand_over(commit, &name)
+    };
+    let new = private.commit(&task.branch_ref())?;
+    let new = new.ok_or_else(|| anyhow::anyhow!("the branch is gone from its git folder"))?;
+    for (name, what) in [("HEAD", "commits outside the task's branch"), ("refs/stash", "a stash")] {
+        if let Some(commit) = private.commit(name)?.filter(|commit| *commit != new) {
+            rescue(what, &commit)?;
+        }
+    }
+    if new != loan.tip {
+        match repo.commit(&task.branch_ref())? {
+            Some(now) if now != loan.tip && now != new => {
+                return rescue("the agent's commits, since the branch moved meanwhile,", &new);
+            }
+            now => {
+                private.hand_over(&new, &task.own_ref("returned"))?;
+                let advance =
+                    ["update-ref", "--create-reflog", "-m", "agw: run", &task.branch_ref()];
+                let advance = repo.git().args(advance).args([new, now.unwrap_or_default()]);
+                advance.tethered(Some(lock.file())).run()?;
+            }
+        }
+    }
+    if !task.folder.is_dir() || !task.git_dir.is_dir() {
+        return Ok(());
+    }
+    if task.tip()? != loan.tip {
+        store::remove(&task.git_dir.join("index.lock"))?;
+        task.git()?.args(["reset", "-q"]).tethered(Some(lock.file())).run()?;
+    }
+    // A merge that the run did not finish is still one when the next run commits it.
+    let git_dir = Confined::new(&task.git_dir);
+    match private.commit("MERGE_HEAD")? {
+        Some(id) if repo.commit(&id)?.is_some() => {
+            git_dir.write("MERGE_HEAD", (id + "\n").as_bytes())
+        }
+        _ => git_dir.remove("MERGE_HEAD"),
+    }
+}
+
+/// A sandbox covers the names that it protects with empty read-only files, and a killed one
+/// leaves them. git never checks out a file like that.
+pub fn sweep_placeholders(folder: &Path) {
+    let hidden = Confined::new(folder).list("").into_iter().filter(|name| name.starts_with('.'));
+    for top in hidden.map(|name| folder.join(name)) {
+        if top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            top.read_dir().into_iter().flatten().flatten().for_each(|entry| sweep(&entry.path()));
+        }
+        sweep(&top);
+    }
+}
+
+fn sweep(path: &Path) {
+    let Ok(found) = path.symlink_metadata() else { return };
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    if found.is_file() && found.len() == 0 && found.permissions().mode() & 0o222 == 0 {
+        let _ = std::fs::remove_file(path);
+    } else if found.is_dir() && is_hidden {
+        // It fails unless the folder is empty.
+        let _ = std::fs::remove_dir(path);
+    }
+}

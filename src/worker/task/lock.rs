@@ -1,0 +1,96 @@
+//! One holder per task: a run, a clean-up, or the owner's own session.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use super::{Task, TaskName, loan};
+use crate::common::error::problem;
+use crate::common::lock::Lock;
+use crate::common::store::{self, Corrupt};
+use crate::worker::App;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Worker,
+    /// The owner has the task open.
+    Owner,
+}
+
+#[derive(Debug)]
+pub struct TaskLock {
+    /// What taking the lock had to mend, for the owner to read.
+    pub notices: Vec<String>,
+    stop: PathBuf,
+    // Dropped in this order.
+    _open: Option<Lock>,
+    /// Also held by the holder's children, so it outlasts a holder that is killed.
+    busy: Lock,
+    _held: Lock,
+}
+
+impl TaskLock {
+    /// None if the task has a holder. Otherwise, what a killed holder left undone is finished.
+    pub fn try_take(app: &App, name: &TaskName, holder: Holder) -> anyhow::Result<Option<Self>> {
+        let Some(held) = Lock::try_acquire(&path(app, name, "held"))? else { return Ok(None) };
+        let open = (holder == Holder::Owner).then(|| Lock::acquire(&path(app, name, "open")));
+        let stop = path(app, name, "stop");
+        store::remove(&stop)?;
+        let busy = Lock::acquire(&path(app, name, "busy"))?;
+        let mut lock =
+            Self { notices: Vec::new(), stop, _open: open.transpose()?, busy, _held: held };
+        match Task::find(app, name) {
+            Ok(Some(task)) => lock.notices = loan::settle(&task, &lock)?,
+            Err(error) if !error.is::<Corrupt>() => return Err(error),
+            // Set-up rebuilds the record, and settles then.
+            Ok(None) | Err(_) => {}
+        }
+        Ok(Some(lock))
+    }
+
+    /// As [`Self::try_take`], where a holder is an error.
+    pub fn take(app: &App, name: &TaskName, holder: Holder) -> anyhow::Result<Self> {
+        Self::try_take(app, name, holder)?.ok_or_else(|| match Self::holder(app, name) {
+            Ok(Some(Holder::Owner)) => {
+                problem(format!("you have {name} open"), "end that session first")
+            }
+            _ => problem(
+                format!("{name} is already running"),
+                format!("wait for it, or end it with `agw-run stop {name}`"),
+            ),
+        })
+    }
+
+    /// Who has the task now. It starts no process and writes nothing.
+    pub fn holder(app: &App, name: &TaskName) -> anyhow::Result<Option<Holder>> {
+        if !Lock::is_held(&path(app, name, "held"))? {
+            return Ok(None);
+        }
+        let is_open = Lock::is_held(&path(app, name, "open"))?;
+        Ok(Some(if is_open { Holder::Owner } else { Holder::Worker }))
+    }
+
+    /// Asks the task's run, in whichever process, to end. It does not wait.
+    pub fn ask_to_stop(app: &App, name: &TaskName) -> anyhow::Result<()> {
+        store::write_atomic(&path(app, name, "stop"), b"")
+    }
+
+    /// Asks, and waits until the task is let go.
+    pub fn stop_holder(app: &App, name: &TaskName) -> anyhow::Result<()> {
+        Self::ask_to_stop(app, name)?;
+        Lock::acquire(&path(app, name, "held")).map(drop)
+    }
+
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.stop.exists()
+    }
+
+    /// For `Process::tethered`, so that the next holder waits until that child is gone.
+    pub fn file(&self) -> &File {
+        self.busy.file()
+    }
+}
+
+/// Not in the task's state folder, which a clean-up removes while it holds the lock.
+fn path(app: &App, name: &TaskName, ending: &str) -> PathBuf {
+    app.dirs.state.join("locks").join(format!("{name}.{ending}"))
+}

@@ -1,0 +1,146 @@
+//! A task: a worktree with `_scratch/`, and what agw remembers about it out of the agent's reach.
+
+mod checkout;
+pub mod loan;
+mod lock;
+mod name;
+mod pin;
+mod record;
+pub mod resolve;
+mod scratch;
+mod setup;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub use checkout::tracks_reserved;
+pub use lock::{Holder, TaskLock};
+pub use name::{TaskKind, TaskName, slug};
+pub use record::Record;
+pub use scratch::{RESERVED, SCRATCH, SHARED, reserved_in};
+pub use setup::{Start, TaskSpec, set_up};
+
+use super::App;
+use super::git::{Repo, config};
+use crate::common::confined::Confined;
+use crate::common::error::problem;
+use crate::common::lock::Lock;
+use crate::common::process::Process;
+use crate::common::{store, text};
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub record: Record,
+    /// The task's own folder in agw's state. Whatever is kept here goes when the task does.
+    pub state: PathBuf,
+    git_config: OnceLock<Vec<config::Entry>>,
+}
+
+/// The task's fields read as its own: `task.folder`, `task.branch`.
+impl std::ops::Deref for Task {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        &self.record
+    }
+}
+
+impl App {
+    /// `_worktrees/`, with no link left in its path once it exists.
+    pub fn worktrees(&self) -> PathBuf {
+        let folder = self.config.workspace.join("_worktrees");
+        dunce::canonicalize(&folder).unwrap_or(folder)
+    }
+
+    pub fn task_state(&self, name: &TaskName) -> PathBuf {
+        self.dirs.state.join("tasks").join(name.as_str())
+    }
+}
+
+impl Task {
+    /// The names of all tasks, sorted. It reads one folder and no file.
+    pub fn names(app: &App) -> Vec<TaskName> {
+        let names = Confined::new(app.dirs.state.join("tasks")).list("");
+        let names = names.iter().filter_map(|name| name.parse().ok());
+        names.filter(|name| app.task_state(name).join(Record::FILE).exists()).collect()
+    }
+
+    pub fn find(app: &App, name: &TaskName) -> anyhow::Result<Option<Self>> {
+        let state = app.task_state(name);
+        Ok(Record::load(&state)?.map(|record| Self::new(record, state)))
+    }
+
+    /// As [`Self::find`], for a name that the owner typed.
+    pub fn open(app: &App, name: &TaskName) -> anyhow::Result<Self> {
+        Self::find(app, name)?.ok_or_else(|| {
+            let known = Self::names(app);
+            let hint = match text::nearest(name.as_str(), known.iter().map(TaskName::as_str)) {
+                Some(near) => format!("did you mean {near}?"),
+                None => format!("`agw-run setup {name}` makes it"),
+            };
+            problem(format!("there is no task {name}"), hint)
+        })
+    }
+
+    fn new(record: Record, state: PathBuf) -> Self {
+        Self { record, state, git_config: OnceLock::new() }
+    }
+
+    /// Changes the stored record, which is read again first so that no other change is lost.
+    pub fn update(&mut self, change: impl FnOnce(&mut Record)) -> anyhow::Result<()> {
+        store::make_folder(&self.state)?;
+        let _lock = Lock::on_folder(&self.state)?;
+        let mut record = Record::load(&self.state)?.unwrap_or_else(|| self.record.clone());
+        change(&mut record);
+        record.save(&self.state)?;
+        self.record = record;
+        Ok(())
+    }
+
+    /// The task's clone, or an error that says what to do if it is gone.
+    pub fn repo(&self) -> anyhow::Result<Repo> {
+        if !self.clone_git_dir.is_dir() {
+            return Err(problem(
+                format!("the clone of {} is gone from {}", self.name, self.clone.display()),
+                format!("clone it again and run `agw-run setup {} --repo PATH`", self.name),
+            ));
+        }
+        Ok(Repo { root: self.clone.clone(), common: self.clone_git_dir.clone() })
+    }
+
+    /// git in the worktree. It ignores the folder's `.git` file and runs nothing from the folder.
+    pub fn git(&self) -> anyhow::Result<Process> {
+        Ok(self.plain_git().envs(config::as_variables(&config::inert(self.git_config()?))))
+    }
+
+    pub fn git_config(&self) -> anyhow::Result<&[config::Entry]> {
+        if let Some(entries) = self.git_config.get() {
+            return Ok(entries);
+        }
+        let entries = config::entries(self.plain_git())?;
+        Ok(self.git_config.get_or_init(|| entries))
+    }
+
+    fn plain_git(&self) -> Process {
+        Process::git(&self.folder).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.folder)
+    }
+
+    /// The commit at the tip of the task's branch.
+    pub fn tip(&self) -> anyhow::Result<String> {
+        self.repo()?.commit(&self.branch_ref())?.ok_or_else(|| {
+            let hint = format!("`agw-run setup {}` makes it again", self.name);
+            problem(format!("the branch {} is gone", self.branch), hint)
+        })
+    }
+
+    /// Whether a tracked file differs from the last commit.
+    pub fn is_dirty(&self) -> anyhow::Result<bool> {
+        let status = ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all"];
+        Ok(!self.git()?.args(status).bytes()?.is_empty())
+    }
+
+    /// The task folder's files, for reads and writes that no planted link can lead astray.
+    pub fn files(&self) -> Confined {
+        Confined::new(&self.folder)
+    }
+}

@@ -1,0 +1,85 @@
+//! `task.json`: the facts about a task that an agent cannot change.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::TaskName;
+use crate::common::error::Hint;
+use crate::common::store;
+use crate::worker::forge::Locator;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub name: TaskName,
+    pub created: jiff::Timestamp,
+    pub folder: PathBuf,
+    /// The worktree's git folder, inside the clone's.
+    pub git_dir: PathBuf,
+    pub clone: PathBuf,
+    pub clone_git_dir: PathBuf,
+    pub remote: Option<String>,
+    pub branch: String,
+    pub default_branch: String,
+    /// The branch that the work is to be merged into.
+    pub target: String,
+    /// The forge's ref for the request's head. None where the task is not a request.
+    pub head_ref: Option<String>,
+    /// The request's head as last fetched, or the commit that other work began at.
+    pub head: String,
+    /// The target's tip as last fetched.
+    pub base: String,
+    /// Of `head` and `base`.
+    pub merge_base: String,
+    /// The commit that agw last put the branch at. Whatever lies beyond is the task's own work.
+    pub start: String,
+    /// False for another person's request, and for any that no forge has vouched for.
+    pub is_own: bool,
+    /// False for a worktree that the owner made.
+    pub made_by_agw: bool,
+    pub locator: Option<Locator>,
+    /// A change to the folder that was begun and may not have been finished.
+    pub(super) unfinished: Option<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Step {
+    Attach,
+    FirstCheckout,
+    MoveTo(String),
+}
+
+impl Record {
+    pub(super) const FILE: &str = "task.json";
+
+    pub(super) fn load(state: &Path) -> anyhow::Result<Option<Self>> {
+        store::read_json(&state.join(Self::FILE), VERSION)
+            .hint("`agw-run setup TASK` rebuilds a damaged record from the task's folder")
+    }
+
+    pub(super) fn save(&self, state: &Path) -> anyhow::Result<()> {
+        store::write_json(&state.join(Self::FILE), VERSION, self)
+    }
+
+    pub fn branch_ref(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    /// One of the task's refs in the clone, all of which lie below `refs/agw/<task>/`.
+    pub fn own_ref(&self, name: &str) -> String {
+        own_ref(&self.name, name)
+    }
+
+    /// The name of the clone's folder, as task names spell it.
+    pub fn repo_name(&self) -> String {
+        let name = self.clone.file_name().unwrap_or_default().to_string_lossy();
+        super::slug(name.strip_suffix(".git").unwrap_or(&name))
+    }
+}
+
+pub(super) fn own_ref(task: &TaskName, name: &str) -> String {
+    format!("refs/agw/{task}/{name}")
+}

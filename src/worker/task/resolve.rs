@@ -1,0 +1,77 @@
+//! Which clone a task's name means.
+
+use std::path::{Path, PathBuf};
+
+use super::{Task, TaskName, slug};
+use crate::common::error::problem;
+use crate::common::text;
+use crate::worker::App;
+use crate::worker::git::{Repo, clones};
+
+/// In order: the one that is named, the task's own, the current repository, one in the workspace.
+/// The last two count only if the name fits them, and the longest fit wins.
+pub fn clone_for(app: &App, name: &TaskName, named: Option<&Path>) -> anyhow::Result<PathBuf> {
+    if let Some(named) = named {
+        return Ok(Repo::open(named)?.root);
+    }
+    let known = Task::find(app, name).ok().flatten();
+    if let Some(repo) = known.as_ref().and_then(|task| task.repo().ok()) {
+        return Ok(repo.root);
+    }
+    let current = Repo::open(Path::new(".")).ok();
+    let current = current.filter(|repo| !repo.common.starts_with(&app.dirs.state));
+    let all = clones::find(&app.config.workspace);
+    let fit = |folder: &PathBuf| {
+        Some(folder_name(folder)).filter(|repo| name.fits(repo)).map(|repo| repo.len())
+    };
+    let roots = current.iter().map(|repo| &repo.root);
+    let best = roots.chain(&all).filter_map(fit).max();
+    if let Some(current) = current.as_ref().filter(|repo| best.is_some() && fit(&repo.root) == best)
+    {
+        return Ok(current.root.clone());
+    }
+    match all.iter().filter(|folder| best.is_some() && fit(folder) == best).collect::<Vec<_>>()[..]
+    {
+        [only] => Ok(only.clone()),
+        [] => match (current.filter(|repo| remote_fits(repo, name)), known) {
+            (Some(current), _) => Ok(current.root),
+            (None, Some(task)) => task.repo().map(|repo| repo.root),
+            (None, None) => Err(not_found(app, name, &all)),
+        },
+        ref several => {
+            let shown: Vec<String> =
+                several.iter().map(|path| path.display().to_string()).collect();
+            Err(problem(format!("{name} fits {}", shown.join(" and ")), "choose with --repo"))
+        }
+    }
+}
+
+fn folder_name(folder: &Path) -> String {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    slug(name.strip_suffix(".git").unwrap_or(&name))
+}
+
+/// A clone's folder may be named otherwise than its project.
+fn remote_fits(repo: &Repo, name: &TaskName) -> bool {
+    let urls = repo.git().args(["config", "--get-regexp", r"^remote\..*\.url$"]).answer();
+    urls.ok()
+        .flatten()
+        .unwrap_or_default()
+        .lines()
+        .any(|url| name.fits(&folder_name(Path::new(url))))
+}
+
+fn not_found(app: &App, name: &TaskName, all: &[PathBuf]) -> anyhow::Error {
+    let names: Vec<String> = all.iter().map(|folder| folder_name(folder)).collect();
+    let rest = name.rest();
+    let mut starts = rest.rmatch_indices('-').filter_map(|(at, _)| rest.get(..at));
+    let hint = match starts.find_map(|repo| text::nearest(repo, names.iter().map(String::as_str))) {
+        Some(near) => {
+            format!("did you mean the repository {near}? Otherwise name the clone with --repo")
+        }
+        None => {
+            "name the clone with --repo, or set `workspace` in ~/.config/agw/config.toml".into()
+        }
+    };
+    problem(format!("no clone for {name} here or in {}", app.config.workspace.display()), hint)
+}

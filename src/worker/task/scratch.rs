@@ -1,0 +1,74 @@
+//! `_scratch/` and `_shared`: the agent's notes, which git must neither see nor overwrite.
+
+use std::path::Path;
+
+use super::Task;
+use crate::common::store;
+use crate::worker::git::Repo;
+
+pub const SCRATCH: &str = "_scratch";
+pub const SHARED: &str = "_shared";
+pub const RESERVED: [&str; 2] = [SCRATCH, SHARED];
+/// `_shared` is a link, which a pattern that ends in a slash would not match.
+pub(super) const EXCLUDE_LINES: [&str; 2] = ["/_scratch/", "/_shared"];
+
+/// A commit's top-level entries that would land on the notes, also on a volume that ignores case.
+pub fn reserved_in(repo: &Repo, commit: &str) -> anyhow::Result<Vec<String>> {
+    let mut entries = repo.top_entries(commit)?;
+    entries.retain(|name| is_reserved(name));
+    Ok(entries)
+}
+
+pub(super) fn is_reserved(name: &str) -> bool {
+    let visible = name.chars().filter(|c| {
+        !matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
+    });
+    let folded = visible.collect::<String>().to_uppercase();
+    RESERVED.iter().any(|reserved| reserved.to_uppercase() == folded)
+}
+
+impl Task {
+    /// Makes `_scratch/` and the `_shared` link, or mends them.
+    pub fn furnish(&self) -> anyhow::Result<()> {
+        let (files, scratch) = (self.files(), Path::new(SCRATCH));
+        for folder in ["drafts", "history", "context"] {
+            files.make_folder(scratch.join(folder))?;
+        }
+        // A negation in the repository's .gitignore outranks info/exclude, but not this.
+        files.write(scratch.join(".gitignore"), b"*\n")?;
+
+        let (link, target) = (self.folder.join(SHARED), Path::new("..").join(SHARED));
+        store::writing(&link, std::fs::create_dir_all(self.folder.join(&target)))?;
+        match link.read_link() {
+            Ok(found) if found == target => return Ok(()),
+            Ok(_) => store::remove(&link)?,
+            Err(_) => self.set_aside(SHARED)?,
+        }
+        store::writing(&link, std::os::unix::fs::symlink(target, &link))
+    }
+
+    /// Moves a top-level entry, if there is one, to `_scratch/adopted/`.
+    pub(super) fn set_aside(&self, name: &str) -> anyhow::Result<()> {
+        let (from, adopted) = (self.folder.join(name), Path::new(SCRATCH).join("adopted"));
+        if from.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        self.files().make_folder(&adopted)?;
+        let mut to = self.folder.join(adopted).join(name);
+        while to.symlink_metadata().is_ok() {
+            to.add_extension("new");
+        }
+        store::writing(&to, std::fs::rename(from, &to))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_spelling_that_a_mac_takes_for_the_notes_is_reserved() {
+        for name in ["_scratch", "_Scratch", "_SHARED", "_ſcratch", "_scr\u{200c}atch"] {
+            assert!(super::is_reserved(name), "{name}");
+        }
+        assert!(!super::is_reserved("_scratchpad"));
+    }
+}

@@ -1,0 +1,225 @@
+//! Makes a task's folder, or brings it up to date. Every step is safe to repeat.
+
+use std::path::{Path, PathBuf};
+
+use super::pin::{Pinner, Pins};
+use super::record::{Record, Step};
+use super::{Task, TaskKind, TaskLock, TaskName, checkout, loan, scratch};
+use crate::common::error::{Hint, problem};
+use crate::common::lock::Lock;
+use crate::common::process::Process;
+use crate::common::store::{self, Corrupt};
+use crate::worker::App;
+use crate::worker::forge::Locator;
+use crate::worker::git::{Repo, worktree};
+
+/// What a task begins from.
+#[derive(Clone, Debug, Default)]
+pub enum Start {
+    /// The request that an `mr-` name numbers, or else the target branch.
+    #[default]
+    ByName,
+    /// A request as its forge describes it.
+    Request { head_ref: String, expected_head: Option<String> },
+    /// This branch of the remote if there is one, or else the target branch.
+    RemoteBranch(String),
+}
+
+/// What is left as None keeps its stored value, or gets the default.
+#[derive(Clone, Debug)]
+pub struct TaskSpec {
+    pub name: TaskName,
+    pub clone: PathBuf,
+    pub start: Start,
+    pub remote: Option<String>,
+    /// By default the default branch.
+    pub target: Option<String>,
+    /// By default `agw/<task>`.
+    pub branch: Option<String>,
+    /// By default true, except for a request.
+    pub is_own: Option<bool>,
+    pub locator: Option<Locator>,
+    /// The owner is at the terminal, so a fetch may ask for a passphrase.
+    pub attended: bool,
+}
+
+impl TaskSpec {
+    pub fn new(name: TaskName, clone: impl Into<PathBuf>) -> Self {
+        Self {
+            name,
+            clone: clone.into(),
+            start: Start::ByName,
+            remote: None,
+            target: None,
+            branch: None,
+            is_own: None,
+            locator: None,
+            attended: false,
+        }
+    }
+
+    pub fn branch(&self) -> String {
+        self.branch.clone().unwrap_or_else(|| format!("agw/{}", self.name))
+    }
+}
+
+/// Returns the task, and what the owner should hear about its set-up.
+pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Task, Vec<String>)> {
+    let (repo, mut notices) = (Repo::open(&spec.clone)?, Vec::new());
+    let known = known_record(app, spec, &repo, &mut notices)?;
+    let worktrees = app.config.workspace.join("_worktrees");
+    store::writing(&worktrees, std::fs::create_dir_all(&worktrees))?;
+    let folder = match &known {
+        Some(known) if known.folder.is_dir() => known.folder.clone(),
+        _ => app.worktrees().join(spec.name.as_str()),
+    };
+
+    let clone_lock = repo.lock()?;
+    let registered = worktree::registered(&repo, &folder);
+    check_folder(&folder, registered.as_deref(), &app.task_state(&spec.name))?;
+    checkout::drop_stale_ref_locks(&repo, &spec.name);
+    let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref() };
+    let pins = pinner.pin(&mut notices)?;
+    let wanted = checkout::without_reserved(&repo, &pins, &mut notices)?;
+
+    let record = match known {
+        Some(known) => known,
+        None => new_record(spec, &repo, &pins, &wanted, registered.as_deref())?,
+    };
+    let mut task = Task::new(record, app.task_state(&spec.name));
+    let is_attached = registered.is_some() && folder.is_dir();
+    task.update(|record| {
+        (record.clone, record.clone_git_dir) = (repo.root.clone(), repo.common.clone());
+        (record.remote, record.head_ref) = (pins.remote, pins.head_ref);
+        (record.default_branch, record.target) = (pins.default_branch, pins.target);
+        (record.head, record.base, record.merge_base) = (pins.head, pins.base, pins.merge_base);
+        record.is_own = spec.is_own.unwrap_or(record.is_own);
+        record.locator = spec.locator.clone().or(record.locator.take());
+        record.git_dir = registered.clone().unwrap_or_default();
+        // A `.git` file shows that the files here were checked out before.
+        if !is_attached && !folder.join(".git").exists() {
+            record.unfinished = Some(Step::Attach);
+        }
+        record.folder = folder;
+    })?;
+    worktree::exclude(&repo, &clone_lock, &scratch::EXCLUDE_LINES)?;
+    ensure_branch(&mut task, &repo, &wanted)?;
+    if !is_attached {
+        attach(&mut task, &repo, &clone_lock, registered)?;
+    }
+    drop(clone_lock);
+
+    notices.extend(loan::settle(&task, lock)?);
+    worktree::point_at(&task.folder, &task.git_dir)?;
+    checkout::finish(&mut task, &repo, lock, &mut notices)?;
+    checkout::follow(&mut task, &repo, lock, &wanted, &mut notices)?;
+    task.furnish()?;
+    Ok((task, notices))
+}
+
+fn known_record(
+    app: &App,
+    spec: &TaskSpec,
+    repo: &Repo,
+    notices: &mut Vec<String>,
+) -> anyhow::Result<Option<Record>> {
+    let known = match Task::find(app, &spec.name) {
+        Err(error) if error.is::<Corrupt>() => {
+            let damaged = app.task_state(&spec.name).join(Record::FILE);
+            let aside = damaged.with_added_extension("damaged");
+            store::writing(&aside, std::fs::rename(damaged, &aside))?;
+            notices.push(format!("Rebuilt the task's record; the old one is {}", aside.display()));
+            None
+        }
+        found => found?.map(|task| task.record),
+    };
+    match &known {
+        Some(known) if known.clone_git_dir != repo.common && known.clone_git_dir.is_dir() => {
+            Err(problem(
+                format!("{} belongs to the clone {}", spec.name, known.clone.display()),
+                format!("choose another name, or remove it with `agw-run clean {}`", spec.name),
+            ))
+        }
+        _ => Ok(known),
+    }
+}
+
+/// Notes may be there already. Another repository may not.
+fn check_folder(folder: &Path, registered: Option<&Path>, state: &Path) -> anyhow::Result<()> {
+    let elsewhere = worktree::pointed_at(folder).filter(|git_dir| {
+        let named = std::fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
+        git_dir.is_dir() && !git_dir.starts_with(state) && !named.contains("/.new/")
+    });
+    let what = match folder.symlink_metadata() {
+        Ok(found) if !found.is_dir() => "is a link or a file",
+        _ if folder.join(".git").is_dir() => "is a repository of its own",
+        _ if registered.is_none() && elsewhere.is_some() => {
+            "is another clone's worktree, or was moved"
+        }
+        _ => return Ok(()),
+    };
+    Err(problem(format!("{} {what}", folder.display()), "move it away, or choose another name"))
+}
+
+fn new_record(
+    spec: &TaskSpec,
+    repo: &Repo,
+    pins: &Pins,
+    wanted: &str,
+    registered: Option<&Path>,
+) -> anyhow::Result<Record> {
+    let branch = match registered {
+        None => spec.branch(),
+        Some(git_dir) => Process::git(&repo.root)
+            .env("GIT_DIR", git_dir)
+            .args(["symbolic-ref", "-q", "HEAD"])
+            .answer()?
+            .and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned))
+            .ok_or_else(|| {
+                let hint = format!("run `git switch -c {}` there", spec.branch());
+                problem(format!("the worktree {} is not on a branch", spec.name), hint)
+            })?,
+    };
+    Ok(Record {
+        name: spec.name.clone(),
+        created: jiff::Timestamp::now(),
+        folder: PathBuf::new(),
+        git_dir: PathBuf::new(),
+        clone: repo.root.clone(),
+        clone_git_dir: repo.common.clone(),
+        remote: None,
+        made_by_agw: branch == spec.branch(),
+        branch,
+        default_branch: String::new(),
+        target: String::new(),
+        head_ref: None,
+        head: pins.head.clone(),
+        base: pins.base.clone(),
+        merge_base: pins.merge_base.clone(),
+        start: wanted.to_owned(),
+        is_own: spec.name.kind() != TaskKind::Request,
+        locator: None,
+        unfinished: None,
+    })
+}
+
+/// A branch that exists is used as it is.
+fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &str) -> anyhow::Result<()> {
+    if repo.commit(&task.branch_ref())?.is_some() {
+        return Ok(());
+    }
+    if repo.commit(&task.start)?.is_none() {
+        task.update(|record| record.start = wanted.to_owned())?;
+    }
+    let create = repo.git().args(["update-ref", "-m", "agw: set up", &task.branch_ref()]);
+    create.args([&task.start, ""]).tethered(None).run()
+}
+
+fn attach(task: &mut Task, repo: &Repo, lock: &Lock, old: Option<PathBuf>) -> anyhow::Result<()> {
+    if let Some(of_deleted_folder) = old {
+        store::remove(&of_deleted_folder)?;
+    }
+    let hint = format!("if {} is checked out elsewhere, switch away from it there", task.branch);
+    let git_dir = worktree::attach(repo, lock, &task.folder, &task.branch).hint(hint)?;
+    task.update(|record| record.git_dir = git_dir)
+}
