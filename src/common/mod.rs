@@ -6,5 +6,6 @@ pub mod error;
 pub mod lock;
 pub mod mask;
 pub mod process;
+pub mod signals;
 pub mod store;
 pub mod text;

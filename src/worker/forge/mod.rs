@@ -5,6 +5,7 @@ mod config;
 mod error;
 pub mod graphql;
 mod model;
+pub mod probe;
 mod token;
 mod transport;
 pub mod write;

@@ -134,6 +134,8 @@ pub struct Review {
     pub verdict: Verdict,
     /// The commit that was reviewed. GitLab does not say.
     pub head: Option<String>,
+    /// Nor does it say when.
+    pub at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

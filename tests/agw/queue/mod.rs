@@ -1,6 +1,7 @@
 //! The queue: the client, the sources, and polls from end to end.
 
 mod client;
+mod plan;
 mod sources;
 
 use agw::worker::forge::{ForgeConfig, ForgeKind, Locator, TopicKind};

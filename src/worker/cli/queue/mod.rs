@@ -1,12 +1,96 @@
 //! The commands that poll and show the queue.
 
+mod init;
+mod poll;
+mod service;
+mod status;
+
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::stdout;
+
+use crate::worker::App;
+use crate::worker::queue::{self, SnoozeFor, Status};
+use crate::worker::task::TaskName;
+
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Find your clones, forges and logins, write a config, and show the queue. No agent runs
+    Init {
+        /// The folder that holds your clones [default: ~/workspace, or a usual one that has clones]
+        #[arg(long, value_name = "FOLDER")]
+        workspace: Option<PathBuf>,
+    },
+    /// Read the queue once, start the runs that are due, and wait for them
+    Poll {
+        /// Show each item and why it would run or not. Start nothing, and store nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Poll every ten minutes, until Ctrl-C
+    Watch,
+    /// Keep `watch` running in the background, with launchd or systemd
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Show the queue as last polled: what you have to do, and why an agent ran or did not
+    Status {
+        /// Print it for a program
+        #[arg(long)]
+        json: bool,
+    },
+    /// Start no more background runs, until `resume`
+    Pause,
+    /// End a pause, a wait for the agent's usage limit, and the back-off of failed items
+    Resume,
+    /// Start no run for an item until something new happens on it
+    #[command(after_help = "Example:\n  agw-run snooze mr-api-12 --mute")]
+    Snooze {
+        task: TaskName,
+        /// Whatever happens on it
+        #[arg(long, conflicts_with = "off")]
+        mute: bool,
+        /// End a snooze or a mute
+        #[arg(long)]
+        off: bool,
+    },
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        let app = App::load()?;
+        match self {
+            Self::Init { workspace } => return init::run(app, workspace),
+            Self::Poll { dry_run: true } => return poll::dry_run(&app),
+            Self::Poll { dry_run: false } => return poll::once(&app),
+            Self::Watch => poll::watch(&app)?,
+            Self::Service(command) => command.run(&app)?,
+            Self::Status { json: true } => {
+                writeln!(stdout(), "{}", serde_json::to_string(&Status::load(&app)?)?)?;
+            }
+            Self::Status { json: false } => status::print(&app, &Status::load(&app)?)?,
+            Self::Pause => {
+                queue::pause(&app.dirs)?;
+                writeln!(
+                    stdout(),
+                    "Paused until `agw-run resume`. `agw-run stop TASK` ends a run that has begun."
+                )?;
+            }
+            Self::Resume => {
+                queue::resume(&app.dirs)?;
+                writeln!(stdout(), "Background runs may start again.")?;
+            }
+            Self::Snooze { task, mute, off } => {
+                let (how_long, said) = match (mute, off) {
+                    (true, _) => (SnoozeFor::Ever, "is muted"),
+                    (_, true) => (SnoozeFor::Off, "is back in the queue"),
+                    _ => (SnoozeFor::UntilChange, "is snoozed until it changes"),
+                };
+                queue::snooze(&app.dirs, task.as_str(), how_long)?;
+                writeln!(stdout(), "{task} {said}.")?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -15,8 +15,9 @@ use crate::common::error::problem;
 use crate::common::text;
 use crate::worker::cli::{Cli, exit, tell};
 use crate::worker::harness::HarnessKind;
+use crate::worker::queue::{self, Assignment, Wanted};
 use crate::worker::run::{self, Brief, RunKind, RunRequest};
-use crate::worker::task::{self, Holder, Task, TaskKind, TaskLock, TaskName, TaskSpec, resolve};
+use crate::worker::task::{self, Holder, Task, TaskLock, TaskName, TaskSpec, resolve};
 use crate::worker::{App, config};
 
 /// Which task, and in which clone.
@@ -74,31 +75,43 @@ pub struct RunArgs {
 }
 
 impl Which {
-    /// The task, and the run that it gets unless the owner says otherwise.
-    fn assignment(&self, app: &App) -> anyhow::Result<(TaskSpec, RunRequest)> {
-        let name = parse_name(self.task.as_deref().unwrap_or_default());
-        let clone = resolve::clone_for(app, &name, self.repo.as_deref())?;
-        let kind = if name.kind() == TaskKind::Request { RunKind::Review } else { RunKind::Fix };
-        let (mut spec, request) = (TaskSpec::new(name, clone), RunRequest::new(app, kind));
+    /// The task, and what its forge says about it if it has one.
+    fn find(&self, app: &App) -> anyhow::Result<(TaskSpec, Option<Assignment>)> {
+        let typed = self.task.as_deref().unwrap_or_default();
+        let (repo, remote) = (self.repo.as_deref(), self.remote.as_deref());
+        let (assignment, notices) = queue::look_up(app, &Wanted { typed, repo, remote })?;
+        tell(&notices);
+        let mut spec = match &assignment {
+            Some(assignment) => assignment.spec.clone(),
+            None => {
+                let name = parse_name(typed);
+                let clone = resolve::clone_for(app, &name, repo)?;
+                TaskSpec::new(name, clone)
+            }
+        };
         spec.remote = self.remote.clone().or(spec.remote);
         spec.target = self.target.clone().or(spec.target);
         spec.attended = std::io::stdin().is_terminal();
-        Ok((spec, request))
+        Ok((spec, assignment))
     }
 }
 
 impl RunArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let app = App::load()?;
-        let (spec, mut request) = self.which.assignment(&app)?;
-        request.kind = self.kind.unwrap_or(request.kind);
+        let (spec, assignment) = self.which.find(&app)?;
+        let (task, lock) = set_up(&app, &spec)?;
+        let mut request = match &assignment {
+            Some(found) => found.request(&app, self.kind.unwrap_or(found.kind()), false)?,
+            None if task.is_own => RunRequest::new(&app, self.kind.unwrap_or(RunKind::Fix)),
+            None => RunRequest::new(&app, self.kind.unwrap_or(RunKind::Review)),
+        };
         request.harness = self.harness.unwrap_or(request.harness);
         request.timeout = self.timeout.or(request.timeout);
         request.budget = self.budget.or(request.budget);
         request.model = self.model;
         request.instructions = self.prompt.filter(|prompt| !prompt.trim().is_empty());
 
-        let (task, lock) = set_up(&app, &spec)?;
         if self.dry_run {
             let brief = Brief::new(&app, &task, &request)?;
             brief.write_context(&task)?;
@@ -114,13 +127,14 @@ impl RunArgs {
         let mut show = |event: &run::Event| report::progress(&task, event);
         let outcome = run::run(&app, &task, &lock, &request, &stop, &mut show)?;
         report::outcome(&task, &outcome)?;
+        queue::refresh(&app)?;
         Ok(exit::of_ending(&outcome.ending))
     }
 }
 
 /// Prints the folder alone, for `cd "$(agw-run setup TASK)"`.
 pub fn set_up_only(app: &App, which: &Which) -> anyhow::Result<()> {
-    let (task, _lock) = set_up(app, &which.assignment(app)?.0)?;
+    let (task, _lock) = set_up(app, &which.find(app)?.0)?;
     Ok(writeln!(std::io::stdout(), "{}", task.folder.display())?)
 }
 

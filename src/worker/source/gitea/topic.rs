@@ -198,7 +198,7 @@ fn add_request(source: &Source, topic: &mut Topic, raw: RawRequest) -> Result<()
             };
             topic.threads.push(Thread::single(ThreadKind::Summary(verdict), note));
         }
-        request.reviews.push(Review { author, verdict, head });
+        request.reviews.push(Review { author, verdict, head, at: Some(review.submitted_at) });
     }
     topic.threads.extend(threads_of(on_lines));
     topic.request = Some(request);

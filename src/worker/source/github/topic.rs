@@ -201,7 +201,12 @@ fn add_request(
         };
         let head = review.commit.take().map(|commit| commit.oid);
         let mut note = review.into_note(is_private);
-        reviews.push(Review { author: note.author.clone(), verdict, head });
+        reviews.push(Review {
+            author: note.author.clone(),
+            verdict,
+            head,
+            at: Some(note.created_at),
+        });
         if !note.body.trim().is_empty() {
             note.id = format!("review-{}", note.id);
             topic.threads.push(Thread::single(ThreadKind::Summary(verdict), note));

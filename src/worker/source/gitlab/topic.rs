@@ -137,7 +137,7 @@ fn request(source: &Source, raw: RawRequest) -> Result<Request, ForgeError> {
     for reviewer in raw.reviewers.into_iter().flat_map(Page::into_nodes) {
         match reviewer.verdict() {
             Some(verdict) => {
-                reviews.push(Review { author: reviewer.account(), verdict, head: None })
+                reviews.push(Review { author: reviewer.account(), verdict, head: None, at: None })
             }
             None => awaited.push(reviewer.account()),
         }

@@ -1,0 +1,86 @@
+//! `agw-run poll` and `agw-run watch`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use crate::common::signals::Signals;
+use crate::common::{error, text};
+use crate::worker::App;
+use crate::worker::queue::scheduler::{self, Event, Until};
+use crate::worker::queue::{self, Ending, Status, clock};
+
+pub fn dry_run(app: &App) -> anyhow::Result<ExitCode> {
+    let status = queue::dry_run(app)?;
+    super::status::print(app, &status)?;
+    Ok(exit_code(!status.problems.iter().any(|problem| problem.needs_owner)))
+}
+
+pub fn once(app: &App) -> anyhow::Result<ExitCode> {
+    // The table that follows shows each feed's trouble.
+    let went_well = schedule(app, Until::Done, |event| !matches!(event, Event::Trouble { .. }))?;
+    super::status::print(app, &Status::load(app)?)?;
+    Ok(exit_code(went_well))
+}
+
+pub fn watch(app: &App) -> anyhow::Result<()> {
+    queue::feeds(app)?;
+    log(&format!("Polling every {}", clock::roughly(app.config.queue.interval)));
+    schedule(app, Until::Signal, |_| true)?;
+    log("Stopped");
+    Ok(())
+}
+
+fn exit_code(went_well: bool) -> ExitCode {
+    if went_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> anyhow::Result<bool> {
+    let (feeds, signals) = (queue::feeds(app)?, Signals::install()?);
+    scheduler::run(app, feeds, until, &|| signals.count(), &mut |event| {
+        if is_shown(&event) {
+            log(&describe(app, &event));
+        }
+    })
+}
+
+/// Runs go on when nobody reads this any more.
+fn log(line: &str) {
+    let time = jiff::ZonedDateTime::now().strftime("%b %d %H:%M").to_string();
+    let _ = writeln!(anstream::stdout(), "{time}  {}", text::printable(line));
+}
+
+fn describe(app: &App, event: &Event) -> String {
+    match event {
+        Event::Trouble { feed, trouble: None } => format!("{feed}: can be read again"),
+        Event::Trouble { feed, trouble: Some(trouble) } => {
+            let remedy = trouble.remedy.as_ref().map(|remedy| format!(". Next: {remedy}"));
+            format!("{feed}: {}{}", trouble.cause, remedy.unwrap_or_default())
+        }
+        Event::Taken { feed } => format!("{feed}: another agw-run is polling, and starts the runs"),
+        Event::Started { item, work } => {
+            format!("{}: {work} run started ({})", item.facts.task, item.facts.title)
+        }
+        Event::Ended { task, ending } => format!("{task}: {}", outcome(app, task, ending)),
+        Event::Tidied(line) => (*line).to_owned(),
+        Event::Stopping(runs) => format!("Waiting for runs to end: {runs}"),
+        Event::Problem(problem) => format!("error: {}", error::describe(problem)),
+    }
+}
+
+fn outcome(app: &App, task: &str, ending: &Ending) -> String {
+    match ending {
+        Ending::Done { .. } => {
+            let rows = Status::load(app).map(|status| status.rows).unwrap_or_default();
+            match rows.iter().find(|row| row.task == task).map_or(0, |row| row.drafts) {
+                0 => "done, with no draft".into(),
+                1 => "done; 1 draft waits in `agw-run inbox`".into(),
+                drafts => format!("done; {drafts} drafts wait in `agw-run inbox`"),
+            }
+        }
+        Ending::Needless(_) => "no longer needs a run".into(),
+        Ending::Postponed(cause) => format!("put off: {cause}"),
+        Ending::Failed(cause) => cause.clone(),
+        Ending::Stopped => "stopped".into(),
+        Ending::AgentUnavailable { cause, remedy, .. } => format!("{cause}. Next: {remedy}"),
+    }
+}

@@ -1,0 +1,56 @@
+//! The queue as a table for a terminal.
+
+use std::fmt::Write as _;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::common::text;
+use crate::worker::App;
+use crate::worker::queue::{Need, Row, RunState, Status};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
+const WIDEST_TITLE: usize = 50;
+
+pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
+    let mut page = String::new();
+    for problem in &status.problems {
+        let style = if problem.needs_owner { RED } else { DIM };
+        let remedy = problem.remedy.as_ref().map(|it| format!(". Next: {it}")).unwrap_or_default();
+        writeln!(page, "{style}! {}: {}{style:#}{remedy}", problem.source, problem.cause)?;
+    }
+    let widest = |text: fn(&Row) -> &str| {
+        status.rows.iter().map(|row| text(row).chars().count()).max().unwrap_or(0).min(36)
+    };
+    let (tasks, actions) = (widest(|row| &row.task), widest(|row| &row.action));
+    for row in &status.rows {
+        let is_quiet = matches!(row.need, Need::Wait | Need::Closed) && row.drafts == 0;
+        let is_put_off = matches!(row.run, RunState::Snoozed | RunState::Muted);
+        let style = if is_quiet || is_put_off { DIM } else { BOLD };
+        let title = text::one_line(&row.title, WIDEST_TITLE);
+        let why = if row.run == RunState::Failed { RED } else { DIM };
+        let Row { task, action, reason, .. } = row;
+        writeln!(
+            page,
+            "{style}{task:tasks$}{style:#}  {action:actions$}  {title}  {why}({reason}){why:#}"
+        )?;
+        if let Some(next) = &row.next {
+            writeln!(page, "{:tasks$}  {GREEN}Next:{GREEN:#} {next}", "")?;
+        }
+    }
+    let count = status.rows.len();
+    let paused = if status.is_paused { " Paused until `agw-run resume`." } else { "" };
+    let advice = match status.polled_at {
+        None if app.config.forges.is_empty() && app.config.tickets.is_empty() => {
+            " `agw-run init` finds your forges."
+        }
+        None if status.problems.is_empty() => " `agw-run poll` reads the queue.",
+        _ => "",
+    };
+    let noun = if count == 1 { "item" } else { "items" };
+    writeln!(page, "{count} {noun}, {}.{paused}{advice}", status.age())?;
+    Ok(anstream::stdout().write_all(page.as_bytes())?)
+}

@@ -1,0 +1,36 @@
+//! Waiting by a wall clock that may jump.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+/// Whether less than `span` has passed since `then`.
+///
+/// A time far ahead was written by a wrong clock, and must not hold anything up until it comes.
+pub fn is_within(then: Timestamp, span: Duration, now: Timestamp) -> bool {
+    then.duration_until(now).unsigned_abs() < span
+}
+
+/// Whether a wait that is never set to more than `longest` still lasts.
+pub fn lasts(until: Timestamp, longest: Duration, now: Timestamp) -> bool {
+    now < until && is_within(until, longest, now)
+}
+
+/// What is left of `span`, counted from `then`.
+pub fn left(then: Timestamp, span: Duration, now: Timestamp) -> Duration {
+    span.saturating_sub(age(then, now))
+}
+
+pub fn age(then: Timestamp, now: Timestamp) -> Duration {
+    then.duration_until(now).max(SignedDuration::ZERO).unsigned_abs()
+}
+
+/// `12 min`, `3 h`, `5 days`.
+pub fn roughly(span: Duration) -> String {
+    match span.as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..5400 => format!("{} min", (seconds + 30) / 60),
+        seconds @ ..172_800 => format!("{} h", (seconds + 1800) / 3600),
+        seconds => format!("{} days", seconds / 86400),
+    }
+}

@@ -1,0 +1,90 @@
+//! All that a run on a request or an issue needs from its forge.
+
+use super::context;
+use super::remotes::Remote;
+use super::turn::Viewpoint;
+use crate::worker::App;
+use crate::worker::forge::Topic;
+use crate::worker::queue::{Cause, Facts, Work, world};
+use crate::worker::run::{ContextFile, Goal, RunKind, RunRequest};
+use crate::worker::source::Source;
+use crate::worker::task::{Start, TaskSpec};
+
+pub struct Assignment {
+    pub spec: TaskSpec,
+    pub(super) facts: Facts,
+    topic: Topic,
+    source: Source,
+}
+
+impl Assignment {
+    pub(super) fn new(
+        source: Source,
+        topic: Topic,
+        facts: Facts,
+        remote: Remote,
+    ) -> anyhow::Result<Self> {
+        let mut spec = TaskSpec::new(facts.task.parse().map_err(anyhow::Error::msg)?, remote.clone);
+        (spec.remote, spec.locator) = (Some(remote.name), Some(topic.locator.clone()));
+        if let Some(request) = &topic.request {
+            spec.start = Start::Request {
+                head_ref: source.config.head_ref(topic.locator.number),
+                expected_head: Some(request.head.clone()).filter(|head| !head.is_empty()),
+            };
+            spec.target = Some(request.target_branch.clone());
+            spec.is_own = Some(topic.author.is(&source.me));
+        }
+        Ok(Self { spec, facts, topic, source })
+    }
+
+    /// For a run that the owner asks for: a review of another person's request, and otherwise a
+    /// fix, unless an issue holds a mention that waits.
+    pub fn kind(&self) -> RunKind {
+        match (self.spec.is_own, self.facts.work) {
+            (Some(false), _) => RunKind::Review,
+            (None, Some(Work::Triage)) => RunKind::Triage,
+            _ => RunKind::Fix,
+        }
+    }
+
+    /// It reads the logs of failed jobs.
+    pub fn request(
+        &self,
+        app: &App,
+        kind: RunKind,
+        is_background: bool,
+    ) -> anyhow::Result<RunRequest> {
+        let known = self.facts.topic.as_ref();
+        let mentions = known.map(|topic| topic.listed.mentions.clone()).unwrap_or_default();
+        let (config, topic, me) = (&app.config.queue, &self.topic, &self.source.me);
+        let view = Viewpoint { config, topic, me, mentions: &mentions };
+        // Unless the owner asked for this run, a stranger's words do not reach an agent that can edit.
+        let files = context::files(&self.source, &view, is_background && kind == RunKind::Fix);
+        let hide = |text: String| self.source.client.hide_token_in(&text);
+        let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
+        let has_threads = has(|cause| matches!(cause, Cause::Note(_)))
+            || (!is_background && !view.waiting().is_empty());
+        let goals = [
+            (Goal::Conflict, has(|cause| *cause == Cause::Conflict)),
+            (Goal::Pipeline, has(Cause::is_job)),
+            (Goal::Threads, has_threads && topic.request.is_some()),
+        ];
+        // A run of another kind, such as a triage of what needs a review, settles nothing.
+        let settles =
+            self.facts.work.is_none_or(|work| work == kind.into() || work == Work::Triage);
+        Ok(RunRequest {
+            goals: goals
+                .into_iter()
+                .filter_map(|(goal, is_wanted)| is_wanted.then_some(goal))
+                .collect(),
+            context: files
+                .into_iter()
+                .map(|(name, text)| ContextFile::new(name, hide(text)))
+                .collect(),
+            fingerprint: world::receipt(&self.facts).filter(|_| settles),
+            access: self.source.config.agent_access()?,
+            is_background,
+            ..RunRequest::new(app, kind)
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! Fetches one topic, and works out its facts.
+
+use jiff::Timestamp;
+
+use super::assess::assess;
+use super::compare::Commits;
+use super::places::Places;
+use crate::worker::App;
+use crate::worker::forge::{ForgeError, ForgeKind, Locator, Topic};
+use crate::worker::queue::{Cause, Facts, Item, Listed};
+use crate::worker::source::Source;
+
+pub struct Examiner<'a> {
+    pub app: &'a App,
+    pub source: &'a Source,
+    pub places: &'a Places,
+    pub now: Timestamp,
+    /// A run is about to start, so commits are compared even if a poll has done that.
+    pub is_thorough: bool,
+}
+
+impl Examiner<'_> {
+    pub fn examine(
+        &self,
+        locator: &Locator,
+        listed: &Listed,
+        known: Option<&Item>,
+    ) -> Result<(Topic, Facts), ForgeError> {
+        let mut topic = self.source.fetch(locator)?;
+        let before = known.map(|item| &item.facts);
+        let head = topic.request.as_ref().map(|request| &request.head);
+        let at_this_head =
+            before.and_then(|it| it.topic.as_ref()).filter(|it| Some(&it.head) == head);
+        let judge = |topic: &Topic, same_as| {
+            let (config, me) = (&self.app.config.queue, &self.source.me);
+            let mut facts = assess(config, topic, me, listed.clone(), same_as, known, self.now);
+            facts.key = before.map_or_else(|| locator.key(), |before| before.key.clone());
+            self.places.place(&mut facts, Some(topic));
+            facts
+        };
+        let mut facts = judge(&topic, at_this_head.and_then(|earlier| earlier.same_as.clone()));
+        if (self.is_thorough || at_this_head.is_none())
+            && let Some(earlier) = self.equal_head(&topic, &facts, known)
+        {
+            facts = judge(&topic, Some(earlier));
+        }
+        let is_known_conflict = at_this_head.is_some_and(|it| it.has_conflict == Some(true));
+        if (self.is_thorough || !is_known_conflict) && self.is_false_conflict(&topic, &facts) {
+            topic.request.iter_mut().for_each(|request| request.has_conflict = None);
+            facts = judge(&topic, None);
+        }
+        Ok((topic, facts))
+    }
+
+    /// A head that was dealt with and has the same diff. If git cannot tell, the diff counts as new.
+    fn equal_head(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<String> {
+        let head = facts.fingerprint.iter().find_map(Cause::head)?;
+        let by_the_owner = facts.topic.as_ref()?.reviewed_head.as_deref();
+        let by_an_agent = known.and_then(|item| item.history.reviewed_head());
+        let put_off = known.filter(|item| item.snooze.is_some() || item.history.setback.is_some());
+        let put_off = put_off.and_then(|item| item.facts.fingerprint.iter().find_map(Cause::head));
+        let mut earlier: Vec<&str> =
+            [by_an_agent, by_the_owner, put_off].into_iter().flatten().collect();
+        earlier.retain(|earlier| *earlier != head);
+        earlier.dedup();
+        if earlier.is_empty() || by_an_agent == Some(head) {
+            return None;
+        }
+        let task = self.places.task(&facts.task);
+        let is_equal =
+            |commits: &Commits, old: &str| commits.is_same_as(old, task).unwrap_or(false);
+        self.with_commits(topic, facts, |commits| {
+            earlier.into_iter().find(|old| is_equal(commits, old))
+        })?
+        .map(str::to_owned)
+    }
+
+    /// Gitea says "not mergeable" while it is still checking.
+    fn is_false_conflict(&self, topic: &Topic, facts: &Facts) -> bool {
+        self.source.config.kind == ForgeKind::Gitea
+            && facts.fingerprint.contains(&Cause::Conflict)
+            && self.with_commits(topic, facts, |it| it.merges_cleanly().unwrap_or(false))
+                == Some(true)
+    }
+
+    fn with_commits<T>(
+        &self,
+        topic: &Topic,
+        facts: &Facts,
+        ask: impl FnOnce(&Commits) -> T,
+    ) -> Option<T> {
+        let (remote, head_ref) =
+            (self.places.remote_for(facts)?, self.source.config.head_ref(topic.locator.number));
+        Commits::fetch(&remote, head_ref, topic.request.as_ref()?).ok().map(|commits| ask(&commits))
+    }
+}

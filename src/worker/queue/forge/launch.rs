@@ -1,0 +1,104 @@
+//! One background run on a request or an issue.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Context;
+use jiff::Timestamp;
+
+use super::assignment::Assignment;
+use super::examine::Examiner;
+use super::places::Places;
+use crate::common::error;
+use crate::worker::App;
+use crate::worker::forge::ForgeConfig;
+use crate::worker::queue::{Cause, Ending, Item, Work};
+use crate::worker::run::{self, Goal, Outcome, RunKind};
+use crate::worker::source::Source;
+use crate::worker::task::{self, Holder, TaskLock, TaskName};
+
+pub fn work(
+    app: &App,
+    forge: &ForgeConfig,
+    item: &Item,
+    stop: &AtomicBool,
+) -> anyhow::Result<Ending> {
+    let name: TaskName = item.facts.task.parse().map_err(anyhow::Error::msg)?;
+    let known = item.facts.topic.as_ref().context("it is no request or issue")?;
+    let Some(lock) = TaskLock::try_take(app, &name, Holder::Worker)? else {
+        return Ok(Ending::Postponed("the task is in use".into()));
+    };
+    if let Err(cause) = app.config.run.harness.get().check(app) {
+        let remedy = error::hint_of(&cause).unwrap_or("run `agw-run doctor`").to_owned();
+        return Ok(Ending::AgentUnavailable { cause: format!("{cause:#}"), remedy, until: None });
+    }
+
+    // The poll may be minutes old, and the run must start from what is true now.
+    let places = Places::survey(app, forge, None);
+    let fetched = Source::connect(forge).and_then(|source| {
+        let now = Timestamp::now();
+        let examiner = Examiner { app, source: &source, places: &places, now, is_thorough: true };
+        let (topic, facts) = examiner.examine(&known.locator, &known.listed, Some(item))?;
+        Ok((source, topic, facts))
+    });
+    let (source, topic, facts) = match fetched {
+        Err(error) if error.stops_the_forge() => return Ok(Ending::Postponed(error.to_string())),
+        fetched => fetched?,
+    };
+    let mut fresh = item.clone();
+    fresh.observe(facts.clone());
+    let is_still_due = fresh.new_causes().next().is_some()
+        && (&facts.task, facts.work, &facts.hold) == (&item.facts.task, item.facts.work, &None)
+        && (facts.busy_bot.is_none() || facts.busy_bot == item.facts.busy_bot);
+    let Some(remote) = places.remote_for(&facts).filter(|_| is_still_due) else {
+        return Ok(Ending::Needless(Some(Box::new(facts))));
+    };
+
+    let assignment = Assignment::new(source, topic, facts, remote)?;
+    let mut request = assignment.request(app, kind_of(item.facts.work), true)?;
+    if fresh.history.reviewed_head().is_none() {
+        request.reviewed_before =
+            fresh.facts.topic.as_ref().and_then(|topic| topic.reviewed_head.clone());
+    }
+    // What an earlier run has dealt with is not done again for the sake of a new thread.
+    let may_mend = fresh.history.pipeline_fixes < app.config.queue.pipeline_fixes;
+    request.goals.retain(|goal| match goal {
+        Goal::Pipeline => may_mend && fresh.new_causes().any(Cause::is_job),
+        Goal::Conflict => fresh.new_causes().any(|cause| *cause == Cause::Conflict),
+        Goal::Threads => true,
+    });
+    let (task, _notices) = task::set_up(app, &assignment.spec, &lock)?;
+    let is_stopped = || stop.load(Ordering::Relaxed);
+    if is_stopped() {
+        return Ok(Ending::Stopped);
+    }
+    let outcome = run::run(app, &task, &lock, &request, &is_stopped, &mut |_| {})?;
+    Ok(ending(outcome, assignment))
+}
+
+fn kind_of(work: Option<Work>) -> RunKind {
+    match work {
+        Some(Work::Fix) => RunKind::Fix,
+        Some(Work::Review) => RunKind::Review,
+        _ => RunKind::Triage,
+    }
+}
+
+fn ending(outcome: Outcome, assignment: Assignment) -> Ending {
+    let cause = outcome.ending.to_string();
+    match outcome.ending {
+        run::Ending::Done => Ending::Done {
+            fingerprint: assignment.facts.fingerprint,
+            commit: outcome.commits.last().map(|commit| commit.id.clone()),
+        },
+        run::Ending::Stopped => Ending::Stopped,
+        run::Ending::UsageLimit { until, .. } => {
+            let remedy = "wait, or `agw-run resume` to try again now".into();
+            Ending::AgentUnavailable { cause, remedy, until }
+        }
+        run::Ending::LoggedOut { remedy, .. } => {
+            let remedy = format!("{remedy}, then `agw-run resume`");
+            Ending::AgentUnavailable { cause, remedy, until: None }
+        }
+        _ => Ending::Failed(cause),
+    }
+}

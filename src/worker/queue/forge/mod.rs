@@ -1,0 +1,38 @@
+//! A forge as a feed of the queue.
+
+mod assess;
+mod assignment;
+mod compare;
+mod context;
+pub mod discover;
+mod examine;
+mod launch;
+mod lookup;
+mod places;
+mod remotes;
+mod sync;
+mod turn;
+
+use std::sync::atomic::AtomicBool;
+
+pub use assignment::Assignment;
+use jiff::Timestamp;
+pub use lookup::{Wanted, look_up};
+
+use super::{Ending, Feed, Item, Reading, State};
+use crate::worker::App;
+use crate::worker::forge::ForgeConfig;
+
+impl Feed for ForgeConfig {
+    fn name(&self) -> String {
+        Self::name(self)
+    }
+
+    fn read(&self, app: &App, state: &State, now: Timestamp) -> Reading {
+        sync::read(app, self, state, now)
+    }
+
+    fn work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending> {
+        launch::work(app, self, item, stop)
+    }
+}

@@ -1,0 +1,275 @@
+//! One row of the queue: what its source says, and what agw has done about it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::worker::forge::{Locator, PipelineState};
+
+/// The type of a run. Each has its own daily cap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Work {
+    Review,
+    Fix,
+    Triage,
+    Ticket,
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One thing that calls for a run.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// The diff to review, by the first commit that had it: a pure rebase leaves this as it is.
+    Head(String),
+    /// The last note of a thread that waits on the owner.
+    Note(String),
+    /// A failed job, by name.
+    Job(String),
+    Conflict,
+    /// Whatever tells one go at a ticket from the next.
+    Ticket(String),
+}
+
+impl Cause {
+    pub fn head(&self) -> Option<&str> {
+        if let Self::Head(head) = self { Some(head) } else { None }
+    }
+
+    pub fn is_job(&self) -> bool {
+        matches!(self, Self::Job(_))
+    }
+}
+
+/// A run is due when this holds a cause that no run has dealt with. One that goes away, as when
+/// the owner answers a thread, changes the fingerprint and still wakes nothing.
+pub type Fingerprint = BTreeSet<Cause>;
+
+/// What the owner has to do. Rows are shown, and runs started, in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Need {
+    Answer,
+    MendPipeline,
+    ResolveConflict,
+    Review,
+    Ticket,
+    Mention,
+    Merge,
+    /// It is somebody else's move.
+    #[default]
+    Wait,
+    Closed,
+}
+
+/// What a source last said about an item. It holds no text of a note.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// Stable, and unique among all sources.
+    pub key: String,
+    pub task: String,
+    /// Such as `acme/api!12`.
+    pub label: String,
+    pub title: String,
+    pub url: String,
+    pub need: Need,
+    /// The need in words, such as "Answer 2 threads".
+    pub action: String,
+    /// What to do next, where a rule can tell without a model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// Among items of one need, the lowest comes first.
+    pub order: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
+    pub fingerprint: Fingerprint,
+    /// The source's own reason to start no run, such as "it is a draft".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
+    /// When anything last happened on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_at: Option<Timestamp>,
+    /// When it was first seen merged or closed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_bot: Option<BusyBot>,
+    /// None for a ticket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic: Option<TopicFacts>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BusyBot {
+    pub name: String,
+    /// When it was first seen at work on this head.
+    pub since: Timestamp,
+}
+
+/// What only a forge's request or issue has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TopicFacts {
+    pub locator: Locator,
+    pub fetched_at: Timestamp,
+    #[serde(default)]
+    pub listed: Listed,
+    #[serde(default)]
+    pub is_own: bool,
+    #[serde(default)]
+    pub head: String,
+    /// An earlier head, since which others have changed nothing of the diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<String>,
+    #[serde(default)]
+    pub pipeline: PipelineState,
+    /// A job has failed while others run, so the list will not show when the last one ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_failing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_conflict: Option<bool>,
+    /// The head that the owner last reviewed in person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewed_head: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clone: Option<PathBuf>,
+}
+
+/// How a forge's lists show a topic.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listed {
+    /// A digest of its list entries. None if they cannot tell a change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
+    pub is_awaited: bool,
+    /// No list has it any more.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_absent: bool,
+    /// The notes that the forge has named as mentions. GitLab forgets them at any reply.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub mentions: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// What finished runs started with.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub handled: Fingerprint,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<LastRun>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setback: Option<Setback>,
+    /// Since the pipeline last passed.
+    pub pipeline_fixes: u32,
+    /// How many of its finished runs in the ledger this takes into account.
+    pub runs_seen: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastRun {
+    pub work: Work,
+    pub ended_at: Timestamp,
+    /// The commit that a fix made, if it made one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+/// Runs that failed in a row. It is written before a run, so that a crash counts too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    pub count: u32,
+    pub at: Timestamp,
+    pub cause: String,
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Snooze {
+    /// Until there is a cause beyond these.
+    UntilChange(Fingerprint),
+    Muted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    /// The name of the feed that lists it.
+    pub feed: String,
+    pub facts: Facts,
+    pub history: History,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snooze: Option<Snooze>,
+}
+
+impl Facts {
+    pub fn locator(&self) -> Option<&Locator> {
+        self.topic.as_ref().map(|topic| &topic.locator)
+    }
+
+    pub fn has_more_than(&self, known: &Fingerprint) -> bool {
+        !self.fingerprint.is_subset(known)
+    }
+}
+
+impl History {
+    /// The commit that the last review run looked at.
+    pub fn reviewed_head(&self) -> Option<&str> {
+        self.handled.iter().find_map(Cause::head)
+    }
+
+    pub fn mark_handled(&mut self, fingerprint: &Fingerprint) {
+        if fingerprint.iter().any(|cause| cause.is_job() && !self.handled.contains(cause)) {
+            self.pipeline_fixes += 1;
+        }
+        if fingerprint.iter().any(|cause| cause.head().is_some()) {
+            self.handled.retain(|cause| cause.head().is_none());
+        }
+        self.handled.extend(fingerprint.iter().cloned());
+    }
+}
+
+impl Item {
+    /// The causes that no run has dealt with.
+    pub fn new_causes(&self) -> impl Iterator<Item = &Cause> {
+        self.facts.fingerprint.difference(&self.history.handled)
+    }
+
+    /// Takes in newer facts, and forgets what they have put an end to.
+    pub fn observe(&mut self, facts: Facts) {
+        let history = &mut self.history;
+        if let Some(topic) = &facts.topic {
+            let fix = history
+                .last_run
+                .as_mut()
+                .and_then(|run| run.commit.take_if(|commit| *commit == topic.head));
+            // Once the agent's fix is pushed, a failure of the same job is news.
+            if topic.pipeline == PipelineState::Passed || fix.is_some() {
+                history.handled.retain(|cause| !cause.is_job());
+            }
+            if topic.pipeline == PipelineState::Passed {
+                history.pipeline_fixes = 0;
+            }
+            if topic.has_conflict == Some(false) {
+                history.handled.remove(&Cause::Conflict);
+            }
+        }
+        history.setback.take_if(|setback| facts.has_more_than(&setback.fingerprint));
+        self.snooze.take_if(|snooze| match snooze {
+            Snooze::UntilChange(known) => facts.has_more_than(known),
+            Snooze::Muted => false,
+        });
+        self.facts = facts;
+    }
+}

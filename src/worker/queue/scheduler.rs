@@ -1,0 +1,360 @@
+//! The one loop behind `poll` and `watch`: read the feeds, plan, and start what is due.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::clock::is_within;
+use super::plan::{Decision, Snapshot, plan};
+use super::{Ending, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, digest, world};
+use crate::common::lock::Lock;
+use crate::common::{mask, text};
+use crate::worker::App;
+
+const TICK: Duration = Duration::from_millis(200);
+/// After a lid opens, the network is back sooner than the next poll.
+const WHEN_OFFLINE: Duration = Duration::from_mins(1);
+/// Runs go to the most pressing items of all feeds, unless one takes longer than this to answer.
+const SLOW_FEED: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    /// Each feed was read once, and the runs that were due have ended.
+    Done,
+    Signal,
+}
+
+pub enum Event<'a> {
+    /// A feed's trouble began, changed or ended.
+    Trouble {
+        feed: &'a str,
+        trouble: Option<&'a Trouble>,
+    },
+    /// Another process starts this feed's runs.
+    Taken {
+        feed: &'a str,
+    },
+    Started {
+        item: &'a Item,
+        work: Work,
+    },
+    Ended {
+        task: &'a str,
+        ending: &'a Ending,
+    },
+    Tidied(&'a str),
+    /// A signal came while this many runs were going on.
+    Stopping(usize),
+    /// The loop goes on.
+    Problem(&'a anyhow::Error),
+}
+
+enum Message {
+    Read(usize, anyhow::Result<Reading>),
+    Tidied(usize, Vec<anyhow::Result<String>>),
+    Ended(String, Ending),
+}
+
+struct Slot {
+    feed: Arc<dyn Feed>,
+    name: String,
+    /// Whoever holds it starts this feed's runs.
+    lock: Option<Lock>,
+    asked: Option<(Timestamp, Instant)>,
+    is_reading: bool,
+    is_tidying: bool,
+    /// Its last reading is stored, and this process may act on it.
+    is_ready: bool,
+    trouble: Option<Trouble>,
+    started: usize,
+    postponed: BTreeMap<String, String>,
+}
+
+struct Run {
+    slot: usize,
+    item: Item,
+    work: Work,
+    at: Timestamp,
+    stop: Arc<AtomicBool>,
+}
+
+struct Scheduler<'a> {
+    app: Arc<App>,
+    slots: Vec<Slot>,
+    /// By the item's key.
+    runs: BTreeMap<String, Run>,
+    sender: mpsc::Sender<Message>,
+    report: &'a mut dyn FnMut(Event),
+    has_failed: bool,
+}
+
+/// Returns whether every feed was read and every run went well. `signals` counts those received.
+pub fn run(
+    app: &App,
+    feeds: Vec<Arc<dyn Feed>>,
+    until: Until,
+    signals: &dyn Fn() -> usize,
+    report: &mut dyn FnMut(Event),
+) -> anyhow::Result<bool> {
+    State::update(&app.dirs, |_| Ok(()))?;
+    let (sender, messages) = mpsc::channel();
+    let slots = feeds.into_iter().map(Slot::new).collect();
+    let app = Arc::new(app.clone());
+    let mut this =
+        Scheduler { app, slots, runs: BTreeMap::new(), sender, report, has_failed: false };
+    let (mut is_plan_due, mut switches, mut signals_seen) = (false, this.switches(), 0);
+    loop {
+        if signals() > signals_seen {
+            signals_seen = signals();
+            this.wind_down(signals_seen);
+        }
+        if signals_seen == 0 {
+            is_plan_due |= switches != this.switches();
+            if is_plan_due && !this.slots.iter().any(Slot::is_worth_waiting_for) {
+                is_plan_due = false;
+                let started = this.start_due_runs();
+                this.carry_on_after(started);
+                switches = this.switches();
+            }
+            this.read_due_feeds(until);
+        }
+        let is_reading = signals_seen == 0 && this.slots.iter().any(|slot| slot.is_reading);
+        let is_busy = !this.runs.is_empty() || this.slots.iter().any(|slot| slot.is_tidying);
+        if !is_reading && !is_busy && (until == Until::Done || signals_seen > 0) {
+            return Ok(!this.has_failed);
+        }
+        if let Ok(message) = messages.recv_timeout(TICK) {
+            let stored = this.receive(message, signals_seen > 0);
+            this.carry_on_after(stored);
+            is_plan_due = true;
+        }
+    }
+}
+
+impl Slot {
+    fn new(feed: Arc<dyn Feed>) -> Self {
+        Self {
+            name: feed.name(),
+            feed,
+            lock: None,
+            asked: None,
+            is_reading: false,
+            is_tidying: false,
+            is_ready: false,
+            trouble: None,
+            started: 0,
+            postponed: BTreeMap::new(),
+        }
+    }
+
+    fn is_worth_waiting_for(&self) -> bool {
+        self.is_reading && self.asked.is_some_and(|(_, at)| at.elapsed() < SLOW_FEED)
+    }
+
+    /// The wall clock notices a sleep, and the steady one is not fooled by a jump.
+    fn is_due(&self, usual: Duration, until: Until) -> bool {
+        let mut interval = self.feed.manner().interval.unwrap_or(usual);
+        if self.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Passing) {
+            interval = interval.min(WHEN_OFFLINE);
+        }
+        self.asked.is_none_or(|(wall, steady)| {
+            until == Until::Signal
+                && !self.is_reading
+                && (steady.elapsed() >= interval || !is_within(wall, interval, Timestamp::now()))
+        })
+    }
+}
+
+impl Scheduler<'_> {
+    fn carry_on_after(&mut self, result: anyhow::Result<()>) {
+        if let Err(problem) = result {
+            self.has_failed = true;
+            (self.report)(Event::Problem(&problem));
+        }
+    }
+
+    /// Changes when another command pauses, resumes, snoozes or polls.
+    fn switches(&self) -> (bool, Option<SystemTime>) {
+        let written = State::path(&self.app.dirs).metadata().and_then(|file| file.modified());
+        (super::is_paused(&self.app.dirs), written.ok())
+    }
+
+    fn spawn(&self, job: impl FnOnce(&App) -> Message + Send + 'static) {
+        let (app, sender) = (self.app.clone(), self.sender.clone());
+        thread::spawn(move || sender.send(job(&app)).is_ok());
+    }
+
+    fn read_due_feeds(&mut self, until: Until) {
+        for at in 0..self.slots.len() {
+            let slot = &mut self.slots[at];
+            if slot.is_due(self.app.config.queue.interval, until) {
+                (slot.asked, slot.is_reading) = (Some((Timestamp::now(), Instant::now())), true);
+                let feed = slot.feed.clone();
+                self.spawn(move |app| {
+                    let read = || Ok(feed.read(app, &world::recall(app)?, Timestamp::now()));
+                    Message::Read(at, surviving_a_panic(read))
+                });
+            }
+        }
+    }
+
+    fn receive(&mut self, message: Message, is_stopping: bool) -> anyhow::Result<()> {
+        match message {
+            Message::Read(_, _) if is_stopping => {}
+            Message::Read(at, reading) => {
+                let slot = &mut self.slots[at];
+                (slot.is_reading, slot.is_ready, slot.started) = (false, false, 0);
+                slot.postponed.clear();
+                self.store(at, reading?)?;
+            }
+            Message::Tidied(at, results) => {
+                self.slots[at].is_tidying = false;
+                for result in results {
+                    let said = result.map(|said| (self.report)(Event::Tidied(&said)));
+                    self.carry_on_after(said);
+                }
+            }
+            Message::Ended(key, ending) => {
+                if let Some(run) = self.runs.remove(&key) {
+                    self.finish(&run, &ending)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, at: usize, reading: Reading) -> anyhow::Result<()> {
+        let (slot, dirs) = (&mut self.slots[at], &self.app.dirs);
+        self.has_failed |=
+            reading.trouble.as_ref().is_some_and(|it| it.kind != TroubleKind::Passing);
+        if slot.trouble != reading.trouble {
+            slot.trouble.clone_from(&reading.trouble);
+            (self.report)(Event::Trouble { feed: &slot.name, trouble: slot.trouble.as_ref() });
+        }
+        let was_reached = reading.was_reached;
+        State::update(dirs, |state| {
+            state.take_in(&slot.name, reading, Timestamp::now());
+            Ok(())
+        })?;
+        let is_shared = slot.feed.manner().is_shared;
+        if !is_shared && slot.lock.is_none() {
+            let path = dirs.state.join(format!("feeds/{}.lock", digest(&slot.name)));
+            slot.lock = Lock::try_acquire(&path)?;
+        }
+        slot.is_ready = is_shared || slot.lock.is_some();
+        if !slot.is_ready {
+            (self.report)(Event::Taken { feed: &slot.name });
+        } else if was_reached && !slot.is_tidying && !super::is_paused(dirs) {
+            slot.is_tidying = true;
+            let feed = slot.feed.clone();
+            self.spawn(move |app| {
+                let tidied = surviving_a_panic(|| Ok(feed.tidy(app, &State::load(&app.dirs)?)));
+                Message::Tidied(at, tidied.unwrap_or_else(|problem| vec![Err(problem)]))
+            });
+        }
+        Ok(())
+    }
+
+    fn snapshot(&self) -> anyhow::Result<Snapshot> {
+        let mut snapshot = world::snapshot(&self.app)?;
+        snapshot.running.extend(self.runs.values().map(|run| run.item.facts.task.clone()));
+        for (at, slot) in self.slots.iter().enumerate() {
+            snapshot.started += slot.started;
+            snapshot.postponed.extend(slot.postponed.clone());
+            let taken = self.runs.values().filter(|run| run.slot == at).count();
+            let places = slot.feed.manner().parallel.map(|limit| limit.saturating_sub(taken));
+            snapshot.feed_places.extend(places.map(|places| (slot.name.clone(), places)));
+        }
+        let ready = self.slots.iter().filter(|slot| slot.is_ready);
+        snapshot.own_feeds = Some(ready.map(|slot| slot.name.clone()).collect());
+        Ok(snapshot)
+    }
+
+    /// A run starts only once it is on record, so a full disk starts none.
+    fn start_due_runs(&mut self) -> anyhow::Result<()> {
+        let now = ZonedDateTime::now();
+        let due = State::update(&self.app.dirs, |state| {
+            world::catch_up(&self.app, state)?;
+            for (key, run) in &self.runs {
+                if state.items.get(key).is_some_and(|item| item.facts.need == Need::Closed) {
+                    run.stop.store(true, Ordering::Relaxed);
+                }
+            }
+            let planned = plan(&self.app.config.queue, &self.snapshot()?, state, &now);
+            let due: Vec<(Item, Work)> = (planned.into_iter())
+                .filter_map(|(item, decision)| match decision {
+                    Decision::Start(work) => Some((item.clone(), work)),
+                    Decision::Hold(_) => None,
+                })
+                .collect();
+            due.iter().for_each(|(item, work)| state.begin(item, *work, now.timestamp()));
+            Ok(due)
+        })?;
+        for (item, work) in due {
+            let Some(slot) = self.slots.iter().position(|it| it.name == item.feed) else {
+                continue;
+            };
+            (self.report)(Event::Started { item: &item, work });
+            self.slots[slot].started += 1;
+            let (feed, stop) = (self.slots[slot].feed.clone(), Arc::<AtomicBool>::default());
+            let run =
+                Run { slot, item: item.clone(), work, at: now.timestamp(), stop: stop.clone() };
+            self.runs.insert(item.facts.key.clone(), run);
+            self.spawn(move |app| {
+                let ending = surviving_a_panic(|| feed.work(app, &item, &stop));
+                Message::Ended(item.facts.key, ending.unwrap_or_else(|error| failure(&error)))
+            });
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, run: &Run, ending: &Ending) -> anyhow::Result<()> {
+        let interrupted = Ending::Postponed("it was interrupted".into());
+        let is_ours = *ending == Ending::Stopped && run.stop.load(Ordering::Relaxed);
+        let ending = if is_ours { &interrupted } else { ending };
+        let (slot, key) = (&mut self.slots[run.slot], &run.item.facts.key);
+        match ending {
+            Ending::Failed(_) | Ending::AgentUnavailable { .. } => self.has_failed = true,
+            Ending::Needless(_) | Ending::Postponed(_) => {
+                slot.started = slot.started.saturating_sub(1);
+                let cause = match ending {
+                    Ending::Postponed(cause) => cause,
+                    _ => "a closer look found nothing to do",
+                };
+                slot.postponed.insert(key.clone(), cause.to_owned());
+            }
+            Ending::Done { .. } | Ending::Stopped => {}
+        }
+        (self.report)(Event::Ended { task: &run.item.facts.task, ending });
+        State::update(&self.app.dirs, |state| {
+            state.end(&run.item, run.work, run.at, ending, Timestamp::now());
+            world::catch_up(&self.app, state)
+        })
+    }
+
+    fn wind_down(&mut self, signals: usize) {
+        if !self.runs.is_empty() {
+            (self.report)(Event::Stopping(self.runs.len()));
+        }
+        for run in self.runs.values() {
+            if signals > 1 || !self.slots[run.slot].feed.manner().finishes_runs {
+                run.stop.store(true, Ordering::Relaxed);
+            }
+        }
+    }
+}
+
+fn failure(error: &anyhow::Error) -> Ending {
+    Ending::Failed(text::one_line(&mask::mask(&format!("{error:#}")), 300))
+}
+
+/// A thread that died without a word would be waited for without end.
+fn surviving_a_panic<T>(job: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    catch_unwind(AssertUnwindSafe(job))
+        .unwrap_or_else(|_| anyhow::bail!("agw met a bug of its own"))
+}

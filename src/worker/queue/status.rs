@@ -1,0 +1,187 @@
+//! The queue as the owner sees it. It asks no forge and starts no process.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, ZonedDateTime};
+use serde::Serialize;
+
+use super::clock::{self, is_within};
+use super::plan::{Decision, Hold, plan};
+use super::{Item, Need, State, TroubleKind, world};
+use crate::common::text;
+use crate::worker::App;
+use crate::worker::forge::Locator;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Every text in it is one printable line.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    pub version: u32,
+    /// When the source with the oldest data was last read. None before the first poll.
+    pub polled_at: Option<Timestamp>,
+    pub age_seconds: Option<u64>,
+    pub is_paused: bool,
+    pub problems: Vec<Problem>,
+    /// The most pressing first.
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Problem {
+    /// A feed's name, `agent` or `state`.
+    pub source: String,
+    pub cause: String,
+    pub remedy: Option<String>,
+    /// False for what passes by itself, such as being offline.
+    pub needs_owner: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Row {
+    /// Stays the same for as long as the row is there.
+    pub id: String,
+    pub task: String,
+    /// Such as `acme/api!12`. Empty, like the title and url, for a task that no source lists.
+    pub label: String,
+    pub title: String,
+    pub url: String,
+    pub locator: Option<Locator>,
+    pub need: Need,
+    /// What the owner has to do.
+    pub action: String,
+    pub next: Option<String>,
+    /// How many drafts wait for a yes.
+    pub drafts: usize,
+    pub run: RunState,
+    /// Why an agent runs or does not.
+    pub reason: String,
+    /// The task's folder exists.
+    pub has_task: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunState {
+    /// Nothing calls for a run.
+    #[default]
+    Idle,
+    Due,
+    Held,
+    Running,
+    Failed,
+    Snoozed,
+    Muted,
+}
+
+impl Status {
+    pub fn load(app: &App) -> anyhow::Result<Self> {
+        Self::of(app, State::load(&app.dirs)?, &ZonedDateTime::now())
+    }
+
+    pub fn of(app: &App, mut state: State, now: &ZonedDateTime) -> anyhow::Result<Self> {
+        let is_configured = |name: &str| app.config.forges.iter().any(|forge| forge.name() == name);
+        state.feeds.retain(|name, feed| !feed.is_forge || is_configured(name));
+        state.items.retain(|_, item| item.facts.topic.is_none() || is_configured(&item.feed));
+        let snapshot = world::snapshot(app)?;
+        let planned = plan(&app.config.queue, &snapshot, &state, now);
+        let mut rows: Vec<Row> = planned.iter().map(|(item, it)| Row::new(app, item, it)).collect();
+        world::add_tasks(app, &snapshot, &mut rows);
+        rows.retain(|row| row.need != Need::Closed || row.has_task);
+        rows.sort_by_key(|row| matches!(row.run, RunState::Snoozed | RunState::Muted));
+        let polled_at = state.feeds.values().filter_map(|feed| feed.read_at).min();
+        Ok(Self {
+            version: FORMAT_VERSION,
+            polled_at,
+            age_seconds: polled_at.map(|at| clock::age(at, now.timestamp()).as_secs()),
+            is_paused: snapshot.is_paused,
+            problems: problems(app, &state, now),
+            rows,
+        })
+    }
+
+    /// Such as "polled 3 min ago".
+    pub fn age(&self) -> String {
+        let ago = |seconds| format!("polled {} ago", clock::roughly(Duration::from_secs(seconds)));
+        self.age_seconds.map_or_else(|| "not polled yet".into(), ago)
+    }
+}
+
+impl Row {
+    fn new(app: &App, item: &Item, decision: &Decision) -> Self {
+        let (facts, task) = (&item.facts, &item.facts.task);
+        let by_hand = || Some(format!("`agw-run {task}` starts a run now"));
+        let (run, hint) = match decision {
+            Decision::Start(_) | Decision::Hold(Hold::Parallel) => (RunState::Due, None),
+            Decision::Hold(hold) => match hold {
+                Hold::Running => (RunState::Running, None),
+                Hold::Snoozed => (RunState::Snoozed, None),
+                Hold::Muted => (RunState::Muted, None),
+                Hold::NothingToDo | Hold::Unchanged(_) => (RunState::Idle, None),
+                Hold::GaveUp { .. } => (RunState::Failed, by_hand()),
+                Hold::BackingOff { .. } => (RunState::Failed, None),
+                Hold::Idle(_) => (RunState::Held, by_hand()),
+                Hold::PipelineFixes(_) => {
+                    (RunState::Held, Some("look at the failed jobs yourself".into()))
+                }
+                Hold::NoClone => {
+                    let project = facts.locator().map_or("it", |locator| &locator.project);
+                    let workspace = app.config.workspace.display();
+                    (RunState::Held, Some(format!("clone {project} into {workspace}")))
+                }
+                _ => (RunState::Held, None),
+            },
+        };
+        let closed = facts.closed_at.map(|_| format!("`agw-run clean {task}` archives it now"));
+        Self {
+            id: facts.key.clone(),
+            task: task.clone(),
+            label: line(&facts.label),
+            title: line(&facts.title),
+            url: line(&facts.url),
+            locator: facts.locator().cloned(),
+            need: facts.need,
+            action: line(&facts.action),
+            next: hint.or_else(|| facts.hint.clone()).or(closed).as_deref().map(line),
+            run,
+            reason: line(&decision.to_string()),
+            ..Self::default()
+        }
+    }
+}
+
+fn line(text: &str) -> String {
+    text::one_line(text, 400)
+}
+
+fn problems(app: &App, state: &State, now: &ZonedDateTime) -> Vec<Problem> {
+    let of_feeds = state.feeds.iter().filter_map(|(name, feed)| {
+        let trouble = feed.trouble.as_ref()?;
+        Some(Problem {
+            source: line(name),
+            cause: line(&trouble.cause),
+            remedy: trouble.remedy.as_deref().map(line),
+            needs_owner: trouble.kind == TroubleKind::Lasting,
+        })
+    });
+    let agent = state.agent_trouble.iter().filter(|it| it.lasts(now.timestamp())).map(|trouble| {
+        let until = now.time_zone().to_datetime(trouble.until).strftime("%a %H:%M").to_string();
+        Problem {
+            source: "agent".into(),
+            cause: line(&format!("{}; no run starts before {until}", trouble.cause)),
+            remedy: Some(line(&trouble.remedy)),
+            needs_owner: true,
+        }
+    });
+    let is_recent = |at: &Timestamp| is_within(*at, Duration::from_hours(24), now.timestamp());
+    let rebuilt = state.rebuilt_at.filter(is_recent).map(|_| Problem {
+        source: "state".into(),
+        cause: format!(
+            "{} was damaged; a poll keeps a copy and rebuilds it",
+            State::path(&app.dirs).display()
+        ),
+        remedy: Some("snooze or mute again what you had".into()),
+        needs_owner: false,
+    });
+    of_feeds.chain(agent).chain(rebuilt).collect()
+}

@@ -1,0 +1,61 @@
+//! The owner's switches: pause and snooze.
+
+use std::path::PathBuf;
+
+use super::{Snooze, State};
+use crate::common::dirs::Dirs;
+use crate::common::error::problem;
+use crate::common::{store, text};
+
+/// A file of its own, so that a damaged state file cannot undo a pause.
+fn pause_file(dirs: &Dirs) -> PathBuf {
+    dirs.state.join("paused")
+}
+
+pub fn is_paused(dirs: &Dirs) -> bool {
+    pause_file(dirs).exists()
+}
+
+pub fn pause(dirs: &Dirs) -> anyhow::Result<()> {
+    store::write_atomic(&pause_file(dirs), b"")
+}
+
+/// Also ends the wait after a usage limit, and gives failed items their tries back.
+pub fn resume(dirs: &Dirs) -> anyhow::Result<()> {
+    State::update(dirs, |state| {
+        state.agent_trouble = None;
+        state.items.values_mut().for_each(|item| item.history.setback = None);
+        Ok(())
+    })?;
+    store::remove(&pause_file(dirs))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SnoozeFor {
+    UntilChange,
+    Ever,
+    Off,
+}
+
+pub fn snooze(dirs: &Dirs, task: &str, how_long: SnoozeFor) -> anyhow::Result<()> {
+    State::update(dirs, |state| {
+        let key = state.item_of_task(task).map(|item| item.facts.key.clone());
+        let Some(item) = key.and_then(|key| state.items.get_mut(&key)) else {
+            let tasks = state.items.values().map(|item| item.facts.task.as_str());
+            let hint = text::nearest(task, tasks).map(|near| format!("did you mean {near}?"));
+            return Err(problem(
+                format!("{task} is not in the queue"),
+                hint.unwrap_or_else(|| "`agw-run status` lists what is".into()),
+            ));
+        };
+        item.snooze = match how_long {
+            SnoozeFor::UntilChange => {
+                let known = item.facts.fingerprint.iter().chain(&item.history.handled);
+                Some(Snooze::UntilChange(known.cloned().collect()))
+            }
+            SnoozeFor::Ever => Some(Snooze::Muted),
+            SnoozeFor::Off => None,
+        };
+        Ok(())
+    })
+}
