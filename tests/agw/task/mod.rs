@@ -1,6 +1,9 @@
 //! Task folders and agent runs.
 
+mod real;
 mod runs;
+mod sandbox;
+mod sessions;
 mod setup;
 
 use crate::support::Sandbox;
