@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::session::Memory;
 use super::size::{self, Size};
-use super::{ContextFile, Continuation, RunKind, RunRequest, Tier, prompt};
+use super::{ContextFile, Continuation, Goal, RunKind, RunRequest, Tier, prompt};
 use crate::common::mask;
 use crate::worker::App;
 use crate::worker::git::patch::{PLAIN, Patch, Range};
@@ -39,7 +39,9 @@ impl Brief {
         if !diff.is_empty() {
             files.push(ContextFile::new("commits.txt", commits(&repo, &range)?));
         }
-        let reviewed = reviewed(&repo, task, request, &memory)?.filter(|old| *old != range);
+        // With nothing new and no thread to answer, the owner is asking for another whole look.
+        let has_news = |old: &Range| *old != range || request.goals.contains(&Goal::Threads);
+        let reviewed = reviewed(&repo, task, request, &memory)?.filter(has_news);
         let since = reviewed.as_ref().map(|old| Patch::since(&repo, old, &range)).transpose()?;
         files.extend(
             since.iter().map(|since| ContextFile::new("since-last-review.patch", since.text())),
