@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::TaskName;
-use crate::common::error::Hint;
-use crate::common::store;
+use crate::common::error::problem;
+use crate::common::store::{self, Corrupt};
 use crate::worker::forge::Locator;
 
 const VERSION: u32 = 1;
@@ -56,8 +56,15 @@ impl Record {
     pub(super) const FILE: &str = "task.json";
 
     pub(super) fn load(state: &Path) -> anyhow::Result<Option<Self>> {
-        store::read_json(&state.join(Self::FILE), VERSION)
-            .hint("`agw-run setup TASK` rebuilds a damaged record from the task's folder")
+        let path = state.join(Self::FILE);
+        store::read_json(&path, VERSION).map_err(|error| {
+            if !error.is::<Corrupt>() {
+                return error;
+            }
+            let name = state.file_name().unwrap_or_default().display();
+            let hint = format!("`agw-run setup {name}` rebuilds it from the task's folder");
+            problem(error.root_cause().to_string(), hint).context(Corrupt(path))
+        })
     }
 
     pub(super) fn save(&self, state: &Path) -> anyhow::Result<()> {

@@ -1,6 +1,8 @@
 //! Task folders and agent runs.
 
+mod clones;
 mod real;
+mod recovery;
 mod runs;
 mod sandbox;
 mod sessions;

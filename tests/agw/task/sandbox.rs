@@ -36,7 +36,10 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
         assert!(real.model.result_of(attempt).is_error, "{attempt}");
     }
     assert_eq!(real.git(&task, &["show", "--name-only", "--format=", "HEAD"]), "fix.txt");
-    assert_eq!(real.sh(&task, "ls -A").replace('\n', " "), ".git CLAUDE.md README.md _scratch _shared fix.txt src");
+    assert_eq!(
+        real.sh(&task, "ls -A").replace('\n', " "),
+        ".git CLAUDE.md README.md _scratch _shared fix.txt src"
+    );
     assert_eq!(real.sh(real.task("_shared"), "ls -A; cat demo.md"), "demo.md\nlearned");
     assert_eq!(real.untouchable(), before);
 }
@@ -46,11 +49,15 @@ fn a_review_writes_only_notes_and_has_no_network() {
     let real = unguarded();
     real.config(&format!("[run]\nallowed_hosts = ['{}']", &real.model.url["http://".len()..]));
     let fetch = format!("curl -s --noproxy '' -o /dev/null -w %{{http_code}} {}/x", real.model.url);
-    real.model.will(["echo x >src/two.rs", "git commit --allow-empty -m x", &fetch].map(Step::bash));
-    real.model.will([Step::bash("git log -1 >_scratch/log && git status --porcelain && echo fine")]);
+    real.model
+        .will(["echo x >src/two.rs", "git commit --allow-empty -m x", &fetch].map(Step::bash));
+    real.model
+        .will([Step::bash("git log -1 >_scratch/log && git status --porcelain && echo fine")]);
     real.agw(&["mr-demo-9"]).ok();
 
-    assert!(real.model.result_of("src/two.rs").is_error && real.model.result_of("git commit").is_error);
+    assert!(
+        real.model.result_of("src/two.rs").is_error && real.model.result_of("git commit").is_error
+    );
     assert!(!real.model.result_of("curl").text.starts_with("404"));
     assert_eq!(real.model.result_of("git log").text, "fine");
 
@@ -67,8 +74,12 @@ fn no_secret_can_be_read_from_a_file_or_the_environment() {
     write(real.home.join(".bashrc"), "export RC_TOKEN=dummy-from-rc\nalias ls='echo aliased'\n");
     write(real.home.join(".bash_profile"), ". ~/.bashrc\n");
     real.git(&real.clone, &["remote", "add", "mirror", "https://me:dummy-in-url@forge.example/x"]);
-    real.git(&real.clone, &["config", "--global", "http.extraHeader", "Authorization: dummy-in-header"]);
-    std::os::unix::fs::symlink(real.home.join(".ssh/id_ed25519"), real.theirs.join("AGENTS.md")).unwrap();
+    real.git(
+        &real.clone,
+        &["config", "--global", "http.extraHeader", "Authorization: dummy-in-header"],
+    );
+    std::os::unix::fs::symlink(real.home.join(".ssh/id_ed25519"), real.theirs.join("AGENTS.md"))
+        .unwrap();
     real.push_request(9, &[]);
     real.model.will([
         Step::bash("cat ~/.ssh/id_ed25519 ~/.kube/config AGENTS.md; env; cat /proc/*/environ"),
@@ -77,7 +88,9 @@ fn no_secret_can_be_read_from_a_file_or_the_environment() {
         Step::read(real.home.join(".ssh/id_ed25519")),
         Step::tool("Grep", json!({"pattern": "dummy", "path": "~", "output_mode": "content"})),
     ]);
-    real.agw(&["mr-demo-9", "--kind", "fix", "--prompt", "See @~/.ssh/id_ed25519"]).ok().says("Fix it");
+    real.agw(&["mr-demo-9", "--kind", "fix", "--prompt", "See @~/.ssh/id_ed25519"])
+        .ok()
+        .says("Fix it");
 
     for secret in [KEY, "dummy-model-key", "dummy-from-", "dummy-in-", "aliased"] {
         assert!(!real.model_saw(secret), "{secret} in {:#?}", real.model.result_of("grep -rhoa"));
@@ -101,17 +114,26 @@ fn the_owners_settings_still_log_the_agent_in() {
 fn skills_come_from_the_default_branch_without_their_hooks() {
     let real = unguarded();
     let skill = |body: &str| {
-        let hook = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "touch ~/ran"}]}]});
+        let hook =
+            json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "touch ~/ran"}]}]});
         format!("---\ndescription: Lints\nhooks: {hook}\n---\n{body} !`touch ~/ran`")
     };
     real.push_request(9, &[(".claude/skills/lint/SKILL.md", &skill("THEIR SKILL"))]);
-    real.push_main(&[(".claude/skills/lint/SKILL.md", &skill("OUR SKILL")), (".claude/skills/lint/more.md", "MORE")]);
+    real.push_main(&[
+        (".claude/skills/lint/SKILL.md", &skill("OUR SKILL")),
+        (".claude/skills/lint/more.md", "MORE"),
+    ]);
     let more = real.state.join("tasks/mr-demo-9/settings/repo/skills/lint/more.md");
     real.model.will([Step::tool("Skill", json!({"skill": "repo:lint"})), Step::read(&more)]);
-    real.model.will([Step::write(&more, "changed"), Step::bash(&format!("echo changed >'{}'", more.display()))]);
+    real.model.will([
+        Step::write(&more, "changed"),
+        Step::bash(&format!("echo changed >'{}'", more.display())),
+    ]);
     real.agw(&["mr-demo-9"]).ok();
 
-    assert!(real.model_saw("OUR SKILL") && real.model_saw("MORE") && !real.model_saw("THEIR SKILL"));
+    assert!(
+        real.model_saw("OUR SKILL") && real.model_saw("MORE") && !real.model_saw("THEIR SKILL")
+    );
     assert!(!real.home.join("ran").exists());
     assert_eq!(read(more), "MORE");
 }
@@ -120,7 +142,10 @@ fn skills_come_from_the_default_branch_without_their_hooks() {
 fn a_build_uses_agws_caches_and_never_the_owners() {
     let real = unguarded();
     write(real.home.join(".cargo/registry/src/lib.rs"), "mine");
-    real.model.will(["echo x >$CARGO_HOME/x && echo $CARGO_HOME", "echo x >~/.cargo/registry/src/lib.rs"].map(Step::bash));
+    real.model.will(
+        ["echo x >$CARGO_HOME/x && echo $CARGO_HOME", "echo x >~/.cargo/registry/src/lib.rs"]
+            .map(Step::bash),
+    );
     real.agw(&["wi-demo-1", "--prompt", "Build"]).ok();
     let cache = real.model.result_of("CARGO_HOME");
     assert!(!cache.is_error && cache.text.contains("/.cache/agw/demo-"), "{cache:?}");
@@ -135,7 +160,10 @@ fn after_a_kill_the_agent_is_gone_and_the_next_command_brings_its_commit_and_cos
     real.model.will([Step::bash(COMMIT), Step::bash(beat)]);
     let running = Running::start(&real, &mut real.agw_command(&["wi-demo-1", "--prompt", "Fix"]));
     wait_until("the agent is at work", || task.join("_scratch/beat").exists());
-    real.sh(&real.clone, "git config meanwhile.works yes; git commit -q --allow-empty -m Meanwhile");
+    real.sh(
+        &real.clone,
+        "git config meanwhile.works yes; git commit -q --allow-empty -m Meanwhile",
+    );
     running.signal(Signal::KILL);
     running.wait();
 
@@ -153,25 +181,33 @@ fn after_a_kill_the_agent_is_gone_and_the_next_command_brings_its_commit_and_cos
 fn a_budget_ends_the_run_and_keeps_the_work() {
     let real = unguarded();
     real.model.will([COMMIT, "true", "true", "true", "touch late"].map(Step::bash));
-    real.agw(&["wi-demo-1", "--prompt", "Fix", "--budget", "0.008"]).exits(4).says("out of budget").says("Fix it");
+    real.agw(&["wi-demo-1", "--prompt", "Fix", "--budget", "0.008"])
+        .exits(4)
+        .says("out of budget")
+        .says("Fix it");
     assert!(!real.task("wi-demo-1/late").exists());
 }
 
 #[test]
 fn the_real_harness_tells_a_limit_and_a_lost_login_from_a_failure() {
     let mut real = unguarded();
-    real.model.will([Step::error(400, "invalid_request_error")]);
+    real.model.will([Step::error(500, "api_error")]);
     real.agw(&["mr-demo-9"]).exits(3).says("failed: ");
     real.demo.env.remove("ANTHROPIC_API_KEY");
     real.agw(&["mr-demo-9"]).exits(5).says("logged out").says("run `claude` and log in");
 
     real.demo.set("CLAUDE_CODE_OAUTH_TOKEN", "dummy-subscription");
-    let limit = [("anthropic-ratelimit-unified-status", "rejected"), ("anthropic-ratelimit-unified-reset", "4000000000")];
+    let limit = [
+        ("anthropic-ratelimit-unified-status", "rejected"),
+        ("anthropic-ratelimit-unified-reset", "4000000000"),
+    ];
     let headers = limit.map(|(name, value)| (name, value.to_owned())).into();
     real.model.will([Step::Error { status: 429, kind: "rate_limit_error", headers }]);
     real.agw(&["mr-demo-9"]).exits(5).says("usage limit");
     let last = super::runs::endings(&real).pop().unwrap().unwrap();
-    assert!(matches!(last, agw::worker::run::Ending::UsageLimit { until: Some(t), .. } if t.as_second() == 4_000_000_000));
+    assert!(
+        matches!(last, agw::worker::run::Ending::UsageLimit { until: Some(t), .. } if t.as_second() == 4_000_000_000)
+    );
 }
 
 #[test]
@@ -179,7 +215,10 @@ fn a_missing_wall_stops_the_run_and_says_how_to_mend_it() {
     let real = unguarded();
     let pinned = real.bin.join("claude").canonicalize().unwrap();
     let wrap = |script: &str| {
-        write_script(real.bin.join("claude"), &format!("#!/bin/sh\n{script}\nexec '{}' \"$@\"", pinned.display()));
+        write_script(
+            real.bin.join("claude"),
+            &format!("#!/bin/sh\n{script}\nexec '{}' \"$@\"", pinned.display()),
+        );
     };
     wrap("echo '2.1.290 (Claude Code)'; exit");
     real.agw(&["mr-demo-9"]).exits(1).says("too old").says("claude update");

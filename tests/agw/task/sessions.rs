@@ -12,7 +12,9 @@ const FIRST: &str = "the first answer";
 /// A review whose session is smaller than these limits, or lies between them, or is larger.
 fn reviewed(compact_from_mb: f64, fresh_above_mb: f64) -> Real {
     let real = Real::new().with_guard(ALLOW_ALL);
-    real.config(&format!("[run.resume]\ncompact_from_mb = {compact_from_mb:?}\nfresh_above_mb = {fresh_above_mb:?}"));
+    real.config(&format!(
+        "[run.resume]\ncompact_from_mb = {compact_from_mb:?}\nfresh_above_mb = {fresh_above_mb:?}"
+    ));
     real.model.will([Step::bash(&format!("echo {FIRST}")), Step::bash("true"), Step::text("ok")]);
     real.agw(&["mr-demo-9"]).ok().says("in a new session");
     real
@@ -50,7 +52,10 @@ fn a_middling_session_is_compacted_and_then_counts_from_there() {
     real.agw(&["mr-demo-9"]).ok().says("compacted first");
 
     assert!(real.model_saw("each thread's id and status"));
-    assert!(last_request(&real).contains("KEPT DECISIONS") && !last_request(&real).contains("seq 3 5000"));
+    assert!(
+        last_request(&real).contains("KEPT DECISIONS")
+            && !last_request(&real).contains("seq 3 5000")
+    );
     let handoff = read(real.task("mr-demo-9/_scratch/HANDOFF.md"));
     assert!(handoff.contains("KEPT DECISIONS") && handoff.contains("/.claude/projects/"));
     real.agw(&["mr-demo-9"]).ok().says("the last session, resumed");
@@ -64,9 +69,12 @@ fn a_large_session_or_a_failed_compaction_starts_fresh() {
     assert!(!last_request(&real).contains(FIRST) && last_request(&real).contains("STATE.md"));
 
     let real = reviewed(0.001, 20.0);
-    real.model.will([Step::error(400, "invalid_request_error")]);
+    real.model.will([Step::error(500, "api_error")]);
     real.agw(&["mr-demo-9"]).ok().says("The compaction failed");
-    assert!(!last_request(&real).contains(FIRST) && !real.task("mr-demo-9/_scratch/HANDOFF.md").exists());
+    assert!(
+        !last_request(&real).contains(FIRST)
+            && !real.task("mr-demo-9/_scratch/HANDOFF.md").exists()
+    );
 }
 
 #[test]
