@@ -53,6 +53,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    task::manual::complete_if_asked();
     let cli = Cli::parse();
     finish_killed_runs();
     dispatch(cli).unwrap_or_else(|problem| {

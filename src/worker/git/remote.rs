@@ -67,6 +67,12 @@ impl Fetch<'_> {
         }))
     }
 
+    /// Whether the remote answers in time. It fetches nothing.
+    pub fn try_out(&self, patience: Duration) -> anyhow::Result<()> {
+        let ask = self.git().limit(patience).args(["ls-remote", "--heads", "--", self.remote]);
+        ask.run().hint(self.hint())
+    }
+
     fn git(&self) -> Process {
         let git = self.repo.git().limit(LONGEST_FETCH);
         match self.attended {

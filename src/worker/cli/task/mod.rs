@@ -1,6 +1,9 @@
 //! The commands that set up and run one task, and those that look after the installation.
 
 mod costs;
+mod doctor;
+mod live;
+pub mod manual;
 mod report;
 mod run;
 
@@ -22,6 +25,21 @@ pub enum Command {
     Stop { task: TaskName },
     /// Show what runs have cost, by day, task and model
     Costs(costs::CostsArgs),
+    /// Check git, the agent, the sandbox, the guard, the tokens and the clones
+    Doctor {
+        /// Also make one tiny real run, which proves the walls and costs about a cent
+        #[arg(long)]
+        live: bool,
+    },
+    /// Print the script that completes commands and task names
+    #[command(after_help = "Example, for ~/.zshrc:\n  source <(agw-run completions zsh)")]
+    Completions {
+        #[arg(value_parser = ["bash", "zsh", "fish", "elvish"])]
+        shell: String,
+    },
+    /// Write the man pages of both programs into a folder
+    #[command(hide = true)]
+    Man { folder: std::path::PathBuf },
 }
 
 impl Command {
@@ -30,6 +48,9 @@ impl Command {
             Self::Setup(which) => run::set_up_only(&App::load()?, &which)?,
             Self::Stop { task } => stop(&App::load()?, &task)?,
             Self::Costs(args) => args.show(&App::load()?)?,
+            Self::Doctor { live } => return doctor::run(live),
+            Self::Completions { shell } => manual::print_completions(&shell)?,
+            Self::Man { folder } => manual::write_pages(&folder)?,
         }
         Ok(ExitCode::SUCCESS)
     }

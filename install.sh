@@ -1,0 +1,98 @@
+#!/bin/sh
+# Builds agw and installs it for this user. Plain POSIX sh, for macOS and Linux alike.
+set -eu
+
+usage() {
+    cat <<'TEXT'
+usage: ./install.sh [--prefix DIR] [--uninstall]
+
+Installs agw-guard and agw-run in DIR/bin, with man pages and shell completions.
+DIR is ~/.local unless you name another. To upgrade, pull and run this again.
+--uninstall removes all that, the service and the hook. Your settings, tasks
+and drafts stay.
+TEXT
+}
+
+fail() {
+    printf 'error: %s\nhint: %s\n' "$1" "$2" >&2
+    exit 1
+}
+
+prefix=$HOME/.local
+action=install
+while [ $# -gt 0 ]; do
+    case $1 in
+        --prefix) prefix=${2:?--prefix needs a folder} && shift ;;
+        --prefix=?*) prefix=${1#--prefix=} ;;
+        --uninstall) action=uninstall ;;
+        -h | --help) usage && exit ;;
+        *) usage >&2 && exit 2 ;;
+    esac
+    shift
+done
+case $prefix in
+    /*) ;;
+    \~/*) prefix=$HOME/${prefix#??} ;;
+    *) prefix=$PWD/$prefix ;;
+esac
+bin=$prefix/bin
+man=$prefix/share/man/man1
+
+completions_of() {
+    case $1 in
+        bash) echo "$prefix/share/bash-completion/completions/agw-run" ;;
+        zsh) echo "$prefix/share/zsh/site-functions/_agw-run" ;;
+        fish) echo "$prefix/share/fish/vendor_completions.d/agw-run.fish" ;;
+    esac
+}
+
+remove_pages() {
+    rm -f "$man"/agw-run.1 "$man"/agw-run-*.1 "$man"/agw-guard.1 "$man"/agw-guard-*.1
+}
+
+uninstall() {
+    [ -x "$bin/agw-guard" ] || fail "agw is not installed in $bin" "name its folder with --prefix"
+    # First, since a hook whose program is gone would block every Claude Code session.
+    "$bin/agw-guard" uninstall || fail "the hook is still registered" "mend the above, then try again"
+    "$bin/agw-run" service uninstall || echo "Could not remove the service; going on." >&2
+    rm -f "$bin/agw-guard" "$bin/agw-run"
+    remove_pages
+    for shell in bash zsh fish; do rm -f "$(completions_of "$shell")"; done
+    echo "Removed agw from $prefix. Your settings, tasks and drafts are untouched."
+}
+
+install() {
+    command -v cargo >/dev/null || fail "cannot find cargo" "install Rust with rustup"
+    cd "$(dirname "$0")"
+    target=${CARGO_TARGET_DIR:-$PWD/target}
+    cargo build --release --locked --bins --target-dir "$target"
+
+    # Tested beside the old programs, then renamed: no session ever sees half a guard.
+    mkdir -p "$bin" || fail "cannot write to $prefix" "name another folder with --prefix"
+    staged=$(mktemp -d "$bin/.agw-XXXXXX")
+    trap 'rm -rf "$staged"' EXIT
+    cp "$target/release/agw-guard" "$target/release/agw-run" "$staged/"
+    "$staged/agw-guard" selftest || fail "the guard's self-test failed" "nothing was changed"
+    mv -f "$staged/agw-guard" "$staged/agw-run" "$bin/"
+
+    remove_pages
+    "$bin/agw-run" man "$man"
+    for shell in bash zsh fish; do
+        file=$(completions_of "$shell")
+        mkdir -p "$(dirname "$file")"
+        "$bin/agw-run" completions "$shell" >"$file"
+    done
+
+    echo "Installed $("$bin/agw-run" --version) and agw-guard in $bin."
+    case $(command -v agw-run || true) in
+        "$bin/agw-run") ;;
+        "") echo "Add that folder to your PATH: export PATH=\"$bin:\$PATH\"" ;;
+        *) echo "Another agw-run comes first on your PATH: $(command -v agw-run)" ;;
+    esac
+    echo "Next: agw-run doctor"
+}
+
+case $action in
+    install) install ;;
+    uninstall) uninstall ;;
+esac

@@ -1,0 +1,192 @@
+//! `agw-run doctor`: tries each thing that a run depends on, and gives the remedy where it fails.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anstyle::AnsiColor;
+use anyhow::Context;
+
+use crate::common::dirs::Dirs;
+use crate::common::error::{self, Hint, problem};
+use crate::common::process::Process;
+use crate::common::{store, text};
+use crate::worker::App;
+use crate::worker::config::Config;
+use crate::worker::forge::{ForgeConfig, ForgeError};
+use crate::worker::git::{Fetch, Repo, clones};
+use crate::worker::harness::Guard;
+use crate::worker::source::Source;
+
+/// The first with `GIT_CONFIG_GLOBAL`.
+const OLDEST_GIT: [u32; 2] = [2, 32];
+const CLONES_AT_ONCE: usize = 8;
+
+#[derive(Default)]
+pub struct Report {
+    failures: usize,
+}
+
+impl Report {
+    pub fn add(&mut self, what: &str, found: anyhow::Result<String>) -> std::io::Result<()> {
+        self.failures += usize::from(found.is_err());
+        let (colour, mark, said) = match found {
+            Ok(said) => (AnsiColor::Green, "ok", text::printable(&said)),
+            Err(error) => (AnsiColor::Red, "FAIL", error::describe(&error)),
+        };
+        let (style, said) = (colour.on_default().bold(), said.replace('\n', "\n                "));
+        writeln!(anstream::stdout(), "{style}{mark:<6}{style:#}{what:<10}{said}")
+    }
+}
+
+pub fn run(live: bool) -> anyhow::Result<ExitCode> {
+    let (dirs, mut report) = (Dirs::from_env()?, Report::default());
+    let (config, found) = match Config::load(&dirs) {
+        Ok(config) if Config::path(&dirs).exists() => {
+            (config, Ok(Config::path(&dirs).display().to_string()))
+        }
+        Ok(config) => (config, Ok("none, so the defaults apply".to_owned())),
+        Err(error) => (Config::parse("", Path::new(""), &dirs.home)?, Err(error)),
+    };
+    report.add("config", found)?;
+    let app = App { dirs, config };
+    let harness = app.config.run.harness.get();
+    report.add("git", git())?;
+    report.add("state", state(&app))?;
+    let agent = harness.check(&app).map(|version| format!("{version}, and its sandbox starts"));
+    let is_installed = agent.is_ok();
+    report.add("agent", agent)?;
+    if is_installed {
+        report.add("login", harness.login(&app))?;
+    }
+    report.add("guard", guard())?;
+    report.add("hook", registration(&app))?;
+    let can_run = report.failures == 0;
+    for forge in &app.config.forges {
+        report.add("forge", token(forge))?;
+    }
+    check_clones(&app, &mut report)?;
+    match (live, can_run) {
+        (true, true) => super::live::prove(&app, &mut report)?,
+        (true, false) => report.add("live", Err(problem("not tried", "mend the above first")))?,
+        (false, _) => {}
+    }
+    Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn git() -> anyhow::Result<String> {
+    let said = Process::git("/").arg("version").text()?;
+    let version = said.split(' ').nth(2).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    if numbers.as_slice() < OLDEST_GIT.as_slice() {
+        let [major, minor] = OLDEST_GIT;
+        return Err(problem(
+            format!("git {version} is too old"),
+            format!("install {major}.{minor} or later"),
+        ));
+    }
+    Ok(version.to_owned())
+}
+
+fn state(app: &App) -> anyhow::Result<String> {
+    let trial = app.dirs.state.join("doctor");
+    store::write_atomic(&trial, b"trial").hint("make that folder yours, or set XDG_STATE_HOME")?;
+    store::remove(&trial)?;
+    Ok(app.dirs.state.display().to_string())
+}
+
+fn guard() -> anyhow::Result<String> {
+    let (program, reinstall) = (Guard::program()?, "run install.sh again");
+    let version = Process::new(&program).arg("--version").text().hint(reinstall)?;
+    if !version.ends_with(env!("CARGO_PKG_VERSION")) {
+        return Err(problem(format!("{version} is of another release than agw-run"), reinstall));
+    }
+    let tested = Process::new(&program).arg("selftest").answer()?;
+    tested.context("the guard's self-test fails").hint("`agw-guard selftest` shows why")?;
+    Ok(format!("{} passes its self-test", program.display()))
+}
+
+/// Of the hook for the owner's own sessions. A run registers its own.
+fn registration(app: &App) -> anyhow::Result<String> {
+    let folder =
+        std::env::var_os("CLAUDE_CONFIG_DIR").map_or(app.dirs.home.join(".claude"), PathBuf::from);
+    let source =
+        String::from_utf8_lossy(&store::read(&folder.join("settings.json"))?.unwrap_or_default())
+            .into_owned();
+    let settings: serde_json::Value =
+        serde_json::from_str(text::without_bom(&source)).unwrap_or_default();
+    let groups = settings["hooks"]["PreToolUse"].as_array().into_iter().flatten();
+    let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+    let mut programs = hooks.filter_map(|hook| {
+        let command = hook["command"].as_str()?;
+        if hook["args"].is_array() {
+            Some(command.to_owned())
+        } else {
+            shlex::split(command)?.into_iter().next()
+        }
+    });
+    match programs.find(|program| program.ends_with("agw-guard")) {
+        None => {
+            Ok("runs are guarded; `agw-guard install` would guard your own sessions too".into())
+        }
+        Some(_) if settings["disableAllHooks"] == true => Err(problem(
+            "disableAllHooks switches the guard off in your own sessions",
+            "remove that setting",
+        )),
+        Some(program) => {
+            let starts = Process::new(&program).arg("--version").run();
+            starts
+                .context("the hook in your own sessions is broken")
+                .map_err(|error| problem(format!("{error:#}"), "run `agw-guard install` again"))?;
+            Ok("runs and your own sessions are guarded".into())
+        }
+    }
+}
+
+fn token(forge: &ForgeConfig) -> anyhow::Result<String> {
+    let explain = |error: ForgeError| {
+        let remedy = match error {
+            ForgeError::Unauthorized | ForgeError::NoToken(_) => forge.token_remedy(),
+            _ => "check the forge's url in the config, and your connection".to_owned(),
+        };
+        problem(format!("{}: {error}", forge.name()), remedy)
+    };
+    let source = Source::connect(forge).map_err(explain)?;
+    let agents = forge.agent_access().map_err(explain)?.map(|_| ", and a token for agents");
+    Ok(format!("{} as {}{}", forge.name(), source.me, agents.unwrap_or_default()))
+}
+
+fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {
+    let found = clones::find(&app.config.workspace);
+    if found.is_empty() {
+        let workspace = app.config.workspace.display();
+        report.add(
+            "clone",
+            Ok(format!("none in {workspace}; set `workspace`, or run agw-run inside one")),
+        )?;
+    }
+    for batch in found.chunks(CLONES_AT_ONCE) {
+        std::thread::scope(|scope| {
+            let checks: Vec<_> = batch.iter().map(|folder| scope.spawn(|| clone(folder))).collect();
+            let mut results = checks.into_iter().filter_map(|check| check.join().ok());
+            results.try_for_each(|result| report.add("clone", result))
+        })?;
+    }
+    Ok(())
+}
+
+fn clone(folder: &Path) -> anyhow::Result<String> {
+    let check = || -> anyhow::Result<String> {
+        let repo = Repo::open(folder)?;
+        let identity = repo.git().args(["var", "GIT_COMMITTER_IDENT"]).answer()?;
+        identity.context("git does not know who you are").hint("set user.name and user.email")?;
+        let Some(remote) = repo.choose_remote(None)? else { return Ok("no remote".into()) };
+        let lock = repo.lock()?;
+        let fetch = Fetch { repo: &repo, remote: &remote, lock: &lock, attended: false };
+        fetch.try_out(Duration::from_secs(20))?;
+        Ok(format!("{remote} answers without a prompt"))
+    };
+    let name = folder.display();
+    check().map(|said| format!("{name}: {said}")).with_context(|| name.to_string())
+}

@@ -1,0 +1,51 @@
+//! Completions and man pages, both made from the definition of the command line.
+
+use std::path::Path;
+
+use anyhow::Context;
+use clap::CommandFactory;
+use clap_complete::env::{CompleteEnv, Shells};
+use clap_complete::{ArgValueCandidates, CompletionCandidate};
+
+use crate::common::dirs::Dirs;
+use crate::common::store;
+use crate::worker::App;
+use crate::worker::cli::Cli;
+use crate::worker::task::Task;
+
+/// The completion script sets it when it calls back.
+const VARIABLE: &str = "AGW_COMPLETE";
+
+/// Answers the shell and exits, if that is who called.
+pub fn complete_if_asked() {
+    CompleteEnv::with_factory(|| with_task_names(Cli::command())).var(VARIABLE).complete();
+}
+
+pub fn print_completions(shell: &str) -> anyhow::Result<()> {
+    let shells = Shells::builtins();
+    let shell = shells.completer(shell).context("no completions for that shell")?;
+    let name = "agw-run";
+    Ok(shell.write_registration(VARIABLE, name, name, name, &mut std::io::stdout())?)
+}
+
+pub fn write_pages(folder: &Path) -> anyhow::Result<()> {
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        clap_mangen::generate_to(Cli::command(), folder)
+    };
+    store::writing(folder, write())
+}
+
+fn with_task_names(command: clap::Command) -> clap::Command {
+    let complete = |arg: clap::Arg| match arg.get_id() == "task" {
+        true => arg.add(ArgValueCandidates::new(task_names)),
+        false => arg,
+    };
+    command.mut_args(complete).mut_subcommands(with_task_names)
+}
+
+fn task_names() -> Vec<CompletionCandidate> {
+    let Ok(dirs) = Dirs::from_env() else { return Vec::new() };
+    let names = Task::names(&App { dirs, config: Default::default() });
+    names.iter().map(|name| CompletionCandidate::new(name.as_str())).collect()
+}
