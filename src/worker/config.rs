@@ -27,6 +27,8 @@ pub struct Config {
     pub queue: QueueConfig,
     pub tickets: Vec<TicketsConfig>,
     pub hooks: HooksConfig,
+    /// False turns off the desktop notification that drafts are ready.
+    pub notify: Option<bool>,
 }
 
 impl Config {

@@ -1,1 +1,28 @@
-//! What an agent prepared for the owner's yes.
+//! What agents prepare for the owner's yes: one file each in `_scratch/drafts/`.
+//!
+//! The journal is the truth about them. [`Store`] takes changed files into it and writes it
+//! back out, so a file can be edited freely and lost harmlessly.
+
+mod draft;
+mod files;
+mod format;
+mod journal;
+pub mod notify;
+mod record;
+mod store;
+mod sync;
+pub mod threads;
+mod watch;
+
+pub use draft::{Attempt, Draft, Version};
+pub use format::{Action, Content, Kind, Place, compose};
+pub use journal::{Author, Basis, Consent, End, Event, Proof};
+pub use store::Store;
+pub use watch::Watch;
+
+use super::task::Task;
+
+/// The drafts that wait for the owner, in the order in which to send them. It asks no forge.
+pub fn pending(task: &Task) -> anyhow::Result<Vec<Draft>> {
+    Ok(Store::open(task)?.pending())
+}

@@ -8,6 +8,7 @@ use super::size::{self, Size};
 use super::{ContextFile, Continuation, Goal, RunKind, RunRequest, Tier, prompt};
 use crate::common::mask;
 use crate::worker::App;
+use crate::worker::drafts::Store;
 use crate::worker::git::patch::{PLAIN, Patch, Range};
 use crate::worker::git::{Repo, short};
 use crate::worker::task::{Task, slug};
@@ -46,6 +47,8 @@ impl Brief {
         files.extend(
             since.iter().map(|since| ContextFile::new("since-last-review.patch", since.text())),
         );
+        let feedback = Some(Store::open(task)?.feedback()).filter(|text| !text.is_empty());
+        files.extend(feedback.map(|text| ContextFile::new("earlier-drafts.md", text)));
         for given in &request.context {
             let name = free_name(&given.name, &files);
             files.push(ContextFile::new(name, hide_credentials(&given.text)));

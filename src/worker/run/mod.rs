@@ -23,8 +23,8 @@ pub use outcome::{Commit, Denial, Ending, Event, Outcome, ToolCall};
 pub use request::{ContextFile, Goal, RunKind, RunRequest};
 pub use session::Continuation;
 
-use super::App;
 use super::task::{Task, TaskLock, loan};
+use super::{App, drafts};
 use crate::common::error;
 use flight::Flight;
 use session::Memory;
@@ -51,10 +51,18 @@ pub fn run(
     let brief = Brief::new(app, task, request)?;
     brief.write_context(task)?;
     let before = work::Before::note(task)?;
+    let watch = drafts::Watch::begin(task, &request.last_notes)?;
 
     let mut flight = Flight::begin(app, task, request, &brief)?;
-    let flown = fly(app, task, lock, request, &brief, &mut flight, stop, on_event);
+    let mut watched = |event: &Event| {
+        if let Event::Tool(call) = event {
+            watch.saw_call(&call.tool, &call.subject);
+        }
+        on_event(event);
+    };
+    let flown = fly(app, task, lock, request, &brief, &mut flight, stop, &mut watched);
     let settled = loan::settle(task, lock);
+    let written = watch.finish();
     let mut outcome = flown.unwrap_or_else(|cause| {
         let remedy = error::hint_of(&cause).unwrap_or("`agw-run doctor` may tell more").into();
         Outcome::new(Ending::Unsafe { cause: format!("{cause:#}"), remedy })
@@ -63,6 +71,9 @@ pub fn run(
     Memory::remember(app, task, request, &brief, &outcome)?;
     settled?.into_iter().for_each(|notice| on_event(&Event::Notice(notice)));
     work::collect(task, request, &before, &mut outcome)?;
+    let written = written?;
+    drafts::notify::ready(app, task, &written);
+    outcome.drafts = written.into_iter().map(|draft| draft.file).collect();
     Ok(outcome)
 }
 

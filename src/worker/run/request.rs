@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::worker::App;
+use crate::worker::drafts::threads::LastNotes;
 use crate::worker::forge::AgentAccess;
 use crate::worker::harness::HarnessKind;
 
@@ -84,6 +85,8 @@ pub struct RunRequest {
     /// Do what the instructions say and no more, such as rewriting one draft.
     pub only_instructions: bool,
     pub context: Vec<ContextFile>,
+    /// How far each thread in the context goes, so that a later reply is known to be new.
+    pub last_notes: LastNotes,
     /// A head that the owner has reviewed. agw's own last review is remembered without this.
     pub reviewed_before: Option<String>,
     pub harness: HarnessKind,
@@ -113,6 +116,7 @@ impl RunRequest {
             instructions: None,
             only_instructions: false,
             context: Vec::new(),
+            last_notes: LastNotes::new(),
             reviewed_before: None,
             harness: config.harness,
             model: None,

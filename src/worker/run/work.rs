@@ -1,7 +1,5 @@
 //! The worktree before a run, and what the run left in it.
 
-use std::collections::BTreeMap;
-
 use anyhow::Context;
 
 use super::{Commit, Ending, Event, Outcome, RunKind, RunRequest};
@@ -10,7 +8,6 @@ use crate::common::text;
 use crate::worker::git::short;
 use crate::worker::task::{RESERVED, Task, reserved_in, tracks_reserved};
 
-const DRAFTS: &str = "_scratch/drafts";
 const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
 
 /// Refuses a run whose result would be wrong or could not be kept.
@@ -73,16 +70,15 @@ pub fn prepare(
 
 pub struct Before {
     tip: String,
-    drafts: BTreeMap<String, Option<Vec<u8>>>,
 }
 
 impl Before {
     pub fn note(task: &Task) -> anyhow::Result<Self> {
-        Ok(Self { tip: task.tip()?, drafts: drafts(task) })
+        Ok(Self { tip: task.tip()? })
     }
 }
 
-/// Fills in the outcome's drafts and commits, once the loan is settled.
+/// Fills in the outcome's commits, once the loan is settled.
 pub fn collect(
     task: &Task,
     request: &RunRequest,
@@ -92,9 +88,6 @@ pub fn collect(
     if !task.folder.is_dir() {
         return Ok(());
     }
-    let changed =
-        drafts(task).into_iter().filter(|(name, now)| before.drafts.get(name) != Some(now));
-    outcome.drafts = changed.map(|(name, _)| name).collect();
     if request.kind != RunKind::Fix {
         return Ok(());
     }
@@ -113,12 +106,6 @@ pub fn collect(
     let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=all"];
     outcome.has_uncommitted_changes = !task.git()?.args(status).bytes()?.is_empty();
     Ok(())
-}
-
-fn drafts(task: &Task) -> BTreeMap<String, Option<Vec<u8>>> {
-    let files = task.files();
-    let read = |name: &String| files.read(format!("{DRAFTS}/{name}")).ok().flatten();
-    files.list(DRAFTS).iter().map(|name| (name.clone(), read(name))).collect()
 }
 
 /// The files stay as they are, and the commits stay reachable.

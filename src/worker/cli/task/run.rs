@@ -49,6 +49,10 @@ pub struct RunArgs {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
 
+    /// Do what --prompt says and no more, such as rewriting one draft
+    #[arg(long, requires = "prompt")]
+    only: bool,
+
     /// The kind of run [default: review for another person's request, otherwise fix]
     #[arg(long, ignore_case = true)]
     kind: Option<RunKind>,
@@ -110,6 +114,8 @@ impl RunArgs {
         request.timeout = self.timeout.or(request.timeout);
         request.budget = self.budget.or(request.budget);
         request.model = self.model;
+        request.only_instructions = self.only;
+        request.fingerprint = request.fingerprint.filter(|_| !self.only);
         request.instructions = self.prompt.filter(|prompt| !prompt.trim().is_empty());
 
         if self.dry_run {

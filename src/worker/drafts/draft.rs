@@ -1,0 +1,118 @@
+//! One draft, as the journal knows it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::format::{Content, Kind};
+use super::journal::{Author, Basis, End, Proof};
+use crate::common::text;
+
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// Its place in the journal, which names its file in `history/`.
+    pub line: usize,
+    pub at: Timestamp,
+    pub by: Author,
+    pub text: String,
+    pub fault: Option<String>,
+    pub basis: Basis,
+}
+
+/// A send that may have been carried out.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub text: String,
+    pub proof: Proof,
+    pub settles_at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    /// Never used twice in a task, unlike the number and the file name.
+    pub id: u32,
+    /// What the owner types. No two open drafts share one.
+    pub number: u32,
+    pub file: String,
+    pub current: Version,
+    /// What `current` says, or why it is malformed.
+    pub content: Result<Content, String>,
+    /// Older versions, and those of an agent that wrote over the owner's edit.
+    pub earlier: Vec<Version>,
+    /// What the owner wants changed.
+    pub rewrite: Option<String>,
+    pub attempts: Vec<Attempt>,
+    /// None while it waits for the owner.
+    pub end: Option<End>,
+    pub is_shelved: bool,
+}
+
+impl Version {
+    fn content(&self) -> Result<Content, String> {
+        self.fault.clone().map_or_else(|| Content::parse(&self.text), Err)
+    }
+}
+
+impl Draft {
+    pub(super) fn new(id: u32, number: u32, file: String, current: Version) -> Self {
+        Self {
+            id,
+            number,
+            file,
+            content: current.content(),
+            current,
+            earlier: Vec::new(),
+            rewrite: None,
+            attempts: Vec::new(),
+            end: None,
+            is_shelved: false,
+        }
+    }
+
+    pub(super) fn revise(&mut self, version: Version) {
+        self.content = version.content();
+        self.earlier.push(std::mem::replace(&mut self.current, version));
+        self.rewrite = None;
+    }
+
+    pub fn kind(&self) -> Option<Kind> {
+        self.content.as_ref().ok().map(|content| content.kind)
+    }
+
+    /// The owner wrote this version, and has not handed it back to the agent.
+    pub fn is_the_owners(&self) -> bool {
+        self.current.by == Author::Owner && self.rewrite.is_none() && self.current.fault.is_none()
+    }
+
+    /// What a yes does, as one printable line.
+    pub fn summary(&self) -> String {
+        let malformed = |_: &String| format!("mend the malformed {}", self.file);
+        text::one_line(&self.content.as_ref().map_or_else(malformed, Content::summary), 120)
+    }
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Sent { url: detail }
+            | Self::Rejected { reason: detail }
+            | Self::Retired { reason: detail }
+                if !detail.is_empty() =>
+            {
+                write!(f, "{}: {detail}", self.name())
+            }
+            _ => f.write_str(self.name()),
+        }
+    }
+}
+
+impl End {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Sent { .. } => "sent",
+            Self::Rejected { .. } => "rejected",
+            Self::Retired { .. } => "retired",
+            Self::Withdrawn => "withdrawn",
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The files in `_scratch/drafts/`. An agent may have put anything there.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::worker::task::Task;
+
+pub const DRAFTS: &str = "_scratch/drafts";
+pub const HISTORY: &str = "_scratch/history";
+const LARGEST: u64 = 256 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    /// Empty if there is a fault.
+    pub text: String,
+    pub fault: Option<String>,
+    pub modified: SystemTime,
+}
+
+pub fn path(name: &str) -> PathBuf {
+    Path::new(DRAFTS).join(name)
+}
+
+/// By name. What editors and file managers leave behind is passed over.
+pub fn read_all(task: &Task) -> BTreeMap<String, File> {
+    let is_draft = |name: &String| {
+        let ending = Path::new(name).extension().unwrap_or_default();
+        !name.starts_with(['.', '#', '~'])
+            && ["md", "markdown", "txt"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+    };
+    let names = task.files().list(DRAFTS).into_iter().filter(is_draft);
+    names.filter_map(|name| read(task, &name).map(|file| (name, file))).collect()
+}
+
+pub fn read(task: &Task, name: &str) -> Option<File> {
+    let faulty = |fault: String| File {
+        text: String::new(),
+        fault: Some(fault),
+        modified: SystemTime::UNIX_EPOCH,
+    };
+    match task.files().open(path(name)) {
+        Ok(file) => Some(read_text(file?).unwrap_or_else(|fault| faulty(fault.to_string()))),
+        Err(_) => Some(faulty("it is a link, or no plain file; put the text itself there".into())),
+    }
+}
+
+fn read_text(file: std::fs::File) -> anyhow::Result<File> {
+    let about = file.metadata()?;
+    anyhow::ensure!(about.nlink() <= 1, "it is a hard link; put the text itself there");
+    let mut bytes = Vec::new();
+    file.take(LARGEST + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() as u64 <= LARGEST, "it is over {} KB; shorten it", LARGEST >> 10);
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| anyhow::anyhow!("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(File { text, fault: None, modified: about.modified()? })
+}
+
+/// The number that a name such as `02-slug.md` begins with.
+pub fn number_in(name: &str) -> Option<u32> {
+    name.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().filter(|n| *n < 1_000_000)
+}

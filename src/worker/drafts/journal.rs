@@ -1,0 +1,240 @@
+//! What was drafted, edited and sent: one JSON line for each event, kept where no agent can write.
+//!
+//! It holds every version's text, so it is also the copy from which lost files come back.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::draft::{Attempt, Draft, Version};
+use crate::common::store;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Author {
+    Agent,
+    Owner,
+    Agw,
+}
+
+impl fmt::Display for Author {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// What a draft's author had before them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Basis {
+    pub head: Option<String>,
+    pub merge_base: Option<String>,
+    /// The latest note of the thread that the draft answers.
+    pub last_note: Option<String>,
+}
+
+/// How the forge shows that a send was carried out, when its answer never came.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Proof {
+    /// A note by the owner holds this.
+    Marker(String),
+    /// This thread is resolved.
+    Resolved(String),
+    /// The owner's approval stands.
+    Approval,
+    /// This job is no longer among the failed.
+    Retried(u64),
+    /// This commit is on the branch.
+    Pushed(String),
+    /// The branch has a request whose description holds this.
+    Opened(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Consent {
+    /// The owner said yes to this draft.
+    Yes,
+    /// The owner's config file permits it.
+    Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "as", rename_all = "kebab-case")]
+pub enum End {
+    Sent {
+        url: String,
+    },
+    Rejected {
+        reason: String,
+    },
+    /// Events made it pointless.
+    Retired {
+        reason: String,
+    },
+    /// Its file was deleted.
+    Withdrawn,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    Written {
+        draft: u32,
+        number: u32,
+        file: String,
+        by: Author,
+        text: String,
+        /// Why the file could not be read as text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fault: Option<String>,
+        basis: Basis,
+    },
+    /// An agent wrote over the owner's edit, which stays the draft.
+    SetAside {
+        draft: u32,
+        text: String,
+    },
+    /// The latest note of each thread, as an agent was given them or the owner was shown them.
+    Seen {
+        by: Author,
+        threads: BTreeMap<String, String>,
+    },
+    RewriteAsked {
+        draft: u32,
+        instruction: String,
+    },
+    /// On disk before anything leaves.
+    Sending {
+        draft: u32,
+        text: String,
+        destination: String,
+        account: String,
+        consent: Consent,
+        proof: Proof,
+        /// Until then the forge may still be at work on it.
+        settles_at: Timestamp,
+    },
+    /// The latest send certainly had no effect.
+    Refused {
+        draft: u32,
+        cause: String,
+    },
+    /// The latest send got no clear answer.
+    Unanswered {
+        draft: u32,
+        cause: String,
+        settles_at: Timestamp,
+    },
+    Closed {
+        draft: u32,
+        end: End,
+    },
+    /// A closed draft's file has left `drafts/`, so a file of that name is a new draft.
+    Shelved {
+        draft: u32,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+pub struct Journal {
+    path: PathBuf,
+    pub entries: Vec<Entry>,
+    /// By id, which is the order in which they first appeared.
+    pub drafts: BTreeMap<u32, Draft>,
+    seen_by_agent: BTreeMap<String, String>,
+    seen_by_anyone: BTreeMap<String, String>,
+}
+
+impl Journal {
+    pub fn read(path: PathBuf) -> anyhow::Result<Self> {
+        let entries = store::read_json_lines(&path, VERSION)?;
+        let mut journal = Self {
+            path,
+            entries: Vec::new(),
+            drafts: BTreeMap::new(),
+            seen_by_agent: BTreeMap::new(),
+            seen_by_anyone: BTreeMap::new(),
+        };
+        entries.into_iter().for_each(|entry| journal.apply(entry));
+        Ok(journal)
+    }
+
+    pub fn record(&mut self, event: Event) -> anyhow::Result<()> {
+        let entry = Entry { at: Timestamp::now(), event };
+        store::append_json(&self.path, VERSION, &entry)?;
+        self.apply(entry);
+        Ok(())
+    }
+
+    pub fn open_drafts(&self) -> impl Iterator<Item = &Draft> {
+        self.drafts.values().filter(|draft| draft.end.is_none())
+    }
+
+    /// Above every id in use, even if a damaged line took a draft's first version with it.
+    pub fn new_id(&self) -> u32 {
+        let highest = self.drafts.keys().next_back().copied().unwrap_or_default();
+        highest.max(self.entries.len() as u32) + 1
+    }
+
+    /// The owner knows what the agent was given, but not the other way round.
+    pub fn last_note_seen(&self, by: Author, thread: &str) -> Option<&String> {
+        if by == Author::Owner { &self.seen_by_anyone } else { &self.seen_by_agent }.get(thread)
+    }
+
+    fn apply(&mut self, entry: Entry) {
+        self.entries.push(entry.clone());
+        let (at, line) = (entry.at, self.entries.len());
+        let mut change = |id: u32, change: &mut dyn FnMut(&mut Draft)| {
+            self.drafts.get_mut(&id).into_iter().for_each(change);
+        };
+        match entry.event {
+            Event::Written { draft: id, number, file, by, text, fault, basis } => {
+                let version = Version { line, at, by, text, fault, basis };
+                match self.drafts.get_mut(&id) {
+                    Some(draft) => draft.revise(version),
+                    None => drop(self.drafts.insert(id, Draft::new(id, number, file, version))),
+                }
+            }
+            Event::SetAside { draft, text } => change(draft, &mut |draft| {
+                let (by, text, basis) = (Author::Agent, text.clone(), Basis::default());
+                draft.earlier.push(Version { line, at, by, text, fault: None, basis });
+            }),
+            Event::Seen { by, threads } => {
+                if by == Author::Agent {
+                    self.seen_by_agent.clone_from(&threads);
+                }
+                self.seen_by_anyone.extend(threads);
+            }
+            Event::RewriteAsked { draft, instruction } => {
+                change(draft, &mut |draft| draft.rewrite = Some(instruction.clone()));
+            }
+            Event::Sending { draft, text, proof, settles_at, .. } => change(draft, &mut |draft| {
+                draft.attempts.push(Attempt {
+                    text: text.clone(),
+                    proof: proof.clone(),
+                    settles_at,
+                });
+            }),
+            Event::Refused { draft, .. } => change(draft, &mut |draft| drop(draft.attempts.pop())),
+            Event::Unanswered { draft, settles_at, .. } => change(draft, &mut |draft| {
+                draft.attempts.last_mut().into_iter().for_each(|it| it.settles_at = settles_at);
+            }),
+            Event::Closed { draft, end } => {
+                change(draft, &mut |draft| draft.end = Some(end.clone()))
+            }
+            Event::Shelved { draft } => change(draft, &mut |draft| draft.is_shelved = true),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The journal made readable: `JOURNAL.md`, the files in `history/`, and the next run's feedback.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::Path;
+
+use super::files::HISTORY;
+use super::journal::Journal;
+use super::{Consent, Draft, End, Event, Version};
+use crate::common::text;
+use crate::worker::git::short;
+use crate::worker::task::Task;
+
+pub const READABLE: &str = "_scratch/JOURNAL.md";
+/// In bytes, which leaves room for an ending in a file's name.
+const LONGEST_STEM: usize = 200;
+
+/// Writes whatever of it `_scratch/` lacks.
+pub fn mirror(task: &Task, journal: &Journal) -> anyhow::Result<()> {
+    let files = task.files();
+    let present: BTreeSet<String> = files.list(HISTORY).into_iter().collect();
+    for draft in journal.drafts.values() {
+        let earlier = draft.earlier.iter().map(|version| (version, version.by.to_string()));
+        let last = draft.end.as_ref().map(|end| (&draft.current, end.name().to_owned()));
+        for (version, label) in earlier.chain(last).filter(|(it, _)| !it.text.is_empty()) {
+            let name = history_name(draft, version, &label);
+            if !present.contains(&name) {
+                files.write(Path::new(HISTORY).join(name), version.text.as_bytes())?;
+            }
+        }
+    }
+    let readable = readable(journal).into_bytes();
+    if files.read(READABLE).ok().flatten().as_ref() != Some(&readable) {
+        files.write(READABLE, &readable)?;
+    }
+    Ok(())
+}
+
+/// `02-slug.7-agent.md`: the versions of a draft sort together.
+pub fn history_name(draft: &Draft, version: &Version, label: &str) -> String {
+    let stem = draft.file.rsplit_once('.').unwrap_or_default().0;
+    format!("{}.{:03}-{label}.md", &stem[..stem.floor_char_boundary(LONGEST_STEM)], version.line)
+}
+
+fn readable(journal: &Journal) -> String {
+    let mut page = String::from(
+        "# Journal\n\nagw rewrites this copy from its own record. Every text is in `history/`.\n\n",
+    );
+    let mut begun = BTreeSet::new();
+    for entry in &journal.entries {
+        let (draft, what) = match &entry.event {
+            Event::Written { draft, by, .. } if begun.insert(draft) => {
+                (draft, format!("drafted by {by}"))
+            }
+            Event::Written { draft, by, .. } => (draft, format!("edited by {by}")),
+            Event::SetAside { draft, .. } => {
+                (draft, "the agent's version was set aside, and the owner's edit stands".into())
+            }
+            Event::RewriteAsked { draft, instruction } => {
+                (draft, format!("rewrite asked for: {instruction}"))
+            }
+            Event::Sending { draft, destination, account, consent, .. } => {
+                let why = if *consent == Consent::Yes { "yes" } else { "standing permission" };
+                (draft, format!("{why}: sending to {destination} as {account}"))
+            }
+            Event::Refused { draft, cause } => (draft, format!("not sent: {cause}")),
+            Event::Unanswered { draft, cause, .. } => (draft, format!("no clear answer: {cause}")),
+            Event::Closed { draft, end } => (draft, end.to_string()),
+            Event::Seen { .. } | Event::Shelved { .. } => continue,
+        };
+        let file = journal.drafts.get(draft).map_or("", |draft| &draft.file);
+        let line = text::one_line(&format!("{file}: {what}"), 600);
+        let _ = writeln!(page, "- {} {line}", entry.at.strftime("%Y-%m-%d %H:%M:%SZ"));
+    }
+    page
+}
+
+pub fn feedback(task: &Task, journal: &Journal) -> String {
+    let mut page = String::new();
+    for draft in journal.drafts.values() {
+        let word = match (&draft.end, &draft.rewrite, &draft.content) {
+            (Some(End::Withdrawn), ..) => continue,
+            (Some(End::Rejected { reason }), ..) if reason.is_empty() => {
+                "The owner rejected this. Do not draft it again.".into()
+            }
+            (Some(End::Rejected { reason }), ..) => {
+                format!("The owner rejected this. Do not draft it again. Their reason: {reason}")
+            }
+            (Some(end), ..) => format!("This was {end}"),
+            (None, Some(wish), _) => format!("The owner asks you to rewrite this in place: {wish}"),
+            (None, _, Err(cause)) => format!("This is malformed: {cause}"),
+            _ if draft.is_the_owners() => "The owner wrote this version. Leave it as it is.".into(),
+            _ => match draft.current.basis.head.as_ref().filter(|_| task.head_ref.is_some()) {
+                Some(head) if *head != task.head => format!(
+                    "This waits for the owner, but was written for {}. If it still holds, save it \
+                     again with today's line numbers. If not, delete it.",
+                    short(head)
+                ),
+                _ => {
+                    "This waits for the owner. Revise it in place, or delete it, if need be.".into()
+                }
+            },
+        };
+        let _ = writeln!(page, "## {}\n\n{word}\n", text::one_line(&draft.file, 200));
+        if draft.end.is_some() {
+            page.extend(draft.current.text.lines().flat_map(|line| ["> ", line, "\n"]));
+            page.push('\n');
+        }
+    }
+    if page.is_empty() { page } else { format!("# Earlier drafts\n\n{page}") }
+}

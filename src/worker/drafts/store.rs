@@ -1,0 +1,149 @@
+//! One task's drafts, locked.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::journal::Journal;
+use super::sync::Changes;
+use super::threads::LastNotes;
+use super::{Author, Draft, End, Event, files, record};
+use crate::common::error::problem;
+use crate::common::lock::Lock;
+use crate::worker::task::{Task, slug};
+
+/// Hold it briefly, and never across a call to a forge.
+pub struct Store<'a> {
+    pub(super) task: &'a Task,
+    pub(super) journal: Journal,
+    _lock: Lock,
+}
+
+impl<'a> Store<'a> {
+    /// Takes in the owner's edits and puts back lost files.
+    pub fn open(task: &'a Task) -> Result<Self> {
+        let mut store = Self::lock(task)?;
+        let is_watched = Lock::is_held(&Self::watch_lock(task))?;
+        store.sync(if is_watched { Changes::LeftToTheWatch } else { Changes::ByOwner })?;
+        Ok(store)
+    }
+
+    pub(super) fn lock(task: &'a Task) -> Result<Self> {
+        let _lock = Lock::acquire(&task.state.join("journal.lock"))?;
+        Ok(Self { task, journal: Journal::read(Self::journal_path(task))?, _lock })
+    }
+
+    pub fn journal_path(task: &Task) -> PathBuf {
+        task.state.join("journal.jsonl")
+    }
+
+    pub(super) fn watch_lock(task: &Task) -> PathBuf {
+        task.state.join("watch.lock")
+    }
+
+    /// Open and closed, oldest first.
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Draft> {
+        self.journal.drafts.values()
+    }
+
+    /// In the order in which to send them: a push, its replies, then what they resolve.
+    pub fn pending(&self) -> Vec<Draft> {
+        let mut open: Vec<Draft> = self.journal.open_drafts().cloned().collect();
+        open.sort_by_key(|draft| (draft.kind().is_none(), draft.kind(), draft.number));
+        open
+    }
+
+    pub fn get(&self, id: u32) -> Result<&Draft> {
+        let hint = || format!("`agw-run drafts {}` lists those that are left", self.task.name);
+        self.journal.drafts.get(&id).ok_or_else(|| problem("that draft is gone", hint()))
+    }
+
+    /// By its number or its file's name: the open draft, or else the latest closed one.
+    pub fn find(&self, typed: &str) -> Result<&Draft> {
+        let name = typed.trim().rsplit('/').next().unwrap_or(typed);
+        let is_it = |draft: &&Draft| {
+            name.parse() == Ok(draft.number)
+                || [name, &format!("{name}.md")].contains(&&*draft.file)
+        };
+        self.journal.open_drafts().find(is_it).or(self.all().rfind(is_it)).ok_or_else(|| {
+            let task = &self.task.name;
+            problem(
+                format!("{task} has no draft {name}"),
+                format!("`agw-run drafts {task}` lists them"),
+            )
+        })
+    }
+
+    /// False only while a run is at work on the file.
+    pub fn file_agrees(&self, draft: &Draft) -> bool {
+        !self.task.folder.is_dir()
+            || files::read(self.task, &draft.file).is_some_and(|it| it.text == draft.current.text)
+    }
+
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        self.journal.record(event)
+    }
+
+    /// Closes a draft that is open, and moves its file to `history/`.
+    pub fn close(&mut self, id: u32, end: End) -> Result<()> {
+        if self.get(id)?.end.is_none() {
+            self.record(Event::Closed { draft: id, end })?;
+        }
+        self.sync(Changes::LeftToTheWatch)
+    }
+
+    /// Replaces a draft's text. Saving it unchanged still shows that the author has seen it.
+    pub fn revise(&mut self, id: u32, by: Author, text: &str) -> Result<()> {
+        let draft = self.get(id)?;
+        if let Some(end) = &draft.end {
+            anyhow::bail!("draft {} was {} meanwhile", draft.number, end.name());
+        }
+        let name = draft.file.clone();
+        self.put(&name, by, text)
+    }
+
+    /// A draft that agw writes. It replaces the open one of this name, unless that is the owner's.
+    pub fn write(&mut self, name: &str, text: &str) -> Result<Draft> {
+        let ending = format!("-{}.md", slug(name));
+        let has_ending =
+            |draft: &&Draft| draft.file.trim_start_matches(|c: char| c.is_ascii_digit()) == ending;
+        let file = match self.journal.open_drafts().find(has_ending) {
+            Some(draft) if draft.is_the_owners() => return Ok(draft.clone()),
+            Some(draft) => draft.file.clone(),
+            None => format!("{:02}{ending}", self.next_number()),
+        };
+        self.put(&file, Author::Agw, text)?;
+        self.find(&file).cloned()
+    }
+
+    fn put(&mut self, name: &str, by: Author, text: &str) -> Result<()> {
+        if self.task.folder.is_dir() {
+            self.task.files().write(files::path(name), text.as_bytes())?;
+        }
+        self.take_in(name, by, text, None)?;
+        self.sync(Changes::LeftToTheWatch)
+    }
+
+    /// Hands a draft back to the agent, which may then replace even the owner's edit.
+    pub fn ask_for_rewrite(&mut self, id: u32, instruction: &str) -> Result<()> {
+        self.record(Event::RewriteAsked { draft: id, instruction: instruction.to_owned() })?;
+        self.sync(Changes::LeftToTheWatch)
+    }
+
+    /// Notes the latest note of each thread, as someone now knows them.
+    pub fn saw(&mut self, by: Author, threads: &LastNotes) -> Result<()> {
+        if threads.iter().all(|(id, note)| self.journal.last_note_seen(by, id) == Some(note)) {
+            return Ok(());
+        }
+        self.record(Event::Seen { by, threads: threads.clone() })
+    }
+
+    /// What the owner made of earlier drafts, as Markdown for the next run. Empty if there are none.
+    pub fn feedback(&self) -> String {
+        record::feedback(self.task, &self.journal)
+    }
+
+    pub(super) fn next_number(&self) -> u32 {
+        self.all().map(|draft| draft.number).max().unwrap_or_default() + 1
+    }
+}

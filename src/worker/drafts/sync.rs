@@ -1,0 +1,194 @@
+//! Brings the journal and the files into agreement. Every step is safe to repeat after a kill.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::files::{self, DRAFTS, File, HISTORY};
+use super::{Action, Author, Basis, Content, Draft, End, Event, Store, record};
+use crate::common::store;
+use crate::worker::task::Task;
+
+/// Whose work a changed file is.
+#[derive(Clone, Copy)]
+pub enum Changes<'a> {
+    ByOwner,
+    LeftToTheWatch,
+    InRun { began: SystemTime, author_of: &'a dyn Fn(&str) -> Author, has_ended: bool },
+}
+
+impl Store<'_> {
+    pub(super) fn sync(&mut self, changes: Changes) -> Result<()> {
+        if !self.task.folder.is_dir() {
+            return Ok(());
+        }
+        self.shelve_closed()?;
+        let mut found = files::read_all(self.task);
+        if found.is_empty() && self.journal.drafts.is_empty() {
+            return Ok(());
+        }
+        // A `git clean` takes these too. Whoever deletes one draft on purpose leaves them.
+        if [DRAFTS, record::READABLE].iter().any(|path| !self.task.folder.join(path).exists()) {
+            for draft in self.journal.open_drafts().filter(|it| !found.contains_key(&it.file)) {
+                restore(self.task, draft)?;
+            }
+            self.task.files().make_folder(DRAFTS)?;
+            found = files::read_all(self.task);
+        }
+        if !matches!(changes, Changes::LeftToTheWatch) {
+            for draft in self.journal.open_drafts().cloned().collect::<Vec<_>>() {
+                self.compare(&draft, found.remove(&draft.file), changes)?;
+            }
+            self.shelve_closed()?;
+            self.add(found, changes)?;
+        }
+        record::mirror(self.task, &self.journal)
+    }
+
+    fn compare(&mut self, draft: &Draft, file: Option<File>, changes: Changes) -> Result<()> {
+        let (is_in_run, may_restore) = match changes {
+            Changes::InRun { has_ended, .. } => (true, has_ended),
+            _ => (false, true),
+        };
+        let Some(file) = file else {
+            // A send that may have gone out must not be forgotten.
+            let is_kept = (is_in_run && draft.is_the_owners()) || !draft.attempts.is_empty();
+            return match (may_restore, is_kept) {
+                (false, _) => Ok(()),
+                (true, true) => restore(self.task, draft),
+                (true, false) => {
+                    self.record(Event::Closed { draft: draft.id, end: End::Withdrawn })
+                }
+            };
+        };
+        let is_same = (&file.text, &file.fault) == (&draft.current.text, &draft.current.fault);
+        let by = match changes {
+            Changes::InRun { began, .. } if is_same && file.modified <= began => return Ok(()),
+            Changes::InRun { author_of, .. } if file.fault.is_none() => author_of(&draft.file),
+            Changes::InRun { .. } => Author::Agent,
+            _ => Author::Owner,
+        };
+        let set_aside = draft.earlier.last().filter(|it| it.line > draft.current.line);
+        let is_set_aside = set_aside.is_some_and(|version| version.text == file.text);
+        if is_same && (by == Author::Owner || draft.is_the_owners()) {
+            Ok(())
+        } else if is_set_aside || (by == Author::Agent && draft.is_the_owners()) {
+            if !is_set_aside {
+                self.record(Event::SetAside { draft: draft.id, text: file.text })?;
+            }
+            if may_restore { restore(self.task, draft) } else { Ok(()) }
+        } else {
+            self.take_in(&draft.file, by, &file.text, file.fault)
+        }
+    }
+
+    /// A file gets the number that its name begins with, before any other can be given it.
+    fn add(&mut self, found: BTreeMap<String, File>, changes: Changes) -> Result<()> {
+        let by = if matches!(changes, Changes::ByOwner) { Author::Owner } else { Author::Agent };
+        let mut later = Vec::new();
+        for (name, file) in found {
+            match self.free_number_in(&name) {
+                Some(_) => self.take_in(&name, by, &file.text, file.fault)?,
+                None => later.push((name, file)),
+            }
+        }
+        later
+            .into_iter()
+            .try_for_each(|(name, file)| self.take_in(&name, by, &file.text, file.fault))
+    }
+
+    fn free_number_in(&self, name: &str) -> Option<u32> {
+        files::number_in(name).filter(|n| self.journal.open_drafts().all(|it| it.number != *n))
+    }
+
+    /// Records a version of the open draft with this file name, or of a new one.
+    pub(super) fn take_in(
+        &mut self,
+        name: &str,
+        by: Author,
+        text: &str,
+        fault: Option<String>,
+    ) -> Result<()> {
+        let known = self.journal.open_drafts().find(|draft| draft.file == name);
+        let basis = self.basis(known, by, Content::parse(text).ok())?;
+        let (draft, number) = match known {
+            Some(Draft { current, .. })
+                if (&*current.text, &current.fault, &current.basis) == (text, &fault, &basis) =>
+            {
+                return Ok(());
+            }
+            Some(known) => (known.id, known.number),
+            None => {
+                (self.journal.new_id(), self.free_number_in(name).unwrap_or(self.next_number()))
+            }
+        };
+        let (file, text) = (name.to_owned(), text.to_owned());
+        self.record(Event::Written { draft, number, file, by, text, fault, basis })
+    }
+
+    fn basis(&self, known: Option<&Draft>, by: Author, content: Option<Content>) -> Result<Basis> {
+        let thread = content.as_ref().and_then(Content::thread);
+        let last_note = thread.and_then(|thread| self.journal.last_note_seen(by, thread)).cloned();
+        // Only an agent reads the code anew. A line number that was not touched means what it did.
+        let place = |content: Option<&Content>| match &content?.action {
+            Action::Inline(place) => Some(place.clone()),
+            _ => None,
+        };
+        if let Some(known) = known.filter(|_| by != Author::Agent) {
+            let mut versions = known.earlier.iter().chain([&known.current]).rev();
+            let before = versions.find_map(|version| Content::parse(&version.text).ok());
+            if content.is_none() || place(before.as_ref()) == place(content.as_ref()) {
+                return Ok(Basis { last_note, ..known.current.basis.clone() });
+            }
+        }
+        let (head, merge_base) = checked_out(self.task).ok().unzip();
+        let is_new =
+            |head: &&String| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
+        if let Some(head) = head.as_ref().filter(is_new) {
+            self.task.repo()?.set_ref(&self.task.own_ref(&format!("reviewed/{head}")), head)?;
+        }
+        Ok(Basis { head, merge_base, last_note })
+    }
+
+    fn shelve_closed(&mut self) -> Result<()> {
+        let closed = self.all().filter(|draft| draft.end.is_some() && !draft.is_shelved);
+        for draft in closed.cloned().collect::<Vec<_>>() {
+            let path = files::path(&draft.file);
+            match files::read(self.task, &draft.file) {
+                // The journal lacks these bytes: they came too late, or are no text.
+                Some(file) if file.fault.is_some() || file.text != draft.current.text => {
+                    self.task.files().make_folder(HISTORY)?;
+                    let name = record::history_name(&draft, &draft.current, "unsent");
+                    let kept = self.task.folder.join(Path::new(HISTORY).join(name));
+                    store::writing(&kept, std::fs::rename(self.task.folder.join(path), &kept))?;
+                }
+                _ => self.task.files().remove(path)?,
+            }
+            self.record(Event::Shelved { draft: draft.id })?;
+        }
+        Ok(())
+    }
+}
+
+fn restore(task: &Task, draft: &Draft) -> Result<()> {
+    match draft.current.fault {
+        None => task.files().write(files::path(&draft.file), draft.current.text.as_bytes()),
+        Some(_) => Ok(()),
+    }
+}
+
+/// The commit whose lines the task's folder shows, and its merge base.
+fn checked_out(task: &Task) -> Result<(String, String)> {
+    let repo = task.repo()?;
+    let head = match task.head_ref {
+        None => task.tip()?,
+        Some(_) if task.start == task.head || repo.is_ancestor(&task.head, &task.start)? => {
+            return Ok((task.head.clone(), task.merge_base.clone()));
+        }
+        Some(_) => task.start.clone(),
+    };
+    let merge_base = repo.merge_base(&head, &task.base)?.unwrap_or(task.merge_base.clone());
+    Ok((head, merge_base))
+}
