@@ -1,1 +1,153 @@
-//! Archives and removes finished tasks.
+//! Removes a task, once whatever exists nowhere else is in an archive that has been read back.
+//!
+//! The folder leaves in one rename, and the task's record goes last, so the next clean-up can
+//! finish one that was killed.
+
+mod archive;
+mod survey;
+mod tarball;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+pub use archive::Archive;
+
+use super::App;
+use super::drafts::Store;
+use super::forge::TopicState;
+use super::git::{Repo, worktree};
+use super::publish::{Desk, send_lock};
+use super::task::{Holder, Task, TaskLock, TaskName};
+use crate::common::error::{Hint, problem};
+use crate::common::process::Process;
+use crate::common::store;
+
+const VERSION: u32 = 1;
+const TRASH: &str = ".trash";
+
+/// Written once the archive is checked, and before anything is removed.
+#[derive(Serialize, Deserialize)]
+struct Begun {
+    archive: Archive,
+    tip: Option<String>,
+}
+
+fn begun_file(task: &Task) -> PathBuf {
+    task.state.join("cleaning.json")
+}
+
+/// The clean-up that a kill cut short after the folder had gone, unless work went on since.
+fn unfinished(task: &Task) -> Result<Option<Archive>> {
+    let begun = match store::read_json::<Begun>(&begun_file(task), VERSION) {
+        Err(error) if error.is::<store::Corrupt>() => None,
+        read => read?,
+    };
+    let is_current = |begun: &Begun| task.tip().ok().is_none_or(|tip| Some(tip) == begun.tip);
+    let begun = begun.filter(|it| !task.folder.exists() && it.archive.folder.is_dir());
+    Ok(begun.filter(is_current).map(|begun| begun.archive))
+}
+
+/// Why the task may go, such as "merged". None while the forge says that it is open, or if the
+/// task has no request. A forge that does not answer is an error, never a reason.
+pub fn reason(app: &App, task: &Task) -> Result<Option<&'static str>> {
+    if unfinished(task)?.is_some() {
+        return Ok(Some("half removed"));
+    }
+    let desk = Desk::new(app, task, false);
+    if task.locator.is_none() && !desk.has_request() {
+        return Ok(None);
+    }
+    Ok(match desk.topic()?.state {
+        TopicState::Open => None,
+        TopicState::Merged => Some("merged"),
+        TopicState::Closed => Some("closed"),
+    })
+}
+
+/// Refuses a task that is running or open, and a folder that agw did not make.
+pub fn remove(app: &App, name: &TaskName) -> Result<Archive> {
+    Task::open(app, name)?;
+    let lock = TaskLock::take(app, name, Holder::Worker)?;
+    let task = Task::open(app, name)?;
+    let _no_send = send_lock(&task)?;
+    refuse_others_folder(&task)?;
+    let archive = match unfinished(&task)? {
+        Some(archive) => archive,
+        None => {
+            let archive = Archive::make(app, &task).context("nothing was removed")?;
+            let begun = Begun { archive, tip: task.tip().ok() };
+            store::write_json(&begun_file(&task), VERSION, &begun)?;
+            begun.archive
+        }
+    };
+    if let Some(journal) = store::read(&Store::journal_path(&task))? {
+        store::write_atomic(&archive.folder.join("journal.jsonl"), &journal)?;
+    }
+    discard(&task.folder, &task.folder.with_file_name(TRASH))?;
+    if let Ok(repo) = task.repo() {
+        leave_clone(&task, &repo, &lock)?;
+    }
+    discard(&task.state, &app.dirs.state.join(TRASH))?;
+    Ok(archive)
+}
+
+fn refuse_others_folder(task: &Task) -> Result<()> {
+    let folder = task.folder.display();
+    let is_there = task.folder.symlink_metadata().is_ok();
+    let names_it = |git_dir: PathBuf| dunce::canonicalize(&git_dir).unwrap_or(git_dir) == task.git_dir;
+    let is_ours = !task.folder.is_symlink() && worktree::pointed_at(&task.folder).is_some_and(names_it);
+    if is_there && !(task.made_by_agw && is_ours) {
+        return Err(problem(
+            format!("{folder} is not the worktree that agw made, so it stays"),
+            "move or remove it yourself, then run this again",
+        ));
+    }
+    if task.git_dir.join("locked").exists() {
+        return Err(problem(format!("{folder} is locked"), "`git worktree unlock` it first"));
+    }
+    Ok(())
+}
+
+/// A folder is either whole or gone, never half deleted where it was.
+fn discard(folder: &Path, trash: &Path) -> Result<()> {
+    let discarded = trash.join(folder.file_name().context("a folder without a name")?);
+    delete(&discarded)?;
+    if folder.exists() {
+        store::make_folder(trash)?;
+        store::writing(&discarded, std::fs::rename(folder, &discarded))?;
+        delete(&discarded)?;
+    }
+    // It stays if another clean-up is using it.
+    let _ = std::fs::remove_dir(trash);
+    Ok(())
+}
+
+/// Some build tools leave folders that nobody may write to.
+fn delete(folder: &Path) -> Result<()> {
+    store::remove(folder).or_else(|_| {
+        Process::new("chmod").args(["-R", "u+rwX"]).arg(folder).output()?;
+        store::remove(folder).hint("remove that folder yourself; its work is archived")
+    })
+}
+
+/// Takes the worktree's registration, agw's refs and, if agw made it, the branch.
+fn leave_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
+    let _clone = repo.lock()?;
+    if let Some(git_dir) = worktree::registered(repo, &task.folder) {
+        discard(&git_dir, &repo.common.join("agw-trash"))?;
+    }
+    let list = |format: &str, pattern: &str| {
+        repo.git().args(["for-each-ref", &format!("--format={format}"), pattern]).text()
+    };
+    let mut refs: Vec<String> = list("%(refname)", &task.own_ref(""))?.lines().map(Into::into).collect();
+    let reflog = ["log", "--walk-reflogs", "--format=%gs", &task.branch_ref(), "--"];
+    let reflog = repo.git().args(reflog).answer()?.unwrap_or_default();
+    let is_ours = task.branch.starts_with("agw/") || reflog.lines().last() == Some("agw: set up");
+    if task.made_by_agw && is_ours && list("%(worktreepath)", &task.branch_ref())?.is_empty() {
+        refs.push(task.branch_ref());
+    }
+    let commands: String = refs.iter().map(|name| format!("delete {name}\n")).collect();
+    repo.git().args(["update-ref", "--stdin"]).input(commands).tethered(Some(lock.file())).run()
+}

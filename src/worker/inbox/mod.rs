@@ -1,1 +1,54 @@
-//! The terminal view in which the owner reads and decides.
+//! `agw-run inbox`: the queue, and one draft at a time, full screen.
+
+mod act;
+mod draw;
+mod keys;
+mod model;
+mod screen;
+mod wrap;
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use ratatui::crossterm::event;
+
+use super::App;
+use crate::common::error::problem;
+use model::Inbox;
+use screen::Screen;
+
+const TICK: Duration = Duration::from_millis(40);
+/// The files and the stored queue are read again this often. No forge is asked.
+const REFRESH: Duration = Duration::from_secs(2);
+
+pub fn run(app: &App) -> anyhow::Result<()> {
+    if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+        let hint = "in a script, use `agw-run status`, `drafts`, `post` and `reject`";
+        return Err(problem("the inbox needs a terminal", hint));
+    }
+    let mut inbox = Inbox::load(app)?;
+    let mut screen = Screen::enter()?;
+    let (mut refreshed, mut is_dirty) = (Instant::now(), true);
+    while !inbox.is_over {
+        if std::mem::take(&mut is_dirty) {
+            screen.terminal.draw(|frame| draw::draw(frame, &mut inbox))?;
+        }
+        // Keys go before news, so that none acts on what has not been drawn.
+        if event::poll(TICK)? {
+            let outcome = keys::handle(&mut inbox, &mut screen, event::read()?);
+            inbox.report(outcome);
+            is_dirty = true;
+        } else if let Ok(news) = inbox.news.try_recv() {
+            let outcome = inbox.hear(news);
+            inbox.report(outcome);
+            is_dirty = true;
+        } else if refreshed.elapsed() > REFRESH && !inbox.is_busy() {
+            let outcome = inbox.refresh();
+            inbox.report(outcome);
+            (refreshed, is_dirty) = (Instant::now(), true);
+        } else {
+            inbox.check_when_due();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Which of a task folder's files exist nowhere else.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::worker::task::{SCRATCH, SHARED, Task};
+
+/// An ignored file or folder beyond either limit is taken for build output.
+const LARGEST_IGNORED: u64 = 4 << 20;
+const MOST_IGNORED_FILES: usize = 500;
+
+/// Paths are relative to the task's folder.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Files and links.
+    pub kept: BTreeSet<PathBuf>,
+    pub deleted: Vec<PathBuf>,
+    pub left_out: Vec<PathBuf>,
+}
+
+impl Survey {
+    /// Where git can no longer tell, every file counts.
+    pub fn of_everything(folder: &Path) -> Result<Self> {
+        let mut kept = files_at(folder, Path::new("")).collect::<Result<BTreeSet<_>>>()?;
+        kept.remove(Path::new(".git"));
+        Ok(Self { kept, ..Self::default() })
+    }
+
+    pub fn of_changes(task: &Task) -> Result<Self> {
+        let (mut survey, folder) = (Self::default(), &task.folder);
+        let mut wanted = BTreeSet::from([PathBuf::from(SCRATCH)]);
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+        let status = task.git()?.args(status).args(["--ignored=matching", "--ignore-submodules=all"]);
+        for (code, path) in entries(&status.bytes()?, |_| Some(3)) {
+            if path == Path::new(SHARED) && folder.join(path).is_symlink() {
+                continue;
+            } else if code.starts_with(b"!!") && !path.starts_with(SCRATCH) && is_large(folder, path) {
+                survey.left_out.push(path.to_owned());
+            } else {
+                survey.deleted.extend(code.contains(&b'D').then(|| path.to_owned()));
+                wanted.insert(path.to_owned());
+            }
+        }
+        // `status` is silent on files that git was told not to look at, and on submodules.
+        let index = task.git()?.args(["ls-files", "-z", "-v", "--stage"]).bytes()?;
+        let after_tab = |entry: &[u8]| entry.iter().position(|byte| *byte == b'\t').map(|at| at + 1);
+        let is_unwatched = |code: &[u8]| !code.starts_with(b"H ") || code.starts_with(b"H 160000");
+        let unwatched = entries(&index, after_tab).filter(|(code, _)| is_unwatched(code));
+        wanted.extend(unwatched.map(|(_, path)| path.to_owned()));
+
+        let is_reached_directly =
+            |path: &&PathBuf| path.ancestors().skip(1).all(|above| !folder.join(above).is_symlink());
+        for path in wanted.iter().filter(is_reached_directly) {
+            survey.kept.extend(files_at(folder, path).collect::<Result<Vec<_>>>()?);
+        }
+        Ok(survey)
+    }
+}
+
+/// Each NUL-ended entry, cut where its path begins.
+fn entries(
+    listing: &[u8],
+    path_start: impl Fn(&[u8]) -> Option<usize>,
+) -> impl Iterator<Item = (&[u8], &Path)> {
+    listing.split(|byte| *byte == 0).filter_map(move |entry| {
+        let (code, path) = entry.split_at_checked(path_start(entry)?)?;
+        Some((code, Path::new(OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path)))))
+    })
+}
+
+fn is_large(folder: &Path, path: &Path) -> bool {
+    let files: Vec<PathBuf> = files_at(folder, path).flatten().take(MOST_IGNORED_FILES + 1).collect();
+    let size = |file: &PathBuf| folder.join(file).symlink_metadata().map_or(0, |it| it.len());
+    files.len() > MOST_IGNORED_FILES || files.iter().map(size).sum::<u64>() > LARGEST_IGNORED
+}
+
+/// The files and links at or below `path`. No link is followed.
+pub fn files_at<'a>(root: &'a Path, path: &Path) -> impl Iterator<Item = Result<PathBuf>> + use<'a> {
+    let mut unread = vec![path.to_owned()];
+    let mut next = move || -> Result<Option<PathBuf>> {
+        while let Some(path) = unread.pop() {
+            let whole = root.join(&path);
+            let cannot_read = || format!("cannot read {}", whole.display());
+            match whole.symlink_metadata() {
+                Ok(found) if found.is_dir() => {
+                    for entry in whole.read_dir().with_context(cannot_read)? {
+                        unread.push(path.join(entry?.file_name()));
+                    }
+                }
+                Ok(found) if found.is_file() || found.is_symlink() => return Ok(Some(path)),
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                    return Err(error).with_context(cannot_read);
+                }
+                // Deleted, or a socket or pipe, which holds nothing.
+                _ => {}
+            }
+        }
+        Ok(None)
+    };
+    std::iter::from_fn(move || next().transpose())
+}

@@ -1,0 +1,75 @@
+//! `agw-run drafts`.
+
+use std::io::Write;
+
+use anstream::stdout;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::common::text;
+use crate::worker::App;
+use crate::worker::drafts::{self, Draft, Store};
+use crate::worker::publish::{Desk, Hold, Review};
+use crate::worker::task::Task;
+
+const FORMAT_VERSION: u32 = 1;
+
+pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
+    let desk = Desk::new(app, task, !json);
+    let reviews: Result<Vec<Review>> =
+        drafts::pending(task)?.iter().map(|draft| desk.review(draft.id)).collect();
+    // A review closes a draft that has been sent, or has lost its point.
+    let mut reviews = reviews?;
+    let closed: Vec<Draft> = Store::open(task)?.all().filter(|it| it.end.is_some()).cloned().collect();
+    reviews.retain(|review| closed.iter().all(|draft| draft.id != review.draft.id));
+    if json {
+        let listing = json!({
+            "version": FORMAT_VERSION,
+            "task": task.name,
+            "drafts": reviews.iter().map(|review| open_json(task, review)).collect::<Value>(),
+            "closed": closed.iter().map(closed_json).collect::<Value>(),
+        });
+        return Ok(writeln!(stdout(), "{listing}")?);
+    }
+    reviews.iter().try_for_each(super::show)?;
+    for draft in &closed {
+        let end = draft.end.as_ref().map(ToString::to_string).unwrap_or_default();
+        let line = format!("Draft {} ({}) was {end}", draft.number, draft.summary());
+        writeln!(stdout(), "{}", text::one_line(&line, 400))?;
+    }
+    let name = &task.name;
+    match reviews.iter().find(|review| review.hold().is_none_or(|hold| *hold == Hold::Unsigned)) {
+        Some(ready) => writeln!(stdout(), "Next: agw-run post {name} {}", ready.draft.number)?,
+        None if reviews.is_empty() => writeln!(stdout(), "No draft waits in {name}.")?,
+        None => writeln!(stdout(), "None can be sent as it stands.")?,
+    }
+    Ok(())
+}
+
+fn open_json(task: &Task, review: &Review) -> Value {
+    let draft = &review.draft;
+    json!({
+        "number": draft.number,
+        "file": task.folder.join("_scratch/drafts").join(&draft.file),
+        "kind": draft.kind().map(|kind| kind.to_string()),
+        "summary": draft.summary(),
+        "state": review.hold().map_or("ready", Hold::name),
+        "reason": review.hold().map(ToString::to_string),
+        "hash": review.hash(),
+        "destination": review.destination,
+        "account": review.account,
+        "by": draft.current.by,
+        "severity": draft.content.as_ref().ok().and_then(|content| content.severity.as_ref()),
+        "remarks": review.remarks,
+        "body": review.body,
+    })
+}
+
+fn closed_json(draft: &Draft) -> Value {
+    json!({
+        "number": draft.number,
+        "kind": draft.kind().map(|kind| kind.to_string()),
+        "summary": draft.summary(),
+        "end": draft.end,
+    })
+}

@@ -1,0 +1,66 @@
+//! `agw-run open`: the owner takes over a task.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::common::process::Process;
+use crate::worker::cli::tell;
+use crate::worker::git::config;
+use crate::worker::publish::{Desk, Target};
+use crate::worker::run::session::Memory;
+use crate::worker::task::{Holder, Task, TaskLock, TaskName};
+use crate::worker::{App, drafts};
+
+/// Exists in the session's environment only, so the clone's config stays as it is.
+const REMOTE: &str = "agw-request";
+
+pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
+    // The menu bar offers rows that have no task yet.
+    if !Task::find(app, name)?.is_some_and(|task| task.folder.is_dir()) {
+        let setup = Process::new(std::env::current_exe()?).args(["setup", name.as_str()]);
+        if !setup.foreground()?.success() {
+            return Ok(ExitCode::FAILURE);
+        }
+    }
+    let lock = TaskLock::take(app, name, Holder::Owner)?;
+    tell(&lock.notices);
+    let task = Task::open(app, name)?;
+    drafts::pending(&task)?;
+    task.furnish()?;
+
+    let last = Memory::load(&task)?.session;
+    let harness = last.as_ref().map_or(app.config.run.harness, |last| last.harness).get();
+    let session = last.map(|last| last.id).filter(|id| harness.transcript(app, id).is_some());
+    let agent = harness.interactive(app, &task, session.as_deref())?;
+    let status = agent.envs(config::as_variables(&git_settings(app, &task)?)).foreground()?;
+
+    if let waiting @ 1.. = drafts::pending(&task)?.len() {
+        tell(&[format!("Drafts that wait for your yes: {waiting}. `agw-run inbox` shows them.")]);
+    }
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn git_settings(app: &App, task: &Task) -> Result<Vec<(String, String)>> {
+    if !task.is_own {
+        // A relative hooks path or filter would run what the request's author committed.
+        let off = [("core.hooksPath", "/dev/null"), ("core.fsmonitor", "false")];
+        let off = off.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        return Ok(config::inert(task.git_config()?).into_iter().chain(off).collect());
+    }
+    let target = Target::of(&Desk::new(app, task, true)).and_then(|target| {
+        anyhow::ensure!(target.branch != task.default_branch, "it would go to {}", target.branch);
+        Ok(target)
+    });
+    Ok(match target {
+        Ok(Target { url, branch, .. }) => vec![
+            (format!("branch.{}.pushRemote", task.branch), REMOTE.into()),
+            (format!("remote.{REMOTE}.url"), url),
+            (format!("remote.{REMOTE}.push"), format!("{}:refs/heads/{branch}", task.branch_ref())),
+        ],
+        Err(cause) => {
+            tell(&[format!("A plain `git push` is not set up in this session: {cause:#}")]);
+            Vec::new()
+        }
+    })
+}

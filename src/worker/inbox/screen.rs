@@ -1,0 +1,48 @@
+//! The terminal, which is given back however the inbox ends.
+
+use std::io::stdout;
+use std::time::Duration;
+
+use anyhow::Result;
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::{cursor, execute};
+
+pub struct Screen {
+    pub terminal: DefaultTerminal,
+}
+
+impl Screen {
+    pub fn enter() -> Result<Self> {
+        Ok(Self { terminal: take()? })
+    }
+
+    /// Gives the terminal to an editor, or to git. What is typed meanwhile is not for the inbox.
+    pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> Result<T> {
+        give_back();
+        let result = borrower();
+        self.terminal = take()?;
+        while event::poll(Duration::ZERO)? {
+            event::read()?;
+        }
+        Ok(result)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+/// Pasted text must not be read as keys: any `y` in it would be a yes.
+fn take() -> Result<DefaultTerminal> {
+    let terminal = ratatui::try_init()?;
+    execute!(stdout(), EnableBracketedPaste)?;
+    Ok(terminal)
+}
+
+fn give_back() {
+    let _ = execute!(stdout(), DisableBracketedPaste, cursor::Show);
+    let _ = ratatui::try_restore();
+}

@@ -1,0 +1,155 @@
+//! What a text would do, or give away, once posted.
+
+use std::path::Path;
+
+use crate::common::mask;
+
+const SHORTEST_SECRET: usize = 16;
+
+/// Whether the text holds a key, a token in a known form, or a secret from the environment.
+pub fn holds_secret(text: &str) -> bool {
+    let is_quoted = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        let (name, value) = (name.to_string_lossy().to_uppercase(), value.to_string_lossy());
+        ["TOKEN", "SECRET", "PASSWORD", "_KEY"].iter().any(|ending| name.ends_with(ending))
+            && value.trim().len() >= SHORTEST_SECRET
+            && text.contains(value.trim())
+    };
+    mask::holds_credential(text) || std::env::vars_os().any(is_quoted)
+}
+
+/// The first line that GitLab, or a bot, could take for a command such as `/merge`.
+///
+/// Any name counts, since each release adds some. GitLab's idea of a code block has changed over
+/// time, so a block shields its lines only while the text before it leaves no room for doubt.
+pub fn slash_command(body: &str) -> Option<&str> {
+    let mut is_plain = true;
+    let mut lines = body.lines();
+    while let Some(line) = lines.next() {
+        let language = line.strip_prefix("```").filter(|rest| !rest.contains('`'));
+        let length = || lines.clone().position(|line| line.contains("```"));
+        if let Some(length @ 1..) = language.filter(|_| is_plain).and_then(|_| length())
+            && lines.clone().nth(length) == Some("```")
+        {
+            lines.nth(length);
+            continue;
+        }
+        let line = line.trim_start();
+        let command = line.split(char::is_whitespace).next().unwrap_or_default();
+        if command.strip_prefix('/').is_some_and(|name| {
+            name.starts_with(char::is_alphabetic)
+                && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
+        }) {
+            return Some(command);
+        }
+        is_plain &= !["<", ">>>", "~~~", "$$"].iter().any(|start| line.starts_with(start))
+            && !line.contains("``")
+            && line.matches('`').count() % 2 == 0;
+    }
+    None
+}
+
+pub fn has_suggestion(body: &str) -> bool {
+    body.lines().any(|line| suggestion_range(line).is_some())
+}
+
+/// What follows `suggestion` on a line that opens a suggested change.
+fn suggestion_range(line: &str) -> Option<&str> {
+    let fenced = line.trim().strip_prefix("```")?;
+    let range = fenced.trim_start_matches('`').trim_start().strip_prefix("suggestion")?;
+    (range.is_empty() || range.starts_with(':')).then_some(range)
+}
+
+/// GitLab replaces only a note's last line, unless the fence says how many lines above it.
+pub fn with_gitlab_range(body: &str, lines_above: u32) -> String {
+    let widen = |line: &str| match suggestion_range(line) {
+        Some("") if lines_above > 0 => format!("{}:-{lines_above}+0", line.trim_end()),
+        _ => line.to_owned(),
+    };
+    body.lines().map(widen).collect::<Vec<_>>().join("\n")
+}
+
+/// What the owner should know before a yes, though it stops nothing.
+pub fn remarks(body: &str, home: &Path) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let mut people: Vec<&str> = (body.split(|c: char| !c.is_alphanumeric() && !"@_-/.`".contains(c)))
+        .map(|word| word.trim_end_matches(['.', '/']))
+        .filter(|word| word.len() > 1 && word.starts_with('@') && !word.contains('`'))
+        .collect();
+    people.sort_unstable();
+    people.dedup();
+    if !people.is_empty() {
+        remarks.push(format!("It notifies {}.", people.join(", ")));
+    }
+    let home = format!("{}/", home.display());
+    let mut local = [&*home, "_worktrees/", "_scratch/", "_shared/", "/Users/"].into_iter();
+    if let Some(path) = local.find(|path| path.len() > 2 && body.contains(path)) {
+        remarks.push(format!("It names a path on this machine ({path})."));
+    }
+    let hidden = body.chars().filter(|c| is_invisible(*c)).count();
+    if hidden > 0 {
+        remarks.push(format!("It holds characters that no screen shows ({hidden})."));
+    }
+    remarks
+}
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
+}
+
+/// The words that could be a commit's id.
+pub fn cited_commits(body: &str) -> impl Iterator<Item = &str> {
+    body.split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| (6..=64).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_hexdigit()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_found_wherever_some_gitlab_would_run_it() {
+        for body in [
+            "/merge",
+            "ok\n/merge\n",
+            "  /merge now",
+            "```\n/merge",
+            "```\na\n```\n/merge",
+            "```\n```\n/merge\n```",
+            "<div>\n```\n</div>\n/merge\n```",
+            ">>>\n```\n>>>\n/merge\n```",
+            "a `b\n```\n/merge\n```",
+            "~~~\n```\n~~~\n/merge\n```",
+            "```\na\n ```\n/merge\n```",
+            "/merge\u{a0}",
+        ] {
+            assert_eq!(slash_command(body), Some("/merge"), "{body:?}");
+        }
+        assert_eq!(slash_command("/Assign_Reviewer @me"), Some("/Assign_Reviewer"));
+    }
+
+    #[test]
+    fn paths_and_code_are_no_commands() {
+        for body in ["/usr/bin/env", "use `/merge`", "a /merge", "// a", "`a`:\n```sh\n/merge\n```"] {
+            assert_eq!(slash_command(body), None, "{body:?}");
+        }
+    }
+
+    #[test]
+    fn a_suggestion_for_a_range_tells_gitlab_its_extent() {
+        assert_eq!(with_gitlab_range("```suggestion\na\n```", 2), "```suggestion:-2+0\na\n```");
+        assert_eq!(with_gitlab_range("```suggestion:-1+1\n```", 2), "```suggestion:-1+1\n```");
+    }
+
+    #[test]
+    fn mentions_and_local_paths_are_pointed_out() {
+        let body = "@all, ask @a/b. Not me@x.org or `@Test`. See /home/me/x\u{e0041}";
+        assert_eq!(
+            remarks(body, Path::new("/home/me")),
+            [
+                "It notifies @a/b, @all.",
+                "It names a path on this machine (/home/me/).",
+                "It holds characters that no screen shows (1)."
+            ]
+        );
+    }
+}

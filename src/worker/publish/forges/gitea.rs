@@ -1,0 +1,117 @@
+//! Gitea and Forgejo. Whatever goes on the code is a review of its own.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Dialect, Found, NewRequest, Post};
+use crate::worker::drafts::threads::is_marked;
+use crate::worker::forge::write::Method;
+use crate::worker::forge::{Anchor, ForgeError, Job, Side, Thread, Topic};
+use crate::worker::publish::anchor::Position;
+use crate::worker::publish::body;
+use crate::worker::publish::plan::{Plan, Step, blocked};
+use crate::worker::source::Source;
+
+pub struct Gitea;
+
+fn path(topic: &Topic, noun: &str, rest: &str) -> String {
+    format!("/repos/{}/{noun}/{}/{rest}", topic.locator.project, topic.locator.number)
+}
+
+/// Gitea would publish the owner's pending review along with this one.
+///
+/// A send that is cut off leaves a pending review too. That holds nothing but agw's own texts,
+/// whose drafts are still open, so it is deleted first.
+fn review(post: &Post, mut body: Value) -> Result<Vec<Step>> {
+    let (client, reviews) = (&post.source.client, path(post.topic, "pulls", "reviews"));
+    let mut steps = Vec::new();
+    if post.request()?.has_pending_review {
+        for pending in client.get_all::<Value>(&format!("{reviews}?limit=50"))? {
+            if pending["state"] != "PENDING" || pending["user"]["login"] != *post.source.me {
+                continue;
+            }
+            let path = format!("{reviews}/{}", pending["id"]);
+            let comments: Vec<Value> = client.get(&format!("{path}/comments"))?;
+            let mut texts = comments.iter().chain([&pending]).filter_map(|it| it["body"].as_str());
+            if !texts.all(|text| text.is_empty() || is_marked(text)) {
+                return Err(super::pending_review());
+            }
+            steps.push(Step::Rest { method: Method::DELETE, path, body: json!({}) });
+        }
+    }
+    body["commit_id"] = json!(post.request()?.head);
+    steps.push(Step::post(reviews, body));
+    Ok(steps)
+}
+
+fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Vec<Step>> {
+    if body::has_suggestion(post.body) {
+        post.remarks.push("Gitea has no suggested changes: it shows this one as code.".into());
+    }
+    let position = if side == Side::New { "new_position" } else { "old_position" };
+    let comment = json!({"path": path, position: line, "body": post.marked()});
+    review(post, json!({"event": "COMMENT", "comments": [comment]}))
+}
+
+impl Dialect for Gitea {
+    fn note(&self, post: &Post) -> Step {
+        Step::post(path(post.topic, "issues", "comments"), json!({"body": post.marked()}))
+    }
+
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Step>> {
+        if at.first != at.last {
+            post.remarks.push("Gitea has no ranges: this goes on the last line.".into());
+        }
+        on_line(post, &at.diff.new_path, at.line(at.last))
+    }
+
+    /// Gitea shows the notes on one line as one thread.
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Step>> {
+        match &thread.anchor {
+            Some(Anchor { path, line: Some(line), side, .. }) => {
+                post.remarks.push("Gitea has no reply call: this goes on the thread's line.".into());
+                on_line(post, path, (*side, *line))
+            }
+            _ => Ok(super::reply_in_conversation(self, post)),
+        }
+    }
+
+    fn resolve(&self, _: &Topic, _: &Thread) -> Result<Step> {
+        Err(blocked("Gitea has no call for resolving a thread; do it in the browser"))
+    }
+
+    fn verdict(&self, post: &mut Post, approves: bool) -> Result<Plan> {
+        super::refuse_own_request(post)?;
+        let event = if approves { "APPROVED" } else { "REQUEST_CHANGES" };
+        Ok(post.plan(review(post, json!({"event": event, "body": post.marked()}))?))
+    }
+
+    fn retry(&self, _: &Job, _: u64) -> Result<Step> {
+        Err(blocked("Gitea has no call for retrying a job; do it in the browser"))
+    }
+
+    fn open(&self, request: &NewRequest) -> Step {
+        let NewRequest { project, branch, target, title, body } = request;
+        let body = json!({"head": branch, "base": target, "title": title, "body": body});
+        Step::post(format!("/repos/{project}/pulls"), body)
+    }
+
+    fn find(
+        &self,
+        source: &Source,
+        project: &str,
+        branch: &str,
+    ) -> Result<Option<Found>, ForgeError> {
+        let path = format!("/repos/{project}/pulls?state=open&limit=50");
+        let is_it = |pull: &Value| {
+            pull["head"]["label"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
+        };
+        Ok(source.client.get_all::<Value>(&path)?.into_iter().find(is_it).and_then(|pull| {
+            Some(Found {
+                number: pull["number"].as_u64()?,
+                url: pull["html_url"].as_str()?.to_owned(),
+                description: pull["body"].as_str()?.to_owned(),
+            })
+        }))
+    }
+}
