@@ -9,12 +9,15 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
+use signal_hook::consts::{SIGINT, SIGQUIT};
 
 use super::error::problem;
 
@@ -216,8 +219,19 @@ impl Process {
     }
 
     /// Gives the child the terminal until it ends: an editor, or an interactive agent.
+    /// Meanwhile Ctrl-C is the child's, and does not end us under it.
     pub fn foreground(mut self) -> anyhow::Result<ExitStatus> {
-        Ok(self.spawn()?.wait()?)
+        static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+            let is_fatal = Arc::new(AtomicBool::new(true));
+            for signal in [SIGINT, SIGQUIT] {
+                let _ = signal_hook::flag::register_conditional_default(signal, is_fatal.clone());
+            }
+            is_fatal
+        });
+        IS_FATAL.store(false, Ordering::SeqCst);
+        let status = self.spawn().and_then(|mut child| Ok(child.wait()?));
+        IS_FATAL.store(true, Ordering::SeqCst);
+        status
     }
 
     /// `git fetch` or `claude`: enough to say which child failed, without its arguments.

@@ -50,7 +50,11 @@ impl fmt::Display for Archive {
         writeln!(f, "Archive: {}", folder.display())?;
         writeln!(f, "  files: {files}, commits: {commits}, unsent drafts: {unsent_drafts}")?;
         if !left_out.is_empty() {
-            writeln!(f, "  left out as build output: {}", text::one_line(&left_out.join(", "), 300))?;
+            writeln!(
+                f,
+                "  left out as build output: {}",
+                text::one_line(&left_out.join(", "), 300)
+            )?;
         }
         write!(f, "Restore: sh {} NEW_FOLDER", quoted(&folder.join("restore.sh")))
     }
@@ -69,7 +73,7 @@ impl Archive {
         store::make_folder(&partial)?;
         let mut archive = Self { folder: partial.clone(), ..Self::default() };
         archive.fill(task).inspect_err(|_| drop(store::remove(&partial)))?;
-        let time = jiff::Zoned::now().strftime("%Y%m%d-%H%M%S").to_string();
+        let time = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
         archive.folder = archives.join(format!("{}-{time}", task.name));
         while archive.folder.exists() {
             archive.folder.as_mut_os_string().push("+");
@@ -121,7 +125,8 @@ impl Archive {
         let survey =
             if has_git { Survey::of_changes(task)? } else { Survey::of_everything(&task.folder)? };
         if has_git {
-            let staged = task.git()?.args(["diff-index", "--cached", "--binary", "--diff-filter=u"]);
+            let staged =
+                task.git()?.args(["diff-index", "--cached", "--binary", "--diff-filter=u"]);
             self.put("staged.patch", &staged.args(PLAIN).arg("HEAD").arg("--").bytes()?)?;
         }
         let deleted = survey.deleted.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]);
@@ -135,11 +140,13 @@ impl Archive {
     fn add_commits(&mut self, task: &Task, repo: &Repo, head: &str) -> Result<()> {
         repo.set_ref(&task.own_ref("checked-out"), head)?;
         let list = ["for-each-ref", "--format=%(refname)", &task.branch_ref()];
-        let refs = repo.git().args(list).args(["checked-out", "rescued"].map(|it| task.own_ref(it)));
+        let refs =
+            repo.git().args(list).args(["checked-out", "rescued"].map(|it| task.own_ref(it)));
         let default = repo.commit(&task.own_ref("default"))?.unwrap_or(task.merge_base.clone());
         let refs = refs.text()?;
         let revisions = || refs.lines().chain(["--not", &default]);
-        self.commits = repo.git().args(["rev-list", "--count"]).args(revisions()).text()?.parse()?;
+        self.commits =
+            repo.git().args(["rev-list", "--count"]).args(revisions()).text()?.parse()?;
         if self.commits == 0 {
             return Ok(());
         }

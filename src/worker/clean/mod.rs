@@ -96,8 +96,10 @@ pub fn remove(app: &App, name: &TaskName) -> Result<Archive> {
 fn refuse_others_folder(task: &Task) -> Result<()> {
     let folder = task.folder.display();
     let is_there = task.folder.symlink_metadata().is_ok();
-    let names_it = |git_dir: PathBuf| dunce::canonicalize(&git_dir).unwrap_or(git_dir) == task.git_dir;
-    let is_ours = !task.folder.is_symlink() && worktree::pointed_at(&task.folder).is_some_and(names_it);
+    let names_it =
+        |git_dir: PathBuf| dunce::canonicalize(&git_dir).unwrap_or(git_dir) == task.git_dir;
+    let is_ours =
+        !task.folder.is_symlink() && worktree::pointed_at(&task.folder).is_some_and(names_it);
     if is_there && !(task.made_by_agw && is_ours) {
         return Err(problem(
             format!("{folder} is not the worktree that agw made, so it stays"),
@@ -141,7 +143,8 @@ fn leave_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
     let list = |format: &str, pattern: &str| {
         repo.git().args(["for-each-ref", &format!("--format={format}"), pattern]).text()
     };
-    let mut refs: Vec<String> = list("%(refname)", &task.own_ref(""))?.lines().map(Into::into).collect();
+    let mut refs: Vec<String> =
+        list("%(refname)", &task.own_ref(""))?.lines().map(Into::into).collect();
     let reflog = ["log", "--walk-reflogs", "--format=%gs", &task.branch_ref(), "--"];
     let reflog = repo.git().args(reflog).answer()?.unwrap_or_default();
     let is_ours = task.branch.starts_with("agw/") || reflog.lines().last() == Some("agw: set up");

@@ -34,11 +34,15 @@ impl Survey {
         let (mut survey, folder) = (Self::default(), &task.folder);
         let mut wanted = BTreeSet::from([PathBuf::from(SCRATCH)]);
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        let status = task.git()?.args(status).args(["--ignored=matching", "--ignore-submodules=all"]);
+        let status =
+            task.git()?.args(status).args(["--ignored=matching", "--ignore-submodules=all"]);
         for (code, path) in entries(&status.bytes()?, |_| Some(3)) {
             if path == Path::new(SHARED) && folder.join(path).is_symlink() {
                 continue;
-            } else if code.starts_with(b"!!") && !path.starts_with(SCRATCH) && is_large(folder, path) {
+            } else if code.starts_with(b"!!")
+                && !path.starts_with(SCRATCH)
+                && is_large(folder, path)
+            {
                 survey.left_out.push(path.to_owned());
             } else {
                 survey.deleted.extend(code.contains(&b'D').then(|| path.to_owned()));
@@ -47,13 +51,15 @@ impl Survey {
         }
         // `status` is silent on files that git was told not to look at, and on submodules.
         let index = task.git()?.args(["ls-files", "-z", "-v", "--stage"]).bytes()?;
-        let after_tab = |entry: &[u8]| entry.iter().position(|byte| *byte == b'\t').map(|at| at + 1);
+        let after_tab =
+            |entry: &[u8]| entry.iter().position(|byte| *byte == b'\t').map(|at| at + 1);
         let is_unwatched = |code: &[u8]| !code.starts_with(b"H ") || code.starts_with(b"H 160000");
         let unwatched = entries(&index, after_tab).filter(|(code, _)| is_unwatched(code));
         wanted.extend(unwatched.map(|(_, path)| path.to_owned()));
 
-        let is_reached_directly =
-            |path: &&PathBuf| path.ancestors().skip(1).all(|above| !folder.join(above).is_symlink());
+        let is_reached_directly = |path: &&PathBuf| {
+            path.ancestors().skip(1).all(|above| !folder.join(above).is_symlink())
+        };
         for path in wanted.iter().filter(is_reached_directly) {
             survey.kept.extend(files_at(folder, path).collect::<Result<Vec<_>>>()?);
         }
@@ -73,13 +79,17 @@ fn entries(
 }
 
 fn is_large(folder: &Path, path: &Path) -> bool {
-    let files: Vec<PathBuf> = files_at(folder, path).flatten().take(MOST_IGNORED_FILES + 1).collect();
+    let files: Vec<PathBuf> =
+        files_at(folder, path).flatten().take(MOST_IGNORED_FILES + 1).collect();
     let size = |file: &PathBuf| folder.join(file).symlink_metadata().map_or(0, |it| it.len());
     files.len() > MOST_IGNORED_FILES || files.iter().map(size).sum::<u64>() > LARGEST_IGNORED
 }
 
 /// The files and links at or below `path`. No link is followed.
-pub fn files_at<'a>(root: &'a Path, path: &Path) -> impl Iterator<Item = Result<PathBuf>> + use<'a> {
+pub fn files_at<'a>(
+    root: &'a Path,
+    path: &Path,
+) -> impl Iterator<Item = Result<PathBuf>> + use<'a> {
     let mut unread = vec![path.to_owned()];
     let mut next = move || -> Result<Option<PathBuf>> {
         while let Some(path) = unread.pop() {

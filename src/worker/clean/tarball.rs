@@ -20,9 +20,13 @@ pub fn write(tarball: &Path, root: &Path, files: &BTreeSet<PathBuf>) -> Result<(
     builder.sparse(false);
     for file in files {
         let added = builder.append_path_with_name(root.join(file), file);
-        store::writing(tarball, added).with_context(|| format!("cannot archive {}", file.display()))?;
+        store::writing(tarball, added)
+            .with_context(|| format!("cannot archive {}", file.display()))?;
     }
-    store::writing(tarball, builder.into_inner().and_then(GzEncoder::finish).and_then(|it| it.sync_all()))?;
+    store::writing(
+        tarball,
+        builder.into_inner().and_then(GzEncoder::finish).and_then(|it| it.sync_all()),
+    )?;
     check(tarball, root, files).with_context(|| format!("{} failed its check", tarball.display()))
 }
 

@@ -172,7 +172,11 @@ impl Journal {
     }
 
     pub fn record(&mut self, event: Event) -> anyhow::Result<()> {
-        let entry = Entry { at: Timestamp::now(), event };
+        self.record_at(Timestamp::now(), event)
+    }
+
+    pub fn record_at(&mut self, at: Timestamp, event: Event) -> anyhow::Result<()> {
+        let entry = Entry { at, event };
         store::append_json(&self.path, VERSION, &entry)?;
         self.apply(entry);
         Ok(())

@@ -20,9 +20,16 @@ pub use journal::{Author, Basis, Consent, End, Event, Proof};
 pub use store::Store;
 pub use watch::Watch;
 
-use super::task::Task;
+use super::App;
+use super::task::{Task, TaskName};
 
 /// The drafts that wait for the owner, in the order in which to send them. It asks no forge.
 pub fn pending(task: &Task) -> anyhow::Result<Vec<Draft>> {
     Ok(Store::open(task)?.pending())
+}
+
+/// A draft written by hand counts the lines that the folder shows now, and set-up may move it on.
+/// Whatever fails here fails again, and is reported, when the drafts are next read.
+pub fn before_set_up(app: &App, name: &TaskName) {
+    drop(Task::open(app, name).and_then(|task| pending(&task)));
 }

@@ -120,7 +120,8 @@ impl<'a> Store<'a> {
         if self.task.folder.is_dir() {
             self.task.files().write(files::path(name), text.as_bytes())?;
         }
-        self.take_in(name, by, text, None)?;
+        let modified = std::time::SystemTime::now();
+        self.take_in(name, by, files::File { text: text.into(), fault: None, modified })?;
         self.sync(Changes::LeftToTheWatch)
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::files::{self, DRAFTS, File, HISTORY};
 use super::{Action, Author, Basis, Content, Draft, End, Event, Store, record};
@@ -80,7 +81,7 @@ impl Store<'_> {
             }
             if may_restore { restore(self.task, draft) } else { Ok(()) }
         } else {
-            self.take_in(&draft.file, by, &file.text, file.fault)
+            self.take_in(&draft.file, by, file)
         }
     }
 
@@ -90,13 +91,11 @@ impl Store<'_> {
         let mut later = Vec::new();
         for (name, file) in found {
             match self.free_number_in(&name) {
-                Some(_) => self.take_in(&name, by, &file.text, file.fault)?,
+                Some(_) => self.take_in(&name, by, file)?,
                 None => later.push((name, file)),
             }
         }
-        later
-            .into_iter()
-            .try_for_each(|(name, file)| self.take_in(&name, by, &file.text, file.fault))
+        later.into_iter().try_for_each(|(name, file)| self.take_in(&name, by, file))
     }
 
     fn free_number_in(&self, name: &str) -> Option<u32> {
@@ -104,18 +103,13 @@ impl Store<'_> {
     }
 
     /// Records a version of the open draft with this file name, or of a new one.
-    pub(super) fn take_in(
-        &mut self,
-        name: &str,
-        by: Author,
-        text: &str,
-        fault: Option<String>,
-    ) -> Result<()> {
+    pub(super) fn take_in(&mut self, name: &str, by: Author, file: File) -> Result<()> {
+        let File { text, fault, modified } = file;
         let known = self.journal.open_drafts().find(|draft| draft.file == name);
-        let basis = self.basis(known, by, Content::parse(text).ok())?;
+        let basis = self.basis(known, by, Content::parse(&text).ok())?;
         let (draft, number) = match known {
             Some(Draft { current, .. })
-                if (&*current.text, &current.fault, &current.basis) == (text, &fault, &basis) =>
+                if (&current.text, &current.fault, &current.basis) == (&text, &fault, &basis) =>
             {
                 return Ok(());
             }
@@ -124,8 +118,10 @@ impl Store<'_> {
                 (self.journal.new_id(), self.free_number_in(name).unwrap_or(self.next_number()))
             }
         };
-        let (file, text) = (name.to_owned(), text.to_owned());
-        self.record(Event::Written { draft, number, file, by, text, fault, basis })
+        let now = Timestamp::now();
+        let at = Timestamp::try_from(modified).ok().filter(|at| fault.is_none() && *at < now);
+        let written = Event::Written { draft, number, file: name.into(), by, text, fault, basis };
+        self.journal.record_at(at.unwrap_or(now), written)
     }
 
     fn basis(&self, known: Option<&Draft>, by: Author, content: Option<Content>) -> Result<Basis> {

@@ -30,6 +30,8 @@ pub enum ForgeError {
     },
     /// A GraphQL error, or an answer in a shape that agw does not know.
     BadAnswer(String),
+    /// A push or a mutation that was turned down, and why.
+    Refused(String),
 }
 
 impl ForgeError {
@@ -45,7 +47,7 @@ impl ForgeError {
 impl fmt::Display for ForgeError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::NoToken(cause) => f.write_str(cause),
+            Self::NoToken(cause) | Self::Refused(cause) => f.write_str(cause),
             Self::Unauthorized => f.write_str("the token is expired or revoked"),
             Self::RateLimited { until } => {
                 let until = until.to_zoned_datetime(jiff::tz::TimeZone::system());

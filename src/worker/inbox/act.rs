@@ -88,7 +88,8 @@ pub fn edit(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     let copy = task.state.join(format!("draft-{}-{}.md", draft.number, std::process::id()));
     store::write_atomic(&copy, now.text.as_bytes())?;
     let editor = format!("{} \"$1\"", variable(&["VISUAL", "EDITOR"]).unwrap_or("vi".into()));
-    let status = screen.lend(|| Process::new("sh").args(["-c", &editor, "sh"]).arg(&copy).foreground())??;
+    let status = screen
+        .lend(|| Process::new("sh").args(["-c", &editor, "sh"]).arg(&copy).foreground())??;
 
     let edited = store::read(&copy)?.unwrap_or_default();
     let save = || {
@@ -119,11 +120,15 @@ pub fn rewrite(inbox: &mut Inbox, wish: &str) -> Result<()> {
     let (log, number) = (task.state.join("rewrite.log"), draft.number);
     let prompt = format!("Rewrite the draft _scratch/drafts/{} in place: {wish}", draft.file);
     let run = Process::new("sh").args(["-c", r#"exec "$@" >"$0" 2>&1"#]).arg(&log);
-    let run = run.arg(std::env::current_exe()?).args([task.name.as_str(), "--only", "--prompt", &prompt]);
+    let run =
+        run.arg(std::env::current_exe()?).args([task.name.as_str(), "--only", "--prompt", &prompt]);
     let sender = inbox.sender.clone();
     std::thread::spawn(move || {
         let news = match run.run() {
-            Ok(()) => News::Said(Tone::Good, format!("The agent is done with draft {number} of {}.", task.name)),
+            Ok(()) => News::Said(
+                Tone::Good,
+                format!("The agent is done with draft {number} of {}.", task.name),
+            ),
             Err(_) => News::Said(Tone::Bad, format!("The rewrite failed; see {}", log.display())),
         };
         drop(sender.send(news));
@@ -145,7 +150,8 @@ pub fn snooze(inbox: &mut Inbox) -> Result<()> {
 }
 
 pub fn browse(inbox: &mut Inbox) -> Result<()> {
-    let mut urls = inbox.review.iter().map(|it| &it.url).chain(inbox.selected().map(|row| &row.url));
+    let mut urls =
+        inbox.review.iter().map(|it| &it.url).chain(inbox.selected().map(|row| &row.url));
     // A job's link is anyone's to set, and the opener would start any kind of handler.
     let url = urls.find(|url| url.starts_with("https://") || url.starts_with("http://"));
     let url = url.context("This has no page.")?.clone();
@@ -155,7 +161,10 @@ pub fn browse(inbox: &mut Inbox) -> Result<()> {
     let sender = inbox.sender.clone();
     std::thread::spawn(move || {
         if Process::new("sh").args(["-c", &opener, "sh", &url]).run().is_err() {
-            drop(sender.send(News::Said(Tone::Bad, format!("No browser opened {url}; set BROWSER."))));
+            drop(
+                sender
+                    .send(News::Said(Tone::Bad, format!("No browser opened {url}; set BROWSER."))),
+            );
         }
     });
     Ok(())

@@ -38,7 +38,10 @@ fn lines(rows: &[view::Line]) -> Paragraph<'_> {
             pointer if pointer.starts_with('>') => style(row.tone).reversed(),
             _ => Style::new().dim(),
         };
-        Line::from(vec![Span::styled(&*row.margin, margin), Span::styled(&*row.text, style(row.tone))])
+        Line::from(vec![
+            Span::styled(&*row.margin, margin),
+            Span::styled(&*row.text, style(row.tone)),
+        ])
     })))
 }
 
@@ -54,7 +57,8 @@ pub fn draw(frame: &mut Frame, inbox: &mut Inbox) {
     }
     let notices = wrap(&notices(inbox), area.width.into());
     let notices = &notices[..notices.len().min(usize::from(area.height / 5))];
-    let heights = [Constraint::Fill(1), Constraint::Length(notices.len() as u16), Constraint::Length(1)];
+    let heights =
+        [Constraint::Fill(1), Constraint::Length(notices.len() as u16), Constraint::Length(1)];
     let [main, above_footer, last_row] = Layout::vertical(heights).areas(area);
     frame.render_widget(lines(notices), above_footer);
     footer(frame, inbox, last_row);
@@ -64,7 +68,9 @@ pub fn draw(frame: &mut Frame, inbox: &mut Inbox) {
     let is_wide = area.width >= SIDE_BY_SIDE;
     let rows = inbox.status.rows.len().clamp(1, usize::from(area.height / 8).max(1)) as u16;
     let [left, right] = match is_wide {
-        true => Layout::horizontal([Constraint::Length(QUEUE_WIDTH), Constraint::Fill(1)]).areas(main),
+        true => {
+            Layout::horizontal([Constraint::Length(QUEUE_WIDTH), Constraint::Fill(1)]).areas(main)
+        }
         false => Layout::vertical([Constraint::Length(rows + 1), Constraint::Fill(1)]).areas(main),
     };
     queue(frame, inbox, left, is_wide);
@@ -87,9 +93,13 @@ fn notices(inbox: &Inbox) -> Page {
 
 fn queue(frame: &mut Frame, inbox: &Inbox, area: Rect, is_wide: bool) {
     let (status, count) = (&inbox.status, inbox.status.rows.len());
-    let drafts: usize = status.rows.iter().filter(|row| wants_a_decision(row)).map(|row| row.drafts).sum();
+    let drafts: usize =
+        status.rows.iter().filter(|row| wants_a_decision(row)).map(|row| row.drafts).sum();
     let title = format!(" {drafts} to decide · item {} of {count} ", count.min(inbox.row + 1));
-    let title = Line::from(vec![Span::styled(" agw", Style::reset().bold()), Span::styled(title, Style::reset())]);
+    let title = Line::from(vec![
+        Span::styled(" agw", Style::reset().bold()),
+        Span::styled(title, Style::reset()),
+    ]);
     let age = format!(" {}{} ", status.age(), if status.is_paused { ", paused" } else { "" });
     let block = match is_wide {
         true => pane().title(title).title_bottom(age),
@@ -99,7 +109,11 @@ fn queue(frame: &mut Frame, inbox: &Inbox, area: Rect, is_wide: bool) {
     let items = status.rows.iter().map(|row| item(row, is_wide, widest));
     let list = List::new(items).block(block).highlight_symbol("▌").repeat_highlight_symbol(true);
     let list = list.highlight_style(Style::new().fg(Color::Cyan).not_dim()).scroll_padding(1);
-    frame.render_stateful_widget(list, area, &mut ListState::default().with_selected(Some(inbox.row)));
+    frame.render_stateful_widget(
+        list,
+        area,
+        &mut ListState::default().with_selected(Some(inbox.row)),
+    );
 }
 
 fn item(row: &Row, is_wide: bool, widest: usize) -> ListItem<'_> {
@@ -112,25 +126,43 @@ fn item(row: &Row, is_wide: bool, widest: usize) -> ListItem<'_> {
     };
     let is_quiet = matches!(row.run, RunState::Snoozed | RunState::Muted)
         || (row.drafts == 0 && matches!(row.need, Need::Wait | Need::Closed));
-    let task = Span::styled(format!("{:widest$}", row.task), style(if is_quiet { Tone::Faint } else { Tone::Strong }));
+    let task = Span::styled(
+        format!("{:widest$}", row.task),
+        style(if is_quiet { Tone::Faint } else { Tone::Strong }),
+    );
     if !is_wide {
-        return Line::from(vec![badge, task, format!("  {}  ", row.action).into(), (*row.title).dim()]).into();
+        return Line::from(vec![
+            badge,
+            task,
+            format!("  {}  ", row.action).into(),
+            (*row.title).dim(),
+        ])
+        .into();
     }
     let below = |text: &str| format!("    {}", text::one_line(text, usize::from(QUEUE_WIDTH) - 7));
-    vec![Line::from(vec![badge, task]), below(&row.action).into(), below(&row.title).dim().into()].into()
+    vec![Line::from(vec![badge, task]), below(&row.action).into(), below(&row.title).dim().into()]
+        .into()
 }
 
 /// The briefing and each draft. Those before the selected one give way where they do not fit.
 fn tabs(inbox: &Inbox, width: usize) -> Line<'static> {
     let name = |draft: &crate::worker::drafts::Draft| {
-        format!(" {} {} ", draft.number, draft.kind().map_or("malformed".into(), |kind| kind.to_string()))
+        format!(
+            " {} {} ",
+            draft.number,
+            draft.kind().map_or("malformed".into(), |kind| kind.to_string())
+        )
     };
-    let names: Vec<String> = [" briefing ".to_owned()].into_iter().chain(inbox.drafts.iter().map(name)).collect();
+    let names: Vec<String> =
+        [" briefing ".to_owned()].into_iter().chain(inbox.drafts.iter().map(name)).collect();
     let selected = inbox.page.map_or(0, |page| page + 1);
     let fits = |first: &usize| names[*first..=selected].concat().width() + 4 <= width;
     let first = (0..selected).find(fits).unwrap_or(selected);
     let tab = |(at, name): (usize, &String)| {
-        Span::styled(name.clone(), if at == selected { Style::reset().reversed().bold() } else { Style::reset() })
+        Span::styled(
+            name.clone(),
+            if at == selected { Style::reset().reversed().bold() } else { Style::reset() },
+        )
     };
     let more = (first > 0).then(|| Span::raw("‹"));
     more.into_iter().chain(names.iter().enumerate().skip(first).map(tab)).collect()
@@ -144,7 +176,11 @@ fn page(frame: &mut Frame, inbox: &mut Inbox, area: Rect) {
     let mut head = wrap(&head, width);
     // What does not fit above the body scrolls with it.
     let overflow = head.split_off(if head.len() > room / 2 { 0 } else { head.len() });
-    let (_, body) = inbox.wrapped.take().filter(|(was, _)| *was == width).unwrap_or_else(|| (width, wrap(&inbox.body, width)));
+    let (_, body) = inbox
+        .wrapped
+        .take()
+        .filter(|(was, _)| *was == width)
+        .unwrap_or_else(|| (width, wrap(&inbox.body, width)));
     let (height, total) = (room - head.len(), overflow.len() + body.len());
     (inbox.height, inbox.scroll) = (height, inbox.scroll.min(total.saturating_sub(height)));
     let end = total.min(inbox.scroll + height);
@@ -154,7 +190,8 @@ fn page(frame: &mut Frame, inbox: &mut Inbox, area: Rect) {
     let mut block = pane().title(tabs(inbox, width)).padding(Padding::horizontal(1));
     if total > height {
         let more = if end < total { "↓ " } else { "" };
-        let place = Span::styled(format!(" {more}{}-{end} of {total} ", inbox.scroll + 1), Style::reset());
+        let place =
+            Span::styled(format!(" {more}{}-{end} of {total} ", inbox.scroll + 1), Style::reset());
         block = block.title_bottom(Line::from(place).right_aligned());
     }
     head.extend(overflow.iter().chain(&body).skip(inbox.scroll).take(height).cloned());
@@ -181,16 +218,40 @@ fn footer(frame: &mut Frame, inbox: &Inbox, area: Rect) {
     };
     let keys = match (&inbox.mode, inbox.page) {
         (Mode::Help, _) => vec!["any-key back"],
-        (_, None) => vec!["→ drafts", "Tab next item", "a agent", "z snooze", "o browser", "? help", "q quit"],
-        (_, Some(_)) => vec![yes, "n no", "e edit", "r rewrite", "s skip", "z snooze", "o browser", "? help", "q quit"],
+        (_, None) => vec![
+            "→ drafts",
+            "Tab next item",
+            "a agent",
+            "z snooze",
+            "o browser",
+            "? help",
+            "q quit",
+        ],
+        (_, Some(_)) => vec![
+            yes,
+            "n no",
+            "e edit",
+            "r rewrite",
+            "s skip",
+            "z snooze",
+            "o browser",
+            "? help",
+            "q quit",
+        ],
     };
-    let spans = keys.into_iter().filter_map(|key| key.split_once(' ')).flat_map(|(key, what)| {
-        [format!(" {key}").cyan().bold(), format!(" {what} ").into()]
-    });
+    let spans = keys
+        .into_iter()
+        .filter_map(|key| key.split_once(' '))
+        .flat_map(|(key, what)| [format!(" {key}").cyan().bold(), format!(" {what} ").into()]);
     frame.render_widget(Line::from_iter(spans), area);
 }
 
 fn help(frame: &mut Frame, area: Rect) {
-    let row = |(keys, what): (&str, &'static str)| Line::from(vec![format!("{keys:>15}  ").cyan().bold(), what.into()]);
-    frame.render_widget(Paragraph::new(HELP.map(row).to_vec()).block(pane().title(" Keys ".reset())), area);
+    let row = |(keys, what): (&str, &'static str)| {
+        Line::from(vec![format!("{keys:>15}  ").cyan().bold(), what.into()])
+    };
+    frame.render_widget(
+        Paragraph::new(HELP.map(row).to_vec()).block(pane().title(" Keys ".reset())),
+        area,
+    );
 }

@@ -28,8 +28,12 @@ pub const HELP: [(&str, &str); 15] = [
 
 pub fn handle(inbox: &mut Inbox, screen: &mut Screen, event: Event) -> Result<()> {
     match (event, &mut inbox.mode) {
-        (Event::Paste(pasted), Mode::Typing(_, typed)) => typed.push_str(&text::one_line(&pasted, 4000)),
-        (Event::Key(key), _) if key.kind == KeyEventKind::Press => return press(inbox, screen, key),
+        (Event::Paste(pasted), Mode::Typing(_, typed)) => {
+            typed.push_str(&text::one_line(&pasted, 4000))
+        }
+        (Event::Key(key), _) if key.kind == KeyEventKind::Press => {
+            return press(inbox, screen, key);
+        }
         _ => {}
     }
     Ok(())
@@ -39,7 +43,9 @@ fn press(inbox: &mut Inbox, screen: &mut Screen, key: KeyEvent) -> Result<()> {
     let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
     let is_interrupt = is_chord && key.code == KeyCode::Char('c');
     match (&mut inbox.mode, key.code) {
-        (Mode::Typing(..), code) if is_interrupt || code == KeyCode::Esc => inbox.mode = Mode::Reading,
+        (Mode::Typing(..), code) if is_interrupt || code == KeyCode::Esc => {
+            inbox.mode = Mode::Reading
+        }
         _ if is_interrupt => inbox.is_over = true,
         (Mode::Typing(_, typed), KeyCode::Char('u')) if is_chord => typed.clear(),
         _ if is_chord => {}

@@ -110,7 +110,8 @@ impl<'a> Inbox<'a> {
 
     /// Read anew each time, since a run may have moved it on.
     pub fn task(&self) -> Result<Task> {
-        let name = self.selected().map_or("", |row| &row.task).parse().map_err(anyhow::Error::msg)?;
+        let name =
+            self.selected().map_or("", |row| &row.task).parse().map_err(anyhow::Error::msg)?;
         Task::open(self.app, &name)
     }
 
@@ -153,7 +154,8 @@ impl<'a> Inbox<'a> {
     pub fn check_when_due(&mut self) {
         let is_due = self.check_at.take_if(|at| *at <= Instant::now()).is_some();
         let Some(id) = self.draft().filter(|_| is_due).map(|draft| draft.id) else { return };
-        let (app, task, check, sender) = (self.app.clone(), self.task(), self.checks, self.sender.clone());
+        let (app, task, check, sender) =
+            (self.app.clone(), self.task(), self.checks, self.sender.clone());
         std::thread::spawn(move || {
             let review = task.and_then(|task| Desk::new(&app, &task, false).review(id));
             drop(sender.send(News::Checked(check, Box::new(review))));
@@ -188,7 +190,11 @@ impl<'a> Inbox<'a> {
             Some(briefing) => {
                 body.heading("Briefing");
                 for line in text::without_bom(&briefing).trim().lines() {
-                    body.add(if line.starts_with('#') { Tone::Strong } else { Tone::Plain }, "│ ", line);
+                    body.add(
+                        if line.starts_with('#') { Tone::Strong } else { Tone::Plain },
+                        "│ ",
+                        line,
+                    );
                 }
             }
             None => body.add(Tone::Faint, "", "No briefing yet."),
@@ -204,7 +210,8 @@ impl<'a> Inbox<'a> {
         let found = self.status.rows.iter().position(|it| Some(&it.id) == row.as_ref());
         self.row = found.unwrap_or(self.row.min(self.status.rows.len().saturating_sub(1)));
         self.drafts = self.read_drafts();
-        let is_shown = |draft: &Draft| found.is_some() && shown.as_ref().is_some_and(|it| it.id == draft.id);
+        let is_shown =
+            |draft: &Draft| found.is_some() && shown.as_ref().is_some_and(|it| it.id == draft.id);
         self.page = self.drafts.iter().position(is_shown);
         let version = |draft: Option<&Draft>| draft.map(|draft| draft.current.line);
         if self.page.is_none() {
@@ -271,7 +278,9 @@ impl<'a> Inbox<'a> {
 
     pub fn sent(&mut self, outcome: Result<Outcome>) -> Result<()> {
         match outcome.inspect_err(|_| self.check_again())? {
-            Outcome::Sent { url, notices } => self.say(Tone::Good, format!("Sent: {url} {}", notices.join(" "))),
+            Outcome::Sent { url, notices } => {
+                self.say(Tone::Good, format!("Sent: {url} {}", notices.join(" ")))
+            }
             Outcome::AlreadySent { url } => self.say(Tone::Good, format!("Already posted: {url}")),
             Outcome::Changed(review) => {
                 self.say(Tone::Warning, "Not sent: it changed after it was shown. Read it again.");

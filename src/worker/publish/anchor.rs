@@ -32,9 +32,10 @@ impl Position {
         let commit = short(on(range, *side));
         let diff = FileDiff::read(clone, [&range.merge_base, &range.head], path, *side)?
             .ok_or_else(|| blocked(format!("{commit} has no file {path}; correct `path`")))?;
-        let (first, last) = diff.find(*side, *first).zip(diff.find(*side, *last)).ok_or_else(|| {
-            blocked(format!("{path} has no line {last} in {commit}; correct `line` or `side`"))
-        })?;
+        let (first, last) =
+            diff.find(*side, *first).zip(diff.find(*side, *last)).ok_or_else(|| {
+                blocked(format!("{path} has no line {last} in {commit}; correct `line` or `side`"))
+            })?;
         Ok(Self { place: place.clone(), head: range.head.clone(), diff, first, last })
     }
 

@@ -71,10 +71,11 @@ pub fn with_gitlab_range(body: &str, lines_above: u32) -> String {
 /// What the owner should know before a yes, though it stops nothing.
 pub fn remarks(body: &str, home: &Path) -> Vec<String> {
     let mut remarks = Vec::new();
-    let mut people: Vec<&str> = (body.split(|c: char| !c.is_alphanumeric() && !"@_-/.`".contains(c)))
-        .map(|word| word.trim_end_matches(['.', '/']))
-        .filter(|word| word.len() > 1 && word.starts_with('@') && !word.contains('`'))
-        .collect();
+    let mut people: Vec<&str> = (body
+        .split(|c: char| !c.is_alphanumeric() && !"@_-/.`".contains(c)))
+    .map(|word| word.trim_end_matches(['.', '/']))
+    .filter(|word| word.len() > 1 && word.starts_with('@') && !word.contains('`'))
+    .collect();
     people.sort_unstable();
     people.dedup();
     if !people.is_empty() {
@@ -98,8 +99,9 @@ fn is_invisible(c: char) -> bool {
 
 /// The words that could be a commit's id.
 pub fn cited_commits(body: &str) -> impl Iterator<Item = &str> {
-    body.split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| (6..=64).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_hexdigit()))
+    body.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| {
+        (6..=64).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_hexdigit())
+    })
 }
 
 #[cfg(test)]
@@ -129,7 +131,8 @@ mod tests {
 
     #[test]
     fn paths_and_code_are_no_commands() {
-        for body in ["/usr/bin/env", "use `/merge`", "a /merge", "// a", "`a`:\n```sh\n/merge\n```"] {
+        for body in ["/usr/bin/env", "use `/merge`", "a /merge", "// a", "`a`:\n```sh\n/merge\n```"]
+        {
             assert_eq!(slash_command(body), None, "{body:?}");
         }
     }

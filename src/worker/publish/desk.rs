@@ -35,7 +35,9 @@ fn once<T>(cell: &Once<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 /// Whatever is no verdict on the draft kept agw from reaching one.
 pub fn as_hold(error: anyhow::Error) -> Hold {
-    error.downcast().unwrap_or_else(|error| Hold::Unchecked(describe(&error).replace("\nhint:", ";")))
+    error
+        .downcast()
+        .unwrap_or_else(|error| Hold::Unchecked(describe(&error).replace("\nhint:", ";")))
 }
 
 impl<'a> Desk<'a> {
@@ -80,7 +82,12 @@ impl<'a> Desk<'a> {
             blocked(format!("{} has no request yet; an `open-mr` draft opens one", self.task.name))
         })?;
         let (forge, project) = self.project()?;
-        Ok(Locator { forge: forge.name(), project: project.clone(), kind: TopicKind::Request, number })
+        Ok(Locator {
+            forge: forge.name(),
+            project: project.clone(),
+            kind: TopicKind::Request,
+            number,
+        })
     }
 
     pub fn source(&self) -> Result<&Source> {
@@ -103,7 +110,8 @@ impl<'a> Desk<'a> {
     }
 
     pub fn request(&self) -> Result<&Request> {
-        let cause = "this is an issue, and only a request takes such a draft; make it a `kind: note`";
+        let cause =
+            "this is an issue, and only a request takes such a draft; make it a `kind: note`";
         self.topic()?.request.as_ref().ok_or_else(|| blocked(cause))
     }
 

@@ -53,8 +53,9 @@ impl FileDiff {
         };
         let listing = diff().args(["--name-status", "-z"]).text()?;
         let files = changed_files(&listing);
-        let named_on =
-            |side| files.iter().find(|(old, new)| path == if side == Side::Old { *old } else { *new });
+        let named_on = |side| {
+            files.iter().find(|(old, new)| path == if side == Side::Old { *old } else { *new })
+        };
         let other = if side == Side::Old { Side::New } else { Side::Old };
         let touched = named_on(side).or(named_on(other));
         let (old_path, new_path) = touched.copied().unwrap_or((path, path));

@@ -17,7 +17,8 @@ pub fn prepare(desk: &Desk, review: &mut Review, title: &str) -> Result<Plan> {
     }
     let (forge, project) = desk.project()?;
     let tip = task.tip()?;
-    review.destination = format!("{}/{project}, {} into {}", forge.name(), task.branch, task.target);
+    review.destination =
+        format!("{}/{project}, {} into {}", forge.name(), task.branch, task.target);
     review.url = format!("{}/{project}", forge.base());
     review.subject.commits = Some(Commits::of(task, None, &tip)?);
     review.pin.clone_from(&tip);

@@ -55,9 +55,12 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
 pub fn marker(review: &Review, place: &str) -> String {
     let (draft, basis) = (&review.draft, &review.draft.current.basis);
     let content = draft.content.as_ref().ok();
-    let optional = [basis.head.as_deref(), basis.last_note.as_deref(), content.and_then(Content::thread)];
+    let optional =
+        [basis.head.as_deref(), basis.last_note.as_deref(), content.and_then(Content::thread)];
     let [head, last_note, thread] = optional.map(Option::unwrap_or_default);
-    threads::marker(&digest(&[place, &draft.summary(), head, last_note, thread, &review.body])[..32])
+    threads::marker(
+        &digest(&[place, &draft.summary(), head, last_note, thread, &review.body])[..32],
+    )
 }
 
 fn check_text(desk: &Desk, review: &mut Review, content: &Content) -> Result<()> {
@@ -65,7 +68,8 @@ fn check_text(desk: &Desk, review: &mut Review, content: &Content) -> Result<()>
     let text = format!("{}\n{}", title.unwrap_or_default(), content.body);
     review.remarks.extend(body::remarks(&text, &desk.app.dirs.home));
     let source = (!content.kind.is_for_a_ticket()).then(|| desk.source().ok()).flatten();
-    if body::holds_secret(&text) || source.is_some_and(|it| it.client.hide_token_in(&text) != text) {
+    if body::holds_secret(&text) || source.is_some_and(|it| it.client.hide_token_in(&text) != text)
+    {
         return Err(blocked("the text holds a token or a key; edit it out"));
     }
     let Some(command) = body::slash_command(&content.body) else { return Ok(()) };
@@ -81,7 +85,8 @@ fn check_text(desk: &Desk, review: &mut Review, content: &Content) -> Result<()>
 
 /// "Fixed in abc123" waits until others can see that commit.
 fn check_citations(desk: &Desk, review: &mut Review) -> Result<()> {
-    let cited: BTreeSet<String> = body::cited_commits(&review.body).map(str::to_lowercase).collect();
+    let cited: BTreeSet<String> =
+        body::cited_commits(&review.body).map(str::to_lowercase).collect();
     let task = desk.task;
     for word in cited.iter().take(MOST_CITATIONS) {
         let repo = task.repo()?;
@@ -102,7 +107,9 @@ fn check_citations(desk: &Desk, review: &mut Review) -> Result<()> {
             || (desk.has_request() && repo.is_ancestor(&commit, &desk.range()?.head)?)
             || desk.target().is_ok_and(|target| target.has(desk, &commit).unwrap_or(false));
         if !is_public {
-            return Err(blocked(format!("it cites {word}, which is not on the remote; push it first")));
+            return Err(blocked(format!(
+                "it cites {word}, which is not on the remote; push it first"
+            )));
         }
     }
     Ok(())
@@ -176,14 +183,19 @@ fn inline(desk: &Desk, review: &mut Review, place: &Place) -> Result<Plan> {
         let (old, new) = (short(&then.head), short(&now.head));
         review.remarks.push(match at.place == *place {
             true => format!("The head moved from {old} to {new}; the line is still there."),
-            false => format!("The head moved from {old} to {new}: re-anchored from {place} to {}.", at.place),
+            false => format!(
+                "The head moved from {old} to {new}: re-anchored from {place} to {}.",
+                at.place
+            ),
         });
         aim(desk, review, &at.place.to_string())?;
         (review.pin, review.subject.code) = (now.head.clone(), Some(at.clone()));
     }
     if !at.diff.is_touched {
         let path = &place.path;
-        return Err(blocked(format!("the request does not change {path}; make this a `kind: note`")));
+        return Err(blocked(format!(
+            "the request does not change {path}; make this a `kind: note`"
+        )));
     }
     if !at.diff.is_in_hunk(at.last) {
         review.remarks.push("The line lies outside the hunks of the diff.".into());
@@ -258,7 +270,9 @@ fn resolve(desk: &Desk, review: &mut Review, id: &str) -> Result<Plan> {
     };
     if let Some(reply) = pending.iter().find(|it| it.content.as_ref().is_ok_and(answers_it)) {
         let number = reply.number;
-        return Err(blocked(format!("draft {number} replies to this thread; send or reject it first")));
+        return Err(blocked(format!(
+            "draft {number} replies to this thread; send or reject it first"
+        )));
     }
     remark_on_push(desk, review)?;
     Ok(Plan::single(step, Proof::Resolved(thread.id.clone())))
@@ -296,15 +310,23 @@ fn retry(desk: &Desk, review: &mut Review, name: &str) -> Result<Plan> {
         return Err(retired(format!("{} has a pipeline of its own", short(&request.head))));
     }
     let failed = &request.pipeline.failed;
-    let is_it = |job: &&Job| job.name.eq_ignore_ascii_case(name) || job.id == name.parse().ok().or(Some(0));
+    let is_it =
+        |job: &&Job| job.name.eq_ignore_ascii_case(name) || job.id == name.parse().ok().or(Some(0));
     let job = match (&failed.iter().filter(is_it).collect::<Vec<_>>()[..], request.pipeline.state) {
         ([job], _) => *job,
-        ([_, ..], _) => return Err(blocked(format!("several jobs are called {name}; give its id"))),
-        ([], PipelineState::Running) => return Err(blocked("the pipeline is running; wait for it")),
+        ([_, ..], _) => {
+            return Err(blocked(format!("several jobs are called {name}; give its id")));
+        }
+        ([], PipelineState::Running) => {
+            return Err(blocked("the pipeline is running; wait for it"));
+        }
         ([], PipelineState::Unknown) => return Err(blocked("your token may not read the checks")),
         ([], PipelineState::Failed) => {
             let names: Vec<&str> = failed.iter().map(|job| &*job.name).collect();
-            return Err(blocked(format!("{name} is none of the failed jobs: {}", names.join(", "))));
+            return Err(blocked(format!(
+                "{name} is none of the failed jobs: {}",
+                names.join(", ")
+            )));
         }
         ([], _) => return Err(retired("the pipeline no longer fails")),
     };

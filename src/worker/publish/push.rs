@@ -26,9 +26,23 @@ const LONGEST_LOOK: Duration = Duration::from_mins(2);
 
 /// How the paths begin that tell a CI system what to run.
 const CI_FILES: [&str; 17] = [
-    ".github/workflows/", ".github/actions/", ".gitlab-ci", ".gitlab/", ".gitea/", ".forgejo/",
-    ".circleci/", ".buildkite/", ".woodpecker", ".drone.", ".travis.", ".ci/", "ci/",
-    "jenkinsfile", "azure-pipelines", "bitbucket-pipelines", "cloudbuild.",
+    ".github/workflows/",
+    ".github/actions/",
+    ".gitlab-ci",
+    ".gitlab/",
+    ".gitea/",
+    ".forgejo/",
+    ".circleci/",
+    ".buildkite/",
+    ".woodpecker",
+    ".drone.",
+    ".travis.",
+    ".ci/",
+    "ci/",
+    "jenkinsfile",
+    "azure-pipelines",
+    "bitbucket-pipelines",
+    "cloudbuild.",
 ];
 
 /// A branch on a remote.
@@ -58,12 +72,18 @@ impl Target {
             if [&task.default_branch, &task.target].contains(&&task.branch) {
                 return Err(blocked(format!("agw never pushes to {}", task.branch)));
             }
-            return Ok(Self { url: url_of(remote, &["--push"])?, branch: task.branch.clone(), tip: None });
+            return Ok(Self {
+                url: url_of(remote, &["--push"])?,
+                branch: task.branch.clone(),
+                tip: None,
+            });
         }
         let (topic, request, forge) = (desk.topic()?, desk.request()?, desk.project()?.0);
         if !topic.author.is(&desk.source()?.me) {
             let author = &topic.author.login;
-            return Err(blocked(format!("this is {author}'s request, and agw pushes only to yours")));
+            return Err(blocked(format!(
+                "this is {author}'s request, and agw pushes only to yours"
+            )));
         }
         let source = request.source_repo.as_ref().ok_or_else(|| blocked("its fork is gone"))?;
         let is_source = |project: &str| project.eq_ignore_ascii_case(&source.project);
@@ -78,10 +98,13 @@ impl Target {
             Some(holder) => {
                 // A push URL may lead to a fork that this request does not come from.
                 let url = url_of(holder, &["--push"])?;
-                let project = Remote::at(&task.clone, holder, &url).and_then(|it| it.project_on(forge));
+                let project =
+                    Remote::at(&task.clone, holder, &url).and_then(|it| it.project_on(forge));
                 if project.is_none_or(|it| is_source(&it)) { url } else { url_of(holder, &[])? }
             }
-            None if remotes.iter().any(|it| it.name == remote && it.is_ssh()) => source.ssh_url.clone(),
+            None if remotes.iter().any(|it| it.name == remote && it.is_ssh()) => {
+                source.ssh_url.clone()
+            }
             None => source.http_url.clone(),
         };
         Ok(Self { url, branch: request.source_branch.clone(), tip: None })
@@ -113,7 +136,8 @@ impl Target {
     /// so it is no argument.
     fn git(&self, desk: &Desk) -> Result<Process> {
         let setting = |key: &str| (format!("remote.{REMOTE}.{key}"), self.url.clone());
-        let settings = [setting("url"), setting("pushurl"), ("push.pushOption".into(), String::new())];
+        let settings =
+            [setting("url"), setting("pushurl"), ("push.pushOption".into(), String::new())];
         let git = desk.task.repo()?.git().envs(config::as_variables(&settings));
         Ok(match desk.attended {
             true => git.attended(),
@@ -200,7 +224,9 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
         });
     }
     review.remarks.extend(remarks(task, &commits, tip, &commit)?);
-    review.remarks.extend(is_dirty.then(|| "The folder has uncommitted changes, which stay here.".into()));
+    review
+        .remarks
+        .extend(is_dirty.then(|| "The folder has uncommitted changes, which stay here.".into()));
     let is_unsigned = sign::is_wanted(task, &commits)?;
     review.subject.commits = Some(commits);
     if let Some(notes) = reserved_in(&repo, &commit)?.first() {
@@ -231,9 +257,12 @@ fn remarks(task: &Task, commits: &Commits, tip: Option<&str>, commit: &str) -> R
     };
     let me = task.repo()?.git().args(["config", "user.email"]).answer()?;
     let is_mine = |it: &&Commit| me.as_ref().is_none_or(|me| me.eq_ignore_ascii_case(&it.email));
-    let others = commits.list.iter().filter(|commit| !is_mine(commit)).map(|commit| &*commit.author);
-    let lists: [(&str, BTreeSet<&str>); 2] =
-        [("It changes CI files", paths.filter(is_ci).collect()), ("It holds commits by", others.collect())];
+    let others =
+        commits.list.iter().filter(|commit| !is_mine(commit)).map(|commit| &*commit.author);
+    let lists: [(&str, BTreeSet<&str>); 2] = [
+        ("It changes CI files", paths.filter(is_ci).collect()),
+        ("It holds commits by", others.collect()),
+    ];
     let mut remarks: Vec<String> = (lists.into_iter().filter(|(_, names)| !names.is_empty()))
         .map(|(what, names)| format!("{what}: {}.", Vec::from_iter(names).join(", ")))
         .collect();
@@ -261,13 +290,17 @@ impl Push {
         });
         let unsure = |cause: &str| WriteError::Unsure(ForgeError::NoAnswer(said(cause)));
         let push = push.map_err(|error| unsure(&format!("{error:#}")))?;
-        let (listed, told) = (String::from_utf8_lossy(&push.stdout), String::from_utf8_lossy(&push.stderr));
+        let (listed, told) =
+            (String::from_utf8_lossy(&push.stdout), String::from_utf8_lossy(&push.stderr));
         match listed.lines().find(|line| line.contains("rejected]")) {
             _ if push.status.success() => Ok(self.left_behind(desk.task).ok().flatten()),
             Some(line) if line.contains("stale info") => {
                 Err(not_done(format!("{} has moved since you were shown it", self.target.branch)))
             }
-            Some(line) => Err(not_done(said(&format!("{}\n{told}", line.rsplit('\t').next().unwrap_or(line))))),
+            Some(line) => Err(not_done(said(&format!(
+                "{}\n{told}",
+                line.rsplit('\t').next().unwrap_or(line)
+            )))),
             None => Err(unsure(&told)),
         }
     }

@@ -120,13 +120,17 @@ impl Desk<'_> {
         for attempt in &review.draft.attempts {
             if let Some(url) = self.find(&attempt.proof)? {
                 if attempt.text != review.draft.current.text {
-                    review.remarks.push("It went out before the last edit, which was not sent.".into());
+                    review
+                        .remarks
+                        .push("It went out before the last edit, which was not sent.".into());
                 }
                 return Err(Hold::AlreadySent(url).into());
             }
         }
         if !review.draft.attempts.is_empty() {
-            review.remarks.push("An earlier send got no answer, and has left no trace so far.".into());
+            review
+                .remarks
+                .push("An earlier send got no answer, and has left no trace so far.".into());
         }
         Ok(())
     }
@@ -148,7 +152,9 @@ impl Desk<'_> {
                 let found = open_request::find(self)?.filter(|it| it.description.contains(marker));
                 return Ok(found.map(|request| request.url));
             }
-            Proof::Resolved(id) => threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved),
+            Proof::Resolved(id) => {
+                threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved)
+            }
             Proof::Approval => forges::has_approved(self.source()?, self.topic()?)?,
             Proof::Retried(job) => {
                 let pipeline = &self.request()?.pipeline;

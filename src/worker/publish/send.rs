@@ -23,9 +23,14 @@ const SHORT_SETTLING: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub enum Outcome {
-    Sent { url: String, notices: Vec<String> },
+    Sent {
+        url: String,
+        notices: Vec<String>,
+    },
     /// An earlier yes got there first.
-    AlreadySent { url: String },
+    AlreadySent {
+        url: String,
+    },
     /// Nothing was sent: the draft is no longer what was shown. This is how it stands now.
     Changed(Box<Review>),
 }
@@ -95,7 +100,11 @@ pub fn reject(task: &Task, id: u32, reason: &str) -> Result<String> {
         Some(end) => anyhow::bail!("draft {} was already {end}", draft.number),
     }
     let doubt = " An earlier send got no answer, so look whether it is on the forge.";
-    Ok(format!("Rejected draft {}.{}", draft.number, if draft.attempts.is_empty() { "" } else { doubt }))
+    Ok(format!(
+        "Rejected draft {}.{}",
+        draft.number,
+        if draft.attempts.is_empty() { "" } else { doubt }
+    ))
 }
 
 fn is_as_shown(now: &Review, shown: &Review) -> bool {
@@ -119,14 +128,20 @@ fn review_once_settled<'a>(
     loop {
         let (desk, looked_at) = (Desk::new(app, task, attended), Timestamp::now());
         let review = desk.review(id)?;
-        let left = review.settles_at().and_then(|at| Duration::try_from(looked_at.duration_until(at)).ok());
+        let left = review
+            .settles_at()
+            .and_then(|at| Duration::try_from(looked_at.duration_until(at)).ok());
         // The second limit holds even if the clock was set back.
-        let Some(left) = left.filter(|_| review.hold().is_none() && began.elapsed() < patience(&desk) * 2)
+        let Some(left) =
+            left.filter(|_| review.hold().is_none() && began.elapsed() < patience(&desk) * 2)
         else {
             return Ok((desk, review));
         };
         if !std::mem::replace(&mut has_told, true) {
-            tell(&format!("Waiting up to {} s for an earlier send to show up.", left.as_secs() + 1));
+            tell(&format!(
+                "Waiting up to {} s for an earlier send to show up.",
+                left.as_secs() + 1
+            ));
         }
         std::thread::sleep(BETWEEN_LOOKS.max(began.elapsed() / 2).min(left));
     }
@@ -182,7 +197,8 @@ fn look_for(desk: &Desk, id: u32, proof: &Proof, cause: &ForgeError) -> Result<S
         ForgeError::Status { code, .. } => !matches!(code, 500 | 503),
         _ => false,
     };
-    let settles_at = Timestamp::now() + if may_be_at_work { patience(desk) } else { SHORT_SETTLING };
+    let settles_at =
+        Timestamp::now() + if may_be_at_work { patience(desk) } else { SHORT_SETTLING };
     let unanswered = Event::Unanswered { draft: id, cause: cause.to_string(), settles_at };
     Store::open(desk.task)?.record(unanswered)?;
     Desk::new(desk.app, desk.task, desk.attended).find(proof).ok().flatten().ok_or_else(|| {

@@ -43,7 +43,8 @@ impl Raw {
 
 pub fn is_wanted(task: &Task, commits: &Commits) -> Result<bool> {
     let repo = task.repo()?;
-    if repo.git().args(["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true") {
+    if repo.git().args(["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true")
+    {
         return Ok(false);
     }
     let raw: Result<Vec<Raw>> = commits.list.iter().map(|it| Raw::read(&repo, &it.id)).collect();
@@ -64,7 +65,8 @@ pub fn sign(desk: &Desk) -> Result<()> {
         if raw.is_signed() && !raw.values("parent").any(|parent| signed.contains_key(parent)) {
             continue;
         }
-        let parents = raw.values("parent").flat_map(|it| ["-p", signed.get(it).map_or(it, |it| it)]);
+        let parents =
+            raw.values("parent").flat_map(|it| ["-p", signed.get(it).map_or(it, |it| it)]);
         let git = repo.git().envs(raw.author().into_iter().flatten());
         let git = git.args(["commit-tree", "-S"]).args(parents).args(raw.values("tree"));
         let git = if desk.attended { git.attended() } else { git };

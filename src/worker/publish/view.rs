@@ -129,7 +129,11 @@ fn commits(page: &mut Page, commits: &Commits) {
     page.heading(&format!("{count} commit{}", if count == 1 { "" } else { "s" }));
     for commit in &commits.list {
         let (subject, rest) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
-        page.add(Tone::Plain, &format!("{} ", short(&commit.id)), &format!("{subject} ({})", commit.author));
+        page.add(
+            Tone::Plain,
+            &format!("{} ", short(&commit.id)),
+            &format!("{subject} ({})", commit.author),
+        );
         if !rest.trim().is_empty() {
             page.add(Tone::Faint, "           ", rest.trim());
         }
@@ -148,6 +152,10 @@ fn commits(page: &mut Page, commits: &Commits) {
         page.add(tone, "  ", line);
     }
     if let left @ 1.. = lines.count() {
-        page.add(Tone::Warning, "", &format!("{left} more lines: read them with git in the task's folder."));
+        page.add(
+            Tone::Warning,
+            "",
+            &format!("{left} more lines: read them with git in the task's folder."),
+        );
     }
 }

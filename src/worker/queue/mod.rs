@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use config::QueueConfig;
 pub use feed::{Ending, Feed, Manner, Reading};
-pub use forge::{Assignment, Wanted, discover, look_up};
+pub use forge::{Assignment, Remote, Wanted, discover, look_up};
 pub use item::*;
 pub use service::Service;
 use sha2::{Digest, Sha256};

@@ -10,6 +10,7 @@ use super::clock::is_within;
 use super::plan::{Hold, Snapshot};
 use super::{Facts, Fingerprint, LastRun, Need, Row, RunState, Spending, Start, State, Work};
 use crate::worker::App;
+use crate::worker::drafts::{self, Draft};
 use crate::worker::run::ledger::{self, Entry};
 use crate::worker::run::{Ending, RunKind};
 use crate::worker::task::{Holder, Task, TaskLock};
@@ -125,5 +126,5 @@ pub fn add_tasks(app: &App, snapshot: &Snapshot, rows: &mut Vec<Row>) {
 
 /// What a yes would do, for each draft that waits.
 fn pending(task: &Task) -> anyhow::Result<Vec<String>> {
-    Ok(task.files().list("_scratch/drafts").iter().map(|file| format!("read {file}")).collect())
+    Ok(drafts::pending(task)?.iter().map(Draft::summary).collect())
 }

@@ -20,7 +20,8 @@ pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
         drafts::pending(task)?.iter().map(|draft| desk.review(draft.id)).collect();
     // A review closes a draft that has been sent, or has lost its point.
     let mut reviews = reviews?;
-    let closed: Vec<Draft> = Store::open(task)?.all().filter(|it| it.end.is_some()).cloned().collect();
+    let closed: Vec<Draft> =
+        Store::open(task)?.all().filter(|it| it.end.is_some()).cloned().collect();
     reviews.retain(|review| closed.iter().all(|draft| draft.id != review.draft.id));
     if json {
         let listing = json!({

@@ -31,7 +31,8 @@ pub fn print() -> anyhow::Result<()> {
 /// reached through a link that does not.
 fn launcher(app: &App) -> anyhow::Result<String> {
     let is_plain = |path: &Path| {
-        path.to_str().is_some_and(|it| it.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)))
+        path.to_str()
+            .is_some_and(|it| it.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)))
     };
     let (program, link) = (std::env::current_exe()?, app.dirs.state.join("agw-run"));
     if is_plain(&program) {
@@ -53,7 +54,8 @@ fn menu(status: &Status, program: &str) -> String {
         format!("bash={program}{} terminal={terminal}", words.collect::<String>())
     };
     let is_put_off = |row: &&Row| matches!(row.run, RunState::Snoozed | RunState::Muted);
-    let drafts: usize = status.rows.iter().filter(|row| !is_put_off(row)).map(|row| row.drafts).sum();
+    let drafts: usize =
+        status.rows.iter().filter(|row| !is_put_off(row)).map(|row| row.drafts).sum();
     let mut title = String::from("agw");
     title.extend((drafts > 0).then(|| format!(" {drafts}")));
     title.extend(status.problems.iter().any(|it| it.needs_owner).then_some(" !"));
@@ -64,10 +66,14 @@ fn menu(status: &Status, program: &str) -> String {
     for problem in &status.problems {
         let remedy = problem.remedy.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
         let said = label(&format!("! {}: {}{remedy}", problem.source, problem.cause), 200);
-        lines.push(format!("{said} | {PLAIN} {}", if problem.needs_owner { "color=red" } else { GREY }));
+        lines.push(format!(
+            "{said} | {PLAIN} {}",
+            if problem.needs_owner { "color=red" } else { GREY }
+        ));
     }
     for row in &status.rows {
-        let is_quiet = is_put_off(&row) || (matches!(row.need, Need::Wait | Need::Closed) && row.drafts == 0);
+        let is_quiet =
+            is_put_off(&row) || (matches!(row.need, Need::Wait | Need::Closed) && row.drafts == 0);
         let grey = if is_quiet { format!(" {GREY}") } else { String::new() };
         let title = text::one_line(&row.title, 50);
         let parts = [&*row.task, &row.action, &title].into_iter().filter(|part| !part.is_empty());

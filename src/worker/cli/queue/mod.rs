@@ -39,6 +39,9 @@ pub enum Command {
         /// Print it for a program
         #[arg(long)]
         json: bool,
+        /// Print it as a menu for SwiftBar, xbar or Argos
+        #[arg(long, conflicts_with = "json")]
+        swiftbar: bool,
     },
     /// Start no more background runs, until `resume`
     Pause,
@@ -59,6 +62,9 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        if let Self::Status { swiftbar: true, .. } = self {
+            return super::drafts::menu_bar::print().map(|()| ExitCode::SUCCESS);
+        }
         let app = App::load()?;
         match self {
             Self::Init { workspace } => return init::run(app, workspace),
@@ -66,10 +72,10 @@ impl Command {
             Self::Poll { dry_run: false } => return poll::once(&app),
             Self::Watch => poll::watch(&app)?,
             Self::Service(command) => command.run(&app)?,
-            Self::Status { json: true } => {
+            Self::Status { json: true, .. } => {
                 writeln!(stdout(), "{}", serde_json::to_string(&Status::load(&app)?)?)?;
             }
-            Self::Status { json: false } => status::print(&app, &Status::load(&app)?)?,
+            Self::Status { json: false, .. } => status::print(&app, &Status::load(&app)?)?,
             Self::Pause => {
                 queue::pause(&app.dirs)?;
                 writeln!(

@@ -18,7 +18,7 @@ use crate::worker::harness::HarnessKind;
 use crate::worker::queue::{self, Assignment, Wanted};
 use crate::worker::run::{self, Brief, RunKind, RunRequest};
 use crate::worker::task::{self, Holder, Task, TaskLock, TaskName, TaskSpec, resolve};
-use crate::worker::{App, config};
+use crate::worker::{App, config, drafts};
 
 /// Which task, and in which clone.
 #[derive(Debug, clap::Args)]
@@ -140,13 +140,18 @@ impl RunArgs {
 
 /// Prints the folder alone, for `cd "$(agw-run setup TASK)"`.
 pub fn set_up_only(app: &App, which: &Which) -> anyhow::Result<()> {
-    let (task, _lock) = set_up(app, &which.find(app)?.0)?;
+    let (spec, assignment) = which.find(app)?;
+    let (task, _lock) = set_up(app, &spec)?;
+    if let Some(assignment) = assignment {
+        drafts::Store::open(&task)?.saw(drafts::Author::Owner, &assignment.last_notes())?;
+    }
     Ok(writeln!(std::io::stdout(), "{}", task.folder.display())?)
 }
 
 fn set_up(app: &App, spec: &TaskSpec) -> anyhow::Result<(Task, TaskLock)> {
     let lock = TaskLock::take(app, &spec.name, Holder::Worker)?;
     tell(&lock.notices);
+    drafts::before_set_up(app, &spec.name);
     let (task, notices) = task::set_up(app, spec, &lock)?;
     tell(&notices);
     Ok((task, lock))

@@ -69,7 +69,8 @@ impl Dialect for Gitea {
     fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Step>> {
         match &thread.anchor {
             Some(Anchor { path, line: Some(line), side, .. }) => {
-                post.remarks.push("Gitea has no reply call: this goes on the thread's line.".into());
+                post.remarks
+                    .push("Gitea has no reply call: this goes on the thread's line.".into());
                 on_line(post, path, (*side, *line))
             }
             _ => Ok(super::reply_in_conversation(self, post)),

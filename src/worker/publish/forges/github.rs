@@ -46,7 +46,8 @@ impl Dialect for Github {
             (Side::New, line) => (json!("RIGHT"), json!(line)),
             (Side::Old, line) => (json!("LEFT"), json!(line)),
         };
-        let mut body = json!({"body": post.marked(), "commit_id": at.head, "path": at.diff.new_path});
+        let mut body =
+            json!({"body": post.marked(), "commit_id": at.head, "path": at.diff.new_path});
         (body["side"], body["line"]) = end(at.last);
         if at.first != at.last {
             (body["start_side"], body["start_line"]) = end(at.first);
@@ -76,7 +77,8 @@ impl Dialect for Github {
         super::refuse_own_request(post)?;
         may_review(post)?;
         let event = if approves { "APPROVE" } else { "REQUEST_CHANGES" };
-        let body = json!({"event": event, "commit_id": post.request()?.head, "body": post.marked()});
+        let body =
+            json!({"event": event, "commit_id": post.request()?.head, "body": post.marked()});
         Ok(post.plan(vec![Step::post(path(post.topic, "pulls", "reviews"), body)]))
     }
 

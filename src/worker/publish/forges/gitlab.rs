@@ -122,7 +122,8 @@ impl Dialect for Gitlab {
             (Some(verdict), true) => Ok(Plan::single(verdict, Proof::Approval)),
             (Some(verdict), false) => Ok(post.plan(vec![verdict, self.note(post)])),
             (None, false) => {
-                post.remarks.push("That verdict stands already, so only the text is posted.".into());
+                post.remarks
+                    .push("That verdict stands already, so only the text is posted.".into());
                 Ok(post.plan(vec![self.note(post)]))
             }
         }
@@ -158,7 +159,8 @@ impl Dialect for Gitlab {
             target_project_id: Option<u64>,
         }
         let (project, branch) = (segment(project), segment(branch));
-        let path = format!("/projects/{project}/merge_requests?state=opened&source_branch={branch}");
+        let path =
+            format!("/projects/{project}/merge_requests?state=opened&source_branch={branch}");
         let mut listed = source.client.get_all::<Listed>(&path)?.into_iter();
         Ok(listed.find(|it| it.source_project_id == it.target_project_id).map(|it| Found {
             number: it.iid,

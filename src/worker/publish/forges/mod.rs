@@ -66,8 +66,12 @@ pub trait Dialect {
     fn retry(&self, job: &Job, id: u64) -> Result<Step>;
     fn open(&self, request: &NewRequest) -> Step;
     /// The open request from this branch.
-    fn find(&self, source: &Source, project: &str, branch: &str)
-    -> Result<Option<Found>, ForgeError>;
+    fn find(
+        &self,
+        source: &Source,
+        project: &str,
+        branch: &str,
+    ) -> Result<Option<Found>, ForgeError>;
 }
 
 pub fn dialect(kind: ForgeKind) -> &'static dyn Dialect {
@@ -89,7 +93,8 @@ fn pending_review() -> anyhow::Error {
 
 /// GitHub and Gitea have threads on code only.
 fn reply_in_conversation(dialect: &dyn Dialect, post: &mut Post) -> Vec<Step> {
-    post.remarks.push("That comment has no thread: this goes at the end of the conversation.".into());
+    post.remarks
+        .push("That comment has no thread: this goes at the end of the conversation.".into());
     vec![dialect.note(post)]
 }
 

@@ -4,6 +4,7 @@ use super::context;
 use super::remotes::Remote;
 use super::turn::Viewpoint;
 use crate::worker::App;
+use crate::worker::drafts::threads;
 use crate::worker::forge::Topic;
 use crate::worker::queue::{Cause, Facts, Work, world};
 use crate::worker::run::{ContextFile, Goal, RunKind, RunRequest};
@@ -47,6 +48,10 @@ impl Assignment {
         }
     }
 
+    pub fn last_notes(&self) -> threads::LastNotes {
+        threads::last_note_ids(&self.topic, &self.source.me)
+    }
+
     /// It reads the logs of failed jobs.
     pub fn request(
         &self,
@@ -83,6 +88,7 @@ impl Assignment {
                 .collect(),
             fingerprint: world::receipt(&self.facts).filter(|_| settles),
             access: self.source.config.agent_access()?,
+            last_notes: self.last_notes(),
             is_background,
             ..RunRequest::new(app, kind)
         })

@@ -66,6 +66,7 @@ pub fn work(
         Goal::Conflict => fresh.new_causes().any(|cause| *cause == Cause::Conflict),
         Goal::Threads => true,
     });
+    crate::worker::drafts::before_set_up(app, &assignment.spec.name);
     let (task, _notices) = task::set_up(app, &assignment.spec, &lock)?;
     let is_stopped = || stop.load(Ordering::Relaxed);
     if is_stopped() {

@@ -18,6 +18,7 @@ use std::sync::atomic::AtomicBool;
 pub use assignment::Assignment;
 use jiff::Timestamp;
 pub use lookup::{Wanted, look_up};
+pub use remotes::Remote;
 
 use super::{Ending, Feed, Item, Reading, State};
 use crate::worker::App;

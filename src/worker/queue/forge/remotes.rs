@@ -45,6 +45,11 @@ impl Remote {
         remotes
     }
 
+    /// None if `url` is a path.
+    pub fn at(clone: &Path, name: &str, url: &str) -> Option<Self> {
+        Some(Self { clone: clone.to_owned(), name: name.to_owned(), address: parse(url)? })
+    }
+
     pub fn is_ssh(&self) -> bool {
         self.address.scheme().contains("ssh")
     }
