@@ -117,13 +117,14 @@ pub fn read_json_lines<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow:
         .collect()
 }
 
-fn json_line<T: Serialize>(version: u32, value: &T) -> anyhow::Result<Vec<u8>> {
+pub fn json_line<T: Serialize>(version: u32, value: &T) -> anyhow::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(&Versioned { version, value })?;
     line.push(b'\n');
     Ok(line)
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> anyhow::Result<T> {
+/// `path` is only for messages.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> anyhow::Result<T> {
     let Version { version } =
         serde_json::from_slice(bytes).with_context(|| Corrupt(path.to_owned()))?;
     if version > newest.into() {

@@ -20,6 +20,7 @@ use super::forge::TopicState;
 use super::git::{Repo, worktree};
 use super::publish::{Desk, send_lock};
 use super::task::{Holder, Task, TaskLock, TaskName};
+use super::ticket::Link;
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::store;
@@ -50,14 +51,15 @@ fn unfinished(task: &Task) -> Result<Option<Archive>> {
 }
 
 /// Why the task may go, such as "merged". None while the forge says that it is open, or if the
-/// task has no request. A forge that does not answer is an error, never a reason.
+/// task has no request or ticket. A forge that does not answer is an error, never a reason.
 pub fn reason(app: &App, task: &Task) -> Result<Option<&'static str>> {
     if unfinished(task)?.is_some() {
         return Ok(Some("half removed"));
     }
     let desk = Desk::new(app, task, false);
     if task.locator.is_none() && !desk.has_request() {
-        return Ok(None);
+        let closed_at = Link::load(task)?.map(|link| link.closed_at(app)).transpose()?;
+        return Ok(closed_at.flatten().map(|_| "closed"));
     }
     Ok(match desk.topic()?.state {
         TopicState::Open => None,

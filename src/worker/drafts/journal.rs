@@ -53,6 +53,12 @@ pub enum Proof {
     Pushed(String),
     /// The branch has a request whose description holds this.
     Opened(String),
+    /// The ticket has a comment with this id.
+    Commented(String),
+    /// The ticket is in the status with this id.
+    Moved(String),
+    /// Only the journal can tell that the post-hooks ran to their end.
+    HooksEnded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

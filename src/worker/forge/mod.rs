@@ -14,7 +14,7 @@ pub use client::{Client, Endpoint, segment};
 pub use config::{ForgeConfig, ForgeKind};
 pub use error::ForgeError;
 pub use model::*;
-pub use token::{AgentAccess, Token, TokenSource};
+pub use token::{AgentAccess, CommandLine, Token, TokenSource};
 pub use transport::LONGEST_WAIT;
 
 /// No list is followed further than this, so that a forge cannot keep a poll going for ever.

@@ -27,6 +27,10 @@ impl Token {
         &self.0
     }
 
+    pub fn starts_with(&self, prefix: &str) -> bool {
+        self.0.starts_with(prefix)
+    }
+
     pub fn hide_in(&self, text: &str) -> String {
         text.replace(&self.0, "[masked]")
     }
@@ -48,14 +52,39 @@ pub enum TokenSource {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a command such as [\"pass\", \"show\", \"forge\"]")]
-pub(super) enum CommandLine {
+pub enum CommandLine {
     Words(Vec<String>),
     Line(String),
 }
 
+fn printed_by(name: &str, command: Process) -> Result<Token, ForgeError> {
+    // Whatever the command printed may be a secret, so none of it goes into a message.
+    let output = command.limit(COMMAND_TIME).output();
+    let output = output.map_err(|error| ForgeError::NoToken(error.to_string()))?;
+    if !output.status.success() {
+        return Err(ForgeError::NoToken(format!("{name} gave no token ({})", output.status)));
+    }
+    Token::new(&String::from_utf8_lossy(&output.stdout))
+        .ok_or_else(|| ForgeError::NoToken(format!("{name} gave no token")))
+}
+
 impl TokenSource {
+    /// For a service that has no program with a login of its own.
+    pub fn read(&self) -> Result<Token, ForgeError> {
+        match self {
+            Self::Variable(name) => {
+                let token = std::env::var(name).ok().and_then(|value| Token::new(&value));
+                token.ok_or_else(|| ForgeError::NoToken(format!("{name} holds no token")))
+            }
+            Self::Command(words) => {
+                printed_by(&words[0], Process::new(&words[0]).args(&words[1..]))
+            }
+            Self::Cli => Err(ForgeError::NoToken("no token is configured".into())),
+        }
+    }
+
     /// From the config's `KEY_env` and `KEY_command`.
-    pub(super) fn typed(
+    pub fn typed(
         key: &str,
         variable: Option<String>,
         command: Option<CommandLine>,
@@ -165,32 +194,15 @@ impl ForgeConfig {
     }
 
     fn read(&self, source: &TokenSource) -> Result<Token, ForgeError> {
-        let (name, command) = match (source, self.kind) {
-            (TokenSource::Variable(name), _) => {
-                let token = std::env::var(name).ok().and_then(|value| Token::new(&value));
-                return token.ok_or_else(|| ForgeError::NoToken(format!("{name} holds no token")));
-            }
-            (TokenSource::Command(words), _) => {
-                (&*words[0], Process::new(&words[0]).args(&words[1..]))
-            }
+        match (source, self.kind) {
             (TokenSource::Cli, ForgeKind::Github) => {
-                ("gh", self.cli("gh", &["auth", "token", "--hostname"]))
+                printed_by("gh", self.cli("gh", &["auth", "token", "--hostname"]))
             }
             (TokenSource::Cli, ForgeKind::Gitlab) => {
-                ("glab", self.glab(&["config", "get", "token", "--host"]))
+                printed_by("glab", self.glab(&["config", "get", "token", "--host"]))
             }
-            (TokenSource::Cli, ForgeKind::Gitea) => {
-                return Err(ForgeError::NoToken("no token is configured".into()));
-            }
-        };
-        // Whatever the command printed may be a secret, so none of it goes into a message.
-        let output = command.limit(COMMAND_TIME).output();
-        let output = output.map_err(|error| ForgeError::NoToken(error.to_string()))?;
-        if !output.status.success() {
-            return Err(ForgeError::NoToken(format!("{name} gave no token ({})", output.status)));
+            _ => source.read(),
         }
-        Token::new(&String::from_utf8_lossy(&output.stdout))
-            .ok_or_else(|| ForgeError::NoToken(format!("{name} gave no token")))
     }
 
     fn glab(&self, args: &[&str]) -> Process {

@@ -2,6 +2,7 @@
 //! variant of [`HarnessKind`].
 
 mod claude;
+mod codex;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -33,12 +34,14 @@ use crate::common::process::{Pipe, Process, find_program};
 pub enum HarnessKind {
     #[default]
     Claude,
+    Codex,
 }
 
 impl HarnessKind {
     pub fn get(self) -> &'static dyn Harness {
         match self {
             Self::Claude => &claude::Claude,
+            Self::Codex => &codex::Codex,
         }
     }
 }
@@ -59,7 +62,8 @@ pub trait Harness: Sync {
     /// One headless turn behind the guard and inside the walls. The environment must be cleared.
     fn command(&self, launch: &Launch) -> anyhow::Result<Process>;
 
-    fn reader(&self) -> Box<dyn Reader>;
+    /// `settings_dir` is the one that the turn is launched with.
+    fn reader(&self, settings_dir: &Path) -> Box<dyn Reader>;
 
     /// None if the session is gone, or if this harness does not resume. A follow-up then
     /// starts fresh from STATE.md.

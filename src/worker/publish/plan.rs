@@ -7,12 +7,15 @@ use serde_json::Value;
 use super::push::Push;
 use crate::worker::drafts::Proof;
 use crate::worker::forge::write::Method;
+use crate::worker::ticket::Hooks;
 
 #[derive(Clone, Debug)]
 pub enum Step {
     Rest { method: Method, path: String, body: Value },
     Mutation { document: &'static str, name: &'static str, variables: Value },
     Push(Push),
+    Linear { name: &'static str, variables: Value },
+    PostHooks(Hooks),
 }
 
 impl Step {

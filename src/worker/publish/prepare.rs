@@ -26,9 +26,9 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
     let plan = match &content.action {
         Action::Push => push::prepare(desk, review),
         Action::OpenMr { title } => open_request::prepare(desk, review, title),
-        Action::PostHooks | Action::TicketComment | Action::TicketStatus { .. } => {
-            ticket::prepare(desk, review, &content)
-        }
+        Action::PostHooks => ticket::post_hooks(desk, review),
+        Action::TicketComment => ticket::comment(desk, review),
+        Action::TicketStatus { status } => ticket::status(desk, review, status),
         Action::Note => post(desk, review, |forge, post| Ok(post.plan(vec![forge.note(post)]))),
         Action::Inline(place) => inline(desk, review, place),
         Action::Reply { thread } => reply(desk, review, thread),
@@ -45,7 +45,8 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
         check_text(desk, review, &content)?;
     }
     let plan = plan?;
-    if content.kind.posts_its_body() && content.kind != Kind::OpenMr {
+    if content.kind.posts_its_body() && !matches!(content.kind, Kind::OpenMr | Kind::TicketComment)
+    {
         check_citations(desk, review)?;
     }
     Ok(plan)

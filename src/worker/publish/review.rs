@@ -7,7 +7,7 @@ use super::anchor::Position;
 use super::desk::as_hold;
 use super::plan::{Hold, Plan};
 use super::push::Commits;
-use super::{Desk, digest, forges, open_request, prepare};
+use super::{Desk, digest, forges, open_request, prepare, ticket};
 use crate::worker::drafts::{Attempt, Consent, Draft, End, Proof, Store, threads};
 use crate::worker::forge::{Note, PipelineState};
 use crate::worker::task::TaskName;
@@ -152,6 +152,9 @@ impl Desk<'_> {
                 let found = open_request::find(self)?.filter(|it| it.description.contains(marker));
                 return Ok(found.map(|request| request.url));
             }
+            Proof::Commented(id) => return ticket::find_comment(self, id),
+            Proof::Moved(status) => return ticket::find_status(self, status),
+            Proof::HooksEnded => return Ok(None),
             Proof::Resolved(id) => {
                 threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved)
             }

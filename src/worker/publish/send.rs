@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::plan::{Hold, Plan, Step};
-use super::{Approved, Desk, Review, open_request};
+use super::{Approved, Desk, Review, open_request, ticket};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::worker::App;
@@ -177,6 +177,8 @@ fn take(desk: &Desk, step: &Step, notices: &mut Vec<String>) -> Result<Value, Wr
                 None => Ok(data),
             }
         }
+        Step::Linear { name, variables } => ticket::send(desk, name, variables),
+        Step::PostHooks(hooks) => ticket::run_post_hooks(desk, hooks),
         Step::Push(push) => {
             notices.extend(push.send(desk)?);
             Ok(Value::Null)

@@ -29,12 +29,17 @@ pub use status::{Problem, Row, RunState, Status};
 pub use switches::{SnoozeFor, is_paused, pause, resume, snooze};
 
 use super::App;
+use super::ticket::TicketFeed;
+use super::ticket::log::Log;
 use crate::common::error::problem;
 
 /// Every source of work that the config file names.
 pub fn feeds(app: &App) -> anyhow::Result<Vec<Arc<dyn Feed>>> {
     let forges = app.config.forges.iter().map(|forge| Arc::new(forge.clone()) as Arc<dyn Feed>);
-    let feeds: Vec<_> = forges.collect();
+    let log = Arc::new(Log::terminal());
+    let tickets =
+        app.config.tickets.iter().map(|source| TicketFeed::new(source.clone(), log.clone()));
+    let feeds: Vec<_> = forges.chain(tickets.map(|feed| Arc::new(feed) as Arc<dyn Feed>)).collect();
     let names: Vec<String> = feeds.iter().map(|feed| feed.name()).collect();
     if let Some((_, twice)) =
         names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
@@ -71,6 +76,6 @@ pub fn refresh(app: &App) -> anyhow::Result<()> {
 }
 
 /// Sixteen hexadecimal digits.
-fn digest(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -12,6 +12,7 @@ use crate::worker::drafts::Store;
 use crate::worker::git::patch::{PLAIN, Patch, Range};
 use crate::worker::git::{Repo, short};
 use crate::worker::task::{Task, slug};
+use crate::worker::ticket::Link;
 
 pub const CONTEXT: &str = "_scratch/context";
 
@@ -49,7 +50,8 @@ impl Brief {
         );
         let feedback = Some(Store::open(task)?.feedback()).filter(|text| !text.is_empty());
         files.extend(feedback.map(|text| ContextFile::new("earlier-drafts.md", text)));
-        for given in &request.context {
+        let ticket = Link::load(task)?.map(|link| link.context());
+        for given in ticket.iter().chain(&request.context) {
             let name = free_name(&given.name, &files);
             files.push(ContextFile::new(name, hide_credentials(&given.text)));
         }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::worker::App;
+use crate::worker::{App, ticket};
 
 const INHERITED: &[&str] = &[
     // Who and where
@@ -63,12 +63,13 @@ const INHERITED: &[&str] = &[
 
 pub fn inherited(app: &App) -> Vec<(OsString, OsString)> {
     let names = INHERITED.iter().copied().chain(app.config.run.pass_env.iter().map(String::as_str));
+    let names = names.filter(|name| ticket::key_variables(app).all(|key| key != *name));
     let set = names.filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
     set.chain([("PATH".into(), path(app))]).collect()
 }
 
 /// Without the entries that lead into a task's folder, where an agent can put a `git` of its own.
-fn path(app: &App) -> OsString {
+pub fn path(app: &App) -> OsString {
     let (path, worktrees) = (std::env::var_os("PATH").unwrap_or_default(), app.worktrees());
     let is_safe = |dir: &std::path::PathBuf| {
         dir.is_absolute()

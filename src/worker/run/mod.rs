@@ -22,8 +22,10 @@ pub use flight::recover_all;
 pub use outcome::{Commit, Denial, Ending, Event, Outcome, ToolCall};
 pub use request::{ContextFile, Goal, RunKind, RunRequest};
 pub use session::Continuation;
+pub use work::commit_for_agent;
 
 use super::task::{Task, TaskLock, loan};
+use super::ticket::hooks;
 use super::{App, drafts};
 use crate::common::error;
 use flight::Flight;
@@ -42,12 +44,11 @@ pub fn run(
     stop: &dyn Fn() -> bool,
     on_event: &mut dyn FnMut(&Event),
 ) -> anyhow::Result<Outcome> {
-    let harness = request.harness.get();
     flight::recover(app, &task.name)?;
-    harness.check(app)?;
-    work::check(task, request)?;
+    check(app, task, request)?;
     task.furnish()?;
     work::prepare(task, request, on_event)?;
+    hooks::before_run(app, task, lock, request, stop, on_event)?;
     let brief = Brief::new(app, task, request)?;
     brief.write_context(task)?;
     let before = work::Before::note(task)?;
@@ -74,7 +75,14 @@ pub fn run(
     let written = written?;
     drafts::notify::ready(app, task, &written);
     outcome.drafts = written.into_iter().map(|draft| draft.file).collect();
+    hooks::after_run(app, task, request, &mut outcome)?;
     Ok(outcome)
+}
+
+/// Why no agent could start, if that is so.
+pub fn check(app: &App, task: &Task, request: &RunRequest) -> anyhow::Result<()> {
+    request.harness.get().check(app)?;
+    work::check(task, request)
 }
 
 /// All that happens while the worktree is lent.

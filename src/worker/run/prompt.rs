@@ -8,8 +8,10 @@ use super::{ContextFile, Goal, RunRequest};
 use crate::common::error::Hint;
 use crate::common::{store, text};
 use crate::worker::App;
+use crate::worker::forge::TopicKind;
 use crate::worker::git::patch::Range;
 use crate::worker::task::{Task, TaskKind};
+use crate::worker::ticket::Link;
 
 pub const BUILT_IN: [(&str, &str); 8] = [
     ("start.md", include_str!("../../../prompts/start.md")),
@@ -66,7 +68,11 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
     let is_behind = is_request && !task.repo()?.is_ancestor(&task.head, &task.tip()?)?;
     let subject = match task.name.kind() {
         _ if is_request => "request",
-        TaskKind::WorkItem if task.locator.is_some() => "issue",
+        TaskKind::WorkItem
+            if task.locator.as_ref().is_some_and(|it| it.kind == TopicKind::Issue) =>
+        {
+            "issue"
+        }
         TaskKind::WorkItem => "ticket",
         _ => "adhoc",
     };
@@ -75,6 +81,7 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
         true => "agent",
         false => "worker",
     };
+    let ticket = files.iter().find(|file| file.name == Link::CONTEXT_FILE);
     let files = files.iter().filter(|file| !file.text.is_empty());
     Ok(context! {
         task => task.name.as_str(),
@@ -96,6 +103,7 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
         pipeline => request.goals.contains(&Goal::Pipeline),
         conflict => request.goals.contains(&Goal::Conflict),
         committer,
+        ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
         instructions => request.instructions.as_deref().unwrap_or_default().trim(),
         files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
         max_notes => app.config.run.max_notes,

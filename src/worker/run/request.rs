@@ -102,6 +102,8 @@ pub struct RunRequest {
     /// Hooks will commit and push. The changes end up uncommitted, even if the agent commits
     /// them, and it is asked for no `push` or `open-mr` draft.
     pub leave_uncommitted: bool,
+    /// A ticket's pipeline runs the hooks, and commits what the agent has not.
+    pub is_in_pipeline: bool,
     /// A read-only token for the agent's own gh or glab.
     pub access: Option<AgentAccess>,
 }
@@ -125,6 +127,7 @@ impl RunRequest {
             is_background: false,
             fingerprint: None,
             leave_uncommitted: false,
+            is_in_pipeline: false,
             access: None,
         }
     }

@@ -92,7 +92,7 @@ impl Runner<'_> {
     ) -> anyhow::Result<Report> {
         let Self { app, task, request, guard, walls, .. } = *self;
         let (harness, settings_dir) = (request.harness.get(), task.state.join("settings"));
-        let mut reader = harness.reader();
+        let mut reader = harness.reader(&settings_dir);
         let budget = request.budget.map(|usd| usd - progress.flight.cost().unwrap_or(0.0));
         if budget.is_some_and(|left| left <= 0.0) {
             return Ok(Report { ending: Ending::OverBudget, ..reader.finish(None) });

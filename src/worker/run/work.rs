@@ -93,8 +93,11 @@ pub fn collect(
     }
     if request.leave_uncommitted {
         uncommit(task, &before.tip)?;
-    } else if !request.harness.get().can_commit() && outcome.ending == Ending::Done {
-        commit_for_agent(task)?;
+    } else if outcome.ending == Ending::Done
+        && !request.is_in_pipeline
+        && !request.harness.get().can_commit()
+    {
+        commit_for_agent(task, &format!("Work on {}", task.name.rest()))?;
     }
     let log = ["log", "--reverse", "--no-show-signature", "--format=%H %s", &task.branch_ref()];
     let log =
@@ -118,7 +121,8 @@ fn uncommit(task: &Task, to: &str) -> anyhow::Result<()> {
     task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
 }
 
-fn commit_for_agent(task: &Task) -> anyhow::Result<()> {
+/// `subject` serves if the agent wrote no message.
+pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<()> {
     task.git()?.args(["add", "-A"]).tethered(None).run()?;
     task.git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()?;
     if task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
@@ -126,7 +130,7 @@ fn commit_for_agent(task: &Task) -> anyhow::Result<()> {
     }
     let written = task.files().read(COMMIT_MESSAGE).ok().flatten().unwrap_or_default();
     let message = match text::printable(String::from_utf8_lossy(&written).trim()) {
-        message if message.is_empty() => format!("Work on {}", task.name.rest()),
+        message if message.is_empty() => subject.to_owned(),
         message => message,
     };
     task.git()?

@@ -1,11 +1,18 @@
-//! Tickets as one more source of tasks.
+//! Linear tickets as one more source of tasks: claim one, work on it, and report.
 
-/// One `[[tickets]]` of the config file.
-#[derive(Clone, Debug, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TicketsConfig {}
+pub mod claim;
+mod config;
+mod feed;
+mod handover;
+pub mod hooks;
+pub mod linear;
+mod link;
+pub mod log;
+mod pipeline;
+mod report;
+mod yaml;
 
-/// `[hooks]` of the config file.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HooksConfig {}
+pub use config::{Approval, Hooks, HooksConfig, Statuses, TicketsConfig, key_variables};
+pub use feed::TicketFeed;
+pub use link::Link;
+pub use yaml::WorkerFile;

@@ -18,6 +18,7 @@ use crate::worker::harness::HarnessKind;
 use crate::worker::queue::{self, Assignment, Wanted};
 use crate::worker::run::{self, Brief, RunKind, RunRequest};
 use crate::worker::task::{self, Holder, Task, TaskLock, TaskName, TaskSpec, resolve};
+use crate::worker::ticket::Link;
 use crate::worker::{App, config, drafts};
 
 /// Which task, and in which clone.
@@ -164,6 +165,7 @@ fn need_something_to_do(task: &Task, request: &RunRequest) -> anyhow::Result<()>
         names.iter().any(|name| !matches!(&**name, ".gitignore" | "context" | "drafts" | "history"))
     };
     let is_told = request.instructions.is_some() || !request.context.is_empty();
+    let is_told = is_told || Link::load(task)?.is_some();
     if request.kind != RunKind::Fix || task.head_ref.is_some() || is_told || has_notes() {
         return Ok(());
     }

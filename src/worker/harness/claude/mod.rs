@@ -7,7 +7,7 @@ mod skills;
 mod stream;
 mod transcript;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -122,7 +122,7 @@ impl Harness for Claude {
             .input(format!("{message}\n")))
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
+    fn reader(&self, _: &Path) -> Box<dyn Reader> {
         Box::new(stream::Stream::default())
     }
 

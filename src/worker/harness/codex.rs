@@ -1,0 +1,364 @@
+//! OpenAI's Codex. Its usual sandbox mode leaves every file readable, so a run gets a permission
+//! profile instead, which can deny reads.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::{Map, Value, json};
+
+use super::{Guard, Harness, Launch, Reader, Report, Transcript, Turn, Walls};
+use crate::common::error::{Hint, problem};
+use crate::common::process::{Pipe, Process};
+use crate::common::{store, text};
+use crate::worker::App;
+use crate::worker::run::{Denial, Ending, Event, Tier, ToolCall, environment};
+use crate::worker::task::{SHARED, Task};
+
+/// The release that the walls were tested on. Older ones pass over settings that they lack.
+const OLDEST: [u32; 3] = [0, 177, 4];
+const PATIENCE: Duration = Duration::from_secs(60);
+const LOG_IN: &str = "run `codex login`, or set CODEX_API_KEY";
+/// Made by a hook when the session starts. Codex says nothing when it skips hooks.
+const CANARY: &str = "hooks-loaded";
+
+/// Each would act past the guard, or bring the owner's shell files into a command.
+const FEATURES_OFF: &str = "apps browser_use computer_use goals image_generation memories \
+    multi_agent plugins shell_snapshot skill_mcp_dependency_install unified_exec_tty";
+
+/// How the owner's Codex reaches a model. A run loads nothing else of their config.
+const LOGIN_KEYS: &str = "analytics chatgpt_base_url cli_auth_credentials_store \
+    forced_chatgpt_workspace_id forced_login_method model model_provider model_reasoning_effort \
+    openai_base_url service_tier";
+
+/// In Codex's folder. Commands are started through programs in these two.
+const MUST_STAY_READABLE: [&str; 2] = ["tmp", "packages"];
+/// In Codex's folder, and hidden even if they only appear during the run.
+const MAY_APPEAR: &str = "auth.json .credentials.json .env config.toml sessions shell_snapshots";
+
+pub struct Codex;
+
+impl Harness for Codex {
+    fn check(&self, app: &App) -> anyhow::Result<String> {
+        let said = plain(app)?.arg("--version").text().hint("reinstall Codex")?;
+        let version = said.split_whitespace().last().unwrap_or_default();
+        let numbers = version.split(['.', '-']).map_while(|part| part.parse::<u32>().ok());
+        if numbers.lt(OLDEST) {
+            let oldest = OLDEST.map(|number| number.to_string()).join(".");
+            let cause = format!("Codex {version} is too old; agw needs {oldest} or later");
+            return Err(problem(cause, "run `codex update`"));
+        }
+        let trial = plain(app)?.args(["sandbox", "--", "/bin/sh", "-c", ":"]).run();
+        let hint =
+            "run agw outside any other sandbox; on Linux, allow unprivileged user namespaces";
+        trial.context("Codex's sandbox does not start").hint(hint)?;
+        Ok(format!("Codex {version}"))
+    }
+
+    fn login(&self, app: &App) -> anyhow::Result<String> {
+        let login = Login::find(app)?;
+        match login.settings.get("model_provider").and_then(Value::as_str) {
+            Some(provider) if provider != "openai" => Ok(format!("uses the provider {provider}")),
+            _ if std::env::var_os("CODEX_API_KEY").is_some() => Ok("uses CODEX_API_KEY".into()),
+            _ if plain(app)?.args(["login", "status"]).answer()?.is_some() => {
+                Ok("logged in".into())
+            }
+            _ => Err(problem("Codex is not logged in", LOG_IN)),
+        }
+    }
+
+    /// To commit, it would need to write the files that make git run a program.
+    fn can_commit(&self) -> bool {
+        false
+    }
+
+    fn default_model(&self, _: Tier) -> Option<&'static str> {
+        None
+    }
+
+    fn command(&self, launch: &Launch) -> anyhow::Result<Process> {
+        let Launch { app, task, walls, .. } = *launch;
+        let Turn::Work { prompt } = launch.turn else { anyhow::bail!("Codex cannot compact") };
+        let login = Login::find(app)?;
+        let canary = launch.settings_dir.join(CANARY).display().to_string();
+        let hosts = hosts(walls);
+        let mut for_commands: Map<String, Value> =
+            walls.command_environment.iter().map(|(k, v)| (k.clone(), json!(v))).collect();
+        // At level 0, bash takes Codex's socket for a remote login and reads ~/.bashrc.
+        for_commands.extend([("SHLVL".into(), json!("1")), ("TMPDIR".into(), json!(walls.tmp))]);
+        let mut features: Map<String, Value> =
+            FEATURES_OFF.split_whitespace().map(|name| (name.into(), json!(false))).collect();
+        features.extend([
+            ("hooks".into(), json!(true)),
+            ("network_proxy".into(), json!(!hosts.is_empty())),
+        ]);
+        let settings = json!({
+            "approval_policy": "never",
+            "web_search": "disabled",
+            "allow_login_shell": false,
+            "agents": {"enabled": false},
+            "features": features,
+            "projects": untrusted(task),
+            "default_permissions": "agw",
+            "permissions": {"agw": {
+                "filesystem": filesystem(task, walls, &home(app)),
+                "network": {"enabled": !hosts.is_empty(), "domains": hosts},
+            }},
+            "shell_environment_policy": {
+                "inherit": "all",
+                // The walls' environment holds no secret, and git needs GIT_CONFIG_KEY_0.
+                "ignore_default_excludes": true,
+                "exclude": login.variables.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+                "set": for_commands,
+            },
+            "hooks": {
+                "PreToolUse": guard_hook(launch.guard)?,
+                "SessionStart": [{"hooks": [{"type": "command", "command": shlex::try_join(["touch", &canary])?}]}],
+            },
+        });
+        // Codex loads no AGENTS.md from a folder that it does not trust.
+        let pointer = match task.folder.join("AGENTS.md").exists() {
+            true => "\nThe repository's own instructions are in AGENTS.md. Read them first.\n",
+            false => "",
+        };
+        Ok(Process::new(program()?)
+            .dir(&task.folder)
+            .env_clear()
+            .envs(walls.environment.iter().cloned())
+            .envs(login.variables)
+            // It keeps track of its mounts there, which the agent must not be able to change.
+            .env("TMPDIR", launch.settings_dir)
+            .args(["exec", "--json", "--ignore-user-config", "--ignore-rules"])
+            .args(["--skip-git-repo-check", "--dangerously-bypass-hook-trust"])
+            .args(overrides(&login.settings.into())?)
+            .args(overrides(&settings)?)
+            .args(launch.model.map(|model| format!("--model={model}")))
+            .arg("-")
+            .input(format!("{prompt}{pointer}")))
+    }
+
+    fn reader(&self, settings_dir: &Path) -> Box<dyn Reader> {
+        Box::new(Stream { canary: settings_dir.join(CANARY), ..Stream::default() })
+    }
+
+    fn transcript(&self, _: &App, _: &str) -> Option<Transcript> {
+        None
+    }
+
+    fn interactive(&self, _: &App, task: &Task, session: Option<&str>) -> anyhow::Result<Process> {
+        let guard = guard_hook(&Guard::new("interactive", &task.folder)?)?;
+        // The flag that lets the guard run would let a trusted folder's hooks run unseen too.
+        let settings = json!({"hooks.PreToolUse": guard, "projects": untrusted(task)});
+        Ok(Process::new(program()?)
+            .dir(&task.folder)
+            .args(session.into_iter().flat_map(|id| ["resume", id]))
+            .args(["--no-daemon", "--dangerously-bypass-hook-trust", "--sandbox=workspace-write"])
+            .args(overrides(&settings)?)
+            .arg("--add-dir")
+            .arg(task.folder.with_file_name(SHARED)))
+    }
+}
+
+fn program() -> anyhow::Result<PathBuf> {
+    super::locate("codex", "install Codex: npm install -g @openai/codex")
+}
+
+fn home(app: &App) -> PathBuf {
+    let moved = std::env::var_os("CODEX_HOME").filter(|dir| !dir.is_empty());
+    let home = moved.map_or_else(|| app.dirs.home.join(".codex"), PathBuf::from);
+    dunce::canonicalize(&home).unwrap_or(home)
+}
+
+/// Codex with the environment of a run, away from any repository.
+fn plain(app: &App) -> anyhow::Result<Process> {
+    let codex = Process::new(program()?).dir("/").limit(PATIENCE).env_clear();
+    Ok(codex.envs(environment::inherited(app)).envs(Login::find(app)?.variables))
+}
+
+/// Each top-level key as a `-c key=value`.
+fn overrides(settings: &Value) -> anyhow::Result<Vec<String>> {
+    let mut arguments = Vec::new();
+    for (key, value) in settings.as_object().into_iter().flatten() {
+        arguments.extend(["-c".into(), format!("{key}={}", toml::Value::try_from(value)?)]);
+    }
+    Ok(arguments)
+}
+
+fn guard_hook(guard: &Guard) -> anyhow::Result<Value> {
+    let program = guard.program.to_string_lossy();
+    let words = [&*program].into_iter().chain(guard.args.iter().map(String::as_str));
+    let command = shlex::try_join(words.chain(["--harness", "codex"]))?;
+    let hook = json!({"type": "command", "command": command, "timeout": 30, "onFailure": "block"});
+    Ok(json!([{"matcher": "*", "hooks": [hook]}]))
+}
+
+/// A trusted folder's `.codex/` could bring hooks and MCP servers of its own.
+fn untrusted(task: &Task) -> Map<String, Value> {
+    let distrust =
+        |path: &PathBuf| (path.display().to_string(), json!({"trust_level": "untrusted"}));
+    [&task.clone, &task.folder].into_iter().map(distrust).collect()
+}
+
+fn filesystem(task: &Task, walls: &Walls, home: &Path) -> Map<String, Value> {
+    let present = home.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let own: Vec<PathBuf> = (present.chain(MAY_APPEAR.split_whitespace().map(OsString::from)))
+        .filter(|name| !MUST_STAY_READABLE.iter().any(|needed| name == needed))
+        // These come and go, and a mount on one that has gone fails the command.
+        .filter(|name| {
+            !["-shm", "-wal", "-journal"].iter().any(|end| name.to_string_lossy().ends_with(end))
+        })
+        .map(|name| dunce::canonicalize(home.join(&name)).unwrap_or(home.join(name)))
+        .collect();
+    let writable = [&task.folder, &walls.shared, &walls.tmp].into_iter().chain(&walls.writable);
+    let hidden = walls.hidden.iter().filter(|path| *path != home).chain(&own);
+    let rules = (writable.map(|path| (path, "write")))
+        .chain(walls.read_only.iter().map(|path| (path, "read")))
+        .chain(hidden.map(|path| (path, "deny")))
+        .map(|(path, access)| (path.display().to_string(), json!(access)));
+    [(":root".to_owned(), json!("read"))].into_iter().chain(rules).collect()
+}
+
+/// Codex opens every port of a host, so one port of this machine is left out rather than all.
+fn hosts(walls: &Walls) -> Map<String, Value> {
+    let is_a_local_port = |host: &str| match host.parse::<std::net::SocketAddr>() {
+        Ok(address) => address.ip().is_loopback(),
+        Err(_) => host.starts_with("localhost:"),
+    };
+    let hosts = walls.hosts.iter().filter(|host| !is_a_local_port(host));
+    hosts.map(|host| (host.clone(), json!("allow"))).collect()
+}
+
+struct Login {
+    settings: Map<String, Value>,
+    /// For Codex alone. Its commands do not get them.
+    variables: Vec<(String, OsString)>,
+}
+
+impl Login {
+    fn find(app: &App) -> anyhow::Result<Self> {
+        let path = home(app).join("config.toml");
+        let source = String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()).into_owned();
+        let config: Value = toml::from_str(text::without_bom(&source)).map_err(|error| {
+            problem(format!("{}: {}", path.display(), error.message()), "correct it")
+        })?;
+        let keys = LOGIN_KEYS.split_whitespace();
+        let settings =
+            keys.filter_map(|key| Some((key.into(), config.get(key)?.clone()))).collect();
+        let mut login = Self { settings, variables: Vec::new() };
+        let usual = "CODEX_HOME CODEX_API_KEY CODEX_ACCESS_TOKEN CODEX_CA_CERTIFICATE OPENAI_API_KEY \
+            OPENAI_BASE_URL OPENAI_ORGANIZATION OPENAI_PROJECT";
+        usual.split_whitespace().for_each(|name| login.inherit(name));
+        let name = config["model_provider"].as_str().unwrap_or_default();
+        if let Some(provider) = config["model_providers"][name].as_object() {
+            let provider = login.without_secrets(provider.clone());
+            login.settings.insert("model_providers".into(), json!({name: provider}));
+        }
+        Ok(login)
+    }
+
+    fn inherit(&mut self, name: &str) {
+        self.variables.extend(std::env::var_os(name).map(|value| (name.to_owned(), value)));
+    }
+
+    /// Settings travel on the command line, which any process can read. Secrets go by variable.
+    fn without_secrets(&mut self, mut provider: Map<String, Value>) -> Map<String, Value> {
+        let mut headers = provider.remove("env_http_headers").unwrap_or(json!({}));
+        let named =
+            headers.as_object().into_iter().flat_map(Map::values).chain(provider.get("env_key"));
+        named.filter_map(Value::as_str).for_each(|name| self.inherit(name));
+        let mut by_variable = |secret: &Value| {
+            let name = format!("AGW_CODEX_LOGIN_{}", self.variables.len());
+            self.variables.push((name.clone(), secret.as_str().unwrap_or_default().into()));
+            json!(name)
+        };
+        if let Some(token) = provider.remove("experimental_bearer_token") {
+            provider.insert("env_key".into(), by_variable(&token));
+        }
+        let written = provider.remove("http_headers").unwrap_or_default();
+        for (header, value) in written.as_object().into_iter().flatten() {
+            headers[header] = by_variable(value);
+        }
+        provider.insert("env_http_headers".into(), headers);
+        provider
+    }
+}
+
+/// Reads `codex exec --json`.
+#[derive(Default)]
+struct Stream {
+    canary: PathBuf,
+    session: Option<String>,
+    message: String,
+    is_complete: bool,
+    failure: Option<String>,
+    last_complaint: String,
+}
+
+impl Reader for Stream {
+    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+        let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
+            // The events leave out a call that was refused.
+            if let Some((_, reason)) = line.split_once("blocked by PreToolUse hook: ") {
+                let call = ToolCall { tool: "Codex".into(), subject: String::new() };
+                return Ok(vec![Event::Denied(Denial { call, reason: reason.to_owned() })]);
+            } else if !line.trim().is_empty() {
+                self.last_complaint = line.to_owned();
+            }
+            return Ok(Vec::new());
+        };
+        let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (item, kind) = (&event["item"], word(&event["item"]["type"]));
+        if !matches!(&*kind, "" | "error") && !self.canary.exists() {
+            let hint = "your organisation's requirements may forbid hooks; agw runs no agent without its guard";
+            return Err(problem("Codex did not load agw's hooks", hint));
+        }
+        let call = |tool: &str, subject: &Value| {
+            Event::Tool(ToolCall { tool: tool.into(), subject: word(subject) })
+        };
+        match (&*word(&event["type"]), &*kind) {
+            ("thread.started", _) => self.session = Some(word(&event["thread_id"])),
+            ("turn.completed", _) => self.is_complete = true,
+            ("turn.failed", _) => self.failure = Some(word(&event["error"]["message"])),
+            ("error", _) => return Ok(vec![Event::Notice(word(&event["message"]))]),
+            ("item.started", "command_execution") => {
+                return Ok(vec![call("Bash", &item["command"])]);
+            }
+            ("item.started", "file_change") => {
+                let changes = item["changes"].as_array().into_iter().flatten();
+                return Ok(changes.map(|change| call("apply_patch", &change["path"])).collect());
+            }
+            ("item.completed", "agent_message") => {
+                self.message = word(&item["text"]);
+                return Ok(vec![Event::Text(self.message.clone())]);
+            }
+            _ => {}
+        }
+        Ok(Vec::new())
+    }
+
+    fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report {
+        let cause = text::one_line(self.failure.as_ref().unwrap_or(&self.last_complaint), 600);
+        let says = |signs: &[&str]| signs.iter().any(|sign| cause.to_lowercase().contains(sign));
+        let ending = match status {
+            None => Ending::Stopped,
+            Some(status) if status.success() && self.is_complete => Ending::Done,
+            _ if says(&["401 unauthorized", "sign in again", "missing environment variable"]) => {
+                Ending::LoggedOut { cause, remedy: LOG_IN.into() }
+            }
+            _ if says(&["usage limit", "quota exceeded", "429 too many", "out of credits"]) => {
+                Ending::UsageLimit { cause, until: None }
+            }
+            // It never got as far as the task.
+            _ if self.session.is_none() => {
+                Ending::Unsafe { cause, remedy: "run `codex doctor`".into() }
+            }
+            Some(status) if cause.is_empty() => {
+                Ending::Failed { cause: format!("Codex ended without a result ({status})") }
+            }
+            _ => Ending::Failed { cause },
+        };
+        Report { ending, session: self.session, cost: None, message: self.message, summary: None }
+    }
+}

@@ -1,0 +1,272 @@
+//! `[[tickets]]` and `[hooks]` of the config file.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::worker::App;
+use crate::worker::config::duration;
+use crate::worker::forge::{CommandLine, TokenSource};
+use crate::worker::harness::HarnessKind;
+
+pub const KEY_VARIABLE: &str = "LINEAR_API_KEY";
+pub const MOST_RETRIES: u8 = 3;
+pub const MOST_PARALLEL: usize = 64;
+/// A lease must outlast a few slow pushes.
+pub const SHORTEST_LEASE: Duration = Duration::from_secs(4);
+const HOOK_TIME: Duration = Duration::from_mins(10);
+
+/// One Linear project, and the repository that its tickets are about.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Typed")]
+pub struct TicketsConfig {
+    pub project: String,
+    /// A clone's name in the workspace, or its path.
+    pub repo: String,
+    pub key: TokenSource,
+    pub approval: Approval,
+    pub statuses: Statuses,
+    pub harness: Option<HarnessKind>,
+    pub model: Option<String>,
+    pub timeout: Option<Duration>,
+    pub retries: u8,
+    pub parallel: usize,
+    pub interval: Duration,
+    /// Claims go through a ref on the remote, which is taken over when this long unrenewed.
+    pub lease: Option<Duration>,
+    pub hooks: Hooks,
+    /// As in agent-worker, the post-hooks push and open the request, and agw does neither.
+    pub hooks_publish: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    /// Only the claim leaves the machine without a yes.
+    #[default]
+    #[serde(alias = "Ask", alias = "ASK")]
+    Ask,
+    #[serde(alias = "Auto", alias = "AUTO")]
+    Auto,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Statuses {
+    pub ready: String,
+    pub in_progress: String,
+    pub done: String,
+    /// Without one, a ticket that failed stays in progress.
+    pub failed: Option<String>,
+}
+
+/// What is not given here comes from the next wider setting.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    pub pre: Option<Vec<String>>,
+    pub post: Option<Vec<String>>,
+    #[serde(deserialize_with = "some_duration")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HooksConfig {
+    pre: Option<Vec<String>>,
+    post: Option<Vec<String>>,
+    #[serde(deserialize_with = "some_duration")]
+    timeout: Option<Duration>,
+    /// By the name of the clone's folder.
+    repo: BTreeMap<String, Hooks>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Typed {
+    project: String,
+    repo: String,
+    token_env: Option<String>,
+    token_command: Option<CommandLine>,
+    #[serde(default)]
+    approval: Approval,
+    #[serde(default)]
+    statuses: Statuses,
+    harness: Option<HarnessKind>,
+    model: Option<String>,
+    #[serde(default, deserialize_with = "some_duration")]
+    timeout: Option<Duration>,
+    #[serde(default)]
+    retries: u8,
+    parallel: Option<usize>,
+    #[serde(default, deserialize_with = "some_duration")]
+    interval: Option<Duration>,
+    #[serde(default, deserialize_with = "some_duration")]
+    lease: Option<Duration>,
+    #[serde(default)]
+    hooks: Hooks,
+}
+
+impl Default for Statuses {
+    fn default() -> Self {
+        Self {
+            ready: "Todo".into(),
+            in_progress: "In Progress".into(),
+            done: "Done".into(),
+            failed: None,
+        }
+    }
+}
+
+impl Statuses {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.ready, &self.in_progress, &self.done].into_iter().chain(&self.failed).map(|it| &**it)
+    }
+}
+
+impl Hooks {
+    pub fn or(self, wider: Self) -> Self {
+        Self {
+            pre: self.pre.or(wider.pre),
+            post: self.post.or(wider.post),
+            timeout: self.timeout.or(wider.timeout),
+        }
+    }
+
+    pub fn pre(&self) -> &[String] {
+        self.pre.as_deref().unwrap_or_default()
+    }
+
+    pub fn post(&self) -> &[String] {
+        self.post.as_deref().unwrap_or_default()
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        self.timeout.unwrap_or(HOOK_TIME)
+    }
+}
+
+impl HooksConfig {
+    pub fn for_repo(&self, name: &str) -> Hooks {
+        let all = Hooks { pre: self.pre.clone(), post: self.post.clone(), timeout: self.timeout };
+        self.repo.get(name).cloned().unwrap_or_default().or(all)
+    }
+}
+
+impl TicketsConfig {
+    /// Tells this source's claims from those of another that shares the repository.
+    pub fn source(&self) -> String {
+        format!("{}/{}", self.project, self.statuses.ready.trim()).to_lowercase()
+    }
+
+    /// The rules that hold in either kind of file.
+    pub(super) fn checked(self) -> Result<Self, String> {
+        let ready = self.statuses.ready.trim().to_lowercase();
+        let fault = if self.project.is_empty() || self.repo.is_empty() {
+            "the project and the repository cannot be empty".into()
+        } else if self.retries > MOST_RETRIES {
+            format!("retries is {}, but must be from 0 to {MOST_RETRIES}", self.retries)
+        } else if !(1..=MOST_PARALLEL).contains(&self.parallel) {
+            format!("parallel is {}, but must be from 1 to {MOST_PARALLEL}", self.parallel)
+        } else if [Some(self.interval), self.timeout, self.hooks.timeout]
+            .contains(&Some(Duration::ZERO))
+        {
+            "an interval or a timeout must be more than 0".into()
+        } else if self.lease.is_some_and(|lease| lease < SHORTEST_LEASE) {
+            format!("the lease must be at least {} seconds", SHORTEST_LEASE.as_secs())
+        } else if self.statuses.names().skip(1).any(|name| name.trim().to_lowercase() == ready) {
+            format!(
+                "\"{}\" is the ready status and another one too, so a ticket would run for ever",
+                self.statuses.ready
+            )
+        } else {
+            return Ok(self);
+        };
+        Err(fault)
+    }
+}
+
+impl TryFrom<Typed> for TicketsConfig {
+    type Error = String;
+
+    fn try_from(typed: Typed) -> Result<Self, String> {
+        let key = TokenSource::typed("token", typed.token_env, typed.token_command)?;
+        Self {
+            project: typed.project.trim().to_owned(),
+            repo: typed.repo,
+            key: key.unwrap_or_else(|| TokenSource::Variable(KEY_VARIABLE.into())),
+            approval: typed.approval,
+            statuses: typed.statuses,
+            harness: typed.harness,
+            model: typed.model,
+            timeout: typed.timeout,
+            retries: typed.retries,
+            parallel: typed.parallel.unwrap_or(1),
+            interval: typed.interval.unwrap_or(Duration::from_mins(1)),
+            lease: typed.lease,
+            hooks: typed.hooks,
+            hooks_publish: false,
+        }
+        .checked()
+    }
+}
+
+/// The names of the variables that may hold a Linear key.
+pub fn key_variables(app: &App) -> impl Iterator<Item = &str> {
+    let configured = app.config.tickets.iter().filter_map(|source| match &source.key {
+        TokenSource::Variable(name) => Some(name.as_str()),
+        _ => None,
+    });
+    configured.chain([KEY_VARIABLE])
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    duration(from).map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::worker::config::Config;
+
+    fn parse(source: &str) -> Result<Config, String> {
+        Config::parse(source, Path::new("config.toml"), Path::new("/home/me"))
+            .map_err(|error| error.to_string())
+    }
+
+    const LEAST: &str = "[[tickets]]\nproject = 'p'\nrepo = 'api'\n";
+
+    #[test]
+    fn by_default_a_source_asks_cancels_nothing_and_writes_no_ref() {
+        let source = parse(LEAST).unwrap().tickets.remove(0);
+        assert_eq!(source.approval, Approval::Ask);
+        assert_eq!((source.statuses.failed, source.lease, source.parallel), (None, None, 1));
+    }
+
+    #[test]
+    fn a_setting_that_cannot_work_is_refused() {
+        for (line, fault) in [
+            ("retries = 4", "from 0 to 3"),
+            ("parallel = 0", "from 1 to 64"),
+            ("interval = '0s'", "more than 0"),
+            ("lease = '1s'", "at least 4 seconds"),
+            ("statuses.failed = 'todo'", "for ever"),
+            ("approval = 'yes'", "unknown value `yes`"),
+        ] {
+            let error = parse(&format!("{LEAST}{line}")).unwrap_err();
+            assert!(error.contains(fault), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_narrower_hooks_win_key_by_key() {
+        let config = parse("[hooks]\npre = ['a']\npost = ['b']\n[hooks.repo.api]\npost = []");
+        let hooks = config.unwrap().hooks;
+        assert_eq!(hooks.for_repo("api").pre(), ["a"]);
+        assert!(hooks.for_repo("api").post().is_empty());
+        assert_eq!(hooks.for_repo("web").post(), ["b"]);
+    }
+}

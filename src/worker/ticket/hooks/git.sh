@@ -1,0 +1,28 @@
+#!/bin/sh
+# The `git` that hooks find first. Hooks written for a plain checkout switch branches and commit.
+# Where the task's worktree has that behind it, those steps succeed without doing it again.
+
+in_worktree() {
+    [ "$("$AGW_GIT" rev-parse --show-toplevel 2>/dev/null)" = "$AGW_WORKTREE" ]
+}
+
+case "$*" in
+"commit --amend"* | "commit --allow-empty "*) ;;
+commit | "commit "*)
+    if in_worktree && [ -z "$("$AGW_GIT" status --porcelain --untracked-files=normal)" ] &&
+        [ -n "$("$AGW_GIT" rev-list -1 "$AGW_BASE..HEAD")" ]; then
+        echo "agw: the work is already committed"
+        exit 0
+    fi
+    ;;
+"checkout -"[bB]" $AGW_BRANCH" | "checkout -"[bB]" $AGW_BRANCH "* | \
+    "switch -"[cC]" $AGW_BRANCH" | "switch -"[cC]" $AGW_BRANCH "* | \
+    "checkout $AGW_DEFAULT_BRANCH" | "switch $AGW_DEFAULT_BRANCH" | \
+    pull | "pull --ff-only" | "pull --rebase" | "pull origin $AGW_DEFAULT_BRANCH")
+    if [ -n "$AGW_STAYS_ON_BRANCH" ] && in_worktree; then
+        echo "agw: staying on $AGW_BRANCH, which was cut from the fetched $AGW_DEFAULT_BRANCH"
+        exit 0
+    fi
+    ;;
+esac
+exec "$AGW_GIT" "$@"

@@ -1,0 +1,308 @@
+//! One claimed ticket from end to end: task folder, pre-hooks, agent, post-hooks, report.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Context;
+
+use super::claim::{Claim, Loss, Verdict, WorkResult};
+use super::handover::Handover;
+use super::link::Link;
+use super::log::{Level, Transcript};
+use super::report::{self, Failure, Stage};
+use super::{Approval, Hooks, TicketsConfig, hooks};
+use crate::common::{error, text};
+use crate::worker::git::Repo;
+use crate::worker::queue::{Ending, Fingerprint};
+use crate::worker::run::{self, ContextFile, RunKind, RunRequest};
+use crate::worker::task::{self, Holder, Start, Task, TaskKind, TaskLock, TaskName, TaskSpec};
+use crate::worker::{App, drafts};
+
+pub struct Pipeline<'a> {
+    pub app: &'a App,
+    pub config: &'a TicketsConfig,
+    pub repo: &'a Repo,
+    pub say: &'a dyn Fn(Level, &str),
+    /// What the scheduler is to count as dealt with.
+    pub fingerprint: &'a Fingerprint,
+    /// Set when the worker is to end at once.
+    pub stop: &'a AtomicBool,
+}
+
+/// A ticket's task, held by this worker.
+struct Bench {
+    task: Task,
+    lock: TaskLock,
+    hooks: Hooks,
+}
+
+/// Why an attempt did not get through.
+enum Halt {
+    Failed(Failure),
+    /// By a signal, by `agw-run stop`, or because the claim is lost.
+    Interrupted,
+    Lost(Loss),
+    /// It says nothing about the ticket, so it uses up no retry.
+    NoAgent(Ending),
+    /// Linear or the remote cannot be asked. The next poll takes the ticket up again.
+    Unreachable(anyhow::Error),
+}
+
+pub fn task_name(repo: &Repo, identifier: &str) -> anyhow::Result<TaskName> {
+    TaskName::new(TaskKind::WorkItem, &repo.name(), identifier)
+}
+
+impl Pipeline<'_> {
+    pub fn run(&self, mut claim: Claim) -> anyhow::Result<Ending> {
+        let mut tell = |line: &str| (self.say)(Level::Info, line);
+        let transcript = &mut Transcript::new(&mut tell, Some(claim.linear().key.clone()));
+        // A fault of this machine's must not move every ticket to failed.
+        let mut bench = match self.set_up(&claim, transcript) {
+            Err(error) if !claim.is_resumed => return claim.release().and(Err(error)),
+            bench => bench?,
+        };
+        claim.begin()?;
+        let verb = if claim.is_resumed { "Taking up again" } else { "Claimed" };
+        transcript.say(&format!(
+            "{verb}: {} ({})",
+            claim.record.title,
+            bench.task.folder.display()
+        ));
+
+        let mut last_failure = None;
+        while claim.record.result.is_none() {
+            match self.attempt(&claim, &mut bench, last_failure.take(), transcript) {
+                Ok(result) => claim.record.result = Some(result),
+                Err(Halt::Failed(failure)) => {
+                    claim.record.failures += 1;
+                    let (count, most) = (claim.record.failures, self.config.retries + 1);
+                    let Failure { stage, cause, .. } = &failure;
+                    let said = format!("Attempt {count} of {most} failed in {stage}: {cause}");
+                    (self.say)(Level::Warn, &said);
+                    let result = report::failed(bench.task.name.as_str(), &failure, count);
+                    claim.record.result = (count >= most).then_some(result);
+                    last_failure = Some(failure);
+                }
+                Err(halt) => return self.break_off(claim, &bench, halt),
+            }
+            claim.save()?;
+        }
+        self.report(claim, &bench, last_failure)
+    }
+
+    fn set_up(&self, claim: &Claim, transcript: &mut Transcript) -> anyhow::Result<Bench> {
+        for name in self.config.statuses.names() {
+            claim.ticket.team.status(name)?;
+        }
+        let name = task_name(self.repo, &claim.record.identifier)?;
+        let lock = TaskLock::take(self.app, &name, Holder::Worker)?;
+        let branch = format!("agent/task-{}", claim.record.identifier);
+        let spec = TaskSpec {
+            // Another worker may have pushed it before it died.
+            start: Start::RemoteBranch(branch.clone()),
+            branch: Some(branch),
+            ..TaskSpec::new(name, &self.repo.root)
+        };
+        drafts::before_set_up(self.app, &spec.name);
+        let (task, notices) = task::set_up(self.app, &spec, &lock)?;
+        lock.notices.iter().chain(&notices).for_each(|notice| transcript.say(notice));
+        Link::new(self.config, &claim.ticket).save(&task)?;
+        let hooks = hooks::of(self.app, &task)?;
+        if claim.record.result.is_none() {
+            run::check(self.app, &task, &self.request(&hooks, None))?;
+            self.handover(&task, claim).retire_earlier_report()?;
+        }
+        Ok(Bench { task, lock, hooks })
+    }
+
+    fn request(&self, hooks: &Hooks, last_failure: Option<Failure>) -> RunRequest {
+        let usual = RunRequest::new(self.app, RunKind::Fix);
+        let describe = |Failure { stage, cause, output }| {
+            let text =
+                format!("The last attempt failed in the stage {stage}: {cause}\n\n{output}\n");
+            ContextFile::new("last-attempt.md", text)
+        };
+        RunRequest {
+            context: last_failure.map(describe).into_iter().collect(),
+            harness: self.config.harness.unwrap_or(usual.harness),
+            model: self.config.model.clone(),
+            timeout: self.config.timeout.or(usual.timeout),
+            // agent-worker has no budget, so a file of its own cannot set one.
+            budget: usual.budget.filter(|_| !self.config.hooks_publish),
+            is_background: true,
+            is_in_pipeline: true,
+            leave_uncommitted: self.is_auto() && hooks::commit(hooks.post()),
+            ..usual
+        }
+    }
+
+    fn attempt(
+        &self,
+        claim: &Claim,
+        bench: &mut Bench,
+        last_failure: Option<Failure>,
+        transcript: &mut Transcript,
+    ) -> Result<WorkResult, Halt> {
+        let Bench { task, lock, hooks } = bench;
+        // A post-hook that merges the branch completes the ticket by itself.
+        let is_publishing = Cell::new(false);
+        let counts = |loss: &Loss| !(is_publishing.get() && matches!(loss, Loss::Completed(_)));
+        let stop = || {
+            self.stop.load(Ordering::Relaxed)
+                || lock.is_asked_to_stop()
+                || claim.loss().as_ref().is_some_and(counts)
+        };
+        let halt = |stage: Stage, error: anyhow::Error, transcript: &mut Transcript| match stop() {
+            true => Halt::Interrupted,
+            false => Halt::Failed(Failure {
+                stage,
+                cause: transcript.masked(&format!("{error:#}")),
+                output: transcript.take_tail(),
+            }),
+        };
+
+        let runner = hooks::Runner { app: self.app, task, lock, hooks, stop: &stop };
+        (runner.prepare(self.is_auto(), transcript).and_then(|()| follow_branch(task)))
+            .map_err(|error| halt(Stage::PreHook, error, transcript))?;
+        transcript.take_tail();
+
+        let request = self.request(hooks, last_failure);
+        let mut tell = |event: &run::Event| match event {
+            run::Event::Notice(_) => transcript.say(&event.to_string()),
+            _ => transcript.output(&event.to_string()),
+        };
+        let worked = match run::run(self.app, task, lock, &request, &stop, &mut tell) {
+            Ok(outcome) => self.judge(claim, task, &request, outcome.ending)?,
+            Err(error) => Err(error),
+        };
+        worked.map_err(|error| halt(Stage::Executor, error, transcript))?;
+        let agent_output = transcript.take_tail();
+
+        // Work that is done is not paid for again because Linear is down.
+        let loss = claim.confirm().or_else(|_| claim.ensure_held().map(|()| None));
+        if let Some(loss) = loss.map_err(Halt::Unreachable)? {
+            return Err(Halt::Lost(loss));
+        }
+        is_publishing.set(true);
+        let may_publish = || claim.ensure_held();
+        if self.is_auto() {
+            let runner = hooks::Runner { app: self.app, task, lock, hooks, stop: &stop };
+            (runner.post(&may_publish, transcript))
+                .map_err(|error| halt(Stage::PostHook, error, transcript))?;
+        }
+        if !self.config.hooks_publish {
+            (self.handover(task, claim).code(hooks, transcript))
+                .map_err(|error| halt(Stage::Publish, error, transcript))?;
+        }
+        Ok(report::done(&task.branch, &agent_output, &transcript.take_tail()))
+    }
+
+    /// The inner error is the agent's failure at this ticket.
+    fn judge(
+        &self,
+        claim: &Claim,
+        task: &Task,
+        request: &RunRequest,
+        ending: run::Ending,
+    ) -> Result<anyhow::Result<()>, Halt> {
+        use run::Ending::*;
+        let unavailable = |remedy: &str, until| {
+            let (cause, remedy) = (ending.to_string(), remedy.to_owned());
+            Err(Halt::NoAgent(Ending::AgentUnavailable { cause, remedy, until }))
+        };
+        let cause = match &ending {
+            Done if request.leave_uncommitted => return Ok(Ok(())),
+            Done => return Ok(self.commit_the_rest(claim, task)),
+            Stopped => return Err(Halt::Interrupted),
+            UsageLimit { until, .. } => return unavailable("wait, or `agw-run resume`", *until),
+            LoggedOut { remedy, .. } | Unsafe { remedy, .. } => return unavailable(remedy, None),
+            TimedOut => format!("timed out after {:?}", request.timeout.unwrap_or_default()),
+            Failed { cause } => cause.clone(),
+            OverBudget | Crashed => ending.to_string(),
+        };
+        Ok(Err(anyhow::anyhow!(cause)))
+    }
+
+    fn commit_the_rest(&self, claim: &Claim, task: &Task) -> anyhow::Result<()> {
+        let subject = format!("{}: {}", claim.record.identifier, claim.record.title);
+        run::commit_for_agent(task, &text::one_line(&subject, 200))
+            .context("cannot commit the agent's changes")?;
+        let is_empty = task.repo()?.is_ancestor(&task.tip()?, &task.base)?;
+        anyhow::ensure!(self.config.hooks_publish || !is_empty, "the agent changed nothing");
+        Ok(())
+    }
+
+    fn report(
+        &self,
+        claim: Claim,
+        bench: &Bench,
+        failure: Option<Failure>,
+    ) -> anyhow::Result<Ending> {
+        let result = claim.record.result.clone().context("the ticket has no result")?;
+        let moves = match claim.confirm()? {
+            None => true,
+            Some(Loss::Completed(_)) => false,
+            Some(loss) => return self.break_off(claim, bench, Halt::Lost(loss)),
+        };
+        self.handover(&bench.task, &claim).report(&result, moves)?;
+        claim.release()?;
+        let kept = format!("the work is kept in {}", bench.task.folder.display());
+        Ok(match (result.verdict, failure) {
+            (Verdict::Done, _) => {
+                Ending::Done { fingerprint: self.fingerprint.clone(), commit: None }
+            }
+            (Verdict::Failed, Some(it)) => {
+                Ending::Failed(format!("failed in {}; {kept}", it.stage))
+            }
+            (Verdict::Failed, None) => Ending::Failed(format!("failed; {kept}")),
+        })
+    }
+
+    /// Ends the claim without a report. The work stays in the task's folder.
+    fn break_off(&self, claim: Claim, bench: &Bench, halt: Halt) -> anyhow::Result<Ending> {
+        let warn = |what: &str| (self.say)(Level::Warn, what);
+        let loss = match halt {
+            Halt::Unreachable(error) => return Err(error),
+            Halt::NoAgent(ending) => return claim.give_back().map(|()| ending),
+            Halt::Lost(loss) => Some(loss),
+            Halt::Interrupted | Halt::Failed(_) => claim.loss(),
+        };
+        match loss {
+            // Whoever holds the lease next finishes the ticket, and that may be this worker.
+            Some(Loss::Lease) => return Ok(Ending::Postponed(Loss::Lease.to_string())),
+            Some(loss) => {
+                warn(&format!("Stopped, since {loss}"));
+                claim.release()?;
+            }
+            // Made ready again, it would be back at the next poll.
+            None if bench.lock.is_asked_to_stop() => {
+                warn("Stopped; the ticket stays in progress, and is yours");
+                claim.release()?;
+            }
+            None => match claim.give_back() {
+                Ok(()) => warn(&format!("Stopped, and back in {}", self.config.statuses.ready)),
+                Err(cause) => warn(&format!("Stopped, still claimed: {}", error::describe(&cause))),
+            },
+        }
+        Ok(Ending::Stopped)
+    }
+
+    fn handover<'a>(&'a self, task: &'a Task, claim: &'a Claim) -> Handover<'a> {
+        Handover { app: self.app, config: self.config, task, claim }
+    }
+
+    fn is_auto(&self) -> bool {
+        self.config.approval == Approval::Auto
+    }
+}
+
+/// A pre-hook may make a branch of another name, which then is the task's.
+fn follow_branch(task: &mut Task) -> anyhow::Result<()> {
+    let head = task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()?.unwrap_or_default();
+    let branch =
+        head.strip_prefix("refs/heads/").context("the pre-hooks left no branch checked out")?;
+    if branch == task.branch {
+        return Ok(());
+    }
+    task.update(|record| (record.branch, record.made_by_agw) = (branch.to_owned(), false))
+}

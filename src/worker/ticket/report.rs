@@ -1,0 +1,82 @@
+//! The closing comment on a ticket. Its headings are agent-worker's, which people filter by.
+
+use std::fmt;
+
+use super::claim::{Verdict, WorkResult};
+
+const COMPLETED: &str = "## Agent Worker Completed";
+const FAILURE: &str = "## Agent Worker Failure";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    PreHook,
+    Executor,
+    PostHook,
+    /// The push or the request, where agw makes them itself.
+    Publish,
+}
+
+/// Its texts are masked already.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub stage: Stage,
+    pub cause: String,
+    pub output: String,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::PreHook => "pre-hook",
+            Self::Executor => "executor",
+            Self::PostHook => "post-hook",
+            Self::Publish => "publish",
+        })
+    }
+}
+
+pub fn done(branch: &str, agent_output: &str, published: &str) -> WorkResult {
+    let mut comment = format!("{COMPLETED}\n\n**Branch:** `{branch}`\n");
+    comment += &quoted("The end of the agent's output", agent_output);
+    comment += &quoted("After that", published);
+    WorkResult { verdict: Verdict::Done, comment }
+}
+
+pub fn failed(task: &str, failure: &Failure, attempts: u8) -> WorkResult {
+    let mut comment = format!("{FAILURE}\n\n**Stage:** {}\n", failure.stage);
+    if attempts > 1 {
+        comment += &format!("\n**Attempts:** {attempts}\n");
+    }
+    comment += &quoted("Cause", &failure.cause);
+    comment += &quoted("The end of the output", &failure.output);
+    comment += &format!("\nThe work so far is kept in the task `{task}`.\n");
+    WorkResult { verdict: Verdict::Failed, comment }
+}
+
+/// Where the output is on another machine, or must not be posted.
+pub fn without_output(verdict: Verdict) -> WorkResult {
+    let heading = if verdict == Verdict::Done { COMPLETED } else { FAILURE };
+    let text = "The output is in the log of the worker that did the work.";
+    WorkResult { verdict, comment: format!("{heading}\n\n{text}\n") }
+}
+
+/// In a fence that the text cannot close, so that it mentions nobody and loads no image.
+fn quoted(label: &str, text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("\n**{label}:**\n\n{fence}\n{text}\n{fence}\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_cannot_leave_its_fence() {
+        let comment = done("agent/task-ENG-1", "```\n@everyone ![](x)", "").comment;
+        assert!(comment.ends_with("\n````\n```\n@everyone ![](x)\n````\n"), "{comment}");
+    }
+}
