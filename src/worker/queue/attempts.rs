@@ -38,8 +38,11 @@ impl State {
         ending: &Ending,
         now: Timestamp,
     ) {
-        let is_free = !matches!(ending, Ending::Done { .. } | Ending::Failed(_) | Ending::Stopped);
-        if is_free {
+        let has_spent = matches!(
+            ending,
+            Ending::Done { .. } | Ending::Failed(_) | Ending::Interrupted(_) | Ending::Stopped
+        );
+        if !has_spent {
             self.starts.retain(|start| (start.at, &start.task) != (began, &item.facts.task));
         }
         match ending {
@@ -58,7 +61,7 @@ impl State {
             Ending::Done { fingerprint, commit } => (fingerprint, commit.clone()),
             // The owner stopped it, and would not want it back at the next poll.
             Ending::Stopped => (&item.facts.fingerprint, None),
-            Ending::Failed(cause) => {
+            Ending::Failed(cause) | Ending::NotStarted(cause) => {
                 if let Some(setback) = &mut history.setback {
                     (setback.at, setback.cause) = (now, cause.clone());
                 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 /// Whether less than `span` has passed since `then`.
 ///
@@ -14,6 +14,10 @@ pub fn is_within(then: Timestamp, span: Duration, now: Timestamp) -> bool {
 /// Whether a wait that is never set to more than `longest` still lasts.
 pub fn lasts(until: Timestamp, longest: Duration, now: Timestamp) -> bool {
     now < until && is_within(until, longest, now)
+}
+
+pub fn is_today(then: Timestamp, now: &ZonedDateTime) -> bool {
+    now.time_zone().to_datetime(then).date() == now.datetime().date()
 }
 
 /// What is left of `span`, counted from `then`.

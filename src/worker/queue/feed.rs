@@ -66,6 +66,10 @@ pub enum Ending {
     /// It could not start, by no fault of the item's. It is tried again after the next poll.
     Postponed(String),
     Failed(String),
+    /// It failed before any agent ran. That uses up a try, and none of the caps.
+    NotStarted(String),
+    /// An agent ran and was cut short, by no fault of the item's. That uses up no try.
+    Interrupted(String),
     /// By the owner, or by the scheduler.
     Stopped,
     /// The agent is out of quota or logged out.

@@ -132,9 +132,9 @@ pub struct TopicFacts {
     pub same_as: Option<String>,
     #[serde(default)]
     pub pipeline: PipelineState,
-    /// A job has failed while others run, so the list will not show when the last one ends.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_failing: bool,
+    /// Since when a job has failed while others run. No list shows when the last one ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failing_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub has_conflict: Option<bool>,
     /// The head that the owner last reviewed in person.

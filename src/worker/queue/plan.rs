@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::clock::{self, is_within, roughly};
+use super::clock::{self, is_today, is_within, roughly};
 use super::{AgentTrouble, Item, QueueConfig, Snooze, State, TroubleKind, Work};
 
 pub const FIVE_HOURS: Duration = Duration::from_hours(5);
@@ -17,6 +17,8 @@ const BACK_OFF: [Duration; 2] = [Duration::from_mins(15), Duration::from_hours(1
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub is_paused: bool,
+    /// In USD, the most that one run may cost.
+    pub run_budget: f64,
     /// Tasks in which an agent is at work.
     pub running: BTreeSet<String>,
     /// Tasks that the owner has open.
@@ -122,6 +124,13 @@ impl AgentTrouble {
     }
 }
 
+impl State {
+    /// In USD, on all runs that have ended, the owner's own too.
+    pub fn spent_today(&self, now: &ZonedDateTime) -> f64 {
+        self.spending.iter().filter(|spent| is_today(spent.at, now)).map(|spent| spent.usd).sum()
+    }
+}
+
 /// Every item with its decision, the most pressing first.
 pub fn plan<'a>(
     config: &QueueConfig,
@@ -222,6 +231,7 @@ struct Room<'a> {
     feed_places: BTreeMap<String, usize>,
     today: Vec<Work>,
     spent_today: f64,
+    run_budget: f64,
     in_five_hours: usize,
     in_this_poll: usize,
     running: usize,
@@ -234,16 +244,14 @@ impl<'a> Room<'a> {
         state: &State,
         now: &ZonedDateTime,
     ) -> Self {
-        let is_today =
-            |at: Timestamp| now.time_zone().to_datetime(at).date() == now.datetime().date();
         let starts = state.starts.iter();
-        let spending = state.spending.iter().filter(|spent| is_today(spent.at));
         let running = state.items.values().filter(|it| snapshot.running.contains(&it.facts.task));
         Self {
             config,
             feed_places: snapshot.feed_places.clone(),
-            today: starts.clone().filter(|it| is_today(it.at)).map(|it| it.work).collect(),
-            spent_today: spending.map(|spent| spent.usd).sum(),
+            today: starts.clone().filter(|it| is_today(it.at, now)).map(|it| it.work).collect(),
+            spent_today: state.spent_today(now),
+            run_budget: snapshot.run_budget,
             in_five_hours: starts
                 .filter(|it| is_within(it.at, FIVE_HOURS, now.timestamp()))
                 .count(),
@@ -268,6 +276,9 @@ impl<'a> Room<'a> {
         self.in_five_hours += 1;
         self.in_this_poll += 1;
         unless(self.running >= config.parallel, || Hold::Parallel)?;
+        // A run's cost is known only at its end, so runs side by side must fit at their dearest.
+        let at_worst = self.spent_today + self.run_budget * (self.running + 1) as f64;
+        unless(self.running > 0 && at_worst > budget, || Hold::Parallel)?;
         self.running += 1;
         places.into_iter().for_each(|places| *places -= 1);
         Ok(())

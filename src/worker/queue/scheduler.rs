@@ -9,11 +9,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::clock::is_within;
+use super::clock::{age, is_within};
 use super::plan::{Decision, Snapshot, plan};
 use super::{Ending, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, digest, world};
 use crate::common::lock::Lock;
-use crate::common::{mask, text};
+use crate::common::{error, mask, text};
 use crate::worker::App;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -21,6 +21,7 @@ const TICK: Duration = Duration::from_millis(200);
 const WHEN_OFFLINE: Duration = Duration::from_mins(1);
 /// Runs go to the most pressing items of all feeds, unless one takes longer than this to answer.
 const SLOW_FEED: Duration = Duration::from_secs(10);
+const SHORTEST_SLEEP: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
@@ -80,6 +81,7 @@ struct Run {
     item: Item,
     work: Work,
     at: Timestamp,
+    began: Instant,
     stop: Arc<AtomicBool>,
 }
 
@@ -121,7 +123,9 @@ pub fn run(
                 this.carry_on_after(started);
                 switches = this.switches();
             }
-            this.read_due_feeds(until);
+            if !is_plan_due {
+                this.read_due_feeds(until);
+            }
         }
         let is_reading = signals_seen == 0 && this.slots.iter().any(|slot| slot.is_reading);
         let is_busy = !this.runs.is_empty() || this.slots.iter().any(|slot| slot.is_tidying);
@@ -167,6 +171,22 @@ impl Slot {
                 && !self.is_reading
                 && (steady.elapsed() >= interval || !is_within(wall, interval, Timestamp::now()))
         })
+    }
+}
+
+impl Run {
+    /// Takes the blame off the item for what this process or the machine did to its run.
+    fn judge(&self, ending: Ending, now: Timestamp) -> Ending {
+        // The steady clock stands still while the machine sleeps, and the network drops.
+        let has_slept = age(self.at, now) > self.began.elapsed() + SHORTEST_SLEEP;
+        match ending {
+            Ending::Stopped if self.stop.load(Ordering::Relaxed) => {
+                Ending::Interrupted("it was interrupted".into())
+            }
+            Ending::Failed(_) if has_slept => Ending::Interrupted("the machine slept".into()),
+            Ending::NotStarted(_) if has_slept => Ending::Postponed("the machine slept".into()),
+            ending => ending,
+        }
     }
 }
 
@@ -221,7 +241,7 @@ impl Scheduler<'_> {
             }
             Message::Ended(key, ending) => {
                 if let Some(run) = self.runs.remove(&key) {
-                    self.finish(&run, &ending)?;
+                    self.finish(&run, &run.judge(ending, Timestamp::now()))?;
                 }
             }
         }
@@ -302,8 +322,8 @@ impl Scheduler<'_> {
             (self.report)(Event::Started { item: &item, work });
             self.slots[slot].started += 1;
             let (feed, stop) = (self.slots[slot].feed.clone(), Arc::<AtomicBool>::default());
-            let run =
-                Run { slot, item: item.clone(), work, at: now.timestamp(), stop: stop.clone() };
+            let (at, began) = (now.timestamp(), Instant::now());
+            let run = Run { slot, item: item.clone(), work, at, began, stop: stop.clone() };
             self.runs.insert(item.facts.key.clone(), run);
             self.spawn(move |app| {
                 let ending = surviving_a_panic(|| feed.work(app, &item, &stop));
@@ -314,12 +334,12 @@ impl Scheduler<'_> {
     }
 
     fn finish(&mut self, run: &Run, ending: &Ending) -> anyhow::Result<()> {
-        let interrupted = Ending::Postponed("it was interrupted".into());
-        let is_ours = *ending == Ending::Stopped && run.stop.load(Ordering::Relaxed);
-        let ending = if is_ours { &interrupted } else { ending };
         let (slot, key) = (&mut self.slots[run.slot], &run.item.facts.key);
         match ending {
-            Ending::Failed(_) | Ending::AgentUnavailable { .. } => self.has_failed = true,
+            Ending::Failed(_) | Ending::NotStarted(_) | Ending::AgentUnavailable { .. } => {
+                self.has_failed = true;
+            }
+            Ending::Interrupted(cause) => _ = slot.postponed.insert(key.clone(), cause.clone()),
             Ending::Needless(_) | Ending::Postponed(_) => {
                 slot.started = slot.started.saturating_sub(1);
                 let cause = match ending {
@@ -350,11 +370,28 @@ impl Scheduler<'_> {
 }
 
 fn failure(error: &anyhow::Error) -> Ending {
-    Ending::Failed(text::one_line(&mask::mask(&format!("{error:#}")), 300))
+    let cause = text::one_line(&mask::mask(&format!("{error:#}")), 250);
+    let remedy = error::hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default();
+    Ending::NotStarted(cause + &remedy)
 }
 
 /// A thread that died without a word would be waited for without end.
 fn surviving_a_panic<T>(job: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
     catch_unwind(AssertUnwindSafe(job))
         .unwrap_or_else(|_| anyhow::bail!("agw met a bug of its own"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_across_a_sleep_is_not_the_items() {
+        let (item, at, began) = (Item::default(), Timestamp::now(), Instant::now());
+        let run = Run { slot: 0, item, work: Work::Review, at, began, stop: Arc::default() };
+        let failed = Ending::Failed("connection lost".into());
+        assert_eq!(run.judge(failed.clone(), at), failed);
+        let morning = at + Duration::from_hours(9);
+        assert_eq!(run.judge(failed, morning), Ending::Interrupted("the machine slept".into()));
+    }
 }

@@ -39,7 +39,8 @@ impl From<RunKind> for Work {
 }
 
 pub fn snapshot(app: &App) -> anyhow::Result<Snapshot> {
-    let mut snapshot = Snapshot { is_paused: super::is_paused(&app.dirs), ..Snapshot::default() };
+    let (is_paused, run_budget) = (super::is_paused(&app.dirs), app.config.run.budget);
+    let mut snapshot = Snapshot { is_paused, run_budget, ..Snapshot::default() };
     for name in Task::names(app) {
         match TaskLock::holder(app, &name)? {
             Some(Holder::Worker) => _ = snapshot.running.insert(name.to_string()),

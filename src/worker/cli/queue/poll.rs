@@ -78,8 +78,9 @@ fn outcome(app: &App, task: &str, ending: &Ending) -> String {
             }
         }
         Ending::Needless(_) => "no longer needs a run".into(),
-        Ending::Postponed(cause) => format!("put off: {cause}"),
+        Ending::Postponed(cause) | Ending::Interrupted(cause) => format!("put off: {cause}"),
         Ending::Failed(cause) => cause.clone(),
+        Ending::NotStarted(cause) => format!("could not start: {cause}"),
         Ending::Stopped => "stopped".into(),
         Ending::AgentUnavailable { cause, remedy, .. } => format!("{cause}. Next: {remedy}"),
     }

@@ -71,8 +71,12 @@ fn tell(log: &Log, event: &Event, signals: usize) {
         }
         Event::Ended { task, ending } => match ending {
             Ending::Done { .. } => (Level::Info, *task, "done".into()),
-            Ending::Failed(cause) => (Level::Error, *task, cause.clone()),
-            Ending::Postponed(cause) => (Level::Warn, *task, format!("put off: {cause}")),
+            Ending::Failed(cause) | Ending::NotStarted(cause) => {
+                (Level::Error, *task, cause.clone())
+            }
+            Ending::Postponed(cause) | Ending::Interrupted(cause) => {
+                (Level::Warn, *task, format!("put off: {cause}"))
+            }
             Ending::Needless(_) => (Level::Debug, *task, "taken, or no longer ready".into()),
             Ending::AgentUnavailable { cause, remedy, .. } => {
                 (Level::Error, *task, format!("{cause}. No ticket starts for now. Next: {remedy}"))

@@ -12,7 +12,8 @@ use crate::worker::source::DESCRIPTION;
 
 const LONGEST_TITLE: usize = 200;
 
-/// `same_as` is [`TopicFacts::same_as`]. The task and the clone are taken over from `known`, and are otherwise left empty.
+/// `same_as` is [`TopicFacts::same_as`]. The task and the clone are taken over from `known`, and
+/// are otherwise left empty.
 pub fn assess(
     config: &QueueConfig,
     topic: &Topic,
@@ -37,11 +38,13 @@ pub fn assess(
     };
     let request = topic.request.as_ref();
     let reviewed_head = request.and_then(|request| reviewed_head(&view, request, earlier));
+    let is_awaited =
+        |request: &Request| listed.is_awaited || request.awaited.iter().any(|it| it.is(me));
     match (topic.state, request) {
         (TopicState::Open, Some(request)) if view.is_own_request() => {
             own_request(&mut facts, &view, request);
         }
-        (TopicState::Open, Some(request)) if listed.is_awaited || reviewed_head.is_some() => {
+        (TopicState::Open, Some(request)) if is_awaited(request) || reviewed_head.is_some() => {
             let diff = same_as.as_ref().unwrap_or(&request.head);
             let seen = Seen {
                 by_the_owner: reviewed_head.as_deref(),
@@ -62,6 +65,9 @@ pub fn assess(
         let since = same_head.and_then(|facts| facts.busy_bot.as_ref()).map_or(now, |it| it.since);
         facts.busy_bot = busy_bot(config, request).map(|name| BusyBot { name, since });
     }
+    let is_failing = request.filter(|_| view.is_own_request()).is_some_and(|request| {
+        request.pipeline.state == PipelineState::Running && !request.pipeline.failed.is_empty()
+    });
     facts.topic = Some(TopicFacts {
         locator: topic.locator.clone(),
         fetched_at: now,
@@ -69,9 +75,7 @@ pub fn assess(
         head: request.map(|request| request.head.clone()).unwrap_or_default(),
         same_as,
         pipeline: request.map(|request| request.pipeline.state).unwrap_or_default(),
-        is_failing: request.filter(|_| view.is_own_request()).is_some_and(|request| {
-            request.pipeline.state == PipelineState::Running && !request.pipeline.failed.is_empty()
-        }),
+        failing_since: is_failing.then(|| earlier.and_then(|it| it.failing_since).unwrap_or(now)),
         has_conflict: request.and_then(|request| request.has_conflict),
         reviewed_head,
         clone: earlier.and_then(|earlier| earlier.clone.clone()),

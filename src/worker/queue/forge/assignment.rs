@@ -77,6 +77,13 @@ impl Assignment {
         // A run of another kind, such as a triage of what needs a review, settles nothing.
         let settles =
             self.facts.work.is_none_or(|work| work == kind.into() || work == Work::Triage);
+        // A review that nobody had asked for is not done again when somebody does.
+        let mut dealt_with = self.facts.clone();
+        if kind == RunKind::Review && !has(|cause| cause.head().is_some()) {
+            let diff = known.filter(|it| !it.is_own && !it.head.is_empty());
+            let diff = diff.map(|it| it.same_as.as_ref().unwrap_or(&it.head));
+            dealt_with.fingerprint.extend(diff.cloned().map(Cause::Head));
+        }
         Ok(RunRequest {
             goals: goals
                 .into_iter()
@@ -86,7 +93,7 @@ impl Assignment {
                 .into_iter()
                 .map(|(name, text)| ContextFile::new(name, hide(text)))
                 .collect(),
-            fingerprint: world::receipt(&self.facts).filter(|_| settles),
+            fingerprint: world::receipt(&dealt_with).filter(|_| settles),
             access: self.source.config.agent_access()?,
             last_notes: self.last_notes(),
             is_background,

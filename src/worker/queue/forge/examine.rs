@@ -67,8 +67,13 @@ impl Examiner<'_> {
             return None;
         }
         let task = self.places.task(&facts.task);
-        let is_equal =
-            |commits: &Commits, old: &str| commits.is_same_as(old, task).unwrap_or(false);
+        // After a rebase, only the head last seen is an ancestor of what the owner adds.
+        let last_seen = known.and_then(|item| item.facts.topic.as_ref());
+        let is_equal = |commits: &Commits, old: &str| {
+            let alias = last_seen.filter(|it| it.same_as.as_deref() == Some(old));
+            let mut heads = alias.map(|it| &*it.head).into_iter().chain([old]);
+            heads.any(|head| commits.is_same_as(head, task).unwrap_or(false))
+        };
         self.with_commits(topic, facts, |commits| {
             earlier.into_iter().find(|old| is_equal(commits, old))
         })?

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::assignment::Assignment;
 use super::examine::Examiner;
@@ -11,10 +11,12 @@ use super::places::Places;
 use crate::common::error;
 use crate::worker::App;
 use crate::worker::forge::ForgeConfig;
-use crate::worker::queue::{Cause, Ending, Item, Work};
+use crate::worker::queue::{Cause, Ending, Item, State, Work};
 use crate::worker::run::{self, Goal, Outcome, RunKind};
 use crate::worker::source::Source;
 use crate::worker::task::{self, Holder, TaskLock, TaskName};
+
+const CENT: f64 = 0.01;
 
 pub fn work(
     app: &App,
@@ -72,7 +74,14 @@ pub fn work(
     if is_stopped() {
         return Ok(Ending::Stopped);
     }
+    let spent = State::load(&app.dirs)?.spent_today(&ZonedDateTime::now());
+    let left = (app.config.queue.daily_budget_usd - spent).max(CENT);
+    let is_days_last = left < app.config.run.budget;
+    request.budget = if is_days_last { Some(left) } else { request.budget };
     let outcome = run::run(app, &task, &lock, &request, &is_stopped, &mut |_| {})?;
+    if is_days_last && outcome.ending == run::Ending::OverBudget {
+        return Ok(Ending::Interrupted("the daily budget ran out".into()));
+    }
     Ok(ending(outcome, assignment))
 }
 
@@ -100,6 +109,7 @@ fn ending(outcome: Outcome, assignment: Assignment) -> Ending {
             let remedy = format!("{remedy}, then `agw-run resume`");
             Ending::AgentUnavailable { cause, remedy, until: None }
         }
+        run::Ending::Unsafe { remedy, .. } => Ending::Failed(format!("{cause}; {remedy}")),
         _ => Ending::Failed(cause),
     }
 }

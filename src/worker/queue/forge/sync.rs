@@ -20,6 +20,8 @@ const SWEEP_AFTER: Duration = Duration::from_mins(30);
 const SWEEP_AT_LEAST: usize = 5;
 /// However long the queue, this many polls go round it.
 const SWEEP_POLLS: usize = 40;
+/// A check that is pending for longer than this is left to the sweep.
+const LONGEST_PIPELINE: Duration = Duration::from_hours(6);
 
 /// A topic to fetch.
 struct Due<'a> {
@@ -157,8 +159,7 @@ fn by_topic(entries: Vec<Entry>) -> BTreeMap<String, (Locator, Listed)> {
 /// A run waits on something whose end no list shows.
 fn is_unsettled(app: &App, facts: &Facts, topic: &TopicFacts, now: Timestamp) -> bool {
     let bot = facts.busy_bot.as_ref();
-    (topic.is_failing
-        && facts.active_at.is_some_and(|at| is_within(at, Duration::from_hours(6), now)))
+    topic.failing_since.is_some_and(|at| is_within(at, LONGEST_PIPELINE, now))
         || bot.is_some_and(|bot| is_within(bot.since, app.config.queue.bot_wait, now))
 }
 
