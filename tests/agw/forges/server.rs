@@ -252,6 +252,7 @@ fn serve_git(world: &mut World, request: &tiny_http::Request, body: &[u8]) -> Re
         .envs([("PATH_INFO", path), ("QUERY_STRING", query)])
         .env("REQUEST_METHOD", request.method().as_str())
         .env("CONTENT_TYPE", header(request, "content-type").unwrap_or_default())
+        .env("GIT_PROTOCOL", header(request, "git-protocol").unwrap_or_default())
         .env("HTTP_CONTENT_ENCODING", header(request, "content-encoding").unwrap_or_default())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -1,8 +1,13 @@
 //! The queue: the client, the sources, and polls from end to end.
 
 mod client;
+mod hard_days;
+mod naming;
+mod office;
 mod plan;
 mod sources;
+mod waking;
+mod watching;
 
 use agw::worker::forge::{ForgeConfig, ForgeKind, Locator, TopicKind};
 use agw::worker::source::Source;

@@ -121,6 +121,30 @@ fn each_hold_gives_its_reason() {
 }
 
 #[test]
+fn runs_go_side_by_side_only_while_the_budget_covers_them_all() {
+    let mut queue = Queue::new();
+    queue.snapshot.run_budget = 5.0;
+    queue.put("a", Work::Review, &["1"]);
+    queue.put("b", Work::Review, &["1"]);
+    for (usd, second) in [(10.0, "a review run is due"), (0.5, "next, when another run ends")] {
+        queue.state.spending.push(Spending { at: queue.now.timestamp(), usd });
+        assert_eq!([queue.says("a"), queue.says("b")], ["a review run is due", second]);
+    }
+}
+
+#[test]
+fn an_interruption_uses_no_try_and_a_false_start_no_cap() {
+    let mut queue = Queue::new();
+    queue.config.runs_per_five_hours = 3;
+    queue.put("a", Work::Review, &["1"]);
+    queue.poll(Some(Ending::NotStarted("cannot fetch".into())));
+    assert_eq!(queue.says("a"), "failed, next try in 15 min: cannot fetch");
+    queue.pass(15);
+    assert_eq!(queue.poll(Some(Ending::Interrupted("slept".into()))), ["a"; 3]);
+    assert_eq!(queue.says("a"), "held: cap on runs in five hours (3)");
+}
+
+#[test]
 fn a_cooldown_and_a_bot_hold_only_for_their_time() {
     let mut queue = Queue::new();
     queue.put("a", Work::Fix, &["1"]);

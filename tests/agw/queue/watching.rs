@@ -1,0 +1,140 @@
+//! `watch`, and the service that runs it.
+
+use agw::worker::forge::TopicState;
+use rustix::process::Signal;
+
+use super::office::Office;
+use crate::forges::TOKEN;
+use crate::support::{read, wait_until, write_script};
+
+const FIRST: &str = "mr-demo-1";
+
+#[test]
+fn watch_polls_while_runs_go_on_and_stops_cleanly() {
+    let office = Office::gitlab();
+    office.configure("interval = '100ms'");
+    office.use_stand_in(
+        r#"[ "$TASK" = mr-demo-3 ] || { echo "$TASK" > _scratch/STATE.md; sleep 600; }"#,
+    );
+    let has_begun = |task: &str| office.task(task).join("_scratch/STATE.md").exists();
+    let first = office.request("alice", "a");
+    let watch = office.start(&["watch"]);
+    wait_until("the first run begins", || has_begun(FIRST));
+    office.request("alice", "b");
+    wait_until("the second run begins", || has_begun("mr-demo-2"));
+
+    office.request("alice", "c");
+    office
+        .agw(&["poll"])
+        .ok()
+        .says("another agw-run is polling")
+        .says("next, when another run ends");
+    assert_eq!(office.stand_in_runs().len(), 2);
+    office.forge.world().topics[first].state = TopicState::Merged;
+    wait_until("the merged one makes room", || watch.said().contains("mr-demo-3: done"));
+
+    watch.signal(Signal::TERM);
+    watch.wait().ok().says("mr-demo-2: put off: it was interrupted").says("Stopped");
+    assert_eq!(read(office.task("mr-demo-2").join("_scratch/STATE.md")), "mr-demo-2\n");
+    assert_eq!(office.queue_line("mr-demo-2"), "Review (a review run is due)");
+}
+
+#[test]
+fn a_run_that_the_owner_stops_does_not_come_back() {
+    let office = Office::gitlab();
+    office.use_stand_in("sleep 600");
+    office.request("alice", "feat");
+    let poll = office.start(&["poll"]);
+    wait_until("the agent runs", || office.stand_in_runs().len() == 1);
+    office.agw(&["stop", FIRST]).ok();
+    poll.wait().ok().says("mr-demo-1: stopped");
+    office.polls_quietly();
+}
+
+#[test]
+fn watch_reads_the_token_afresh_and_acts_on_resume_at_once() {
+    let office = Office::gitlab();
+    let table =
+        office.forge.config("X").replace("token_env = \"X\"", "token_command = 'cat token'");
+    office.config(&format!("{table}[queue]\ninterval = '100ms'"));
+    crate::support::write(office.home.join("token"), "expired");
+    office.agw(&["pause"]).ok();
+    office.request("alice", "feat");
+    let watch = office.start(&["watch"]);
+    wait_until("the token is refused", || watch.said().contains("expired or revoked"));
+    crate::support::write(office.home.join("token"), TOKEN);
+    wait_until("the new one is used", || watch.said().contains("can be read again"));
+    watch.signal(Signal::INT);
+    watch.wait().ok();
+
+    office.config(&table);
+    office.forge.take_calls();
+    let watch = office.start(&["watch"]);
+    wait_until("it has polled", || office.forge.world().calls.len() >= 5);
+    office.agw(&["resume"]).ok();
+    wait_until("the run ends", || watch.said().contains("mr-demo-1: done"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn watch_stays_flat_over_a_thousand_polls() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    let office = Office::gitlab();
+    office.configure("interval = '1us'");
+    office.request("alice", "feat");
+    let polls = Arc::new(AtomicUsize::new(0));
+    let counter = polls.clone();
+    office.forge.route(move |world, call| {
+        counter.fetch_add(usize::from(call.operation() == "Login"), Ordering::Relaxed);
+        world.calls.clear();
+        None
+    });
+    let watch = office.start(&["watch"]);
+    wait_until("the run ends", || watch.said().contains("mr-demo-1: done"));
+    // The least of several looks, since a poll in progress holds more.
+    let usage_after = |count: usize| {
+        let process = std::path::PathBuf::from(format!("/proc/{}", watch.id()));
+        let looks = (0..=count).step_by(10).filter_map(|step| {
+            wait_until("it polls on", || polls.load(Ordering::Relaxed) >= step);
+            let entries = |folder: &str| process.join(folder).read_dir().unwrap().count();
+            let pages: usize = read(process.join("statm")).split(' ').nth(1)?.parse().ok()?;
+            (step + 100 > count).then(|| [entries("fd"), entries("task"), pages * 4])
+        });
+        looks.reduce(|least, next| [0, 1, 2].map(|at| least[at].min(next[at]))).unwrap()
+    };
+    let start = polls.load(Ordering::Relaxed);
+    let (early, late) = (usage_after(start + 200), usage_after(start + 1200));
+    println!("handles, threads and kB after 200 polls: {early:?}, and 1,000 later: {late:?}");
+    assert!(late[0] <= early[0] + 6 && late[1] <= early[1] + 6 && late[2] <= early[2] + 1024);
+    assert_eq!(office.stand_in_runs(), [FIRST]);
+}
+
+#[test]
+fn the_service_carries_the_path_and_no_secret() {
+    let mut office = Office::gitlab();
+    office.sandbox.set("HTTPS_PROXY", "http://me:proxy-secret@proxy.invalid");
+    let log = office.root.join("manager.log");
+    for manager in ["systemctl", "launchctl"] {
+        write_script(
+            office.bin.join(manager),
+            &format!("#!/bin/sh\necho \"$*\" >> '{}'\n", log.display()),
+        );
+    }
+    office.agw(&["service", "install"]).ok().says("does not get FORGE_TOKEN");
+    let file = agw::worker::queue::Service::new(&office.app().dirs).file();
+    let text = read(&file);
+    assert!(
+        text.contains(office.bin.to_str().unwrap()) && text.contains(env!("CARGO_BIN_EXE_agw-run"))
+    );
+    assert!(!text.contains(TOKEN) && !text.contains("proxy-secret"));
+    assert!(read(&log).contains(if cfg!(target_os = "macos") {
+        "bootstrap"
+    } else {
+        "restart agw.service"
+    }));
+    office.agw(&["service", "uninstall"]).ok().says("removed");
+    assert!(!file.exists());
+    office.agw(&["service", "uninstall"]).ok().says("not installed");
+}
