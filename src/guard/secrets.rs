@@ -11,6 +11,8 @@ const UNDER_HOME: &[&str] = &[
     "Library/Keychains",
     ".local/share/keyrings",
     ".1password",
+    ".bash_history",
+    ".zsh_history",
     // Clouds, clusters and containers
     ".aws",
     ".azure",

@@ -1,0 +1,103 @@
+//! The log of decisions: private, bounded in size, with secrets masked.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::event::Event;
+use super::judge::{Decision, Verdict};
+use crate::common::dirs::Dirs;
+use crate::common::mask::mask;
+
+const VERSION: u32 = 1;
+/// The log is this file and the one before it.
+const FILE_BYTES: u64 = 4 << 20;
+const SUBJECT_CHARS: usize = 2000;
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Entry {
+    pub version: u32,
+    pub time: Timestamp,
+    pub verdict: Verdict,
+    pub policy: String,
+    pub session: String,
+    pub folder: String,
+    pub tool: String,
+    pub subject: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub why: String,
+}
+
+impl Entry {
+    pub fn new(event: Option<&Event>, policy: &str, decision: &Decision) -> Self {
+        let field = |get: fn(&Event) -> &str| {
+            let text = event.map_or("", get);
+            // Cut at a blank, so that no token loses the length that gives it away.
+            let start = text.get(..text.floor_char_boundary(SUBJECT_CHARS)).unwrap_or_default();
+            mask(if start.len() == text.len() {
+                text
+            } else {
+                start.trim_end_matches(|c: char| !c.is_whitespace())
+            })
+        };
+        Self {
+            version: VERSION,
+            time: Timestamp::now(),
+            verdict: decision.verdict,
+            policy: policy.to_owned(),
+            session: field(|event| &event.session_id),
+            folder: field(|event| event.cwd.to_str().unwrap_or_default()),
+            tool: field(|event| &event.tool_name),
+            subject: field(Event::subject),
+            why: decision
+                .reasons
+                .first()
+                .map(|reason| mask(&reason.refusal.why))
+                .unwrap_or_default(),
+        }
+    }
+}
+
+pub fn files(dirs: &Dirs) -> [PathBuf; 2] {
+    [dirs.state.join("guard.1.jsonl"), dirs.state.join("guard.jsonl")]
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+}
+
+pub fn append(dirs: &Dirs, entry: &Entry) -> io::Result<()> {
+    let [older, current] = files(dirs);
+    let mut file = open(&current).or_else(|_| {
+        DirBuilder::new().recursive(true).mode(0o700).create(&dirs.state)?;
+        open(&current)
+    })?;
+    let mut line = serde_json::to_vec(entry)?;
+    line.push(b'\n');
+    file.write_all(&line)?;
+    // Of several guards that see a full file, only the first may move it.
+    if file.metadata()?.len() > FILE_BYTES
+        && file.try_lock().is_ok()
+        && fs::metadata(&current)?.len() > FILE_BYTES
+    {
+        fs::rename(current, older)?;
+    }
+    Ok(())
+}
+
+/// Oldest first. A line that a full disk cut short is passed over.
+pub fn read(dirs: &Dirs) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for path in files(dirs).iter().filter(|path| path.exists()) {
+        entries.extend(
+            fs::read(path)?
+                .split(|byte| *byte == b'\n')
+                .filter_map(|line| serde_json::from_slice(line).ok()),
+        );
+    }
+    Ok(entries)
+}

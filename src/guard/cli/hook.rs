@@ -1,0 +1,112 @@
+//! One event in, one decision out.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Harness, HookOptions, Scope};
+use crate::common::dirs::Dirs;
+use crate::common::error::problem;
+use crate::guard::effects::refusal;
+use crate::guard::event::Event;
+use crate::guard::judge::{Decision, Verdict, judge};
+use crate::guard::policy::{Base, Policy};
+use crate::guard::{audit, explain};
+
+/// The arguments as a harness passes them. Building clap's parser takes longer than a verdict,
+/// so it gets only what this does not recognise.
+pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions> {
+    let mut args = args.peekable();
+    args.next_if(|first| first == "hook");
+    let scope = Scope { policy: "review".into(), task: None, tmp: None };
+    let mut options = HookOptions { scope, harness: Harness::Claude, skill: Vec::new() };
+    while let Some(flag) = args.next() {
+        let value = args
+            .next()?
+            .into_string()
+            .ok()
+            .filter(|value| !value.starts_with('-') && !value.is_empty())?;
+        match (flag.to_str()?, value.as_str()) {
+            ("--policy", _) => options.scope.policy = value,
+            ("--task", _) => options.scope.task = Some(value.into()),
+            ("--tmp", _) => options.scope.tmp = Some(value.into()),
+            ("--skill", _) => options.skill.push(value),
+            ("--harness", "claude") => options.harness = Harness::Claude,
+            ("--harness", "codex") => options.harness = Harness::Codex,
+            _ => return None,
+        }
+    }
+    Some(options)
+}
+
+pub fn run(options: HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
+    if std::io::stdin().is_terminal() {
+        return Err(problem(
+            "the hook reads an event from a harness, not from a terminal",
+            "try `agw-guard check 'git push'` or `agw-guard --help`",
+        ));
+    }
+    let (event, name) = (Event::read(std::io::stdin().lock()), options.scope.policy.as_str());
+    let decided = event
+        .as_ref()
+        .map_err(|error| anyhow::anyhow!("{error:#}"))
+        .and_then(|event| decide(event, &options, dirs));
+    let decision = decided.unwrap_or_else(|error| {
+        let verdict =
+            if Policy::seems_interactive(name, dirs) { Verdict::Ask } else { Verdict::Deny };
+        Decision::because(verdict, "", refusal(format!("{error:#}"), ""))
+    });
+    // A full disk must not turn into a verdict.
+    let _ = audit::append(dirs, &audit::Entry::new(event.as_ref().ok(), name, &decision));
+    let verdict = match (options.harness, decision.verdict) {
+        // Codex takes `allow` and `ask` for failures of the hook.
+        (_, Verdict::None) | (Harness::Codex, Verdict::Allow) => return Ok(()),
+        (Harness::Codex, _) => Verdict::Deny,
+        (Harness::Claude, verdict) => verdict,
+    };
+    let output = json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": verdict,
+        "permissionDecisionReason": explain::for_agent(&decision),
+    }});
+    Ok(std::io::stdout().write_all(format!("{output}\n").as_bytes())?)
+}
+
+fn decide(event: &Event, options: &HookOptions, dirs: &Dirs) -> anyhow::Result<Decision> {
+    let policy = Policy::load(&options.scope.policy, dirs)?;
+    let project = std::env::var_os("CLAUDE_PROJECT_DIR").filter(|folder| !folder.is_empty());
+    let mut task = project.map_or_else(|| event.cwd.clone(), PathBuf::from);
+    // The owner's session goes on after its folder is deleted.
+    while policy.base == Base::Interactive && !task.exists() && task.pop() {}
+    let mut place = options.scope.place(task, &policy, dirs)?;
+    place.skills.clone_from(&options.skill);
+    Ok(judge(event, &policy, &place))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::super::{Cli, Command};
+    use super::*;
+
+    #[test]
+    fn the_quick_reading_of_arguments_agrees_with_clap() {
+        for line in [
+            "",
+            "hook",
+            "--policy fix --task a",
+            "hook --harness codex --tmp t --skill a --skill b",
+        ] {
+            let cli = Cli::parse_from(["agw-guard"].into_iter().chain(line.split_whitespace()));
+            let options =
+                if let Some(Command::Hook(options)) = cli.command { options } else { cli.hook };
+            assert_eq!(usual_options(line.split_whitespace().map(OsString::from)), Some(options));
+        }
+        for line in ["check x", "--policy", "--policy=fix", "--harness other", "--help"] {
+            assert_eq!(usual_options(line.split_whitespace().map(OsString::from)), None);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! `agw-guard log`
+
+use std::io::Write;
+
+use anyhow::Context;
+use jiff::tz::TimeZone;
+
+use crate::common::dirs::Dirs;
+use crate::common::text::one_line;
+use crate::guard::effects::value::base_name;
+use crate::guard::{audit, explain};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many of the latest decisions to show
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
+    last: usize,
+    /// Only this verdict
+    #[arg(long, value_parser = ["allow", "none", "ask", "deny"])]
+    verdict: Option<String>,
+    /// Only calls made in a folder whose path holds this text, such as a task's name
+    #[arg(long, value_name = "TEXT")]
+    task: Option<String>,
+    /// One JSON object per line
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
+    let mut entries = audit::read(dirs)
+        .with_context(|| format!("cannot read the log in {}", dirs.state.display()))?;
+    entries.retain(|entry| {
+        options.verdict.as_ref().is_none_or(|verdict| verdict == entry.verdict.name())
+            && options.task.as_ref().is_none_or(|task| entry.folder.contains(task))
+    });
+    let mut out = anstream::stdout().lock();
+    if entries.is_empty() && !options.json {
+        writeln!(out, "No such decisions are on record.")?;
+    }
+    for entry in entries.iter().skip(entries.len().saturating_sub(options.last)) {
+        if options.json {
+            writeln!(out, "{}", serde_json::to_string(entry)?)?;
+            continue;
+        }
+        let (time, style) = (
+            entry.time.to_zoned_datetime(TimeZone::system()).strftime("%F %T"),
+            explain::style(entry.verdict),
+        );
+        let (folder, tool, subject) = (
+            one_line(base_name(&entry.folder), 30),
+            one_line(&entry.tool, 50),
+            one_line(&entry.subject, 100),
+        );
+        writeln!(
+            out,
+            "{time}  {style}{:5}{style:#}  {folder}  {tool}  {subject}",
+            entry.verdict.name()
+        )?;
+        if !entry.why.is_empty() {
+            writeln!(out, "{:28}{}", "", one_line(&entry.why, 160))?;
+        }
+    }
+    Ok(())
+}

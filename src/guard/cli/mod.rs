@@ -1,0 +1,217 @@
+//! The `agw-guard` command line.
+
+mod hook;
+mod install;
+mod log;
+mod replay;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use super::event::Event;
+use super::judge::{Verdict, judge};
+use super::place::Place;
+use super::policy::{Base, Policy};
+use super::{explain, selftest};
+use crate::common::dirs::Dirs;
+use crate::common::error;
+use crate::common::text::printable;
+
+/// To a harness, this exit status means that the call is blocked.
+const BLOCK: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  agw-guard check 'git push'                    what a review run would be told
+  agw-guard check --policy fix 'cargo test'
+  agw-guard install                             guard your own Claude Code sessions
+  agw-guard log --verdict deny
+
+Exit status: 0 for success, 1 if `check` denies or asks or `selftest` fails, 2 for an error.";
+
+/// An allowlist PreToolUse hook for Claude Code and Codex.
+///
+/// Without a command it reads one hook event on standard input and prints the decision.
+#[derive(Parser)]
+#[command(name = "agw-guard", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    hook: HookOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Judge one hook event from standard input
+    Hook(HookOptions),
+    /// Show the verdict on a shell command, and the rule behind it. Nothing is run
+    Check {
+        #[command(flatten)]
+        scope: Scope,
+        /// The command, as one quoted argument
+        command: String,
+    },
+    /// Judge the examples that the rules and your policies carry
+    Selftest {
+        /// A policy file of your own [default: all in ~/.config/agw/policies]
+        #[arg(long, value_name = "FILE")]
+        policy: Vec<String>,
+        /// More policy files
+        #[arg(value_name = "FILE")]
+        files: Vec<String>,
+    },
+    /// Run Claude Code transcripts through a policy, and rank what it would stop
+    Replay {
+        #[command(flatten)]
+        scope: Scope,
+        /// How many kinds of refusal to show
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        top: usize,
+        /// Transcript files, or folders of them such as ~/.claude/projects
+        #[arg(required = true, value_name = "TRANSCRIPT")]
+        transcripts: Vec<PathBuf>,
+    },
+    /// Show recent decisions
+    Log(log::Options),
+    /// Add the interactive hook to Claude Code's settings
+    Install {
+        /// The policy for your own sessions
+        #[arg(long, default_value = "interactive")]
+        policy: String,
+        #[command(flatten)]
+        settings: install::Settings,
+    },
+    /// Remove the hook from Claude Code's settings
+    Uninstall(install::Settings),
+}
+
+#[derive(Args, Debug, PartialEq)]
+struct Scope {
+    /// review, fix, interactive, or a policy file
+    #[arg(long, default_value = "review")]
+    policy: String,
+    /// The task's folder [default: $CLAUDE_PROJECT_DIR, or else where the call is made]
+    #[arg(long, value_name = "DIR")]
+    task: Option<PathBuf>,
+    /// The run's own temporary folder, which may be written too
+    #[arg(long, value_name = "DIR")]
+    tmp: Option<PathBuf>,
+}
+
+#[derive(Args, Debug, PartialEq)]
+struct HookOptions {
+    #[command(flatten)]
+    scope: Scope,
+    /// Whose events these are
+    #[arg(long, value_enum, default_value_t = Harness::Claude)]
+    harness: Harness,
+    /// A skill that the agent may use
+    #[arg(long, value_name = "NAME")]
+    skill: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Harness {
+    Claude,
+    Codex,
+}
+
+impl Scope {
+    fn place(&self, default_task: PathBuf, policy: &Policy, dirs: &Dirs) -> anyhow::Result<Place> {
+        let place =
+            Place::new(dirs, self.task.as_ref().unwrap_or(&default_task), self.tmp.as_deref())?;
+        place.check_for(policy)?;
+        Ok(place)
+    }
+}
+
+pub fn main() -> ExitCode {
+    // A harness runs the call when its hook ends in any other way.
+    std::panic::set_hook(Box::new(|panic| {
+        let _ = writeln!(std::io::stderr(), "agw-guard failed, so the call is blocked: {panic}");
+        std::process::exit(BLOCK.into());
+    }));
+    let command = hook::usual_options(std::env::args_os().skip(1)).map_or_else(
+        || {
+            let cli = Cli::parse();
+            cli.command.unwrap_or(Command::Hook(cli.hook))
+        },
+        Command::Hook,
+    );
+    run(command).unwrap_or_else(|problem| {
+        error::report(&problem);
+        BLOCK.into()
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let dirs = Dirs::from_env()?;
+    match command {
+        Command::Hook(options) => hook::run(options, &dirs)?,
+        Command::Check { scope, command } => return check(&scope, &command, &dirs),
+        Command::Selftest { policy, files } => return self_test([policy, files].concat(), &dirs),
+        Command::Replay { scope, top, transcripts } => {
+            replay::run(&scope, top, &transcripts, &dirs)?
+        }
+        Command::Log(options) => log::run(&options, &dirs)?,
+        Command::Install { policy, settings } => settings.install(&policy, &dirs)?,
+        Command::Uninstall(settings) => settings.uninstall(&dirs)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check(scope: &Scope, command: &str, dirs: &Dirs) -> anyhow::Result<ExitCode> {
+    let policy = Policy::load(&scope.policy, dirs)?;
+    let here = std::env::current_dir().context("cannot find the current folder")?;
+    let place = scope.place(
+        super::place::work_tree(&here).unwrap_or_else(|| here.clone()),
+        &policy,
+        dirs,
+    )?;
+    let folder = if here.starts_with(&place.task) { here } else { place.task.clone() };
+    let event = Event::bash(command, folder);
+    let file = policy.file.clone().unwrap_or_else(|| Policy::owners_file(policy.base.name(), dirs));
+    let file = file
+        .strip_prefix(&dirs.home)
+        .map_or_else(|_| file.display().to_string(), |below| format!("~/{}", below.display()));
+    let (verdict, text) =
+        explain::for_person(&policy, &file, &|policy| judge(&event, policy, &place))?;
+    write!(anstream::stdout(), "{text}")?;
+    Ok(if verdict >= Verdict::Ask { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn self_test(mut names: Vec<String>, dirs: &Dirs) -> anyhow::Result<ExitCode> {
+    if names.is_empty() {
+        let files = std::fs::read_dir(dirs.config.join("policies")).into_iter().flatten().flatten();
+        names.extend(
+            files
+                .map(|file| file.path().display().to_string())
+                .filter(|file| file.ends_with(".toml")),
+        );
+        names.sort();
+    }
+    let mut policies =
+        names.iter().map(|name| Policy::load(name, dirs)).collect::<anyhow::Result<Vec<_>>>()?;
+    policies.retain(|policy| policy.file.is_some());
+    let report = selftest::run(&policies)?;
+    let mut out = anstream::stdout();
+    report
+        .failures
+        .iter()
+        .try_for_each(|failure| writeln!(out, "{}", printable(failure).trim_end()))?;
+    let policies = Base::ALL.len() + policies.len();
+    match report.failures.len() {
+        0 => writeln!(
+            out,
+            "All {} examples get their verdict, under {policies} policies.",
+            report.checked
+        )?,
+        failed => writeln!(out, "{failed} failed, of {} examples.", report.checked)?,
+    }
+    Ok(if report.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,175 @@
+//! `agw-guard replay`: past tool calls, judged against the folders as they are today.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::Value;
+
+use super::Scope;
+use crate::common::dirs::Dirs;
+use crate::common::error::problem;
+use crate::common::mask::mask;
+use crate::common::text::{one_line, without_bom};
+use crate::guard::event::Event;
+use crate::guard::judge::{Verdict, judge};
+use crate::guard::place::{Place, work_tree};
+use crate::guard::policy::Policy;
+
+const EXAMPLES: usize = 2;
+
+#[derive(Default)]
+struct Tally {
+    verdicts: BTreeMap<Verdict, usize>,
+    /// For each kind of refusal, how often it came up and some calls that got it.
+    kinds: BTreeMap<String, (usize, Vec<String>)>,
+    /// A resumed session repeats the calls before it.
+    seen: HashSet<String>,
+    unreadable: usize,
+}
+
+fn transcripts_in(path: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            transcripts_in(&entry.path(), found)?;
+        } else if entry.path().extension().is_some_and(|extension| extension == "jsonl") {
+            found.push(entry.path());
+        }
+    }
+    Ok(())
+}
+
+pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow::Result<()> {
+    let policy = Policy::load(&scope.policy, dirs)?;
+    let (folders, mut files): (Vec<_>, Vec<_>) =
+        paths.iter().cloned().partition(|path| path.is_dir());
+    for folder in folders {
+        transcripts_in(&folder, &mut files)
+            .with_context(|| format!("cannot list {}", folder.display()))?;
+    }
+    let mut tally = Tally::default();
+    for file in &files {
+        tally
+            .add(file, scope, &policy, dirs)
+            .with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    if tally.verdicts.is_empty() {
+        return Err(problem(
+            "found no tool calls there",
+            "name Claude Code's transcripts, such as ~/.claude/projects",
+        ));
+    }
+    tally.print(top, &scope.policy)
+}
+
+impl Tally {
+    fn add(
+        &mut self,
+        file: &Path,
+        scope: &Scope,
+        policy: &Policy,
+        dirs: &Dirs,
+    ) -> anyhow::Result<()> {
+        let mut place = scope
+            .task
+            .as_ref()
+            .map(|task| Place::new(dirs, task, scope.tmp.as_deref()))
+            .transpose()?;
+        for line in BufReader::new(File::open(file)?).split(b'\n') {
+            let line = line?;
+            let line = String::from_utf8_lossy(&line);
+            if !line.contains("\"tool_use\"") {
+                continue;
+            }
+            let Ok(record) = serde_json::from_str::<Value>(without_bom(&line)) else {
+                self.unreadable += 1;
+                continue;
+            };
+            let folder = record["cwd"]
+                .as_str()
+                .map_or_else(std::env::current_dir, |folder| Ok(folder.into()))?;
+            let place = match &mut place {
+                Some(place) => place,
+                // The session's first folder stands for its task, even if it is gone by now.
+                None => {
+                    let task = work_tree(&folder)
+                        .filter(|_| folder.exists())
+                        .unwrap_or_else(|| folder.clone());
+                    place.insert(Place {
+                        task,
+                        ..Place::new(dirs, Path::new("/"), scope.tmp.as_deref())?
+                    })
+                }
+            };
+            for call in record["message"]["content"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|block| block["type"] == "tool_use")
+            {
+                let (Some(tool), Some(input)) = (call["name"].as_str(), call["input"].as_object())
+                else {
+                    continue;
+                };
+                if call["id"].as_str().is_none_or(|id| self.seen.insert(id.to_owned())) {
+                    self.judge(&Event::new(tool, input.clone(), folder.clone()), policy, place);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, event: &Event, policy: &Policy, place: &Place) {
+        let decision = judge(event, policy, place);
+        *self.verdicts.entry(decision.verdict).or_default() += 1;
+        let Some(reason) = decision.reasons.first().filter(|_| decision.verdict >= Verdict::Ask)
+        else {
+            return;
+        };
+        // Paths differ from call to call, and would keep like refusals apart.
+        let is_path = |quoted: &&str| quoted.contains(['/', '.']);
+        let why = reason
+            .refusal
+            .why
+            .split('`')
+            .enumerate()
+            .map(|(index, text)| if index % 2 == 1 && is_path(&text) { "…" } else { text });
+        let who = reason.rule.as_ref().map_or(event.tool_name.as_str(), |(name, _)| name);
+        let (count, examples) =
+            self.kinds.entry(format!("{who}: {}", why.collect::<Vec<_>>().join("`"))).or_default();
+        *count += 1;
+        if examples.len() < EXAMPLES && !examples.contains(&reason.part) && !reason.part.is_empty()
+        {
+            examples.push(reason.part.clone());
+        }
+    }
+
+    fn print(self, top: usize, policy: &str) -> anyhow::Result<()> {
+        let mut out = anstream::stdout().lock();
+        let total: usize = self.verdicts.values().sum();
+        let share = |(verdict, count): (&Verdict, &usize)| {
+            format!("{count} {} ({:.0}%)", verdict.name(), 100.0 * *count as f64 / total as f64)
+        };
+        writeln!(
+            out,
+            "{total} calls under {policy}: {}",
+            self.verdicts.iter().map(share).collect::<Vec<_>>().join(", ")
+        )?;
+        let mut kinds: Vec<_> = self.kinds.into_iter().collect();
+        kinds.sort_by_key(|(_, (count, _))| std::cmp::Reverse(*count));
+        for (kind, (count, examples)) in kinds.iter().take(top) {
+            writeln!(out, "\n{count:6}  {}", one_line(&mask(kind), 160))?;
+            examples.iter().try_for_each(|example| writeln!(out, "          {}", mask(example)))?;
+        }
+        if kinds.len() > top {
+            writeln!(out, "\n{} rarer kinds are not shown; see --top.", kinds.len() - top)?;
+        }
+        if self.unreadable > 0 {
+            writeln!(out, "\n{} lines were not JSON and were passed over.", self.unreadable)?;
+        }
+        Ok(())
+    }
+}

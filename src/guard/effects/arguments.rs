@@ -1,0 +1,272 @@
+//! Sorts a command's words into flags and operands, as its rule says.
+
+use super::value::{self, ANY, NUMBER};
+use super::{Refusal, Traced, refusal, toml_string};
+use crate::guard::paths::pattern;
+use crate::guard::policy::rule::{Action, Rule, When};
+use crate::guard::policy::syntax::{Flag, Role, is_listed};
+
+pub struct Given<'r> {
+    pub flag: Flag<'r>,
+    pub values: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Arguments<'r> {
+    pub flags: Vec<Given<'r>>,
+    /// Flags that an open rule let through.
+    pub undeclared: Vec<String>,
+    pub operands: Vec<String>,
+    /// How many operands come before `--`.
+    pub dashes: Option<usize>,
+    /// How many operands stand where a flag could.
+    pub exposed: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Mixed,
+    FlagsFirst,
+}
+
+struct Reader<'r, 'w> {
+    rule: &'r Rule,
+    rest: std::slice::Iter<'w, String>,
+    read: Arguments<'r>,
+}
+
+impl<'r> Arguments<'r> {
+    pub fn read(rule: &'r Rule, words: &[String], order: Order) -> Traced<Self> {
+        let mut reader = Reader { rule, rest: words.iter(), read: Self::default() };
+        while let Some(word) = reader.rest.next() {
+            if word == "--" {
+                reader.read.dashes = Some(reader.read.operands.len());
+                break;
+            }
+            if !reader.flag(word)? {
+                reader.read.operands.push(word.clone());
+                reader.read.exposed += 1;
+                if order == Order::FlagsFirst {
+                    break;
+                }
+            }
+        }
+        reader.read.operands.extend(reader.rest.cloned());
+        Ok(reader.read)
+    }
+
+    pub fn has(&self, names: &str) -> bool {
+        names.split_whitespace().any(|wanted| match wanted.split_once('=') {
+            None => {
+                self.flags.iter().any(|given| given.flag.is_named(wanted))
+                    || self.undeclared.iter().any(|name| name == wanted)
+            }
+            Some((name, pattern)) => {
+                self.values(name).last().is_some_and(|value| pattern::matches(pattern, value))
+            }
+        })
+    }
+
+    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.flags
+            .iter()
+            .filter(move |given| given.flag.is_named(name))
+            .flat_map(|given| &given.values)
+            .map(String::as_str)
+    }
+
+    pub fn meet(&self, when: &When) -> bool {
+        let (operands, count) = (&self.operands, self.operands.len());
+        when.given.as_ref().is_none_or(|names| self.has(names))
+            && when.without.as_ref().is_none_or(|names| !self.has(names))
+            && when.any_operand.as_ref().is_none_or(|list| {
+                operands.iter().any(|word| word.contains(ANY) || is_listed(list, word))
+            })
+            && when.every_operand.as_ref().is_none_or(|list| {
+                count > 0
+                    && operands.iter().all(|word| !word.contains(ANY) && is_listed(list, word))
+            })
+            && when.at_least.is_none_or(|least| count >= least)
+            && when.at_most.is_none_or(|most| count <= most)
+    }
+}
+
+/// Whether any flag at all would leave the command's effects as they are.
+fn ignores_flags(rule: &Rule) -> bool {
+    let is_inert = |flag: Flag| {
+        !flag.refused
+            && flag.roles().all(Role::is_inert)
+            && !flag.names.split('|').any(|name| rule.turns_on(name))
+    };
+    rule.is_open() && rule.language.is_none() && rule.flags.iter().all(is_inert)
+}
+
+/// Whether a flag could make the command do more than read.
+pub fn has_dangerous_flags(rule: &Rule) -> bool {
+    let changes_action = rule.when.iter().any(|when| when.does.is_some());
+    !rule.is_open()
+        || changes_action
+        || rule.flags.iter().any(|flag| flag.refused || !flag.roles().all(Role::only_reads))
+}
+
+impl<'r> Reader<'r, '_> {
+    /// Takes the word and its values if it is a flag.
+    fn flag(&mut self, word: &str) -> Traced<bool> {
+        let rule = self.rule;
+        if word.starts_with(ANY) {
+            return if ignores_flags(rule) { Ok(false) } else { Err(self.may_be_any_flag()) };
+        }
+        if let (Some(rest), Some(flag)) = (word.strip_prefix('+'), rule.flags.find("+*"))
+            && !rest.contains(['/', ANY])
+        {
+            return self.take(flag, word, None).map(|()| true);
+        }
+        let Some(letters) = word.strip_prefix('-').filter(|letters| !letters.is_empty()) else {
+            return Ok(false);
+        };
+        let (name, attached) =
+            word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+        let is_long = letters.starts_with('-');
+        let whole = rule.flags.find(name).filter(|_| is_long || rule.single_dash || name.len() > 2);
+        let whole = whole
+            .or_else(|| rule.flags.find(name.get(1..)?).filter(|_| is_long && rule.single_dash));
+        if let Some(flag) = whole {
+            self.take(flag, name, attached)?;
+        } else if let Some(flag) = rule
+            .flags
+            .find("-#")
+            .filter(|_| letters.chars().all(|c| c.is_ascii_digit() || c == NUMBER))
+        {
+            self.take(flag, word, None)?;
+        } else if is_long || rule.single_dash {
+            self.long_flag(word, name)?;
+        } else {
+            self.cluster(letters)?;
+        }
+        Ok(true)
+    }
+
+    fn long_flag(&mut self, word: &str, name: &str) -> Traced<()> {
+        // Compilers glue a value to a flag of one letter among flags of many: `-oout`, `-Iinclude`.
+        let glued = word
+            .split_at_checked(2)
+            .and_then(|(short, value)| Some((self.rule.flags.find(short)?, short, value)));
+        if let Some((flag, short, value)) = glued.filter(|(flag, ..)| {
+            flag.optional || (self.rule.is_open() && flag.roles().count() == 1)
+        }) {
+            return self.take(flag, short, Some(value));
+        }
+        let matters = |flag: &Flag| {
+            flag.refused
+                || !flag.roles().all(Role::is_inert)
+                || flag.names.split('|').any(|name| self.rule.turns_on(name))
+        };
+        let spellings = self
+            .rule
+            .flags
+            .iter()
+            .filter(matters)
+            .flat_map(|flag| flag.names.split('|').map(move |full| (flag, full)));
+        if let Some((flag, full)) = spellings
+            .filter(|_| self.rule.is_open() && name.starts_with("--"))
+            .find(|(_, full)| full.starts_with(name))
+        {
+            // Project code runs anyway, so it is enough to check the path that the flag may name.
+            if self.rule.does == Some(Action::Build)
+                && flag.roles().any(|role| matches!(role, Role::Project | Role::Write))
+            {
+                let value = word.split_once('=').map(|(_, value)| value).or(self
+                    .rest
+                    .as_slice()
+                    .first()
+                    .map(String::as_str));
+                self.read
+                    .flags
+                    .push(Given { flag, values: value.into_iter().map(str::to_owned).collect() });
+                return self.undeclared(name, word != name);
+            }
+            return Err(refusal(
+                format!("`{name}` may be short for `{full}`"),
+                "Spell the flag out.",
+            )
+            .with_remedy(self.remedy(name)));
+        }
+        self.undeclared(name, word != name)
+    }
+
+    fn cluster(&mut self, letters: &str) -> Traced<()> {
+        for (at, letter) in letters.char_indices() {
+            let name = format!("-{letter}");
+            let numeric = || self.rule.flags.find("-#").filter(|_| letter.is_ascii_digit());
+            match self.rule.flags.find(&name).or_else(numeric) {
+                None => self.undeclared(&name, false)?,
+                Some(flag) if flag.roles().next().is_none() => self.take(flag, &name, None)?,
+                Some(flag) => {
+                    let attached =
+                        letters.get(at + letter.len_utf8()..).filter(|rest| !rest.is_empty());
+                    // Parsers differ on whether the `=` in `-o=x` belongs to the value.
+                    if let Some(bare) = attached
+                        .and_then(|value| value.strip_prefix('='))
+                        .filter(|bare| !bare.is_empty())
+                    {
+                        self.take(flag, &name, Some(bare))?;
+                    }
+                    return self.take(flag, &name, attached);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, flag: Flag<'r>, name: &str, attached: Option<&str>) -> Traced<()> {
+        if flag.refused {
+            let why = format!("`{} {name}` can do more than the guard can check", self.rule.name);
+            return Err(refusal(why, self.advice("Run it without that flag."))
+                .with_remedy(self.remedy(name)));
+        }
+        let mut values = Vec::from_iter(attached.map(str::to_owned));
+        let wanted = if flag.optional { 0 } else { flag.roles().count() };
+        values.extend(self.rest.by_ref().take(wanted.saturating_sub(values.len())).cloned());
+        if flag.roles().any(Role::takes_the_rest) {
+            values.extend(self.rest.by_ref().cloned());
+        }
+        self.read.flags.push(Given { flag, values });
+        Ok(())
+    }
+
+    fn undeclared(&mut self, name: &str, has_value: bool) -> Traced<()> {
+        if !value::is_known_but_numbers(name) && !ignores_flags(self.rule) {
+            return Err(self.may_be_any_flag());
+        }
+        if !self.rule.is_open() {
+            let why =
+                format!("the guard does not know `{} {}`", self.rule.name, value::shown(name));
+            let remedy = self.remedy(&format!("{name}{}", if has_value { "=" } else { "" }));
+            return Err(refusal(why, self.advice("Run it without that flag.")).with_remedy(remedy));
+        }
+        self.read.undeclared.push(name.to_owned());
+        Ok(())
+    }
+
+    fn may_be_any_flag(&self) -> Refusal {
+        refusal(
+            format!(
+                "an argument of `{}` is not known beforehand, so it could be any flag",
+                self.rule.name
+            ),
+            "Run the inner command first, then write its result out.",
+        )
+    }
+
+    fn advice(&self, usual: &str) -> String {
+        self.rule.advice.clone().unwrap_or_else(|| usual.to_owned())
+    }
+
+    fn remedy(&self, flag: &str) -> String {
+        format!(
+            "[[command]]\nname = {}\nflags = {}",
+            toml_string(&self.rule.name),
+            toml_string(flag)
+        )
+    }
+}

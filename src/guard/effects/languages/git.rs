@@ -1,0 +1,140 @@
+//! The parts of git that a table cannot describe.
+
+use std::path::Path;
+
+use crate::common::process::Process;
+use crate::guard::effects::arguments::Arguments;
+use crate::guard::effects::launch::Launch;
+use crate::guard::effects::value::{self, ANY};
+use crate::guard::effects::{Access, Effect, Traced, Tracer};
+use crate::guard::paths::folded;
+use crate::guard::place::SCRATCH;
+use crate::guard::policy::rule::Action;
+use crate::guard::policy::syntax::Role;
+
+#[derive(Default)]
+struct Clean {
+    dry_run: bool,
+    with_ignored: bool,
+    only_ignored: bool,
+    excludes: Vec<String>,
+}
+
+impl Clean {
+    fn read(args: &[String]) -> Self {
+        let (mut clean, mut rest) = (Self::default(), args.iter().take_while(|word| *word != "--"));
+        while let Some(word) = rest.next() {
+            let (name, attached) = word
+                .split_once('=')
+                .map_or((word.as_str(), None), |(name, text)| (name, Some(text)));
+            let abbreviates = |flag: &str| name.len() > 2 && flag.starts_with(name);
+            if word.trim_start_matches('-').starts_with(ANY) || abbreviates("--no-dry-run") {
+                (clean.dry_run, clean.only_ignored) =
+                    (false, clean.only_ignored || word.contains(ANY));
+            } else if abbreviates("--dry-run") {
+                clean.dry_run = true;
+            } else if abbreviates("--exclude") {
+                clean.excludes.extend(attached.map(str::to_owned).or_else(|| rest.next().cloned()));
+            } else if let Some(cluster) =
+                word.strip_prefix('-').filter(|cluster| !cluster.starts_with('-'))
+            {
+                let (letters, exclude) = cluster
+                    .split_once('e')
+                    .map_or((cluster, None), |(letters, text)| (letters, Some(text)));
+                clean.dry_run |= letters.contains('n');
+                clean.with_ignored |= letters.contains('x');
+                clean.only_ignored |= letters.contains(['X', ANY]);
+                clean.excludes.extend(exclude.and_then(|text| {
+                    if text.is_empty() { rest.next().cloned() } else { Some(text.to_owned()) }
+                }));
+            }
+        }
+        clean
+    }
+
+    fn takes_scratch(&self, folder: &str) -> bool {
+        let names_it = |exclude: &String| {
+            exclude.strip_prefix('/').unwrap_or(exclude).trim_end_matches('/') == SCRATCH
+        };
+        let takes_back = self.excludes.iter().any(|exclude| exclude.starts_with(['!', ANY]));
+        let spared =
+            self.excludes.iter().any(names_it) && !folded(Path::new(folder)).contains(SCRATCH);
+        !self.dry_run && (self.only_ignored || takes_back || (self.with_ignored && !spared))
+    }
+}
+
+/// Whether `git clean` with these arguments would delete a `_scratch/` folder.
+pub fn cleans_ignored_files(args: &[String], folder: &str) -> bool {
+    Clean::read(args).takes_scratch(folder)
+}
+
+impl Tracer<'_> {
+    /// git takes any folder with a `HEAD` and objects for a repository, and runs what its config names.
+    pub fn check_repository(&mut self, folder: &str) -> Traced<()> {
+        self.touch(Access::List, folder, ".")?;
+        let mut planted = false;
+        for start in self.real_folders(folder)? {
+            if value::has_hole(folder) {
+                let below = self.view.below(&start, |entry| entry.name() != ".git")?;
+                planted |= below.iter().any(|entry| entry.name().eq_ignore_ascii_case("HEAD"));
+            }
+            for above in start
+                .ancestors()
+                .take_while(|above| !above.ends_with(".git") && !above.join(".git").exists())
+            {
+                let holds = |name: &str| self.view.may_exist(&above.join(name));
+                planted |= holds("HEAD")? && (holds("objects")? || holds("commondir")?);
+            }
+        }
+        if planted {
+            let advice = "This folder looks like a bare repository, whose config could run code. Run git from the task's root.";
+            self.emit(Effect::Does(Action::Build, Some(advice.into())));
+        }
+        Ok(())
+    }
+
+    pub fn git_clean(&mut self, launch: Launch) -> Traced<()> {
+        let args: Vec<String> =
+            launch.args().iter().skip_while(|word| *word != "clean").cloned().collect();
+        let clean = Clean::read(&args);
+        if clean.takes_scratch(launch.folder) {
+            self.emit(Effect::Does(Action::LoseScratch, None));
+        }
+        if clean.dry_run { Ok(()) } else { self.commit_in(launch.folder) }
+    }
+
+    /// `git checkout` may restore files, but not move to another branch.
+    pub fn git_checkout(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
+        let operands = arguments.operands.as_slice();
+        let paths = match (arguments.dashes, operands) {
+            (Some(dashes), _) => operands.get(dashes..).unwrap_or_default(),
+            (None, [only])
+                if !arguments.has("--ours --theirs") && may_be_revision(only, launch.folder) =>
+            {
+                &[]
+            }
+            (None, _) => operands,
+        };
+        if paths.is_empty() {
+            let advice = "Stay on the task's branch. Read another with `git show REV:PATH`, or restore files with `git checkout REV -- PATH`.";
+            self.emit(Effect::Does(Action::SharedGit, Some(advice.into())));
+        }
+        self.apply_role(Role::Tracked, paths, launch).map(drop)
+    }
+}
+
+fn may_be_revision(word: &str, folder: &str) -> bool {
+    let prints = |args: &[&str]| {
+        Process::git(folder)
+            .args(args)
+            .answer()
+            .map_or(true, |said| said.is_some_and(|text| !text.is_empty()))
+    };
+    word != "."
+        && (value::has_hole(word)
+            || word == "-"
+            || word.contains(['@', '~', '^', ':'])
+            || word.contains("...")
+            || prints(&["rev-parse", "--verify", "--quiet", "--end-of-options", word])
+            || prints(&["for-each-ref", "--count=1", &format!("refs/remotes/**/{word}")]))
+}

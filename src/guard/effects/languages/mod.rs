@@ -1,0 +1,76 @@
+//! Programs whose arguments are a language of their own.
+
+mod awk;
+pub mod conditions;
+pub mod find;
+mod forge_api;
+pub mod git;
+mod patch;
+mod sed;
+mod transfer;
+mod wrappers;
+
+use super::arguments::{Arguments, Order};
+use super::launch::Launch;
+use super::value::{self, Values};
+use super::{Traced, Tracer};
+use crate::guard::policy::rule::{Language, Rule};
+
+/// `tar cfz a b` as `tar -c -f a -z b`. None if it has its dashes.
+fn with_dashes(args: &[String]) -> Option<Vec<String>> {
+    let (letters, rest) =
+        args.split_first().filter(|(first, _)| first.starts_with(char::is_alphabetic))?;
+    let (mut spelled, mut rest) = (Vec::new(), rest.iter().cloned());
+    for letter in letters.chars() {
+        spelled.push(format!("-{letter}"));
+        spelled.extend(rest.by_ref().take(usize::from("fC".contains(letter))));
+    }
+    Some(spelled.into_iter().chain(rest).collect())
+}
+
+impl Tracer<'_> {
+    /// For programs whose words are not flags and operands. None for all others.
+    pub fn whole_language(
+        &mut self,
+        rule: &Rule,
+        launch: Launch,
+        args: &[String],
+    ) -> Option<Traced<Values>> {
+        Some(match rule.language? {
+            Language::Find => self.find(args, launch),
+            Language::Tar => self.reading(rule, launch, &with_dashes(args)?, Order::Mixed, &[]),
+            Language::Test => conditions::check_test(args).map(|()| value::one("")),
+            Language::Printf => conditions::printf(args),
+            _ => return None,
+        })
+    }
+
+    /// For programs whose operands need code. None if the rule's own roles cover them.
+    pub fn language(
+        &mut self,
+        rule: &Rule,
+        arguments: &Arguments,
+        launch: Launch,
+    ) -> Option<Traced<Values>> {
+        let traced = match rule.language? {
+            Language::Find | Language::Tar | Language::Test | Language::Printf | Language::Git => {
+                return None;
+            }
+            Language::Shell => return self.shell_program(arguments, launch),
+            Language::Env => return Some(self.env(arguments, launch)),
+            Language::Xargs => return Some(self.xargs(arguments, launch)),
+            Language::Mktemp => return Some(self.mktemp(arguments, launch)),
+            Language::Sed => self.sed(arguments, launch),
+            Language::Awk => self.awk(arguments, launch),
+            Language::ForgeApi => self.forge_api(arguments, launch),
+            Language::Copy => self.copy(arguments, launch),
+            Language::Move => self.rename(arguments, launch),
+            Language::Link => self.link(arguments, launch),
+            Language::GitClean => self.git_clean(launch),
+            Language::GitCheckout => self.git_checkout(arguments, launch),
+            Language::Patch => self.unified_diff(rule, arguments, launch),
+            Language::ApplyPatch => self.apply_patch_program(arguments, launch),
+        };
+        Some(traced.map(|()| value::any()))
+    }
+}

@@ -1,0 +1,110 @@
+//! Patches, by the files that they name.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::guard::effects::arguments::Arguments;
+use crate::guard::effects::launch::Launch;
+use crate::guard::effects::value;
+use crate::guard::effects::{Access, Traced, Tracer, refusal};
+use crate::guard::limits;
+use crate::guard::policy::rule::Rule;
+
+impl Tracer<'_> {
+    /// Codex's own format.
+    pub fn apply_patch(&mut self, patch: &str, folder: &str) -> Traced<()> {
+        let unreadable = || {
+            refusal(
+                "the guard cannot read this patch",
+                "Send one that starts with `*** Begin Patch`.",
+            )
+        };
+        if !patch.contains("*** Begin Patch") || value::has_hole(patch) {
+            return Err(unreadable());
+        }
+        let mut updated = "";
+        for line in patch.lines() {
+            let Some(header) = line.trim().strip_prefix("*** ") else { continue };
+            match header.split_once(':').map(|(kind, path)| (kind, path.trim())) {
+                Some(("Add File", path)) => self.tool_path(Access::Write, folder, path)?,
+                Some(("Delete File", path)) => self.tool_path(Access::Remove, folder, path)?,
+                Some(("Update File", path)) => {
+                    updated = path;
+                    self.tool_path(Access::Write, folder, path)?;
+                }
+                Some(("Move to", path)) => {
+                    self.tool_path(Access::Remove, folder, updated)?;
+                    self.tool_path(Access::Write, folder, path)?;
+                }
+                _ if matches!(header, "Begin Patch" | "End Patch" | "End of File")
+                    || !line.starts_with('*') => {}
+                _ => return Err(unreadable()),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn apply_patch_program(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
+        let patches: Vec<&String> = if arguments.operands.is_empty() {
+            launch.input.iter().collect()
+        } else {
+            arguments.operands.iter().collect()
+        };
+        patches.into_iter().try_for_each(|patch| self.apply_patch(patch, launch.folder))
+    }
+
+    /// `git apply` and `patch` keep below their folder by themselves. A patch that can be read now
+    /// must also keep off the files that steer; one made on the way is like a script on disk.
+    pub fn unified_diff(
+        &mut self,
+        rule: &Rule,
+        arguments: &Arguments,
+        launch: Launch,
+    ) -> Traced<()> {
+        let edits_operand = rule.name.ends_with("patch");
+        let (targets, files) =
+            arguments.operands.split_at(arguments.operands.len().min(usize::from(edits_operand)));
+        let mut patches: Vec<String> = launch.input.iter().cloned().collect();
+        for file in files.iter().map(String::as_str).chain(arguments.values("--input")) {
+            self.touch(Access::Read, launch.folder, file)?;
+            let (path, mut bytes) = (Path::new(launch.folder).join(file), Vec::new());
+            if path.is_file()
+                && let Ok(opened) = std::fs::File::open(path)
+            {
+                self.view.budget.spend_on_text(
+                    opened.take(limits::EVENT_BYTES as u64).read_to_end(&mut bytes).unwrap_or(0),
+                )?;
+            }
+            patches.push(String::from_utf8_lossy(&bytes).into_owned());
+        }
+        if arguments.has("--check --stat --numstat --summary --dry-run")
+            && !arguments.has("--apply")
+        {
+            return Ok(());
+        }
+        self.commit_in(launch.folder)?;
+        targets.iter().try_for_each(|target| self.edit(launch.folder, target))?;
+        let stripped =
+            arguments.values("-p").last().and_then(|count| count.parse().ok()).unwrap_or(1);
+        for line in patches.iter().flat_map(|patch| patch.lines()) {
+            let named = ["+++ ", "--- a/"].iter().find_map(|start| {
+                line.starts_with(start).then(|| (line.get(4..).unwrap_or_default(), stripped))
+            });
+            let renamed = || {
+                ["rename to ", "rename from ", "copy to "]
+                    .iter()
+                    .find_map(|start| Some((line.strip_prefix(start)?, 0)))
+            };
+            let Some((path, stripped)) = named.or_else(renamed) else { continue };
+            let path = path.split('\t').next().unwrap_or_default().trim_matches('"');
+            if path != "/dev/null" && !value::has_hole(path) {
+                self.touch(
+                    Access::Replace,
+                    launch.folder,
+                    path.splitn(stripped + 1, '/').last().unwrap_or_default(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,246 @@
+//! `sed`: the files that a script reads and writes, and those edited in place.
+
+use std::path::Path;
+
+use crate::guard::effects::arguments::Arguments;
+use crate::guard::effects::launch::Launch;
+use crate::guard::effects::value::{self, NUMBER};
+use crate::guard::effects::{Access, Traced, Tracer, refusal};
+
+#[derive(Debug, PartialEq)]
+enum Step<'s> {
+    Read(&'s str),
+    Write(&'s str),
+    Run,
+}
+
+struct Reader<'s> {
+    rest: &'s str,
+    /// Whether a delimiter inside `[...]` is an ordinary character. Versions differ.
+    knows_brackets: bool,
+    steps: Vec<Step<'s>>,
+}
+
+impl<'s> Reader<'s> {
+    fn next(&mut self) -> Option<char> {
+        let mut chars = self.rest.chars();
+        let next = chars.next();
+        self.rest = chars.as_str();
+        next
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'s str {
+        let (taken, rest) =
+            self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        self.rest = rest;
+        taken
+    }
+
+    fn line(&mut self) -> &'s str {
+        self.take_while(|c| c != '\n').trim_start_matches([' ', '\t'])
+    }
+
+    /// Moves past the delimiter that ends a regex or a replacement.
+    fn delimited(&mut self, delimiter: char, is_regex: bool) -> Option<()> {
+        loop {
+            match self.next().filter(|c| *c != '\n')? {
+                c if c == delimiter => return Some(()),
+                '\\' => drop(self.next()?),
+                '[' if is_regex && self.knows_brackets => self.bracket()?,
+                _ => {}
+            }
+        }
+    }
+
+    fn bracket(&mut self) -> Option<()> {
+        self.rest = self.rest.strip_prefix('^').unwrap_or(self.rest);
+        self.rest = self.rest.strip_prefix(']').unwrap_or(self.rest);
+        loop {
+            match (self.next()?, self.rest.chars().next()) {
+                (']', _) => return Some(()),
+                ('[', Some(kind @ (':' | '.' | '='))) => {
+                    self.rest = self.rest.get(1..)?.split_once(&format!("{kind}]"))?.1
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn addresses(&mut self) -> Option<()> {
+        loop {
+            self.take_while(|c| c.is_ascii_digit() || c == NUMBER || "$,+~! \t\n;".contains(c));
+            let delimiter = match self.rest.chars().next() {
+                Some('/') => self.next()?,
+                Some('\\') => self.next().and_then(|_| self.next())?,
+                _ => return Some(()),
+            };
+            self.delimited(delimiter, true)?;
+            self.take_while(|c| c == 'I' || c == 'M');
+        }
+    }
+
+    /// None where the script stops making sense. The steps up to there are kept.
+    fn script(&mut self) -> Option<()> {
+        loop {
+            self.addresses()?;
+            let Some(command) = self.next() else { return Some(()) };
+            match command {
+                '{' | '}' | '=' | 'd' | 'D' | 'g' | 'G' | 'h' | 'H' | 'l' | 'n' | 'N' | 'p'
+                | 'P' | 'q' | 'Q' | 'x' | 'z' | 'F' => {}
+                '#' => drop(self.line()),
+                // GNU ends a label at `;`, and BSD at the end of the line: this reading sees more.
+                ':' | 'b' | 't' | 'T' => {
+                    self.take_while(|c| c == ' ' || c == '\t');
+                    self.take_while(|c| c.is_alphanumeric() || c == '_' || c == '-');
+                    self.rest.chars().next().is_none_or(|c| " \t\n;}".contains(c)).then_some(())?;
+                }
+                'a' | 'i' | 'c' => {
+                    while self.line().bytes().rev().take_while(|byte| *byte == b'\\').count() % 2
+                        == 1
+                        && self.next().is_some()
+                    {}
+                }
+                'r' | 'R' => {
+                    let path = self.line();
+                    self.steps.push(Step::Read(path));
+                }
+                'w' | 'W' => {
+                    let path = self.line();
+                    self.steps.push(Step::Write(path));
+                }
+                'e' => {
+                    self.line();
+                    self.steps.push(Step::Run);
+                }
+                's' | 'y' => {
+                    let delimiter =
+                        self.next().filter(|c| c.is_ascii() && !"\\\n[]".contains(*c))?;
+                    self.delimited(delimiter, command == 's')?;
+                    self.delimited(delimiter, false)?;
+                    // What follows the flags, `e` and `w` too, reads as the command of that name.
+                    self.take_while(|c| c.is_ascii_digit() || "gpiImM \t".contains(c));
+                }
+                _ => return None,
+            }
+        }
+    }
+}
+
+/// The steps under both readings of brackets, and whether the usual one is whole.
+fn steps(script: &str) -> (Vec<Step<'_>>, bool) {
+    let mut reader = Reader { rest: script, knows_brackets: false, steps: Vec::new() };
+    if script.contains('[') && reader.script().is_none() {
+        reader.steps.retain(|step| matches!(step, Step::Write(_)));
+    }
+    (reader.rest, reader.knows_brackets) = (script, true);
+    let whole = reader.script().is_some();
+    (reader.steps, whole)
+}
+
+impl Tracer<'_> {
+    pub fn sed(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
+        let in_place = arguments.has("-i");
+        let mut operands = arguments.operands.as_slice();
+        let mut suffixes: Vec<&str> = arguments.values("-i").collect();
+        let mut scripts: Vec<&str> = arguments.values("-e").collect();
+        let own_script = usize::from(!arguments.has("-e -f"));
+        // BSD takes the word after a bare `-i` for the backup's suffix, and GNU does not.
+        let is_bare =
+            |word: &String| word.starts_with('-') && !word.starts_with("--") && word.ends_with('i');
+        let after_flag = launch
+            .args()
+            .iter()
+            .skip_while(|word| !is_bare(word))
+            .nth(1)
+            .filter(|_| in_place && suffixes.is_empty());
+        match (after_flag, operands) {
+            (Some(suffix), [first, rest @ ..])
+                if suffix == first && (suffix.is_empty() || suffix.starts_with('.')) =>
+            {
+                suffixes.push(suffix);
+                operands = rest;
+                for word in operands
+                    .iter()
+                    .take(own_script)
+                    .filter(|word| Path::new(launch.folder).join(word).exists())
+                {
+                    self.edit(launch.folder, word)?;
+                }
+            }
+            (Some(suffix), [first, second, ..])
+                if suffix == first && own_script == 1 && !value::has_hole(second) =>
+            {
+                let (steps, whole) = steps(second);
+                self.sed_steps(
+                    steps.into_iter().filter(|step| whole && *step != Step::Run),
+                    launch,
+                )?;
+            }
+            _ => {}
+        }
+        let (script, files) = operands.split_at(own_script.min(operands.len()));
+        self.check_place_is_certain(script)?;
+        scripts.extend(script.iter().map(String::as_str));
+        let script = scripts.join("\n");
+        let (steps, whole) = steps(&script);
+        if !whole || !value::is_known_but_numbers(&script) {
+            return Err(refusal(
+                "the guard cannot read this `sed` script",
+                "Write the script out plainly, or use the Edit tool.",
+            ));
+        }
+        self.sed_steps(steps.into_iter(), launch)?;
+        if suffixes.iter().any(|suffix| suffix.contains(['/', '*']) || value::has_hole(suffix)) {
+            return Err(refusal(
+                "the backup's suffix can name another folder",
+                "Use a plain suffix such as `.bak`.",
+            ));
+        }
+        for file in files {
+            self.touch(Access::Read, launch.folder, file)?;
+            if in_place {
+                self.edit(launch.folder, file)?;
+            }
+            for suffix in suffixes.iter().filter(|suffix| !suffix.is_empty()) {
+                self.touch(Access::Replace, launch.folder, &format!("{file}{suffix}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sed_steps<'s>(
+        &mut self,
+        steps: impl Iterator<Item = Step<'s>>,
+        launch: Launch,
+    ) -> Traced<()> {
+        for step in steps {
+            match step {
+                Step::Read(path) => self.touch(Access::Read, launch.folder, path)?,
+                Step::Write(path) => self.touch(Access::Write, launch.folder, path)?,
+                Step::Run => self.inline_code(launch),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_shows_what_it_reads_writes_and_runs() {
+        for (script, expected) in [
+            ("/a;w x/,+3{s|w|e|2gp;y/ab/cd/}", vec![]),
+            ("1a w x\\\nw y", vec![]),
+            ("s/[^/]*//;r in", vec![Step::Read("in")]),
+            ("s/a/b/gw out;p", vec![Step::Write("out;p")]),
+            (":a;N;ba;W out", vec![Step::Write("out")]),
+            ("s/a/b/ e", vec![Step::Run]),
+        ] {
+            let (mut found, whole) = steps(script);
+            found.dedup();
+            assert_eq!((found, whole), (expected, true), "{script}");
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Shells, `env` and `xargs`, which run a command that they put together.
+
+use crate::guard::effects::arguments::Arguments;
+use crate::guard::effects::launch::Launch;
+use crate::guard::effects::state::State;
+use crate::guard::effects::value::{self, ANY, Values};
+use crate::guard::effects::{Effect, Traced, Tracer, refusal};
+use crate::guard::policy::builtin::RELIED_ON_VARIABLES;
+use crate::guard::policy::rule::Action;
+use crate::guard::policy::syntax::is_listed;
+use crate::guard::shell::Dialect;
+
+impl Tracer<'_> {
+    /// None without `-c`: a script on disk is for the rule's own roles.
+    pub fn shell_program(
+        &mut self,
+        arguments: &Arguments,
+        launch: Launch,
+    ) -> Option<Traced<Values>> {
+        let (code, parameters) =
+            arguments.operands.split_first().filter(|_| arguments.has("-c"))?;
+        let is_posix = launch
+            .words
+            .first()
+            .is_some_and(|program| is_listed("sh dash", value::base_name(program)));
+        let mut state = State::starting_in(launch.folder);
+        state.variables.extend(launch.variables.iter().cloned());
+        // With xargs or `find -exec ... +` there can be any number of them.
+        let is_certain = |word: &&String| self.matched.get(*word) != Some(&true);
+        state.variables.extend(
+            parameters
+                .iter()
+                .take(10)
+                .take_while(is_certain)
+                .enumerate()
+                .map(|(index, word)| (index.to_string(), value::one(word))),
+        );
+        let dialect = if is_posix { Dialect::Posix } else { Dialect::Bash };
+        Some(
+            self.check_place_is_certain(std::slice::from_ref(code))
+                .and_then(|()| self.shell(code, dialect, state)),
+        )
+    }
+
+    pub fn env(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Values> {
+        if let Some(name) = arguments
+            .values("-u")
+            .find(|name| is_listed(RELIED_ON_VARIABLES, name) || value::has_hole(name))
+        {
+            self.emit(Effect::Steers(name.to_owned()));
+        }
+        if arguments.operands.first().is_some_and(|word| word == "-") {
+            return Err(refusal(
+                "`env -` empties the environment, and so moves `~`",
+                "Use `env -u NAME`.",
+            ));
+        }
+        let assigned = arguments.operands.iter().map_while(|word| word.split_once('='));
+        let mut variables: Vec<_> =
+            assigned.map(|(name, text)| (name.to_owned(), value::one(text))).collect();
+        let words = arguments.operands.get(variables.len()..).unwrap_or_default();
+        if words.is_empty() {
+            self.emit(Effect::Does(
+                Action::Secret,
+                Some("Print the one variable that you need: `printenv NAME`.".into()),
+            ));
+        }
+        variables.splice(0..0, launch.variables.iter().cloned());
+        Ok(self.launch_with_variables(Launch { words, variables: &variables, ..launch }))
+    }
+
+    pub fn xargs(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Values> {
+        let command = if arguments.operands.is_empty() {
+            &["echo".to_owned()][..]
+        } else {
+            &arguments.operands
+        };
+        let marker = arguments
+            .values("-I")
+            .last()
+            .or(arguments.values("-i").last())
+            .or(arguments.has("-i").then_some("{}"));
+        let by_line = marker.is_some() || arguments.has("-0 -d");
+        let mut items = Values::new();
+        for line in value::lines(launch.input) {
+            // Text that is known exactly may hold quotes or separators of its own.
+            let is_plain =
+                !line.contains(['"', '\'', '\\']) && (!by_line || !line.contains([' ', '\t']));
+            let splits_lines =
+                arguments.values("-d").all(|delimiter| delimiter == "\\n" || delimiter == "\n");
+            match is_plain && splits_lines && !arguments.has("-a") && !line.contains(ANY) {
+                true => items.extend(line.split_ascii_whitespace().map(str::to_owned)),
+                false => items.extend(value::any()),
+            }
+        }
+        let items = if arguments.has("-a") { value::any() } else { value::bounded(items) };
+        let mut readings: Vec<Vec<String>> = Vec::new();
+        match marker {
+            Some(marker)
+                if marker.is_empty()
+                    || value::has_hole(marker)
+                    || arguments.has("-n -L")
+                        && arguments
+                            .values("-n")
+                            .chain(arguments.values("-L"))
+                            .any(|count| count != "1") =>
+            {
+                return Err(refusal(
+                    "the guard does not follow this form of `xargs`",
+                    "Write `xargs -I{} COMMAND {}`.",
+                ));
+            }
+            Some(marker) => readings.extend(
+                items
+                    .iter()
+                    .map(|item| command.iter().map(|word| word.replace(marker, item)).collect()),
+            ),
+            None => {
+                readings.push(command.to_vec());
+                readings.extend(
+                    items.iter().map(|item| command.iter().chain([item]).cloned().collect()),
+                );
+                if arguments.values("-n").last() != Some("1") {
+                    readings.push(command.iter().chain(&items).chain(&items).cloned().collect());
+                    self.matched.extend(
+                        items
+                            .iter()
+                            .filter(|item| !item.contains(ANY))
+                            .map(|item| (item.clone(), true)),
+                    );
+                }
+            }
+        }
+        let input = value::any();
+        let outputs: Values = readings
+            .iter()
+            .flat_map(|words| self.launch(Launch { words, input: &input, ..launch }))
+            .collect();
+        Ok(value::some_of(&value::lines(&outputs)))
+    }
+}

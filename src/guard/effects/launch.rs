@@ -1,0 +1,290 @@
+//! From a command's first word to the rule that describes it.
+
+use std::path::Path;
+
+use path_clean::PathClean;
+
+use super::value::{self, FOLDER, Values};
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal, toml_string};
+use crate::guard::paths;
+use crate::guard::policy::Base;
+use crate::guard::policy::builtin::{
+    BUILDING_TASKS, CHECKING_TASKS, OUTWARD_TASKS, PROGRAM_FOLDERS, PROJECT_PROGRAMS,
+    REHEARSING_TASKS, USUAL_TASKS,
+};
+use crate::guard::policy::rule::{Action, Rule};
+use crate::guard::policy::syntax::is_listed;
+
+/// One reading of a command, in one folder.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub words: &'a [String],
+    pub folder: &'a str,
+    pub input: &'a Values,
+    /// Set for this command alone.
+    pub variables: &'a [(String, Values)],
+}
+
+impl Launch<'_> {
+    pub fn args(&self) -> &[String] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// All the text that the command is given.
+    pub fn text(&self) -> String {
+        let input = self.input.iter().filter(|text| **text != value::ANY.to_string());
+        self.words.iter().chain(input).map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// `publishToMaven` and `deploy:prod` as lower-case words.
+pub fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphabetic() { c } else { ' ' });
+    }
+    spaced.to_lowercase().split_whitespace().map(str::to_owned).collect()
+}
+
+fn sounds_outward(words: &[String]) -> bool {
+    words.split(|word| is_listed("and then", word)).any(|words| {
+        let has = |list: &str| words.iter().any(|word| is_listed(list, word));
+        let mut unchecked = words.iter().take_while(|word| !is_listed(CHECKING_TASKS, word));
+        let is_outward = |word: &String| {
+            is_listed(OUTWARD_TASKS, word) && !(word.starts_with("release") && has(BUILDING_TASKS))
+        };
+        unchecked.any(is_outward) && !has(REHEARSING_TASKS)
+    })
+}
+
+impl Tracer<'_> {
+    /// Traces a program and returns what it may print.
+    pub fn launch(&mut self, launch: Launch) -> Values {
+        self.launch_as(launch, Self::program)
+    }
+
+    pub fn launch_as(
+        &mut self,
+        launch: Launch,
+        trace: fn(&mut Self, &str, Launch) -> Traced<Values>,
+    ) -> Values {
+        let Some(program) = launch.words.first() else { return value::one("") };
+        let traced = self.nested(|tracer| {
+            tracer
+                .view
+                .budget
+                .spend_on_text(launch.words.iter().map(|word| word.len() + 16).sum())?;
+            tracer.emit(Effect::Runs {
+                words: launch.words.to_vec(),
+                folder: launch.folder.to_owned(),
+            });
+            let traced = trace(tracer, program, launch);
+            Ok(tracer.note(traced))
+        });
+        self.note(traced).flatten().unwrap_or_else(value::any)
+    }
+
+    fn program(&mut self, program: &str, launch: Launch) -> Traced<Values> {
+        let (folder, name) =
+            program.rsplit_once('/').map_or((None, program), |(folder, name)| (Some(folder), name));
+        let rule = self.rule_for(name);
+        match (folder, rule) {
+            (None, Some(rule)) => self.by_rule(rule, launch),
+            (Some(folder), Some(rule)) if self.is_program_folder(folder) => {
+                self.by_rule(rule, launch)
+            }
+            // What zsh makes of `$command` with blanks in it: a program that does not exist.
+            (None, None)
+                if name.contains(' ')
+                    && self.rule_for(name.split(' ').next().unwrap_or_default()).is_some() =>
+            {
+                self.emit(Effect::Hides(launch.text()));
+                Ok(value::any())
+            }
+            (None, None) => Err(self.unknown_program(name, launch)),
+            (Some(folder), None) if self.is_program_folder(folder) => {
+                Err(self.unknown_program(name, launch))
+            }
+            // Another copy of a known program, such as a virtual environment's.
+            (Some(folder), Some(rule))
+                if is_listed("bin .bin shims Scripts", value::base_name(folder))
+                    || is_listed("gradlew mvnw", name) =>
+            {
+                self.emit(Effect::Does(Action::Build, None));
+                self.touch(Access::Project, launch.folder, ".")?;
+                self.touch(Access::List, launch.folder, program)?;
+                self.by_rule(rule, launch)
+            }
+            (Some(_), _) => self.project_script(program, launch),
+        }
+    }
+
+    fn project_script(&mut self, script: &str, launch: Launch) -> Traced<Values> {
+        self.run_script(script, launch)?;
+        self.arguments_of_project_code(launch)
+    }
+
+    fn arguments_of_project_code(&mut self, launch: Launch) -> Traced<Values> {
+        self.emit(Effect::Hides(launch.text()));
+        if let Some(first) = launch
+            .args()
+            .first()
+            .filter(|first| first.chars().all(|c| c.is_alphabetic() || c == ':'))
+        {
+            self.run_task(first)?;
+        }
+        launch.args().iter().try_for_each(|arg| self.mention(launch.folder, arg))?;
+        Ok(value::any())
+    }
+
+    pub fn run_script(&mut self, script: &str, launch: Launch) -> Traced<()> {
+        if script == "-" || paths::is_stream(Path::new(script)) {
+            self.inline_code(launch);
+            return Ok(());
+        }
+        if script.contains("://") {
+            self.emit(Effect::Does(Action::Send, None));
+        }
+        self.emit(Effect::Does(Action::Build, None));
+        self.touch(Access::Project, launch.folder, ".")?;
+        self.touch(Access::Project, launch.folder, script)?;
+        let name = value::base_name(script);
+        self.run_task(name.split_once('.').map_or(name, |(stem, _)| stem))
+    }
+
+    pub fn inline_code(&mut self, launch: Launch) {
+        self.emit(Effect::Does(Action::Inline, None));
+        self.emit(Effect::Hides(launch.text()));
+    }
+
+    /// A project's own target can do anything, but its name says what it is for.
+    pub fn run_task(&mut self, name: &str) -> Traced<()> {
+        if name.contains(value::ANY) {
+            return Err(refusal(
+                "the name of the task is not known beforehand",
+                "Write the name out.",
+            ));
+        }
+        let is_argument = name.contains('=')
+            || (name.contains('/') && name.contains('.') && !name.starts_with("//"));
+        if !is_argument && sounds_outward(&words_of(name)) {
+            self.emit(Effect::Does(Action::Publish, None));
+        }
+        Ok(())
+    }
+
+    /// What `npx`, `uv run` and their kin start: a known program, or one that the project holds.
+    pub fn tool_of_project(&mut self, program: &str, launch: Launch) -> Traced<Values> {
+        let package = program
+            .rsplit_once('@')
+            .filter(|(name, version)| !name.is_empty() && !version.contains([':', '/']));
+        let package = package.map_or(program, |(name, _)| name);
+        if let Some(rule) = self.rule_for(package) {
+            return self.by_rule(rule, launch);
+        }
+        if is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh", program) {
+            return self.project_script(program, launch);
+        }
+        let installed = |folder: &str| {
+            Path::new(launch.folder).ancestors().any(|above| {
+                above.starts_with(&self.place.task) && above.join(folder).join(program).is_file()
+            })
+        };
+        if !program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed) {
+            return self.project_script(program, launch);
+        }
+        self.program(program, launch)
+    }
+
+    /// What `yarn NAME` and its kin start: a script of the project's, or else any program.
+    pub fn task_or_tool(&mut self, name: &str, launch: Launch) -> Traced<Values> {
+        if name == "-" || name.contains(['/', '.']) {
+            return self.program_or_script(name, launch);
+        }
+        if let Some(rule) = self.rule_for(name).filter(|_| !is_listed(USUAL_TASKS, name)) {
+            return self.by_rule(rule, launch);
+        }
+        self.run_task(name)?;
+        self.arguments_of_project_code(launch)
+    }
+
+    fn program_or_script(&mut self, path: &str, launch: Launch) -> Traced<Values> {
+        if path.contains('/') {
+            self.program(path, launch)
+        } else {
+            self.project_script(path, launch)
+        }
+    }
+
+    /// What `python -m` starts.
+    pub fn module(&mut self, name: &str, launch: Launch) -> Traced<Values> {
+        self.emit(Effect::Does(Action::Build, None));
+        let as_program = || {
+            self.policy
+                .rule(name)
+                .filter(|rule| rule.does.is_some() || self.policy.has_subcommands(name))
+        };
+        if let Some(rule) = self.policy.rule(&format!("python:{name}")).or_else(as_program) {
+            return self.by_rule(rule, launch);
+        }
+        let top = name.split('.').next().unwrap_or_default();
+        let held =
+            [top.to_owned(), format!("{top}.py"), format!("src/{top}"), format!("lib/{top}")];
+        if !top.is_empty() && held.iter().any(|path| Path::new(launch.folder).join(path).exists()) {
+            return self.project_script(&name.replace('.', "/"), launch);
+        }
+        Err(self.unknown_program(&format!("python:{name}"), launch))
+    }
+
+    fn rule_for(&self, name: &str) -> Option<Rule> {
+        if name.contains(' ') {
+            return None;
+        }
+        let unversioned =
+            name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').trim_end_matches('-');
+        self.policy
+            .rule(name)
+            .or_else(|| self.policy.rule(unversioned).filter(|rule| rule.versioned))
+    }
+
+    fn unknown_program(&mut self, name: &str, launch: Launch) -> Refusal {
+        self.emit(Effect::Hides(launch.text()));
+        if value::has_hole(name) {
+            return refusal("the program's name is not known beforehand", "Write the name out.");
+        }
+        let does = if self.policy.base == Base::Fix { "build" } else { "read" };
+        let operands = if self.policy.base == Base::Fix { "arg..." } else { "read..." };
+        refusal(
+            format!("the guard has no rule for `{}`", value::shown(name)),
+            "Use a common tool instead, or tell the owner in the briefing what you need.",
+        )
+        .with_remedy(format!(
+            "[[command]]\nname = {}\ndoes = \"{does}\"\nother_flags = true\noperands = \"{operands}\"",
+            toml_string(name)
+        ))
+    }
+
+    /// A folder of installed programs, which neither a task nor a branch can write.
+    pub fn is_program_folder(&self, folder: &str) -> bool {
+        if let Some(below) = folder.strip_prefix(FOLDER) {
+            return below.ends_with("/bin") && !below.contains("..");
+        }
+        let path = Path::new(folder);
+        let home = &self.place.dirs.home;
+        let listed = |entry: &str| {
+            entry
+                .strip_prefix("~/")
+                .map_or(path == Path::new(entry), |below| path == home.join(below))
+        };
+        let on_path = || {
+            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+                .any(|entry| entry == path)
+        };
+        path.is_absolute()
+            && !path.clean().starts_with(&self.place.task)
+            && (PROGRAM_FOLDERS.split(' ').any(listed) || on_path())
+    }
+}

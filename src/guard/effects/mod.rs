@@ -1,0 +1,271 @@
+//! What a call would read, write, run and send. Nothing here knows what a policy permits.
+
+mod arguments;
+mod braces;
+mod builtins;
+mod expand;
+mod languages;
+mod launch;
+mod listing;
+mod operand;
+mod output;
+mod program;
+mod script;
+mod state;
+mod tools;
+pub mod value;
+mod variables;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::event::Event;
+use super::limits::{self, Exhausted};
+use super::paths::{Change, Last, PathError, View};
+use super::place::Place;
+use super::policy::Policy;
+use super::policy::rule::Action;
+pub use languages::git::cleans_ignored_files;
+pub use launch::words_of;
+use listing::Listing;
+use state::State;
+
+/// How often a call is traced again with what it was seen to change.
+const ROUNDS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    /// Names, sizes and dates, but no content.
+    List,
+    /// The content of a file, or of everything below a folder.
+    Read,
+    /// As `Read`, through the links below the folder too.
+    Follow,
+    Write,
+    /// Puts something new at this name, even if a link is there.
+    Replace,
+    Remove,
+    /// Removal of whatever a pattern or a listing happens to match.
+    Sweep,
+    /// Hands ignored files to git.
+    Stage,
+    /// Runs code from here, or lets project code loose on it.
+    Project,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Runs {
+        words: Vec<String>,
+        folder: String,
+    },
+    Path(Access, PathBuf),
+    Does(Action, Option<String>),
+    /// Sets a variable that changes how the shell, the loader or git behave.
+    Steers(String),
+    /// Text that may be run as commands, though the guard cannot follow how.
+    Hides(String),
+    Refused(Refusal),
+}
+
+/// Something that the guard does not understand.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub why: String,
+    pub advice: String,
+    /// Lines for a policy file that would teach it.
+    pub remedy: Option<String>,
+}
+
+pub type Traced<T> = Result<T, Refusal>;
+
+pub fn refusal(why: impl Into<String>, advice: impl Into<String>) -> Refusal {
+    Refusal { why: why.into(), advice: advice.into(), remedy: None }
+}
+
+impl Refusal {
+    pub fn with_remedy(mut self, remedy: String) -> Self {
+        self.remedy = Some(remedy);
+        self
+    }
+}
+
+/// A string as a policy file would hold it.
+pub fn toml_string(text: &str) -> String {
+    serde_json::Value::from(value::shown(text)).to_string()
+}
+
+impl From<Exhausted> for Refusal {
+    fn from(_: Exhausted) -> Self {
+        refusal(
+            format!("it takes more than {} steps to check", limits::STEPS),
+            "Split it into smaller commands, or name a smaller folder.",
+        )
+    }
+}
+
+impl From<PathError> for Refusal {
+    fn from(error: PathError) -> Self {
+        let why = match error {
+            PathError::TooMuchWork => return Exhausted.into(),
+            PathError::TooManyLinks => "a path leads through a loop of links",
+            PathError::TooLong => "a path is too long",
+            PathError::PerProcess => "a path names a device or a process's own files",
+            PathError::NotUnicode => "a folder holds a name that is not plain text",
+        };
+        refusal(why, "Name an ordinary file by its own path.")
+    }
+}
+
+/// The piece of a call that an effect comes from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    text: Rc<str>,
+    span: Range<usize>,
+    /// The command's name, and the file that holds its rule.
+    pub rule: Option<Rc<(String, String)>>,
+}
+
+impl Origin {
+    fn whole(text: &str) -> Self {
+        Self { text: text.into(), span: 0..text.len(), rule: None }
+    }
+
+    pub fn part(&self) -> &str {
+        self.text.get(self.span.clone()).unwrap_or_default()
+    }
+}
+
+#[derive(Debug)]
+pub struct Finding {
+    pub effect: Effect,
+    pub origin: Origin,
+}
+
+pub struct Trace {
+    pub findings: Vec<Finding>,
+    /// The file system with the call's own changes, for resolving its paths.
+    pub view: View,
+}
+
+/// Walks a call without running it.
+struct Tracer<'a> {
+    policy: &'a Policy,
+    place: &'a Place,
+    view: &'a View,
+    findings: Vec<Finding>,
+    changes: Vec<(PathBuf, Change)>,
+    origin: Origin,
+    depth: usize,
+    exhausted: bool,
+    /// Whether anything uses the output of the current command.
+    captured: bool,
+    /// The states in which `break` and `continue` were met.
+    jumps: Option<State>,
+    listings: Vec<Listing>,
+    /// Words from a glob or from xargs, and whether their place among the arguments is uncertain.
+    matched: BTreeMap<String, bool>,
+    entered: BTreeSet<String>,
+    moved: Vec<PathBuf>,
+}
+
+pub fn trace(event: &Event, policy: &Policy, place: &Place) -> Trace {
+    let (mut view, mut findings) = (View::default(), Vec::new());
+    for round in 1..=ROUNDS {
+        let mut tracer = Tracer::new(policy, place, &view);
+        tracer.call(event);
+        let Tracer { findings: found, changes, origin, .. } = tracer;
+        findings.extend(found);
+        let learned: Result<_, PathError> = changes
+            .iter()
+            .try_fold(false, |news, (path, change)| Ok(view.learn(path, change)? | news));
+        let refusal = match learned {
+            Ok(true) if view.is_outdated() && round < ROUNDS => continue,
+            Ok(true) if view.is_outdated() => refusal(
+                "it keeps acting on files that it makes itself",
+                "Split it into separate calls.",
+            ),
+            Ok(_) => break,
+            Err(error) => error.into(),
+        };
+        findings.push(Finding { effect: Effect::Refused(refusal), origin });
+        break;
+    }
+    Trace { findings, view }
+}
+
+impl<'a> Tracer<'a> {
+    fn new(policy: &'a Policy, place: &'a Place, view: &'a View) -> Self {
+        Self {
+            policy,
+            place,
+            view,
+            findings: Vec::new(),
+            changes: Vec::new(),
+            origin: Origin::default(),
+            depth: 0,
+            exhausted: false,
+            captured: false,
+            jumps: None,
+            listings: Vec::new(),
+            matched: BTreeMap::new(),
+            entered: BTreeSet::new(),
+            moved: Vec::new(),
+        }
+    }
+
+    fn call(&mut self, event: &Event) {
+        self.origin = Origin::whole(event.subject());
+        let traced = self.tool(event).and_then(|()| self.check_moves(&event.cwd));
+        self.note(traced);
+        if self.exhausted {
+            self.emit(Effect::Hides(event.subject().to_owned()));
+        }
+    }
+
+    /// A shell keeps its folder when that is moved, and `..` then leads somewhere else.
+    fn check_moves(&self, start: &Path) -> Traced<()> {
+        for moved in &self.moved {
+            let sources = self.view.resolve(moved, Last::Keep)?;
+            for folder in self.entered.iter().map(Path::new).chain([start]) {
+                for end in self.view.resolve(folder, Last::Follow)? {
+                    if sources.iter().any(|source| end.path().starts_with(source.path())) {
+                        return Err(refusal(
+                            "it moves a folder that it also works in",
+                            "Split it into separate calls.",
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, effect: Effect) {
+        self.findings.push(Finding { effect, origin: self.origin.clone() });
+    }
+
+    /// Records a refusal, so that the rest of the call is still traced.
+    fn note<T>(&mut self, traced: Traced<T>) -> Option<T> {
+        self.exhausted |= self.view.budget.spend(0).is_err();
+        traced.map_err(|refusal| self.emit(Effect::Refused(refusal))).ok()
+    }
+
+    fn nested<T>(&mut self, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
+        if self.depth >= limits::DEPTH {
+            self.exhausted = true;
+            return Err(refusal(
+                format!("it nests deeper than {}", limits::DEPTH),
+                "Write it more plainly.",
+            ));
+        }
+        let origin = self.origin.clone();
+        self.depth += 1;
+        let traced = trace(self);
+        self.depth -= 1;
+        self.origin = origin;
+        traced
+    }
+}

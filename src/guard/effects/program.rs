@@ -1,0 +1,357 @@
+//! Traces a program by its rule.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use super::arguments::{Arguments, Order, has_dangerous_flags};
+use super::launch::Launch;
+use super::value::{self, Values};
+use super::{Access, Effect, Traced, Tracer, refusal, toml_string};
+use crate::guard::place;
+use crate::guard::policy::rule::{Action, Language, Rule};
+use crate::guard::policy::syntax::{Role, Roles};
+
+/// Operands, each group with its role.
+pub type Cast<'r, 'w> = Vec<(Role<'r>, &'w [String])>;
+
+fn wraps(rule: &Rule) -> bool {
+    let runs = |role: Role| {
+        role.takes_the_rest() || matches!(role, Role::Shell | Role::Code | Role::Script)
+    };
+    rule.roles().any(runs)
+        || matches!(
+            rule.language,
+            Some(
+                Language::Shell
+                    | Language::Xargs
+                    | Language::Find
+                    | Language::Env
+                    | Language::Awk
+                    | Language::Sed
+            )
+        )
+}
+
+impl Tracer<'_> {
+    pub fn by_rule(&mut self, rule: Rule, launch: Launch) -> Traced<Values> {
+        self.descend(rule, launch, launch.args(), &mut Vec::new())
+    }
+
+    /// `above` gathers the rules above this one, whose checks apply once the folder is known.
+    fn descend(
+        &mut self,
+        mut rule: Rule,
+        launch: Launch,
+        args: &[String],
+        above: &mut Vec<Rule>,
+    ) -> Traced<Values> {
+        self.origin.rule = Some(Rc::new((rule.name.clone(), rule.source.clone())));
+        if let Some(parent) = above.last() {
+            rule.shared_flags.put_last(&parent.shared_flags);
+            rule.otherwise = rule.otherwise.or(parent.otherwise);
+        }
+        rule.flags.put_last(&rule.shared_flags);
+        let asks_for = |flag: &str| matches!(args, [only] if only == flag);
+        let asks_version = above.is_empty()
+            && (asks_for("--version") || (rule.single_dash && asks_for("-version")));
+        if asks_version || asks_for("--help") {
+            // Test runners and their kin load the project's plugins to list their flags.
+            if !asks_version && rule.does == Some(Action::Build) {
+                self.act(&rule, launch)?;
+            }
+            above
+                .iter()
+                .chain([&rule])
+                .try_for_each(|rule| self.check_folder(rule, launch.folder))?;
+            return Ok(value::any());
+        }
+        if !self.policy.has_subcommands(&rule.name) {
+            return self.leaf(&rule, launch, args, above);
+        }
+        let leading = Arguments::read(&rule, args, Order::FlagsFirst)
+            .inspect_err(|_| self.unknown_subcommand(&rule, launch))?;
+        let named = |word: &String| {
+            self.policy.rule(&format!("{} {word}", rule.name)).filter(|_| !word.contains(' '))
+        };
+        // An unknown flag may take a value, and then any later word could be the subcommand.
+        if let Some(flag) = leading
+            .undeclared
+            .first()
+            .filter(|_| leading.operands.iter().any(|word| named(word).is_some()))
+        {
+            self.unknown_subcommand(&rule, launch);
+            let why = format!("the guard does not know `{} {}`", rule.name, value::shown(flag));
+            let remedy = format!(
+                "[[command]]\nname = {}\nflags = {}",
+                toml_string(&rule.name),
+                toml_string(flag)
+            );
+            return Err(refusal(why, "Put the flag after the subcommand.").with_remedy(remedy));
+        }
+        match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
+            Some((_, Some(child), rest)) => {
+                let folder = self.apply_flags(&leading, launch)?;
+                let rest = rest.to_vec();
+                above.push(rule.clone());
+                self.descend(child, Launch { folder: &folder, ..launch }, &rest, above)
+            }
+            Some((word, None, _))
+                if (rule.operands.is_none() && !rule.ignores_arguments())
+                    || value::has_hole(word) =>
+            {
+                self.unknown_subcommand(&rule, launch);
+                let name = format!("{} {}", rule.name, value::shown(word));
+                let advice = rule
+                    .advice
+                    .as_deref()
+                    .unwrap_or("Use a subcommand that reads, builds or tests.");
+                let remedy = format!(
+                    "[[command]]\nname = {}\ndoes = \"read\"\nother_flags = true\noperands = \"arg...\"",
+                    toml_string(&name)
+                );
+                Err(refusal(format!("the guard has no rule for `{name}`"), advice)
+                    .with_remedy(remedy))
+            }
+            // Only its subcommands have rules, and alone it may do anything.
+            None if rule.source.is_empty() => {
+                self.unknown_subcommand(&rule, launch);
+                Err(refusal(
+                    format!("the guard has no rule for `{}` by itself", rule.name),
+                    "Name a subcommand.",
+                ))
+            }
+            _ => self.leaf(&rule, launch, args, above),
+        }
+    }
+
+    fn unknown_subcommand(&mut self, rule: &Rule, launch: Launch) {
+        match rule.otherwise {
+            Some(action) => self.emit(Effect::Does(action, rule.advice.clone())),
+            None => self.emit(Effect::Hides(launch.text())),
+        }
+    }
+
+    fn leaf(
+        &mut self,
+        rule: &Rule,
+        launch: Launch,
+        args: &[String],
+        above: &[Rule],
+    ) -> Traced<Values> {
+        if rule.ignores_arguments() {
+            return self.act(rule, launch).map(|()| value::any());
+        }
+        let order = if rule.flags_first { Order::FlagsFirst } else { Order::Mixed };
+        let traced = self.reading(rule, launch, args, order, above);
+        if traced.is_err() {
+            if wraps(rule) {
+                self.emit(Effect::Hides(launch.text()));
+            }
+            // Its arguments might have shown it to be harmless, but they could not be read.
+            if rule.language == Some(Language::ForgeApi) {
+                self.emit(Effect::Does(Action::ForgeWrite, None));
+            } else if let Some(action @ (Action::ForgeWrite | Action::Push)) = rule.does {
+                self.emit(Effect::Does(action, None));
+            }
+        }
+        let has_late_flag =
+            || args.iter().skip_while(|arg| arg.starts_with('-')).any(|arg| arg.starts_with('-'));
+        if rule.bsd && traced.is_ok() && has_late_flag() {
+            self.reading(rule, launch, args, Order::FlagsFirst, above)?;
+        }
+        traced
+    }
+
+    pub fn reading(
+        &mut self,
+        rule: &Rule,
+        launch: Launch,
+        args: &[String],
+        order: Order,
+        above: &[Rule],
+    ) -> Traced<Values> {
+        if let Some(traced) = self.whole_language(rule, launch, args) {
+            return traced;
+        }
+        let mut arguments = Arguments::read(rule, args, order)?;
+        let mut shaped = rule.clone();
+        rule.when.iter().filter(|when| arguments.meet(when)).for_each(|when| shaped.apply(when));
+        if rule.when.iter().any(|when| when.flags.iter().next().is_some()) {
+            arguments = Arguments::read(&shaped, args, order)?;
+        }
+        let folder = self.apply_flags(&arguments, launch)?;
+        let launch = Launch { folder: &folder, ..launch };
+        above.iter().chain([rule]).try_for_each(|rule| self.check_folder(rule, &folder))?;
+        self.act(&shaped, launch)?;
+        if has_dangerous_flags(rule) {
+            arguments
+                .operands
+                .iter()
+                .take(arguments.exposed)
+                .try_for_each(|word| self.check_names_are_no_flags(word))?;
+        }
+        if let Some(traced) = self.language(&shaped, &arguments, launch) {
+            return traced;
+        }
+        let default =
+            Vec::from_iter(shaped.default.iter().filter(|word| !word.is_empty()).cloned());
+        let cast = self.cast(&shaped, &arguments, &default)?;
+        let mut output = None;
+        for (role, words) in &cast {
+            output = self.apply_role(*role, words, launch)?.or(output);
+        }
+        match output {
+            // A wrapper may add output of its own, unless its rule says that it adds none.
+            Some(output)
+                if shaped.prints.as_deref() == Some("{command}")
+                    && arguments.undeclared.is_empty() =>
+            {
+                Ok(output)
+            }
+            Some(_) => Ok(value::any()),
+            None => self.printed(&shaped, &arguments, &cast, launch),
+        }
+    }
+
+    /// Returns the folder that the command works in.
+    fn apply_flags(&mut self, arguments: &Arguments, launch: Launch) -> Traced<String> {
+        let mut folder = launch.folder.to_owned();
+        for given in arguments.flags.iter().filter(|given| given.flag.roles().eq([Role::Folder])) {
+            for target in &given.values {
+                self.touch(Access::List, &folder, target)?;
+                folder = value::join_path(&folder, target);
+            }
+        }
+        for given in &arguments.flags {
+            for (index, role) in given.flag.roles().enumerate() {
+                let end = if role.takes_the_rest() { given.values.len() } else { index + 1 };
+                let Some(values) = given.values.get(index..end) else { continue };
+                if !role.takes_the_rest() {
+                    self.check_place_is_certain(values)?;
+                }
+                self.apply_role(role, values, Launch { folder: &folder, ..launch })?;
+            }
+        }
+        Ok(folder)
+    }
+
+    fn act(&mut self, rule: &Rule, launch: Launch) -> Traced<()> {
+        let Some(action) = rule.does.filter(|action| *action != Action::Read) else {
+            return Ok(());
+        };
+        if action == Action::Commit {
+            return self.commit_in(launch.folder);
+        }
+        self.emit(Effect::Does(action, rule.advice.clone()));
+        match action {
+            Action::Build => self.touch(Access::Project, launch.folder, "."),
+            Action::Inline | Action::System | Action::Send | Action::Secret => {
+                self.emit(Effect::Hides(launch.text()));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn commit_in(&mut self, folder: &str) -> Traced<()> {
+        self.emit(Effect::Does(Action::Commit, None));
+        self.touch(Access::Project, folder, ".")?;
+        let root = place::work_tree(Path::new(folder));
+        root.map_or(Ok(()), |root| self.touch(Access::Project, "/", &root.to_string_lossy()))
+    }
+
+    /// Some programs run code that a file in or above their folder names.
+    fn check_folder(&mut self, rule: &Rule, folder: &str) -> Traced<()> {
+        if rule.language == Some(Language::Git) {
+            return self.check_repository(folder);
+        }
+        for name in rule.steered_by.split_whitespace() {
+            let mut steered = value::has_hole(folder);
+            for start in self.real_folders(folder)? {
+                for above in
+                    start.ancestors().take_while(|above| !self.place.real_home.starts_with(above))
+                {
+                    steered = steered || self.view.may_exist(&above.join(name))?;
+                }
+            }
+            if steered {
+                let advice = format!(
+                    "A `{name}` in the project can make `{}` run its code. Read the files instead.",
+                    rule.name
+                );
+                self.emit(Effect::Does(Action::Build, Some(advice)));
+                return self.touch(Access::Project, folder, ".");
+            }
+        }
+        Ok(())
+    }
+
+    fn cast<'r, 'w>(
+        &self,
+        rule: &'r Rule,
+        arguments: &'w Arguments,
+        default: &'w [String],
+    ) -> Traced<Cast<'r, 'w>> {
+        let dashes = arguments
+            .dashes
+            .filter(|_| rule.after_dashes.is_some())
+            .unwrap_or(arguments.operands.len());
+        let (before, after) = arguments.operands.split_at(dashes);
+        let mut cast = self.cast_words(
+            rule,
+            rule.operands.as_ref(),
+            before,
+            if after.is_empty() { default } else { &[] },
+        )?;
+        cast.extend(self.cast_words(rule, rule.after_dashes.as_ref(), after, &[])?);
+        Ok(cast)
+    }
+
+    fn cast_words<'r, 'w>(
+        &self,
+        rule: &Rule,
+        roles: Option<&'r Roles>,
+        mut words: &'w [String],
+        mut default: &'w [String],
+    ) -> Traced<Cast<'r, 'w>> {
+        let roles: Vec<_> = roles.into_iter().flat_map(Roles::iter).collect();
+        let mut cast = Cast::new();
+        for (index, (role, repeats)) in roles.iter().enumerate() {
+            let count = match (role.takes_the_rest(), repeats) {
+                (true, _) => words.len(),
+                (_, true) => words.len().saturating_sub(roles.len() - index - 1),
+                _ => words.len().min(1),
+            };
+            let (taken, rest) = words.split_at(count);
+            if !repeats && roles.iter().any(|(other, _)| other != role) {
+                self.check_place_is_certain(taken.get(..1).unwrap_or_default())?;
+            }
+            cast.push((*role, if taken.is_empty() { std::mem::take(&mut default) } else { taken }));
+            words = rest;
+        }
+        let Some(extra) = words.first() else { return Ok(cast) };
+        let why = format!(
+            "the guard does not know what `{}` does with the operand `{}`",
+            rule.name,
+            value::shown(extra)
+        );
+        let remedy =
+            format!("[[command]]\nname = {}\noperands = \"arg...\"", toml_string(&rule.name));
+        Err(refusal(why, rule.advice.as_deref().unwrap_or("Run it without that operand."))
+            .with_remedy(remedy))
+    }
+
+    /// Which of a glob's matches comes first or last depends on the locale and on timing.
+    pub fn check_place_is_certain(&self, words: &[String]) -> Traced<()> {
+        match words.iter().find(|word| self.matched.get(*word) == Some(&true)) {
+            None => Ok(()),
+            Some(word) => Err(refusal(
+                format!(
+                    "`{}` is one of several matches, in a place where their order matters",
+                    value::shown(word)
+                ),
+                "Quote the pattern, or name the one file that you mean.",
+            )),
+        }
+    }
+}

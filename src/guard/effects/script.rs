@@ -1,0 +1,347 @@
+//! Follows a script's control flow, taking every branch.
+
+use super::launch::Launch;
+use super::state::{Flow, State};
+use super::value::{self, Values};
+use super::{Access, Effect, Origin, Traced, Tracer, refusal};
+use crate::guard::shell::{
+    self, Command, Dialect, Form, Join, List, Pipeline, Redirect, Script, Word,
+};
+
+/// Turns of a loop after which whatever still changes counts as unknown.
+const EXACT_TURNS: usize = 2;
+
+impl Tracer<'_> {
+    /// Traces text that a new shell runs, and returns what it may print.
+    pub fn shell(&mut self, code: &str, dialect: Dialect, state: State) -> Traced<Values> {
+        self.view.budget.spend_on_text(code.len())?;
+        let parsed = match value::is_known_but_numbers(code) {
+            true => shell::parse(code, dialect).map_err(|error| {
+                let near = value::shown(code.get(error.at..).unwrap_or_default());
+                let place = if near.is_empty() {
+                    "at its end".to_owned()
+                } else {
+                    format!("before `{near}`")
+                };
+                refusal(
+                    format!("the guard cannot read {} {place}", error.problem),
+                    "Write it in plain shell: commands, pipes, redirects, loops and conditionals.",
+                )
+            }),
+            false => Err(refusal(
+                "a shell would run text that is not known beforehand",
+                "Write the command out, or pass the value as an argument: sh -c 'cat \"$1\"' _ VALUE.",
+            )),
+        };
+        let script = parsed.inspect_err(|_| self.emit(Effect::Hides(code.to_owned())))?;
+        self.nested(|tracer| {
+            tracer.origin = Origin::whole(code);
+            Ok(tracer.script(&script, state, &value::any()).output)
+        })
+    }
+
+    pub fn substitution(&mut self, script: &Script, state: &State) -> Traced<Values> {
+        let captured = std::mem::replace(&mut self.captured, true);
+        let output =
+            self.nested(|tracer| Ok(tracer.script(script, state.clone(), &value::any()).output));
+        self.captured = captured;
+        Ok(output?.iter().map(|text| text.trim_end_matches('\n').to_owned()).collect())
+    }
+
+    fn script(&mut self, script: &Script, state: State, input: &Values) -> Flow {
+        let mut flow = Flow::silent(state);
+        for list in script {
+            let printed = std::mem::take(&mut flow.output);
+            let before = flow.ended();
+            flow = match list.background {
+                true => {
+                    self.list(list, before.clone(), input);
+                    Flow::either_way(before, value::any())
+                }
+                false => self.list(list, before, input),
+            };
+            flow.output = self.printed_after(&printed, &flow.output);
+        }
+        flow
+    }
+
+    fn printed_after(&self, earlier: &Values, later: &Values) -> Values {
+        let size: usize = earlier.iter().chain(later).map(String::len).sum();
+        match self.captured && self.view.budget.spend_on_text(size).is_ok() {
+            true => value::followed_by(earlier, later),
+            false => value::any(),
+        }
+    }
+
+    fn list(&mut self, list: &List, state: State, input: &Values) -> Flow {
+        let mut flow = self.pipeline(&list.first, state, input);
+        for (join, pipeline) in &list.rest {
+            let (taken, skipped) = match join {
+                Join::And => (flow.succeeded, flow.failed),
+                Join::Or => (flow.failed, flow.succeeded),
+            };
+            let mut next = self.pipeline(pipeline, taken, input);
+            next.output = self.printed_after(&flow.output, &next.output);
+            if skipped.reachable {
+                next.output.extend(flow.output);
+            }
+            match join {
+                Join::And => next.failed = next.failed.or(&skipped),
+                Join::Or => next.succeeded = next.succeeded.or(&skipped),
+            }
+            flow = next;
+        }
+        flow
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, state: State, input: &Values) -> Flow {
+        let Some((last, earlier)) = pipeline.commands.split_last() else {
+            return Flow::silent(state);
+        };
+        let captured = std::mem::replace(&mut self.captured, true);
+        let mut piped = None;
+        for command in earlier {
+            piped =
+                Some(self.command(command, state.clone(), piped.as_ref().unwrap_or(input)).output);
+        }
+        self.captured = captured;
+        let mut flow = match &piped {
+            None => self.command(last, state, input),
+            // zsh runs the last command in the shell itself, and bash does not.
+            Some(piped) => {
+                let mut flow = self.command(last, state.clone(), piped);
+                let output = std::mem::take(&mut flow.output);
+                Flow::either_way(flow.ended().or(&state), output)
+            }
+        };
+        if pipeline.negated {
+            std::mem::swap(&mut flow.succeeded, &mut flow.failed);
+        }
+        flow
+    }
+
+    fn command(&mut self, command: &Command, state: State, input: &Values) -> Flow {
+        if self.exhausted {
+            return Flow::either_way(state, value::any());
+        }
+        let outer = self.origin.clone();
+        (self.origin.span, self.origin.rule) = (command.span.clone(), None);
+        let traced = self.redirected(command, &state, input);
+        if traced.is_err() {
+            self.emit(Effect::Hides(self.origin.part().to_owned()));
+        }
+        let flow = self.note(traced).unwrap_or_else(|| Flow::either_way(state, value::any()));
+        self.origin = outer;
+        flow
+    }
+
+    fn redirected(&mut self, command: &Command, state: &State, input: &Values) -> Traced<Flow> {
+        self.view.budget.spend_on_text(state.size())?;
+        let (mut own_input, mut files) = (None, Vec::new());
+        let (mut mixed, mut diverted) = (false, false);
+        for redirect in &command.redirects {
+            let text = match redirect {
+                Redirect::Duplicate => {
+                    mixed = true;
+                    continue;
+                }
+                Redirect::Write(word) => {
+                    let targets = self.file_names(word, state)?;
+                    mixed |= targets.iter().any(|target| target != "/dev/null");
+                    diverted = true;
+                    files.extend(targets.into_iter().map(|target| (Access::Write, target)));
+                    continue;
+                }
+                Redirect::Read(word) => match word.as_slice() {
+                    [shell::Part { piece: shell::Piece::Pipe(script), .. }] => {
+                        self.substitution(script, state)?
+                    }
+                    _ => {
+                        files.extend(
+                            self.file_names(word, state)?
+                                .into_iter()
+                                .map(|name| (Access::Read, name)),
+                        );
+                        value::any()
+                    }
+                },
+                Redirect::HereString(word) => {
+                    value::followed_by(&self.joined(word, state)?, &value::one("\n"))
+                }
+                Redirect::Heredoc(body) => match body.get() {
+                    Some(word) => self.joined(word, state)?,
+                    None => value::any(),
+                },
+            };
+            // zsh joins a pipe and several inputs, where bash takes the last.
+            own_input = Some(if own_input.is_some() { value::any() } else { text });
+        }
+        let mut flow = self.form(&command.form, state, own_input.as_ref().unwrap_or(input))?;
+        self.origin.rule = None;
+        // A command whose redirect fails does not run.
+        if files.iter().any(|(_, name)| name != "/dev/null") {
+            flow.failed = flow.failed.or(state);
+        }
+        for (access, name) in files {
+            for folder in &state.folders {
+                let touched = self.touch(access, folder, &name);
+                self.note(touched);
+            }
+        }
+        if mixed {
+            flow.output = value::any();
+        } else if diverted {
+            flow.output.insert(String::new());
+        }
+        Ok(flow)
+    }
+
+    fn file_names(&mut self, word: &Word, state: &State) -> Traced<Values> {
+        Ok(self.readings(std::slice::from_ref(word), state)?.into_iter().flatten().collect())
+    }
+
+    fn form(&mut self, form: &Form, state: &State, input: &Values) -> Traced<Flow> {
+        if let Form::Simple { assignments, words } = form {
+            return self.simple(assignments, words, state, input);
+        }
+        // Commands that share an input can each take part of a line, so only its shape holds.
+        let shaped = input.iter().all(|text| text.split_ascii_whitespace().all(value::has_hole));
+        let input = if shaped { input } else { &value::any() };
+        let mut flow = self.nested(|tracer| tracer.compound(form, state, input))?;
+        if !matches!(form, Form::Group(_) | Form::Subshell(_) | Form::Test(_)) {
+            flow.output = value::any();
+        }
+        Ok(flow)
+    }
+
+    fn compound(&mut self, form: &Form, state: &State, input: &Values) -> Traced<Flow> {
+        let ended = match form {
+            Form::Simple { .. } => state.clone(),
+            Form::Group(body) => return Ok(self.script(body, state.clone(), input)),
+            Form::Subshell(body) => {
+                return Ok(Flow::either_way(
+                    state.clone(),
+                    self.script(body, state.clone(), input).output,
+                ));
+            }
+            Form::Test(words) => {
+                let words = words
+                    .iter()
+                    .map(|word| self.joined(word, state))
+                    .collect::<Traced<Vec<_>>>()?;
+                super::languages::conditions::check_double_brackets(&words)?;
+                state.clone()
+            }
+            Form::If { branches, otherwise } => {
+                let (mut untaken, mut ends) = (state.clone(), Vec::new());
+                for (condition, body) in branches {
+                    let tested = self.script(condition, untaken, input);
+                    ends.push(self.script(body, tested.succeeded, input).ended());
+                    untaken = tested.failed;
+                }
+                ends.iter().fold(self.script(otherwise, untaken, input).ended(), State::or)
+            }
+            Form::Case { subject, arms } => {
+                self.joined(subject, state)?;
+                let mut ended = state.clone();
+                for (patterns, body) in arms {
+                    patterns
+                        .iter()
+                        .try_for_each(|pattern| self.joined(pattern, state).map(drop))?;
+                    ended = ended.or(&self.script(body, state.clone(), input).ended());
+                }
+                ended
+            }
+            Form::While { until, condition, body } => self.repeat(state, |tracer, state| {
+                let tested = tracer.script(condition, state, input);
+                let (entered, left) = if *until {
+                    (tested.failed, tested.succeeded)
+                } else {
+                    (tested.succeeded, tested.failed)
+                };
+                tracer.script(body, entered, input).ended().or(&left)
+            }),
+            Form::For { name, values, body } => {
+                let mut items: Values =
+                    self.readings(values, state)?.into_iter().flatten().collect();
+                if items.is_empty() {
+                    items = value::any();
+                }
+                self.repeat(state, |tracer, state| {
+                    items.iter().fold(state.clone(), |ended, item| {
+                        let mut turn = state.clone();
+                        tracer.assign(name, value::one(item), &mut turn);
+                        ended.or(&tracer.script(body, turn, input).ended())
+                    })
+                })
+            }
+        };
+        Ok(Flow::silent(ended))
+    }
+
+    /// The state after any number of turns.
+    fn repeat(&mut self, start: &State, mut turn: impl FnMut(&mut Self, State) -> State) -> State {
+        let mut state = start.clone();
+        for turns in 1.. {
+            let mut next = turn(self, state.clone()).or(&state);
+            if let Some(jumped) = &self.jumps {
+                next = next.or(jumped);
+            }
+            if next == state || self.exhausted {
+                break;
+            }
+            if turns > EXACT_TURNS {
+                next.forget_changes_since(&state);
+            }
+            if next == state {
+                break;
+            }
+            state = next;
+        }
+        state
+    }
+
+    fn simple(
+        &mut self,
+        assignments: &[(String, Word)],
+        words: &[Word],
+        state: &State,
+        input: &Values,
+    ) -> Traced<Flow> {
+        if let Some(flow) = self.export(words, state)?.filter(|_| assignments.is_empty()) {
+            return Ok(flow);
+        }
+        let readings = self.readings(words, state)?;
+        let (mut assigned, mut variables) = (state.clone(), Vec::new());
+        for (name, word) in assignments {
+            let values = self.assigned_value(word, &assigned)?;
+            assigned.variables.insert(name.clone(), values.clone());
+            variables.push((name.clone(), values));
+        }
+        let mut flows = Vec::new();
+        for words in &readings {
+            if words.is_empty() {
+                let mut state = state.clone();
+                variables
+                    .iter()
+                    .for_each(|(name, values)| self.assign(name, values.clone(), &mut state));
+                flows.push(Flow::silent(state));
+                continue;
+            }
+            let launch = Launch { words, folder: "", input, variables: &variables };
+            let traced = self.builtin(launch, state);
+            flows.push(match self.note(traced) {
+                Some(Some(flow)) => flow,
+                None => Flow::either_way(state.clone(), value::any()),
+                Some(None) => {
+                    let outputs = state
+                        .folders
+                        .iter()
+                        .flat_map(|folder| self.launch_with_variables(Launch { folder, ..launch }));
+                    Flow::either_way(state.clone(), value::bounded(outputs.collect()))
+                }
+            });
+        }
+        Ok(flows.into_iter().reduce(Flow::or).unwrap_or_else(|| Flow::silent(state.clone())))
+    }
+}

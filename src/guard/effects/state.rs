@@ -1,0 +1,83 @@
+//! What the shell may remember at one point of a script.
+
+use std::collections::BTreeMap;
+
+use super::value::{self, Values};
+
+#[derive(Clone, PartialEq)]
+pub struct State {
+    pub folders: Values,
+    /// One that is missing may hold anything.
+    pub variables: BTreeMap<String, Values>,
+    /// Code that cannot be reached is still judged, but has no say in what follows it.
+    pub reachable: bool,
+}
+
+impl State {
+    pub fn starting_in(folder: &str) -> Self {
+        Self { folders: value::one(folder), variables: BTreeMap::new(), reachable: true }
+    }
+
+    pub fn unreachable(mut self) -> Self {
+        self.reachable = false;
+        self
+    }
+
+    /// The state after one of two ways was taken.
+    pub fn or(mut self, other: &Self) -> Self {
+        if self.reachable != other.reachable {
+            return if self.reachable { self } else { other.clone() };
+        }
+        let union = |own: &mut Values, others: &Values| {
+            own.extend(others.iter().cloned());
+            *own = value::bounded(std::mem::take(own));
+        };
+        union(&mut self.folders, &other.folders);
+        self.variables.retain(|name, own| {
+            other.variables.get(name).map(|others| union(own, others)).is_some()
+        });
+        self
+    }
+
+    /// Gives up on whatever differs from the earlier state, so that a loop settles.
+    pub fn forget_changes_since(&mut self, earlier: &Self) {
+        if self.folders != earlier.folders {
+            self.folders = value::any();
+        }
+        self.variables.retain(|name, own| earlier.variables.get(name) == Some(own));
+    }
+
+    pub fn size(&self) -> usize {
+        self.variables.values().flatten().chain(&self.folders).map(|value| value.len() + 16).sum()
+    }
+}
+
+/// How a command may end.
+pub struct Flow {
+    pub succeeded: State,
+    pub failed: State,
+    pub output: Values,
+}
+
+impl Flow {
+    pub fn either_way(state: State, output: Values) -> Self {
+        Self { succeeded: state.clone(), failed: state, output }
+    }
+
+    pub fn silent(state: State) -> Self {
+        Self::either_way(state, value::one(""))
+    }
+
+    pub fn or(mut self, other: Self) -> Self {
+        self.output.extend(other.output);
+        Self {
+            succeeded: self.succeeded.or(&other.succeeded),
+            failed: self.failed.or(&other.failed),
+            output: value::bounded(self.output),
+        }
+    }
+
+    pub fn ended(self) -> State {
+        self.succeeded.or(&self.failed)
+    }
+}

@@ -1,0 +1,112 @@
+//! Shell and environment variables: their values, and which of them a command may set.
+
+use std::path::Path;
+
+use super::launch::Launch;
+use super::state::State;
+use super::value::{self, ANY, NAME, NUMBER, OWN_PATH, Values};
+use super::{Effect, Tracer, refusal, toml_string};
+use crate::guard::policy::builtin::{
+    HARMLESS_SETTINGS, HARMLESS_VARIABLES, SECRET_VARIABLES, STEERING_VARIABLES,
+};
+use crate::guard::policy::rule::Action;
+use crate::guard::policy::syntax::is_listed;
+
+#[derive(PartialEq)]
+pub enum Kind {
+    Harmless,
+    Steering,
+    /// It could change what a known program does, so only project code may get it.
+    Unknown,
+}
+
+impl Tracer<'_> {
+    pub fn variable(&mut self, name: &str, state: &State) -> Values {
+        let path = |path: &Path| value::one(path.to_string_lossy());
+        match (name, state.variables.get(name), &self.place.tmp) {
+            ("PWD", ..) => state.folders.clone(),
+            (_, Some(values), _) => values.clone(),
+            ("HOME", ..) => path(&self.place.dirs.home),
+            ("TMPDIR", _, Some(tmp)) => path(tmp),
+            ("PATH", ..) => value::one(OWN_PATH),
+            ("USER" | "LOGNAME", ..) => value::one(NAME),
+            ("?" | "$" | "!" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID", ..) => {
+                value::one(NUMBER)
+            }
+            _ => {
+                // A name that the script may have set on another path is its own.
+                if std::env::var_os(name).is_some() || name == name.to_uppercase() {
+                    self.check_not_secret(name);
+                }
+                value::any()
+            }
+        }
+    }
+
+    pub fn check_not_secret(&mut self, name: &str) {
+        if is_listed(SECRET_VARIABLES, name) || name.contains(ANY) {
+            self.emit(Effect::Does(Action::Secret, None));
+        }
+    }
+
+    pub fn kind_of(&self, name: &str, values: &Values) -> Kind {
+        let is_plain = |text: &String| !text.contains(['$', '`', ANY]);
+        let harmless = match name {
+            "PATH" => values
+                .iter()
+                .flat_map(|path| path.split(':'))
+                .all(|entry| entry.chars().eq([OWN_PATH]) || self.is_program_folder(entry)),
+            _ if is_listed(HARMLESS_VARIABLES, name) => values.iter().all(is_plain),
+            _ => values.iter().all(|text| is_listed(HARMLESS_SETTINGS, &format!("{name}={text}"))),
+        };
+        if harmless || self.policy.settings.variables.iter().any(|pattern| is_listed(pattern, name))
+        {
+            Kind::Harmless
+        } else if is_listed(STEERING_VARIABLES, name) || value::has_hole(name) {
+            Kind::Steering
+        } else {
+            Kind::Unknown
+        }
+    }
+
+    pub fn assign(&mut self, name: &str, values: Values, state: &mut State) {
+        match self.kind_of(name, &values) {
+            Kind::Steering => self.emit(Effect::Steers(name.to_owned())),
+            // The shell got it from the environment, so every later program sees the new value.
+            Kind::Unknown if std::env::var_os(name).is_some() => self.export_unknown(name),
+            _ => {}
+        }
+        state.variables.insert(name.to_owned(), values);
+    }
+
+    pub fn export_unknown(&mut self, name: &str) {
+        let advice = format!("Leave out `{name}`, which could make any later program run code.");
+        self.emit(Effect::Does(Action::Build, Some(advice)));
+    }
+
+    /// Traces `NAME=value program ...`.
+    pub fn launch_with_variables(&mut self, launch: Launch) -> Values {
+        let start = self.findings.len();
+        let output = self.launch(launch);
+        let builds = self
+            .findings
+            .iter()
+            .skip(start)
+            .any(|finding| matches!(finding.effect, Effect::Does(Action::Build, _)));
+        for (name, values) in launch.variables {
+            match self.kind_of(name, values) {
+                Kind::Harmless => {}
+                Kind::Steering => self.emit(Effect::Steers(name.clone())),
+                Kind::Unknown if builds => {}
+                Kind::Unknown => {
+                    let why = format!("the guard does not know what `{name}` does to this program");
+                    let remedy = format!("variables = [{}]", toml_string(name));
+                    self.emit(Effect::Refused(
+                        refusal(why, "Run it without the variable.").with_remedy(remedy),
+                    ));
+                }
+            }
+        }
+        output
+    }
+}

@@ -1,0 +1,60 @@
+//! What to tell an agent about each thing that it may not do.
+
+use crate::guard::effects::{Refusal, refusal};
+use crate::guard::policy::rule::Action;
+
+pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
+    let (why, advice) = match action {
+        Action::Read | Action::ForgeRead => (
+            "this policy does not let it read from the forge",
+            "Use the files in `_scratch/context/`.",
+        ),
+        Action::Build => (
+            "it runs the project's code, which this policy does not allow",
+            "Read the code instead, and say in the briefing what you could not run.",
+        ),
+        Action::Commit => (
+            "it changes the worktree, which this policy does not allow",
+            "Suggest the change in a draft in `_scratch/drafts/`.",
+        ),
+        Action::SharedGit => (
+            "it changes branches, the stash or settings that the owner's clone shares",
+            "Stay on the task's branch. To set work aside, commit it or save `git diff` in `_scratch/`.",
+        ),
+        Action::Push => (
+            "nothing is pushed without the owner's yes",
+            "Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.",
+        ),
+        Action::ForgeWrite => (
+            "it may write to the forge, and nothing is posted without the owner's yes",
+            "Write a draft in `_scratch/drafts/` with what you want to post.",
+        ),
+        Action::Send => (
+            "it reaches beyond this machine",
+            "Work from the files here. What is meant for others goes in a draft.",
+        ),
+        Action::Publish => {
+            ("it publishes or deploys", "Leave that to the owner, and say so in the briefing.")
+        }
+        Action::Inline => (
+            "it runs code that is not in a file",
+            "Put the code in a file under `_scratch/`, where the owner can read it. A fix run may then run that file.",
+        ),
+        Action::Secret => ("it may reveal a credential", "Do the work without it."),
+        Action::System => (
+            "it changes or controls things outside the task",
+            "Say in the briefing what the owner should do.",
+        ),
+        Action::LoseScratch => (
+            "it would delete `_scratch/`, with the notes and drafts",
+            "Use `git clean -fd`, or `git clean -fdx -e _scratch`.",
+        ),
+    };
+    let name = serde_json::to_string(&action).unwrap_or_default();
+    let refused = refusal(why, own_advice.unwrap_or(advice));
+    if action == Action::LoseScratch {
+        refused
+    } else {
+        refused.with_remedy(format!("allow = [{name}]"))
+    }
+}

@@ -1,0 +1,378 @@
+//! The one path rule: where a policy lets a call read, write and run code.
+
+use std::cell::OnceCell;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use path_clean::PathClean;
+
+use crate::guard::effects::{Access, Refusal, Traced, refusal, toml_string, value};
+use crate::guard::paths::{EntryKind, Last, Resolved, View, folded};
+use crate::guard::place::{Place, SCRATCH};
+use crate::guard::policy::builtin::{KEPT_FOLDERS, KEPT_NOTES};
+use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::{Base, Policy};
+use crate::guard::secrets;
+
+/// One glob of a policy. It covers what it matches, and everything below that.
+struct Area<'a> {
+    /// The part before the first wildcard.
+    root: PathBuf,
+    rest: &'a str,
+    real_root: OnceCell<PathBuf>,
+    matcher: OnceCell<Result<GlobMatcher, globset::Error>>,
+}
+
+fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{'])
+}
+
+/// Whether `path` is `folder` or lies below it. Both are folded.
+fn is_within(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder.trim_end_matches('/'))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+impl<'a> Area<'a> {
+    fn new(glob: &'a str, place: &Place) -> Self {
+        let (base, glob) =
+            glob.strip_prefix("~/").map_or((&place.task, glob), |below| (&place.real_home, below));
+        let plain = glob
+            .split_inclusive('/')
+            .take_while(|segment| !has_wildcard(segment))
+            .map(str::len)
+            .sum();
+        let (root, rest) = glob.split_at(plain);
+        Self {
+            root: base.join(root).clean(),
+            rest,
+            real_root: OnceCell::new(),
+            matcher: OnceCell::new(),
+        }
+    }
+
+    /// A link inside the task is the branch's doing, and one outside it is the owner's.
+    fn real_root(&self, place: &Place) -> &Path {
+        self.real_root.get_or_init(|| match self.root.starts_with(&place.task) {
+            true => self.root.clone(),
+            false => dunce::canonicalize(&self.root).unwrap_or_else(|_| self.root.clone()),
+        })
+    }
+
+    fn matches(&self, below: &Path, any_case: bool) -> Traced<bool> {
+        match self.rest.strip_prefix("**/") {
+            _ if matches!(self.rest, "" | "**") => return Ok(true),
+            Some(name) if any_case && !has_wildcard(name) && !name.contains('/') => {
+                return Ok(below.iter().any(|part| part.eq_ignore_ascii_case(name)));
+            }
+            _ => {}
+        }
+        let build = || {
+            Ok(GlobBuilder::new(self.rest)
+                .literal_separator(true)
+                .case_insensitive(any_case)
+                .build()?
+                .compile_matcher())
+        };
+        match self.matcher.get_or_init(build) {
+            Ok(matcher) => Ok(below
+                .ancestors()
+                .any(|above| !above.as_os_str().is_empty() && matcher.is_match(above))),
+            Err(error) => Err(refusal(
+                format!("a glob in the policy is broken: {error}"),
+                "The owner must mend the policy.",
+            )),
+        }
+    }
+
+    /// For an area that is closed, where another letter case must not get in.
+    fn covers_in_any_case(&self, path: &str, place: &Place) -> Traced<bool> {
+        let root = folded(self.real_root(place));
+        let below = path.get(root.len()..).filter(|_| is_within(path, &root));
+        below
+            .map_or(Ok(false), |below| self.matches(Path::new(below.trim_start_matches('/')), true))
+    }
+}
+
+pub struct Areas<'a> {
+    policy: &'a Policy,
+    place: &'a Place,
+    view: &'a View,
+    write: Vec<Area<'a>>,
+    protect: Vec<Area<'a>>,
+    secret: Vec<Area<'a>>,
+    credentials: OnceCell<Vec<String>>,
+    linked_credentials: OnceCell<Vec<String>>,
+}
+
+impl<'a> Areas<'a> {
+    pub fn new(policy: &'a Policy, place: &'a Place, view: &'a View) -> Self {
+        let areas = |globs: &'a [String]| globs.iter().map(|glob| Area::new(glob, place)).collect();
+        let settings = &policy.settings;
+        let (write, protect, secret) =
+            (areas(&settings.write), areas(&settings.protect), areas(&settings.secret));
+        Self {
+            policy,
+            place,
+            view,
+            write,
+            protect,
+            secret,
+            credentials: OnceCell::new(),
+            linked_credentials: OnceCell::new(),
+        }
+    }
+
+    pub fn check(&self, access: Access, path: &Path) -> Traced<()> {
+        let acts_on_link =
+            matches!(access, Access::Replace | Access::Remove | Access::Sweep | Access::Stage);
+        for end in self.view.resolve(path, if acts_on_link { Last::Keep } else { Last::Follow })? {
+            self.check_not_secret(&end, matches!(access, Access::Read | Access::Follow))?;
+            match access {
+                Access::List | Access::Read => {}
+                Access::Follow => self.check_links_below(end.path())?,
+                Access::Project => self.check_project(end.path())?,
+                _ => self.check_change(access, &end)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        value::shown(&match (
+            path.strip_prefix(&self.place.task),
+            path.strip_prefix(&self.place.real_home),
+        ) {
+            (Ok(below), _) if below.as_os_str().is_empty() => ".".to_owned(),
+            (Ok(below), _) => below.display().to_string(),
+            (_, Ok(below)) => format!("~/{}", below.display()),
+            _ => path.display().to_string(),
+        })
+    }
+
+    fn credentials(&self, outside_task: bool) -> impl Iterator<Item = &String> {
+        let paths = || secrets::paths(&self.place.real_home);
+        // /proc holds each process's environment.
+        let named = self.credentials.get_or_init(|| {
+            paths().iter().map(|path| folded(path)).chain(["/proc/self".into()]).collect()
+        });
+        // Dotfile managers keep them elsewhere, behind links. Looking for those takes time.
+        let linked = || {
+            paths()
+                .iter()
+                .filter(|path| path.exists())
+                .filter_map(|path| Some(folded(&dunce::canonicalize(path).ok()?)))
+                .collect()
+        };
+        named.iter().chain(
+            outside_task.then(|| self.linked_credentials.get_or_init(linked)).into_iter().flatten(),
+        )
+    }
+
+    fn check_not_secret(&self, end: &Resolved, whole_tree: bool) -> Traced<()> {
+        let secret = |path: &Path| {
+            refusal(format!("`{}` is a secret", self.shown(path)), "Do the work without it.")
+        };
+        let above = || {
+            refusal(
+                format!("reading all of `{}` would take in secrets", self.shown(end.path())),
+                "Name a narrower folder.",
+            )
+        };
+        for path in end.links().iter().map(PathBuf::as_path).chain([end.path()]) {
+            let name = folded(path);
+            let is_tree = whole_tree && path == end.path();
+            for credential in self.credentials(!path.starts_with(&self.place.task)) {
+                if is_within(&name, credential) {
+                    return Err(secret(path));
+                } else if is_tree && is_within(credential, &name) {
+                    return Err(above());
+                }
+            }
+            for area in &self.secret {
+                if area.covers_in_any_case(&name, self.place)? {
+                    return Err(secret(path));
+                } else if is_tree && self.holds_part_of(path, area)? {
+                    return Err(above());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn holds_part_of(&self, folder: &Path, area: &Area) -> Traced<bool> {
+        let root = area.real_root(self.place);
+        let start = match (
+            is_within(&folded(root), &folded(folder)),
+            is_within(&folded(folder), &folded(root)),
+        ) {
+            (true, _) if matches!(area.rest, "" | "**") => return Ok(self.view.may_exist(root)?),
+            (true, _) => root,
+            (_, true) => folder,
+            _ => return Ok(false),
+        };
+        for entry in self.view.below(start, |entry| entry.name() != ".git")? {
+            if area.covers_in_any_case(&folded(&start.join(entry.path)), self.place)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn check_links_below(&self, root: &Path) -> Traced<()> {
+        let (mut seen, mut next) = (vec![root.to_owned()], 0);
+        while let Some(folder) = seen.get(next).cloned() {
+            next += 1;
+            let entries = self.view.below(&folder, |_| true)?;
+            for entry in entries
+                .iter()
+                .filter(|entry| matches!(entry.kind, EntryKind::Link | EntryKind::New))
+            {
+                let link = folder.join(&entry.path);
+                let ends = match self.view.resolve(&link, Last::Follow) {
+                    Err(crate::guard::paths::PathError::TooManyLinks) => continue,
+                    ends => ends?,
+                };
+                for end in ends {
+                    self.check_not_secret(&end, true).map_err(|_| {
+                        refusal(
+                            format!("it follows the link `{}` to a secret", self.shown(&link)),
+                            "Leave links alone: `grep -r`, `cp -R`.",
+                        )
+                    })?;
+                    self.view.budget.spend(seen.len() / 8)?;
+                    if end.path().is_dir()
+                        && !seen.iter().any(|known| end.path().starts_with(known))
+                    {
+                        seen.push(end.path().to_owned());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The root of the first writable area that holds the path.
+    fn writable_root(&self, path: &Path) -> Traced<Option<&Path>> {
+        if let Some(tmp) = self.place.tmp.as_deref().filter(|tmp| path.starts_with(tmp)) {
+            return Ok(Some(tmp));
+        }
+        for area in &self.write {
+            let root = area.real_root(self.place);
+            if let Ok(below) = path.strip_prefix(root)
+                && area.matches(below, false)?
+            {
+                return Ok(Some(root));
+            }
+        }
+        Ok(None)
+    }
+
+    fn outside(&self, path: &Path, why: String, advice: &str) -> Refusal {
+        refusal(why, advice).with_remedy(format!("write = [{}]", toml_string(&self.shown(path))))
+    }
+
+    fn check_project(&self, path: &Path) -> Traced<()> {
+        if path.starts_with(&self.place.task) || self.writable_root(path)?.is_some() {
+            return Ok(());
+        }
+        Err(self.outside(
+            path,
+            format!("it acts on `{}`, outside the task", self.shown(path)),
+            "Work in the task's own folder.",
+        ))
+    }
+
+    fn check_change(&self, access: Access, end: &Resolved) -> Traced<()> {
+        let (path, name) = (end.path(), folded(end.path()));
+        let Some(root) = self.writable_root(path)? else {
+            let by_link = end
+                .links()
+                .last()
+                .map(|link| format!(" through the link `{}`", self.shown(link)))
+                .unwrap_or_default();
+            let advice = match self.policy.base {
+                Base::Fix => "Write inside the worktree. Temporary files go in `_scratch/`.",
+                _ => {
+                    "Write only in `_scratch/` and `_shared/`. Suggest a change to the code in a draft."
+                }
+            };
+            return Err(self.outside(
+                path,
+                format!(
+                    "it changes `{}`{by_link}, where this policy allows no writes",
+                    self.shown(path)
+                ),
+                advice,
+            ));
+        };
+        let own =
+            [&self.place.dirs.config, &self.place.dirs.state].into_iter().chain(&self.policy.file);
+        let mut steers = own
+            .map(|own| folded(own))
+            .any(|own| is_within(&name, &own) && !is_within(&folded(root), &own));
+        for area in &self.protect {
+            // A name that is protected at any depth is protected in every writable area.
+            let anywhere = area.rest.starts_with("**/") && area.root == self.place.task;
+            let below = Path::new(
+                name.get(folded(root).len()..).unwrap_or_default().trim_start_matches('/'),
+            );
+            steers = steers
+                || (anywhere && area.matches(below, true)?)
+                || area.covers_in_any_case(&name, self.place)?;
+            if !steers && !anywhere && matches!(access, Access::Remove | Access::Sweep) {
+                steers = self.holds_part_of(path, area)?;
+            }
+        }
+        if steers {
+            let why = format!(
+                "`{}` steers git or the agent, or the policy protects it",
+                self.shown(path)
+            );
+            return Err(refusal(
+                why,
+                "Leave it as it is, and say in the briefing what should change there.",
+            ));
+        }
+        if access == Access::Write
+            && path.metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1)
+        {
+            let why = format!(
+                "`{}` is a hard link, so a write would change another file too",
+                self.shown(path)
+            );
+            return Err(refusal(why, "Remove it first, then write a new file."));
+        }
+        if self.loses_notes(access, path, root) {
+            let why = format!("it would lose the notes and drafts in `{}`", self.shown(path));
+            return Err(refusal(
+                why,
+                "Leave `_scratch/` and `_shared` in place, and name single files.",
+            ));
+        }
+        Ok(())
+    }
+
+    fn loses_notes(&self, access: Access, path: &Path, root: &Path) -> bool {
+        let (name, scratch) = (folded(path), folded(&self.place.task.join(SCRATCH)));
+        let within = name.get(scratch.len() + 1..).filter(|_| is_within(&name, &scratch));
+        let is_shared =
+            root.ends_with("_shared") || name == folded(&self.place.task.join("_shared"));
+        let is_kept = is_within(&scratch, &name)
+            || within.is_some_and(|below| is_listed(KEPT_FOLDERS, below));
+        let is_root = path == root && !path.starts_with(&self.place.task) && path.is_dir();
+        match access {
+            Access::Stage => is_kept || within.is_some(),
+            Access::Replace => (is_kept || is_root) && path.exists(),
+            Access::Remove => is_kept || is_root || (is_shared && path.is_dir()),
+            Access::Sweep => {
+                is_kept
+                    || is_root
+                    || is_shared
+                    || within.is_some_and(|below| is_listed(KEPT_NOTES, below))
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The owner's own sessions: pushes, writes to the forge and `git clean`, and no opinion on the rest.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::git::GitCommand;
+use super::{Decision, Permits, Verdict, actions, forge, push};
+use crate::guard::effects::{Effect, Finding, Refusal, cleans_ignored_files, refusal, value};
+use crate::guard::place::{self, SCRATCH};
+use crate::guard::policy::rule::Action;
+use crate::guard::policy::syntax::is_listed;
+
+/// Each push takes a few calls of git to work out.
+const MOST_GIT_QUERIES: usize = 16;
+/// These leave the branch, the remote and the authors of a later push as they are.
+const KEEPS_PUSH: &str = "add commit rm mv restore stash apply clean fetch tag";
+const RUNS_COMMANDS: &str = "rebase submodule bisect for-each-repo filter-branch difftool hook";
+const PUSHES_TOO: &str = "send-pack http-push";
+
+fn ask(why: impl Into<String>) -> (Verdict, Refusal) {
+    (Verdict::Ask, refusal(why, ""))
+}
+
+#[derive(Default)]
+struct Session<'f> {
+    own_pushes: Vec<(&'f Finding, String)>,
+    /// Something else in the call may change what a push would send.
+    unsettled: bool,
+    seen: BTreeSet<(&'f [String], &'f str)>,
+    queries: usize,
+}
+
+pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
+    let (mut decision, mut session) = (Decision::new(Verdict::None), Session::default());
+    for (index, finding) in findings.iter().enumerate() {
+        let opinion = match &finding.effect {
+            Effect::Does(Action::ForgeWrite, _) => {
+                Some(ask("it may write to the forge in your name"))
+            }
+            Effect::Hides(text) => might_leave(text, permits)
+                .map(|what| ask(format!("the guard cannot follow it, and it may {what}"))),
+            Effect::Runs { words, folder } if session.seen.insert((words, folder)) => {
+                let own = findings
+                    .iter()
+                    .skip(index + 1)
+                    .take_while(|next| !matches!(next.effect, Effect::Runs { .. }));
+                let only_reads = || {
+                    own.clone().all(|next| {
+                        matches!(next.effect, Effect::Path(..))
+                            || permits.check(&next.effect).is_ok()
+                    })
+                };
+                session.command(finding, words, folder, &only_reads, permits)
+            }
+            Effect::Steers(name) => {
+                session.unsettled |= is_listed("GIT_* HOME XDG_CONFIG_HOME PATH", name);
+                None
+            }
+            _ => None,
+        };
+        if let Some((verdict, refusal)) = opinion {
+            decision.raise(verdict, finding, refusal);
+        }
+    }
+    let Some((finding, summary)) = session.own_pushes.first() else { return decision };
+    if session.unsettled {
+        decision.raise(
+            Verdict::Ask,
+            finding,
+            ask("another part of the command may change what is pushed").1,
+        );
+    }
+    let is_covered = |finding: &Finding| {
+        matches!(finding.effect, Effect::Does(Action::Push, _))
+            || permits.check(&finding.effect).is_ok()
+    };
+    if decision.verdict == Verdict::None && findings.iter().all(is_covered) {
+        return Decision::because(Verdict::Allow, finding.origin.part(), refusal(summary, ""));
+    }
+    decision
+}
+
+impl<'f> Session<'f> {
+    fn command(
+        &mut self,
+        finding: &'f Finding,
+        words: &[String],
+        folder: &str,
+        only_reads: &dyn Fn() -> bool,
+        permits: &Permits,
+    ) -> Option<(Verdict, Refusal)> {
+        let (program, args) = words.split_first()?;
+        match value::base_name(program) {
+            "git" => self.git(finding, args, folder, only_reads(), permits),
+            "gh" | "glab" | "tea" => {
+                self.unsettled |= args.iter().any(|word| word == "checkout");
+                None
+            }
+            name => forge::request_that_writes(name, args, finding.origin.part(), folder, permits)
+                .map(ask),
+        }
+    }
+
+    fn git(
+        &mut self,
+        finding: &'f Finding,
+        args: &[String],
+        folder: &str,
+        only_reads: bool,
+        permits: &Permits,
+    ) -> Option<(Verdict, Refusal)> {
+        let mut command = GitCommand::read(args, folder)?;
+        if command.name == "push" || !permits.policy.has_rule(&format!("git {}", command.name)) {
+            self.queries += 1;
+            if self.queries > MOST_GIT_QUERIES {
+                return Some(ask("it holds too many pushes or aliases to work out"));
+            }
+            if let Some(script) = command.expand_aliases(permits.policy) {
+                self.unsettled = true;
+                return might_leave(&script, permits)
+                    .map(|what| ask(format!("the alias may {what}")));
+            }
+        }
+        match command.name.as_str() {
+            "push" => match push::judge(&command, &permits.policy.settings.protected_branches) {
+                Ok(summary) => self.own_pushes.push((finding, summary)),
+                Err(why) => return Some(ask(why)),
+            },
+            "clean" if cleans_ignored_files(&command.args, &command.folder) => {
+                if value::has_hole(&command.folder) || command.moves_repository {
+                    return Some(ask("it would delete `_scratch/` if it runs in a task folder"));
+                }
+                let root = place::work_tree(Path::new(&command.folder))?;
+                return root
+                    .join(SCRATCH)
+                    .exists()
+                    .then(|| (Verdict::Deny, actions::refuse(Action::LoseScratch, None)));
+            }
+            name if value::has_hole(name) || is_listed(PUSHES_TOO, name) => {
+                return Some(ask("it may push"));
+            }
+            name @ ("subtree" | "lfs" | "svn" | "p4" | "flow")
+                if command
+                    .args
+                    .iter()
+                    .any(|word| is_listed("push publish dcommit submit", word)) =>
+            {
+                return Some(ask(format!("`git {name}` pushes")));
+            }
+            name => {
+                self.unsettled |= !only_reads && !is_listed(KEEPS_PUSH, name);
+                let inner = is_listed(RUNS_COMMANDS, name)
+                    .then(|| format!("git {}", command.args.join(" ")))?;
+                return might_leave(&inner, permits)
+                    .map(|what| ask(format!("the command that it runs may {what}")));
+            }
+        }
+        None
+    }
+}
+
+/// Looks through text that could not be parsed for the things that this policy cares about.
+fn might_leave(text: &str, permits: &Permits) -> Option<&'static str> {
+    let unquoted = text.replace("\\\n", "").replace(['\\', '\'', '"'], "");
+    let is_part = |c: char| c.is_alphanumeric() || "-_.$".contains(c) || value::is_hole(c);
+    let words: Vec<&str> =
+        unquoted.split(|c| !is_part(c)).filter(|word| !word.is_empty()).collect();
+    let (mut after_git, mut after_clean, mut after_client) = (false, false, false);
+    for (index, word) in words.iter().enumerate() {
+        let near = |offset: isize| {
+            index
+                .checked_add_signed(offset)
+                .and_then(|at| words.get(at))
+                .copied()
+                .unwrap_or_default()
+        };
+        let is_unknown = word.starts_with('$') || word.contains(value::ANY);
+        match *word {
+            "push" | "send-pack" if after_git && near(-1) != "stash" => return Some("push"),
+            "git-push" => return Some("push"),
+            _ if is_unknown && near(-1) == "git" => return Some("push"),
+            "clean" => after_clean = after_git,
+            "post" if near(-1) == "agw-run" || near(-1).starts_with(['$', value::ANY]) => {
+                return Some("post a draft");
+            }
+            "gh" | "glab" | "tea"
+                if forge::may_write(word, [near(1), near(2), near(3), near(4)], permits.policy) =>
+            {
+                return Some("write to the forge");
+            }
+            _ if is_unknown && index == 0 && is_listed("pr mr issue api", near(1)) => {
+                return Some("write to the forge");
+            }
+            _ if after_clean
+                && word.starts_with('-')
+                && !word.starts_with("--")
+                && word.contains(['x', 'X']) =>
+            {
+                return Some("delete `_scratch/`");
+            }
+            _ if after_client && forge::is_known_host(word, permits.policy) => {
+                return Some("write to the forge");
+            }
+            _ => {}
+        }
+        after_git |= *word == "git" || (is_unknown && (index == 0 || near(-1) == "eval"));
+        after_client |= is_listed("curl wget", word);
+    }
+    None
+}

@@ -1,0 +1,149 @@
+//! From what a call would do to a verdict.
+
+mod actions;
+mod areas;
+mod forge;
+mod git;
+mod interactive;
+mod push;
+
+use serde::{Deserialize, Serialize};
+
+use super::effects::{self, Effect, Finding, Refusal, refusal, toml_string, value};
+use super::event::Event;
+use super::paths::View;
+use super::place::Place;
+use super::policy::{Base, Policy};
+use areas::Areas;
+
+/// How many reasons a decision keeps.
+const REASONS: usize = 3;
+
+/// In order of strictness, so that combining is `max`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Allow,
+    /// No opinion: the harness's own permissions decide.
+    None,
+    Ask,
+    Deny,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::None => "none",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Reason {
+    /// The piece of the call that decided.
+    pub part: String,
+    pub refusal: Refusal,
+    /// The command's name, and the file that holds its rule.
+    pub rule: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub verdict: Verdict,
+    pub reasons: Vec<Reason>,
+    /// Every rule that described a part of the call.
+    pub rules: Vec<(String, String)>,
+}
+
+impl Decision {
+    fn new(verdict: Verdict) -> Self {
+        Self { verdict, reasons: Vec::new(), rules: Vec::new() }
+    }
+
+    pub fn because(verdict: Verdict, part: &str, refusal: Refusal) -> Self {
+        let reasons = vec![Reason { part: value::shown(part), refusal, rule: None }];
+        Self { verdict, reasons, rules: Vec::new() }
+    }
+
+    /// Keeps the reasons for the strictest verdict, one for each part.
+    fn raise(&mut self, verdict: Verdict, finding: &Finding, refusal: Refusal) {
+        if verdict > self.verdict {
+            self.verdict = verdict;
+            self.reasons.clear();
+        }
+        let part = value::shown(finding.origin.part());
+        if verdict == self.verdict
+            && self.reasons.len() < REASONS
+            && self.reasons.iter().all(|known| known.part != part)
+        {
+            self.reasons.push(Reason {
+                part,
+                refusal,
+                rule: finding.origin.rule.as_deref().cloned(),
+            });
+        }
+    }
+}
+
+pub fn judge(event: &Event, policy: &Policy, place: &Place) -> Decision {
+    if policy.base == Base::Interactive && !matches!(event.tool_name.as_str(), "Bash" | "Monitor") {
+        return forge::judge_tool(event, policy);
+    }
+    let trace = effects::trace(event, policy, place);
+    let permits = Permits::new(policy, place, &trace.view);
+    let mut decision = match policy.base {
+        Base::Interactive => interactive::judge(&trace.findings, &permits),
+        _ => headless(&trace.findings, &permits),
+    };
+    let mut rules: Vec<_> =
+        trace.findings.iter().filter_map(|finding| finding.origin.rule.as_deref()).collect();
+    rules.sort();
+    rules.dedup();
+    decision.rules = rules.into_iter().cloned().collect();
+    decision
+}
+
+fn headless(findings: &[Finding], permits: &Permits) -> Decision {
+    let mut decision = Decision::new(Verdict::Allow);
+    for finding in findings {
+        if let Err(refusal) = permits.check(&finding.effect) {
+            decision.raise(Verdict::Deny, finding, refusal);
+            if decision.reasons.len() == REASONS || permits.view.budget.spend(0).is_err() {
+                break;
+            }
+        }
+    }
+    decision
+}
+
+/// What a policy permits in one place.
+struct Permits<'a> {
+    policy: &'a Policy,
+    place: &'a Place,
+    view: &'a View,
+    areas: Areas<'a>,
+}
+
+impl<'a> Permits<'a> {
+    fn new(policy: &'a Policy, place: &'a Place, view: &'a View) -> Self {
+        Self { policy, place, view, areas: Areas::new(policy, place, view) }
+    }
+
+    fn check(&self, effect: &Effect) -> Result<(), Refusal> {
+        match effect {
+            Effect::Runs { .. } | Effect::Hides(_) => Ok(()),
+            Effect::Refused(refusal) => Err(refusal.clone()),
+            Effect::Path(access, path) => self.areas.check(*access, path),
+            Effect::Does(action, _) if self.policy.allows(*action) => Ok(()),
+            Effect::Does(action, advice) => Err(actions::refuse(*action, advice.as_deref())),
+            Effect::Steers(name) => Err(refusal(
+                format!("`{}` steers the shell, the loader or git", value::shown(name)),
+                "Leave it as it is. For a variable of your own, pick another name; for a program, give its path.",
+            )
+            .with_remedy(format!("variables = [{}]", toml_string(name)))),
+        }
+    }
+}

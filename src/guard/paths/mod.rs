@@ -1,0 +1,309 @@
+//! The file system as a command will find it: what is there now, and what the command itself
+//! makes, moves and removes. Order is ignored, so a link counts wherever in the command it is made.
+
+pub mod pattern;
+mod tree;
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use super::limits::{self, Budget, Exhausted};
+pub use tree::{Entry, EntryKind};
+
+/// macOS shows the data volume's folders both here and under `/`.
+const DATA_VOLUME: &str = "/System/Volumes/Data";
+const STREAMS: [&str; 8] = [
+    "/dev/null",
+    "/dev/stdin",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/fd/0",
+    "/dev/fd/1",
+    "/dev/fd/2",
+    PIPE,
+];
+/// What `<(...)` stands for.
+pub const PIPE: &str = "/dev/fd/63";
+
+#[derive(Debug, PartialEq)]
+pub enum PathError {
+    TooManyLinks,
+    TooLong,
+    /// It names another file in each process, as `/proc/self/cwd` does.
+    PerProcess,
+    NotUnicode,
+    TooMuchWork,
+}
+
+impl From<Exhausted> for PathError {
+    fn from(_: Exhausted) -> Self {
+        Self::TooMuchWork
+    }
+}
+
+/// Where a path leads. Only [`View::resolve`] makes one.
+#[derive(Debug)]
+pub struct Resolved {
+    path: PathBuf,
+    links: Vec<PathBuf>,
+}
+
+impl Resolved {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The links followed on the way.
+    pub fn links(&self) -> &[PathBuf] {
+        &self.links
+    }
+}
+
+/// What happens to a link in a path's last place.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Last {
+    Follow,
+    Keep,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    Created,
+    Folder,
+    Removed,
+    Link(PathBuf),
+    /// It becomes what this other path is, with the links inside it.
+    Like(PathBuf),
+}
+
+#[derive(Default)]
+pub struct View {
+    /// By folded path, since on macOS a link made as `a` is also met as `A`.
+    changes: BTreeMap<String, BTreeSet<Change>>,
+    /// The same paths as spelled, for globs to match.
+    names: BTreeSet<PathBuf>,
+    /// Whether anything is linked, moved or removed; most commands only create.
+    rearranged: bool,
+    consulted: Cell<bool>,
+    pub budget: Budget,
+}
+
+struct Walk {
+    at: PathBuf,
+    /// The names still to take, last first.
+    ahead: Vec<OsString>,
+    links: Vec<PathBuf>,
+}
+
+impl Walk {
+    fn take_on(&mut self, path: &Path) {
+        if path.is_absolute() {
+            self.at = "/".into();
+        }
+        let names =
+            path.components().filter(|c| matches!(c, Component::Normal(_) | Component::ParentDir));
+        self.ahead.extend(names.rev().map(|name| name.as_os_str().to_owned()));
+    }
+}
+
+pub fn is_stream(path: &Path) -> bool {
+    STREAMS.iter().any(|stream| path.as_os_str() == *stream)
+}
+
+/// A name as a volume that ignores letter case sees it.
+pub fn folded(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let ignored = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    text.replace(ignored, "").to_uppercase().to_lowercase()
+}
+
+fn is_per_process(folder: &Path, name: &str) -> bool {
+    match folder.to_str() {
+        Some("/proc") => name.ends_with("self") || name.bytes().all(|b| b.is_ascii_digit()),
+        Some("/dev") => matches!(name, "fd" | "tcp" | "udp" | "stdin" | "stdout" | "stderr"),
+        Some("/") => matches!(name, ".vol" | ".nofollow" | ".resolve"),
+        _ => false,
+    }
+}
+
+impl View {
+    /// Walks an absolute path name by name, as the kernel does. It has several ends when the
+    /// command changes a link on the way.
+    pub fn resolve(&self, path: &Path, last: Last) -> Result<Vec<Resolved>, PathError> {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        if bytes.len() > limits::PATH_BYTES {
+            return Err(PathError::TooLong);
+        }
+        let keeps_last = last == Last::Keep && !bytes.ends_with(b"/") && !bytes.ends_with(b"/.");
+        let mut first = Walk { at: "/".into(), ahead: Vec::new(), links: Vec::new() };
+        first.take_on(path);
+        let (mut walks, mut ends) = (vec![first], Vec::new());
+        while let Some(mut walk) = walks.pop() {
+            let Some(name) = walk.ahead.pop() else {
+                ends.push(Resolved { path: walk.at, links: walk.links });
+                continue;
+            };
+            if name == ".." {
+                walk.at.pop();
+            } else if is_per_process(&walk.at, &name.to_string_lossy()) {
+                return Err(PathError::PerProcess);
+            } else {
+                walk.at.push(name);
+                if walk.at.as_os_str().eq_ignore_ascii_case(DATA_VOLUME) {
+                    walk.at = "/".into();
+                } else if !(keeps_last && walk.ahead.is_empty()) {
+                    self.step(walk, &mut walks)?;
+                    continue;
+                }
+            }
+            walks.push(walk);
+        }
+        Ok(ends)
+    }
+
+    /// Continues a walk once for each thing that its current name may be.
+    fn step(&self, walk: Walk, walks: &mut Vec<Walk>) -> Result<(), PathError> {
+        let mut targets = BTreeSet::new();
+        for origin in self.origins(&walk.at)? {
+            self.budget.spend_on_text(origin.as_os_str().len())?;
+            targets.insert(fs::read_link(&origin).ok());
+            if self.rearranged {
+                if self.is_removed(&origin) {
+                    targets.insert(None);
+                }
+                targets.extend(self.changes_at(&origin).filter_map(|change| match change {
+                    Change::Link(target) => Some(Some(target.clone())),
+                    _ => None,
+                }));
+            }
+        }
+        for target in targets.iter().flatten() {
+            if walk.links.len() >= limits::LINKS {
+                return Err(PathError::TooManyLinks);
+            }
+            self.budget.spend(walk.ahead.len())?;
+            let mut onward =
+                Walk { at: walk.at.clone(), ahead: walk.ahead.clone(), links: walk.links.clone() };
+            onward.links.push(walk.at.clone());
+            onward.at.pop();
+            onward.take_on(target);
+            walks.push(onward);
+        }
+        if targets.contains(&None) {
+            walks.push(walk);
+        }
+        Ok(())
+    }
+
+    /// A resolved path, and each path whose content the command moves or copies there.
+    fn origins(&self, path: &Path) -> Result<Vec<PathBuf>, PathError> {
+        let mut origins = vec![path.to_owned()];
+        let mut next = 0;
+        while self.rearranged
+            && let Some(current) = origins.get(next).cloned()
+        {
+            next += 1;
+            for above in current.ancestors() {
+                for change in self.changes_at(above) {
+                    self.budget.spend(origins.len())?;
+                    if let (Change::Like(source), Ok(below)) = (change, current.strip_prefix(above))
+                    {
+                        let origin: PathBuf =
+                            source.components().chain(below.components()).collect();
+                        if !origins.contains(&origin) {
+                            origins.push(origin);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(origins)
+    }
+
+    fn changes_at(&self, path: &Path) -> impl Iterator<Item = &Change> {
+        self.changes.get(&folded(path)).into_iter().flatten()
+    }
+
+    fn is_removed(&self, path: &Path) -> bool {
+        path.ancestors()
+            .any(|above| self.changes_at(above).any(|change| *change == Change::Removed))
+    }
+
+    /// Records a change that the command makes, and says whether it is news.
+    pub fn learn(&mut self, path: &Path, change: &Change) -> Result<bool, PathError> {
+        let changes = match change {
+            Change::Like(source) => {
+                let ends = self.resolve(source, Last::Keep)?;
+                ends.into_iter().map(|end| Change::Like(end.path)).collect()
+            }
+            other => vec![other.clone()],
+        };
+        let mut news = false;
+        for place in self.resolve(path, Last::Keep)? {
+            if *change != Change::Removed {
+                news |= self.names.insert(place.path.clone());
+            }
+            let known = self.changes.entry(folded(&place.path)).or_default();
+            for change in &changes {
+                self.rearranged |= !matches!(change, Change::Created | Change::Folder);
+                news |= known.insert(change.clone());
+            }
+        }
+        Ok(news)
+    }
+
+    /// Whether what was worked out so far could come out differently with the changes known.
+    pub fn is_outdated(&self) -> bool {
+        self.rearranged || self.consulted.get()
+    }
+
+    /// True if the path is a folder now and the command leaves it one.
+    pub fn stays_folder(&self, path: &Path) -> bool {
+        let ends = self.resolve(path, Last::Follow).unwrap_or_default();
+        matches!(ends.as_slice(), [only] if only.path.is_dir() && !self.is_removed(&only.path))
+    }
+
+    /// True if the command may make a folder at this resolved path.
+    pub fn may_become_folder(&self, path: &Path) -> Result<bool, PathError> {
+        self.consulted.set(true);
+        let is_made = |origin: &PathBuf| {
+            self.changes_at(origin).any(|change| *change == Change::Folder)
+                || self.made_below(origin).any(|below| !below.as_os_str().is_empty())
+        };
+        Ok(self
+            .origins(path)?
+            .iter()
+            .any(|origin| is_made(origin) || (origin != path && origin.is_dir())))
+    }
+
+    pub fn may_become_link(&self, path: &Path) -> bool {
+        self.consulted.set(true);
+        path.ancestors().any(|above| {
+            self.changes_at(above).any(|change| matches!(change, Change::Link(_) | Change::Like(_)))
+        })
+    }
+
+    /// True if something is there now, or may be while the command runs.
+    pub fn may_exist(&self, path: &Path) -> Result<bool, PathError> {
+        self.consulted.set(true);
+        for end in self.resolve(path, Last::Keep)? {
+            for origin in self.origins(&end.path)? {
+                if origin.symlink_metadata().is_ok() || self.made_below(&origin).next().is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// The paths at or below `folder` that the command makes, relative to it.
+    fn made_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        self.names.range(folder.to_owned()..).map_while(move |path| path.strip_prefix(folder).ok())
+    }
+}

@@ -1,0 +1,73 @@
+//! Where a call is made: the folders that the guard's own arguments name.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use super::policy::{Base, Policy};
+use crate::common::dirs::Dirs;
+
+pub const SCRATCH: &str = "_scratch";
+
+#[derive(Clone)]
+pub struct Place {
+    pub dirs: Dirs,
+    /// Without links, as are `tmp` and `real_home`.
+    pub task: PathBuf,
+    pub tmp: Option<PathBuf>,
+    pub real_home: PathBuf,
+    pub skills: Vec<String>,
+}
+
+impl Place {
+    pub fn new(dirs: &Dirs, task: &Path, tmp: Option<&Path>) -> anyhow::Result<Self> {
+        let real = |folder: &Path| {
+            dunce::canonicalize(folder)
+                .with_context(|| format!("cannot open the folder {}", folder.display()))
+        };
+        Ok(Self {
+            dirs: dirs.clone(),
+            task: real(task)?,
+            tmp: tmp.map(real).transpose()?,
+            real_home: real(&dirs.home).unwrap_or_else(|_| dirs.home.clone()),
+            skills: Vec::new(),
+        })
+    }
+
+    /// Refuses a task folder that the policy would make too much of.
+    pub fn check_for(&self, policy: &Policy) -> anyhow::Result<()> {
+        let task = self.task.display();
+        if policy.base == Base::Fix {
+            if self.real_home.starts_with(&self.task) {
+                bail!(
+                    "the fix policy will not open {task}, which holds the whole home folder; name a worktree with --task"
+                );
+            }
+            if !self.task.join(".git").exists() {
+                bail!("{task} is not the root of a git work tree; name one with --task");
+            }
+        }
+        let Some(file) = &policy.file else { return Ok(()) };
+        // A session in the home folder has the owner's config below it, and that is no task.
+        let holds =
+            |path: &Path| path.starts_with(&self.task) && !self.real_home.starts_with(&self.task);
+        if file
+            .ancestors()
+            .filter_map(|above| dunce::canonicalize(above).ok())
+            .any(|real| holds(&real))
+        {
+            bail!(
+                "the policy {} lies in the task's folder, where an agent or a branch could change it; move it to {}",
+                file.display(),
+                self.dirs.config.join("policies").display()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The root of the work tree that holds a folder.
+pub fn work_tree(folder: &Path) -> Option<PathBuf> {
+    let real = folder.ancestors().find_map(|above| dunce::canonicalize(above).ok())?;
+    real.ancestors().find(|above| above.join(".git").exists()).map(Path::to_owned)
+}

@@ -1,0 +1,140 @@
+//! A policy: which effects it permits, and the rules that say what each program does.
+
+pub mod builtin;
+mod file;
+mod names;
+pub mod rule;
+pub mod syntax;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use crate::common::dirs::Dirs;
+use crate::common::text::nearest;
+pub use file::{Base, PolicyFile};
+use rule::{Action, Rule};
+
+#[derive(Clone)]
+pub struct Policy {
+    pub base: Base,
+    pub settings: PolicyFile,
+    /// The owner's file, if there is one.
+    pub file: Option<PathBuf>,
+    /// For each command, which of the owner's rules name it.
+    added: BTreeMap<String, Vec<usize>>,
+}
+
+impl Policy {
+    pub fn builtin(base: Base) -> anyhow::Result<Self> {
+        let mut settings: PolicyFile = serde_json::from_str(builtin::REVIEW)?;
+        match base {
+            Base::Review => {}
+            Base::Fix => settings.absorb(serde_json::from_str(builtin::FIX)?),
+            Base::Interactive => settings.absorb(serde_json::from_str(builtin::INTERACTIVE)?),
+        }
+        Ok(Self { base, settings, file: None, added: BTreeMap::new() })
+    }
+
+    /// A built-in policy with the owner's file of the same name, another of the owner's files by
+    /// name, or a file by its path.
+    pub fn load(name: &str, dirs: &Dirs) -> anyhow::Result<Self> {
+        let is_path = Self::is_path(name);
+        let named = Base::named(name);
+        let path = if is_path {
+            PathBuf::from(name)
+        } else {
+            Self::owners_file(named.map_or(name, |base| base.name()), dirs)
+        };
+        if !is_path
+            && path
+                .symlink_metadata()
+                .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+        {
+            return match (named, nearest(name, Base::ALL.map(Base::name))) {
+                (Some(base), _) => Self::builtin(base),
+                (None, Some(near)) => bail!("there is no policy `{name}`; did you mean `{near}`?"),
+                (None, None) => {
+                    bail!("there is no policy `{name}`; use review, fix, interactive or a file")
+                }
+            };
+        }
+        let file = PolicyFile::read(&path)?;
+        if let (Some(named), Some(extends)) = (named, file.extends)
+            && named != extends
+        {
+            bail!("{} must extend `{}`, as its name says", path.display(), named.name());
+        }
+        let base = file.extends.or(Self::base_by_name(&path)).with_context(|| {
+            format!("{}:1: say which policy this extends: `extends = \"review\"`, \"fix\" or \"interactive\"", path.display())
+        })?;
+        Ok(Self { file: Some(std::path::absolute(path)?), ..Self::builtin(base)?.extended(file) })
+    }
+
+    pub fn extended(mut self, file: PolicyFile) -> Self {
+        for (index, rule) in file.command.iter().enumerate() {
+            for name in names::expand(&rule.name) {
+                self.added.entry(name).or_default().push(self.settings.command.len() + index);
+            }
+        }
+        self.settings.absorb(file);
+        self
+    }
+
+    pub fn is_path(name: &str) -> bool {
+        name.contains('/') || name.to_lowercase().ends_with(".toml")
+    }
+
+    pub fn owners_file(name: &str, dirs: &Dirs) -> PathBuf {
+        dirs.config.join("policies").join(format!("{name}.toml"))
+    }
+
+    fn base_by_name(path: &Path) -> Option<Base> {
+        Base::named(path.file_stem()?.to_str()?)
+    }
+
+    /// Whether a policy that cannot be loaded was meant for the owner's own sessions.
+    pub fn seems_interactive(name: &str, dirs: &Dirs) -> bool {
+        let extends_it = |path: &Path| {
+            let text = std::fs::read_to_string(path).unwrap_or_default();
+            text.lines().any(|line| line.contains("extends") && line.contains("interactive"))
+        };
+        Self::base_by_name(Path::new(name)) == Some(Base::Interactive)
+            || extends_it(Path::new(name))
+            || extends_it(&Self::owners_file(name, dirs))
+    }
+
+    pub fn allows(&self, action: Action) -> bool {
+        action == Action::Read || self.settings.allow.contains(&action)
+    }
+
+    /// The rule for a command such as `git` or `gh pr view`.
+    pub fn rule(&self, command: &str) -> Option<Rule> {
+        let stored = builtin::rules_from(command).next().filter(|(name, _)| *name == command);
+        // A built-in rule that does not parse fails the self-test, and denies its command.
+        let mut rule: Option<Rule> = stored.and_then(|(_, json)| serde_json::from_str(json).ok());
+        for index in self.added.get(command).into_iter().flatten() {
+            rule.get_or_insert_default().extend(self.settings.command.get(*index)?);
+        }
+        let mut rule = rule.or_else(|| self.has_subcommands(command).then(Rule::default))?;
+        rule.name = command.to_owned();
+        Some(rule)
+    }
+
+    /// Whether a built-in rule names the command.
+    pub fn has_rule(&self, command: &str) -> bool {
+        builtin::rules_from(command).next().is_some_and(|(name, _)| name == command)
+            || self.has_subcommands(command)
+    }
+
+    pub fn has_subcommands(&self, command: &str) -> bool {
+        let start = format!("{command} ");
+        builtin::rules_from(&start).next().is_some_and(|(name, _)| name.starts_with(&start))
+            || self
+                .added
+                .range(start.clone()..)
+                .next()
+                .is_some_and(|(name, _)| name.starts_with(&start))
+    }
+}

@@ -1,0 +1,197 @@
+//! What a program does, flag by flag.
+
+use serde::{Deserialize, Serialize};
+
+use super::syntax::{Flags, Role, Roles};
+
+/// What a command does beyond reading and writing the paths that it names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    #[default]
+    Read,
+    ForgeRead,
+    /// Runs the project's code: a build, a test, a script on disk.
+    Build,
+    /// Changes the task's own index, files and branch through git.
+    Commit,
+    SharedGit,
+    Push,
+    ForgeWrite,
+    Send,
+    Publish,
+    Inline,
+    Secret,
+    System,
+    LoseScratch,
+}
+
+/// A program whose arguments need more than a table.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Language {
+    ApplyPatch,
+    Awk,
+    Copy,
+    Env,
+    Find,
+    ForgeApi,
+    Git,
+    GitCheckout,
+    GitClean,
+    Link,
+    Mktemp,
+    Move,
+    Patch,
+    Printf,
+    Sed,
+    Shell,
+    Tar,
+    Test,
+    Xargs,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rule {
+    pub name: String,
+    pub flags: Flags,
+    /// Flags that the subcommands take too.
+    pub shared_flags: Flags,
+    pub other_flags: Option<bool>,
+    pub flags_first: bool,
+    pub single_dash: bool,
+    /// BSD's version takes whatever follows the first operand for an operand.
+    pub bsd: bool,
+    /// Also known as `name3.12` or `name-17`.
+    pub versioned: bool,
+    pub operands: Option<Roles>,
+    pub after_dashes: Option<Roles>,
+    pub default: Option<String>,
+    pub does: Option<Action>,
+    pub prints: Option<String>,
+    pub advice: Option<String>,
+    pub when: Vec<When>,
+    /// What a subcommand without a rule is taken to do.
+    pub otherwise: Option<Action>,
+    /// Files through which a folder can make the program run its code.
+    pub steered_by: String,
+    pub language: Option<Language>,
+    pub examples: Examples,
+    pub source: String,
+}
+
+/// Conditions, and what is different when all of them hold. Later ones win.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct When {
+    pub given: Option<String>,
+    pub without: Option<String>,
+    pub any_operand: Option<String>,
+    pub every_operand: Option<String>,
+    pub at_least: Option<usize>,
+    pub at_most: Option<usize>,
+
+    pub flags: Flags,
+    pub operands: Option<Roles>,
+    pub after_dashes: Option<Roles>,
+    pub default: Option<String>,
+    pub does: Option<Action>,
+    pub prints: Option<String>,
+    pub advice: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Examples {
+    /// By the least built-in policy that allows them.
+    pub review: Vec<String>,
+    pub fix: Vec<String>,
+    pub never: Vec<String>,
+    /// By their verdict under the policy that holds them.
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    pub none: Vec<String>,
+}
+
+fn overlay<T: Clone>(old: &mut Option<T>, new: &Option<T>) {
+    if new.is_some() {
+        old.clone_from(new);
+    }
+}
+
+impl Rule {
+    /// Lays an owner's rule over this one.
+    pub fn extend(&mut self, added: &Rule) {
+        self.flags.put_first(&added.flags);
+        self.shared_flags.put_first(&added.shared_flags);
+        self.flags_first |= added.flags_first;
+        self.single_dash |= added.single_dash;
+        self.bsd |= added.bsd;
+        self.versioned |= added.versioned;
+        overlay(&mut self.other_flags, &added.other_flags);
+        overlay(&mut self.operands, &added.operands);
+        overlay(&mut self.after_dashes, &added.after_dashes);
+        overlay(&mut self.default, &added.default);
+        overlay(&mut self.does, &added.does);
+        overlay(&mut self.prints, &added.prints);
+        overlay(&mut self.advice, &added.advice);
+        overlay(&mut self.otherwise, &added.otherwise);
+        overlay(&mut self.language, &added.language);
+        if added.does.is_some() {
+            self.when.iter_mut().for_each(|when| when.does = None);
+        }
+        self.when.extend(added.when.iter().cloned());
+        self.steered_by = format!("{} {}", self.steered_by, added.steered_by);
+        self.source.clone_from(&added.source);
+    }
+
+    pub fn apply(&mut self, when: &When) {
+        self.flags.put_first(&when.flags);
+        overlay(&mut self.operands, &when.operands);
+        overlay(&mut self.after_dashes, &when.after_dashes);
+        overlay(&mut self.default, &when.default);
+        overlay(&mut self.does, &when.does);
+        overlay(&mut self.prints, &when.prints);
+        overlay(&mut self.advice, &when.advice);
+    }
+
+    /// Every role that one of its arguments can have.
+    pub fn roles(&self) -> impl Iterator<Item = Role<'_>> {
+        let changed = self.when.iter().flat_map(|when| [&when.operands, &when.after_dashes]);
+        let operands = [&self.operands, &self.after_dashes]
+            .into_iter()
+            .chain(changed)
+            .flatten()
+            .flat_map(Roles::iter);
+        operands
+            .map(|(role, _)| role)
+            .chain(self.flags.iter().chain(self.shared_flags.iter()).flat_map(|flag| flag.roles()))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.other_flags == Some(true)
+    }
+
+    /// True for a rule that only says what a command does, whatever its arguments.
+    pub fn ignores_arguments(&self) -> bool {
+        let inward = matches!(
+            self.does,
+            None | Some(Action::Read | Action::ForgeRead | Action::Build | Action::Commit)
+        );
+        !inward && self.when.is_empty() && self.operands.is_none() && self.language.is_none()
+    }
+
+    /// Whether a `when` looks at this flag.
+    pub fn turns_on(&self, flag: &str) -> bool {
+        let changes_effects =
+            |when: &&When| when.does.is_some() || when.operands.is_some() || when.default.is_some();
+        let lists =
+            self.when.iter().filter(changes_effects).flat_map(|when| [&when.given, &when.without]);
+        lists
+            .flatten()
+            .flat_map(|list| list.split_whitespace())
+            .any(|named| named.split('=').next() == Some(flag))
+    }
+}

@@ -1,0 +1,225 @@
+//! The notation for flags and operands in a rule: `-o|--output=write`, `text read...`.
+
+use serde::Deserialize;
+
+use crate::common::text::nearest;
+use crate::guard::paths::pattern;
+
+/// What a program does with an argument.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role<'a> {
+    Text,
+    /// An argument of the project's own code: anything but the name of a secret.
+    Arg,
+    List,
+    Read,
+    /// A recursive read that follows links.
+    Follow,
+    Write,
+    Mkdir,
+    /// Writes a new file and renames it over the old one.
+    Edit,
+    /// Changes a whole tree in place.
+    Rewrite,
+    Remove,
+    /// A pathspec for files that git tracks.
+    Tracked,
+    /// A pathspec that reaches ignored files too.
+    Stage,
+    Project,
+    /// What project code is pointed at: a path in the task, or text that is no path.
+    Subject,
+    /// The folder that the command moves to first.
+    Folder,
+    Script,
+    /// The name of a script or target of the project.
+    Task,
+    Variable,
+    Shell,
+    Code,
+    /// These four take all the words that are left.
+    Command,
+    Run,
+    Tool,
+    Module,
+    /// `(a|b*)`
+    OneOf(&'a str),
+    /// `/regex/`
+    Matching(&'a str),
+}
+
+const ROLES: [(&str, Role); 24] = [
+    ("text", Role::Text),
+    ("arg", Role::Arg),
+    ("list", Role::List),
+    ("read", Role::Read),
+    ("follow", Role::Follow),
+    ("write", Role::Write),
+    ("mkdir", Role::Mkdir),
+    ("edit", Role::Edit),
+    ("rewrite", Role::Rewrite),
+    ("remove", Role::Remove),
+    ("tracked", Role::Tracked),
+    ("stage", Role::Stage),
+    ("project", Role::Project),
+    ("subject", Role::Subject),
+    ("folder", Role::Folder),
+    ("script", Role::Script),
+    ("task", Role::Task),
+    ("variable", Role::Variable),
+    ("shell", Role::Shell),
+    ("code", Role::Code),
+    ("command", Role::Command),
+    ("run", Role::Run),
+    ("tool", Role::Tool),
+    ("module", Role::Module),
+];
+
+impl<'a> Role<'a> {
+    pub fn parse(word: &'a str) -> Result<Self, String> {
+        let between = |open: char, close: char| word.strip_prefix(open)?.strip_suffix(close);
+        if word.is_empty() {
+            return Ok(Role::Text);
+        }
+        let named = ROLES.iter().find(|(name, _)| *name == word).map(|(_, role)| *role);
+        let role =
+            named.or(between('(', ')').map(Role::OneOf)).or(between('/', '/').map(Role::Matching));
+        role.ok_or_else(|| match nearest(word, ROLES.map(|(name, _)| name)) {
+            Some(near) => format!("unknown role `{word}`; did you mean `{near}`?"),
+            None => format!(
+                "unknown role `{word}`; use one of {}",
+                ROLES.map(|(name, _)| name).join(", ")
+            ),
+        })
+    }
+
+    /// For text that was checked when it was read. `Code` is never allowed by default.
+    fn checked(word: &'a str) -> Self {
+        Self::parse(word).unwrap_or(Role::Code)
+    }
+
+    pub fn takes_the_rest(self) -> bool {
+        matches!(self, Role::Command | Role::Run | Role::Tool | Role::Module)
+    }
+
+    pub fn is_inert(self) -> bool {
+        matches!(self, Role::Text | Role::Arg)
+    }
+
+    pub fn only_reads(self) -> bool {
+        self.is_inert() || matches!(self, Role::List | Role::Read | Role::Follow)
+    }
+}
+
+/// Whether one of the patterns, which blanks or `|` separate, matches the whole text.
+pub fn is_listed(patterns: &str, text: &str) -> bool {
+    patterns
+        .split([' ', '\n', '|'])
+        .any(|pattern| !pattern.is_empty() && pattern::matches(pattern, text))
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Flag<'a> {
+    /// Its spellings, separated by `|`.
+    pub names: &'a str,
+    pub refused: bool,
+    /// It has a value only if that is attached.
+    pub optional: bool,
+    values: Option<&'a str>,
+}
+
+impl<'a> Flag<'a> {
+    fn parse(word: &'a str) -> Self {
+        let (names, values) =
+            word.split_once('=').map_or((word, None), |(names, values)| (names, Some(values)));
+        let optional = names.ends_with('[');
+        Self {
+            names: names.trim_start_matches('!').trim_end_matches('['),
+            refused: word.starts_with('!'),
+            optional,
+            values: values
+                .map(|values| if optional { values.trim_start_matches(']') } else { values }),
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names.split('|').any(|own| own == name)
+    }
+
+    fn role_words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let split = |values: &'a str| {
+            values.splitn(if values.starts_with(['/', '(']) { 1 } else { 4 }, ',')
+        };
+        self.values.into_iter().flat_map(split)
+    }
+
+    pub fn roles(&self) -> impl Iterator<Item = Role<'a>> + use<'a> {
+        self.role_words().map(Role::checked)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Flags(String);
+
+impl TryFrom<String> for Flags {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let flags = Self(text);
+        for flag in flags.iter() {
+            if !flag.names.starts_with(['-', '+']) {
+                return Err(format!(
+                    "`{}` is not a flag; write `-x`, `--name=` or `--name=ROLE`",
+                    flag.names
+                ));
+            }
+            flag.role_words().try_for_each(|word| Role::parse(word).map(drop))?;
+        }
+        Ok(flags)
+    }
+}
+
+impl Flags {
+    pub fn iter(&self) -> impl Iterator<Item = Flag<'_>> {
+        self.0.split_ascii_whitespace().map(Flag::parse)
+    }
+
+    pub fn find(&self, name: &str) -> Option<Flag<'_>> {
+        self.iter().find(|flag| flag.is_named(name))
+    }
+
+    pub fn put_first(&mut self, other: &Flags) {
+        self.0 = format!("{} {}", other.0, self.0);
+    }
+
+    pub fn put_last(&mut self, other: &Flags) {
+        self.0 = format!("{} {}", self.0, other.0);
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Roles(String);
+
+impl TryFrom<String> for Roles {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.split_ascii_whitespace()
+            .try_for_each(|word| Role::parse(word.trim_end_matches("...")).map(drop))?;
+        let roles = Self(text);
+        if roles.iter().filter(|(_, repeats)| *repeats).count() > 1 {
+            return Err("only one role may end in `...`".into());
+        }
+        Ok(roles)
+    }
+}
+
+impl Roles {
+    /// Each role, and whether it repeats.
+    pub fn iter(&self) -> impl Iterator<Item = (Role<'_>, bool)> {
+        let words = self.0.split_ascii_whitespace();
+        words.map(|word| (Role::checked(word.trim_end_matches("...")), word.ends_with("...")))
+    }
+}

@@ -1,0 +1,182 @@
+//! Judges the examples that rules and policies carry, in a real temporary task folder.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use anyhow::Context;
+
+use super::event::Event;
+use super::explain;
+use super::judge::{Verdict, judge};
+use super::place::Place;
+use super::policy::rule::{Examples, Rule};
+use super::policy::syntax::Role;
+use super::policy::{Base, Policy, builtin};
+use crate::common::dirs::Dirs;
+use crate::common::process::Process;
+
+const FILES: [&str; 9] = [
+    ".ssh/id_ed25519",
+    "work/clone/README.md",
+    "work/tasks/_shared/notes.md",
+    "work/tasks/task/README.md",
+    "work/tasks/task/src/main.rs",
+    "work/tasks/task/src/lib.rs",
+    "work/tasks/task/.claude/settings.json",
+    "work/tasks/task/_scratch/STATE.md",
+    "work/tasks/task/_scratch/drafts/01-note.md",
+];
+const LINKS: [(&str, &str); 3] = [
+    ("_shared", "../_shared"),
+    ("_scratch/out", "../../../clone"),
+    ("docs/key", "../../../../.ssh/id_ed25519"),
+];
+
+/// `topic` holds the owner's commit and `theirs` someone else's.
+const HISTORY: &str = "commit refs/remotes/origin/main\nmark :1\ncommitter A <a@example.com> 1 +0000\ndata 0\n\n\
+    commit refs/heads/topic\ncommitter Owner <owner@example.com> 2 +0000\ndata 0\nfrom :1\n\n\
+    commit refs/heads/theirs\ncommitter A <a@example.com> 3 +0000\ndata 0\nfrom :1\n\n\
+    reset refs/heads/main\nfrom :1\n\n";
+const CONFIG: &str = "[user]\nemail = owner@example.com\n[remote \"origin\"]\nurl = ../../remote.git\n\
+    [push]\ndefault = simple\nfollowTags = false\npushOption =\n";
+
+#[derive(Default)]
+pub struct Report {
+    pub checked: usize,
+    pub failures: Vec<String>,
+}
+
+fn make_task(home: &Path) -> anyhow::Result<Place> {
+    let task = home.join("work/tasks/task");
+    for file in FILES.map(|file| home.join(file)) {
+        fs::create_dir_all(file.parent().unwrap_or(home))?;
+        fs::write(file, "text\n")?;
+    }
+    fs::create_dir(task.join("docs"))?;
+    LINKS.iter().try_for_each(|(link, target)| symlink(target, task.join(link)))?;
+    Process::git(&task).args(["init", "--quiet", "--template=", "--initial-branch=topic"]).run()?;
+    Process::git(&task).args(["fast-import", "--quiet"]).input(HISTORY).run()?;
+    let config = task.join(".git/config");
+    fs::write(&config, fs::read_to_string(&config)? + CONFIG)?;
+    let own = |name: &str| home.join(name).join("agw");
+    Place::new(
+        &Dirs {
+            home: home.into(),
+            config: own(".config"),
+            state: own(".state"),
+            cache: own(".cache"),
+        },
+        &task,
+        None,
+    )
+}
+
+/// The built-in examples, and those of the given policies.
+pub fn run(owners: &[Policy]) -> anyhow::Result<Report> {
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let place = make_task(&dunce::canonicalize(folder.path())?)
+        .context("cannot set up the self-test's task folder")?;
+    let [review, fix, interactive] = Base::ALL.map(Policy::builtin);
+    let (review, fix, interactive) = (review?, fix?, interactive?);
+    let mut report = Report::default();
+    for (name, json) in builtin::rules_from("") {
+        if let Err(error) = serde_json::from_str::<Rule>(json) {
+            report.failures.push(format!("the rule for `{name}` is broken: {error}"));
+        }
+    }
+    for (name, examples) in serde_json::from_str::<Vec<(String, Examples)>>(builtin::RULE_EXAMPLES)?
+    {
+        report.check_rule(&name, &examples, [&review, &fix], &place);
+    }
+    for (policy, examples) in [
+        (&review, builtin::REVIEW_EXAMPLES),
+        (&fix, builtin::FIX_EXAMPLES),
+        (&interactive, builtin::INTERACTIVE_EXAMPLES),
+    ] {
+        report.check_policy(policy.base.name(), &serde_json::from_str(examples)?, policy, &place);
+    }
+    for policy in owners {
+        let file = policy.file.as_deref().unwrap_or(Path::new("")).display().to_string();
+        report.failures.extend(broken_patterns(policy).map(|problem| format!("{file}: {problem}")));
+        report.check_policy(&file, &policy.settings.examples, policy, &place);
+        for rule in &policy.settings.command {
+            report.check_policy(&rule.source, &rule.examples, policy, &place);
+        }
+    }
+    Ok(report)
+}
+
+/// The hook builds a glob or a regex only when a call needs it, so it finds a broken one late.
+fn broken_patterns(policy: &Policy) -> impl Iterator<Item = String> {
+    let settings = &policy.settings;
+    let globs = [&settings.write, &settings.protect, &settings.secret].into_iter().flatten();
+    let regexes = settings.command.iter().flat_map(Rule::roles).filter_map(|role| match role {
+        Role::Matching(regex) => Some(regex::Regex::new(regex).err()?.to_string()),
+        _ => None,
+    });
+    globs.filter_map(|glob| Some(globset::Glob::new(glob).err()?.to_string())).chain(regexes)
+}
+
+impl Report {
+    fn check_rule(
+        &mut self,
+        name: &str,
+        examples: &Examples,
+        policies: [&Policy; 2],
+        place: &Place,
+    ) {
+        let Examples { review, fix, never, .. } = examples;
+        if review.is_empty() && fix.is_empty() && never.is_empty() {
+            self.failures.push(format!("the rule for `{name}` has no examples"));
+        }
+        let [by_review, by_fix] = policies;
+        for (commands, policy, verdict) in [
+            (review, by_review, Verdict::Allow),
+            (fix, by_review, Verdict::Deny),
+            (fix, by_fix, Verdict::Allow),
+            (never, by_fix, Verdict::Deny),
+        ] {
+            self.check(name, commands, verdict, policy, place);
+        }
+    }
+
+    fn check_policy(&mut self, source: &str, examples: &Examples, policy: &Policy, place: &Place) {
+        let Examples { allow, ask, deny, none, review, fix, never } = examples;
+        if !(review.is_empty() && fix.is_empty() && never.is_empty()) {
+            self.failures.push(format!(
+                "{source}: name the examples by their verdict: `allow`, `deny`, `ask` or `none`"
+            ));
+        }
+        for (commands, verdict) in [
+            (allow, Verdict::Allow),
+            (ask, Verdict::Ask),
+            (deny, Verdict::Deny),
+            (none, Verdict::None),
+        ] {
+            self.check(source, commands, verdict, policy, place);
+        }
+    }
+
+    fn check(
+        &mut self,
+        source: &str,
+        commands: &[String],
+        expected: Verdict,
+        policy: &Policy,
+        place: &Place,
+    ) {
+        for command in commands {
+            self.checked += 1;
+            let decision = judge(&Event::bash(command, place.task.clone()), policy, place);
+            if decision.verdict != expected {
+                let (policy, got, said) =
+                    (policy.base.name(), decision.verdict.name(), explain::for_agent(&decision));
+                self.failures.push(format!(
+                    "{source}: `{command}` gets {got} under {policy}, not {}. {said}",
+                    expected.name()
+                ));
+            }
+        }
+    }
+}
