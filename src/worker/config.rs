@@ -1,16 +1,19 @@
 //! `config.toml`. The file is optional, and so is every key in it.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
 
-use super::forge::ForgeConfig;
+use super::forge::{ForgeConfig, TokenSource};
 use super::queue::QueueConfig;
 use super::run::RunConfig;
 use super::ticket::{HooksConfig, TicketsConfig};
 use crate::common::dirs::Dirs;
-use crate::common::error::problem;
+use crate::common::error::{Hint, problem};
 use crate::common::text;
 
 const VERSION: i64 = 1;
@@ -40,24 +43,36 @@ impl Config {
         let path = Self::path(dirs);
         let source = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+            read => read
+                .with_context(|| format!("cannot read {}", path.display()))
+                .hint("save it as UTF-8 text that you may read")?,
         };
         Self::parse(&source, &path, &dirs.home)
+    }
+
+    /// Where the owner's own tokens come from. No agent may get at any of these.
+    pub fn token_sources(&self) -> impl Iterator<Item = &TokenSource> {
+        self.forges.iter().map(|it| &it.token).chain(self.tickets.iter().map(|it| &it.key))
     }
 
     /// `path` is only for messages.
     pub fn parse(source: &str, path: &Path, home: &Path) -> anyhow::Result<Self> {
         let source = text::without_bom(source);
-        let table: toml::Table = source.parse().map_err(|error| explain(&error, source, path))?;
+        let mut table = DeTable::parse(source).map_err(|error| explain(&error, source, path))?;
+        if let Err(twice) = fold_keys(table.get_mut()) {
+            let cause = format!("{}: `{twice}` is set twice", place(twice.span(), source, path));
+            return Err(problem(cause, "remove one of the two"));
+        }
         // Before the keys are checked, since a newer release has keys that this one lacks.
-        if let Some(version @ 2..) = table.get("version").and_then(toml::Value::as_integer) {
+        let version = table.get_ref().get("version").and_then(|it| it.get_ref().as_integer());
+        if let Some(version @ 2..) = version.and_then(|it| it.as_str().parse::<i64>().ok()) {
             return Err(problem(
                 format!("{} has version {version}; this agw reads {VERSION}", path.display()),
                 "upgrade agw",
             ));
         }
-        let mut config: Self =
-            toml::from_str(source).map_err(|error| explain(&error, source, path))?;
+        let mut config = Self::deserialize(toml::Deserializer::from(table))
+            .map_err(|error| explain(&error, source, path))?;
         if config.workspace.as_os_str().is_empty() {
             config.workspace = "~/workspace".into();
         }
@@ -66,9 +81,10 @@ impl Config {
     }
 }
 
-/// A path from the config file: `~/x` and a relative `x` both start at the home folder.
+/// A path from the config file: `~/x`, `$HOME/x` and a relative `x` all start at the home folder.
 pub fn from_home(path: &Path, home: &Path) -> PathBuf {
-    path_clean::clean(home.join(path.strip_prefix("~").unwrap_or(path)))
+    let below = ["~", "$HOME", "${HOME}"].iter().find_map(|name| path.strip_prefix(name).ok());
+    path_clean::clean(home.join(below.unwrap_or(path)))
 }
 
 /// A duration as people write it: `90s`, `30m`, `1h30m`, `2 days`.
@@ -91,9 +107,60 @@ pub fn duration<'de, D: serde::Deserializer<'de>>(
     .map_err(serde::de::Error::custom)
 }
 
+/// `Max-Notes` is `max_notes`. The error is a key that two spellings then share.
+fn fold_keys(table: &mut DeTable) -> Result<(), Spanned<String>> {
+    for (key, mut value) in std::mem::take(table) {
+        let folded = key.get_ref().to_lowercase().replace('-', "_");
+        let mut inner: Vec<&mut Spanned<DeValue>> = Vec::new();
+        match (&*folded, value.get_mut()) {
+            // Its keys are the names of repositories.
+            ("repo", DeValue::Table(named)) => inner.extend(named.iter_mut().map(|(_, it)| it)),
+            ("harness", DeValue::String(name)) => *name = name.to_lowercase().into(),
+            (_, DeValue::Table(table)) => fold_keys(table)?,
+            (_, DeValue::Array(items)) => inner.extend(items.iter_mut()),
+            _ => {}
+        }
+        for item in inner {
+            if let DeValue::Table(table) = item.get_mut() {
+                fold_keys(table)?;
+            }
+        }
+        merge(table, Spanned::new(key.span(), folded.into()), value)?;
+    }
+    Ok(())
+}
+
+/// `[Run]` and `[run.size]` are parts of one table.
+fn merge<'a>(
+    table: &mut DeTable<'a>,
+    key: Spanned<DeString<'a>>,
+    value: Spanned<DeValue<'a>>,
+) -> Result<(), Spanned<String>> {
+    let Some(old) = table.get_mut(&key) else {
+        table.insert(key, value);
+        return Ok(());
+    };
+    match (old.get_mut(), value.into_inner()) {
+        (DeValue::Table(old), DeValue::Table(new)) => {
+            new.into_iter().try_for_each(|(key, value)| merge(old, key, value))?;
+        }
+        (DeValue::Array(old), DeValue::Array(new))
+            if new.iter().all(|it| it.get_ref().is_table()) =>
+        {
+            new.into_iter().for_each(|item| old.push(item));
+        }
+        _ => return Err(Spanned::new(key.span(), key.into_inner().into())),
+    }
+    Ok(())
+}
+
+fn place(span: Range<usize>, source: &str, path: &Path) -> String {
+    let before = source.get(..span.start).unwrap_or_default();
+    format!("{}, line {}", path.display(), before.matches('\n').count() + 1)
+}
+
 fn explain(error: &toml::de::Error, source: &str, path: &Path) -> anyhow::Error {
-    let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
-    let place = format!("{}, line {}", path.display(), before.matches('\n').count() + 1);
+    let place = place(error.span().unwrap_or_default(), source, path);
     let message = error.message().trim();
     let what = match message.split('`').next() {
         Some("unknown field ") => "key",
@@ -137,7 +204,12 @@ mod tests {
     fn an_unknown_key_gets_its_line_and_a_near_name() {
         assert_eq!(
             parse("# mine\n\nWorkspce = 'x'").unwrap_err(),
-            "config.toml, line 3: unknown key `Workspce`\nhint: did you mean `workspace`?"
+            "config.toml, line 3: unknown key `workspce`\nhint: did you mean `workspace`?"
+        );
+        assert!(
+            parse("[run]\nbudget = 1\n[Run]\nBudget = 2")
+                .unwrap_err()
+                .contains("`budget` is set twice")
         );
     }
 

@@ -11,7 +11,7 @@ use crate::worker::harness::HarnessKind;
 #[serde(default, deny_unknown_fields)]
 pub struct RunConfig {
     pub harness: HarnessKind,
-    #[serde(deserialize_with = "crate::worker::config::duration")]
+    #[serde(deserialize_with = "time_limit")]
     pub timeout: Duration,
     /// In USD, for one run.
     #[serde(deserialize_with = "amount")]
@@ -20,6 +20,7 @@ pub struct RunConfig {
     /// Variables that agents get besides the usual ones.
     pub pass_env: Vec<String>,
     /// Hosts that a fix run may reach besides the package registries.
+    #[serde(deserialize_with = "hosts")]
     pub allowed_hosts: Vec<String>,
     /// Files and folders to hide besides the known secrets.
     pub hide: Vec<std::path::PathBuf>,
@@ -110,6 +111,23 @@ fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
         true => Ok(amount),
         false => Err(D::Error::custom(format!("{amount} is not a number above 0"))),
     }
+}
+
+fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let limit = Some(crate::worker::config::duration(deserializer)?).filter(|it| !it.is_zero());
+    limit.ok_or_else(|| D::Error::custom("the timeout must be longer than zero"))
+}
+
+/// People paste a whole URL, which a sandbox would match with nothing.
+fn hosts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let host = |typed: &String| {
+        let scheme = if typed.contains("://") { "" } else { "x://" };
+        let url = url::Url::parse(&format!("{scheme}{}", typed.trim().to_lowercase())).ok();
+        let url = url.filter(|url| url.host_str().is_some_and(|host| !matches!(host, "" | "*")));
+        url.map(|url| url[url::Position::BeforeHost..url::Position::AfterPort].to_owned())
+            .ok_or_else(|| D::Error::custom(format!("\"{typed}\" is not a host or host:port")))
+    };
+    Vec::deserialize(deserializer)?.iter().map(host).collect()
 }
 
 fn globs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
