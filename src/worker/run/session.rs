@@ -30,6 +30,8 @@ pub struct LastSession {
     pub id: String,
     /// Only background runs have had a turn in it.
     is_background: bool,
+    /// The session may be what made its run fail, so it is left for the owner to open.
+    has_failed: bool,
     /// The transcript's size when agw left it. Any more was typed by the owner.
     bytes: u64,
 }
@@ -73,7 +75,10 @@ impl Memory {
         let (limits, id) = (&app.config.run.resume, last.id.clone());
         match transcript.bytes_since_compaction as f64 / MB {
             _ if request.is_background && !last.is_background => fresh("you started the last one"),
-            _ if transcript.bytes != last.bytes => fresh("the last one has been used since"),
+            _ if request.is_background && transcript.bytes != last.bytes => {
+                fresh("the last one has been used since")
+            }
+            _ if last.has_failed => fresh("the last one failed"),
             size if size > limits.fresh_above_mb => fresh("the last one is too large"),
             size if size >= limits.compact_from_mb => {
                 Continuation::Compact { id, transcript: transcript.path }
@@ -91,12 +96,11 @@ impl Memory {
     ) -> anyhow::Result<()> {
         let mut memory = Self::load(task)?;
         if let Some(id) = outcome.session.clone() {
-            // A session that failed may be what made it fail, so it is left for the owner to open.
-            let is_sound = !matches!(outcome.ending, Ending::Failed { .. });
-            let transcript = request.harness.get().transcript(app, &id).filter(|_| is_sound);
+            let has_failed = matches!(outcome.ending, Ending::Failed { .. });
+            let transcript = request.harness.get().transcript(app, &id);
             let bytes = transcript.map_or(0, |transcript| transcript.bytes);
             let (harness, is_background) = (request.harness, request.is_background);
-            memory.session = Some(LastSession { harness, id, is_background, bytes });
+            memory.session = Some(LastSession { harness, id, is_background, has_failed, bytes });
         }
         let is_review = request.kind == RunKind::Review && !request.only_instructions;
         if is_review && outcome.ending == Ending::Done {

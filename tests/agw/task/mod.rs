@@ -1,6 +1,7 @@
 //! Task folders and agent runs.
 
 mod clones;
+mod formats;
 mod real;
 mod recovery;
 mod runs;

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use agw::worker::forge::ForgeKind;
+
+use crate::forges::{StandIn, TOKEN, WorkCopy};
 use crate::support::{Demo, Model, Ran, Sandbox, write, write_script};
 
 pub const KEY: &str = "dummy-private-key";
@@ -42,6 +45,18 @@ impl Real {
         write_script(self.root.join("opt/agw-guard"), &format!("#!/bin/sh\n{script}\n"));
         Ran::of(self.command("cp").arg(env!("CARGO_BIN_EXE_agw-run")).arg(&self.program)).ok();
         self
+    }
+
+    /// Adds a GitLab whose project `shop` asks for a review of the branch `theirs`. The owner's
+    /// token is in `FORGE_TOKEN`.
+    pub fn with_request(mut self) -> (Self, StandIn, WorkCopy) {
+        let forge = StandIn::start(ForgeKind::Gitlab);
+        let repo = forge.create_repo("acme/shop");
+        self.git(&self.workspace, &["clone", "-q", &forge.clone_url("acme/shop"), "shop"]);
+        self.demo.set("FORGE_TOKEN", TOKEN);
+        repo.push_files("theirs", &[("a.txt", "a")]);
+        forge.world().open_request("acme/shop", "alice", "theirs");
+        (self, forge, repo)
     }
 
     pub fn agw_command(&self, args: &[&str]) -> Command {

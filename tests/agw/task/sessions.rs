@@ -78,13 +78,29 @@ fn a_large_session_or_a_failed_compaction_starts_fresh() {
 }
 
 #[test]
-fn a_session_that_the_owner_typed_into_is_left_alone() {
-    let real = reviewed(1.0, 20.0);
-    let task = Task::open(&real.app(), &"mr-demo-9".parse().unwrap()).unwrap();
-    let session = Memory::load(&task).unwrap().session.unwrap();
-    let mut owner = real.command("claude");
-    Ran::of(owner.current_dir(&task.folder).args(["--resume", &session.id, "-p", "Why?"])).ok();
+fn a_background_run_resumes_only_what_the_owner_has_had_no_part_in() {
+    let (real, forge, repo) = Real::new().with_guard(ALLOW_ALL).with_request();
+    real.config(&(forge.config("FORGE_TOKEN") + "[queue]\ncooldown = '0s'"));
+    let says = |words: &str, args: &[&str]| {
+        repo.push_files("theirs", &[("words.txt", &words.len().to_string())]);
+        forge.world().follow_branches(0);
+        real.model.will([Step::text(words)]);
+        real.agw(args).ok();
+        last_request(&real)
+    };
+    let type_in = |words: &str| {
+        let task = Task::open(&real.app(), &"mr-shop-1".parse().unwrap()).unwrap();
+        let id = Memory::load(&task).unwrap().session.unwrap().id;
+        let mut owner = real.command("claude");
+        Ran::of(owner.current_dir(&task.folder).args(["--resume", &id, "-p", words])).ok();
+    };
 
-    real.agw(&["mr-demo-9"]).ok().says("has been used since");
-    assert!(!last_request(&real).contains(FIRST));
+    says("word-a", &["poll"]);
+    assert!(says("word-bb", &["poll"]).contains("word-a"));
+    type_in("word-typed");
+    assert!(!says("word-ccc", &["poll"]).contains("word-"));
+    type_in("word-typed");
+    assert!(says("word-dddd", &["mr-shop-1"]).contains("word-typed"));
+    let last = says("word-eeeee", &["poll"]);
+    assert!(!last.contains("word-") && costs(&real).len() == 5);
 }
