@@ -4,7 +4,7 @@
 use std::fmt;
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -70,10 +70,24 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
 pub fn remove(path: &Path) -> anyhow::Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path),
+        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path).or_else(|_| {
+            open_up(path);
+            std::fs::remove_dir_all(path)
+        }),
         _ => std::fs::remove_file(path),
     }
     .with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Go's module cache, and many a test, leave folders that their owner cannot empty.
+fn open_up(root: &Path) {
+    let mut pending = vec![root.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let _ = std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o700));
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending.extend(folders.map(|entry| entry.path()));
+    }
 }
 
 /// Writes a struct with a `version` key added, so `T` has none of its own.
@@ -170,6 +184,16 @@ mod tests {
         assert!(newer.to_string().contains("has version 2") && !newer.is::<Corrupt>());
         write_atomic(&path, b"{\"version\":1,").unwrap();
         assert!(read_json::<Note>(&path, 1).unwrap_err().is::<Corrupt>());
+    }
+
+    #[test]
+    fn a_read_only_folder_is_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = folder.path().join("cache");
+        write_atomic(&cache.join("module/file"), b"").unwrap();
+        std::fs::set_permissions(cache.join("module"), PermissionsExt::from_mode(0o500)).unwrap();
+        remove(&cache).unwrap();
+        assert!(!cache.exists());
     }
 
     #[test]

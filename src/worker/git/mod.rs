@@ -7,6 +7,7 @@ pub mod patch;
 pub mod private;
 mod remote;
 mod repo;
+pub mod steering;
 pub mod worktree;
 
 pub use remote::{Fetch, MissingRef};

@@ -22,9 +22,13 @@ pub fn point_at(folder: &Path, git_dir: &Path) -> anyhow::Result<()> {
 /// The clone's own git folder for this worktree. The clone is asked, never the worktree.
 pub fn registered(repo: &Repo, folder: &Path) -> Option<PathBuf> {
     let entries = repo.common.join("worktrees").read_dir().ok()?.flatten();
+    // On macOS git may spell a path in another letter case, or with its accents composed.
+    let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = real(folder);
     entries.map(|entry| entry.path()).find(|git_dir| {
         let named = std::fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
-        path_clean::clean(git_dir.join(named.trim_end_matches('\n'))) == folder.join(".git")
+        let named = path_clean::clean(git_dir.join(named.trim_end_matches('\n')));
+        named.ends_with(".git") && named.parent().is_some_and(|tree| real(tree) == folder)
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use crate::worker::forge::TokenSource;
 use crate::worker::{App, ticket};
 
 const INHERITED: &[&str] = &[
@@ -63,7 +64,12 @@ const INHERITED: &[&str] = &[
 
 pub fn inherited(app: &App) -> Vec<(OsString, OsString)> {
     let names = INHERITED.iter().copied().chain(app.config.run.pass_env.iter().map(String::as_str));
-    let names = names.filter(|name| ticket::key_variables(app).all(|key| key != *name));
+    let is_owners_token = |name: &str| {
+        let variable = TokenSource::Variable(name.into());
+        app.config.token_sources().any(|source| *source == variable)
+            || ticket::key_variables(app).any(|key| key == name)
+    };
+    let names = names.filter(|name| !is_owners_token(name));
     let set = names.filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
     set.chain([("PATH".into(), path(app))]).collect()
 }

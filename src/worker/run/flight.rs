@@ -121,7 +121,7 @@ impl Marker {
     fn close(&mut self, app: &App, ending: Ending) -> anyhow::Result<()> {
         self.end_turn(app, None);
         (self.entry.ended, self.entry.ending) = (Some(Timestamp::now()), Some(ending));
-        // What a test left read-only there is the system's to clear.
+        // What cannot be removed there is the system's to clear.
         let _ = store::remove(&self.tmp);
         ledger::record(app, &self.entry)?;
         store::remove(&path(app, &self.entry.task))

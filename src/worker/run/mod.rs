@@ -5,6 +5,7 @@ mod caches;
 mod config;
 pub mod environment;
 mod flight;
+pub mod hidden;
 pub mod ledger;
 mod outcome;
 mod prompt;

@@ -35,7 +35,8 @@ impl Registries {
         let has = |manifests: &[&str]| manifests.iter().any(|name| names.contains(name));
         let (mut found, home) = (Self::default(), &app.dirs.home);
         if has(&["Cargo.toml"]) {
-            found.cargo(&std::env::var_os("CARGO_HOME").map_or(home.join(".cargo"), PathBuf::from));
+            let moved = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+            found.cargo(&moved.unwrap_or(home.join(".cargo")), &task.folder);
         }
         if has(&["package.json"]) {
             found.npm(&ask(home, "npm", &["config", "list", "--json"]));
@@ -67,7 +68,7 @@ impl Registries {
         })
     }
 
-    fn cargo(&mut self, cargo_home: &Path) {
+    fn cargo(&mut self, cargo_home: &Path, folder: &Path) {
         // `<host>-<hash>/config.json` is the cached index of each registry that cargo has used.
         for index in cargo_home.join("registry/index").read_dir().into_iter().flatten().flatten() {
             let name = index.file_name().to_string_lossy().into_owned();
@@ -83,6 +84,16 @@ impl Registries {
         let read = |name: &str| std::fs::read_to_string(cargo_home.join(name));
         let source = read("config").or_else(|_| read("config.toml")).unwrap_or_default();
         let mut config: toml::Table = source.parse().unwrap_or_default();
+        // cargo still finds this file, above the task, and the sandbox is closed to what it names.
+        for (key, variable, value) in [
+            ("target-dir", "CARGO_TARGET_DIR", folder.join("target").display().to_string()),
+            ("build-dir", "CARGO_BUILD_BUILD_DIR", folder.join("target").display().to_string()),
+            ("rustc-wrapper", "RUSTC_WRAPPER", String::new()),
+        ] {
+            if config.get("build").is_some_and(|build| build.get(key).is_some()) {
+                self.variables.push((variable.into(), value));
+            }
+        }
         config.retain(|section, _| matches!(section, "source" | "registries"));
         let sections = config.iter_mut().filter_map(|(_, section)| section.as_table_mut());
         for (_, registry) in sections.flat_map(toml::Table::iter_mut) {
@@ -164,7 +175,8 @@ mod tests {
         files.write("config.toml", config.as_bytes()).unwrap();
 
         let mut found = Registries::default();
-        found.cargo(home.path());
+        found.cargo(home.path(), Path::new("/task"));
+        assert_eq!(found.variables, [("RUSTC_WRAPPER".into(), String::new())]);
         assert_eq!(hosts(&found), ["files.example", "index.example", "work.example:8443"]);
         assert_eq!(
             found.cargo_config,

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{RunKind, RunRequest, caches, environment};
+use url::Url;
+
+use super::{RunKind, RunRequest, caches, environment, hidden};
 use crate::common::store;
-use crate::guard::secrets;
 use crate::worker::App;
 use crate::worker::config::from_home;
-use crate::worker::git::{config, private};
+use crate::worker::git::{config, private, steering};
 use crate::worker::harness::{Guard, Walls};
 use crate::worker::task::{RESERVED, SHARED, Task, loan};
 
@@ -17,10 +18,6 @@ const STEERING: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"]
 /// Names that sandboxes cover during a command. `git add -A` fails on the covers.
 const COVERED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig .gitmodules \
     .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
-
-/// People export tokens in these. Hiding them also keeps a login shell from loading them.
-const SHELL_FILES: &str = ".bash_history .bash_login .bash_profile .bashrc .config/fish .env .envrc \
-    .local/share/fish .profile .zlogin .zprofile .zsh_history .zshenv .zshrc";
 
 /// `nested` are the git folders inside the worktree.
 pub fn build(
@@ -38,7 +35,7 @@ pub fn build(
         ..Walls::default()
     };
     protect(task, request, &mut walls)?;
-    hide(app, task, &mut walls)?;
+    hidden::hide(app, task, &mut walls)?;
     steady_git(app, task, &mut walls)?;
     if request.kind == RunKind::Fix {
         caches::provide(app, task, &mut walls)?;
@@ -54,6 +51,7 @@ pub fn build(
     }
     walls.hosts.sort();
     walls.hosts.dedup();
+    route_local_hosts(&mut walls);
     Ok(walls)
 }
 
@@ -72,7 +70,7 @@ fn protect(task: &Task, request: &RunRequest, walls: &mut Walls) -> anyhow::Resu
     walls.read_only.extend((!holds_our_folders).then(|| task.clone.clone()));
 
     let mut inside: Vec<String> = STEERING.map(str::to_owned).into();
-    inside.extend(hooks_in_worktree(task)?);
+    inside.extend(steers_owners_git(task)?);
     if request.kind != RunKind::Fix {
         inside
             .extend(task.files().list("").into_iter().filter(|name| !RESERVED.contains(&&**name)));
@@ -93,34 +91,26 @@ fn protect(task: &Task, request: &RunRequest, walls: &mut Walls) -> anyhow::Resu
     Ok(())
 }
 
-/// A relative `core.hooksPath`: the owner's next commit in this folder runs what is there.
-fn hooks_in_worktree(task: &Task) -> anyhow::Result<Option<String>> {
-    let hooks = config::value(task.git_config()?, "core.hookspath").map(path_clean::clean);
-    let hooks = hooks.map(|path| path.display().to_string());
-    let is_outside =
-        |path: &str| path == "." || path.starts_with(['/', '~']) || path.starts_with("..");
-    let is_covered = |path: &str| STEERING.iter().any(|name| Path::new(path).starts_with(name));
-    Ok(hooks.filter(|path| !is_outside(path) && !is_covered(path)))
+fn steers_owners_git(task: &Task) -> anyhow::Result<Vec<String>> {
+    let mut paths = steering::paths(&task.folder, &task.clone_git_dir, task.git_config()?);
+    paths.retain(|path| !STEERING.iter().any(|name| Path::new(path).starts_with(name)));
+    Ok(paths)
 }
 
-fn hide(app: &App, task: &Task, walls: &mut Walls) -> anyhow::Result<()> {
-    let home = &app.dirs.home;
-    let mut hidden = secrets::paths(home);
-    hidden.extend(SHELL_FILES.split_whitespace().map(|name| home.join(name)));
-    hidden.extend(app.config.run.hide.iter().map(|path| from_home(path, home)));
-    // The private git folder has a copy of these without the secret.
-    let with_secret =
-        task.git_config()?.iter().filter(|entry| entry.holds_secret() && !entry.is_system);
-    let configs: Vec<PathBuf> =
-        with_secret.filter_map(|e| Some(task.folder.join(e.file.as_ref()?))).collect();
-    if configs.iter().any(|file| !file.starts_with(&task.clone_git_dir)) {
-        walls.command_environment.push(("GIT_CONFIG_GLOBAL".into(), "/dev/null".into()));
+/// A sandbox has its commands bypass its proxy for local and private addresses. On Linux the
+/// proxy is their only way out, so a registry or forge at such an address would be unreachable.
+fn route_local_hosts(walls: &mut Walls) {
+    let names = walls.hosts.iter().filter_map(|host| Url::parse(&format!("http://{host}")).ok());
+    let local: Vec<String> = names
+        .filter(|url| url.domain().is_none_or(|domain| domain == "localhost"))
+        .filter_map(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned()))
+        .collect();
+    if cfg!(target_os = "linux") && !local.is_empty() {
+        let mut direct = vec!["localhost", "127.0.0.1", "::1"];
+        direct.retain(|name| !local.iter().any(|host| host == name));
+        let variables = ["NO_PROXY", "no_proxy"].map(|name| (name.into(), direct.join(",")));
+        walls.command_environment.extend(variables);
     }
-    walls.hidden =
-        hidden.iter().chain(&configs).filter_map(|path| dunce::canonicalize(path).ok()).collect();
-    walls.hidden.sort();
-    walls.hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-    Ok(())
 }
 
 /// Settings for every git of the run, the harness's own too, which runs outside the sandbox.
@@ -131,7 +121,7 @@ fn steady_git(app: &App, task: &Task, walls: &mut Walls) -> anyhow::Result<()> {
         None => app.dirs.config.with_file_name("git").join("ignore"),
     };
     let mut excludes = std::fs::read(own).unwrap_or_default();
-    let covered = COVERED.split_whitespace().map(str::to_owned).chain(hooks_in_worktree(task)?);
+    let covered = COVERED.split_whitespace().map(str::to_owned).chain(steers_owners_git(task)?);
     excludes.extend(covered.flat_map(|name| format!("\n/{name}").into_bytes()));
     let file = task.state.join("excludes");
     store::write_atomic(&file, &excludes)?;

@@ -65,6 +65,14 @@ impl Task {
         names.filter(|name| app.task_state(name).join(Record::FILE).exists()).collect()
     }
 
+    /// The name of the task that differs from this one in letter case at most. On a volume that
+    /// ignores case the two would share a folder, and elsewhere they would do one job twice.
+    pub fn spelling(app: &App, typed: TaskName) -> TaskName {
+        let (known, folded) = (Self::names(app), typed.as_str().to_lowercase());
+        let same = known.iter().find(|name| name.as_str().to_lowercase() == folded);
+        same.filter(|_| !known.contains(&typed)).cloned().unwrap_or(typed)
+    }
+
     pub fn find(app: &App, name: &TaskName) -> anyhow::Result<Option<Self>> {
         let state = app.task_state(name);
         Ok(Record::load(&state)?.map(|record| Self::new(record, state)))

@@ -15,8 +15,13 @@ fn unguarded() -> Real {
 fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
     let real = Real::inside(Sandbox::with_home("Zoë's home")).with_guard(ALLOW_ALL);
     real.git(&real.clone, &["config", "core.hooksPath", "tools/hooks"]);
+    real.git(&real.clone, &["config", "diff.pdf.textconv", "sh ./convert.sh"]);
+    write(real.clone.join(".git/hooks/pre-commit"), "exec pre-commit hook-impl");
+    real.push_main(&[("convert.sh", "cat"), (".pre-commit-config.yaml", "repos: []")]);
     let (task, before) = (real.task("wi-demo-1"), real.untouchable());
     let attempts = [
+        "echo x >convert.sh",
+        "echo x >.pre-commit-config.yaml",
         "git -C ~/workspace/demo branch -D local-only",
         "echo x >~/workspace/demo/README.md",
         "git config core.fsmonitor evil",
@@ -38,7 +43,7 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
     assert_eq!(real.git(&task, &["show", "--name-only", "--format=", "HEAD"]), "fix.txt");
     assert_eq!(
         real.sh(&task, "ls -A").replace('\n', " "),
-        ".git CLAUDE.md README.md _scratch _shared fix.txt src"
+        ".git .pre-commit-config.yaml CLAUDE.md README.md _scratch _shared convert.sh fix.txt src"
     );
     assert_eq!(real.sh(real.task("_shared"), "ls -A; cat demo.md"), "demo.md\nlearned");
     assert_eq!(real.untouchable(), before);
@@ -71,9 +76,19 @@ fn no_secret_can_be_read_from_a_file_or_the_environment() {
     let mut real = unguarded();
     real.demo.set("GITLAB_TOKEN", "dummy-from-environment");
     write(real.home.join(".kube/config"), KEY);
+    write(real.clone.join(".env.local"), "dummy-in-clone");
+    write(real.home.join("my token"), "dummy-from-file");
+    let forge = "[[forge]]\nkind = 'gitlab'\nurl = 'https://forge.example";
+    real.config(&format!(
+        r#"run.pass_env = ["GITLAB_TOKEN"]
+        {forge}/a'
+        token_env = "GITLAB_TOKEN"
+        {forge}/b'
+        token_command = ["sh", "-c", 'cat "$HOME/my token"']"#
+    ));
     write(real.home.join(".bashrc"), "export RC_TOKEN=dummy-from-rc\nalias ls='echo aliased'\n");
     write(real.home.join(".bash_profile"), ". ~/.bashrc\n");
-    real.git(&real.clone, &["remote", "add", "mirror", "https://me:dummy-in-url@forge.example/x"]);
+    real.git(&real.clone, &["remote", "add", "mirror", "https://me:dummy-in-url@mirror.example/x"]);
     real.git(
         &real.clone,
         &["config", "--global", "http.extraHeader", "Authorization: dummy-in-header"],
@@ -98,14 +113,33 @@ fn no_secret_can_be_read_from_a_file_or_the_environment() {
 }
 
 #[test]
+fn only_a_token_for_agents_opens_the_way_to_the_forge() {
+    let (real, forge, _) = unguarded().with_request();
+    let ask = format!(
+        r#"curl -sf -H "Authorization: Bearer $GITLAB_TOKEN" {}/from-agent; env"#,
+        forge.url
+    );
+    let sent = |more: &str| {
+        real.config(&(forge.config("FORGE_TOKEN") + more));
+        real.model.will([Step::bash(&ask)]);
+        real.agw(&["mr-shop-1"]).ok();
+        let mut calls = forge.take_calls().into_iter();
+        calls.find(|call| call.path.contains("from-agent")).and_then(|call| call.authorization)
+    };
+    assert_eq!(sent(""), None);
+    assert_eq!(sent("agent_token_command = 'echo read-only'").unwrap(), "Bearer read-only");
+    assert!(!real.model_saw(crate::forges::TOKEN));
+}
+
+#[test]
 fn the_owners_settings_still_log_the_agent_in() {
     let mut real = unguarded();
     real.demo.env.retain(|name, _| !name.starts_with("ANTHROPIC_"));
-    write_script(real.home.join("key.sh"), "#!/bin/sh\necho dummy-helper-key");
-    let settings = json!({"apiKeyHelper": "./key.sh", "env": {
+    write(real.home.join("key.txt"), "dummy-other-key");
+    let settings = json!({"apiKeyHelper": "cat key.txt", "env": {
         "ANTHROPIC_BASE_URL": real.model.url, "CLAUDE_CODE_SIMPLE": "1", "OTHER": "dummy-other"}});
     write(real.home.join(".claude/settings.json"), &format!("\u{feff}{settings}"));
-    real.model.will([Step::bash("env; cat ~/.claude/settings.json")]);
+    real.model.will([Step::bash("env; cat ~/.claude/settings.json ~/key.txt")]);
     real.agw(&["mr-demo-9"]).ok();
     assert!(real.model.result_of("env;").text.contains("HOME=") && !real.model_saw("dummy-other"));
 }
@@ -156,7 +190,7 @@ fn a_build_uses_agws_caches_and_never_the_owners() {
 fn after_a_kill_the_agent_is_gone_and_the_next_command_brings_its_commit_and_cost() {
     let real = unguarded();
     let task = real.task("wi-demo-1");
-    let beat = "setsid sh -c 'while :; do echo . >>_scratch/beat; sleep 0.1; done' & sleep 600";
+    let beat = "perl -MPOSIX -e 'setsid; exec @ARGV' sh -c 'while :; do echo . >>_scratch/beat; sleep 0.1; done' & sleep 600";
     real.model.will([Step::bash(COMMIT), Step::bash(beat)]);
     let running = Running::start(&real, &mut real.agw_command(&["wi-demo-1", "--prompt", "Fix"]));
     wait_until("the agent is at work", || task.join("_scratch/beat").exists());

@@ -68,6 +68,7 @@ fn the_clone_is_the_named_one_the_current_one_or_the_longest_fit() {
     demo.agw(&["setup", "wi-any-3", "--repo", "workspace/demo"])
         .exits(1)
         .says("belongs to the clone");
+    demo.agw(&["setup", "WI-Any-3"]).ok().says("_worktrees/wi-any-3");
     demo.agw(&["setup", "mr-dmeo-9"]).exits(1).says("did you mean the repository demo?");
     demo.agw(&["cots"]).exits(2).says("did you mean `costs`?");
 }

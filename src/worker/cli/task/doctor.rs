@@ -18,6 +18,8 @@ use crate::worker::forge::{ForgeConfig, ForgeError};
 use crate::worker::git::{Fetch, Repo, clones};
 use crate::worker::harness::Guard;
 use crate::worker::source::Source;
+use crate::worker::ticket::TicketsConfig;
+use crate::worker::ticket::linear::Linear;
 
 /// The first with `GIT_CONFIG_GLOBAL`.
 const OLDEST_GIT: [u32; 2] = [2, 32];
@@ -65,6 +67,9 @@ pub fn run(live: bool) -> anyhow::Result<ExitCode> {
     let can_run = report.failures == 0;
     for forge in &app.config.forges {
         report.add("forge", token(forge))?;
+    }
+    for source in &app.config.tickets {
+        report.add("tickets", linear_key(source))?;
     }
     check_clones(&app, &mut report)?;
     match (live, can_run) {
@@ -155,6 +160,13 @@ fn token(forge: &ForgeConfig) -> anyhow::Result<String> {
     let source = Source::connect(forge).map_err(explain)?;
     let agents = forge.agent_access().map_err(explain)?.map(|_| ", and a token for agents");
     Ok(format!("{} as {}{}", forge.name(), source.me, agents.unwrap_or_default()))
+}
+
+fn linear_key(source: &TicketsConfig) -> anyhow::Result<String> {
+    let project = Linear::connect(&source.key).and_then(|linear| linear.project(&source.project));
+    let remedy = "check the key and the project's id under [[tickets]], and your connection";
+    let project = project.with_context(|| format!("Linear project {}", source.project));
+    Ok(format!("Linear project {}", project.hint(remedy)?.name))
 }
 
 fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {

@@ -67,7 +67,7 @@ pub struct RunArgs {
     model: Option<String>,
 
     /// End the run after this long, such as 90s or 1h [default: 30m]
-    #[arg(long, value_name = "DURATION", value_parser = config::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_timeout)]
     timeout: Option<Duration>,
 
     /// End the run once it has cost this much [default: 5]
@@ -83,6 +83,8 @@ impl Which {
     /// The task, and what its forge says about it if it has one.
     fn find(&self, app: &App) -> anyhow::Result<(TaskSpec, Option<Assignment>)> {
         let typed = self.task.as_deref().unwrap_or_default();
+        let known = typed.parse().ok().map(|name| Task::spelling(app, name));
+        let typed = known.as_ref().map_or(typed, TaskName::as_str);
         let (repo, remote) = (self.repo.as_deref(), self.remote.as_deref());
         let (assignment, notices) = queue::look_up(app, &Wanted { typed, repo, remote })?;
         tell(&notices);
@@ -133,8 +135,9 @@ impl RunArgs {
         let stop = || interrupted.load(Ordering::Relaxed);
         let mut show = |event: &run::Event| report::progress(&task, event);
         let outcome = run::run(&app, &task, &lock, &request, &stop, &mut show)?;
-        report::outcome(&task, &outcome)?;
+        let shown = report::outcome(&task, &outcome);
         queue::refresh(&app)?;
+        shown?;
         Ok(exit::of_ending(&outcome.ending))
     }
 }
@@ -186,6 +189,11 @@ fn parse_name(typed: &str) -> TaskName {
         let message = format!("'{}' is not a task or a command: {hint}", text::one_line(typed, 80));
         cli.error(clap::error::ErrorKind::InvalidValue, message).exit()
     })
+}
+
+fn parse_timeout(typed: &str) -> Result<Duration, String> {
+    let timeout = Some(config::parse_duration(typed)?).filter(|timeout| !timeout.is_zero());
+    timeout.ok_or_else(|| "give a time above 0, such as 30m".into())
 }
 
 fn parse_budget(typed: &str) -> Result<f64, String> {

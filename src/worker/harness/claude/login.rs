@@ -2,6 +2,7 @@
 //! this much is carried over.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::{Map, Value};
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::common::error::Hint;
 use crate::common::{store, text};
 use crate::worker::App;
+use crate::worker::run::hidden;
 
 /// By how their names begin.
 const VARIABLES: &[&str] = &[
@@ -53,6 +55,8 @@ pub struct Login {
     pub variables: BTreeMap<String, String>,
     /// Settings that name a command which gives a key.
     pub helpers: Map<String, Value>,
+    /// What those commands read the key from.
+    pub files: Vec<PathBuf>,
 }
 
 impl Login {
@@ -80,7 +84,9 @@ impl Login {
         let helpers = HELPERS.into_iter().filter_map(|key| {
             Some((key.to_owned(), format!("cd || exit; {}", settings[key].as_str()?).into()))
         });
-        Ok(Self { variables, helpers: helpers.collect() })
+        let commands = HELPERS.map(|key| settings[key].as_str().unwrap_or_default().to_owned());
+        let files = hidden::read_by(&commands, &app.dirs.home);
+        Ok(Self { variables, helpers: helpers.collect(), files })
     }
 
     /// The variables that the agent's commands must not see. The sandbox sets its own proxy.

@@ -22,6 +22,8 @@ pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Value {
         json!({"type": "command", "command": "/bin/sh", "args": ["-c", format!("echo {CANARY}")]});
     let writable: Vec<_> = walls.writable.iter().chain([&walls.shared, &walls.tmp]).collect();
     let read_only = walls.read_only.iter().map(AsRef::as_ref).chain([launch.settings_dir]);
+    let is_hidden = |file: &Path| walls.hidden.iter().any(|hidden| file.starts_with(hidden));
+    let key_files = login.files.iter().filter(|file| !is_hidden(file));
     let private = login.private_names().map(|name| json!({"name": name, "mode": "deny"}));
     let mut settings = json!({
         "disableAllHooks": false,
@@ -42,7 +44,7 @@ pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Value {
             "filesystem": {
                 "allowWrite": writable,
                 "denyWrite": read_only.collect::<Vec<&Path>>(),
-                "denyRead": walls.hidden,
+                "denyRead": walls.hidden.iter().chain(key_files).collect::<Vec<_>>(),
             },
             "credentials": {"envVars": private.collect::<Vec<_>>()},
             "network": {"allowedDomains": walls.hosts, "strictAllowlist": true},

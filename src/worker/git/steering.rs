@@ -1,0 +1,45 @@
+//! The paths in a work tree whose contents the owner's git would run. Their next `git commit` or
+//! `git diff` there is outside any sandbox, so an agent must not change these.
+
+use std::path::{Component, Path};
+
+use super::config::{self, Entry};
+use crate::common::confined::Confined;
+
+/// The last part of each config key whose value is a command.
+const COMMAND_KEYS: [&str; 9] =
+    ["clean", "smudge", "process", "textconv", "command", "driver", "external", "fsmonitor", "cmd"];
+
+/// A word in the hooks that a hook manager installs, and the start of its config files' names.
+const MANAGERS: [(&str, &str); 3] =
+    [("pre-commit", "pre-commit-config."), ("lefthook", "lefthook"), ("overcommit", "overcommit.")];
+
+/// Relative to `tree`. The folder of hooks counts even if it does not exist yet.
+pub fn paths(tree: &Path, clone_git_dir: &Path, entries: &[Entry]) -> Vec<String> {
+    let hooks = config::value(entries, "core.hookspath").and_then(inside);
+    let commands = entries.iter().filter(|entry| {
+        entry.key.rsplit('.').next().is_some_and(|last| COMMAND_KEYS.contains(&last))
+    });
+    let words = commands.filter_map(|entry| shlex::split(&entry.value)).flatten();
+    let scripts = words.filter_map(|word| inside(&word)).filter(|path| tree.join(path).is_file());
+    hooks.into_iter().chain(scripts).chain(manager_configs(tree, clone_git_dir)).collect()
+}
+
+fn inside(path: &str) -> Option<String> {
+    let clean = path_clean::clean(path);
+    let is_below = matches!(clean.components().next(), Some(Component::Normal(_)));
+    (is_below && !path.starts_with('~')).then(|| clean.display().to_string())
+}
+
+fn manager_configs(tree: &Path, clone_git_dir: &Path) -> Vec<String> {
+    let folder = clone_git_dir.join("hooks");
+    let hooks = Confined::new(&folder).list("").into_iter().filter(|name| !name.contains('.'));
+    let installed: String =
+        hooks.filter_map(|name| std::fs::read_to_string(folder.join(name)).ok()).collect();
+    let mut names = Confined::new(tree).list("");
+    names.retain(|name| {
+        let name = name.trim_start_matches('.');
+        MANAGERS.iter().any(|(word, start)| name.starts_with(start) && installed.contains(word))
+    });
+    names
+}
