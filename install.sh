@@ -40,9 +40,9 @@ man=$prefix/share/man/man1
 
 completions_of() {
     case $1 in
-        bash) echo "$prefix/share/bash-completion/completions/agw-run" ;;
-        zsh) echo "$prefix/share/zsh/site-functions/_agw-run" ;;
-        fish) echo "$prefix/share/fish/vendor_completions.d/agw-run.fish" ;;
+        bash) echo "$prefix/share/bash-completion/completions/$2" ;;
+        zsh) echo "$prefix/share/zsh/site-functions/_$2" ;;
+        fish) echo "$prefix/share/fish/vendor_completions.d/$2.fish" ;;
     esac
 }
 
@@ -57,13 +57,15 @@ uninstall() {
     "$bin/agw-run" service uninstall || echo "Could not remove the service; going on." >&2
     rm -f "$bin/agw-guard" "$bin/agw-run"
     remove_pages
-    for shell in bash zsh fish; do rm -f "$(completions_of "$shell")"; done
+    for shell in bash zsh fish; do
+        rm -f "$(completions_of "$shell" agw-run)" "$(completions_of "$shell" agw-guard)"
+    done
     echo "Removed agw from $prefix. Your settings, tasks and drafts are untouched."
 }
 
 install() {
     command -v cargo >/dev/null || fail "cannot find cargo" "install Rust with rustup"
-    cd "$(dirname "$0")"
+    CDPATH='' cd -- "$(dirname "$0")"
     target=${CARGO_TARGET_DIR:-$PWD/target}
     cargo build --release --locked --bins --target-dir "$target"
 
@@ -78,9 +80,10 @@ install() {
     remove_pages
     "$bin/agw-run" man "$man"
     for shell in bash zsh fish; do
-        file=$(completions_of "$shell")
+        file=$(completions_of "$shell" agw-run)
         mkdir -p "$(dirname "$file")"
         "$bin/agw-run" completions "$shell" >"$file"
+        "$bin/agw-run" completions "$shell" --guard >"$(completions_of "$shell" agw-guard)"
     done
 
     echo "Installed $("$bin/agw-run" --version) and agw-guard in $bin."

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use anyhow::Context;
+pub use claude::own_sessions_hook;
 use serde::{Deserialize, Serialize};
 
 use super::App;

@@ -1,7 +1,10 @@
 //! Task folders and agent runs.
 
 mod clones;
+mod commands;
 mod formats;
+mod guarded;
+mod packages;
 mod real;
 mod recovery;
 mod runs;

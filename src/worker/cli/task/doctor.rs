@@ -1,7 +1,7 @@
 //! `agw-run doctor`: tries each thing that a run depends on, and gives the remedy where it fails.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::worker::App;
 use crate::worker::config::Config;
 use crate::worker::forge::{ForgeConfig, ForgeError};
 use crate::worker::git::{Fetch, Repo, clones};
-use crate::worker::harness::Guard;
+use crate::worker::harness::{self, Guard};
 use crate::worker::source::Source;
 use crate::worker::ticket::TicketsConfig;
 use crate::worker::ticket::linear::Linear;
@@ -53,18 +53,18 @@ pub fn run(live: bool) -> anyhow::Result<ExitCode> {
     };
     report.add("config", found)?;
     let app = App { dirs, config };
-    let harness = app.config.run.harness.get();
+    let agent = app.config.run.harness.get();
     report.add("git", git())?;
     report.add("state", state(&app))?;
-    let agent = harness.check(&app).map(|version| format!("{version}, and its sandbox starts"));
-    let is_installed = agent.is_ok();
-    report.add("agent", agent)?;
+    let installed = agent.check(&app).map(|version| format!("{version}, and its sandbox starts"));
+    let is_installed = installed.is_ok();
+    report.add("agent", installed)?;
     if is_installed {
-        report.add("login", harness.login(&app))?;
+        report.add("login", agent.login(&app))?;
     }
     report.add("guard", guard())?;
-    report.add("hook", registration(&app))?;
     let can_run = report.failures == 0;
+    report.add("hook", harness::own_sessions_hook(&app))?;
     for forge in &app.config.forges {
         report.add("forge", token(forge))?;
     }
@@ -110,43 +110,6 @@ fn guard() -> anyhow::Result<String> {
     let tested = Process::new(&program).arg("selftest").answer()?;
     tested.context("the guard's self-test fails").hint("`agw-guard selftest` shows why")?;
     Ok(format!("{} passes its self-test", program.display()))
-}
-
-/// Of the hook for the owner's own sessions. A run registers its own.
-fn registration(app: &App) -> anyhow::Result<String> {
-    let folder =
-        std::env::var_os("CLAUDE_CONFIG_DIR").map_or(app.dirs.home.join(".claude"), PathBuf::from);
-    let source =
-        String::from_utf8_lossy(&store::read(&folder.join("settings.json"))?.unwrap_or_default())
-            .into_owned();
-    let settings: serde_json::Value =
-        serde_json::from_str(text::without_bom(&source)).unwrap_or_default();
-    let groups = settings["hooks"]["PreToolUse"].as_array().into_iter().flatten();
-    let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
-    let mut programs = hooks.filter_map(|hook| {
-        let command = hook["command"].as_str()?;
-        if hook["args"].is_array() {
-            Some(command.to_owned())
-        } else {
-            shlex::split(command)?.into_iter().next()
-        }
-    });
-    match programs.find(|program| program.ends_with("agw-guard")) {
-        None => {
-            Ok("runs are guarded; `agw-guard install` would guard your own sessions too".into())
-        }
-        Some(_) if settings["disableAllHooks"] == true => Err(problem(
-            "disableAllHooks switches the guard off in your own sessions",
-            "remove that setting",
-        )),
-        Some(program) => {
-            let starts = Process::new(&program).arg("--version").run();
-            starts
-                .context("the hook in your own sessions is broken")
-                .map_err(|error| problem(format!("{error:#}"), "run `agw-guard install` again"))?;
-            Ok("runs and your own sessions are guarded".into())
-        }
-    }
 }
 
 fn token(forge: &ForgeConfig) -> anyhow::Result<String> {

@@ -1,14 +1,16 @@
 //! Completions and man pages, both made from the definition of the command line.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::env::{CompleteEnv, Shells};
-use clap_complete::{ArgValueCandidates, CompletionCandidate};
+use clap_complete::{ArgValueCandidates, CompletionCandidate, Shell};
 
 use crate::common::dirs::Dirs;
 use crate::common::store;
+use crate::guard;
 use crate::worker::App;
 use crate::worker::cli::Cli;
 use crate::worker::task::Task;
@@ -21,17 +23,25 @@ pub fn complete_if_asked() {
     CompleteEnv::with_factory(|| with_task_names(Cli::command())).var(VARIABLE).complete();
 }
 
-pub fn print_completions(shell: &str) -> anyhow::Result<()> {
-    let shells = Shells::builtins();
-    let shell = shells.completer(shell).context("no completions for that shell")?;
-    let name = "agw-run";
-    Ok(shell.write_registration(VARIABLE, name, name, name, &mut std::io::stdout())?)
+/// The guard's are fixed, so that it never has to look whether a shell is calling.
+pub fn print_completions(shell: &str, for_guard: bool) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    if for_guard {
+        let shell: Shell = shell.parse().map_err(anyhow::Error::msg)?;
+        clap_complete::generate(shell, &mut guard::cli::Cli::command(), "agw-guard", &mut script);
+    } else {
+        let (shells, name) = (Shells::builtins(), "agw-run");
+        let completer = shells.completer(shell).context("no completions for that shell")?;
+        completer.write_registration(VARIABLE, name, name, name, &mut script)?;
+    }
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 pub fn write_pages(folder: &Path) -> anyhow::Result<()> {
     let write = || {
         std::fs::create_dir_all(folder)?;
-        clap_mangen::generate_to(Cli::command(), folder)
+        clap_mangen::generate_to(Cli::command(), folder)?;
+        clap_mangen::generate_to(guard::cli::Cli::command(), folder)
     };
     store::writing(folder, write())
 }

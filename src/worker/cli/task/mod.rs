@@ -22,12 +22,18 @@ pub enum Command {
     #[command(after_help = "Example:\n  cd \"$(agw-run setup mr-shop-123)\"")]
     Setup(run::Which),
     /// End a task's run and keep its work
-    Stop { task: TaskName },
+    #[command(after_help = "Example:\n  agw-run stop mr-shop-123")]
+    Stop {
+        /// The task's name
+        task: TaskName,
+    },
     /// Show what runs have cost, by day, task and model
+    #[command(after_help = "Example:\n  agw-run costs --days 7")]
     Costs(costs::CostsArgs),
     /// Check git, the agent, the sandbox, the guard, the tokens and the clones
+    #[command(after_help = "Example:\n  agw-run doctor --live")]
     Doctor {
-        /// Also make one tiny real run, which proves the walls and costs about a cent
+        /// Also make one tiny real run, which proves the walls and costs a few cents
         #[arg(long)]
         live: bool,
     },
@@ -36,6 +42,9 @@ pub enum Command {
     Completions {
         #[arg(value_parser = ["bash", "zsh", "fish", "elvish"])]
         shell: String,
+        /// For agw-guard instead
+        #[arg(long)]
+        guard: bool,
     },
     /// Write the man pages of both programs into a folder
     #[command(hide = true)]
@@ -49,7 +58,7 @@ impl Command {
             Self::Stop { task } => stop(&App::load()?, &task)?,
             Self::Costs(args) => args.show(&App::load()?)?,
             Self::Doctor { live } => return doctor::run(live),
-            Self::Completions { shell } => manual::print_completions(&shell)?,
+            Self::Completions { shell, guard } => manual::print_completions(&shell, guard)?,
             Self::Man { folder } => manual::write_pages(&folder)?,
         }
         Ok(ExitCode::SUCCESS)

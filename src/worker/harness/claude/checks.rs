@@ -9,6 +9,7 @@ use super::login::Login;
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::worker::App;
+use crate::worker::config::from_home;
 use crate::worker::harness::locate;
 use crate::worker::run::environment;
 
@@ -73,6 +74,35 @@ pub fn login(app: &App) -> anyhow::Result<String> {
     match status["loggedIn"].as_bool() {
         Some(true) => Ok(format!("logged in ({})", status["authMethod"].as_str().unwrap_or("?"))),
         _ => Err(problem("Claude Code is not logged in", LOG_IN)),
+    }
+}
+
+/// The state of the hook in the owner's own sessions. A run registers its own.
+pub fn own_sessions_hook(app: &App) -> anyhow::Result<String> {
+    let settings = super::owners_settings(app)?;
+    let groups = settings["hooks"]["PreToolUse"].as_array().into_iter().flatten();
+    let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+    let mut lines = hooks.filter_map(|hook| match (hook["command"].as_str()?, &hook["args"]) {
+        (program, serde_json::Value::Array(_)) => Some(vec![program.to_owned()]),
+        (line, _) => shlex::split(line),
+    });
+    let is_guard = |program: &String| program.ends_with("agw-guard");
+    let Some(program) = lines.find_map(|words| words.into_iter().next().filter(is_guard)) else {
+        return Ok("runs are guarded; `agw-guard install` would guard your own sessions too".into());
+    };
+    if settings["disableAllHooks"] == true {
+        let cause = "disableAllHooks switches the guard off in your own sessions";
+        return Err(problem(cause, "remove that setting"));
+    }
+    let is_path = program.contains('/');
+    let program =
+        if is_path { from_home(program.as_ref(), &app.dirs.home) } else { program.into() };
+    match Process::new(program).arg("--version").run() {
+        Ok(()) => Ok("runs and your own sessions are guarded".into()),
+        Err(error) => Err(problem(
+            format!("the hook in your own sessions is broken: {error:#}"),
+            "run `agw-guard install` again",
+        )),
     }
 }
 

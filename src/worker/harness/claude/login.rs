@@ -4,11 +4,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use serde_json::{Map, Value};
 
-use crate::common::error::Hint;
-use crate::common::{store, text};
 use crate::worker::App;
 use crate::worker::run::hidden;
 
@@ -61,14 +58,7 @@ pub struct Login {
 
 impl Login {
     pub fn find(app: &App) -> anyhow::Result<Self> {
-        let path = super::config_dir(app).join("settings.json");
-        let source = String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()).into_owned();
-        let settings: Value = match text::without_bom(&source).trim() {
-            "" => Value::Null,
-            source => serde_json::from_str(source)
-                .with_context(|| format!("cannot read {}", path.display()))
-                .hint("correct that file; it may say how Claude Code logs in")?,
-        };
+        let settings = super::owners_settings(app)?;
         let in_file = settings["env"].as_object().into_iter().flatten().map(|(name, value)| {
             (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
         });

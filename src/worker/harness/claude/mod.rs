@@ -9,14 +9,17 @@ mod transcript;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use anyhow::Context;
+use serde_json::{Value, json};
 
 use super::{Guard, Harness, Launch, Reader, Session, Transcript, Turn};
+use crate::common::error::Hint;
 use crate::common::process::Process;
-use crate::common::store;
+use crate::common::{store, text};
 use crate::worker::App;
 use crate::worker::run::Tier;
 use crate::worker::task::Task;
+pub use checks::own_sessions_hook;
 use login::Login;
 
 const TOOLS: &str = "Bash,Read,Edit,Write,Glob,Grep";
@@ -151,6 +154,18 @@ impl Harness for Claude {
 
 fn program() -> anyhow::Result<PathBuf> {
     super::locate("claude", "install Claude Code: npm install -g @anthropic-ai/claude-code")
+}
+
+fn owners_settings(app: &App) -> anyhow::Result<Value> {
+    let path = config_dir(app).join("settings.json");
+    match text::without_bom(&String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()))
+        .trim()
+    {
+        "" => Ok(Value::Null),
+        source => serde_json::from_str(source)
+            .with_context(|| format!("cannot read {}", path.display()))
+            .hint("correct that file; it may say how Claude Code logs in"),
+    }
 }
 
 fn config_dir(app: &App) -> PathBuf {
