@@ -84,6 +84,8 @@ pub fn run(
 /// Why no agent could start, if that is so.
 pub fn check(app: &App, task: &Task, request: &RunRequest) -> anyhow::Result<()> {
     request.harness.get().check(app)?;
+    // Under a broken policy, the agent would be paid to have every call refused.
+    Policy::load(request.kind.policy(), &app.dirs).hint("correct or remove that policy")?;
     work::check(task, request)
 }
 
