@@ -234,6 +234,11 @@ impl Process {
         status
     }
 
+    /// Turns this process into the child. It returns only if that fails.
+    pub fn replace_us(mut self) -> anyhow::Error {
+        anyhow::Error::from(self.command.exec()).context(format!("cannot start {}", self.name()))
+    }
+
     /// `git fetch` or `claude`: enough to say which child failed, without its arguments.
     fn name(&self) -> String {
         let program = Path::new(self.command.get_program()).file_name().unwrap_or_default();

@@ -8,6 +8,7 @@ mod config;
 mod feed;
 mod forge;
 mod item;
+pub mod login_shell;
 pub mod plan;
 pub mod scheduler;
 mod service;

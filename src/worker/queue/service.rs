@@ -1,12 +1,12 @@
 //! `watch` as a launchd agent or a systemd user unit.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::json;
 
+use super::login_shell::{self, SHELL_VARIABLE, Variables};
 use crate::common::dirs::Dirs;
 use crate::common::error::Hint;
 use crate::common::process::Process;
@@ -16,7 +16,7 @@ const LABEL: &str = "agw.watch";
 const UNIT: &str = "agw.service";
 const MANAGER_TIME: Duration = Duration::from_secs(90);
 
-/// What a service lacks without a login shell, and needs to find programs, settings and hosts.
+/// What a service needs to find programs, settings and hosts, even if the shell gives it nothing.
 const CARRIED: &[&str] = &[
     "PATH",
     "LANG",
@@ -78,11 +78,8 @@ impl<'a> Service<'a> {
     /// Writes the file and starts the service, in place of one that is running.
     pub fn install(&self) -> anyhow::Result<()> {
         let program = std::env::current_exe().context("cannot tell where agw-run is")?;
-        let set = CARRIED.iter().filter_map(|name| Some((*name, std::env::var(name).ok()?)));
-        // An address may hold a login, and no secret goes into the file.
-        let variables = set.filter(|(_, value)| !(value.contains("://") && value.contains('@')));
         store::make_folder(&self.dirs.state)?;
-        store::write_atomic(&self.file(), &self.definition(&program, &variables.collect())?)?;
+        store::write_atomic(&self.file(), &self.definition(&program, &carried())?)?;
         let started = match self.manager {
             Manager::Launchd => {
                 self.stop();
@@ -96,6 +93,20 @@ impl<'a> Service<'a> {
             .map_err(|error| anyhow::anyhow!("{error:#}"))
             .with_context(|| format!("wrote {}, but cannot start it", self.file().display()))
             .hint("run this in a desktop or ssh login, or keep `agw-run watch` running yourself")
+    }
+
+    /// Which of `names` the service would start without.
+    pub fn would_lack<'n>(&self, mut names: Vec<&'n str>) -> Vec<&'n str> {
+        if names.is_empty() {
+            return names;
+        }
+        let mut given = carried();
+        given.insert("HOME".into(), self.dirs.home.to_string_lossy().into_owned());
+        given.extend(std::env::var("USER").map(|user| ("USER".into(), user)));
+        let of_shell = given.get(SHELL_VARIABLE).map(|it| login_shell::ask(it.as_ref(), &given));
+        let found = of_shell.and_then(Result::ok).unwrap_or_default();
+        names.retain(|name| found.get(*name).is_none_or(String::is_empty));
+        names
     }
 
     /// False if it was not installed.
@@ -123,11 +134,7 @@ impl<'a> Service<'a> {
         self.dirs.state.join("watch.log")
     }
 
-    fn definition(
-        &self,
-        program: &Path,
-        variables: &BTreeMap<&str, String>,
-    ) -> anyhow::Result<Vec<u8>> {
+    fn definition(&self, program: &Path, variables: &Variables) -> anyhow::Result<Vec<u8>> {
         if self.manager == Manager::Systemd {
             return Ok(unit(program, variables).into_bytes());
         }
@@ -148,7 +155,19 @@ impl<'a> Service<'a> {
     }
 }
 
-fn unit(program: &Path, variables: &BTreeMap<&str, String>) -> String {
+fn carried() -> Variables {
+    let mut variables = login_shell::ours();
+    let shell = variables.remove("SHELL");
+    variables.retain(|name, value| {
+        // An address may hold a login, and no secret goes into the file.
+        let is_address = name.to_lowercase().ends_with("_proxy") || name.ends_with("_URL");
+        CARRIED.contains(&&**name) && !(is_address && value.contains('@'))
+    });
+    variables.extend(shell.map(|shell| (SHELL_VARIABLE.into(), shell)));
+    variables
+}
+
+fn unit(program: &Path, variables: &Variables) -> String {
     // A unit file takes a JSON string's escapes, and expands what follows a percent sign.
     let quoted = |text: &str| json!(text).to_string().replace('%', "%%");
     let setting = |(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")));
@@ -182,7 +201,7 @@ mod tests {
         let home = PathBuf::from("/Users/zoë");
         let dirs =
             Dirs { config: home.join("c"), state: home.join("s"), cache: home.join("k"), home };
-        let variables = [("PATH", "/a b/100%:/<\"c\">".to_owned())].into();
+        let variables = [("PATH".into(), "/a b/100%:/<\"c\">".to_owned())].into();
         Service { manager, dirs: &dirs }
             .definition(Path::new("/my bin/agw-run"), &variables)
             .unwrap()

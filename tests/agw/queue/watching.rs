@@ -5,7 +5,7 @@ use rustix::process::Signal;
 
 use super::office::Office;
 use crate::forges::TOKEN;
-use crate::support::{read, wait_until, write_script};
+use crate::support::{read, wait_until, write, write_script};
 
 const FIRST: &str = "mr-demo-1";
 
@@ -57,12 +57,12 @@ fn watch_reads_the_token_afresh_and_acts_on_resume_at_once() {
     let table =
         office.forge.config("X").replace("token_env = \"X\"", "token_command = 'cat token'");
     office.config(&format!("{table}[queue]\ninterval = '100ms'"));
-    crate::support::write(office.home.join("token"), "expired");
+    write(office.home.join("token"), "expired");
     office.agw(&["pause"]).ok();
     office.request("alice", "feat");
     let watch = office.start(&["watch"]);
     wait_until("the token is refused", || watch.said().contains("expired or revoked"));
-    crate::support::write(office.home.join("token"), TOKEN);
+    write(office.home.join("token"), TOKEN);
     wait_until("the new one is used", || watch.said().contains("can be read again"));
     watch.signal(Signal::INT);
     watch.wait().ok();
@@ -115,13 +115,7 @@ fn watch_stays_flat_over_a_thousand_polls() {
 fn the_service_carries_the_path_and_no_secret() {
     let mut office = Office::gitlab();
     office.sandbox.set("HTTPS_PROXY", "http://me:proxy-secret@proxy.invalid");
-    let log = office.root.join("manager.log");
-    for manager in ["systemctl", "launchctl"] {
-        write_script(
-            office.bin.join(manager),
-            &format!("#!/bin/sh\necho \"$*\" >> '{}'\n", log.display()),
-        );
-    }
+    let log = stand_in_for_the_service_manager(&office);
     office.agw(&["service", "install"]).ok().says("does not get FORGE_TOKEN");
     let file = agw::worker::queue::Service::new(&office.app().dirs).file();
     let text = read(&file);
@@ -137,4 +131,35 @@ fn the_service_carries_the_path_and_no_secret() {
     office.agw(&["service", "uninstall"]).ok().says("removed");
     assert!(!file.exists());
     office.agw(&["service", "uninstall"]).ok().says("not installed");
+}
+
+#[test]
+fn the_service_takes_its_token_from_the_shell_and_stores_none() {
+    let mut office = Office::gitlab();
+    office.sandbox.set("SHELL", "/bin/bash");
+    stand_in_for_the_service_manager(&office);
+    let profile = format!("printf Welcome; export FORGE_TOKEN={TOKEN} PATH=/nowhere\n");
+    write(office.home.join(".bash_profile"), &profile);
+    assert!(!office.agw(&["service", "install"]).ok().stdout.contains("FORGE_TOKEN"));
+    let text = read(agw::worker::queue::Service::new(&office.app().dirs).file());
+    assert!(text.contains("AGW_LOGIN_SHELL") && text.contains("/bin/bash"));
+
+    office.request("alice", "feat");
+    office.sandbox.env.remove("FORGE_TOKEN");
+    for (shell, said) in [("false", "holds no token"), ("/bin/bash", "mr-demo-1: done")] {
+        office.sandbox.set("AGW_LOGIN_SHELL", shell);
+        let watch = office.start(&["watch"]);
+        wait_until(said, || watch.said().contains(said));
+        watch.signal(Signal::TERM);
+        watch.wait().ok().says("Stopped");
+    }
+    assert_eq!(office.sh(&office.home, &format!("grep -rl {TOKEN} .")), "./.bash_profile");
+}
+
+/// Returns the file that holds each call's arguments.
+fn stand_in_for_the_service_manager(office: &Office) -> std::path::PathBuf {
+    let log = office.root.join("manager.log");
+    let script = format!("#!/bin/sh\necho \"$*\" >> '{}'\n", log.display());
+    ["systemctl", "launchctl"].iter().for_each(|name| write_script(office.bin.join(name), &script));
+    log
 }

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use anstream::stdout;
 
+use crate::common::dirs::Dirs;
 use crate::worker::App;
 use crate::worker::queue::{self, SnoozeFor, Status};
 use crate::worker::task::TaskName;
@@ -61,30 +62,31 @@ pub enum Command {
 }
 
 impl Command {
+    /// What stops or holds off runs works even while the config file is broken.
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        if let Self::Status { swiftbar: true, .. } = self {
-            return super::drafts::menu_bar::print().map(|()| ExitCode::SUCCESS);
-        }
-        let app = App::load()?;
         match self {
-            Self::Init { workspace } => return init::run(app, workspace),
-            Self::Poll { dry_run: true } => return poll::dry_run(&app),
-            Self::Poll { dry_run: false } => return poll::once(&app),
-            Self::Watch => poll::watch(&app)?,
-            Self::Service(command) => command.run(&app)?,
-            Self::Status { json: true, .. } => {
-                writeln!(stdout(), "{}", serde_json::to_string(&Status::load(&app)?)?)?;
+            Self::Init { workspace } => return init::run(App::load()?, workspace),
+            Self::Poll { dry_run: true } => return poll::dry_run(&App::load()?),
+            Self::Poll { dry_run: false } => return poll::once(&App::load()?),
+            Self::Watch => poll::watch(&App::load()?)?,
+            Self::Service(command) => command.run()?,
+            Self::Status { swiftbar: true, .. } => super::drafts::menu_bar::print()?,
+            Self::Status { json, .. } => {
+                let app = App::load()?;
+                match (Status::load(&app)?, json) {
+                    (status, true) => writeln!(stdout(), "{}", serde_json::to_string(&status)?)?,
+                    (status, false) => status::print(&app, &status)?,
+                }
             }
-            Self::Status { json: false, .. } => status::print(&app, &Status::load(&app)?)?,
             Self::Pause => {
-                queue::pause(&app.dirs)?;
+                queue::pause(&Dirs::from_env()?)?;
                 writeln!(
                     stdout(),
                     "Paused until `agw-run resume`. `agw-run stop TASK` ends a run that has begun."
                 )?;
             }
             Self::Resume => {
-                queue::resume(&app.dirs)?;
+                queue::resume(&Dirs::from_env()?)?;
                 writeln!(stdout(), "Background runs may start again.")?;
             }
             Self::Snooze { task, mute, off } => {
@@ -93,7 +95,7 @@ impl Command {
                     (_, true) => (SnoozeFor::Off, "is back in the queue"),
                     _ => (SnoozeFor::UntilChange, "is snoozed until it changes"),
                 };
-                queue::snooze(&app.dirs, task.as_str(), how_long)?;
+                queue::snooze(&Dirs::from_env()?, task.as_str(), how_long)?;
                 writeln!(stdout(), "{task} {said}.")?;
             }
         }

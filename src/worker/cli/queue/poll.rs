@@ -24,6 +24,9 @@ pub fn once(app: &App) -> anyhow::Result<ExitCode> {
 
 pub fn watch(app: &App) -> anyhow::Result<()> {
     queue::feeds(app)?;
+    if let Err(cause) = queue::login_shell::adopt() {
+        log(&format!("Going on without your shell's variables: {cause:#}"));
+    }
     log(&format!("Polling every {}", clock::roughly(app.config.queue.interval)));
     schedule(app, Until::Signal, |_| true)?;
     log("Stopped");

@@ -2,13 +2,21 @@
 
 use std::io::Write;
 
+use anstream::stdout;
+
+use crate::common::dirs::Dirs;
 use crate::worker::App;
 use crate::worker::forge::TokenSource;
-use crate::worker::queue::{self, Service};
+use crate::worker::queue::{self, Service, login_shell};
 
 /// The variables with which an agent may be logged in.
-const AGENT_LOGINS: [&str; 3] =
-    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
+const AGENT_LOGINS: [&str; 5] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+];
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -16,37 +24,53 @@ pub enum Command {
     Install,
     /// Stop it and remove it
     Uninstall,
+    /// How the service hears of the login shell's variables
+    #[command(hide = true)]
+    Variables,
 }
 
 impl Command {
-    pub fn run(self, app: &App) -> anyhow::Result<()> {
-        let (service, mut out) = (Service::new(&app.dirs), anstream::stdout());
-        let file = service.file().display().to_string();
-        if matches!(self, Self::Uninstall) {
-            return Ok(match service.uninstall()? {
-                true => writeln!(out, "Stopped the service and removed {file}"),
-                false => writeln!(out, "The service is not installed."),
-            }?);
+    /// Only installing needs a config file that is in order.
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Install => install(&App::load()?),
+            Self::Uninstall => uninstall(&Service::new(&Dirs::from_env()?)),
+            Self::Variables => Ok(writeln!(std::io::stdout(), "{}", login_shell::report()?)?),
         }
-        queue::feeds(app)?;
-        service.install()?;
-        writeln!(out, "Wrote {file} and started it.\nIts log: {}", service.log_command())?;
-        for forge in &app.config.forges {
-            if let TokenSource::Variable(name) = &forge.token {
-                writeln!(
-                    out,
-                    "\nA service does not get {name} from your shell, and agw stores no token.\n\
-                     Give {} a token_command in config.toml, then run this again.",
-                    forge.name()
-                )?;
-            }
-        }
-        if let Some(name) = AGENT_LOGINS.iter().find(|name| std::env::var_os(name).is_some()) {
-            writeln!(
-                out,
-                "\nA service does not get {name} from your shell. Log in with `claude`, or give it an apiKeyHelper."
-            )?;
-        }
-        Ok(())
     }
+}
+
+fn install(app: &App) -> anyhow::Result<()> {
+    queue::feeds(app)?;
+    let service = Service::new(&app.dirs);
+    service.install()?;
+    let (file, log) = (service.file(), service.log_command());
+    writeln!(stdout(), "Wrote {} and started it.\nIts log: {log}", file.display())?;
+    for name in service.would_lack(needed_variables(app)) {
+        writeln!(
+            stdout(),
+            "\nThe service does not get {name}: a new terminal lacks it, and agw stores no secret.\n\
+             Export it in your shell's start-up file, or use a token_command or the program's own \
+             login. Then run this again."
+        )?;
+    }
+    Ok(())
+}
+
+fn needed_variables(app: &App) -> Vec<&str> {
+    let forges = app.config.forges.iter().flat_map(|it| it.agent_token.iter().chain([&it.token]));
+    let tokens = forges.chain(app.config.tickets.iter().map(|source| &source.key));
+    let named = tokens.filter_map(|token| match token {
+        TokenSource::Variable(name) => Some(name.as_str()),
+        _ => None,
+    });
+    let logins = AGENT_LOGINS.into_iter().filter(|name| std::env::var_os(name).is_some());
+    named.chain(logins).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+fn uninstall(service: &Service) -> anyhow::Result<()> {
+    Ok(match service.uninstall()? {
+        true => writeln!(stdout(), "Stopped the service and removed {}", service.file().display()),
+        false => writeln!(stdout(), "The service is not installed."),
+    }?)
 }
