@@ -5,6 +5,7 @@ mod hard_days;
 mod naming;
 mod office;
 mod plan;
+mod real;
 mod sources;
 mod waking;
 mod watching;
