@@ -65,8 +65,9 @@ const UNDER_HOME: &[&str] = &[
     ".claude/shell-snapshots",
     ".claude.json",
     ".claude.json.backup",
-    ".codex",
-    ".gemini",
+    ".gemini/oauth_creds.json",
+    ".gemini/settings.json",
+    ".gemini/.env",
     ".local/share/opencode/auth.json",
 ];
 
@@ -93,6 +94,10 @@ const UNDER_XDG_CONFIG: &[&str] = &[
     "NuGet/NuGet.Config",
 ];
 
+/// The rest of Codex's folder holds skills and notes, which its agents are told to read.
+const UNDER_CODEX_HOME: &[&str] =
+    &["auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots"];
+
 /// A variable that moves credentials elsewhere, and their path below its value.
 const MOVED_BY: &[(&str, &str)] = &[
     ("SSH_AUTH_SOCK", ""),
@@ -107,7 +112,6 @@ const MOVED_BY: &[(&str, &str)] = &[
     ("GH_CONFIG_DIR", ""),
     ("GLAB_CONFIG_DIR", ""),
     ("NPM_CONFIG_USERCONFIG", ""),
-    ("CODEX_HOME", ""),
     ("CARGO_HOME", "credentials"),
     ("CARGO_HOME", "credentials.toml"),
     ("CLAUDE_CONFIG_DIR", ".credentials.json"),
@@ -127,6 +131,9 @@ pub fn paths(home: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = UNDER_HOME.iter().map(|name| home.join(name)).collect();
     for config in configs {
         paths.extend(UNDER_XDG_CONFIG.iter().map(|name| config.join(name)));
+    }
+    for codex in from_env("CODEX_HOME").into_iter().chain([home.join(".codex")]) {
+        paths.extend(UNDER_CODEX_HOME.iter().map(|name| codex.join(name)));
     }
     for (variable, below) in MOVED_BY {
         let moved = from_env(variable).into_iter();

@@ -6,14 +6,14 @@ use path_clean::PathClean;
 
 use super::value::{self, FOLDER, Values};
 use super::{Access, Effect, Refusal, Traced, Tracer, refusal, toml_string};
-use crate::guard::paths;
 use crate::guard::policy::Base;
 use crate::guard::policy::builtin::{
-    BUILDING_TASKS, CHECKING_TASKS, OUTWARD_TASKS, PROGRAM_FOLDERS, PROJECT_PROGRAMS,
-    REHEARSING_TASKS, USUAL_TASKS,
+    BUILDING_TASKS, CHECKING_TASKS, OTHER_PYTHON_PROGRAMS, OUTWARD_TASKS, PROGRAM_FOLDERS,
+    PROJECT_PROGRAMS, REHEARSING_TASKS, USUAL_TASKS,
 };
 use crate::guard::policy::rule::{Action, Rule};
 use crate::guard::policy::syntax::is_listed;
+use crate::guard::{paths, shell};
 
 /// One reading of a command, in one folder.
 #[derive(Clone, Copy)]
@@ -230,10 +230,9 @@ impl Tracer<'_> {
         if let Some(rule) = self.policy.rule(&format!("python:{name}")).or_else(as_program) {
             return self.by_rule(rule, launch);
         }
+        // Any other module is the project's own or one that it depends on: a script on disk.
         let top = name.split('.').next().unwrap_or_default();
-        let held =
-            [top.to_owned(), format!("{top}.py"), format!("src/{top}"), format!("lib/{top}")];
-        if !top.is_empty() && held.iter().any(|path| Path::new(launch.folder).join(path).exists()) {
+        if shell::is_name(top) && !is_listed(OTHER_PYTHON_PROGRAMS, top) {
             return self.project_script(&name.replace('.', "/"), launch);
         }
         Err(self.unknown_program(&format!("python:{name}"), launch))
@@ -274,17 +273,24 @@ impl Tracer<'_> {
         }
         let path = Path::new(folder);
         let home = &self.place.dirs.home;
-        let listed = |entry: &str| {
-            entry
-                .strip_prefix("~/")
-                .map_or(path == Path::new(entry), |below| path == home.join(below))
-        };
+        let spelled = path
+            .strip_prefix(home)
+            .map_or(folder.to_owned(), |below| format!("~/{}", below.display()));
+        let has_other_tasks = self
+            .place
+            .task
+            .parent()
+            .is_some_and(|tasks| path.starts_with(tasks) && !home.starts_with(tasks));
+        let is_temporary = self.place.tmp.as_ref().is_some_and(|tmp| path.starts_with(tmp));
+        let listed = is_listed(PROGRAM_FOLDERS, &spelled)
+            && !has_other_tasks
+            && !is_temporary
+            && !folder.contains("..")
+            && !value::has_hole(folder);
         let on_path = || {
             std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
                 .any(|entry| entry == path)
         };
-        path.is_absolute()
-            && !path.clean().starts_with(&self.place.task)
-            && (PROGRAM_FOLDERS.split(' ').any(listed) || on_path())
+        path.is_absolute() && !path.clean().starts_with(&self.place.task) && (listed || on_path())
     }
 }

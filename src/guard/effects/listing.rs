@@ -65,6 +65,9 @@ impl Tracer<'_> {
 
     /// The paths that a listing may hold now, relative to its folder.
     pub fn listed_paths(&self, listing: &Listing) -> Traced<Vec<String>> {
+        if listing.folder.starts_with(value::FOLDER) {
+            return Ok(Vec::new());
+        }
         let known = listing.folder.split(value::is_hole).next().unwrap_or_default();
         let folder = if known == listing.folder {
             known

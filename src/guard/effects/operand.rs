@@ -103,6 +103,9 @@ impl Tracer<'_> {
             {
                 Ok(())
             }
+            Role::OneOf(choices) if word.chars().eq([value::JOB]) && choices.contains("$!") => {
+                Ok(())
+            }
             Role::OneOf(choices) => Err(refusal(
                 format!(
                     "`{}` is not a value that the guard knows to be safe here",

@@ -85,7 +85,15 @@ impl Tracer<'_> {
                 ends.iter().map(|end| format!("{}\n", end.display())).chain(failed).collect()
             }
             ("{date}", [format]) => date(format),
-            ("{first-field}", []) => first_fields(arguments, launch.input),
+            ("{first-field}", []) => {
+                match (arguments.values("-d").last(), arguments.values("-f").last()) {
+                    (Some(delimiter), Some("1")) => first_fields(delimiter, launch.input),
+                    _ => value::any(),
+                }
+            }
+            ("{forge-field}", _) => {
+                arguments.values("-q").last().map_or_else(value::any, forge_field)
+            }
             _ => self.lines_shaped(shape, cast, launch),
         })
     }
@@ -139,13 +147,21 @@ fn date(format: &str) -> Values {
     filled.map_or_else(value::any, |text| line(&text))
 }
 
-/// `cut -d: -f1`
-fn first_fields(arguments: &Arguments, input: &Values) -> Values {
-    let (Some(delimiter), Some("1")) =
-        (arguments.values("-d").last(), arguments.values("-f").last())
-    else {
-        return value::any();
-    };
+/// `--jq '.[].number'`: a field whose shape the forge decides.
+fn forge_field(filter: &str) -> Values {
+    let path = filter.replace(" | .", ".");
+    let is_path = path.starts_with('.')
+        && path.chars().all(|c| c.is_ascii_alphanumeric() || ".[]".contains(c));
+    match path.rsplit('.').next().filter(|_| is_path) {
+        Some("number" | "databaseId") => value::some_of(&value::one(NUMBER)),
+        Some("id" | "oid" | "headRefOid" | "headSha" | "nameWithOwner" | "login") => {
+            value::some_of(&value::one(NAME))
+        }
+        _ => value::any(),
+    }
+}
+
+pub fn first_fields(delimiter: &str, input: &Values) -> Values {
     let field = |line: &String| match line.split(delimiter).next().unwrap_or_default() {
         first
             if value::is_known_but_numbers(first)

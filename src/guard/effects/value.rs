@@ -14,6 +14,8 @@ pub const NAME: char = '\u{10fe02}';
 pub const FOLDER: char = '\u{10fe03}';
 /// The PATH that the shell started with.
 pub const OWN_PATH: char = '\u{10fe04}';
+/// `$!`: a process that the command itself started.
+pub const JOB: char = '\u{10fe05}';
 /// From here on, each stands for a relative path from one listing of a folder.
 const FIRST_LISTING: u32 = 0x10fe10;
 

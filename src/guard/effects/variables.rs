@@ -30,7 +30,8 @@ impl Tracer<'_> {
             ("TMPDIR", _, Some(tmp)) => path(tmp),
             ("PATH", ..) => value::one(OWN_PATH),
             ("USER" | "LOGNAME", ..) => value::one(NAME),
-            ("?" | "$" | "!" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID", ..) => {
+            ("!", ..) => value::one(value::JOB),
+            ("?" | "$" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID", ..) => {
                 value::one(NUMBER)
             }
             _ => {

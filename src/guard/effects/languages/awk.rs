@@ -2,7 +2,8 @@
 
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value;
+use crate::guard::effects::output::first_fields;
+use crate::guard::effects::value::{self, Values};
 use crate::guard::effects::{Access, Traced, Tracer, refusal};
 use crate::guard::policy::syntax::is_listed;
 
@@ -131,7 +132,7 @@ fn written<'p>(tokens: &[Token<'p>]) -> Option<Vec<&'p str>> {
 }
 
 impl Tracer<'_> {
-    pub fn awk(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
+    pub fn awk(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Values> {
         let own_program = usize::from(!arguments.has("-f"));
         let (program, files) =
             arguments.operands.split_at(own_program.min(arguments.operands.len()));
@@ -161,7 +162,39 @@ impl Tracer<'_> {
             }
             self.touch(Access::Read, launch.folder, file)?;
         }
-        Ok(())
+        let plain = arguments.flags.iter().all(|given| given.flag.is_named("-F"))
+            && !files.iter().any(|file| file.contains(['=', value::ANY]));
+        let program = program
+            .first()
+            .filter(|_| plain)
+            .and_then(|program| tokens(program, true))
+            .unwrap_or_default();
+        Ok(match program.as_slice() {
+            [
+                Token::Mark('{'),
+                Token::Word("print"),
+                Token::Mark('$'),
+                Token::Word("1"),
+                Token::Mark('}'),
+            ] if files.is_empty() => match arguments.values("-F").last().unwrap_or(" ") {
+                delimiter @ (" " | ":") => first_fields(delimiter, launch.input),
+                _ => value::any(),
+            },
+            [
+                Token::Regex,
+                Token::Mark('{'),
+                Token::Word("print"),
+                Token::Word("NR"),
+                Token::Mark(';' | '}'),
+                rest @ ..,
+            ] if rest
+                .iter()
+                .all(|token| matches!(token, Token::Word("exit") | Token::Mark(';' | '}'))) =>
+            {
+                value::some_of(&value::one(value::NUMBER))
+            }
+            _ => value::any(),
+        })
     }
 }
 

@@ -61,7 +61,7 @@ impl Tracer<'_> {
             Language::Xargs => return Some(self.xargs(arguments, launch)),
             Language::Mktemp => return Some(self.mktemp(arguments, launch)),
             Language::Sed => self.sed(arguments, launch),
-            Language::Awk => self.awk(arguments, launch),
+            Language::Awk => return Some(self.awk(arguments, launch)),
             Language::ForgeApi => self.forge_api(arguments, launch),
             Language::Copy => self.copy(arguments, launch),
             Language::Move => self.rename(arguments, launch),
