@@ -67,7 +67,7 @@ impl PrivateDir<'_> {
 
         let own = Confined::new(original.git_dir).list("");
         let own = own.iter().map(String::as_str).filter(|name| name.starts_with("sharedindex."));
-        let own = own.chain(["index", "info/sparse-checkout", "MERGE_HEAD"]);
+        let own = own.chain(["index", "info/sparse-checkout", "MERGE_HEAD", "MERGE_MSG"]);
         let shared = ["info/exclude", "info/attributes"];
         let own = own.map(|name| (original.git_dir, name));
         for (from, name) in own.chain(shared.map(|name| (self.repo.common.as_path(), name))) {

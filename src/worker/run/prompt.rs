@@ -97,6 +97,7 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
         reviewed => reviewed.map_or("", |old| &old.head),
         is_own => task.is_own,
         is_behind,
+        is_merging => task.is_merging(),
         has_remote => task.remote.is_some(),
         has_forge_access => request.access.is_some(),
         threads => request.goals.contains(&Goal::Threads),

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 
-use super::{Commit, Ending, Event, Outcome, RunKind, RunRequest};
+use super::{Commit, Ending, Event, Goal, Outcome, RunKind, RunRequest};
 use crate::common::error::{Hint, problem};
 use crate::common::text;
 use crate::worker::git::short;
@@ -40,8 +40,7 @@ pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Checks out the submodules that the owner's clone has, since a build needs them. Their URLs
-/// come from the clone's config, never from the branch.
+/// Does for a fix run what it could not do inside the sandbox.
 pub fn prepare(
     task: &Task,
     request: &RunRequest,
@@ -51,6 +50,32 @@ pub fn prepare(
     if request.kind != RunKind::Fix {
         return Ok(());
     }
+    check_out_submodules(task, on_event)?;
+    if request.goals.contains(&Goal::Conflict) && request.harness.get().can_commit() {
+        begin_merge(task)?;
+    }
+    Ok(())
+}
+
+/// In the sandbox a merge fails halfway if the target has changed a read-only file, such as a
+/// skill. Where git declines to begin it here, the agent is told to merge by itself.
+fn begin_merge(task: &Task) -> anyhow::Result<()> {
+    let is_behind = !task.repo()?.is_ancestor(&task.head, &task.tip()?)?;
+    if is_behind || task.is_merging() || task.is_dirty()? {
+        return Ok(());
+    }
+    // The owner's merge drivers may run the worktree's code.
+    let drivers = task.git_config()?.iter().filter_map(|entry| entry.subsection_of("merge"));
+    let plain = drivers.map(|name| format!("merge.{name}.driver=git merge-file %A %O %B"));
+    let settings = plain.chain(["rerere.enabled=false".into()]).flat_map(|it| ["-c".into(), it]);
+    let message = format!("Merge branch '{}'", task.target);
+    let merge = ["merge", "--no-commit", "--no-ff", "-m", &message, &task.base];
+    task.git()?.args(settings).args(merge).tethered(None).output().map(drop)
+}
+
+/// Those that the owner's clone has, since a build needs them. Their URLs come from the clone's
+/// config, never from the branch.
+fn check_out_submodules(task: &Task, on_event: &mut dyn FnMut(&Event)) -> anyhow::Result<()> {
     let registered = task.git_config()?.iter().filter(|entry| entry.key.ends_with(".url"));
     for name in registered.filter_map(|entry| entry.subsection_of("submodule")) {
         let ask = ["config", "--blob", "HEAD:.gitmodules", &format!("submodule.{name}.path")];

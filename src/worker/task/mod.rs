@@ -141,6 +141,11 @@ impl Task {
         })
     }
 
+    /// Whether a merge has been begun and not yet committed.
+    pub fn is_merging(&self) -> bool {
+        self.git_dir.join("MERGE_HEAD").exists()
+    }
+
     /// Whether a tracked file differs from the last commit.
     pub fn is_dirty(&self) -> anyhow::Result<bool> {
         let status = ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all"];

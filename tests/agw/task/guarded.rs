@@ -124,6 +124,22 @@ fn a_guard_that_crashes_blocks_the_call() {
 }
 
 #[test]
+fn a_conflict_is_resolved_even_if_the_target_changed_what_the_sandbox_protects() {
+    let (real, forge, repo) = Real::new().with_request();
+    real.config(&forge.config("FORGE_TOKEN"));
+    let files = [("a.txt", "b"), (".claude/skills/x/SKILL.md", "x"), (".vscode/tasks.json", "{}")];
+    let target = repo.push_files("main", &files);
+    forge.world().follow_branches(0);
+    forge.world().edit(0, |it| (it.author, it.has_conflict) = (crate::forges::OWNER.into(), true));
+    real.model.will([Step::bash("echo ab >a.txt && git add -A && git commit --no-edit")]);
+    real.agw(&["mr-shop-1"]).ok().says("Merge branch 'main'");
+
+    assert!(real.model_saw("A merge has been begun"));
+    let merged = "git status --porcelain; git rev-parse HEAD^2; git diff --name-only HEAD^2 HEAD";
+    assert_eq!(real.sh(real.task("mr-shop-1"), merged), format!("{target}\na.txt"));
+}
+
+#[test]
 fn a_broken_policy_is_found_before_anything_is_spent() {
     let real = Real::new();
     write(real.home.join(".config/agw/policies/review.toml"), "this is not TOML");
