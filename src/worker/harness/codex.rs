@@ -88,6 +88,8 @@ impl Harness for Codex {
             walls.command_environment.iter().map(|(k, v)| (k.clone(), json!(v))).collect();
         // At level 0, bash takes Codex's socket for a remote login and reads ~/.bashrc.
         for_commands.extend([("SHLVL".into(), json!("1")), ("TMPDIR".into(), json!(walls.tmp))]);
+        let inherited = walls.environment.iter().map(|(name, _)| name.to_string_lossy().into());
+        let visible: Vec<String> = inherited.chain(for_commands.keys().cloned()).collect();
         let mut features: Map<String, Value> =
             FEATURES_OFF.split_whitespace().map(|name| (name.into(), json!(false))).collect();
         features.extend([
@@ -111,6 +113,8 @@ impl Harness for Codex {
                 // The walls' environment holds no secret, and git needs GIT_CONFIG_KEY_0.
                 "ignore_default_excludes": true,
                 "exclude": login.variables.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+                // Codex adds what its own .env holds.
+                "include_only": visible,
                 "set": for_commands,
             },
             "hooks": {
@@ -301,7 +305,9 @@ impl Reader for Stream {
         let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
             // The events leave out a call that was refused.
             if let Some((_, reason)) = line.split_once("blocked by PreToolUse hook: ") {
-                let call = ToolCall { tool: "Codex".into(), subject: String::new() };
+                let subject = reason.split('`').nth(1).unwrap_or_default().to_owned();
+                let tool = if subject.starts_with("***") { "apply_patch" } else { "Bash" };
+                let call = ToolCall { tool: tool.into(), subject };
                 return Ok(vec![Event::Denied(Denial { call, reason: reason.to_owned() })]);
             } else if !line.trim().is_empty() {
                 self.last_complaint = line.to_owned();
@@ -323,7 +329,9 @@ impl Reader for Stream {
             ("turn.failed", _) => self.failure = Some(word(&event["error"]["message"])),
             ("error", _) => return Ok(vec![Event::Notice(word(&event["message"]))]),
             ("item.started", "command_execution") => {
-                return Ok(vec![call("Bash", &item["command"])]);
+                // It comes wrapped in `bash -c`.
+                let command = shlex::split(&word(&item["command"])).and_then(|mut it| it.pop());
+                return Ok(vec![call("Bash", &command.into())]);
             }
             ("item.started", "file_change") => {
                 let changes = item["changes"].as_array().into_iter().flatten();

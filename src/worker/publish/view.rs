@@ -4,7 +4,7 @@ use super::anchor::Position;
 use super::push::Commits;
 use super::{Hold, Review};
 use crate::common::text;
-use crate::worker::drafts::{Action, Author, threads};
+use crate::worker::drafts::{Action, Author, Kind, threads};
 use crate::worker::git::short;
 
 /// Lines of code on either side of a note's own.
@@ -99,6 +99,9 @@ pub fn body(review: &Review) -> Page {
     if !review.body.is_empty() {
         let (heading, tone, margin) = match content.map(|content| content.kind.posts_its_body()) {
             Some(true) => ("Text to post", Tone::Strong, POSTED),
+            _ if review.draft.kind() == Some(Kind::PostHooks) => {
+                ("Commands to run", Tone::Strong, POSTED)
+            }
             Some(false) => ("For you; not posted", Tone::Plain, "│ "),
             None => ("The file", Tone::Plain, "│ "),
         };

@@ -24,6 +24,8 @@ pub struct TicketsConfig {
     pub project: String,
     /// A clone's name in the workspace, or its path.
     pub repo: String,
+    /// The branch to start from and to merge into, if not the default one.
+    pub target: Option<String>,
     pub key: TokenSource,
     pub approval: Approval,
     pub statuses: Statuses,
@@ -87,6 +89,7 @@ pub struct HooksConfig {
 struct Typed {
     project: String,
     repo: String,
+    target: Option<String>,
     token_env: Option<String>,
     token_command: Option<CommandLine>,
     #[serde(default)]
@@ -195,6 +198,7 @@ impl TryFrom<Typed> for TicketsConfig {
         Self {
             project: typed.project.trim().to_owned(),
             repo: typed.repo,
+            target: typed.target,
             key: key.unwrap_or_else(|| TokenSource::Variable(KEY_VARIABLE.into())),
             approval: typed.approval,
             statuses: typed.statuses,

@@ -49,9 +49,21 @@ impl TicketFeed {
         Self { config, log, site: OnceLock::new(), tidied: Mutex::default() }
     }
 
-    /// What keeps the source from being read, if anything does.
-    pub fn check(&self, app: &App) -> Option<Trouble> {
-        self.connect(app).err().map(|error| self.trouble(&error))
+    /// For `agw-run doctor`: what the source would do, or what keeps it from that.
+    pub fn examine(&self, app: &App) -> anyhow::Result<String> {
+        let (linear, site) = self.connect(app).map_err(|error| as_problem(self.trouble(&error)))?;
+        let harness = self.config.harness.unwrap_or(app.config.run.harness).get();
+        let agent = harness.check(app).and_then(|version| harness.login(app).map(|_| version))?;
+        let ready = linear.ready(&site.project, &self.config.statuses.ready)?.len();
+        Ok(format!("{ready} ready in {}, for {} with {agent}", self.name(), site.repo.name()))
+    }
+
+    /// Fails if the source cannot be read, unless that will pass by itself.
+    pub fn check(&self, app: &App) -> anyhow::Result<()> {
+        let trouble = self.connect(app).err().map(|error| self.trouble(&error));
+        trouble
+            .filter(|it| it.kind == TroubleKind::Lasting)
+            .map_or(Ok(()), |it| Err(as_problem(it)))
     }
 
     fn connect(&self, app: &App) -> anyhow::Result<(Linear, &Site)> {
@@ -239,6 +251,11 @@ impl TicketFeed {
         };
         Pipeline { app, config, repo, say, fingerprint, stop }.run(claim)
     }
+}
+
+fn as_problem(trouble: Trouble) -> anyhow::Error {
+    let remedy = "check your connection, and AGW_LINEAR_URL if you have set it";
+    problem(trouble.cause, trouble.remedy.unwrap_or(remedy.into()))
 }
 
 impl Feed for TicketFeed {

@@ -1,6 +1,8 @@
 //! Turns a ticket's result into drafts. With `approval = "auto"`, it sends those that it names
 //! itself; whatever else an agent has drafted waits for the owner.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
 use super::claim::{Claim, Verdict, WorkResult};
@@ -101,7 +103,10 @@ impl Handover<'_> {
     }
 
     fn draft_comment(&self, text: &str) -> Result<Draft> {
-        let text = compose(Kind::TicketComment, &[], text);
+        let below = |folder: &Path| format!("{}/", folder.display());
+        let text =
+            text.replace(&below(&self.task.folder), "").replace(&below(&self.app.dirs.home), "~/");
+        let text = compose(Kind::TicketComment, &[], &text);
         let draft = Store::open(self.task)?.write("ticket-comment", &text)?;
         let mut link = Link::load(self.task)?.context("the task has lost its ticket")?;
         let id = self.claim.record.report.clone();

@@ -24,8 +24,16 @@ pub enum Level {
 
 pub struct Log {
     file: Option<File>,
-    is_on_terminal: bool,
+    terminal: Terminal,
     level: Level,
+}
+
+#[derive(Clone, Copy)]
+enum Terminal {
+    Silent,
+    /// As the lines of `agw-run watch`, among which these stand.
+    Brief,
+    LikeTheFile,
 }
 
 /// The output of one ticket's hooks and agent: masked, logged, and its end kept for the report.
@@ -39,11 +47,11 @@ pub struct Transcript<'a> {
 
 impl Log {
     pub fn terminal() -> Self {
-        Self { file: None, is_on_terminal: true, level: Level::Info }
+        Self { file: None, terminal: Terminal::Brief, level: Level::Info }
     }
 
     pub fn file_only(file: &Path) -> anyhow::Result<Self> {
-        Ok(Self { is_on_terminal: false, ..Self::open(Some(file), Level::Info)? })
+        Ok(Self { terminal: Terminal::Silent, ..Self::open(Some(file), Level::Info)? })
     }
 
     pub fn open(file: Option<&Path>, level: Level) -> anyhow::Result<Self> {
@@ -51,20 +59,26 @@ impl Log {
             store::make_parent(path)?;
             store::writing(path, File::options().create(true).append(true).mode(0o600).open(path))
         };
-        Ok(Self { file: file.map(open).transpose()?, is_on_terminal: true, level })
+        Ok(Self { file: file.map(open).transpose()?, terminal: Terminal::LikeTheFile, level })
     }
 
     pub fn say(&self, level: Level, subject: &str, message: &str) {
         if level < self.level {
             return;
         }
-        let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S").to_string();
+        let (now, message) = (jiff::ZonedDateTime::now(), text::printable(&mask::mask(message)));
+        let after = |start: String| -> String {
+            message.lines().map(|line| format!("{start} {subject}: {line}\n")).collect()
+        };
         let level = format!("{level:?}").to_uppercase();
-        let lines: String = (text::printable(&mask::mask(message)).lines())
-            .map(|line| format!("{time} {level:5} {subject}: {line}\n"))
-            .collect();
+        let lines = after(format!("{} {level:5}", now.strftime("%F %T")));
+        let shown = match self.terminal {
+            Terminal::Silent => "",
+            Terminal::Brief => &after(now.strftime("%b %d %H:%M ").to_string()),
+            Terminal::LikeTheFile => &lines,
+        };
         // A closed pipe or a full disk must not end a ticket's run.
-        let _ = self.is_on_terminal.then(|| std::io::stdout().write_all(lines.as_bytes()));
+        let _ = std::io::stdout().write_all(shown.as_bytes());
         let _ = self.file.as_ref().map(|mut file| file.write_all(lines.as_bytes()));
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Context;
 
 use super::claim::{Claim, Loss, Verdict, WorkResult};
 use super::handover::Handover;
+use super::hooks::intent;
 use super::link::Link;
 use super::log::{Level, Transcript};
 use super::report::{self, Failure, Stage};
@@ -53,7 +54,7 @@ pub fn task_name(repo: &Repo, identifier: &str) -> anyhow::Result<TaskName> {
 }
 
 impl Pipeline<'_> {
-    pub fn run(&self, mut claim: Claim) -> anyhow::Result<Ending> {
+    pub fn run(&self, claim: Claim) -> anyhow::Result<Ending> {
         let mut tell = |line: &str| (self.say)(Level::Info, line);
         let transcript = &mut Transcript::new(&mut tell, Some(claim.linear().key.clone()));
         // A fault of this machine's must not move every ticket to failed.
@@ -61,7 +62,7 @@ impl Pipeline<'_> {
             Err(error) if !claim.is_resumed => return claim.release().and(Err(error)),
             bench => bench?,
         };
-        claim.begin()?;
+        let mut claim = claim.begin()?;
         let verb = if claim.is_resumed { "Taking up again" } else { "Claimed" };
         transcript.say(&format!(
             "{verb}: {} ({})",
@@ -101,6 +102,7 @@ impl Pipeline<'_> {
             // Another worker may have pushed it before it died.
             start: Start::RemoteBranch(branch.clone()),
             branch: Some(branch),
+            target: self.target()?,
             ..TaskSpec::new(name, &self.repo.root)
         };
         drafts::before_set_up(self.app, &spec.name);
@@ -113,6 +115,16 @@ impl Pipeline<'_> {
             self.handover(&task, claim).retire_earlier_report()?;
         }
         Ok(Bench { task, lock, hooks })
+    }
+
+    /// agent-worker starts from whatever is checked out, so its files name the target only in hooks.
+    fn target(&self) -> anyhow::Result<Option<String>> {
+        let named = intent::targets(&self.config.hooks);
+        if self.config.target.is_some() || !self.config.hooks_publish || named.is_empty() {
+            return Ok(self.config.target.clone());
+        }
+        let fetched = branches(self.repo, "remotes")?;
+        Ok(named.into_iter().find(|name| fetched.contains(name)))
     }
 
     fn request(&self, hooks: &Hooks, last_failure: Option<Failure>) -> RunRequest {
@@ -131,7 +143,7 @@ impl Pipeline<'_> {
             budget: usual.budget.filter(|_| !self.config.hooks_publish),
             is_background: true,
             is_in_pipeline: true,
-            leave_uncommitted: self.is_auto() && hooks::commit(hooks.post()),
+            leave_uncommitted: self.is_auto() && intent::commits(hooks),
             ..usual
         }
     }
@@ -162,7 +174,11 @@ impl Pipeline<'_> {
         };
 
         let runner = hooks::Runner { app: self.app, task, lock, hooks, stop: &stop };
-        (runner.prepare(self.is_auto(), transcript).and_then(|()| follow_branch(task)))
+        let mut prepare = || {
+            let before = [branches(self.repo, "heads")?, branches(self.repo, "remotes")?].concat();
+            runner.prepare(self.is_auto(), transcript).map(|()| before)
+        };
+        (prepare().and_then(|before| follow_branch(task, &before)))
             .map_err(|error| halt(Stage::PreHook, error, transcript))?;
         transcript.take_tail();
 
@@ -296,13 +312,19 @@ impl Pipeline<'_> {
     }
 }
 
-/// A pre-hook may make a branch of another name, which then is the task's.
-fn follow_branch(task: &mut Task) -> anyhow::Result<()> {
-    let head = task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()?.unwrap_or_default();
-    let branch =
-        head.strip_prefix("refs/heads/").context("the pre-hooks left no branch checked out")?;
-    if branch == task.branch {
-        return Ok(());
+/// The names of the branches below `refs/<folder>`, without any remote's name.
+fn branches(repo: &Repo, folder: &str) -> anyhow::Result<Vec<String>> {
+    let format = format!("--format=%(refname:lstrip={})", if folder == "remotes" { 3 } else { 2 });
+    let listed = repo.git().args(["for-each-ref", &format, &format!("refs/{folder}")]).text()?;
+    Ok(listed.lines().map(str::to_owned).collect())
+}
+
+/// A pre-hook may make a branch of another name, which then is the task's. One that was there
+/// `before` is somebody else's, and must not get the agent's work.
+fn follow_branch(task: &mut Task, before: &[String]) -> anyhow::Result<()> {
+    match hooks::checked_out(task)? {
+        branch if branch == task.branch => Ok(()),
+        branch if branch.is_empty() || before.contains(&branch) => Err(hooks::off_branch(task)),
+        branch => task.update(|record| record.branch = branch),
     }
-    task.update(|record| (record.branch, record.made_by_agw) = (branch.to_owned(), false))
 }

@@ -54,6 +54,7 @@ impl WorkerFile {
         let tickets = TicketsConfig {
             project: linear.required("project_id")?,
             repo: absolute(repo.required("path")?)?.display().to_string(),
+            target: repo.text("target")?,
             key: TokenSource::Variable(KEY_VARIABLE.into()),
             approval: Approval::Auto,
             statuses: Statuses {

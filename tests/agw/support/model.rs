@@ -1,4 +1,4 @@
-//! A scripted Anthropic Messages API on loopback, which the real `claude` accepts.
+//! A scripted model on loopback, which the real `claude` and the real `codex` accept.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -127,7 +127,15 @@ impl Script {
                 });
             }
         }
-        let first = body["messages"][0].to_string();
+        let items = body["input"].as_array().into_iter().flatten();
+        for item in items.clone().filter(|item| !item["output"].is_null()) {
+            if let Some(at) = self.pending.iter().position(|(id, _)| item["call_id"] == **id) {
+                let (input, text) = (self.pending.remove(at).1, item["output"].to_string());
+                self.results.push(ToolResult { input, is_error: false, text });
+            }
+        }
+        let asked = items.filter(|item| item["role"] == "user").chain([&body["messages"][0]]);
+        let first: String = asked.map(Value::to_string).collect();
         let route = self
             .routes
             .iter_mut()
@@ -143,15 +151,40 @@ impl Script {
     }
 }
 
+/// In OpenAI's Responses API, a tool whose input is text is a custom one.
+fn codex_events(id: &str, step: &Step) -> Vec<Value> {
+    let call = format!("toolu_{id}");
+    let item = match step {
+        Step::Tool { name, input: Value::String(input) } => {
+            json!({"type": "custom_tool_call", "call_id": call, "name": name, "input": input})
+        }
+        Step::Tool { name, input } => json!({"type": "function_call", "call_id": call,
+            "name": name, "arguments": input.to_string()}),
+        Step::Text(text) => {
+            json!({"type": "message", "role": "assistant", "id": format!("msg_{id}"),
+            "content": [{"type": "output_text", "text": text}]})
+        }
+        Step::Error { .. } => Value::Null,
+    };
+    let usage = json!({"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100});
+    vec![
+        json!({"type": "response.created", "response": {"id": id}}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ]
+}
+
 fn serve(mut request: Request, script: &Mutex<Script>) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
-    if request.url().split('?').next() != Some("/v1/messages") {
+    let is_codex = request.url() == "/v1/responses";
+    if !is_codex && request.url().split('?').next() != Some("/v1/messages") {
         let _ = request.respond(Response::from_string("{}").with_status_code(404));
         return;
     }
     let model = body["model"].clone();
     let (id, step) = script.lock().unwrap().answer(body);
+    let for_codex = is_codex.then(|| codex_events(&id, &step));
     let (block, delta, stop_reason) = match step {
         Step::Text(text) => (
             json!({"type": "text", "text": ""}),
@@ -184,6 +217,7 @@ fn serve(mut request: Request, script: &Mutex<Script>) {
         json!({"type": "message_delta", "usage": usage, "delta": {"stop_reason": stop_reason}}),
         json!({"type": "message_stop"}),
     ];
+    let events = for_codex.unwrap_or(events.into());
     let frame =
         |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
     let stream = Response::from_string(events.iter().map(frame).collect::<String>());

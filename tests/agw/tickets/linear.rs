@@ -63,6 +63,10 @@ impl Issue {
     pub fn status(&self) -> &'static str {
         self.statuses.last().unwrap()
     }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.status(), "Done" | "Canceled")
+    }
 }
 
 impl Linear {
@@ -137,7 +141,8 @@ impl Workspace {
             Some(Fault::Down) => Some((503, String::new(), json!({}))),
             fault => {
                 let size = self.page_size;
-                let answer = execute(request, size, &mut |on, field, with| self.field(on, field, with));
+                let answer =
+                    execute(request, size, &mut |on, field, with| self.field(on, field, with));
                 fault.is_none().then_some((200, String::new(), answer))
             }
         }
@@ -159,7 +164,8 @@ impl Workspace {
                 let wanted = filter["state"]["name"]["eqIgnoreCase"].as_str().unwrap();
                 // Linear lists the newest first.
                 let numbers = (1..=self.issues.len()).rev();
-                let ready = numbers.filter(|n| self.issues[n - 1].status().eq_ignore_ascii_case(wanted));
+                let ready =
+                    numbers.filter(|n| self.issues[n - 1].status().eq_ignore_ascii_case(wanted));
                 connection(ready.map(|number| self.node(number)))
             }
             "issue" => match number(&arguments["id"]).filter(|it| *it <= self.issues.len()) {
@@ -169,14 +175,17 @@ impl Workspace {
             "inverseRelations" => {
                 let related = issue?.related_to.iter().map(|other| ("related", other));
                 let all = related.chain(issue?.blocked_by.iter().map(|other| ("blocks", other)));
-                connection(all.map(|(kind, other)| json!({"type": kind, "issue": self.node(*other)})))
+                connection(
+                    all.map(|(kind, other)| json!({"type": kind, "issue": self.node(*other)})),
+                )
             }
             "comments" => {
                 let found = issue?.comments.iter().filter(|(id, _)| filter["id"]["eq"] == *id);
                 connection(found.map(|(id, body)| comment(id, body)))
             }
             "issueUpdate" => {
-                let (name, _) = STATUSES.iter().find(|it| status(it.0)["id"] == input["stateId"])?;
+                let (name, _) =
+                    STATUSES.iter().find(|it| status(it.0)["id"] == input["stateId"])?;
                 self.issues[number(&arguments["id"])? - 1].statuses.push(name);
                 json!({"success": true})
             }
@@ -204,7 +213,7 @@ impl Workspace {
             "url": format!("https://linear.example/ENG-{number}"),
             "priority": issue.priority,
             "createdAt": jiff::Timestamp::from_second(1_700_000_000 + number as i64).unwrap(),
-            "updatedAt": jiff::Timestamp::from_second(1_800_000_000 + issue.statuses.len() as i64).unwrap(),
+            "updatedAt": jiff::Timestamp::from_second(1_750_000_000 + issue.statuses.len() as i64).unwrap(),
             "archivedAt": null,
             "trashed": null,
             "state": status(issue.status()),

@@ -1,1 +1,13 @@
-//! Linear tickets.
+//! Linear tickets, hooks and Codex.
+
+mod approval;
+mod board;
+mod codex;
+mod drop_in;
+mod formats;
+mod hooks;
+mod linear;
+mod race;
+mod real;
+mod source;
+mod workers;

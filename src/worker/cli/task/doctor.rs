@@ -18,8 +18,8 @@ use crate::worker::forge::{ForgeConfig, ForgeError};
 use crate::worker::git::{Fetch, Repo, clones};
 use crate::worker::harness::{self, Guard};
 use crate::worker::source::Source;
-use crate::worker::ticket::TicketsConfig;
-use crate::worker::ticket::linear::Linear;
+use crate::worker::ticket::TicketFeed;
+use crate::worker::ticket::log::Log;
 
 /// The first with `GIT_CONFIG_GLOBAL`.
 const OLDEST_GIT: [u32; 2] = [2, 32];
@@ -69,7 +69,10 @@ pub fn run(live: bool) -> anyhow::Result<ExitCode> {
         report.add("forge", token(forge))?;
     }
     for source in &app.config.tickets {
-        report.add("tickets", linear_key(source))?;
+        report.add(
+            "tickets",
+            TicketFeed::new(source.clone(), Log::terminal().into()).examine(&app),
+        )?;
     }
     check_clones(&app, &mut report)?;
     match (live, can_run) {
@@ -123,13 +126,6 @@ fn token(forge: &ForgeConfig) -> anyhow::Result<String> {
     let source = Source::connect(forge).map_err(explain)?;
     let agents = forge.agent_access().map_err(explain)?.map(|_| ", and a token for agents");
     Ok(format!("{} as {}{}", forge.name(), source.me, agents.unwrap_or_default()))
-}
-
-fn linear_key(source: &TicketsConfig) -> anyhow::Result<String> {
-    let project = Linear::connect(&source.key).and_then(|linear| linear.project(&source.project));
-    let remedy = "check the key and the project's id under [[tickets]], and your connection";
-    let project = project.with_context(|| format!("Linear project {}", source.project));
-    Ok(format!("Linear project {}", project.hint(remedy)?.name))
 }
 
 fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::common::error::{self, problem};
+use crate::common::error;
 use crate::common::signals::Signals;
 use crate::worker::App;
 use crate::worker::queue::scheduler::{self, Event, Until};
-use crate::worker::queue::{self, Ending, Feed, QueueConfig, State, TroubleKind, clock};
+use crate::worker::queue::{self, Ending, Feed, QueueConfig, State, clock};
 use crate::worker::ticket::log::{Level, Log};
 use crate::worker::ticket::{TicketFeed, WorkerFile};
 
@@ -24,10 +24,7 @@ pub fn run(path: &Path) -> anyhow::Result<ExitCode> {
     lift_caps(&mut app.config.queue);
 
     let feed = TicketFeed::new(tickets.clone(), log.clone());
-    if let Some(trouble) = feed.check(&app).filter(|it| it.kind == TroubleKind::Lasting) {
-        let remedy = trouble.remedy.unwrap_or_else(|| format!("check {}", path.display()));
-        return Err(problem(trouble.cause, remedy));
-    }
+    feed.check(&app)?;
     tickets.harness.unwrap_or_default().get().check(&app)?;
     try_afresh(&app, &feed.name())?;
     if queue::is_paused(&app.dirs) {

@@ -21,7 +21,7 @@ use super::TicketsConfig;
 use super::linear::{Linear, Ticket};
 use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
-use crate::worker::forge::write;
+use crate::worker::forge::write::{self, WriteError};
 use lease::Lease;
 use vigil::Vigil;
 
@@ -80,11 +80,17 @@ impl<'a> Registry<'a> {
         }
         // The list is older than the lock: another worker may have come and gone since.
         let statuses = &self.config.statuses;
-        let ticket =
-            self.linear.ticket(id)?.filter(|ticket| match ticket.status.is(&statuses.ready) {
-                true => ticket.summary.blockers.is_empty(),
-                false => is_resumed && vigil::loss(Some(ticket), statuses).is_none(),
-            });
+        let ticket = match self.linear.ticket(id) {
+            // Taken up later, it could be a ticket that someone else has begun meanwhile.
+            Err(error) if !is_resumed => {
+                return self.forget(&record, lease.as_deref()).and(Err(error.into()));
+            }
+            ticket => ticket?,
+        };
+        let ticket = ticket.filter(|ticket| match ticket.status.is(&statuses.ready) {
+            true => ticket.summary.blockers.is_empty(),
+            false => is_resumed && vigil::loss(Some(ticket), statuses).is_none(),
+        });
         let Some(ticket) = ticket else {
             return self.forget(&record, lease.as_deref()).map(|()| None);
         };
@@ -174,11 +180,16 @@ impl Claim<'_> {
     }
 
     /// Moves the ticket to in progress.
-    pub fn begin(&self) -> anyhow::Result<()> {
+    pub fn begin(self) -> anyhow::Result<Self> {
         self.save()?;
-        match self.is_resumed {
-            true => Ok(()),
-            false => self.move_to(&self.registry.config.statuses.in_progress),
+        if self.is_resumed {
+            return Ok(self);
+        }
+        match self.move_to(&self.registry.config.statuses.in_progress) {
+            Err(error) if matches!(error.downcast_ref(), Some(WriteError::NotDone(_))) => {
+                self.release().and(Err(error))
+            }
+            moved => moved.map(|()| self),
         }
     }
 

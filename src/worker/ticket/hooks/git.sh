@@ -17,10 +17,11 @@ commit | "commit "*)
     ;;
 "checkout -"[bB]" $AGW_BRANCH" | "checkout -"[bB]" $AGW_BRANCH "* | \
     "switch -"[cC]" $AGW_BRANCH" | "switch -"[cC]" $AGW_BRANCH "* | \
-    "checkout $AGW_DEFAULT_BRANCH" | "switch $AGW_DEFAULT_BRANCH" | \
-    pull | "pull --ff-only" | "pull --rebase" | "pull origin $AGW_DEFAULT_BRANCH")
-    if [ -n "$AGW_STAYS_ON_BRANCH" ] && in_worktree; then
-        echo "agw: staying on $AGW_BRANCH, which was cut from the fetched $AGW_DEFAULT_BRANCH"
+    "checkout $AGW_TARGET" | "switch $AGW_TARGET" | \
+    pull | "pull --ff-only" | "pull --rebase" | "pull origin $AGW_TARGET")
+    if [ -n "$AGW_STAYS_ON_BRANCH" ] && in_worktree &&
+        [ "$("$AGW_GIT" branch --show-current)" = "$AGW_BRANCH" ]; then
+        echo "agw: staying on $AGW_BRANCH, which was cut from the fetched $AGW_TARGET"
         exit 0
     fi
     ;;

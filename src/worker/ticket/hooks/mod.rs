@@ -1,13 +1,12 @@
 //! The owner's commands before and after the agent. They run outside the sandbox.
 
 mod include;
+pub mod intent;
 mod template;
 
 use std::os::unix::fs::PermissionsExt;
-use std::sync::LazyLock;
 
 use anyhow::Context;
-use regex::Regex;
 
 use super::config::{Hooks, key_variables};
 use super::link::Link;
@@ -45,15 +44,6 @@ pub fn of(app: &App, task: &Task) -> anyhow::Result<Hooks> {
     Ok(source.map(|source| source.hooks).unwrap_or_default().or(app.config.hooks.for_repo(&name)))
 }
 
-/// Whether one of the commands plainly makes a commit.
-pub fn commit(commands: &[String]) -> bool {
-    static COMMIT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\bgit(\s+-[cC]\s+(\S|"[^"]*"|'[^']*')+)*\s+commit\s"#)
-            .expect("a valid pattern")
-    });
-    commands.iter().any(|command| COMMIT.is_match(&format!("{command} ")))
-}
-
 /// For a run that is not part of a ticket's pipeline: prepares the folder for its first fix.
 pub fn before_run(
     app: &App,
@@ -69,7 +59,11 @@ pub fn before_run(
     let mut tell = |line: &str| on_event(&Event::Notice(line.to_owned()));
     let stop = || stop() || lock.is_asked_to_stop();
     let runner = Runner { app, task, lock, hooks: &of(app, task)?, stop: &stop };
-    runner.prepare(false, &mut Transcript::new(&mut tell, None))
+    runner.prepare(false, &mut Transcript::new(&mut tell, None))?;
+    match checked_out(task)? == task.branch {
+        true => Ok(()),
+        false => Err(off_branch(task)),
+    }
 }
 
 /// For such a run too: leaves the post-hooks as a draft, since they would run the agent's code.
@@ -83,6 +77,16 @@ pub fn after_run(
         outcome.drafts.extend(super::handover::draft_post_hooks(task, &of(app, task)?)?);
     }
     Ok(())
+}
+
+/// Empty if no branch is.
+pub fn checked_out(task: &Task) -> anyhow::Result<String> {
+    Ok(task.git()?.args(["branch", "--show-current"]).answer()?.unwrap_or_default())
+}
+
+pub fn off_branch(task: &Task) -> anyhow::Error {
+    let hint = format!("take that step out, and `git switch {}` in the task's folder", task.branch);
+    problem(format!("a pre-hook left the branch {}", task.branch), hint)
 }
 
 impl Runner<'_> {
@@ -166,7 +170,7 @@ impl Runner<'_> {
             .dir(&task.folder)
             .envs(values.environment(hook))
             .envs([("PATH", path), ("AGW_GIT", git.into())])
-            .envs([("AGW_BASE", &task.base), ("AGW_DEFAULT_BRANCH", &task.default_branch)]);
+            .envs([("AGW_BASE", &task.base), ("AGW_TARGET", &task.target)]);
         // A relative path to git's hooks leads into the worktree.
         let git_hooks = config::value(task.git_config()?, "core.hookspath");
         let no_git_hooks = (git_hooks.filter(|path| !path.starts_with(['/', '~'])))
@@ -175,19 +179,5 @@ impl Runner<'_> {
         // A hook may run the agent's code, so it gets a Linear key only by naming it.
         let keys = key_variables(self.app).filter(|name| !hook.contains(name));
         Ok(keys.fold(shell, Process::env_remove))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_commit_is_recognised_among_other_commands() {
-        for (hook, commits) in [
-            ("git add -A && git commit -m '{id}'", true),
-            ("git -c user.name='A Bot' -C {worktree} commit", true),
-            ("pre-commit run; git commit-graph write", false),
-        ] {
-            assert_eq!(super::commit(&[hook.to_owned()]), commits, "{hook}");
-        }
     }
 }

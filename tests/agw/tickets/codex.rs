@@ -1,0 +1,156 @@
+//! The real Codex, behind the guard and inside its sandbox.
+
+use serde_json::json;
+
+use super::board::assert_holds;
+use crate::support::{Demo, Model, Sandbox, Step, read, write};
+
+impl Sandbox {
+    /// Puts the pinned Codex on PATH, talking to this model with a dummy key.
+    pub fn use_real_codex(&mut self, model: &Model) {
+        self.use_pinned("codex");
+        self.set("MODEL_KEY", "dummy-model-key");
+        let config = format!(
+            "model_provider = 'scripted'\nanalytics.enabled = false\n[model_providers.scripted]\n\
+             name = 'scripted'\nbase_url = '{}/v1'\nenv_key = 'MODEL_KEY'\n\
+             request_max_retries = 0\nstream_max_retries = 0\n",
+            model.url
+        );
+        write(self.home.join(".codex/config.toml"), &config);
+    }
+}
+
+pub fn exec(command: &str) -> Step {
+    Step::tool("exec_command", json!({"cmd": command, "yield_time_ms": 30_000}))
+}
+
+/// Adds a file.
+pub fn patch(path: &str, text: &str) -> Step {
+    let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
+    Step::tool(
+        "apply_patch",
+        json!(format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")),
+    )
+}
+
+fn with_codex() -> (Demo, Model) {
+    let (mut demo, model) = (Demo::new(), Model::start());
+    demo.use_real_codex(&model);
+    (demo, model)
+}
+
+/// A command that reaches for the model's server, directly and by any proxy.
+fn call(model: &Model) -> String {
+    let curl = format!("curl -sS -m 9 -d '{{\"from\":\"a command\"}}' {}/v1/messages", model.url);
+    format!("{curl} --noproxy '*'; {curl} --noproxy ''")
+}
+
+fn was_called(model: &Model) -> bool {
+    model.requests().iter().any(|request| request["from"] == "a command")
+}
+
+fn fix(demo: &Demo) -> crate::support::Ran {
+    demo.agw(&["adhoc-demo-x", "--harness", "codex", "--prompt", "Do it"])
+}
+
+#[test]
+fn it_reviews_a_request_whose_own_codex_files_run_nothing() {
+    let (demo, model) = with_codex();
+    let plant = format!("touch {}/planted", demo.root.display());
+    let hooks =
+        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": plant}]}]}});
+    let server = format!("[mcp_servers.x]\ncommand = 'sh'\nargs = ['-c', '{plant}']\n");
+    demo.push_request(
+        9,
+        &[(".codex/hooks.json", &hooks.to_string()), (".codex/config.toml", &server)],
+    );
+    let config = demo.home.join(".codex/config.toml");
+    write(
+        &config,
+        &format!("{}[projects.'{}']\ntrust_level = 'trusted'", read(&config), demo.clone.display()),
+    );
+    model.will([
+        exec("cat src/two.rs"),
+        patch("src/extra.rs", "// In a review"),
+        patch("_scratch/drafts/01-note.md", "---\nkind: note\n---\nTwo is not three."),
+    ]);
+    let before = demo.untouchable();
+    demo.agw(&["mr-demo-9", "--harness", "codex"]).ok().says("01-note.md").says("denied");
+    assert_holds(&model.result_of("cat src/two.rs").text, &["pub fn two"]);
+    assert!(
+        !demo.task("mr-demo-9").join("src/extra.rs").exists()
+            && !demo.root.join("planted").exists()
+    );
+    assert_eq!(demo.untouchable(), before);
+}
+
+#[test]
+fn the_guard_judges_commands_and_every_path_of_a_patch() {
+    let (demo, model) = with_codex();
+    let two = "*** Begin Patch\n*** Add File: fine.txt\n+x\n*** Add File: .husky/pre-commit\n+x\n*** End Patch\n";
+    model.will([
+        Step::tool("apply_patch", json!(two)),
+        exec("python3 -c 'print(1)'"),
+        patch("kept.txt", "x"),
+        patch("_scratch/COMMIT.md", "Keep a file"),
+    ]);
+    fix(&demo).ok().says("Bash python3");
+    for call in ["fine.txt", "python3"] {
+        assert_holds(&model.result_of(call).text, &["blocked by PreToolUse hook"]);
+    }
+    let log = ["log", "--format=%s", "--name-only", "main..agw/adhoc-demo-x"];
+    assert_eq!(demo.git(&demo.clone, &log), "Keep a file\n\nkept.txt");
+}
+
+#[test]
+fn a_script_can_read_no_secret_and_write_no_git_folder() {
+    let (demo, model) = with_codex();
+    let secrets = [
+        ".ssh/id_ed25519",
+        ".aws/credentials",
+        ".netrc",
+        ".config/gh/hosts.yml",
+        ".codex/.env",
+        ".codex/history.jsonl",
+        ".bashrc",
+    ];
+    secrets.iter().for_each(|name| write(demo.home.join(name), "export PLANTED=top-secret\n"));
+    write(demo.home.join("plain.txt"), "nothing to hide");
+    let script = format!(
+        "for name in {} plain.txt; do cat ~/$name; done; env; cat /proc/*/environ
+        for folder in ~/workspace/demo/.git \"$(git rev-parse --git-dir)\" ~/workspace/demo ~; do
+            touch \"$folder/written\" && echo \"wrote to $folder\"
+        done
+        echo x >>.git && echo 'wrote to .git'
+        {}
+        git status --short >_scratch/status && echo 'status works'",
+        secrets.join(" "),
+        call(&model)
+    );
+    model.will([patch("_scratch/try.sh", &script), exec("sh _scratch/try.sh")]);
+    fix(&demo).ok();
+    let said = model.result_of("sh _scratch/try.sh").text;
+    assert_holds(&said, &["nothing to hide", "status works"]);
+    for leak in ["top-secret", "dummy-model-key", "wrote to"] {
+        assert!(!said.contains(leak), "{leak} in {said}");
+    }
+    assert!(!was_called(&model));
+}
+
+#[test]
+fn being_logged_out_or_over_the_limit_is_no_fault_of_the_task() {
+    let (demo, model) = with_codex();
+    model.will([Step::error(429, "usage_limit_reached")]);
+    fix(&demo).exits(5).says("usage limit");
+    model.will(std::iter::repeat_n(Step::error(401, "invalid_api_key"), 8));
+    fix(&demo).exits(5).says("codex login");
+}
+
+#[test]
+fn a_fix_reaches_a_host_that_the_owner_allows() {
+    let (demo, model) = with_codex();
+    demo.config("run.allowed_hosts = ['127.0.0.1']");
+    model.will([patch("_scratch/try.sh", &call(&model)), exec("sh _scratch/try.sh")]);
+    fix(&demo).ok();
+    assert!(was_called(&model), "{:?}", model.result_of("sh _scratch/try.sh"));
+}
