@@ -9,5 +9,6 @@ mod hooks;
 mod linear;
 mod race;
 mod real;
+mod schema;
 mod source;
 mod workers;
