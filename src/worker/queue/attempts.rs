@@ -76,6 +76,7 @@ impl State {
             }
         };
         history.mark_handled(fingerprint);
+        let commit = commit.or_else(|| history.last_run.take()?.commit);
         history.last_run = Some(LastRun { work, ended_at: now, commit });
         history.setback = None;
     }

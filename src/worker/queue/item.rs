@@ -127,7 +127,7 @@ pub struct TopicFacts {
     pub is_own: bool,
     #[serde(default)]
     pub head: String,
-    /// An earlier head, since which others have changed nothing of the diff.
+    /// An earlier head or an agent's fix, since which others have changed nothing of the diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub same_as: Option<String>,
     #[serde(default)]
@@ -180,7 +180,7 @@ pub struct History {
 pub struct LastRun {
     pub work: Work,
     pub ended_at: Timestamp,
-    /// The commit that a fix made, if it made one.
+    /// The commit that a fix made, until the request's head moves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
 }
@@ -250,12 +250,12 @@ impl Item {
     pub fn observe(&mut self, facts: Facts) {
         let history = &mut self.history;
         if let Some(topic) = &facts.topic {
-            let fix = history
-                .last_run
-                .as_mut()
-                .and_then(|run| run.commit.take_if(|commit| *commit == topic.head));
+            let has_moved = self.facts.topic.as_ref().is_some_and(|was| was.head != topic.head);
+            let is_head = |fix: &String| *fix == topic.head || topic.same_as.as_ref() == Some(fix);
+            let run = history.last_run.as_mut();
+            let fix = run.and_then(|run| run.commit.take_if(|fix| has_moved || is_head(fix)));
             // Once the agent's fix is pushed, a failure of the same job is news.
-            if topic.pipeline == PipelineState::Passed || fix.is_some() {
+            if topic.pipeline == PipelineState::Passed || fix.as_ref().is_some_and(is_head) {
                 history.handled.retain(|cause| !cause.is_job());
             }
             if topic.pipeline == PipelineState::Passed {

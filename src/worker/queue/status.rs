@@ -117,7 +117,8 @@ impl Row {
                 Hold::Running => (RunState::Running, None),
                 Hold::Snoozed => (RunState::Snoozed, None),
                 Hold::Muted => (RunState::Muted, None),
-                Hold::NothingToDo | Hold::Unchanged(_) => (RunState::Idle, None),
+                Hold::NothingToDo => (RunState::Idle, None),
+                Hold::Unchanged(_) => (RunState::Idle, after_a_run(item)),
                 Hold::GaveUp { .. } => (RunState::Failed, by_hand()),
                 Hold::BackingOff { .. } => (RunState::Failed, None),
                 Hold::Idle(_) => (RunState::Held, by_hand()),
@@ -148,6 +149,17 @@ impl Row {
             ..Self::default()
         }
     }
+}
+
+/// What a run has left for the owner, if it left no draft.
+fn after_a_run(item: &Item) -> Option<String> {
+    let commit = item.history.last_run.as_ref()?.commit.as_deref();
+    Some(match commit.and_then(|commit| commit.get(..7)) {
+        Some(commit) => {
+            format!("the agent's commit {commit} is not pushed; `agw-run open {}`", item.facts.task)
+        }
+        None => "read the briefing in `agw-run inbox`".into(),
+    })
 }
 
 fn line(text: &str) -> String {

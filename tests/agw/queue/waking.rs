@@ -71,6 +71,20 @@ fn a_request_stays_listed_after_the_owners_review() {
 }
 
 #[test]
+fn a_review_that_is_asked_for_after_the_owners_note_runs_once() {
+    for office in Office::both() {
+        let at = office.request("alice", "feat");
+        office.forge.world().review(at, OWNER, Some(Verdict::Commented), "");
+        office.polls_quietly();
+        office.forge.world().edit(at, |topic| topic.awaited.push(OWNER.into()));
+        assert_eq!(office.poll(), [FIRST]);
+        assert!(!office.task(FIRST).join("_scratch/context/since-last-review.patch").exists());
+        assert_eq!(office.queue_row(FIRST)["next"], "read the briefing in `agw-run inbox`");
+        office.polls_quietly();
+    }
+}
+
+#[test]
 fn a_note_sent_after_new_commits_does_not_pass_for_their_review() {
     for office in Office::both() {
         let at = office.request("alice", "feat");
@@ -124,8 +138,9 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         office.use_stand_in("date +%N >> mine.txt; git commit -qam Mend");
         let at = office.request(OWNER, "mine");
         let jobs = |jobs: &[(&str, JobState)]| office.forge.world().set_jobs(at, jobs);
-        let push_the_fix =
-            || office.git(office.task(FIRST), &["push", "-q", "origin", "HEAD:mine"]);
+        // Signing gives a commit another id too.
+        let push = "git commit -q --amend -m Signed; git push -q origin HEAD:mine";
+        let push_the_fix = || office.sh(office.task(FIRST), push);
         jobs(&[("test", JobState::Failed), ("build", JobState::Running)]);
         office.polls_quietly();
         assert_eq!(office.queue_row(FIRST)["action"], "Wait for the pipeline");
@@ -135,6 +150,7 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         assert_eq!(office.poll(), [FIRST]);
         assert_eq!(office.context(FIRST, "job-1.log"), "assertion failed\n");
         assert!(!office.context(FIRST, "pipeline.md").contains("lint"));
+        assert!(office.queue_row(FIRST)["next"].as_str().unwrap().contains("is not pushed"));
         jobs(&[("test", JobState::Failed)]);
         office.polls_quietly();
 

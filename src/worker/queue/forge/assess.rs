@@ -197,8 +197,7 @@ fn review(
         facts.need = Need::Review;
         facts.action = if again { "Review the new commits" } else { "Review" }.into();
         // GitLab names no head for some seconds after a request is opened.
-        let is_new = has_moved && !request.head.is_empty();
-        facts.fingerprint.extend(is_new.then(|| Cause::Head(diff.to_owned())));
+        facts.fingerprint.extend((!request.head.is_empty()).then(|| Cause::Head(diff.to_owned())));
     } else if waiting.iter().any(|it| it.has_joined) {
         facts.need = Need::Answer;
         facts.action = format!("Answer {}", count(waiting.len(), "thread"));

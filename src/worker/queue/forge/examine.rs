@@ -7,6 +7,7 @@ use super::compare::Commits;
 use super::places::Places;
 use crate::worker::App;
 use crate::worker::forge::{ForgeError, ForgeKind, Locator, Topic};
+use crate::worker::git::Repo;
 use crate::worker::queue::{Cause, Facts, Item, Listed};
 use crate::worker::source::Source;
 
@@ -44,10 +45,15 @@ impl Examiner<'_> {
         {
             facts = judge(&topic, Some(earlier));
         }
+        if at_this_head.is_none()
+            && let Some(fix) = self.pushed_fix(&facts, known)
+        {
+            facts = judge(&topic, Some(fix));
+        }
         let is_known_conflict = at_this_head.is_some_and(|it| it.has_conflict == Some(true));
         if (self.is_thorough || !is_known_conflict) && self.is_false_conflict(&topic, &facts) {
             topic.request.iter_mut().for_each(|request| request.has_conflict = None);
-            facts = judge(&topic, None);
+            facts = judge(&topic, facts.topic.and_then(|it| it.same_as));
         }
         Ok((topic, facts))
     }
@@ -78,6 +84,14 @@ impl Examiner<'_> {
             earlier.into_iter().find(|old| is_equal(commits, old))
         })?
         .map(str::to_owned)
+    }
+
+    /// The agent's last commit, if the head is what the task made of it: signed, or amended.
+    fn pushed_fix(&self, facts: &Facts, known: Option<&Item>) -> Option<String> {
+        let fix = known?.history.last_run.as_ref()?.commit.clone()?;
+        let task = self.places.task(&facts.task)?;
+        let tip = Repo::open(&task.clone).ok()?.commit(&task.branch_ref()).ok()??;
+        (tip == facts.topic.as_ref()?.head).then_some(fix)
     }
 
     /// Gitea says "not mergeable" while it is still checking.

@@ -58,8 +58,10 @@ pub fn work(
     let assignment = Assignment::new(source, topic, facts, remote)?;
     let mut request = assignment.request(app, kind_of(item.facts.work), true)?;
     if fresh.history.reviewed_head().is_none() {
-        request.reviewed_before =
-            fresh.facts.topic.as_ref().and_then(|topic| topic.reviewed_head.clone());
+        // Whoever asks again for the diff that the owner has seen wants all of it looked at.
+        let by_the_owner = fresh.facts.topic.as_ref().and_then(|it| it.reviewed_head.clone());
+        request.reviewed_before = by_the_owner
+            .filter(|head| !fresh.facts.fingerprint.contains(&Cause::Head(head.clone())));
     }
     // What an earlier run has dealt with is not done again for the sake of a new thread.
     let may_mend = fresh.history.pipeline_fixes < app.config.queue.pipeline_fixes;
