@@ -10,6 +10,7 @@ if [ "$(uname)" = Linux ]; then
     need bwrap bubblewrap
     need socat socat
     need zsh zsh
+    need strace strace
     need curl curl
 fi
 [ ${#missing[@]} -eq 0 ] && exit 0

@@ -9,14 +9,16 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::survey::{Survey, files_at};
-use super::tarball;
+use super::{VERSION, tarball};
+use crate::common::confined::Confined;
 use crate::common::{store, text};
 use crate::worker::App;
 use crate::worker::drafts;
 use crate::worker::git::Repo;
 use crate::worker::git::patch::PLAIN;
-use crate::worker::task::Task;
+use crate::worker::task::{Task, TaskName};
 
+const SUMMARY: &str = "archive.json";
 const RESTORE: &str = r#"
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "${1:?usage: sh restore.sh NEW_FOLDER [CLONE]}"
@@ -36,6 +38,7 @@ echo "Restored in $folder"
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Archive {
+    pub task: String,
     pub folder: PathBuf,
     pub files: usize,
     pub commits: usize,
@@ -46,7 +49,7 @@ pub struct Archive {
 
 impl fmt::Display for Archive {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { folder, files, commits, unsent_drafts, left_out } = self;
+        let Self { folder, files, commits, unsent_drafts, left_out, .. } = self;
         writeln!(f, "Archive: {}", folder.display())?;
         writeln!(f, "  files: {files}, commits: {commits}, unsent drafts: {unsent_drafts}")?;
         if !left_out.is_empty() {
@@ -71,16 +74,31 @@ impl Archive {
         let partial = archives.join(format!(".{}", task.name));
         store::remove(&partial)?;
         store::make_folder(&partial)?;
-        let mut archive = Self { folder: partial.clone(), ..Self::default() };
+        let mut archive =
+            Self { task: task.name.to_string(), folder: partial.clone(), ..Self::default() };
         archive.fill(task).inspect_err(|_| drop(store::remove(&partial)))?;
         let time = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
         archive.folder = archives.join(format!("{}-{time}", task.name));
         while archive.folder.exists() {
             archive.folder.as_mut_os_string().push("+");
         }
+        store::write_json(&partial.join(SUMMARY), VERSION, &archive)?;
         let rename = std::fs::rename(&partial, &archive.folder);
         store::writing(&archive.folder, rename.and_then(|()| File::open(&archives)?.sync_all()))?;
         Ok(archive)
+    }
+
+    pub(super) fn latest(app: &App, task: &TaskName) -> Result<Option<Self>> {
+        let archives = app.dirs.state.join("archives");
+        let names = Confined::new(&archives).list("");
+        for name in names.iter().rev().filter(|name| name.starts_with(task.as_str())) {
+            let folder = archives.join(name);
+            let found = store::read_json::<Self>(&folder.join(SUMMARY), VERSION)?;
+            if let Some(archive) = found.filter(|it| it.task == task.as_str()) {
+                return Ok(Some(Self { folder, ..archive }));
+            }
+        }
+        Ok(None)
     }
 
     fn fill(&mut self, task: &Task) -> Result<()> {
@@ -158,7 +176,7 @@ impl Archive {
     }
 
     fn add_folders(&self, tarball: &str, root: &Path, is_wanted: fn(&str) -> bool) -> Result<()> {
-        let names = crate::common::confined::Confined::new(root).list("");
+        let names = Confined::new(root).list("");
         let wanted = names.iter().filter(|name| is_wanted(name));
         let files: Result<std::collections::BTreeSet<_>> =
             wanted.flat_map(|name| files_at(root, Path::new(name))).collect();

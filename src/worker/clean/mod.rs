@@ -10,6 +10,7 @@ mod tarball;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use archive::Archive;
@@ -19,6 +20,7 @@ use super::drafts::Store;
 use super::forge::TopicState;
 use super::git::{Repo, worktree};
 use super::publish::{Desk, send_lock};
+use super::queue::State;
 use super::task::{Holder, Task, TaskLock, TaskName};
 use super::ticket::Link;
 use crate::common::error::{Hint, problem};
@@ -52,7 +54,7 @@ fn unfinished(task: &Task) -> Result<Option<Archive>> {
 
 /// Why the task may go, such as "merged". None while the forge says that it is open, or if the
 /// task has no request or ticket. A forge that does not answer is an error, never a reason.
-pub fn reason(app: &App, task: &Task) -> Result<Option<&'static str>> {
+fn reason(app: &App, task: &Task) -> Result<Option<&'static str>> {
     if unfinished(task)?.is_some() {
         return Ok(Some("half removed"));
     }
@@ -68,8 +70,68 @@ pub fn reason(app: &App, task: &Task) -> Result<Option<&'static str>> {
     })
 }
 
+pub enum Sweep {
+    Removed {
+        reason: &'static str,
+        archive: Archive,
+    },
+    /// Its request is over, but the task is not agw's to remove now.
+    Kept {
+        reason: &'static str,
+        why: String,
+    },
+}
+
+impl Sweep {
+    pub fn describe(&self, name: &TaskName) -> String {
+        match self {
+            Self::Removed { reason, archive } => {
+                format!("Removed {name}, which is {reason}.\n{archive}")
+            }
+            Self::Kept { reason, why } => format!("{name} is {reason}, but {why}."),
+        }
+    }
+}
+
+/// Removes the task if the forge says, now, that it is merged or closed.
+pub fn if_over(app: &App, name: &TaskName) -> Result<Option<Sweep>> {
+    let sweep = || {
+        let task = Task::open(app, name)?;
+        let Some(reason) = reason(app, &task)? else { return Ok(None) };
+        let in_use = TaskLock::holder(app, name)?.map(|_| "it is in use, so it stays".to_owned());
+        let not_ours = || refuse_others_folder(&task).err().map(|why| why.to_string());
+        anyhow::Ok(Some(match in_use.or_else(not_ours) {
+            Some(why) => Sweep::Kept { reason, why },
+            None => Sweep::Removed { reason, archive: remove(app, name)? },
+        }))
+    };
+    sweep().with_context(|| format!("{name} stays"))
+}
+
+/// The poller's clean-up of one feed's tasks that have been over for longer than the grace period.
+pub fn after_grace(app: &App, state: &State, feed: &str) -> Vec<Result<String>> {
+    let (now, grace) = (Timestamp::now(), app.config.queue.clean_after);
+    let has_waited = |at: Timestamp| at.checked_add(grace).is_ok_and(|due| due <= now);
+    let items = state.items_of(feed);
+    let due = items.values().filter(|item| item.facts.closed_at.is_some_and(has_waited));
+    let due: Vec<&str> = due.map(|item| &*item.facts.task).collect();
+    let names = Task::names(app).into_iter().filter(|name| due.contains(&name.as_str()));
+    names
+        .filter_map(|name| match if_over(app, &name).transpose()? {
+            Ok(Sweep::Kept { .. }) => None,
+            swept => Some(swept.map(|it| it.describe(&name))),
+        })
+        .collect()
+}
+
 /// Refuses a task that is running or open, and a folder that agw did not make.
 pub fn remove(app: &App, name: &TaskName) -> Result<Archive> {
+    if Task::find(app, name)?.is_none()
+        && let Some(archive) = Archive::latest(app, name)?
+    {
+        delete(&app.dirs.state.join(TRASH).join(name.as_str()))?;
+        return Ok(archive);
+    }
     Task::open(app, name)?;
     let lock = TaskLock::take(app, name, Holder::Worker)?;
     let task = Task::open(app, name)?;
@@ -138,10 +200,12 @@ fn delete(folder: &Path) -> Result<()> {
 
 /// Takes the worktree's registration, agw's refs and, if agw made it, the branch.
 fn leave_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
-    let _clone = repo.lock()?;
+    let (_clone, trash) = (repo.lock()?, repo.common.join("agw-trash"));
     if let Some(git_dir) = worktree::registered(repo, &task.folder) {
-        discard(&git_dir, &repo.common.join("agw-trash"))?;
+        discard(&git_dir, &trash)?;
     }
+    // The clone's lock makes all of it ours, with whatever a killed clean-up left.
+    delete(&trash)?;
     let list = |format: &str, pattern: &str| {
         repo.git().args(["for-each-ref", &format!("--format={format}"), pattern]).text()
     };

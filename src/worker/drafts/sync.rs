@@ -17,7 +17,7 @@ use crate::worker::task::Task;
 pub enum Changes<'a> {
     ByOwner,
     LeftToTheWatch,
-    InRun { began: SystemTime, author_of: &'a dyn Fn(&str) -> Author, has_ended: bool },
+    InRun { began: SystemTime, author_of: &'a dyn Fn(&str, SystemTime) -> Author, has_ended: bool },
 }
 
 impl Store<'_> {
@@ -67,7 +67,10 @@ impl Store<'_> {
         let is_same = (&file.text, &file.fault) == (&draft.current.text, &draft.current.fault);
         let by = match changes {
             Changes::InRun { began, .. } if is_same && file.modified <= began => return Ok(()),
-            Changes::InRun { author_of, .. } if file.fault.is_none() => author_of(&draft.file),
+            Changes::InRun { .. } if is_same && draft.is_the_owners() => return Ok(()),
+            Changes::InRun { author_of, .. } if file.fault.is_none() => {
+                author_of(&draft.file, file.modified)
+            }
             Changes::InRun { .. } => Author::Agent,
             _ => Author::Owner,
         };
@@ -88,6 +91,10 @@ impl Store<'_> {
     /// A file gets the number that its name begins with, before any other can be given it.
     fn add(&mut self, found: BTreeMap<String, File>, changes: Changes) -> Result<()> {
         let by = if matches!(changes, Changes::ByOwner) { Author::Owner } else { Author::Agent };
+        if let Changes::InRun { author_of, .. } = changes {
+            // A new file is the agent's in any case, but its write is now accounted for.
+            found.iter().for_each(|(name, file)| _ = author_of(name, file.modified));
+        }
         let mut later = Vec::new();
         for (name, file) in found {
             match self.free_number_in(&name) {

@@ -3,6 +3,7 @@
 //! Each version is taken into the journal as it appears, so neither a crash nor the agent's next
 //! write can lose one. A change to a draft that no tool call has named is the owner's.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -19,31 +20,48 @@ use crate::worker::task::Task;
 const TICK: Duration = Duration::from_millis(100);
 /// How late the news of a tool call may reach us.
 const SLACK: Duration = Duration::from_millis(500);
+/// How long one write of a file may go on showing changes.
+const ONE_WRITE: Duration = Duration::from_secs(1);
 
-/// The command or path of each tool call so far. One that only reads counts as empty.
 #[derive(Default)]
-struct Calls(Mutex<Vec<String>>);
+struct Calls {
+    /// The command or path of each tool call so far. One that only reads counts as empty.
+    subjects: Vec<String>,
+    /// The modification times of each file that were put down to the agent.
+    explained: BTreeMap<String, BTreeSet<SystemTime>>,
+}
+
+type Shared = Mutex<Calls>;
+
+fn lock(calls: &Shared) -> MutexGuard<'_, Calls> {
+    calls.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl Calls {
-    fn so_far(&self) -> MutexGuard<'_, Vec<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn author_of(&self, file: &str) -> Author {
-        let may_write = |call: &String| {
-            let is_one_other_file = call.ends_with(".md") && !call.contains(char::is_whitespace);
-            call.contains(file) || (call.contains("draft") && !is_one_other_file)
+    /// A command may write any number of times. A tool that writes one file explains one change.
+    fn explain(&mut self, file: &str, modified: SystemTime) -> bool {
+        let is_path = |call: &&String| {
+            let path = call.strip_suffix(".md").and_then(|it| it.rsplit_once("_scratch/drafts/"));
+            path.is_some() && (call.starts_with('/') || !call.contains(char::is_whitespace))
         };
+        let (paths, commands): (Vec<_>, Vec<_>) = self.subjects.iter().partition(is_path);
+        let writes = paths.iter().filter(|path| path.ends_with(&format!("/{file}"))).count();
+        let explained = self.explained.entry(file.to_owned()).or_default();
         // Until a harness has reported a call, its silence proves nothing.
-        let is_agents = || {
-            let calls = self.so_far();
-            calls.is_empty() || calls.iter().any(may_write)
-        };
-        if !is_agents() {
-            thread::sleep(SLACK);
-        }
-        if is_agents() { Author::Agent } else { Author::Owner }
+        let is_agents = self.subjects.is_empty()
+            || commands.iter().any(|call| call.contains(file) || call.contains("draft"))
+            || writes > explained.len()
+            || explained.last().is_some_and(|last| modified <= *last + ONE_WRITE);
+        explained.extend(is_agents.then_some(modified));
+        is_agents
     }
+}
+
+fn author_of(calls: &Shared, file: &str, modified: SystemTime) -> Author {
+    if !lock(calls).explain(file, modified) {
+        thread::sleep(SLACK.saturating_sub(modified.elapsed().unwrap_or_default()));
+    }
+    if lock(calls).explain(file, modified) { Author::Agent } else { Author::Owner }
 }
 
 pub struct Watch {
@@ -51,7 +69,7 @@ pub struct Watch {
     began: SystemTime,
     /// How long the journal was.
     known: usize,
-    calls: Arc<Calls>,
+    calls: Arc<Shared>,
     thread: Option<(Sender<()>, JoinHandle<()>)>,
     _lock: Lock,
 }
@@ -62,7 +80,7 @@ impl Watch {
         let mut store = Store::open(task)?;
         store.saw(Author::Agent, given)?;
         let _lock = Lock::acquire(&Store::watch_lock(task))?;
-        let (began, calls) = (SystemTime::now(), Arc::<Calls>::default());
+        let (began, calls) = (SystemTime::now(), Arc::<Shared>::default());
         let (stop, stopped) = mpsc::channel();
         let (watched, shared) = (task.clone(), calls.clone());
         let thread = thread::spawn(move || {
@@ -81,7 +99,11 @@ impl Watch {
 
     pub fn saw_call(&self, tool: &str, subject: &str) {
         let only_reads = matches!(tool, "Read" | "Grep" | "Glob");
-        self.calls.so_far().push(if only_reads { String::new() } else { subject.to_owned() });
+        lock(&self.calls).subjects.push(if only_reads {
+            String::new()
+        } else {
+            subject.to_owned()
+        });
     }
 
     /// After the run: puts the owner's edits back, and returns the drafts that the run wrote.
@@ -105,8 +127,26 @@ impl Drop for Watch {
     }
 }
 
-fn sync(task: &Task, began: SystemTime, calls: &Calls, has_ended: bool) -> Result<Vec<Draft>> {
+fn sync(task: &Task, began: SystemTime, calls: &Shared, has_ended: bool) -> Result<Vec<Draft>> {
     let mut store = Store::lock(task)?;
-    store.sync(Changes::InRun { began, author_of: &|file| calls.author_of(file), has_ended })?;
+    let author_of = &|file: &str, modified| author_of(calls, file, modified);
+    store.sync(Changes::InRun { began, author_of, has_ended })?;
     Ok(store.pending())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_write_explains_one_change() {
+        let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        let subjects = vec!["/my work/_scratch/drafts/01-a.md".into(), "cargo test".into()];
+        let mut calls = Calls { subjects, ..Calls::default() };
+        assert!(!calls.explain("02-b.md", at(10)));
+        assert!(calls.explain("01-a.md", at(10)) && calls.explain("01-a.md", at(10)));
+        assert!(!calls.explain("01-a.md", at(60)));
+        calls.subjects.push("sed -i s/a/b/ _scratch/drafts/*".into());
+        assert!(calls.explain("01-a.md", at(70)) && calls.explain("01-a.md", at(80)));
+    }
 }

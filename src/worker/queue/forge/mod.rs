@@ -36,4 +36,8 @@ impl Feed for ForgeConfig {
     fn work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending> {
         launch::work(app, self, item, stop)
     }
+
+    fn tidy(&self, app: &App, state: &State) -> Vec<anyhow::Result<String>> {
+        crate::worker::clean::after_grace(app, state, &self.name())
+    }
 }
