@@ -183,7 +183,8 @@ fn serve(server: &Server, world: &Mutex<World>, routes: &Mutex<Vec<Route>>) {
     let mut hung = Vec::new();
     for mut request in server.incoming_requests() {
         let mut body = Vec::new();
-        if request.as_reader().read_to_end(&mut body).is_err() {
+        let read = request.as_reader().read_to_end(&mut body);
+        if read.is_err() || request.body_length().is_some_and(|length| body.len() < length) {
             continue;
         }
         let mut world = world.lock().unwrap_or_else(PoisonError::into_inner);

@@ -139,15 +139,11 @@ impl Harness for Claude {
         let claude = Process::new(program()?)
             .dir(&task.folder)
             .args(["--settings", &settings::interactive(&guard, &shared).to_string()])
-            .args(session.into_iter().flat_map(|id| ["--resume", id]))
-            .arg("--add-dir")
-            .arg(shared);
+            .args(session.into_iter().flat_map(|id| ["--resume", id]));
+        // No `--add-dir`: it would load the skills and agents that others put in that folder.
         Ok(match task.is_own {
             true => claude,
-            false => claude
-                .arg(&task.folder)
-                .args(["--setting-sources", "user", "--strict-mcp-config"])
-                .envs([LOAD_CLAUDE_MD]),
+            false => claude.args(["--setting-sources", "user", "--strict-mcp-config"]),
         })
     }
 }

@@ -60,6 +60,7 @@ pub fn interactive(guard: &Guard, shared: &Path) -> Value {
     json!({
         "disableAllHooks": false,
         "claudeMdExcludes": [below(shared)],
+        "permissions": {"additionalDirectories": [shared]},
         "hooks": {"PreToolUse": guard_hook(&guard.program, &guard.args)},
     })
 }

@@ -1,0 +1,127 @@
+//! Pushing to the owner's request.
+
+use super::scene::{FILE, Scene};
+use crate::forges::OWNER;
+use crate::support::{write, write_script};
+
+fn fix(scene: &Scene) -> String {
+    scene.draft(1, "kind: push", "Tested by hand.");
+    scene.commit(&scene.folder(), "Fix the cart", &[(FILE, "fixed\n")])
+}
+
+#[test]
+fn only_the_commit_goes_out_with_no_tag_and_no_hook() {
+    for scene in Scene::on_both(OWNER) {
+        let (_, thread) = scene.thread("Fix this.");
+        let ran = scene.root.join("hook-ran");
+        for hook in ["pre-push", "reference-transaction"] {
+            let script = format!("#!/bin/sh\ntouch '{}'\n", ran.display());
+            write_script(scene.folder().join(".hooks").join(hook), &script);
+        }
+        write(scene.folder().join(".gitlab-ci.yml"), "test: {}\n");
+        let commit = fix(&scene);
+        scene.sh(
+            &scene.clone,
+            &format!(
+                "git tag -am private private {commit}; git branch feature origin/feature
+            git config push.followTags true; git config core.hooksPath .hooks"
+            ),
+        );
+        let before = scene.git(&scene.clone, &["rev-parse", "feature", "origin/feature"]);
+        scene.draft(
+            2,
+            &format!("kind: reply\nthread: {thread}"),
+            &format!("Fixed in {commit:.7}."),
+        );
+
+        scene.post(2).exits(1).says("not on the remote; push it first");
+        let pushed = scene.post(1).ok().says("Fix the cart (Owner)").says("+fixed");
+        pushed.says("It changes CI files: .gitlab-ci.yml").says("is now behind");
+        scene.post(2).ok();
+        assert_eq!(scene.remote(&["rev-parse", "feature"]), commit);
+        let refs =
+            scene.remote(&["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags"]);
+        assert_eq!(refs, "feature\nmain");
+        assert_eq!(scene.git(&scene.clone, &["rev-parse", "feature", "origin/feature"]), before);
+        assert!(!ran.exists());
+    }
+}
+
+#[test]
+fn a_later_commit_needs_a_yes_of_its_own() {
+    let scene = Scene::own();
+    fix(&scene);
+    let (shown, before) = (scene.listed(1), scene.request().head);
+    scene.commit(&scene.folder(), "Unseen", &[("more.txt", "x\n")]);
+    scene
+        .agw(&["post", scene.task, "1", "--yes", "--hash", shown["hash"].as_str().unwrap()])
+        .exits(1);
+    assert_eq!(scene.remote(&["rev-parse", "feature"]), before);
+}
+
+#[test]
+fn a_colleagues_commit_is_never_overwritten() {
+    let scene = Scene::own();
+    fix(&scene);
+    let theirs = scene.copy.push_files("feature", &[("theirs.txt", "x\n")]);
+    scene.post(1).exits(1).says("stale").says("has moved");
+    assert_eq!(scene.remote(&["rev-parse", "feature"]), theirs);
+}
+
+#[test]
+fn the_lease_holds_when_the_branch_moves_after_the_last_check() {
+    let scene = Scene::own();
+    fix(&scene);
+    let (git, bare) = (scene.sh("/", "command -v git"), scene.forge.world().bare("alice/shop"));
+    let rewind = format!("{git} -C '{}' branch -f feature main", bare.display());
+    let shim = format!(
+        "#!/bin/sh\ncase \"$*\" in *force-with-lease*) {rewind} ;; esac\nexec {git} \"$@\"\n"
+    );
+    write_script(scene.bin.join("git"), &shim);
+    scene.post(1).exits(1).says("has moved since you were shown it");
+    assert_eq!(scene.remote(&["rev-parse", "feature"]), scene.remote(&["rev-parse", "main"]));
+}
+
+#[test]
+fn a_rewritten_branch_is_shown_as_a_force_push() {
+    let scene = Scene::own();
+    scene.git(scene.folder(), &["reset", "-q", "--soft", "HEAD~"]);
+    let commit = fix(&scene);
+    scene.post(1).ok().says("This is a force-push");
+    assert_eq!(scene.remote(&["rev-parse", "feature"]), commit);
+}
+
+#[test]
+fn another_persons_request_is_never_pushed_to() {
+    let scene = Scene::review();
+    fix(&scene);
+    scene.post(1).exits(1).says("this is alice's request");
+}
+
+#[test]
+fn a_request_from_a_fork_is_pushed_to_the_fork() {
+    let scene = Scene::own();
+    let (upstream, fork) = (scene.request().head, scene.forge.world().bare("owner/shop"));
+    scene.remote(&["clone", "-q", "--bare", ".", fork.to_str().unwrap()]);
+    scene.forge.world().topics[0].source_project = "owner/shop".into();
+    let commit = fix(&scene);
+    scene.post(1).ok().says("owner/shop.git");
+    assert_eq!(scene.git(fork, &["rev-parse", "feature"]), commit);
+    assert_eq!(scene.remote(&["rev-parse", "feature"]), upstream);
+}
+
+#[test]
+fn an_owner_who_signs_is_shown_signed_commits_and_replies_cite_those() {
+    let scene = Scene::own();
+    let unsigned = fix(&scene);
+    scene.draft(2, "kind: note", &format!("Fixed in {unsigned:.8}."));
+    let signer = "#!/bin/sh\ncat >/dev/null\nprintf '\\n[GNUPG:] SIG_CREATED \\n' >&2\n\
+                  printf '%s\\n' '-----BEGIN PGP SIGNATURE-----' x '-----END PGP SIGNATURE-----'\n";
+    write_script(scene.bin.join("gpg"), signer);
+    scene.git(&scene.clone, &["config", "commit.gpgSign", "true"]);
+    assert_eq!(scene.listed(1)["state"], "unsigned");
+    scene.post(1).ok();
+    scene.post(2).ok();
+    assert!(scene.remote(&["cat-file", "commit", "feature"]).contains("gpgsig"));
+    assert_eq!(scene.posted(), [format!("Fixed in {:.8}.", scene.request().head)]);
+}
