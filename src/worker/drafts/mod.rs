@@ -28,6 +28,12 @@ pub fn pending(task: &Task) -> anyhow::Result<Vec<Draft>> {
     Ok(Store::open(task)?.pending())
 }
 
+/// The files that hold the owner's words, from the task's folder. No command of a run may write them.
+pub fn owners_files(task: &Task) -> anyhow::Result<Vec<String>> {
+    let owners = pending(task)?.into_iter().filter(Draft::is_the_owners);
+    Ok(owners.map(|draft| files::path(&draft.file).display().to_string()).collect())
+}
+
 /// A draft written by hand counts the lines that the folder shows now, and set-up may move it on.
 /// Whatever fails here fails again, and is reported, when the drafts are next read.
 pub fn before_set_up(app: &App, name: &TaskName) {

@@ -160,6 +160,8 @@ impl Store<'_> {
         for draft in closed.cloned().collect::<Vec<_>>() {
             let path = files::path(&draft.file);
             match files::read(self.task, &draft.file) {
+                // An editor that saves by renaming has put it back, and it is a new draft.
+                _ if draft.end == Some(End::Withdrawn) => {}
                 // The journal lacks these bytes: they came too late, or are no text.
                 Some(file) if file.fault.is_some() || file.text != draft.current.text => {
                     self.task.files().make_folder(HISTORY)?;

@@ -176,15 +176,22 @@ fn page(frame: &mut Frame, inbox: &mut Inbox, area: Rect) {
     let mut head = wrap(&head, width);
     // What does not fit above the body scrolls with it.
     let overflow = head.split_off(if head.len() > room / 2 { 0 } else { head.len() });
+    let is_new = inbox.wrapped.is_none() && inbox.scroll == 0 && overflow.is_empty();
     let (_, body) = inbox
         .wrapped
         .take()
         .filter(|(was, _)| *was == width)
         .unwrap_or_else(|| (width, wrap(&inbox.body, width)));
     let (height, total) = (room - head.len(), overflow.len() + body.len());
+    let last_posted = body.iter().rposition(|row| row.margin == POSTED).map_or(0, |at| at + 1);
+    if is_new {
+        // A long thread gives way to the text to post, but keeps most of the room.
+        let first_posted = body.iter().position(|row| row.margin == POSTED).unwrap_or(0);
+        inbox.scroll =
+            last_posted.saturating_sub(height).min(first_posted.saturating_sub(height * 2 / 3));
+    }
     (inbox.height, inbox.scroll) = (height, inbox.scroll.min(total.saturating_sub(height)));
     let end = total.min(inbox.scroll + height);
-    let last_posted = body.iter().rposition(|row| row.margin == POSTED).map_or(0, |at| at + 1);
     inbox.is_read |= end >= overflow.len() + last_posted;
 
     let mut block = pane().title(tabs(inbox, width)).padding(Padding::horizontal(1));

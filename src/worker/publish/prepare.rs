@@ -212,7 +212,8 @@ fn inline(desk: &Desk, review: &mut Review, place: &Place) -> Result<Plan> {
 
 /// The thread, if it is as the draft's author left it.
 fn thread<'a>(desk: &'a Desk, review: &mut Review, id: &str) -> Result<&'a Thread> {
-    let topic = open_topic(desk, review, &format!("thread {id}"))?;
+    let shown = if id.len() == 40 { short(id) } else { id };
+    let topic = open_topic(desk, review, &format!("thread {shown}"))?;
     let thread = threads::find(topic, id).ok_or_else(|| {
         blocked(format!("{} has no thread {id}; correct `thread`, or reject this", topic.locator))
     })?;

@@ -56,7 +56,7 @@ pub struct Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} of {}", self.branch, mask::mask(&self.url))
+        write!(f, "branch {} of {}", self.branch, mask::mask(&self.url))
     }
 }
 

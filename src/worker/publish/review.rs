@@ -82,6 +82,19 @@ impl Desk<'_> {
         let draft = store.get(id)?.clone();
         let file_agrees = store.file_agrees(&draft);
         drop(store);
+        self.check(draft, file_agrees)
+    }
+
+    /// [`Self::review`] of each draft that waits, in the order in which to send them.
+    pub fn review_all(&self) -> Result<Vec<Review>> {
+        let store = Store::open(self.task)?;
+        let pending = store.pending().into_iter().map(|draft| (store.file_agrees(&draft), draft));
+        let pending: Vec<(bool, Draft)> = pending.collect();
+        drop(store);
+        pending.into_iter().map(|(file_agrees, draft)| self.check(draft, file_agrees)).collect()
+    }
+
+    fn check(&self, draft: Draft, file_agrees: bool) -> Result<Review> {
         let mut review = Review {
             task: self.task.name.clone(),
             body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
@@ -108,7 +121,7 @@ impl Desk<'_> {
             _ => None,
         };
         if let Some(end) = end {
-            Store::open(self.task)?.close(id, end)?;
+            Store::open(self.task)?.close(review.draft.id, end)?;
         } else if review.plan.is_ok() && !file_agrees {
             review.plan = Err(Hold::Blocked("an agent is revising its file; try again".into()));
         }

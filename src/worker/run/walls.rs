@@ -71,6 +71,7 @@ fn protect(task: &Task, request: &RunRequest, walls: &mut Walls) -> anyhow::Resu
 
     let mut inside: Vec<String> = STEERING.map(str::to_owned).into();
     inside.extend(steers_owners_git(task)?);
+    inside.extend(crate::worker::drafts::owners_files(task)?);
     if request.kind != RunKind::Fix {
         inside
             .extend(task.files().list("").into_iter().filter(|name| !RESERVED.contains(&&**name)));

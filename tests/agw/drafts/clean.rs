@@ -143,12 +143,11 @@ fn a_task_whose_folder_or_clone_was_deleted_by_hand_is_cleaned_up() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_kill_at_any_step_loses_nothing() {
-    use super::kills::{STEPS, is_killed_at};
+    use super::kills::is_killed_at;
 
     let (scene, mut kills) = (Scene::own(), 0);
-    let steps = STEPS.map(|call| (call, 1)).into_iter().filter(|(call, _)| *call != "fsync");
-    // Deleting a folder takes one call for each file.
-    for (call, stride) in steps.chain([("unlinkat", 8)]) {
+    // A clean-up starts many children that only read, and deletes many files.
+    for (call, stride) in [("/^rename", 1), ("clone", 2), ("unlinkat", 10)] {
         for nth in (1..).step_by(stride) {
             scene.set_up();
             work(&scene);

@@ -60,6 +60,21 @@ fn an_edit_in_the_middle_of_a_real_run_stands() {
 }
 
 #[test]
+fn a_script_of_a_real_run_cannot_write_over_the_owners_draft() {
+    let (mut scene, model) = (Scene::own(), Model::start());
+    scene.draft(1, "kind: note", "Mine.");
+    scene.owner.sandbox.use_real_claude(&model);
+    write_script(
+        scene.folder().join("fmt.sh"),
+        "for f in _scratch/*/01*; do echo x >>$f; done; touch ran",
+    );
+    model.will([Step::bash("sh fmt.sh")]);
+    scene.agw(&[scene.task, "--prompt", "Go on."]).ok();
+    assert!(scene.folder().join("ran").exists());
+    assert_eq!(scene.listed(1)["body"], "Mine.");
+}
+
+#[test]
 fn a_git_clean_loses_no_draft() {
     let scene = Scene::review();
     run_writing(&scene, "Kept.");

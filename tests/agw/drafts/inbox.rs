@@ -42,6 +42,15 @@ fn a_draft_is_shown_whole_at_either_size() {
 }
 
 #[test]
+fn a_reply_to_a_long_thread_opens_on_its_text() {
+    let scene = Scene::own();
+    let (_, thread) = scene.thread(&format!("{}So why?", "Words.\n".repeat(40)));
+    scene.draft(1, &format!("kind: reply\nthread: {thread}"), "Because.");
+    let screen = Terminal::start(&scene, SMALL, &["inbox"]).shows("┃ Because.");
+    assert!(screen.contains("│ So why?"), "{screen}");
+}
+
+#[test]
 fn each_key_does_what_the_help_says() {
     let mut scene = Scene::review();
     write_script(scene.bin.join("editor"), "#!/bin/sh\necho \"$1\" >>\"$2\"\n");

@@ -2,10 +2,8 @@
 
 use crate::support::{Ran, Sandbox};
 
-/// `clone` starts a child. The others put something on disk.
-pub const STEPS: [&str; 4] = ["clone", "/^rename", "fsync", "fdatasync"];
-
-/// Runs `agw-run`, and kills it at its `nth` such call. False if it ended before that.
+/// Runs `agw-run`, and kills it at its `nth` such call; `clone` starts a child.
+/// False if it ended before that.
 pub fn is_killed_at(sandbox: &Sandbox, (call, nth): (&str, usize), args: &[&str]) -> bool {
     let mut strace = sandbox.command("strace");
     strace.args(["-o", "/dev/null", "-e", &format!("trace={call}")]);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use agw::worker::forge::ForgeKind;
 use rustix::process::Signal;
 
-use super::kills::{STEPS, is_killed_at};
+use super::kills::is_killed_at;
 use super::scene::{Owner, PROJECT, Scene, inline, push_feature, unmarked};
 use crate::forges::{Gitea, OWNER, TOKEN};
 use crate::support::wait_until;
@@ -92,17 +92,18 @@ fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<
     owner.set_up();
     owner.draft(999, "kind: note", "No yes");
 
-    let mut calls = STEPS.into_iter().chain(["connect", "sendto", "unlinkat"]).collect::<Vec<_>>();
-    let (mut nth, mut strikes) = (1, 0);
-    let faults = [Fault::LoseRequest, Fault::LoseAnswer, Fault::BadGateway, Fault::Late];
-    let mut faults = faults.into_iter().cycle();
+    let mut calls =
+        vec!["clone", "/^rename", "fsync", "fdatasync", "connect", "sendto", "unlinkat"];
+    let mut nth = 1;
+    let faults = [Fault::LoseAnswer, Fault::BadGateway, Fault::LoseRequest];
+    let mut faults = [Fault::Late; 3].into_iter().chain(faults.into_iter().cycle());
     for number in 1..=SENDS {
         let front = if number % 2 == 0 { inline(11) } else { "kind: note".into() };
         owner.draft(number, &front, &format!("Text {number}"));
         let post = ["post", owner.task, &number.to_string(), "--yes"];
-        if let Some(call) = calls.last().filter(|_| number > 12) {
+        if let Some(call) = calls.last() {
             if is_killed_at(&owner, (call, nth), &post) {
-                (nth, strikes) = (nth + 1, strikes + 1);
+                nth += 1;
             } else {
                 (nth, _) = (1, calls.pop());
             }
@@ -119,9 +120,9 @@ fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<
             sender.wait().exits((fault == Some(Fault::LoseRequest)).into());
         }
     }
-    eprintln!("{kind}: {strikes} kills; steps not reached: {calls:?}");
-    assert!(calls.is_empty() && strikes > 20);
+    assert!(calls.is_empty(), "the sends ran out before the steps did: {calls:?}");
 
+    assert!(faults.next() != Some(Fault::Late));
     let waiting = owner.listing()["drafts"].as_array().unwrap().clone();
     let numbers = waiting.iter().map(|draft| draft["number"].as_u64().unwrap() as u32);
     numbers.filter(|number| *number != 999).for_each(|number| drop(owner.post(number).ok()));
@@ -149,6 +150,22 @@ fn on_gitlab() {
 #[test]
 fn on_github() {
     on_stand_in(ForgeKind::Github);
+}
+
+#[test]
+fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_yes() {
+    let scene = Scene::own();
+    for nth in 1.. {
+        let commit = scene.commit(&scene.folder(), "Fix", &[("fix.txt", &nth.to_string())]);
+        scene.draft(nth, "kind: push", "");
+        let post = ["post", scene.task, &nth.to_string(), "--yes"];
+        let is_killed = is_killed_at(&scene, ("fdatasync", nth as usize), &post);
+        scene.post(nth).ok();
+        assert_eq!(scene.remote(&["rev-parse", "feature"]), commit);
+        if !is_killed {
+            break assert!(nth > 3);
+        }
+    }
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn another_persons_hooks_and_servers_do_not_run() {
 
     model.will([Step::bash("git status"), Step::text("Nothing is changed.")]);
     let terminal = Terminal::start(&scene, (120, 50), &["open", scene.task]);
-    terminal.shows("shortcuts");
+    terminal.shows("shift+tab");
     ask(&terminal, "What is the status");
     terminal.shows("Nothing is changed.");
     assert!(!ran.exists());

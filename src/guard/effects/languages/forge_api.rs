@@ -45,7 +45,9 @@ impl Tracer<'_> {
         let endpoint =
             arguments.operands.first().map(|endpoint| endpoint.to_lowercase()).unwrap_or_default();
         let reads = match method.as_deref() {
-            _ if has_body || overrides || (arguments.operands.len() != 1 && !fields.is_empty()) => false,
+            _ if has_body || overrides || (arguments.operands.len() != 1 && !fields.is_empty()) => {
+                false
+            }
             None | Some("POST" | "GET") if endpoint.trim_matches('/') == "graphql" => {
                 let is_query = |(name, text): &(&str, &str)| {
                     if *name == "query" {

@@ -8,18 +8,15 @@ use serde_json::{Value, json};
 
 use crate::common::text;
 use crate::worker::App;
-use crate::worker::drafts::{self, Draft, Store};
+use crate::worker::drafts::{Draft, Store};
 use crate::worker::publish::{Desk, Hold, Review};
 use crate::worker::task::Task;
 
 const FORMAT_VERSION: u32 = 1;
 
 pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
-    let desk = Desk::new(app, task, !json);
-    let reviews: Result<Vec<Review>> =
-        drafts::pending(task)?.iter().map(|draft| desk.review(draft.id)).collect();
     // A review closes a draft that has been sent, or has lost its point.
-    let mut reviews = reviews?;
+    let mut reviews = Desk::new(app, task, !json).review_all()?;
     let closed: Vec<Draft> =
         Store::open(task)?.all().filter(|it| it.end.is_some()).cloned().collect();
     reviews.retain(|review| closed.iter().all(|draft| draft.id != review.draft.id));
