@@ -165,7 +165,7 @@ fn explain(error: &toml::de::Error, source: &str, path: &Path) -> anyhow::Error 
     let what = match message.split('`').next() {
         Some("unknown field ") => "key",
         Some("unknown variant ") => "value",
-        _ => return problem(format!("{place}: {message}"), "correct that line"),
+        _ => return problem(format!("{place}: {message}"), remedy(message)),
     };
     let mut quoted = message.split('`').skip(1).step_by(2);
     let typed = quoted.next().unwrap_or_default();
@@ -176,6 +176,17 @@ fn explain(error: &toml::de::Error, source: &str, path: &Path) -> anyhow::Error 
         None => format!("the {what}s here are: {}", known.join(", ")),
     };
     problem(format!("{place}: unknown {what} `{typed}`"), hint)
+}
+
+/// For the slips whose message speaks of Rust's types rather than TOML's.
+fn remedy(message: &str) -> &'static str {
+    let (found, wanted) = message.rsplit_once(", expected ").unwrap_or_default();
+    match wanted {
+        "a sequence" if found.ends_with("map") => "write its name in double brackets, as [[forge]]",
+        "a sequence" => "write a list, as [\"one\", \"two\"]",
+        "f64" | "u8" | "u32" | "usize" => "write a plain number, without quotes",
+        _ => "correct that line",
+    }
 }
 
 #[cfg(test)]
@@ -211,6 +222,15 @@ mod tests {
                 .unwrap_err()
                 .contains("`budget` is set twice")
         );
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_shape_gets_the_right_one() {
+        for (source, hint) in
+            [("[forge]", "[[forge]]"), ("run.hide = 'x'", "a list"), ("run.budget = '5'", "quotes")]
+        {
+            assert!(parse(source).unwrap_err().contains(hint), "{source}");
+        }
     }
 
     #[test]

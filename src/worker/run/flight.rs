@@ -95,6 +95,7 @@ impl Flight {
         self.marker.end_turn(app, reported);
     }
 
+    /// The marker stays until [`land`], so that a hand-back which failed is tried again.
     pub fn end(mut self, app: &App, outcome: &mut Outcome) -> anyhow::Result<()> {
         self.log(&Event::Notice(format!("The run ended: {}", outcome.ending)));
         self.marker.close(app, outcome.ending.clone())?;
@@ -123,9 +124,13 @@ impl Marker {
         (self.entry.ended, self.entry.ending) = (Some(Timestamp::now()), Some(ending));
         // What cannot be removed there is the system's to clear.
         let _ = store::remove(&self.tmp);
-        ledger::record(app, &self.entry)?;
-        store::remove(&path(app, &self.entry.task))
+        ledger::record(app, &self.entry)
     }
+}
+
+/// Says that the task's run is recorded and its work handed back.
+pub fn land(app: &App, name: &TaskName) -> anyhow::Result<()> {
+    store::remove(&path(app, name))
 }
 
 /// Closes the task's killed run, if there is one. The caller holds the task's lock.
@@ -133,13 +138,13 @@ pub fn recover(app: &App, name: &TaskName) -> anyhow::Result<()> {
     let mut marker: Marker = match store::read_json(&path(app, name), VERSION) {
         Ok(Some(marker)) => marker,
         Err(error) if !error.is::<Corrupt>() => return Err(error),
-        _ => return store::remove(&path(app, name)),
+        _ => return land(app, name),
     };
     let recorded = ledger::since(app, marker.entry.started)?;
-    match recorded.iter().any(|entry| entry.id == marker.entry.id && entry.ending.is_some()) {
-        true => store::remove(&path(app, name)),
-        false => marker.close(app, Ending::Crashed),
+    if !recorded.iter().any(|entry| entry.id == marker.entry.id && entry.ending.is_some()) {
+        marker.close(app, Ending::Crashed)?;
     }
+    land(app, name)
 }
 
 /// Hands back the work of every killed run, and returns what the owner should hear.

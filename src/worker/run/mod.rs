@@ -73,6 +73,7 @@ pub fn run(
     flight.end(app, &mut outcome)?;
     Memory::remember(app, task, request, &brief, &outcome)?;
     settled?.into_iter().for_each(|notice| on_event(&Event::Notice(notice)));
+    flight::land(app, &task.name)?;
     work::collect(task, request, &before, &mut outcome)?;
     let written = written?;
     drafts::notify::ready(app, task, &written);

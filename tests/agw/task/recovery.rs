@@ -126,6 +126,25 @@ fn a_kill_at_any_step_of_a_run_or_its_hand_back_loses_no_commit() {
 }
 
 #[test]
+fn commits_that_a_full_disk_kept_back_arrive_once_there_is_room() {
+    let demo = Demo::new();
+    let git = find_program("git", std::env::var_os("PATH")).unwrap();
+    let full = format!(
+        "#!/bin/sh\ncase $* in *fsckObjects*) echo 'No space left on device' >&2; exit 1 ;; esac
+        exec '{}' \"$@\"",
+        git.display()
+    );
+    write_script(demo.bin.join("git"), &full);
+    demo.use_stand_in(super::runs::COMMIT);
+    demo.agw(&["wi-demo-1", "--prompt", "Fix"]).exits(1).says("the commits are safe");
+
+    std::fs::remove_file(demo.bin.join("git")).unwrap();
+    demo.agw(&["costs"]).ok();
+    assert_eq!(demo.git(&demo.clone, &["show", "agw/wi-demo-1:fix.txt"]), "fixed");
+    assert_nothing_is_left_over(&demo);
+}
+
+#[test]
 fn a_folder_deleted_by_hand_comes_back_with_its_commits() {
     let demo = Demo::new();
     let task = demo.task("wi-demo-1");

@@ -18,6 +18,9 @@ use crate::worker::task::Task;
 /// The completion script sets it when it calls back.
 const VARIABLE: &str = "AGW_COMPLETE";
 
+/// Where zsh loads the script as a function, the first Tab would otherwise only register it.
+const ZSH_FIRST_TAB: &str = "if [[ $funcstack[1] == _agw-run ]]; then $_comps[agw-run]; fi\n";
+
 /// Answers the shell and exits, if that is who called.
 pub fn complete_if_asked() {
     CompleteEnv::with_factory(|| with_task_names(Cli::command())).var(VARIABLE).complete();
@@ -33,6 +36,9 @@ pub fn print_completions(shell: &str, for_guard: bool) -> anyhow::Result<()> {
         let (shells, name) = (Shells::builtins(), "agw-run");
         let completer = shells.completer(shell).context("no completions for that shell")?;
         completer.write_registration(VARIABLE, name, name, name, &mut script)?;
+        if shell == "zsh" {
+            script.extend(ZSH_FIRST_TAB.bytes());
+        }
     }
     Ok(std::io::stdout().write_all(&script)?)
 }
