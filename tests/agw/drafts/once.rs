@@ -163,7 +163,8 @@ fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_yes(
         scene.post(nth).ok();
         assert_eq!(scene.remote(&["rev-parse", "feature"]), commit);
         if !is_killed {
-            break assert!(nth > 3);
+            assert!(nth > 3);
+            break;
         }
     }
 }
