@@ -98,15 +98,15 @@ fn steers_owners_git(task: &Task) -> anyhow::Result<Vec<String>> {
     Ok(paths)
 }
 
-/// A sandbox has its commands bypass its proxy for local and private addresses. On Linux the
-/// proxy is their only way out, so a registry or forge at such an address would be unreachable.
+/// A sandbox has its commands bypass its proxy for local and private addresses. The proxy is
+/// their only way out, so a registry or forge at such an address would be unreachable.
 fn route_local_hosts(walls: &mut Walls) {
     let names = walls.hosts.iter().filter_map(|host| Url::parse(&format!("http://{host}")).ok());
     let local: Vec<String> = names
         .filter(|url| url.domain().is_none_or(|domain| domain == "localhost"))
         .filter_map(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned()))
         .collect();
-    if cfg!(target_os = "linux") && !local.is_empty() {
+    if !local.is_empty() {
         let mut direct = vec!["localhost", "127.0.0.1", "::1"];
         direct.retain(|name| !local.iter().any(|host| host == name));
         let variables = ["NO_PROXY", "no_proxy"].map(|name| (name.into(), direct.join(",")));

@@ -92,7 +92,7 @@ fn a_time_limit_a_signal_and_stop_each_end_the_tree_and_keep_the_work() {
     let demo = Demo::new();
     demo.use_stand_in(&format!("{COMMIT}; sleep 600 & echo $! >_scratch/pid; wait"));
     for (name, code) in [("wi-demo-signal", 130), ("wi-demo-stop", 130), ("wi-demo-time", 4)] {
-        let limit = if code == 4 { "5s" } else { "10m" };
+        let limit = if code == 4 { "10s" } else { "10m" };
         let running = demo.start(&[name, "--prompt", "Fix", "--timeout", limit]);
         let pid = demo.task(name).join("_scratch/pid");
         wait_until("the agent is at work", || pid.metadata().is_ok_and(|file| file.len() > 0));

@@ -9,6 +9,7 @@ use super::report::dollars;
 use crate::common::confined::Confined;
 use crate::common::error::problem;
 use crate::common::process::Process;
+use crate::common::signals::Signals;
 use crate::common::store;
 use crate::worker::App;
 use crate::worker::run::{self, Ending, Outcome, RunKind, RunRequest, Tier};
@@ -59,7 +60,8 @@ pub fn prove(app: &App, report: &mut Report) -> anyhow::Result<()> {
         budget: Some(0.25),
         ..RunRequest::new(&app, RunKind::Fix)
     };
-    let outcome = run::run(&app, &task, &lock, &request, &|| false, &mut |_| {});
+    let signals = Signals::install()?;
+    let outcome = run::run(&app, &task, &lock, &request, &|| signals.count() > 0, &mut |_| {});
     store::remove(&task.state)?;
     judge(&task, &outcome?, listener.accept().is_ok(), report)
 }

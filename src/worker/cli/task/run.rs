@@ -3,15 +3,13 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::CommandFactory;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::report;
 use crate::common::error::problem;
+use crate::common::signals::Signals;
 use crate::common::text;
 use crate::worker::cli::{Cli, exit, tell};
 use crate::worker::harness::HarnessKind;
@@ -128,11 +126,8 @@ impl RunArgs {
             return Ok(ExitCode::SUCCESS);
         }
         need_something_to_do(&task, &request)?;
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
-        }
-        let stop = || interrupted.load(Ordering::Relaxed);
+        let signals = Signals::install()?;
+        let stop = || signals.count() > 0;
         let mut show = |event: &run::Event| report::progress(&task, event);
         let outcome = run::run(&app, &task, &lock, &request, &stop, &mut show)?;
         let shown = report::outcome(&task, &outcome);
