@@ -168,7 +168,7 @@ impl Tally {
             writeln!(out, "\n{} rarer kinds are not shown; see --top.", kinds.len() - top)?;
         }
         if self.unreadable > 0 {
-            writeln!(out, "\n{} lines were not JSON and were passed over.", self.unreadable)?;
+            writeln!(out, "\nLines that were not JSON and were passed over: {}", self.unreadable)?;
         }
         Ok(())
     }

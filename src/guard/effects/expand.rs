@@ -231,7 +231,7 @@ impl Tracer<'_> {
 
     fn word_readings(&mut self, word: &Word, state: &State) -> Traced<Vec<Reading>> {
         let (template, slots) = self.template(word, state)?;
-        let mut templates = braces::expand(&template, &self.view.budget)?;
+        let templates = braces::expand(&template, &self.view.budget)?;
         let braced = templates.len() > 1;
         if braced
             && word.iter().any(|part| {
@@ -250,16 +250,27 @@ impl Tracer<'_> {
                 || pattern::has_wildcard(&template);
             return Ok(vec![vec![ANY.into(); if splits { 2 } else { 1 }]]);
         };
-        for template in templates.iter_mut().filter(|template| template.contains('~')) {
-            *template = match template.split_once('=').filter(|(name, _)| shell::is_name(name)) {
-                Some((name, assigned)) => {
-                    format!("{name}={}", self.with_homes(assigned, true, true, true))
-                }
-                None => self.with_homes(template, true, false, true),
+        let mut spellings = vec![templates];
+        if template.contains('~') {
+            // In an argument such as `a=~/b`, bash expands the `~` and zsh does not.
+            let spelled = |in_bash: bool| {
+                let expand = |template: &String| match template
+                    .split_once('=')
+                    .filter(|(name, _)| in_bash && shell::is_name(name))
+                {
+                    Some((name, assigned)) => {
+                        format!("{name}={}", self.with_homes(assigned, true, true, true))
+                    }
+                    None => self.with_homes(template, true, false, true),
+                };
+                spellings.iter().flatten().map(expand).collect()
             };
+            spellings = vec![spelled(true), spelled(false)];
         }
         let mut readings = Vec::new();
-        for mut number in 0..count {
+        for (mut number, templates) in
+            (0..count).flat_map(|number| spellings.iter().map(move |templates| (number, templates)))
+        {
             let choose = |slot| {
                 let slot: &Slot = slot;
                 let chosen = slot.get(number % slot.len());
@@ -267,8 +278,11 @@ impl Tracer<'_> {
                 chosen
             };
             let chosen: Vec<_> = slots.iter().filter_map(choose).collect();
-            let fields: Vec<Field> =
-                templates.iter().flat_map(|template| split(template, &chosen)).collect();
+            let fields: Vec<_> = templates.iter().map(|template| split(template, &chosen)).collect();
+            if braced && fields.iter().any(Vec::is_empty) {
+                return Err(refusal("braces make an empty word, which only zsh keeps", "Write the words out."));
+            }
+            let fields: Vec<Field> = fields.into_iter().flatten().collect();
             self.view
                 .budget
                 .spend_on_text(fields.iter().map(|field| field.text.len() + 16).sum())?;

@@ -146,6 +146,8 @@ pub struct Finding {
 
 pub struct Trace {
     pub findings: Vec<Finding>,
+    /// The name and the file of each rule that described a command.
+    pub rules: BTreeSet<(String, String)>,
     /// The file system with the call's own changes, for resolving its paths.
     pub view: View,
 }
@@ -156,6 +158,7 @@ struct Tracer<'a> {
     place: &'a Place,
     view: &'a View,
     findings: Vec<Finding>,
+    rules: BTreeSet<(String, String)>,
     changes: Vec<(PathBuf, Change)>,
     origin: Origin,
     depth: usize,
@@ -172,11 +175,12 @@ struct Tracer<'a> {
 }
 
 pub fn trace(event: &Event, policy: &Policy, place: &Place) -> Trace {
-    let (mut view, mut findings) = (View::default(), Vec::new());
+    let (mut view, mut findings, mut rules) = (View::default(), Vec::new(), BTreeSet::new());
     for round in 1..=ROUNDS {
         let mut tracer = Tracer::new(policy, place, &view);
         tracer.call(event);
-        let Tracer { findings: found, changes, origin, .. } = tracer;
+        let Tracer { findings: found, rules: used, changes, origin, .. } = tracer;
+        rules.extend(used);
         findings.extend(found);
         let learned: Result<_, PathError> = changes
             .iter()
@@ -193,7 +197,7 @@ pub fn trace(event: &Event, policy: &Policy, place: &Place) -> Trace {
         findings.push(Finding { effect: Effect::Refused(refusal), origin });
         break;
     }
-    Trace { findings, view }
+    Trace { findings, rules, view }
 }
 
 impl<'a> Tracer<'a> {
@@ -203,6 +207,7 @@ impl<'a> Tracer<'a> {
             place,
             view,
             findings: Vec::new(),
+            rules: BTreeSet::new(),
             changes: Vec::new(),
             origin: Origin::default(),
             depth: 0,

@@ -95,6 +95,13 @@ impl Tracer<'_> {
                 above.push(rule.clone());
                 self.descend(child, Launch { folder: &folder, ..launch }, &rest, above)
             }
+            Some((_, None, [flag]))
+                if flag == "--help"
+                    && !above.is_empty()
+                    && rule.otherwise == Some(Action::ForgeWrite) =>
+            {
+                Ok(value::any())
+            }
             Some((word, None, _))
                 if (rule.operands.is_none() && !rule.ignores_arguments())
                     || value::has_hole(word) =>
@@ -138,6 +145,7 @@ impl Tracer<'_> {
         args: &[String],
         above: &[Rule],
     ) -> Traced<Values> {
+        self.rules.insert((rule.name.clone(), rule.source.clone()));
         if rule.ignores_arguments() {
             return self.act(rule, launch).map(|()| value::any());
         }

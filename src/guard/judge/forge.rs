@@ -87,7 +87,10 @@ fn sends_data(program: &str, args: &[String]) -> bool {
             .filter_map(|rest| rest.strip_prefix(letters))
             .collect::<Vec<_>>()
     };
+    // An unquoted variable may hold any flags.
+    let is_unknown = |word: &String| word.chars().eq([value::ANY]);
     match program {
+        "curl" | "wget" if args.windows(2).any(|pair| pair.iter().all(is_unknown)) => true,
         "curl" => {
             let methods =
                 following("-X -[!-]*X --req*").map(String::as_str).chain(in_cluster(&['X']));

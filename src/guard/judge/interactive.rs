@@ -15,6 +15,8 @@ const MOST_GIT_QUERIES: usize = 16;
 /// These leave the branch, the remote and the authors of a later push as they are.
 const KEEPS_PUSH: &str = "add commit rm mv restore stash apply clean fetch tag";
 const RUNS_COMMANDS: &str = "rebase submodule bisect for-each-repo filter-branch difftool hook";
+const UNKNOWN_GIT_COMMAND: &str = "the guard has no rule for `git ";
+const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!-a-z]*";
 const PUSHES_TOO: &str = "send-pack http-push";
 
 fn ask(why: impl Into<String>) -> (Verdict, Refusal) {
@@ -36,6 +38,15 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
         let opinion = match &finding.effect {
             Effect::Does(Action::ForgeWrite, _) => {
                 Some(ask("it may write to the forge in your name"))
+            }
+            Effect::Hides(_)
+                if finding
+                    .origin
+                    .rule
+                    .as_ref()
+                    .is_some_and(|rule| is_listed(JUDGED_BY_ARGUMENTS, &rule.0)) =>
+            {
+                None
             }
             Effect::Hides(text) => might_leave(text, permits)
                 .map(|what| ask(format!("the guard cannot follow it, and it may {what}"))),
@@ -70,8 +81,15 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
             ask("another part of the command may change what is pushed").1,
         );
     }
+    // The rules refuse an alias as an unknown subcommand, but its push was worked out above.
+    let is_own_alias = |finding: &Finding| {
+        let is_same = |(own, _): &(&Finding, String)| own.origin.part() == finding.origin.part();
+        matches!(&finding.effect, Effect::Refused(refusal) if refusal.why.starts_with(UNKNOWN_GIT_COMMAND))
+            && session.own_pushes.iter().any(is_same)
+    };
     let is_covered = |finding: &Finding| {
         matches!(finding.effect, Effect::Does(Action::Push, _))
+            || is_own_alias(finding)
             || permits.check(&finding.effect).is_ok()
     };
     if decision.verdict == Verdict::None && findings.iter().all(is_covered) {
@@ -122,6 +140,8 @@ impl<'f> Session<'f> {
             }
         }
         match command.name.as_str() {
+            "push" if matches!(command.args.as_slice(), [flag] if is_listed("-h --help", flag)) => {
+            }
             "push" => match push::judge(&command, &permits.policy.settings.protected_branches) {
                 Ok(summary) => self.own_pushes.push((finding, summary)),
                 Err(why) => return Some(ask(why)),

@@ -98,11 +98,7 @@ pub fn judge(event: &Event, policy: &Policy, place: &Place) -> Decision {
         Base::Interactive => interactive::judge(&trace.findings, &permits),
         _ => headless(&trace.findings, &permits),
     };
-    let mut rules: Vec<_> =
-        trace.findings.iter().filter_map(|finding| finding.origin.rule.as_deref()).collect();
-    rules.sort();
-    rules.dedup();
-    decision.rules = rules.into_iter().cloned().collect();
+    decision.rules = trace.rules.iter().cloned().collect();
     decision
 }
 

@@ -38,7 +38,7 @@ impl Base {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyFile {
-    version: Option<u32>,
+    pub version: Option<u32>,
     pub extends: Option<Base>,
     pub allow: Vec<Action>,
     pub deny: Vec<Action>,
@@ -59,6 +59,14 @@ impl PolicyFile {
             .with_context(|| format!("cannot read the policy {}", path.display()))?;
         let text = without_bom(&text);
         let line_of = |at: usize| text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1;
+        let outline: Option<Outline> = toml::from_str(text).ok();
+        let version = outline.as_ref().and_then(|outline| outline.version);
+        if let Some(version) = version.filter(|version| *version > VERSION) {
+            bail!(
+                "{} has version {version}, and this agw-guard reads {VERSION}; upgrade agw",
+                path.display()
+            );
+        }
         let mut file: Self = match toml::from_str(text) {
             Ok(file) => file,
             Err(error) => {
@@ -66,14 +74,8 @@ impl PolicyFile {
                 bail!("{}:{line}: {}", path.display(), with_near_name(error.message()))
             }
         };
-        if let Some(version) = file.version.filter(|version| *version > VERSION) {
-            bail!(
-                "{} has version {version}, and this agw-guard reads {VERSION}; upgrade agw",
-                path.display()
-            );
-        }
-        let positions: Positions = toml::from_str(text)?;
-        for (rule, position) in file.command.iter_mut().zip(positions.command) {
+        let positions = outline.map(|outline| outline.command).unwrap_or_default();
+        for (rule, position) in file.command.iter_mut().zip(positions) {
             rule.source = format!("{}:{}", path.display(), line_of(position.span().start));
             if rule.name.trim().is_empty() {
                 bail!("{}: this command has no `name`", rule.source);
@@ -98,8 +100,10 @@ impl PolicyFile {
     }
 }
 
+/// What can be read from a file of any version.
 #[derive(Deserialize)]
-struct Positions {
+struct Outline {
+    version: Option<u32>,
     #[serde(default)]
     command: Vec<toml::Spanned<toml::Table>>,
 }

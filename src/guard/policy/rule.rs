@@ -39,6 +39,7 @@ pub enum Language {
     Git,
     GitCheckout,
     GitClean,
+    Jq,
     Link,
     Mktemp,
     Move,

@@ -5,6 +5,7 @@ pub mod conditions;
 pub mod find;
 mod forge_api;
 pub mod git;
+mod jq;
 mod patch;
 mod sed;
 mod transfer;
@@ -60,6 +61,7 @@ impl Tracer<'_> {
             Language::Env => return Some(self.env(arguments, launch)),
             Language::Xargs => return Some(self.xargs(arguments, launch)),
             Language::Mktemp => return Some(self.mktemp(arguments, launch)),
+            Language::Jq => self.jq(arguments, launch),
             Language::Sed => self.sed(arguments, launch),
             Language::Awk => return Some(self.awk(arguments, launch)),
             Language::ForgeApi => self.forge_api(arguments, launch),

@@ -1,0 +1,108 @@
+//! `jq`: a filter passes unless it reads the environment or loads a module.
+
+use crate::guard::effects::arguments::Arguments;
+use crate::guard::effects::launch::Launch;
+use crate::guard::effects::value;
+use crate::guard::effects::{Access, Effect, Traced, Tracer, refusal};
+use crate::guard::policy::rule::Action;
+use crate::guard::policy::syntax::is_listed;
+
+const REACHING: &str = "env ENV import include modulemeta";
+
+fn reaches_out(filter: &str) -> bool {
+    let is_name = |c: char| c.is_ascii_alphabetic() || c == '_';
+    // The brackets and the strings that are open.
+    let (mut open, mut before, mut rest) = (Vec::new(), ' ', filter);
+    while let Some(c) = rest.chars().next() {
+        let mut length = c.len_utf8();
+        match (open.last(), c) {
+            (Some('"'), '\\') if rest.starts_with("\\(") => {
+                open.push('(');
+                length = 2;
+            }
+            (Some('"'), '\\') => length += rest.chars().nth(1).map_or(0, char::len_utf8),
+            (Some('"'), '"') => drop(open.pop()),
+            (Some('"'), _) => {}
+            // Versions of jq differ on where a comment ends.
+            (_, '#') => return rest.split(|c| !is_name(c)).any(|word| is_listed(REACHING, word)),
+            (_, '"' | '(' | '[' | '{') => open.push(c),
+            (_, ')' | ']' | '}') => drop(open.pop()),
+            (inside, _) if is_name(c) => {
+                length =
+                    rest.find(|c: char| !is_name(c) && !c.is_ascii_digit()).unwrap_or(rest.len());
+                let is_key = inside == Some(&'{') && matches!(before, '{' | ',');
+                let is_field = filter
+                    .get(..filter.len() - rest.len())
+                    .is_some_and(|start| start.ends_with('.'));
+                if !is_key
+                    && !is_field
+                    && is_listed(REACHING, rest.get(..length).unwrap_or_default())
+                {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+        before = if c.is_whitespace() {
+            before
+        } else if length == 2 && c == '\\' {
+            '('
+        } else {
+            c
+        };
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    false
+}
+
+impl Tracer<'_> {
+    pub fn jq(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
+        let Some((filter, files)) = arguments.operands.split_first() else { return Ok(()) };
+        self.check_place_is_certain(std::slice::from_ref(filter))?;
+        if arguments.has("-f") {
+            self.run_script(filter, launch)?;
+        } else if filter.contains(|c| c == value::ANY || value::listing_index(c).is_some()) {
+            return Err(refusal(
+                "the `jq` filter is not known beforehand",
+                "Pass values with `--arg NAME VALUE`.",
+            ));
+        } else if reaches_out(filter) {
+            self.emit(Effect::Does(
+                Action::Secret,
+                Some("Leave out `env`, `$ENV`, `import` and `include`.".into()),
+            ));
+        }
+        files.iter().try_for_each(|file| self.touch(Access::Read, launch.folder, file))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn env_counts_only_where_it_is_a_function() {
+        for filter in [
+            "env",
+            "[1, env]",
+            "{a: env}",
+            "\"\\(env.A)\"",
+            "$ENV.A",
+            "{$ENV}",
+            "include \"a\"; .",
+            "1 # \"\n,env",
+        ] {
+            assert!(reaches_out(filter), "{filter}");
+        }
+        for filter in [
+            ".env",
+            "{a, env}",
+            "{env: 1}",
+            "has(\"env\")",
+            "\"\\(.a) \\\" env\"",
+            ".a.include | environment",
+        ] {
+            assert!(!reaches_out(filter), "{filter}");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The audit log, and the replay of transcripts.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use super::fixture::Fixture;
+use crate::support::{read, write};
+
+#[test]
+fn decisions_are_logged_privately_without_secrets_or_escapes() {
+    let fixture = Fixture::new();
+    let token = format!("ghp_{}", "A1".repeat(18));
+    fixture.judge("review", "ls");
+    let answer = fixture.judge("review", &format!("tool\u{1b}[2J --password hunter2 {token}"));
+    let file = fixture.sandbox.state.join("guard.jsonl");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let shown =
+        fixture.guard(&["log"]).ok().says("allow  mr-demo-7  Bash  ls").says("[masked]").stdout;
+    for text in [&read(file), &shown, &answer.reason] {
+        assert!(
+            !text.contains(&token) && !text.contains("hunter2") && !text.contains('\u{1b}'),
+            "{text}"
+        );
+    }
+    assert_eq!(
+        fixture.guard(&["log", "--verdict", "deny", "--json"]).ok().stdout.lines().count(),
+        1
+    );
+}
+
+#[test]
+fn the_log_stays_within_two_files_and_its_first_format_opens() {
+    let fixture = Fixture::new();
+    let (line, state) = (include_str!("../../formats/guard-log-1.jsonl"), &fixture.sandbox.state);
+    write(state.join("guard.1.jsonl"), "dropped\n");
+    write(state.join("guard.jsonl"), &line.repeat((4 << 20) / line.len() + 1));
+    fixture.judge("review", "ls a");
+    fixture.judge("review", "ls b");
+    assert_eq!(read(state.join("guard.jsonl")).lines().count(), 1);
+    assert!(!read(state.join("guard.1.jsonl")).contains("dropped"));
+    fixture
+        .guard(&["log", "-n", "3"])
+        .ok()
+        .says("2027-01-01 09:30:00  deny   mr-demo-7  Bash  git push")
+        .says("ls a")
+        .says("ls b");
+}
+
+#[test]
+fn a_log_that_cannot_be_written_changes_no_verdict() {
+    let fixture = Fixture::new();
+    write(&fixture.sandbox.state, "a file where the folder should be");
+    fixture.judge("review", "ls").is("allow", "");
+}
+
+#[test]
+fn replay_ranks_what_a_policy_would_stop() {
+    let fixture = Fixture::new();
+    let line = |(id, command): (u8, &str)| {
+        let call = json!({"type": "tool_use", "id": id.to_string(), "name": "Bash", "input": {"command": command}});
+        json!({"type": "assistant", "cwd": fixture.task, "message": {"content": [call]}})
+            .to_string()
+            + "\r\n"
+    };
+    let lines = [(1, "git push"), (2, "ls"), (3, "house a"), (4, "house b"), (4, "house b")]
+        .map(line)
+        .concat();
+    write(
+        fixture.sandbox.home.join("projects/demo/s.jsonl"),
+        &format!("\u{feff}{lines}{{\"tool_use\": cut"),
+    );
+    insta::assert_snapshot!(fixture.guard(&["replay", "--policy", "fix", &fixture.fill("{HOME}/projects")]).ok().stdout, @r"
+    4 calls under fix: 1 allow (25%), 3 deny (75%)
+
+         2  Bash: the guard has no rule for `house`
+              house a
+              house b
+
+         1  git push: nothing is pushed without the owner's yes
+              git push
+
+    Lines that were not JSON and were passed over: 1
+    ");
+    assert!(!fixture.sandbox.state.join("guard.jsonl").exists());
+    fixture.guard(&["replay", "README.md"]).exits(2).says("no tool calls");
+}
