@@ -278,9 +278,13 @@ impl Tracer<'_> {
                 chosen
             };
             let chosen: Vec<_> = slots.iter().filter_map(choose).collect();
-            let fields: Vec<_> = templates.iter().map(|template| split(template, &chosen)).collect();
+            let fields: Vec<_> =
+                templates.iter().map(|template| split(template, &chosen)).collect();
             if braced && fields.iter().any(Vec::is_empty) {
-                return Err(refusal("braces make an empty word, which only zsh keeps", "Write the words out."));
+                return Err(refusal(
+                    "braces make an empty word, which only zsh keeps",
+                    "Write the words out.",
+                ));
             }
             let fields: Vec<Field> = fields.into_iter().flatten().collect();
             self.view

@@ -89,7 +89,8 @@ impl Tracer<'_> {
             return Err(refusal(why, "Put the flag after the subcommand.").with_remedy(remedy));
         }
         match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
-            Some((_, Some(child), rest)) => {
+            Some((word, Some(child), rest)) => {
+                self.check_place_is_certain(std::slice::from_ref(word))?;
                 let folder = self.apply_flags(&leading, launch)?;
                 let rest = rest.to_vec();
                 above.push(rule.clone());

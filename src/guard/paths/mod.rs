@@ -87,6 +87,8 @@ pub struct View {
     names: BTreeSet<PathBuf>,
     /// Whether anything is linked, moved or removed; most commands only create.
     rearranged: bool,
+    /// Whether any path takes on the content of another.
+    has_copies: bool,
     consulted: Cell<bool>,
     pub budget: Budget,
 }
@@ -172,9 +174,11 @@ impl View {
         let mut targets = BTreeSet::new();
         for origin in self.origins(&walk.at)? {
             self.budget.spend_on_text(origin.as_os_str().len())?;
-            targets.insert(fs::read_link(&origin).ok());
+            let target = fs::read_link(&origin).ok();
+            let is_link = target.is_some();
+            targets.insert(target);
             if self.rearranged {
-                if self.is_removed(&origin) {
+                if is_link && self.is_removed(&origin) {
                     targets.insert(None);
                 }
                 targets.extend(self.changes_at(&origin).filter_map(|change| match change {
@@ -205,12 +209,17 @@ impl View {
     fn origins(&self, path: &Path) -> Result<Vec<PathBuf>, PathError> {
         let mut origins = vec![path.to_owned()];
         let mut next = 0;
-        while self.rearranged
+        while self.has_copies
             && let Some(current) = origins.get(next).cloned()
         {
             next += 1;
             for above in current.ancestors() {
+                self.budget.spend_on_text(above.as_os_str().len())?;
                 for change in self.changes_at(above) {
+                    // A folder that is copied into itself has no end of them.
+                    if origins.len() > limits::READINGS {
+                        return Err(PathError::TooMuchWork);
+                    }
                     self.budget.spend(origins.len())?;
                     if let (Change::Like(source), Ok(below)) = (change, current.strip_prefix(above))
                     {
@@ -252,6 +261,7 @@ impl View {
             let known = self.changes.entry(folded(&place.path)).or_default();
             for change in &changes {
                 self.rearranged |= !matches!(change, Change::Created | Change::Folder);
+                self.has_copies |= matches!(change, Change::Like(_));
                 news |= known.insert(change.clone());
             }
         }

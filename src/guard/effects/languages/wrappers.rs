@@ -122,6 +122,12 @@ impl Tracer<'_> {
                 );
                 if arguments.values("-n").last() != Some("1") {
                     readings.push(command.iter().chain(&items).chain(&items).cloned().collect());
+                    for text in
+                        launch.input.iter().filter(|text| !value::has_hole(text) && !by_line)
+                    {
+                        let in_order = text.split_ascii_whitespace().map(str::to_owned);
+                        readings.push(command.iter().cloned().chain(in_order).collect());
+                    }
                     self.matched.extend(
                         items
                             .iter()
