@@ -9,7 +9,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 
 use super::TicketsConfig;
-use super::claim::{Record, Registry, Remote};
+use super::claim::{Miss, Record, Registry, Remote};
 use super::linear::{Linear, Summary};
 use super::link::Link;
 use super::log::{Level, Log};
@@ -241,8 +241,11 @@ impl TicketFeed {
         let Facts { key, label, fingerprint, .. } = &item.facts;
         let id =
             key.strip_prefix(&format!("{}/", self.name())).context("not this source's ticket")?;
-        let Some(claim) = self.registry(app, &linear, site).take(id, label)? else {
-            return Ok(Ending::Needless(None));
+        let claim = match self.registry(app, &linear, site).take(id, label)? {
+            Ok(claim) => claim,
+            // Trying the next ticket costs no call to Linear, unlike a new list.
+            Err(Miss::Held) => return Ok(Ending::Needless(None)),
+            Err(Miss::NotReady) => return self.read_again(app).map(|()| Ending::Needless(None)),
         };
         let (config, repo) = (&self.config, &site.repo);
         let own_log = Log::file_only(&app.task_state(&task_name(repo, label)?).join("ticket.log"))?;
@@ -289,7 +292,7 @@ impl Feed for TicketFeed {
 
     fn work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending> {
         let error = match self.claim_and_work(app, item, stop) {
-            Ok(ending @ (Ending::Done { .. } | Ending::Failed(_) | Ending::Needless(_))) => {
+            Ok(ending @ (Ending::Done { .. } | Ending::Failed(_))) => {
                 return self.read_again(app).map(|()| ending);
             }
             Ok(ending) => return Ok(ending),

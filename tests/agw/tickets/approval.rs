@@ -132,3 +132,12 @@ fn a_closed_tickets_task_is_archived_and_an_open_ones_stays() {
     board.agw(&["poll"]).ok().says(&format!("Removed {TASK}"));
     assert!(!board.task(TASK).exists() && board.task("wi-demo-ENG-2").exists());
 }
+
+#[test]
+fn a_ticket_takes_the_eleven_calls_that_the_manual_says() {
+    let board = Board::new(&["First"]);
+    board.configure("approval = 'auto'\ninterval = '1h'");
+    board.agw(&["poll"]).ok();
+    let calls = board.linear.workspace().calls.clone();
+    assert_eq!((&calls[..2], calls[2..].len()), (&["Project".into(), "Ready".into()][..], 11));
+}

@@ -35,6 +35,13 @@ pub struct Registry<'a> {
     pub remote: Option<&'a Remote>,
 }
 
+/// Why a ticket could not be claimed.
+pub enum Miss {
+    /// By another worker.
+    Held,
+    NotReady,
+}
+
 /// Dropping it leaves the ticket claimed, to be taken up by the next poll or another worker.
 pub struct Claim<'a> {
     pub ticket: Ticket,
@@ -62,11 +69,10 @@ impl<'a> Registry<'a> {
         Ok(terms.filter(|terms| seen.unchanged_for.as_secs() >= terms.seconds))
     }
 
-    /// None if another worker has the ticket, or it is no longer to be worked on.
     /// The ticket stays in its status until [`Claim::begin`].
-    pub fn take(self, id: &str, identifier: &str) -> anyhow::Result<Option<Claim<'a>>> {
+    pub fn take(self, id: &str, identifier: &str) -> anyhow::Result<Result<Claim<'a>, Miss>> {
         let Some(lock) = Lock::try_acquire(&record::path(self.dirs, identifier, "lock"))? else {
-            return Ok(None);
+            return Ok(Err(Miss::Held));
         };
         let earlier = self.record(identifier)?;
         let mut is_resumed = earlier.is_some();
@@ -74,7 +80,7 @@ impl<'a> Registry<'a> {
         let mut lease = None;
         if let Some(remote) = self.remote {
             let Some((taken, inherited)) = self.lease(remote, &mut record, is_resumed)? else {
-                return record.remove(self.dirs).map(|()| None);
+                return record.remove(self.dirs).map(|()| Err(Miss::Held));
             };
             (lease, is_resumed) = (Some(Arc::new(taken)), inherited);
         }
@@ -92,7 +98,7 @@ impl<'a> Registry<'a> {
             false => is_resumed && vigil::loss(Some(ticket), statuses).is_none(),
         });
         let Some(ticket) = ticket else {
-            return self.forget(&record, lease.as_deref()).map(|()| None);
+            return self.forget(&record, lease.as_deref()).map(|()| Err(Miss::NotReady));
         };
         if is_resumed && ticket.status.is(&statuses.ready) {
             // Someone has asked for another go, which gets a report of its own.
@@ -102,7 +108,7 @@ impl<'a> Registry<'a> {
         record.title.clone_from(&ticket.summary.title);
         let vigil = Vigil::start(self, id, lease.clone());
         let claim = Claim { ticket, record, is_resumed, registry: self, vigil, lease, _lock: lock };
-        Ok(Some(claim))
+        Ok(Ok(claim))
     }
 
     /// The lease, and whether it goes on from an earlier one, whose terms `record` then has.
