@@ -15,6 +15,7 @@ const DAY: Duration = Duration::from_hours(24);
 pub struct QueueConfig {
     #[serde(deserialize_with = "interval")]
     pub interval: Duration,
+    #[serde(deserialize_with = "places")]
     pub parallel: usize,
     pub runs_per_poll: usize,
     pub runs_per_five_hours: usize,
@@ -36,7 +37,7 @@ pub struct QueueConfig {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a cap for each kind, such as { review = 5 }")]
 pub struct DailyCaps {
     pub review: usize,
     pub fix: usize,
@@ -91,6 +92,12 @@ fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
     Some(duration(deserializer)?)
         .filter(|interval| !interval.is_zero())
         .ok_or_else(|| serde::de::Error::custom("the interval must be longer than zero"))
+}
+
+fn places<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    Some(usize::deserialize(deserializer)?).filter(|places| *places > 0).ok_or_else(|| {
+        serde::de::Error::custom("parallel must be 1 or more; `agw-run pause` holds all runs")
+    })
 }
 
 fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {

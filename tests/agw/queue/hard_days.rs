@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::client::deaf_port;
 use super::office::{Office, PROJECT};
-use crate::forges::{OWNER, Reply, StandIn, TOKEN};
+use crate::forges::{JobState, OWNER, Reply, StandIn, TOKEN};
 use crate::support::{Ran, read, wait_until, write};
 
 const FIRST: &str = "mr-demo-1";
@@ -229,4 +229,30 @@ fn the_first_state_format_opens_whole() {
     assert_eq!(serde_json::to_value(State::load(&office.app().dirs).unwrap()).unwrap(), stored);
     office.config("[[forge]]\nkind = 'gitlab'\nurl = 'https://gitlab.example.com'\n");
     assert_eq!(office.queue_line("mr-api-12"), "Review the new commits (muted)");
+}
+
+#[test]
+fn the_causes_in_the_first_ledger_format_count_as_dealt_with() {
+    let office = Office::gitlab();
+    let at = office.request(OWNER, "mine");
+    assert_eq!(office.forge.world().comment(at, "alice", "Why?"), 1001);
+    office.forge.world().set_jobs(at, &[("test", JobState::Failed)]);
+    office.forge.world().topics[at].has_conflict = true;
+    let sample = include_str!("../../formats/runs-with-causes-1.jsonl");
+    let forge = office.forge.url.trim_start_matches("http://");
+    write(office.state.join("runs/2027-01.jsonl"), &sample.replace("FORGE", forge));
+    office.polls_quietly();
+    assert!(office.queue_line(FIRST).ends_with("(nothing new since the last fix run)"));
+}
+
+#[test]
+fn a_broken_config_is_named_and_a_pause_still_works() {
+    let office = Office::gitlab();
+    for (line, said) in [("parallel = 0", "1 or more"), ("runs_per_day = 5", "{ review = 5 }")] {
+        office.configure(line);
+        office.agw(&["poll"]).exits(1).says("line 6").says(said);
+    }
+    office.agw(&["pause"]).ok();
+    office.configure("");
+    assert_eq!(office.queue_status()["is_paused"], true);
 }
