@@ -51,7 +51,7 @@ pub fn prepare(
         return Ok(());
     }
     check_out_submodules(task, on_event)?;
-    if request.goals.contains(&Goal::Conflict) && request.harness.get().can_commit() {
+    if request.goals.contains(&Goal::Conflict) {
         begin_merge(task)?;
     }
     Ok(())
@@ -146,11 +146,22 @@ fn uncommit(task: &Task, to: &str) -> anyhow::Result<()> {
     task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
 }
 
+/// In a file that git still counts as unmerged.
+fn has_conflict_markers(task: &Task) -> anyhow::Result<bool> {
+    let unmerged = task.git()?.args(["diff", "--name-only", "--diff-filter=U", "-z"]).text()?;
+    let mut files =
+        unmerged.split_terminator('\0').filter_map(|name| task.files().read(name).ok()?);
+    Ok(files.any(|file| file.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"))))
+}
+
 /// `subject` serves if the agent wrote no message.
 pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<()> {
+    if has_conflict_markers(task)? {
+        return Ok(());
+    }
     task.git()?.args(["add", "-A"]).tethered(None).run()?;
     task.git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()?;
-    if task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
+    if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
         return Ok(());
     }
     let written = task.files().read(COMMIT_MESSAGE).ok().flatten().unwrap_or_default();

@@ -154,3 +154,19 @@ fn a_fix_reaches_a_host_that_the_owner_allows() {
     fix(&demo).ok();
     assert!(was_called(&model), "{:?}", model.result_of("sh _scratch/try.sh"));
 }
+
+#[test]
+fn a_merge_is_committed_for_it_only_once_it_is_resolved() {
+    let (demo, model) = with_codex();
+    demo.agw(&["setup", "adhoc-demo-x"]).ok();
+    let folder = demo.task("adhoc-demo-x");
+    let ours = demo.commit(&folder, "Ours", &[("README.md", "ours\n")]);
+    let theirs = demo.push_main(&[("README.md", "theirs\n")]);
+    demo.sh(&folder, "git fetch -q; ! git merge -q origin/main");
+    fix(&demo).ok();
+    assert_eq!(demo.git(&folder, &["rev-parse", "HEAD"]), ours);
+
+    model.will([exec("echo ours >README.md")]);
+    fix(&demo).ok();
+    assert_eq!(demo.git(&folder, &["log", "-1", "--format=%P"]), format!("{ours} {theirs}"));
+}
