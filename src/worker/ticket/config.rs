@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+use super::linear::plain_name;
 use crate::worker::App;
 use crate::worker::config::duration;
 use crate::worker::forge::{CommandLine, TokenSource};
@@ -160,12 +161,12 @@ impl HooksConfig {
 impl TicketsConfig {
     /// Tells this source's claims from those of another that shares the repository.
     pub fn source(&self) -> String {
-        format!("{}/{}", self.project, self.statuses.ready.trim()).to_lowercase()
+        format!("{}/{}", self.project, plain_name(&self.statuses.ready)).to_lowercase()
     }
 
     /// The rules that hold in either kind of file.
     pub(super) fn checked(self) -> Result<Self, String> {
-        let ready = self.statuses.ready.trim().to_lowercase();
+        let ready = plain_name(&self.statuses.ready);
         let fault = if self.project.is_empty() || self.repo.is_empty() {
             "the project and the repository cannot be empty".into()
         } else if self.retries > MOST_RETRIES {
@@ -178,7 +179,7 @@ impl TicketsConfig {
             "an interval or a timeout must be more than 0".into()
         } else if self.lease.is_some_and(|lease| lease < SHORTEST_LEASE) {
             format!("the lease must be at least {} seconds", SHORTEST_LEASE.as_secs())
-        } else if self.statuses.names().skip(1).any(|name| name.trim().to_lowercase() == ready) {
+        } else if self.statuses.names().skip(1).any(|name| plain_name(name) == ready) {
             format!(
                 "\"{}\" is the ready status and another one too, so a ticket would run for ever",
                 self.statuses.ready

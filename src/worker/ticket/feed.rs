@@ -40,6 +40,8 @@ pub struct TicketFeed {
 /// What the config's names stand for, once they are known to be right.
 struct Site {
     project: String,
+    /// As Linear spells it.
+    ready: String,
     repo: Repo,
     remote: Option<Remote>,
 }
@@ -54,7 +56,7 @@ impl TicketFeed {
         let (linear, site) = self.connect(app).map_err(|error| as_problem(self.trouble(&error)))?;
         let harness = self.config.harness.unwrap_or(app.config.run.harness).get();
         let agent = harness.check(app).and_then(|version| harness.login(app).map(|_| version))?;
-        let ready = linear.ready(&site.project, &self.config.statuses.ready)?.len();
+        let ready = linear.ready(&site.project, &site.ready)?.len();
         Ok(format!("{ready} ready in {}, for {} with {agent}", self.name(), site.repo.name()))
     }
 
@@ -94,7 +96,10 @@ impl TicketFeed {
             let found = project.teams.iter().map(|team| team.status(name).map(drop));
             found.reduce(Result::or).transpose()?;
         }
-        Ok((linear, self.site.get_or_init(|| Site { project: project.id, repo, remote })))
+        let ready = &self.config.statuses.ready;
+        let status = project.teams.iter().find_map(|team| team.status(ready).ok());
+        let ready = status.map_or(ready, |status| &status.name).clone();
+        Ok((linear, self.site.get_or_init(|| Site { project: project.id, ready, repo, remote })))
     }
 
     fn repo(&self, app: &App) -> anyhow::Result<Repo> {
@@ -120,7 +125,7 @@ impl TicketFeed {
     ) -> anyhow::Result<(Vec<Facts>, Option<anyhow::Error>)> {
         let (linear, site) = self.connect(app)?;
         let (registry, source) = (self.registry(app, &linear, site), self.config.source());
-        let ready = linear.ready(&site.project, &self.config.statuses.ready)?;
+        let ready = linear.ready(&site.project, &site.ready)?;
         let claims = site.remote.as_ref().map(Remote::claims).transpose()?.unwrap_or_default();
         self.log.say(Level::Debug, &self.name(), &format!("{} ready", ready.len()));
 

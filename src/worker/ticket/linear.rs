@@ -116,7 +116,7 @@ struct TicketNode {
 
 impl Status {
     pub fn is(&self, name: &str) -> bool {
-        self.name.trim().to_lowercase() == name.trim().to_lowercase()
+        plain_name(&self.name) == plain_name(name)
     }
 }
 
@@ -256,6 +256,11 @@ impl Linear {
         T::deserialize(data.pointer(pointer).unwrap_or(&Value::Null))
             .map_err(|error| ForgeError::BadAnswer(error.to_string()))
     }
+}
+
+/// A status's name without its letter case and its odd spaces.
+pub fn plain_name(name: &str) -> String {
+    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 pub fn is_identifier(text: &str) -> bool {

@@ -141,3 +141,11 @@ fn a_ticket_takes_the_eleven_calls_that_the_manual_says() {
     let calls = board.linear.workspace().calls.clone();
     assert_eq!((&calls[..2], calls[2..].len()), (&["Project".into(), "Ready".into()][..], 11));
 }
+
+#[test]
+fn a_status_is_found_in_any_letter_case_and_with_pasted_spaces() {
+    let board = Board::new(&["First"]);
+    board.configure("statuses = { ready = 'TODO ', in_progress = 'in\u{a0}progress' }");
+    board.agw(&["poll"]).ok();
+    assert_eq!(board.statuses(), ["Todo", "In Progress"]);
+}
