@@ -78,6 +78,8 @@ fn readable(journal: &Journal) -> String {
 pub fn feedback(task: &Task, journal: &Journal) -> String {
     let mut page = String::new();
     for draft in journal.drafts.values() {
+        let moved_from = draft.current.basis.head.as_deref();
+        let moved_from = moved_from.filter(|head| task.head_ref.is_some() && *head != task.head);
         let word = match (&draft.end, &draft.rewrite, &draft.content) {
             (Some(End::Withdrawn), ..) => continue,
             (Some(End::Rejected { reason }), ..) if reason.is_empty() => {
@@ -87,11 +89,15 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
                 format!("The owner rejected this. Do not draft it again. Their reason: {reason}")
             }
             (Some(end), ..) => format!("This was {end}"),
+            (None, Some(wish), _) if moved_from.is_some() => format!(
+                "The request has moved since this was written, so check its lines anew. \
+                 The owner asks you to rewrite it in place: {wish}"
+            ),
             (None, Some(wish), _) => format!("The owner asks you to rewrite this in place: {wish}"),
             (None, _, Err(cause)) => format!("This is malformed: {cause}"),
             _ if draft.is_the_owners() => "The owner wrote this version. Leave it as it is.".into(),
-            _ => match draft.current.basis.head.as_ref().filter(|_| task.head_ref.is_some()) {
-                Some(head) if *head != task.head => format!(
+            _ => match moved_from {
+                Some(head) => format!(
                     "This waits for the owner, but was written for {}. If it still holds, save it \
                      again with today's line numbers. If not, delete it.",
                     short(head)

@@ -156,12 +156,24 @@ fn post(
     {
         review.remarks.push(format!("The request has moved on to {} since.", short(&request.head)));
     }
-    let (source, marker) = (desk.source()?, marker(review, &desk.locator()?.key()));
+    let place = desk.locator()?.key() + &"+".repeat(contrary_verdicts(desk, review)?);
+    let (source, marker) = (desk.source()?, marker(review, &place));
     if let Some(url) = desk.find(&Proof::Marker(marker.clone()))? {
         return Err(Hold::AlreadySent(url).into());
     }
     let Review { body, remarks, .. } = review;
     plan(dialect(source.config.kind), &mut Post { source, topic, body, marker: &marker, remarks })
+}
+
+/// To approve again after requesting changes is a new verdict, even in the same words.
+fn contrary_verdicts(desk: &Desk, review: &Review) -> Result<usize> {
+    let Ok(Content { action: Action::Verdict { approves }, .. }) = review.draft.content else {
+        return Ok(0);
+    };
+    let store = Store::open(desk.task)?;
+    let sent = store.all().filter(|draft| matches!(draft.end, Some(End::Sent { .. })));
+    let contrary = Action::Verdict { approves: !approves };
+    Ok(sent.filter(|draft| draft.content.as_ref().is_ok_and(|it| it.action == contrary)).count())
 }
 
 /// The diff that the draft's author read.

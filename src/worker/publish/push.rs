@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::plan::{Hold, Plan, Step, blocked, retired, stale};
+use super::plan::{Hold, Plan, Step, blocked, retired};
 use super::{Desk, Review, body, prepare, sign};
 use crate::common::mask;
 use crate::common::process::Process;
@@ -207,7 +207,10 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
         Some(tip) if !repo.is_ancestor(tip, &commit)? && !target.has(desk, &commit)? => {
             if !was_rewritten_here(task, tip)? {
                 let moved = format!("{} has moved to {}", target.branch, short(tip));
-                return Err(stale(format_args!("{moved}, which these commits lack")));
+                let remedy = format!("`agw-run {} --kind fix` rebases them", task.name);
+                return Err(
+                    Hold::Stale(format!("{moved}, which these commits lack; {remedy}")).into()
+                );
             }
             let dropped = Commits::of(task, Some(&commit), tip)?.list;
             let ids: Vec<&str> = dropped.iter().map(|commit| short(&commit.id)).collect();

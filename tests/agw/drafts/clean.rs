@@ -141,6 +141,24 @@ fn a_task_whose_folder_or_clone_was_deleted_by_hand_is_cleaned_up() {
 }
 
 #[test]
+fn a_clean_up_that_version_1_began_is_finished() {
+    let scene = Scene::review();
+    let archive = scene.state.join("archives/mr-shop-1-20261201-090000");
+    let sample = |name: &str| {
+        let text = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(name));
+        let text = text.replace("/home/me/.local/state/agw", scene.state.to_str().unwrap());
+        text.replace(&"a".repeat(40), &scene.request().head)
+    };
+    write(archive.join("archive.json"), &sample("archive-1.json"));
+    write(scene.state.join("tasks/mr-shop-1/cleaning.json"), &sample("cleaning-1.json"));
+    std::fs::remove_dir_all(scene.folder()).unwrap();
+    for args in [&["clean"][..], &["clean", scene.task]] {
+        scene.agw(args).ok().says("files: 9, commits: 2, unsent drafts: 1").says("output: target");
+        assert_gone(&scene);
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_kill_at_any_step_loses_nothing() {
     use super::kills::is_killed_at;

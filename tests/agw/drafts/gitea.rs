@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::scene::{FILE, Owner, PROJECT, inline, push_feature, unmarked};
-use crate::forges::{Gitea, OWNER};
+use super::scene::{FILE, Owner, PROJECT, after, inline, push_feature, unmarked};
+use crate::forges::{Gitea, OWNER, WorkCopy};
 use crate::support::{Model, Step, read, write};
 
 /// The submitted notes on a request's code.
@@ -33,6 +33,7 @@ fn from_a_poll_to_the_forge() {
 
     a_review_is_drafted_edited_and_posted(&gitea, &model, &owner);
     a_pending_review_stays_private(&gitea, &owner);
+    a_note_follows_a_force_push(&gitea, &copy, &owner);
 
     copy.push_files("mine", &[("total.txt", "one\ntwo\nthre\n")]);
     gitea.open_request(PROJECT, OWNER, "mine");
@@ -82,6 +83,18 @@ fn a_pending_review_stays_private(gitea: &Gitea, owner: &Owner) {
         owner.post(number).ok();
         assert_eq!(gitea.get(&reviews).as_array().unwrap().last().unwrap()["state"], state);
     }
+}
+
+fn a_note_follows_a_force_push(gitea: &Gitea, copy: &WorkCopy, owner: &Owner) {
+    owner.draft(7, &inline(11), "On a.");
+    copy.git(&["reset", "-q", "--hard", "main"]);
+    let head = copy.push_files("feature", &[(FILE, &format!("top\n\n{}", after()))]);
+    gitea.wait_for_head(PROJECT, 1, &head);
+    owner.post(7).ok().says("re-anchored");
+    let note = on_lines(gitea, 1).pop().unwrap();
+    assert_eq!(note["position"], 13);
+    assert!(note["diff_hunk"].as_str().unwrap().trim_end().ends_with("+added a"), "{note:#}");
+    owner.agw(&["snooze", owner.task, "--mute"]).ok();
 }
 
 fn a_thread_is_fixed_pushed_and_answered(gitea: &Gitea, model: &Model, owner: &Owner) {

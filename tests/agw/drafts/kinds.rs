@@ -118,6 +118,10 @@ fn changes_are_requested_and_later_approved() {
         assert_eq!(verdicts, [Verdict::ChangesRequested, Verdict::Approved]);
         let text = scene.posted().concat() + &unmarked(&reviews[0].note.body);
         assert_eq!(text, "Two things first.");
+
+        scene.draft(3, "kind: verdict\nverdict: request-changes", "Two things first.");
+        scene.post(3).ok().says("Sent: ");
+        assert_eq!(scene.request().reviews[2].verdict, Some(Verdict::ChangesRequested));
     }
 }
 

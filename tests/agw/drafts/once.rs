@@ -98,7 +98,8 @@ fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<
     let faults = [Fault::LoseAnswer, Fault::BadGateway, Fault::LoseRequest];
     let mut faults = [Fault::Late; 3].into_iter().chain(faults.into_iter().cycle());
     for number in 1..=SENDS {
-        let front = if number % 2 == 0 { inline(11) } else { "kind: note".into() };
+        // On Gitea, each inline note adds a call to every later look at the request.
+        let front = if number % 8 == 0 { inline(11) } else { "kind: note".into() };
         owner.draft(number, &front, &format!("Text {number}"));
         let post = ["post", owner.task, &number.to_string(), "--yes"];
         if let Some(call) = calls.last() {
