@@ -2,7 +2,7 @@
 
 use super::scene::{FILE, Scene};
 use crate::forges::OWNER;
-use crate::support::{write, write_script};
+use crate::support::{Demo, write, write_script};
 
 fn fix(scene: &Scene) -> String {
     scene.draft(1, "kind: push", "Tested by hand.");
@@ -124,4 +124,17 @@ fn an_owner_who_signs_is_shown_signed_commits_and_replies_cite_those() {
     scene.post(2).ok();
     assert!(scene.remote(&["cat-file", "commit", "feature"]).contains("gpgsig"));
     assert_eq!(scene.posted(), [format!("Fixed in {:.8}.", scene.request().head)]);
+}
+
+#[test]
+fn large_files_go_out_with_their_commit() {
+    let demo = Demo::new();
+    demo.git(&demo.home, &["lfs", "install", "--skip-repo"]);
+    demo.agw(&["setup", "adhoc-demo-art"]).ok();
+    let folder = demo.task("adhoc-demo-art");
+    let attributes = (".gitattributes", "*.bin filter=lfs -text\n");
+    demo.commit(&folder, "Add art", &[attributes, ("art.bin", "Pixels")]);
+    write(folder.join("_scratch/drafts/01-push.md"), "---\nkind: push\n---\n");
+    demo.agw(&["post", "adhoc-demo-art", "1", "--yes"]).ok();
+    assert_eq!(demo.sh(&demo.origin, "cat lfs/objects/*/*/*"), "Pixels");
 }
