@@ -12,6 +12,7 @@ if [ "$(uname)" = Linux ]; then
     need zsh zsh
     need strace strace
     need curl curl
+    need ps procps
 fi
 [ ${#missing[@]} -eq 0 ] && exit 0
 

@@ -149,3 +149,26 @@ fn a_status_is_found_in_any_letter_case_and_with_pasted_spaces() {
     board.agw(&["poll"]).ok();
     assert_eq!(board.statuses(), ["Todo", "In Progress"]);
 }
+
+#[test]
+fn auto_leaves_it_all_to_an_owner_who_signs_commits() {
+    let board = Board::new(&["First"]);
+    board.configure("approval = 'auto'");
+    board.git(&board.clone, &["config", "commit.gpgSign", "true"]);
+    board.agw(&["poll"]).ok().says("not signed yet").says("3 drafts");
+    assert_eq!((board.statuses(), board.linear.count("Comment")), (vec!["Todo", "In Progress"], 0));
+    assert_eq!(board.pushed("refs/heads/agent"), "");
+}
+
+#[test]
+fn a_ticket_that_the_owner_stops_is_theirs() {
+    let board = Board::new(&["First"]);
+    board.configure("approval = 'auto'");
+    board.use_stand_in(super::board::LINGERS);
+    let poll = board.start(&["poll"]);
+    board.wait_for_agent(&poll);
+    board.agw(&["stop", TASK]).ok();
+    poll.wait().says("is yours");
+    board.agw(&["poll"]).ok();
+    assert_eq!((board.statuses(), board.stand_in_runs().len()), (vec!["Todo", "In Progress"], 1));
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::board::assert_holds;
-use crate::support::{Demo, Model, Sandbox, Step, read, write};
+use crate::support::{Demo, Model, Sandbox, Step, read, wait_until, write};
 
 impl Sandbox {
     /// Puts the pinned Codex on PATH, talking to this model with a dummy key.
@@ -169,4 +169,17 @@ fn a_merge_is_committed_for_it_only_once_it_is_resolved() {
     model.will([exec("echo ours >README.md")]);
     fix(&demo).ok();
     assert_eq!(demo.git(&folder, &["log", "-1", "--format=%P"]), format!("{ours} {theirs}"));
+}
+
+#[test]
+fn stopping_it_ends_its_commands_and_keeps_the_work() {
+    let (demo, model) = with_codex();
+    let script = format!("_scratch/{}.sh", uuid::Uuid::new_v4());
+    model.will([patch(&script, "touch work.txt; sleep 600; true"), exec(&format!("sh {script}"))]);
+    let run = demo.start(&["adhoc-demo-x", "--harness", "codex", "--prompt", "Do it"]);
+    wait_until("the command runs", || demo.task("adhoc-demo-x").join("work.txt").exists());
+    demo.agw(&["stop", "adhoc-demo-x"]).ok();
+    run.wait().exits(130);
+    wait_until("the command is gone", || !demo.sh(&demo.home, "ps -Aww -o args").contains(&script));
+    assert_eq!(demo.git(demo.task("adhoc-demo-x"), &["status", "--short"]), "?? work.txt");
 }
