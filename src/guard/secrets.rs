@@ -98,47 +98,52 @@ const UNDER_XDG_CONFIG: &[&str] = &[
 const UNDER_CODEX_HOME: &[&str] =
     &["auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots"];
 
-/// A variable that moves credentials elsewhere, and their path below its value.
-const MOVED_BY: &[(&str, &str)] = &[
-    ("SSH_AUTH_SOCK", ""),
-    ("GNUPGHOME", ""),
-    ("AWS_SHARED_CREDENTIALS_FILE", ""),
-    ("GOOGLE_APPLICATION_CREDENTIALS", ""),
-    ("CLOUDSDK_CONFIG", ""),
-    ("AZURE_CONFIG_DIR", ""),
-    ("KUBECONFIG", ""),
-    ("DOCKER_CONFIG", ""),
-    ("NETRC", ""),
-    ("GH_CONFIG_DIR", ""),
-    ("GLAB_CONFIG_DIR", ""),
-    ("NPM_CONFIG_USERCONFIG", ""),
-    ("CARGO_HOME", "credentials"),
-    ("CARGO_HOME", "credentials.toml"),
-    ("CLAUDE_CONFIG_DIR", ".credentials.json"),
-    ("CLAUDE_CONFIG_DIR", ".claude.json"),
-    ("CLAUDE_CONFIG_DIR", "settings.json"),
+const ITSELF: &[&str] = &[""];
+
+/// A variable that moves credentials elsewhere, and their names below its value.
+const MOVED_BY: &[(&str, &[&str])] = &[
+    ("SSH_AUTH_SOCK", ITSELF),
+    ("GNUPGHOME", ITSELF),
+    ("AWS_SHARED_CREDENTIALS_FILE", ITSELF),
+    ("GOOGLE_APPLICATION_CREDENTIALS", ITSELF),
+    ("CLOUDSDK_CONFIG", ITSELF),
+    ("AZURE_CONFIG_DIR", ITSELF),
+    ("KUBECONFIG", ITSELF),
+    ("DOCKER_CONFIG", ITSELF),
+    ("NETRC", ITSELF),
+    ("GH_CONFIG_DIR", ITSELF),
+    ("GLAB_CONFIG_DIR", ITSELF),
+    ("NPM_CONFIG_USERCONFIG", ITSELF),
+    ("XDG_CONFIG_HOME", UNDER_XDG_CONFIG),
+    ("CODEX_HOME", UNDER_CODEX_HOME),
+    ("CARGO_HOME", &["credentials", "credentials.toml"]),
+    ("CLAUDE_CONFIG_DIR", &[".credentials.json", ".claude.json", "settings.json"]),
 ];
+
+/// A folder, and the secrets in it. The name "" stands for the folder itself.
+pub type Group = (PathBuf, &'static [&'static str]);
+
+pub fn groups(home: &Path) -> Vec<Group> {
+    let mut groups = vec![
+        (home.to_owned(), UNDER_HOME),
+        (home.join(".config"), UNDER_XDG_CONFIG),
+        (home.join(".codex"), UNDER_CODEX_HOME),
+        ("/Library".into(), &["Keychains"]),
+    ];
+    for (variable, names) in MOVED_BY {
+        let value = std::env::var_os(variable).unwrap_or_default();
+        let moved = std::env::split_paths(&value).filter(|path| path.is_absolute());
+        groups.extend(moved.map(|path| (path, *names)));
+    }
+    groups
+}
 
 /// Every secret file and folder of the owner whose home this is, whether it exists or not.
 pub fn paths(home: &Path) -> Vec<PathBuf> {
-    let from_env = |name: &str| -> Vec<PathBuf> {
-        let value = std::env::var_os(name).unwrap_or_default();
-        std::env::split_paths(&value).filter(|path| path.is_absolute()).collect()
+    let within = |(folder, names): Group| {
+        names
+            .iter()
+            .map(move |name| if name.is_empty() { folder.clone() } else { folder.join(name) })
     };
-    let mut configs = from_env("XDG_CONFIG_HOME");
-    configs.push(home.join(".config"));
-    configs.dedup();
-    let mut paths: Vec<PathBuf> = UNDER_HOME.iter().map(|name| home.join(name)).collect();
-    for config in configs {
-        paths.extend(UNDER_XDG_CONFIG.iter().map(|name| config.join(name)));
-    }
-    for codex in from_env("CODEX_HOME").into_iter().chain([home.join(".codex")]) {
-        paths.extend(UNDER_CODEX_HOME.iter().map(|name| codex.join(name)));
-    }
-    for (variable, below) in MOVED_BY {
-        let moved = from_env(variable).into_iter();
-        paths.extend(moved.map(|path| if below.is_empty() { path } else { path.join(below) }));
-    }
-    paths.push("/Library/Keychains".into());
-    paths
+    groups(home).into_iter().flat_map(within).collect()
 }

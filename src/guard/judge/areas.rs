@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use path_clean::PathClean;
 
+use super::credentials::{Credentials, Relation, below};
 use crate::guard::effects::{Access, Refusal, Traced, refusal, toml_string, value};
 use crate::guard::paths::{EntryKind, Last, Resolved, View, folded};
 use crate::guard::place::{Place, SCRATCH};
 use crate::guard::policy::builtin::{KEPT_FOLDERS, KEPT_NOTES};
 use crate::guard::policy::syntax::is_listed;
 use crate::guard::policy::{Base, Policy};
-use crate::guard::secrets;
 
 /// One glob of a policy. It covers what it matches, and everything below that.
 struct Area<'a> {
@@ -30,8 +30,7 @@ fn has_wildcard(text: &str) -> bool {
 
 /// Whether `path` is `folder` or lies below it. Both are folded.
 fn is_within(path: &str, folder: &str) -> bool {
-    path.strip_prefix(folder.trim_end_matches('/'))
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    below(path, folder).is_some()
 }
 
 impl<'a> Area<'a> {
@@ -102,8 +101,7 @@ pub struct Areas<'a> {
     write: Vec<Area<'a>>,
     protect: Vec<Area<'a>>,
     secret: Vec<Area<'a>>,
-    credentials: OnceCell<Vec<String>>,
-    linked_credentials: OnceCell<Vec<String>>,
+    credentials: Credentials,
 }
 
 impl<'a> Areas<'a> {
@@ -112,16 +110,7 @@ impl<'a> Areas<'a> {
         let settings = &policy.settings;
         let (write, protect, secret) =
             (areas(&settings.write), areas(&settings.protect), areas(&settings.secret));
-        Self {
-            policy,
-            place,
-            view,
-            write,
-            protect,
-            secret,
-            credentials: OnceCell::new(),
-            linked_credentials: OnceCell::new(),
-        }
+        Self { policy, place, view, write, protect, secret, credentials: Credentials::default() }
     }
 
     pub fn check(&self, access: Access, path: &Path) -> Traced<()> {
@@ -151,25 +140,6 @@ impl<'a> Areas<'a> {
         })
     }
 
-    fn credentials(&self, outside_task: bool) -> impl Iterator<Item = &String> {
-        let paths = || secrets::paths(&self.place.real_home);
-        // /proc holds each process's environment.
-        let named = self.credentials.get_or_init(|| {
-            paths().iter().map(|path| folded(path)).chain(["/proc/self".into()]).collect()
-        });
-        // Dotfile managers keep them elsewhere, behind links. Looking for those takes time.
-        let linked = || {
-            paths()
-                .iter()
-                .filter(|path| path.exists())
-                .filter_map(|path| Some(folded(&dunce::canonicalize(path).ok()?)))
-                .collect()
-        };
-        named.iter().chain(
-            outside_task.then(|| self.linked_credentials.get_or_init(linked)).into_iter().flatten(),
-        )
-    }
-
     fn check_not_secret(&self, end: &Resolved, whole_tree: bool) -> Traced<()> {
         let secret = |path: &Path| {
             refusal(format!("`{}` is a secret", self.shown(path)), "Do the work without it.")
@@ -183,12 +153,10 @@ impl<'a> Areas<'a> {
         for path in end.links().iter().map(PathBuf::as_path).chain([end.path()]) {
             let name = folded(path);
             let is_tree = whole_tree && path == end.path();
-            for credential in self.credentials(!path.starts_with(&self.place.task)) {
-                if is_within(&name, credential) {
-                    return Err(secret(path));
-                } else if is_tree && is_within(credential, &name) {
-                    return Err(above());
-                }
+            match self.credentials.relation(path, self.place) {
+                Relation::Within => return Err(secret(path)),
+                Relation::Above if is_tree => return Err(above()),
+                _ => {}
             }
             for area in &self.secret {
                 if area.covers_in_any_case(&name, self.place)? {

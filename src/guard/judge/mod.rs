@@ -2,6 +2,7 @@
 
 mod actions;
 mod areas;
+mod credentials;
 mod forge;
 mod git;
 mod interactive;

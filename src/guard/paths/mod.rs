@@ -4,7 +4,7 @@
 pub mod pattern;
 mod tree;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
@@ -90,6 +90,10 @@ pub struct View {
     /// Whether any path takes on the content of another.
     has_copies: bool,
     consulted: Cell<bool>,
+    /// Paths that were found not to exist.
+    missing: RefCell<Vec<PathBuf>>,
+    /// What each path that was looked at links to. Most paths share their first folders.
+    targets: RefCell<BTreeMap<OsString, Option<PathBuf>>>,
     pub budget: Budget,
 }
 
@@ -171,10 +175,15 @@ impl View {
 
     /// Continues a walk once for each thing that its current name may be.
     fn step(&self, walk: Walk, walks: &mut Vec<Walk>) -> Result<(), PathError> {
+        if !self.rearranged && self.link_target(&walk.at).is_none() {
+            self.budget.spend_on_text(walk.at.as_os_str().len())?;
+            walks.push(walk);
+            return Ok(());
+        }
         let mut targets = BTreeSet::new();
         for origin in self.origins(&walk.at)? {
             self.budget.spend_on_text(origin.as_os_str().len())?;
-            let target = fs::read_link(&origin).ok();
+            let target = self.link_target(&origin);
             let is_link = target.is_some();
             targets.insert(target);
             if self.rearranged {
@@ -203,6 +212,15 @@ impl View {
             walks.push(walk);
         }
         Ok(())
+    }
+
+    fn link_target(&self, path: &Path) -> Option<PathBuf> {
+        let known = self.targets.borrow().get(path.as_os_str()).cloned();
+        known.unwrap_or_else(|| {
+            let target = fs::read_link(path).ok();
+            self.targets.borrow_mut().insert(path.into(), target.clone());
+            target
+        })
     }
 
     /// A resolved path, and each path whose content the command moves or copies there.
@@ -270,7 +288,8 @@ impl View {
 
     /// Whether what was worked out so far could come out differently with the changes known.
     pub fn is_outdated(&self) -> bool {
-        self.rearranged || self.consulted.get()
+        let is_made = |path: &PathBuf| self.made_below(path).next().is_some();
+        self.rearranged || self.consulted.get() || self.missing.borrow().iter().any(is_made)
     }
 
     /// True if the path is a folder now and the command leaves it one.
@@ -301,12 +320,12 @@ impl View {
 
     /// True if something is there now, or may be while the command runs.
     pub fn may_exist(&self, path: &Path) -> Result<bool, PathError> {
-        self.consulted.set(true);
         for end in self.resolve(path, Last::Keep)? {
             for origin in self.origins(&end.path)? {
                 if origin.symlink_metadata().is_ok() || self.made_below(&origin).next().is_some() {
                     return Ok(true);
                 }
+                self.missing.borrow_mut().push(origin);
             }
         }
         Ok(false)

@@ -186,7 +186,17 @@ impl Flags {
     }
 
     pub fn find(&self, name: &str) -> Option<Flag<'_>> {
-        self.iter().find(|flag| flag.is_named(name))
+        // Looking for the name first spares parsing every flag before it.
+        let word_at = |(at, _): (usize, &str)| {
+            let start =
+                self.0[..at].rfind(|c: char| c.is_ascii_whitespace()).map_or(0, |blank| blank + 1);
+            self.0[start..].split_ascii_whitespace().next()
+        };
+        self.0
+            .match_indices(name)
+            .filter_map(word_at)
+            .map(Flag::parse)
+            .find(|flag| flag.is_named(name))
     }
 
     pub fn put_first(&mut self, other: &Flags) {

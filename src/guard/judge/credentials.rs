@@ -1,0 +1,73 @@
+//! How a path stands to the owner's credentials, in any letter case.
+
+use std::cell::OnceCell;
+use std::path::Path;
+
+use crate::guard::paths::folded;
+use crate::guard::place::Place;
+use crate::guard::secrets;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Relation {
+    Apart,
+    Above,
+    Within,
+}
+
+/// Folded folders, each with the names of the secrets in it.
+type Groups = Vec<(String, &'static [&'static str])>;
+
+#[derive(Default)]
+pub struct Credentials {
+    named: OnceCell<Groups>,
+    /// Dotfile managers keep them elsewhere, behind links. Looking for those takes time.
+    linked: OnceCell<Groups>,
+}
+
+/// What is left of `path` below `folder`, if it is that folder or lies in it.
+pub fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
+    let folder = folder.trim_end_matches('/');
+    let (start, rest) = path.split_at_checked(folder.len())?;
+    let is_whole_name = folder.is_empty() || rest.is_empty() || rest.starts_with('/');
+    (is_whole_name && start.eq_ignore_ascii_case(folder)).then(|| rest.trim_start_matches('/'))
+}
+
+fn relation(path: &str, secret: &str) -> Relation {
+    match below(path, secret) {
+        Some(_) => Relation::Within,
+        None if below(secret, path).is_some() => Relation::Above,
+        None => Relation::Apart,
+    }
+}
+
+impl Credentials {
+    pub fn relation(&self, path: &Path, place: &Place) -> Relation {
+        let named = self.named.get_or_init(|| {
+            let groups = secrets::groups(&place.real_home).into_iter();
+            // /proc holds each process's environment.
+            groups
+                .map(|(folder, names)| (folded(&folder), names))
+                .chain([("/proc".into(), &["self"][..])])
+                .collect()
+        });
+        let linked = || {
+            let existing =
+                secrets::paths(&place.real_home).into_iter().filter(|path| path.exists());
+            existing
+                .filter_map(|path| Some((folded(&dunce::canonicalize(path).ok()?), &[""][..])))
+                .collect()
+        };
+        let linked = (!path.starts_with(&place.task)).then(|| self.linked.get_or_init(linked));
+        let path = folded(path);
+        let to_group = |(folder, names): &(String, &[&str])| match below(&path, folder) {
+            Some(rest) => names.iter().map(|name| relation(rest, name)).max(),
+            None => Some(relation(&path, folder)),
+        };
+        named
+            .iter()
+            .chain(linked.into_iter().flatten())
+            .filter_map(to_group)
+            .max()
+            .unwrap_or(Relation::Apart)
+    }
+}
