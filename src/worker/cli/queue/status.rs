@@ -1,8 +1,9 @@
 //! The queue as a table for a terminal.
 
 use std::fmt::Write as _;
-use std::io::Write;
+use std::io::{Write, stdout};
 
+use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 
 use crate::common::text;
@@ -52,5 +53,8 @@ pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
     };
     let noun = if count == 1 { "item" } else { "items" };
     writeln!(page, "{count} {noun}, {}.{paused}{advice}", status.age())?;
-    Ok(anstream::stdout().write_all(page.as_bytes())?)
+    // Stripping the colours on the way out would take a system call for each line.
+    let mut shown = AutoStream::new(Vec::new(), AutoStream::choice(&stdout()));
+    shown.write_all(page.as_bytes())?;
+    Ok(stdout().write_all(&shown.into_inner())?)
 }
