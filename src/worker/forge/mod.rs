@@ -16,6 +16,7 @@ pub use error::ForgeError;
 pub use model::*;
 pub use token::{AgentAccess, CommandLine, Token, TokenSource};
 pub use transport::LONGEST_WAIT;
+pub use write::WriteError;
 
 /// No list is followed further than this, so that a forge cannot keep a poll going for ever.
 pub const MOST_PAGES: usize = 400;

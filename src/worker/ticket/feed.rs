@@ -17,8 +17,7 @@ use super::pipeline::{Pipeline, task_name};
 use crate::common::error::{self, Hint, problem};
 use crate::common::{mask, text};
 use crate::worker::config::from_home;
-use crate::worker::forge::write::WriteError;
-use crate::worker::forge::{ForgeError, LONGEST_WAIT, TokenSource};
+use crate::worker::forge::{ForgeError, LONGEST_WAIT, TokenSource, WriteError};
 use crate::worker::git::{Repo, clones};
 use crate::worker::queue::{
     self, Cause, Ending, Facts, Feed, Item, Manner, Need, Reading, State, Trouble, TroubleKind,
