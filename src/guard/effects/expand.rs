@@ -291,12 +291,16 @@ impl Tracer<'_> {
                 .budget
                 .spend_on_text(fields.iter().map(|field| field.text.len() + 16).sum())?;
             let matches_files = fields.iter().any(|field| pattern::has_wildcard(&field.pattern));
-            // zsh reads `**/` as any number of folders, and bash as one.
-            let deep = fields.iter().any(|field| field.pattern.contains("**/"));
+            // zsh reads `**/` as any number of folders, and bash as one. And a pattern that is
+            // only partly known may match one name or several.
+            let varies =
+                |field: &Field| field.pattern.contains("**/") || value::has_hole(&field.pattern);
+            let may_widen = fields.iter().any(varies)
+                || state.folders.iter().any(|folder| value::has_hole(folder));
             for folder in state.folders.iter().take(if matches_files { usize::MAX } else { 1 }) {
-                for deep in [false, true].into_iter().take(1 + usize::from(deep)) {
+                for wide in [false, true].into_iter().take(1 + usize::from(may_widen)) {
                     let matched =
-                        fields.iter().map(|field| self.matching_files(field, folder, deep));
+                        fields.iter().map(|field| self.matching_files(field, folder, wide));
                     readings.push(matched.collect::<Traced<Vec<_>>>()?.concat());
                 }
             }
@@ -344,14 +348,14 @@ impl Tracer<'_> {
         Ok((template, slots))
     }
 
-    fn matching_files(&mut self, field: &Field, folder: &str, deep: bool) -> Traced<Vec<String>> {
+    fn matching_files(&mut self, field: &Field, folder: &str, wide: bool) -> Traced<Vec<String>> {
         if !pattern::has_wildcard(&field.pattern) {
             return Ok(vec![field.text.clone()]);
         }
         if value::has_hole(&value::join_path(folder, &field.text)) {
-            return Ok(vec![self.unknown_matches(&field.pattern, folder); 2]);
+            return Ok(vec![self.unknown_matches(&field.pattern, folder); 1 + usize::from(wide)]);
         }
-        let found = self.view.glob(Path::new(folder), &field.pattern, deep)?;
+        let found = self.view.glob(Path::new(folder), &field.pattern, wide)?;
         if found.iter().any(|path| value::has_hole(path)) {
             return Err(paths::PathError::NotUnicode.into());
         }
