@@ -158,7 +158,7 @@ impl Tracer<'_> {
         let splits = separators.is_none();
         let lines = value::lines(launch.input);
         // Text that is known exactly could be read in more ways than its shape.
-        let is_shaped = |line: &String| line.split_ascii_whitespace().all(value::has_hole);
+        let is_shaped = |line: &String| value::is_only_shapes(line);
         let known = whole_lines
             && separators.is_none_or(|values| *values == value::one(""))
             && lines.iter().all(is_shaped);

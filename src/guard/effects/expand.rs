@@ -250,26 +250,10 @@ impl Tracer<'_> {
                 || pattern::has_wildcard(&template);
             return Ok(vec![vec![ANY.into(); if splits { 2 } else { 1 }]]);
         };
-        let mut spellings = vec![templates];
-        if template.contains('~') {
-            // In an argument such as `a=~/b`, bash expands the `~` and zsh does not.
-            let spelled = |in_bash: bool| {
-                let expand = |template: &String| match template
-                    .split_once('=')
-                    .filter(|(name, _)| in_bash && shell::is_name(name))
-                {
-                    Some((name, assigned)) => {
-                        format!("{name}={}", self.with_homes(assigned, true, true, true))
-                    }
-                    None => self.with_homes(template, true, false, true),
-                };
-                spellings.iter().flatten().map(expand).collect()
-            };
-            spellings = vec![spelled(true), spelled(false)];
-        }
+        let shells: &[bool] = if template.contains('~') { &[true, false] } else { &[true] };
         let mut readings = Vec::new();
-        for (mut number, templates) in
-            (0..count).flat_map(|number| spellings.iter().map(move |templates| (number, templates)))
+        for (mut number, in_bash) in
+            (0..count).flat_map(|number| shells.iter().map(move |in_bash| (number, *in_bash)))
         {
             let choose = |slot| {
                 let slot: &Slot = slot;
@@ -278,8 +262,10 @@ impl Tracer<'_> {
                 chosen
             };
             let chosen: Vec<_> = slots.iter().filter_map(choose).collect();
-            let fields: Vec<_> =
-                templates.iter().map(|template| split(template, &chosen)).collect();
+            let fields: Vec<_> = templates
+                .iter()
+                .map(|template| split(&self.with_home(template, &chosen, in_bash), &chosen))
+                .collect();
             if braced && fields.iter().any(Vec::is_empty) {
                 return Err(refusal(
                     "braces make an empty word, which only zsh keeps",
@@ -310,6 +296,31 @@ impl Tracer<'_> {
         Ok(readings)
     }
 
+    /// Only bash expands the `~` in an argument such as `a=~/b`, and only zsh the one in `''~/b`.
+    fn with_home(&self, template: &str, chosen: &[&(String, bool)], in_bash: bool) -> String {
+        let is_empty = |c| {
+            slot_index(c)
+                .and_then(|index| chosen.get(index))
+                .is_some_and(|(text, _)| text.chars().all(|c| c == ANY))
+        };
+        let bare = template.trim_start_matches(is_empty);
+        // `$commit~1` names no home folder.
+        let names_home = bare
+            .strip_prefix('~')
+            .is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
+        match template.split_once('=').filter(|(name, _)| in_bash && shell::is_name(name)) {
+            Some((name, assigned)) => {
+                format!("{name}={}", self.with_homes(assigned, true, true, true))
+            }
+            None => self.with_homes(
+                if names_home && !in_bash { bare } else { template },
+                true,
+                false,
+                true,
+            ),
+        }
+    }
+
     /// The word's unquoted text, with a placeholder for each other part.
     fn template(&mut self, word: &Word, state: &State) -> Traced<(String, Vec<Slot>)> {
         let (mut template, mut slots) = (String::new(), Vec::new());
@@ -330,7 +341,7 @@ impl Tracer<'_> {
                 // zsh neither splits a variable nor matches it against files.
                 if is_variable
                     && !part.quoted
-                    && !value::has_hole(&text)
+                    && !(value::has_hole(&text) && value::is_only_shapes(&text))
                     && text.contains([' ', '\t', '\n', '*', '?', '['])
                 {
                     slot.push((text.clone(), true));

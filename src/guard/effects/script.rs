@@ -205,7 +205,7 @@ impl Tracer<'_> {
             return self.simple(assignments, words, state, input);
         }
         // Commands that share an input can each take part of a line, so only its shape holds.
-        let shaped = input.iter().all(|text| text.split_ascii_whitespace().all(value::has_hole));
+        let shaped = input.iter().all(|text| value::is_only_shapes(text));
         let input = if shaped { input } else { &value::any() };
         let mut flow = self.nested(|tracer| tracer.compound(form, state, input))?;
         if !matches!(form, Form::Group(_) | Form::Subshell(_) | Form::Test(_)) {

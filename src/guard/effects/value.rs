@@ -35,6 +35,11 @@ pub fn is_known_but_numbers(text: &str) -> bool {
     !has_hole(text) || !text.contains(|c| is_hole(c) && c != NUMBER)
 }
 
+/// True if no word of the text is known exactly.
+pub fn is_only_shapes(text: &str) -> bool {
+    text.split_ascii_whitespace().all(has_hole)
+}
+
 pub fn is_numeric(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_digit() || c.is_ascii_whitespace() || c == '-' || c == NUMBER)
 }

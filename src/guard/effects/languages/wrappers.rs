@@ -25,12 +25,15 @@ impl Tracer<'_> {
             .is_some_and(|program| is_listed("sh dash", value::base_name(program)));
         let mut state = State::starting_in(launch.folder);
         state.variables.extend(launch.variables.iter().cloned());
-        // With xargs or `find -exec ... +` there can be any number of them.
-        let is_certain = |word: &&String| self.matched.get(*word) != Some(&true);
+        // With xargs, `find -exec ... +` or a substitution there can be any number of them.
+        let is_certain =
+            |word: &&String| self.matched.get(*word) != Some(&true) && !word.contains(ANY);
+        let placed =
+            parameters.iter().position(|word| value::has_hole(word)).map_or(10, |at| at + 1);
         state.variables.extend(
             parameters
                 .iter()
-                .take(10)
+                .take(placed)
                 .take_while(is_certain)
                 .enumerate()
                 .map(|(index, word)| (index.to_string(), value::one(word))),
@@ -110,11 +113,15 @@ impl Tracer<'_> {
                     "Write `xargs -I{} COMMAND {}`.",
                 ));
             }
-            Some(marker) => readings.extend(
-                items
-                    .iter()
-                    .map(|item| command.iter().map(|word| word.replace(marker, item)).collect()),
-            ),
+            Some(marker) => {
+                // What is unknown in a word may complete the marker.
+                let fill = |word: &String, item: &str| {
+                    if word.contains(ANY) { ANY.into() } else { word.replace(marker, item) }
+                };
+                readings.extend(
+                    items.iter().map(|item| command.iter().map(|word| fill(word, item)).collect()),
+                );
+            }
             None => {
                 readings.push(command.to_vec());
                 readings.extend(
