@@ -73,8 +73,10 @@ pub fn finish(
     let commit = match &step {
         Step::MoveTo(commit) => {
             rescue_edits(task, repo)?;
-            commit
+            commit.as_str()
         }
+        // git writes the index last, so the owner may have found a whole folder and gone to work.
+        _ if task.git_dir.join("index").exists() => rescue_edits(task, repo).map(|()| "HEAD")?,
         _ => "HEAD",
     };
     writer(task, lock)?.args(["reset", "-q", "--hard", commit]).run()?;

@@ -90,7 +90,8 @@ pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
 /// A full disk, a killed git or the owner's git at work, as against a folder beyond repair.
 fn may_pass(error: &anyhow::Error) -> bool {
     let said = format!("{error:#}");
-    let signs = ["No space left", "quota exceeded", "to write", "not write", "signal", ".lock"];
+    let signs =
+        ["No space left", "quota exceeded", "to write", "Could not write", "signal", ".lock"];
     signs.iter().any(|sign| said.contains(sign))
 }
 
