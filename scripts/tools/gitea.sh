@@ -15,5 +15,5 @@ for installer in micromamba mamba conda; do
             --override-channels --channel conda-forge "gitea=$version"
     fi
 done
-echo "The tests need Gitea. Put gitea on PATH (brew install gitea), or install micromamba." >&2
+echo "The tests need Gitea. Put gitea on PATH, or install micromamba." >&2
 exit 1

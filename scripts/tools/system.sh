@@ -1,31 +1,36 @@
 #!/bin/bash
-# Installs the system packages that the tests use, if any is missing.
+# Installs the system packages that the tests use, if any is missing. Each argument is one more.
 set -euo pipefail
 
 missing=()
-need() { command -v "$1" >/dev/null || missing+=("$2"); }
-need git-lfs git-lfs
-need tmux tmux
+need() { command -v "$1" >/dev/null || missing+=("${2:-$1}"); }
+for program in git git-lfs jq tmux zsh curl "$@"; do
+    need "$program"
+done
+need npm
 if [ "$(uname)" = Linux ]; then
     need bwrap bubblewrap
-    need socat socat
-    need zsh zsh
-    need strace strace
-    need curl curl
+    need socat
+    need strace
     need ps procps
+else
+    need gitea
 fi
 [ ${#missing[@]} -eq 0 ] && exit 0
 
-echo "Installing ${missing[*]}" >&2
-as_root() { if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi; }
-if command -v apt-get >/dev/null; then
+echo "The tests need ${missing[*]}" >&2
+give_up() {
+    echo "Install these with your package manager, then run this again." >&2
+    exit 1
+}
+as_root() { if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi || give_up; }
+if [ "$(uname)" = Darwin ] && command -v brew >/dev/null; then
+    brew install "${missing[@]}"
+elif command -v apt-get >/dev/null; then
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
 elif command -v dnf >/dev/null; then
     as_root dnf install -y "${missing[@]}"
-elif command -v brew >/dev/null; then
-    brew install "${missing[@]}"
 else
-    echo "Install these with your package manager, then run this again." >&2
-    exit 1
+    give_up
 fi

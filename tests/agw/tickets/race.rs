@@ -80,7 +80,7 @@ fn four_workers_race_for_ten_tickets() {
 }
 
 #[test]
-#[ignore = "it takes minutes; .ci/checks/race runs it"]
+#[ignore = "it takes minutes; scripts/bench/race.sh runs it"]
 fn twenty_workers_race_for_two_hundred_tickets() {
     race(20, 200, 6, 60);
 }
