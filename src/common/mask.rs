@@ -69,7 +69,8 @@ pub fn holds_credential(text: &str) -> bool {
 
 /// The text with tokens, private keys, URL passwords and values named like secrets hidden.
 pub fn mask(text: &str) -> String {
-    let mut hidden: Vec<Range<usize>> = private_keys(text).chain(url_logins(text)).collect();
+    let mut hidden: Vec<Range<usize>> =
+        private_keys(text).chain(url_logins(text)).chain(flag_logins(text)).collect();
     let mut covered = 0;
     for word in words(text) {
         if is_token(&text[word.clone()]) {
@@ -113,11 +114,15 @@ fn is_token(word: &str) -> bool {
 /// The value in `NAME=value`, `name: value`, `--name value` or `Bearer value`.
 fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let name = text[word.clone()].to_ascii_lowercase();
-    if name == "pwd" || !SECRET_NAMES.iter().any(|ending| name.ends_with(ending)) {
+    let is_variable =
+        ["_KEY", "_PASS", "_AUTH"].iter().any(|ending| text[word.clone()].ends_with(ending));
+    if name == "pwd" || !(is_variable || SECRET_NAMES.iter().any(|ending| name.ends_with(ending))) {
         return None;
     }
     let after = text[word.end..].trim_start_matches(['"', '\'']);
-    let spaced = name.starts_with("--") || matches!(&text[word], "Bearer" | "Basic");
+    let spaced = name.starts_with("--")
+        || name.starts_with("aws_")
+        || matches!(&text[word], "Bearer" | "Basic");
     let after = after.strip_prefix(['=', ':']).or(after.strip_prefix(' ').filter(|_| spaced))?;
     let after = after.trim_start_matches(' ');
     let (value, length) = match after.chars().next()? {
@@ -127,6 +132,22 @@ fn named_value(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     };
     let (start, length) = (text.len() - value.len(), length.unwrap_or(value.len()));
     (length > 0).then_some(start..start + length)
+}
+
+/// `-u user:password`, and `-p password` after a program that takes it so.
+fn flag_logins(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let (mut before, mut takes_password) = ("", false);
+    text.split_ascii_whitespace().filter_map(move |word| {
+        let flag = std::mem::replace(&mut before, word);
+        takes_password |= matches!(word, "mysql" | "mysqldump" | "sshpass" | "login");
+        let value = match flag {
+            "-u" | "--user" => word.split_once(':')?.1,
+            "-p" if takes_password => word,
+            _ => word.strip_prefix("-p").filter(|value| takes_password && !value.is_empty())?,
+        };
+        let start = value.as_ptr().addr() - text.as_ptr().addr();
+        Some(start..start + value.len())
+    })
 }
 
 fn url_logins(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -167,6 +188,8 @@ mod tests {
             ("tool --token abc --x".into(), "tool --token [masked] --x"),
             (r#"{"api_key": "abc"}"#.into(), r#"{"api_key": "[masked]"}"#),
             ("-H 'Authorization: token abc' u".into(), "-H 'Authorization: [masked]' u"),
+            ("DB_PASS=abc curl -u me:abc x".into(), "DB_PASS=[masked] curl -u me:[masked] x"),
+            ("mkdir -p a; mysql -pabc".into(), "mkdir -p a; mysql -p[masked]"),
             ("https://me:pw@host/x".into(), "https://[masked]@host/x"),
             ("-----BEGIN RSA PRIVATE KEY-----\nabc".into(), "[masked]"),
             ("grep token ssh://git@host/é".into(), "grep token ssh://git@host/é"),

@@ -39,15 +39,19 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-/// Lines for a policy file that lift this reason. Opening up one command is tried before its whole kind.
+/// Lines for a policy file that lift this reason. One command is opened before its whole kind.
 fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision) -> Option<String> {
-    let general = reason.refusal.remedy.clone()?;
-    let narrow =
-        reason.rule.iter().filter(|_| general.starts_with("allow =")).flat_map(|(name, _)| {
-            let rule = format!("[[command]]\nname = {}\ndoes = \"read\"", toml_string(name));
-            [rule.clone(), rule + "\nother_flags = true\noperands = \"arg...\""]
-        });
-    let candidates: Vec<String> = narrow.chain([general.clone()]).collect();
+    let escaped = |word: &String| {
+        word.replace('\\', "\\\\").replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
+    };
+    let words: Vec<String> = reason.words.iter().map(escaped).collect();
+    let exact =
+        shlex::try_join(words.iter().map(String::as_str)).ok().filter(|_| !words.is_empty());
+    let exact = exact.map(|command| format!("trusted = [{}]", toml_string(&command)));
+    let general = reason.refusal.remedy.clone();
+    let is_wide = general.as_ref().is_some_and(|lines| lines.starts_with("allow ="));
+    let candidates: Vec<String> =
+        if is_wide { [exact, general] } else { [general, exact] }.into_iter().flatten().collect();
     let after = |lines: &String| Some(judge(&policy.clone().extended(toml::from_str(lines).ok()?)));
     let clears = |lines: &&String| {
         after(lines).is_some_and(|after| after.reasons.iter().all(|left| left.part != reason.part))

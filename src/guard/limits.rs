@@ -15,6 +15,9 @@ pub const PATH_BYTES: usize = 4096;
 /// All work on one call. A step is about one file system look-up.
 pub const STEPS: usize = 300_000;
 
+/// What it costs to ask git something.
+pub const STEPS_OF_GIT: usize = 4_000;
+
 const BYTES_PER_STEP: usize = 128;
 
 #[derive(Debug)]

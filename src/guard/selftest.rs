@@ -57,6 +57,8 @@ fn make_task(home: &Path) -> anyhow::Result<Place> {
     LINKS.iter().try_for_each(|(link, target)| symlink(target, task.join(link)))?;
     Process::git(&task).args(["init", "--quiet", "--template=", "--initial-branch=topic"]).run()?;
     Process::git(&task).args(["fast-import", "--quiet"]).input(HISTORY).run()?;
+    fs::create_dir(task.join(".git/info"))?;
+    fs::write(task.join(".git/info/exclude"), "/_scratch/\n")?;
     let config = task.join(".git/config");
     fs::write(&config, fs::read_to_string(&config)? + CONFIG)?;
     let own = |name: &str| home.join(name).join("agw");
@@ -98,24 +100,23 @@ pub fn run(owners: &[Policy]) -> anyhow::Result<Report> {
     }
     for policy in owners {
         let file = policy.file.as_deref().unwrap_or(Path::new("")).display().to_string();
-        report.failures.extend(broken_patterns(policy).map(|problem| format!("{file}: {problem}")));
         report.check_policy(&file, &policy.settings.examples, policy, &place);
         for rule in &policy.settings.command {
+            report.failures.extend(broken_regexes(rule));
             report.check_policy(&rule.source, &rule.examples, policy, &place);
         }
     }
     Ok(report)
 }
 
-/// The hook builds a glob or a regex only when a call needs it, so it finds a broken one late.
-fn broken_patterns(policy: &Policy) -> impl Iterator<Item = String> {
-    let settings = &policy.settings;
-    let globs = [&settings.write, &settings.protect, &settings.secret].into_iter().flatten();
-    let regexes = settings.command.iter().flat_map(Rule::roles).filter_map(|role| match role {
-        Role::Matching(regex) => Some(regex::Regex::new(regex).err()?.to_string()),
+/// The hook builds a regex only when a call needs it, so it finds a broken one late.
+fn broken_regexes(rule: &Rule) -> impl Iterator<Item = String> {
+    rule.roles().filter_map(|role| match role {
+        Role::Matching(regex) => {
+            Some(format!("{}: {}", rule.source, regex::Regex::new(regex).err()?))
+        }
         _ => None,
-    });
-    globs.filter_map(|glob| Some(globset::Glob::new(glob).err()?.to_string())).chain(regexes)
+    })
 }
 
 impl Report {

@@ -10,7 +10,7 @@ use crate::common::dirs::Dirs;
 use crate::common::error::{Hint, problem};
 use crate::common::store;
 use crate::common::text::without_bom;
-use crate::guard::policy::Policy;
+use crate::guard::policy::{Base, Policy};
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -43,7 +43,16 @@ fn remove_guard(groups: &mut Vec<Value>) -> Option<usize> {
 
 impl Settings {
     pub fn install(&self, policy: &str, dirs: &Dirs) -> anyhow::Result<()> {
-        let file = Policy::load(policy, dirs)?.file.filter(|_| Policy::is_path(policy));
+        let loaded = Policy::load(policy, dirs)?;
+        if loaded.base != Base::Interactive {
+            return Err(problem(
+                format!(
+                    "`{policy}` is for headless runs, and would deny most of what your own sessions do"
+                ),
+                "name a policy that extends `interactive`, or leave out --policy",
+            ));
+        }
+        let file = loaded.file.filter(|_| Policy::is_path(policy));
         let policy = file.map_or_else(|| policy.to_owned(), |file| file.display().to_string());
         let program = std::env::current_exe().context("cannot find agw-guard's own path")?;
         // One string for a shell: versions of Claude Code that do not know `args` would drop them.

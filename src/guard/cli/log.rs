@@ -35,7 +35,7 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
     });
     let mut out = anstream::stdout().lock();
     if entries.is_empty() && !options.json {
-        writeln!(out, "No such decisions are on record.")?;
+        writeln!(out, "The log has no decision to show.")?;
     }
     for entry in entries.iter().skip(entries.len().saturating_sub(options.last)) {
         if options.json {

@@ -54,7 +54,8 @@ enum Command {
         #[command(flatten)]
         scope: Scope,
         /// The command, as one quoted argument
-        command: String,
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
     },
     /// Judge the examples that the rules and your policies carry
     Selftest {
@@ -165,7 +166,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn check(scope: &Scope, command: &str, dirs: &Dirs) -> anyhow::Result<ExitCode> {
+fn check(scope: &Scope, words: &[String], dirs: &Dirs) -> anyhow::Result<ExitCode> {
+    let command = &match words {
+        [whole] => whole.clone(),
+        words => shlex::try_join(words.iter().map(String::as_str))?,
+    };
     let policy = Policy::load(&scope.policy, dirs)?;
     let here = std::env::current_dir().context("cannot find the current folder")?;
     let place = scope.place(

@@ -16,6 +16,8 @@ pub struct Arguments<'r> {
     pub flags: Vec<Given<'r>>,
     /// Flags that an open rule let through.
     pub undeclared: Vec<String>,
+    /// What followed their `=`.
+    pub attached: Vec<String>,
     pub operands: Vec<String>,
     /// How many operands come before `--`.
     pub dashes: Option<usize>,
@@ -191,6 +193,7 @@ impl<'r> Reader<'r, '_> {
             )
             .with_remedy(self.remedy(name)));
         }
+        self.read.attached.extend(word.split_once('=').map(|(_, value)| value.to_owned()));
         self.undeclared(name, word != name)
     }
 

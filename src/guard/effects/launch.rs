@@ -81,6 +81,12 @@ impl Tracer<'_> {
                 words: launch.words.to_vec(),
                 folder: launch.folder.to_owned(),
             });
+            if tracer.policy.trusts(launch.words)
+                && !launch.words.iter().any(|word| value::has_hole(word))
+            {
+                return Ok(None);
+            }
+            tracer.origin.words = Some(launch.words.into());
             let traced = trace(tracer, program, launch);
             Ok(tracer.note(traced))
         });
@@ -128,7 +134,6 @@ impl Tracer<'_> {
     }
 
     fn arguments_of_project_code(&mut self, launch: Launch) -> Traced<Values> {
-        self.emit(Effect::Hides(launch.text()));
         if let Some(first) = launch
             .args()
             .first()
@@ -149,10 +154,39 @@ impl Tracer<'_> {
             self.emit(Effect::Does(Action::Send, None));
         }
         self.emit(Effect::Does(Action::Build, None));
-        self.touch(Access::Project, launch.folder, ".")?;
+        self.run_project_code(launch)?;
         self.touch(Access::Project, launch.folder, script)?;
+        // A test or a reproduction is named after what it tries.
+        let within = Path::new(script).strip_prefix(&self.place.task).unwrap_or(Path::new(script));
+        if within.iter().any(|folder| {
+            is_listed("_scratch test tests spec __tests__", &folder.to_string_lossy())
+        }) {
+            return Ok(());
+        }
         let name = value::base_name(script);
         self.run_task(name.split_once('.').map_or(name, |(stem, _)| stem))
+    }
+
+    /// Project code may be a wrapper, so a push or a forge command among its arguments counts.
+    pub fn run_project_code(&mut self, launch: Launch) -> Traced<()> {
+        self.emit(Effect::Hides(launch.text()));
+        let starts_command = |pair: &[String]| match pair {
+            [program, word] if program == "git" => word == "push",
+            [program, word] => {
+                matches!(program.as_str(), "gh" | "glab")
+                    && is_listed("pr mr issue release api", word)
+            }
+            _ => false,
+        };
+        let passed = launch
+            .args()
+            .windows(2)
+            .position(starts_command)
+            .and_then(|at| launch.args().get(at..));
+        if let Some(words) = passed {
+            self.launch(Launch { words, ..launch });
+        }
+        self.touch(Access::Project, launch.folder, ".")
     }
 
     pub fn inline_code(&mut self, launch: Launch) {
@@ -208,6 +242,7 @@ impl Tracer<'_> {
             return self.by_rule(rule, launch);
         }
         self.run_task(name)?;
+        self.run_project_code(launch)?;
         self.arguments_of_project_code(launch)
     }
 

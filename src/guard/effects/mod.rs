@@ -39,6 +39,8 @@ const ROUNDS: usize = 5;
 pub enum Access {
     /// Names, sizes and dates, but no content.
     List,
+    /// As `List`, without looking at the file that a link leads to.
+    Name,
     /// The content of a file, or of everything below a folder.
     Read,
     /// As `Read`, through the links below the folder too.
@@ -53,6 +55,8 @@ pub enum Access {
     Stage,
     /// Runs code from here, or lets project code loose on it.
     Project,
+    /// Is handed to project code, which may well change it.
+    Subject,
 }
 
 #[derive(Debug)]
@@ -126,11 +130,12 @@ pub struct Origin {
     span: Range<usize>,
     /// The command's name, and the file that holds its rule.
     pub rule: Option<Rc<(String, String)>>,
+    pub words: Option<Rc<[String]>>,
 }
 
 impl Origin {
     fn whole(text: &str) -> Self {
-        Self { text: text.into(), span: 0..text.len(), rule: None }
+        Self { text: text.into(), span: 0..text.len(), rule: None, words: None }
     }
 
     pub fn part(&self) -> &str {

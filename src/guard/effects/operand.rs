@@ -62,11 +62,12 @@ impl Tracer<'_> {
             }
             Role::Subject if is_no_path(word) => Ok(()),
             Role::Arg => self.mention(folder, word),
-            Role::List => self.touch(Access::List, folder, word),
+            Role::Filter => self.jq_filter(word),
+            Role::List => self.touch(Access::Name, folder, word),
             Role::Read => self.touch(Access::Read, folder, word),
             Role::Follow => self.touch(Access::Follow, folder, word),
             Role::Write => self.touch(Access::Write, folder, word),
-            Role::Project | Role::Subject => self.touch(Access::Project, folder, word),
+            Role::Project | Role::Subject => self.touch(Access::Subject, folder, word),
             Role::Remove => self.remove(folder, word),
             Role::Edit => self.edit(folder, word),
             Role::Rewrite => [Access::Write, Access::Remove]
@@ -88,7 +89,12 @@ impl Tracer<'_> {
             }
             Role::Tracked | Role::Stage => self.pathspec(role == Role::Stage, folder, word),
             Role::Script => self.run_script(word, launch),
-            Role::Task => self.run_task(word),
+            Role::Task => match word.split_once('=') {
+                Some(("DESTDIR" | "PREFIX" | "prefix", path)) => {
+                    self.touch(Access::Subject, folder, path)
+                }
+                _ => self.run_task(word),
+            },
             Role::Variable => {
                 self.check_not_secret(word);
                 Ok(())
@@ -127,6 +133,18 @@ impl Tracer<'_> {
         }
     }
 
+    /// The value in `--flag=value`, where the rule does not know the flag of a program that runs project code.
+    pub fn attached_value(&mut self, value: &str, launch: Launch) -> Traced<()> {
+        let is_installed =
+            is_listed("/usr /usr/* /opt/* /etc/* /nix/* /Library/* /Applications/*", value)
+                && !climbs(value);
+        if is_installed || value::has_hole(value) {
+            Ok(())
+        } else {
+            self.apply_to_word(Role::Subject, value, launch)
+        }
+    }
+
     /// An argument of project code, which may be a path or anything else.
     pub fn mention(&mut self, folder: &str, word: &str) -> Traced<()> {
         let path =
@@ -148,7 +166,32 @@ impl Tracer<'_> {
                 Err(refusal("a forced pattern can reach `_scratch/`", "Name the files one by one."))
             }
             (true, false) => self.touch(Access::Stage, folder, spec),
-            (false, true) => Ok(()),
+            (false, true) if value::has_hole(spec) || value::has_hole(folder) => Ok(()),
+            (false, true) => {
+                let magic = spec
+                    .strip_prefix(":(")
+                    .and_then(|rest| rest.split_once(')'))
+                    .map(|(_, glob)| glob);
+                let glob = magic.unwrap_or(
+                    spec.strip_prefix(':').map_or(spec, |rest| rest.trim_start_matches(['/', ':'])),
+                );
+                let top = glob.split('/').next().unwrap_or_default();
+                for name in self
+                    .view
+                    .glob(Path::new(folder), top, false)?
+                    .iter()
+                    .map(String::as_str)
+                    .chain([glob])
+                {
+                    if name != ".." && name != ".git" {
+                        self.emit(Effect::Path(
+                            Access::Replace,
+                            Path::new(folder).join(name).join("file"),
+                        ));
+                    }
+                }
+                Ok(())
+            }
             (false, false) => {
                 // git replaces a link and never writes through one.
                 self.emit(Effect::Path(Access::Replace, Path::new(folder).join(spec).join("file")));
@@ -169,7 +212,8 @@ impl Tracer<'_> {
 
     pub fn touch(&mut self, access: Access, folder: &str, path: &str) -> Traced<()> {
         self.view.budget.spend_on_text(path.len())?;
-        let only_reads = matches!(access, Access::List | Access::Read | Access::Follow);
+        let only_reads =
+            matches!(access, Access::List | Access::Name | Access::Read | Access::Follow);
         let is_input = matches!(path, "/dev/stdin" | "/dev/fd/0");
         if paths::is_stream(Path::new(path))
             && (only_reads || (access == Access::Write && !is_input))
@@ -190,7 +234,7 @@ impl Tracer<'_> {
         if full.contains([ANY, OWN_PATH]) || climbs(unknown) {
             return Err(unknown_path(path));
         }
-        if !only_reads && access != Access::Project {
+        if !only_reads && !matches!(access, Access::Project | Access::Subject) {
             return self.possible_paths(&full)?.into_iter().try_for_each(|path| {
                 self.touch_exactly(access, path.into());
                 Ok(())

@@ -8,9 +8,11 @@ use super::listing::Listing;
 use super::program::Cast;
 use super::value::{self, ANY, FOLDER, NAME, NUMBER, Values};
 use super::{Traced, Tracer};
-use crate::guard::place;
+use crate::common::process::Process;
+use crate::guard::policy::Base;
 use crate::guard::policy::rule::Rule;
 use crate::guard::policy::syntax::Role;
+use crate::guard::{limits, place};
 
 fn line(text: &str) -> Values {
     value::one(format!("{text}\n"))
@@ -84,6 +86,17 @@ impl Tracer<'_> {
                 let failed = (!ends.iter().all(|end| end.exists())).then(String::new);
                 ends.iter().map(|end| format!("{}\n", end.display())).chain(failed).collect()
             }
+            ("{one-folder}", _) => line(&FOLDER.to_string()),
+            // Only a push needs the branch's own name, and asking git takes time.
+            ("{branch}", _)
+                if self.policy.base == Base::Interactive && !value::has_hole(launch.folder) =>
+            {
+                self.view.budget.spend(limits::STEPS_OF_GIT)?;
+                let branch =
+                    Process::git(launch.folder).args(["symbolic-ref", "--short", "HEAD"]).answer();
+                branch.ok().flatten().map_or_else(value::any, |branch| line(&branch))
+            }
+            ("{branch}", _) => self.lines_shaped("{name}", cast, launch),
             ("{date}", [format]) => date(format),
             ("{first-field}", []) => {
                 match (arguments.values("-d").last(), arguments.values("-f").last()) {

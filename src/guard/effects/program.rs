@@ -8,8 +8,9 @@ use super::launch::Launch;
 use super::value::{self, Values};
 use super::{Access, Effect, Traced, Tracer, refusal, toml_string};
 use crate::guard::place;
+use crate::guard::policy::builtin::API_WRITES;
 use crate::guard::policy::rule::{Action, Language, Rule};
-use crate::guard::policy::syntax::{Role, Roles};
+use crate::guard::policy::syntax::{Role, Roles, is_listed};
 
 /// Operands, each group with its role.
 pub type Cast<'r, 'w> = Vec<(Role<'r>, &'w [String])>;
@@ -97,7 +98,7 @@ impl Tracer<'_> {
                 self.descend(child, Launch { folder: &folder, ..launch }, &rest, above)
             }
             Some((_, None, [flag]))
-                if flag == "--help"
+                if is_listed("-h --help", flag)
                     && !above.is_empty()
                     && rule.otherwise == Some(Action::ForgeWrite) =>
             {
@@ -137,6 +138,9 @@ impl Tracer<'_> {
             Some(action) => self.emit(Effect::Does(action, rule.advice.clone())),
             None => self.emit(Effect::Hides(launch.text())),
         }
+        if rule.otherwise == Some(Action::System) {
+            self.emit(Effect::Hides(launch.text()));
+        }
     }
 
     fn leaf(
@@ -153,11 +157,16 @@ impl Tracer<'_> {
         let order = if rule.flags_first { Order::FlagsFirst } else { Order::Mixed };
         let traced = self.reading(rule, launch, args, order, above);
         if traced.is_err() {
-            if wraps(rule) {
+            // A flag that the rule does not know may run a command. git's are looked at apart.
+            if wraps(rule) || (!rule.is_open() && !rule.name.starts_with("git ")) {
                 self.emit(Effect::Hides(launch.text()));
             }
             // Its arguments might have shown it to be harmless, but they could not be read.
-            if rule.language == Some(Language::ForgeApi) {
+            let looks_like_write = || {
+                value::has_loose_variable(args)
+                    || args.iter().any(|word| is_listed(API_WRITES, word))
+            };
+            if rule.language == Some(Language::ForgeApi) && looks_like_write() {
                 self.emit(Effect::Does(Action::ForgeWrite, None));
             } else if let Some(action @ (Action::ForgeWrite | Action::Push)) = rule.does {
                 self.emit(Effect::Does(action, None));
@@ -192,6 +201,9 @@ impl Tracer<'_> {
         let launch = Launch { folder: &folder, ..launch };
         above.iter().chain([rule]).try_for_each(|rule| self.check_folder(rule, &folder))?;
         self.act(&shaped, launch)?;
+        if shaped.does == Some(Action::Build) && shaped.roles().any(|role| role == Role::Subject) {
+            arguments.attached.iter().try_for_each(|value| self.attached_value(value, launch))?;
+        }
         if has_dangerous_flags(rule) {
             arguments
                 .operands
@@ -253,8 +265,8 @@ impl Tracer<'_> {
         }
         self.emit(Effect::Does(action, rule.advice.clone()));
         match action {
-            Action::Build => self.touch(Access::Project, launch.folder, "."),
-            Action::Inline | Action::System | Action::Send | Action::Secret => {
+            Action::Build => self.run_project_code(launch),
+            Action::Publish | Action::Inline | Action::System | Action::Send | Action::Secret => {
                 self.emit(Effect::Hides(launch.text()));
                 Ok(())
             }

@@ -125,7 +125,8 @@ impl Tracer<'_> {
             return Flow::either_way(state, value::any());
         }
         let outer = self.origin.clone();
-        (self.origin.span, self.origin.rule) = (command.span.clone(), None);
+        (self.origin.span, self.origin.rule, self.origin.words) =
+            (command.span.clone(), None, None);
         let traced = self.redirected(command, &state, input);
         if traced.is_err() {
             self.emit(Effect::Hides(self.origin.part().to_owned()));

@@ -26,6 +26,7 @@ impl Tracer<'_> {
             if is_named {
                 return Ok(());
             }
+            self.emit(Effect::Hides(event.subject().to_owned()));
             let why = match fields {
                 Some(_) => format!("`{tool}` reaches beyond this machine"),
                 None => format!("the policy does not name the tool `{}`", value::shown(tool)),
@@ -38,6 +39,9 @@ impl Tracer<'_> {
         let specs = || fields.split(' ').map(|field| field.split_once('=').unwrap_or((field, "")));
         for required in specs().filter_map(|(name, _)| name.strip_suffix('!')) {
             if !event.tool_input.get(required).is_some_and(Value::is_string) {
+                self.emit(Effect::Hides(
+                    event.tool_input.get(required).map(Value::to_string).unwrap_or_default(),
+                ));
                 return Err(refusal(
                     format!("the call has no text in `{required}`"),
                     "Send it again in full.",
@@ -51,15 +55,19 @@ impl Tracer<'_> {
             match (role, given) {
                 (Some(""), _) | (Some("off"), Value::Bool(false)) => {}
                 (Some("off"), Value::Array(items)) if items.is_empty() => {}
+                (Some("glob"), Value::String(glob)) => {
+                    let start = event.tool_input.get("path").and_then(Value::as_str).unwrap_or(".");
+                    self.field("glob", &value::join_path(start, glob), &folder)?;
+                    self.field("glob", glob, &folder)?;
+                }
                 (Some(role), Value::String(text)) if role != "off" => {
                     self.field(role, text, &folder)?
                 }
-                _ => {
-                    return Err(refusal(
-                        format!("`{tool}` may not be given `{}`", value::shown(name)),
-                        "Call it without that field.",
-                    ));
-                }
+                // The other fields are still traced.
+                _ => self.emit(Effect::Refused(refusal(
+                    format!("`{tool}` may not be given `{}`", value::shown(name)),
+                    "Call it without that field.",
+                ))),
             }
         }
         if tool == "Grep" && event.tool_input.get("path").is_none_or(Value::is_null) {
@@ -122,10 +130,10 @@ impl Tracer<'_> {
                 Some(rest) => format!("{}{rest}", self.place.dirs.home.display()),
                 None => trimmed.to_owned(),
             };
-        if expanded.starts_with("/dev/") {
+        let tidied = Path::new(folder).join(&expanded).clean();
+        if tidied.starts_with("/dev") && !tidied.starts_with("/dev/shm") {
             return Err(crate::guard::paths::PathError::PerProcess.into());
         }
-        let tidied = Path::new(folder).join(&expanded).clean();
         let written = if trimmed.starts_with('~') { &expanded } else { path };
         if tidied != Path::new(folder).join(written) {
             self.touch(access, folder, written)?;

@@ -40,6 +40,17 @@ pub fn is_only_shapes(text: &str) -> bool {
     text.split_ascii_whitespace().all(has_hole)
 }
 
+/// Whether an unquoted variable stands by itself, as one that holds flags would. It reads as two unknown words.
+pub fn has_loose_variable(args: &[String]) -> bool {
+    let is_unknown = |at: usize| args.get(at).is_some_and(|word| word.chars().eq([ANY]));
+    let is_value = |at: usize| {
+        at.checked_sub(1).and_then(|at| args.get(at)).is_some_and(|before| {
+            matches!(before.as_str(), "-o" | "-O" | "-H" | "-R" | "-q" | "--jq" | "--output")
+        })
+    };
+    (0..args.len()).any(|at| is_unknown(at) && is_unknown(at + 1) && !is_value(at))
+}
+
 pub fn is_numeric(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_digit() || c.is_ascii_whitespace() || c == '-' || c == NUMBER)
 }

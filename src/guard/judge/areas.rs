@@ -114,12 +114,18 @@ impl<'a> Areas<'a> {
     }
 
     pub fn check(&self, access: Access, path: &Path) -> Traced<()> {
-        let acts_on_link =
-            matches!(access, Access::Replace | Access::Remove | Access::Sweep | Access::Stage);
+        if access == Access::Name && !path.is_file() {
+            return self.check(Access::List, path);
+        }
+        let acts_on_link = matches!(
+            access,
+            Access::Name | Access::Replace | Access::Remove | Access::Sweep | Access::Stage
+        );
         for end in self.view.resolve(path, if acts_on_link { Last::Keep } else { Last::Follow })? {
             self.check_not_secret(&end, matches!(access, Access::Read | Access::Follow))?;
             match access {
-                Access::List | Access::Read => {}
+                Access::List | Access::Name | Access::Read => {}
+                Access::Subject => self.check_subject(end.path())?,
                 Access::Follow => self.check_links_below(end.path())?,
                 Access::Project => self.check_project(end.path())?,
                 _ => self.check_change(access, &end)?,
@@ -252,8 +258,21 @@ impl<'a> Areas<'a> {
         ))
     }
 
+    fn check_subject(&self, path: &Path) -> Traced<()> {
+        self.check_project(path)?;
+        let root = self.writable_root(path)?.unwrap_or(&self.place.task);
+        self.check_not_protected(Access::Subject, path, root)?;
+        if folded(path) == folded(&self.place.task.join(SCRATCH)) {
+            return Err(refusal(
+                "a tool may empty the folder that it is given",
+                "Name a file or a folder inside `_scratch/`.",
+            ));
+        }
+        Ok(())
+    }
+
     fn check_change(&self, access: Access, end: &Resolved) -> Traced<()> {
-        let (path, name) = (end.path(), folded(end.path()));
+        let path = end.path();
         let Some(root) = self.writable_root(path)? else {
             let by_link = end
                 .links()
@@ -275,6 +294,29 @@ impl<'a> Areas<'a> {
                 advice,
             ));
         };
+        self.check_not_protected(access, path, root)?;
+        if access == Access::Write
+            && path.metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1)
+        {
+            let why = format!(
+                "`{}` is a hard link, so a write would change another file too",
+                self.shown(path)
+            );
+            return Err(refusal(why, "Remove it first, then write a new file."));
+        }
+        if self.loses_notes(access, path, root) {
+            let why = format!("it would lose the notes and drafts in `{}`", self.shown(path));
+            return Err(refusal(
+                why,
+                "Leave `_scratch/` and `_shared` in place, and name single files.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// `root` is that of the writable area that holds the path.
+    fn check_not_protected(&self, access: Access, path: &Path, root: &Path) -> Traced<()> {
+        let name = folded(path);
         let own =
             [&self.place.dirs.config, &self.place.dirs.state].into_iter().chain(&self.policy.file);
         let mut steers = own
@@ -301,22 +343,6 @@ impl<'a> Areas<'a> {
             return Err(refusal(
                 why,
                 "Leave it as it is, and say in the briefing what should change there.",
-            ));
-        }
-        if access == Access::Write
-            && path.metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1)
-        {
-            let why = format!(
-                "`{}` is a hard link, so a write would change another file too",
-                self.shown(path)
-            );
-            return Err(refusal(why, "Remove it first, then write a new file."));
-        }
-        if self.loses_notes(access, path, root) {
-            let why = format!("it would lose the notes and drafts in `{}`", self.shown(path));
-            return Err(refusal(
-                why,
-                "Leave `_scratch/` and `_shared` in place, and name single files.",
             ));
         }
         Ok(())

@@ -1,12 +1,12 @@
 //! Ways to write to a forge that no command rule describes: MCP tools and HTTP clients.
 
 use super::git::GitCommand;
-use super::{Decision, Permits, Verdict};
+use super::{Decision, Verdict};
 use crate::guard::effects::{refusal, toml_string, value, words_of};
 use crate::guard::event::Event;
+use crate::guard::place::Place;
 use crate::guard::policy::Policy;
 use crate::guard::policy::builtin::{FORGE_HINTS, FORGE_WORDS, READING_VERBS, WRITING_VERBS};
-use crate::guard::policy::rule::Action;
 use crate::guard::policy::syntax::is_listed;
 
 pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
@@ -16,13 +16,17 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     };
     let joined = format!("_{}_", words_of(name).join("_"));
     let verbs = words_of(tool);
-    let says = |list: &str| verbs.iter().any(|verb| is_listed(list, verb));
-    // `list` and `search` are nouns too, as in `create_list`.
-    let reads = says(READING_VERBS) && !says(WRITING_VERBS);
-    if !is_listed(FORGE_WORDS, &joined)
-        || reads
-        || policy.settings.tools.iter().any(|pattern| is_listed(pattern, name))
-    {
+    // Many verbs are nouns too, as in `create_list` and `list_push_rules`, so the first one counts.
+    let first =
+        verbs.iter().find(|verb| is_listed(READING_VERBS, verb) || is_listed(WRITING_VERBS, verb));
+    let reads = first.is_some_and(|verb| is_listed(READING_VERBS, verb))
+        && !verbs.iter().any(|word| is_listed("and or", word));
+    let has = |field: &str| event.tool_input.contains_key(field);
+    let is_forge = is_listed(FORGE_WORDS, &joined)
+        || (has("owner") && has("repo"))
+        || has("merge_request_iid")
+        || has("issue_iid");
+    if !is_forge || reads || policy.settings.tools.iter().any(|pattern| is_listed(pattern, name)) {
         return Decision::new(Verdict::None);
     }
     let why = refusal("this tool may write to the forge in your name", "");
@@ -31,22 +35,6 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
         name,
         why.with_remedy(format!("tools = [{}]", toml_string(name))),
     )
-}
-
-/// Whether `gh` or its kin, followed by these words, may write.
-pub fn may_write(program: &str, following: [&str; 4], policy: &Policy) -> bool {
-    let mut name = program.to_owned();
-    for word in following {
-        if word.starts_with(['$', value::ANY]) {
-            return true;
-        }
-        let Some(rule) = policy.rule(&format!("{name} {word}")) else { continue };
-        if !policy.has_subcommands(&rule.name) {
-            return rule.language.is_some() || rule.does == Some(Action::ForgeWrite);
-        }
-        name = rule.name;
-    }
-    name != program
 }
 
 pub fn is_known_host(host: &str, policy: &Policy) -> bool {
@@ -67,7 +55,7 @@ fn host_of(url: &str) -> &str {
     authority.rsplit('@').next().unwrap_or_default()
 }
 
-fn sends_data(program: &str, args: &[String]) -> bool {
+pub fn sends_data(program: &str, args: &[String]) -> bool {
     let following = |flags: &'static str| {
         args.windows(2).filter_map(move |pair| {
             pair.last().filter(|_| pair.first().is_some_and(|flag| is_listed(flags, flag)))
@@ -87,10 +75,9 @@ fn sends_data(program: &str, args: &[String]) -> bool {
             .filter_map(|rest| rest.strip_prefix(letters))
             .collect::<Vec<_>>()
     };
-    // An unquoted variable may hold any flags.
-    let is_unknown = |word: &String| word.chars().eq([value::ANY]);
+
     match program {
-        "curl" | "wget" if args.windows(2).any(|pair| pair.iter().all(is_unknown)) => true,
+        "curl" | "wget" if value::has_loose_variable(args) => true,
         "curl" => {
             let methods =
                 following("-X -[!-]*X --req*").map(String::as_str).chain(in_cluster(&['X']));
@@ -98,7 +85,7 @@ fn sends_data(program: &str, args: &[String]) -> bool {
             methods.into_iter().any(is_other_method)
                 || any("--request=* --form* --upload-file* --config*")
                 || !in_cluster(&['F', 'T', 'K']).is_empty()
-                || (has_data && !any("-G --get -[sSfL]*G"))
+                || (has_data && (!any("-G --get -[sSfL]*G") || any("--next")))
         }
         "wget" => any("--post-* --body-* --method*"),
         "http" | "https" | "xh" | "xhs" => args.iter().any(|word| {
@@ -109,50 +96,45 @@ fn sends_data(program: &str, args: &[String]) -> bool {
     }
 }
 
-/// Why a command of curl or its kin is taken for a write to the forge.
-pub fn request_that_writes(
-    program: &str,
-    args: &[String],
-    written: &str,
-    folder: &str,
-    permits: &Permits,
-) -> Option<String> {
-    if !sends_data(program, args) {
-        return None;
-    }
-    let remotes = GitCommand::read(&["remote".into()], folder)?
-        .ask(&["remote", "--verbose"])
+/// The hosts of the folder's remotes and of the forges in agw's config.
+pub fn own_hosts(folder: &str, place: &Place) -> Vec<String> {
+    let remotes = GitCommand::read(&["remote".into()], folder)
+        .and_then(|git| git.ask(&["remote", "--verbose"]))
         .unwrap_or_default();
-    let config =
-        std::fs::read_to_string(permits.place.dirs.config.join("config.toml")).unwrap_or_default();
+    let config = std::fs::read_to_string(place.dirs.config.join("config.toml")).unwrap_or_default();
     let configured = config
         .lines()
         .filter(|line| line.trim_start().starts_with("url"))
         .flat_map(|line| line.split(['"', '\'']).nth(1));
-    let own_hosts: Vec<&str> = remotes
-        .lines()
-        .filter_map(|line| line.split_whitespace().nth(1))
-        .chain(configured)
-        .map(host_of)
-        .collect();
-    let without_port = |host: &str| host.split(':').next().unwrap_or_default().to_lowercase();
-    for host in args
-        .iter()
+    let urls = remotes.lines().filter_map(|line| line.split_whitespace().nth(1)).chain(configured);
+    urls.map(|url| host_of(url).to_owned()).collect()
+}
+
+/// Why a request that sends data is taken for a write to the forge.
+pub fn forge_named(
+    args: &[String],
+    written: &str,
+    own_hosts: &[String],
+    policy: &Policy,
+) -> Option<String> {
+    let without_port = |host: &str| {
+        host.split(':').next().unwrap_or_default().trim_end_matches('.').to_lowercase()
+    };
+    let urls = args.iter().filter(|word| !word.starts_with(['{', '[']));
+    for host in urls
         .map(|word| host_of(word.strip_prefix("--url=").unwrap_or(word)))
         .filter(|host| !host.is_empty())
     {
         let name = without_port(host);
         // On this machine the port is what tells a forge from the app under work.
-        let is_same = |own: &&str| {
+        let is_same = |own: &String| {
             if is_listed("localhost 127.*", &name) {
-                *own == host
+                own == host
             } else {
                 without_port(own) == name
             }
         };
-        if (name.contains('.') && is_known_host(&name, permits.policy))
-            || own_hosts.iter().any(is_same)
-        {
+        if (name.contains('.') && is_known_host(&name, policy)) || own_hosts.iter().any(is_same) {
             return Some(format!("it sends data to the forge at {}", value::shown(host)));
         }
     }

@@ -33,7 +33,7 @@ impl GitCommand {
     }
 
     fn take(&mut self, args: &[String]) -> Option<()> {
-        let mut rest = args.iter();
+        let mut rest = args.iter().peekable();
         loop {
             let word = rest.next()?;
             self.moves_repository |= is_listed(
@@ -41,7 +41,13 @@ impl GitCommand {
                 word,
             );
             match word.as_str() {
-                "-C" => self.folder = value::join_path(&self.folder, rest.next()?),
+                "-C" => {
+                    self.folder = value::join_path(&self.folder, rest.next()?);
+                    // The rest of an unquoted variable.
+                    rest.next_if(|word| {
+                        self.folder.ends_with(value::ANY) && word.starts_with(value::ANY)
+                    });
+                }
                 "-c" => self.settings.push(rest.next()?.clone()),
                 "--git-dir" | "--work-tree" | "--namespace" | "--config-env" | "--attr-source" => {
                     rest.next()?;

@@ -1,20 +1,22 @@
 //! The owner's own sessions: pushes, writes to the forge and `git clean`, and no opinion on the rest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::git::GitCommand;
+use super::suspicion::might_leave;
 use super::{Decision, Permits, Verdict, actions, forge, push};
 use crate::guard::effects::{Effect, Finding, Refusal, cleans_ignored_files, refusal, value};
+use crate::guard::paths::PIPE;
 use crate::guard::place::{self, SCRATCH};
 use crate::guard::policy::rule::Action;
 use crate::guard::policy::syntax::is_listed;
 
-/// Each push takes a few calls of git to work out.
-const MOST_GIT_QUERIES: usize = 16;
+/// A question takes a few calls of git: one for a folder's remotes, and one for each word of a push.
+const MOST_GIT_QUERIES: usize = 32;
 /// These leave the branch, the remote and the authors of a later push as they are.
 const KEEPS_PUSH: &str = "add commit rm mv restore stash apply clean fetch tag";
-const RUNS_COMMANDS: &str = "rebase submodule bisect for-each-repo filter-branch difftool hook";
+const RUNS_COMMANDS: &str = "submodule bisect for-each-repo filter-branch difftool hook";
 const UNKNOWN_GIT_COMMAND: &str = "the guard has no rule for `git ";
 const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!-a-z]*";
 const PUSHES_TOO: &str = "send-pack http-push";
@@ -30,6 +32,9 @@ struct Session<'f> {
     unsettled: bool,
     seen: BTreeSet<(&'f [String], &'f str)>,
     queries: usize,
+    defines_alias: bool,
+    /// By folder.
+    own_hosts: BTreeMap<String, Vec<String>>,
 }
 
 pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
@@ -48,8 +53,11 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
             {
                 None
             }
-            Effect::Hides(text) => might_leave(text, permits)
-                .map(|what| ask(format!("the guard cannot follow it, and it may {what}"))),
+            Effect::Hides(text) => might_leave(
+                if text.contains(PIPE) { finding.origin.part() } else { text },
+                permits.policy,
+            )
+            .map(|what| ask(format!("the guard cannot follow it, and it may {what}"))),
             Effect::Runs { words, folder } if session.seen.insert((words, folder)) => {
                 let own = findings
                     .iter()
@@ -114,8 +122,18 @@ impl<'f> Session<'f> {
                 self.unsettled |= args.iter().any(|word| word == "checkout");
                 None
             }
-            name => forge::request_that_writes(name, args, finding.origin.part(), folder, permits)
-                .map(ask),
+            name if forge::sends_data(name, args) => {
+                self.queries += usize::from(!self.own_hosts.contains_key(folder));
+                if self.queries > MOST_GIT_QUERIES {
+                    return Some(ask("it sends data from too many folders to work out where"));
+                }
+                let hosts = self
+                    .own_hosts
+                    .entry(folder.into())
+                    .or_insert_with(|| forge::own_hosts(folder, permits.place));
+                forge::forge_named(args, finding.origin.part(), hosts, permits.policy).map(ask)
+            }
+            _ => None,
         }
     }
 
@@ -129,13 +147,16 @@ impl<'f> Session<'f> {
     ) -> Option<(Verdict, Refusal)> {
         let mut command = GitCommand::read(args, folder)?;
         if command.name == "push" || !permits.policy.has_rule(&format!("git {}", command.name)) {
-            self.queries += 1;
+            self.queries += if command.name == "push" { command.args.len() + 1 } else { 1 };
+            if self.defines_alias && command.name != "push" {
+                return Some(ask("it runs an alias that it also defines"));
+            }
             if self.queries > MOST_GIT_QUERIES {
                 return Some(ask("it holds too many pushes or aliases to work out"));
             }
             if let Some(script) = command.expand_aliases(permits.policy) {
                 self.unsettled = true;
-                return might_leave(&script, permits)
+                return might_leave(&script, permits.policy)
                     .map(|what| ask(format!("the alias may {what}")));
             }
         }
@@ -151,10 +172,16 @@ impl<'f> Session<'f> {
                     return Some(ask("it would delete `_scratch/` if it runs in a task folder"));
                 }
                 let root = place::work_tree(Path::new(&command.folder))?;
-                return root
-                    .join(SCRATCH)
-                    .exists()
-                    .then(|| (Verdict::Deny, actions::refuse(Action::LoseScratch, None)));
+                let known: Vec<String> = command
+                    .args
+                    .iter()
+                    .filter(|word| !word.contains(value::ANY))
+                    .cloned()
+                    .collect();
+                return root.join(SCRATCH).exists().then(|| match cleans_ignored_files(&known, &command.folder) {
+                    true => (Verdict::Deny, actions::refuse(Action::LoseScratch, None)),
+                    false => ask("an argument is not known beforehand, and `-x` would delete `_scratch/`"),
+                });
             }
             name if value::has_hole(name) || is_listed(PUSHES_TOO, name) => {
                 return Some(ask("it may push"));
@@ -169,62 +196,16 @@ impl<'f> Session<'f> {
             }
             name => {
                 self.unsettled |= !only_reads && !is_listed(KEEPS_PUSH, name);
-                let inner = is_listed(RUNS_COMMANDS, name)
-                    .then(|| format!("git {}", command.args.join(" ")))?;
-                return might_leave(&inner, permits)
+                let has =
+                    |patterns: &str| command.args.iter().any(|word| is_listed(patterns, word));
+                self.defines_alias |= name == "config" && has("alias.*");
+                let inner = (is_listed(RUNS_COMMANDS, name)
+                    || (name == "rebase" && has("-x* -[!-]*x --ex*")))
+                .then(|| format!("git {}", command.args.join(" ")))?;
+                return might_leave(&inner, permits.policy)
                     .map(|what| ask(format!("the command that it runs may {what}")));
             }
         }
         None
     }
-}
-
-/// Looks through text that could not be parsed for the things that this policy cares about.
-fn might_leave(text: &str, permits: &Permits) -> Option<&'static str> {
-    let unquoted = text.replace("\\\n", "").replace(['\\', '\'', '"'], "");
-    let is_part = |c: char| c.is_alphanumeric() || "-_.$".contains(c) || value::is_hole(c);
-    let words: Vec<&str> =
-        unquoted.split(|c| !is_part(c)).filter(|word| !word.is_empty()).collect();
-    let (mut after_git, mut after_clean, mut after_client) = (false, false, false);
-    for (index, word) in words.iter().enumerate() {
-        let near = |offset: isize| {
-            index
-                .checked_add_signed(offset)
-                .and_then(|at| words.get(at))
-                .copied()
-                .unwrap_or_default()
-        };
-        let is_unknown = word.starts_with('$') || word.contains(value::ANY);
-        match *word {
-            "push" | "send-pack" if after_git && near(-1) != "stash" => return Some("push"),
-            "git-push" => return Some("push"),
-            _ if is_unknown && near(-1) == "git" => return Some("push"),
-            "clean" => after_clean = after_git,
-            "post" if near(-1) == "agw-run" || near(-1).starts_with(['$', value::ANY]) => {
-                return Some("post a draft");
-            }
-            "gh" | "glab" | "tea"
-                if forge::may_write(word, [near(1), near(2), near(3), near(4)], permits.policy) =>
-            {
-                return Some("write to the forge");
-            }
-            _ if is_unknown && index == 0 && is_listed("pr mr issue api", near(1)) => {
-                return Some("write to the forge");
-            }
-            _ if after_clean
-                && word.starts_with('-')
-                && !word.starts_with("--")
-                && word.contains(['x', 'X']) =>
-            {
-                return Some("delete `_scratch/`");
-            }
-            _ if after_client && forge::is_known_host(word, permits.policy) => {
-                return Some("write to the forge");
-            }
-            _ => {}
-        }
-        after_git |= *word == "git" || (is_unknown && (index == 0 || near(-1) == "eval"));
-        after_client |= is_listed("curl wget", word);
-    }
-    None
 }

@@ -7,6 +7,7 @@ mod forge;
 mod git;
 mod interactive;
 mod push;
+mod suspicion;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,8 @@ pub struct Reason {
     /// The piece of the call that decided.
     pub part: String,
     pub refusal: Refusal,
+    /// The words of the command that it is about, if they are all known.
+    pub words: Vec<String>,
     /// The command's name, and the file that holds its rule.
     pub rule: Option<(String, String)>,
 }
@@ -65,7 +68,8 @@ impl Decision {
     }
 
     pub fn because(verdict: Verdict, part: &str, refusal: Refusal) -> Self {
-        let reasons = vec![Reason { part: value::shown(part), refusal, rule: None }];
+        let reasons =
+            vec![Reason { part: value::shown(part), refusal, words: Vec::new(), rule: None }];
         Self { verdict, reasons, rules: Vec::new() }
     }
 
@@ -80,9 +84,15 @@ impl Decision {
             && self.reasons.len() < REASONS
             && self.reasons.iter().all(|known| known.part != part)
         {
+            let words = finding
+                .origin
+                .words
+                .as_deref()
+                .filter(|words| !words.iter().any(|word| value::has_hole(word)));
             self.reasons.push(Reason {
                 part,
                 refusal,
+                words: words.unwrap_or_default().to_vec(),
                 rule: finding.origin.rule.as_deref().cloned(),
             });
         }
@@ -90,7 +100,9 @@ impl Decision {
 }
 
 pub fn judge(event: &Event, policy: &Policy, place: &Place) -> Decision {
-    if policy.base == Base::Interactive && !matches!(event.tool_name.as_str(), "Bash" | "Monitor") {
+    if policy.base == Base::Interactive
+        && !matches!(event.tool_name.as_str(), "Bash" | "Monitor" | "PowerShell")
+    {
         return forge::judge_tool(event, policy);
     }
     let trace = effects::trace(event, policy, place);

@@ -146,6 +146,9 @@ impl Repository<'_> {
         let shown = value::shown(refspec);
         match source {
             _ if source.starts_with('+') => return Err("it is a forced push".into()),
+            "" if destination.is_none() => {
+                return Err("what it pushes is not known beforehand".into());
+            }
             "" if destination != Some("") => return Err("it deletes from the remote".into()),
             "tag" => return Err("it pushes tags".into()),
             _ if source.is_empty() || refspec.contains('*') || source.starts_with(['^', '-']) => {

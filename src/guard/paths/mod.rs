@@ -311,6 +311,16 @@ impl View {
             .any(|origin| is_made(origin) || (origin != path && origin.is_dir())))
     }
 
+    /// True if nothing is there now, and the command puts nothing else there.
+    pub fn becomes_only(&self, path: &Path, change: &Change) -> Result<bool, PathError> {
+        let ends = self.resolve(path, Last::Keep)?;
+        let [end] = ends.as_slice() else { return Ok(false) };
+        Ok(end.path.symlink_metadata().is_err()
+            && self.origins(&end.path)?.len() == 1
+            && self.changes_at(&end.path).all(|known| known == change || *known == Change::Created)
+            && self.made_below(&end.path).all(|below| below.as_os_str().is_empty()))
+    }
+
     pub fn may_become_link(&self, path: &Path) -> bool {
         self.consulted.set(true);
         path.ancestors().any(|above| {

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use super::{Change, Last, PathError, View, pattern};
 
+const STEPS_OF_LISTING: usize = 8;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EntryKind {
     File,
@@ -39,6 +41,7 @@ impl View {
         };
         for end in ends {
             for origin in self.origins(&end.path)? {
+                self.budget.spend(STEPS_OF_LISTING)?;
                 for entry in fs::read_dir(&origin).into_iter().flatten().flatten() {
                     self.budget.spend(1)?;
                     let kind = match entry.file_type() {

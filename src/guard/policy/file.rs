@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use serde::Deserialize;
+use serde::de::Error;
 
 use super::rule::{Action, Examples, Rule};
 use crate::common::text::{nearest, without_bom};
@@ -42,8 +43,12 @@ pub struct PolicyFile {
     pub extends: Option<Base>,
     pub allow: Vec<Action>,
     pub deny: Vec<Action>,
+    pub trusted: Vec<String>,
+    #[serde(deserialize_with = "globs")]
     pub write: Vec<String>,
+    #[serde(deserialize_with = "globs")]
     pub protect: Vec<String>,
+    #[serde(deserialize_with = "globs")]
     pub secret: Vec<String>,
     pub tools: Vec<String>,
     pub variables: Vec<String>,
@@ -88,6 +93,7 @@ impl PolicyFile {
     pub fn absorb(&mut self, added: Self) {
         self.allow.extend(added.allow);
         self.allow.retain(|action| !added.deny.contains(action));
+        self.trusted.extend(added.trusted);
         self.write.extend(added.write);
         self.protect.extend(added.protect);
         self.secret.extend(added.secret);
@@ -98,6 +104,22 @@ impl PolicyFile {
         self.command.extend(added.command);
         self.examples = added.examples;
     }
+}
+
+fn globs<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
+    let globs = Vec::<String>::deserialize(source)?;
+    for glob in &globs {
+        if glob.starts_with('$') {
+            return Err(D::Error::custom(format!(
+                "a glob takes no variable, as in {glob}; write ~/ for your home folder"
+            )));
+        }
+        // Only brackets can be malformed, and most globs have none.
+        if glob.contains(['[', '{', '}', '\\']) {
+            globset::Glob::new(glob).map_err(D::Error::custom)?;
+        }
+    }
+    Ok(globs)
 }
 
 /// What can be read from a file of any version.

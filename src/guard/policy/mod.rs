@@ -13,6 +13,7 @@ use anyhow::{Context, bail};
 
 use crate::common::dirs::Dirs;
 use crate::common::text::nearest;
+use crate::guard::paths::pattern;
 pub use file::{Base, PolicyFile};
 use rule::{Action, Rule};
 
@@ -107,6 +108,14 @@ impl Policy {
 
     pub fn allows(&self, action: Action) -> bool {
         action == Action::Read || self.settings.allow.contains(&action)
+    }
+
+    /// Whether the owner has vouched for this very command.
+    pub fn trusts(&self, words: &[String]) -> bool {
+        self.settings.trusted.iter().filter_map(|command| shlex::split(command)).any(|patterns| {
+            patterns.len() == words.len()
+                && patterns.iter().zip(words).all(|(pattern, word)| pattern::matches(pattern, word))
+        })
     }
 
     /// The rule for a command such as `git` or `gh pr view`.

@@ -35,6 +35,8 @@ pub enum Role<'a> {
     /// The name of a script or target of the project.
     Task,
     Variable,
+    /// A jq filter.
+    Filter,
     Shell,
     Code,
     /// These four take all the words that are left.
@@ -48,7 +50,7 @@ pub enum Role<'a> {
     Matching(&'a str),
 }
 
-const ROLES: [(&str, Role); 24] = [
+const ROLES: [(&str, Role); 25] = [
     ("text", Role::Text),
     ("arg", Role::Arg),
     ("list", Role::List),
@@ -67,6 +69,7 @@ const ROLES: [(&str, Role); 24] = [
     ("script", Role::Script),
     ("task", Role::Task),
     ("variable", Role::Variable),
+    ("filter", Role::Filter),
     ("shell", Role::Shell),
     ("code", Role::Code),
     ("command", Role::Command),
@@ -107,7 +110,7 @@ impl<'a> Role<'a> {
     }
 
     pub fn only_reads(self) -> bool {
-        self.is_inert() || matches!(self, Role::List | Role::Read | Role::Follow)
+        self.is_inert() || matches!(self, Role::List | Role::Read | Role::Follow | Role::Filter)
     }
 }
 

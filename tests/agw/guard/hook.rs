@@ -149,6 +149,14 @@ fn a_file_that_a_branch_names_like_a_flag_is_no_flag() {
 }
 
 #[test]
+fn git_clean_is_denied_once_git_no_longer_ignores_the_notes() {
+    let fixture = Fixture::new();
+    fixture.sandbox.sh(&fixture.task, "echo '!_scratch' > .gitignore");
+    fixture.judge("fix", "git clean -fd").is("deny", "Add `-e _scratch`");
+    fixture.judge("fix", "git clean -fd -e _scratch").is("allow", "");
+}
+
+#[test]
 fn a_hard_link_that_is_already_there_is_not_written_through() {
     let fixture = Fixture::new();
     std::fs::hard_link(fixture.clone.join("README.md"), fixture.task.join("_scratch/same"))

@@ -38,6 +38,8 @@ fn a_mistake_is_shown_at_its_line_with_the_near_name_and_fails_closed() {
         ),
         ("[[command]]\nflags = \"-x\"", ":1: this command has no `name`"),
         ("write = [\"a\"", ":1: "),
+        ("\nsecret = [\"a[\"]", ":2: error parsing glob"),
+        ("secret = [\"$HOME/a\"]", "write ~/"),
         ("version = 2\nfuture = true", "upgrade agw"),
     ] {
         fixture.policy("review", text);
@@ -51,12 +53,12 @@ fn a_mistake_is_shown_at_its_line_with_the_near_name_and_fails_closed() {
 #[test]
 fn selftest_fails_on_an_example_with_another_verdict_or_a_broken_pattern() {
     let fixture = Fixture::new();
-    let file = fixture.policy("house", "extends = \"review\"\nsecret = [\"a[\"]\n\n[[command]]\nname = \"a\"\nexamples.deny = [\"a\"]");
+    let file = fixture.policy("house", "extends = \"review\"\n\n\n[[command]]\nname = \"a\"\noperands = \"/(/\"\nexamples.deny = [\"a\"]");
     fixture
         .guard(&["selftest", file.to_str().unwrap()])
         .exits(1)
         .says("house.toml:4: `a` gets allow")
-        .says("'a['");
+        .says("house.toml:4: regex");
 }
 
 #[test]
@@ -69,7 +71,9 @@ fn the_rule_that_check_suggests_allows_the_command() {
         "echo x > ~/notes/a.md",
         "FOO=1 git log",
         "cargo test",
-        "curl example.com",
+        "curl 'example.com/?a[0]=*'",
+        "git -c a.b=c log",
+        "make release",
     ] {
         fixture.policy("review", "");
         let shown = fixture.guard(&["check", command]).exits(1).stdout;
@@ -78,6 +82,7 @@ fn the_rule_that_check_suggests_allows_the_command() {
         fixture.policy("review", rule);
         fixture.guard(&["check", command]).ok();
         fixture.guard(&["check", "git push"]).exits(1);
+        fixture.guard(&["check", "make", "deploy"]).exits(1);
     }
 }
 

@@ -97,6 +97,9 @@ pub fn printf(args: &[String]) -> Traced<Values> {
     Ok(match (format.as_str(), values) {
         ("%s", [only]) => value::one(only),
         ("%s\\n", [_, ..]) => value::one(values.join("\n") + "\n"),
+        (_, []) if !format.replace("\\n", "").contains(['%', '\\']) => {
+            value::one(format.replace("\\n", "\n"))
+        }
         _ => value::any(),
     })
 }

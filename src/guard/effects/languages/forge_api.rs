@@ -35,7 +35,8 @@ impl Tracer<'_> {
             .filter_map(|field| field.split_once('='))
             .filter(|(_, text)| text.starts_with(['@', ANY]))
         {
-            self.touch(Access::Read, launch.folder, file.1.trim_start_matches('@'))?;
+            let read = self.touch(Access::Read, launch.folder, file.1.trim_start_matches('@'));
+            self.note(read);
         }
         let method = arguments.values("-X").last().map(str::to_uppercase);
         let has_body = arguments.has("--input --form");

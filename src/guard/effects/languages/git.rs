@@ -7,6 +7,7 @@ use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
 use crate::guard::effects::value::{self, ANY};
 use crate::guard::effects::{Access, Effect, Traced, Tracer};
+use crate::guard::limits;
 use crate::guard::paths::folded;
 use crate::guard::place::SCRATCH;
 use crate::guard::policy::rule::Action;
@@ -52,13 +53,15 @@ impl Clean {
         clean
     }
 
-    fn takes_scratch(&self, folder: &str) -> bool {
-        let names_it = |exclude: &String| {
+    fn excludes_scratch(&self) -> bool {
+        self.excludes.iter().any(|exclude| {
             exclude.strip_prefix('/').unwrap_or(exclude).trim_end_matches('/') == SCRATCH
-        };
+        })
+    }
+
+    fn takes_scratch(&self, folder: &str) -> bool {
         let takes_back = self.excludes.iter().any(|exclude| exclude.starts_with(['!', ANY]));
-        let spared =
-            self.excludes.iter().any(names_it) && !folded(Path::new(folder)).contains(SCRATCH);
+        let spared = self.excludes_scratch() && !folded(Path::new(folder)).contains(SCRATCH);
         !self.dry_run && (self.only_ignored || takes_back || (self.with_ignored && !spared))
     }
 }
@@ -100,12 +103,38 @@ impl Tracer<'_> {
         if clean.takes_scratch(launch.folder) {
             self.emit(Effect::Does(Action::LoseScratch, None));
         }
-        if clean.dry_run { Ok(()) } else { self.commit_in(launch.folder) }
+        if clean.dry_run {
+            return Ok(());
+        }
+        if !clean.excludes_scratch() && !self.scratch_stays_ignored()? {
+            self.emit(Effect::Does(
+                Action::LoseScratch,
+                Some("git may not ignore it. Add `-e _scratch`.".into()),
+            ));
+        }
+        self.commit_in(launch.folder)
+    }
+
+    /// A `.gitignore` outranks the clone's `info/exclude`, and can take the folder back.
+    fn scratch_stays_ignored(&self) -> Traced<bool> {
+        self.view.budget.spend(limits::STEPS_OF_GIT)?;
+        let asks = || {
+            Process::git(&self.place.task)
+                .args(["check-ignore", "--quiet", "--no-index", SCRATCH])
+                .answer()
+        };
+        let edits_rules =
+            self.changes.iter().any(|(path, _)| folded(path).ends_with("/.gitignore"));
+        Ok(!self.place.task.join(SCRATCH).exists()
+            || (!edits_rules && asks().is_ok_and(|answer| answer.is_some())))
     }
 
     /// `git checkout` may restore files, but not move to another branch.
     pub fn git_checkout(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         let operands = arguments.operands.as_slice();
+        if let (None, [_]) = (arguments.dashes, operands) {
+            self.view.budget.spend(limits::STEPS_OF_GIT)?;
+        }
         let paths = match (arguments.dashes, operands) {
             (Some(dashes), _) => operands.get(dashes..).unwrap_or_default(),
             (None, [only])

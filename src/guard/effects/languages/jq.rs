@@ -61,18 +61,26 @@ impl Tracer<'_> {
         self.check_place_is_certain(std::slice::from_ref(filter))?;
         if arguments.has("-f") {
             self.run_script(filter, launch)?;
-        } else if filter.contains(|c| c == value::ANY || value::listing_index(c).is_some()) {
+        } else {
+            self.jq_filter(filter)?;
+        }
+        files.iter().try_for_each(|file| self.touch(Access::Read, launch.folder, file))
+    }
+
+    pub fn jq_filter(&mut self, filter: &str) -> Traced<()> {
+        if filter.contains(|c| c == value::ANY || value::listing_index(c).is_some()) {
             return Err(refusal(
                 "the `jq` filter is not known beforehand",
-                "Pass values with `--arg NAME VALUE`.",
+                "Pass values with `jq --arg NAME VALUE`.",
             ));
-        } else if reaches_out(filter) {
+        }
+        if reaches_out(filter) {
             self.emit(Effect::Does(
                 Action::Secret,
                 Some("Leave out `env`, `$ENV`, `import` and `include`.".into()),
             ));
         }
-        files.iter().try_for_each(|file| self.touch(Access::Read, launch.folder, file))
+        Ok(())
     }
 }
 

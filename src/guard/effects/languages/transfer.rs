@@ -8,6 +8,9 @@ use crate::guard::effects::value::{self, NUMBER, Values};
 use crate::guard::effects::{Access, Traced, Tracer, refusal};
 use crate::guard::paths::{Change, EntryKind, Last};
 
+/// The shell and the command itself, with no loop or wrapper between them.
+const DEPTH_OF_PLAIN_COMMAND: usize = 2;
+
 /// A source as it was written and as a full path, and one place that it may go to.
 struct Transfer {
     written: String,
@@ -38,6 +41,13 @@ impl Tracer<'_> {
         for end in self.view.resolve(Path::new(&destination), Last::Follow)? {
             may_be_folder |= end.path().is_dir() || self.view.may_become_folder(end.path())?;
         }
+        if let [source] = sources
+            && !is_folder
+            && arguments.has("-s")
+            && self.meets_only_its_own_link(source, &destination)?
+        {
+            may_be_folder = false;
+        }
         let mut transfers = Vec::new();
         for written in sources {
             let full = value::join_path(launch.folder, written);
@@ -57,6 +67,14 @@ impl Tracer<'_> {
             }
         }
         Ok(transfers)
+    }
+
+    /// The view holds the link that `ln` makes, which is not there yet if `ln` runs only once.
+    fn meets_only_its_own_link(&self, source: &str, destination: &str) -> Traced<bool> {
+        let link = Change::Link(source.into());
+        let runs_once = self.depth <= DEPTH_OF_PLAIN_COMMAND
+            && self.changes.iter().all(|(_, made)| *made != link);
+        Ok(runs_once && self.view.becomes_only(Path::new(destination), &link)?)
     }
 
     fn becomes(&mut self, target: &str, change: Change) -> Traced<()> {

@@ -1,0 +1,100 @@
+//! Looks through text that could not be followed for a push, a write to the forge or `git clean -x`.
+
+use super::forge;
+use crate::guard::effects::value;
+use crate::guard::policy::Policy;
+use crate::guard::policy::builtin::API_WRITES;
+use crate::guard::policy::rule::Action;
+use crate::guard::policy::syntax::is_listed;
+
+const SENDING_WORDS: &str = "-[dFTX] -[sSfL]*[dX] -X[A-Z]* --data* --json --form* --upload-file --post-* post put patch POST PUT PATCH DELETE *.post *.put *.patch *.delete";
+
+fn words(text: &str) -> Vec<&str> {
+    let is_part = |c: char| c.is_alphanumeric() || "-_.$".contains(c) || value::is_hole(c);
+    text.split(|c| !is_part(c)).filter(|word| !word.is_empty()).collect()
+}
+
+fn is_unknown(word: &str) -> bool {
+    word.starts_with('$') || word.starts_with([value::ANY, value::FOLDER])
+}
+
+/// What the text may do.
+pub fn might_leave(text: &str, policy: &Policy) -> Option<&'static str> {
+    let unquoted = text
+        .replace("\\\n", "")
+        .replace(",\n", ",")
+        .replace("${", "$")
+        .replace(['\\', '\'', '"'], "");
+    let all = words(&unquoted);
+    let is_host = |word: &&str| {
+        word.contains('.') && !word.ends_with(".sh") && forge::is_known_host(word, policy)
+    };
+    if all.iter().any(is_host) && all.iter().any(|word| is_listed(SENDING_WORDS, word)) {
+        return Some("write to the forge");
+    }
+    unquoted.split([';', '&', '|', '\n']).find_map(|command| in_command(&words(command), policy))
+}
+
+fn in_command(words: &[&str], policy: &Policy) -> Option<&'static str> {
+    let (mut after_git, mut after_clean) = (false, false);
+    let has_writing_flag = words.iter().any(|word| is_listed(API_WRITES, word));
+    for (index, word) in words.iter().enumerate() {
+        let near = |offset: isize| {
+            index
+                .checked_add_signed(offset)
+                .and_then(|at| words.get(at))
+                .copied()
+                .unwrap_or_default()
+        };
+        let writes = |program: &str| {
+            may_write(program, [near(1), near(2), near(3), near(4)], has_writing_flag, policy)
+        };
+        match *word {
+            "push" | "send-pack" if (after_git || is_unknown(near(-1))) && near(-1) != "stash" => {
+                return Some("push");
+            }
+            "git-push" => return Some("push"),
+            _ if is_unknown(word) && near(-1) == "git" => return Some("push"),
+            "clean" => after_clean = after_git,
+            "post" if near(-1) == "agw-run" || near(-2) == "agw-run" || is_unknown(near(-1)) => {
+                return Some("post a draft");
+            }
+            "gh" | "glab" | "tea" if writes(word) => return Some("write to the forge"),
+            _ if is_unknown(word)
+                && index == 0
+                && !is_unknown(near(1))
+                && names_forge_command(near(1), policy)
+                && (writes("gh") || writes("glab")) =>
+            {
+                return Some("write to the forge");
+            }
+            _ if after_clean && is_listed("-[!-]*", word) && word.contains(['x', 'X']) => {
+                return Some("delete `_scratch/`");
+            }
+            _ => {}
+        }
+        after_git |= *word == "git" || (is_unknown(word) && (index == 0 || near(-1) == "eval"));
+    }
+    None
+}
+
+fn names_forge_command(word: &str, policy: &Policy) -> bool {
+    policy.has_rule(&format!("gh {word}")) || policy.has_rule(&format!("glab {word}"))
+}
+
+/// Whether `gh` or its kin, followed by these words, may write.
+fn may_write(program: &str, following: [&str; 4], has_writing_flag: bool, policy: &Policy) -> bool {
+    let mut name = program.to_owned();
+    for word in following {
+        if is_unknown(word) {
+            return true;
+        }
+        let Some(rule) = policy.rule(&format!("{name} {word}")) else { continue };
+        if !policy.has_subcommands(&rule.name) {
+            return (rule.language.is_some() && has_writing_flag)
+                || rule.does == Some(Action::ForgeWrite);
+        }
+        name = rule.name;
+    }
+    name != program
+}
