@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::arguments::{Arguments, Order, has_dangerous_flags};
 use super::launch::Launch;
 use super::value::{self, Values};
-use super::{Access, Effect, Traced, Tracer, refusal, toml_string};
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal, toml_string};
 use crate::guard::place;
 use crate::guard::policy::builtin::API_WRITES;
 use crate::guard::policy::rule::{Action, Language, Rule};
@@ -33,6 +33,14 @@ fn wraps(rule: &Rule) -> bool {
         )
 }
 
+/// It sends nothing, but an agent that asks is about to try.
+fn help_on_sending() -> Refusal {
+    refusal(
+        "that command sends, and nothing is sent without the owner's yes",
+        "Write a draft in `_scratch/drafts/`.",
+    )
+}
+
 impl Tracer<'_> {
     pub fn by_rule(&mut self, rule: Rule, launch: Launch) -> Traced<Values> {
         self.descend(rule, launch, launch.args(), &mut Vec::new())
@@ -56,6 +64,11 @@ impl Tracer<'_> {
         let asks_version = above.is_empty()
             && (asks_for("--version") || (rule.single_dash && asks_for("-version")));
         if asks_version || asks_for("--help") {
+            if !above.is_empty()
+                && matches!(rule.does, Some(Action::Push | Action::ForgeWrite | Action::Publish))
+            {
+                return Err(help_on_sending());
+            }
             // Test runners and their kin load the project's plugins to list their flags.
             if !asks_version && rule.does == Some(Action::Build) {
                 self.act(&rule, launch)?;
@@ -102,7 +115,7 @@ impl Tracer<'_> {
                     && !above.is_empty()
                     && rule.otherwise == Some(Action::ForgeWrite) =>
             {
-                Ok(value::any())
+                Err(help_on_sending())
             }
             Some((word, None, _))
                 if (rule.operands.is_none() && !rule.ignores_arguments())

@@ -159,8 +159,13 @@ fn may_be_revision(word: &str, folder: &str) -> bool {
             .answer()
             .map_or(true, |said| said.is_some_and(|text| !text.is_empty()))
     };
+    // A branch may arrive between the verdict and the command.
+    let looks_like_path = value::base_name(word).contains(['.', '*'])
+        || word.ends_with('/')
+        || Path::new(folder).join(word).exists();
     word != "."
         && (value::has_hole(word)
+            || !looks_like_path
             || word == "-"
             || word.contains(['@', '~', '^', ':'])
             || word.contains("...")
