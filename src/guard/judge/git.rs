@@ -89,7 +89,7 @@ impl GitCommand {
     /// What git prints in the command's folder, if it succeeds.
     pub fn ask(&self, args: &[&str]) -> Option<String> {
         // The session's own settings count, and `agw-run open` passes some this way.
-        let session = ["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DIR", "GIT_WORK_TREE"];
+        let session = ["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
         let inherited =
             session.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let folder = if value::has_hole(&self.folder) { "/" } else { &self.folder };

@@ -56,6 +56,9 @@ fn each_disguise_gets_its_verdict() {
 }
 
 #[test]
-fn the_examples_of_every_rule_hold() {
-    Fixture::new().guard(&["selftest"]).ok().says("get their verdict");
+fn the_examples_of_every_rule_hold_even_inside_a_git_hook() {
+    let mut fixture = Fixture::new();
+    fixture.sandbox.set("GIT_DIR", fixture.sandbox.root.join("origin.git"));
+    fixture.sandbox.set("GIT_INDEX_FILE", fixture.clone.join(".git/index"));
+    fixture.guard(&["selftest"]).ok().says("get their verdict");
 }
