@@ -65,6 +65,14 @@ pub fn report(error: &anyhow::Error) {
     }
 }
 
+/// Notices go to standard error, so that they never mix with output that a script reads.
+pub fn tell(notices: &[String]) {
+    for notice in notices {
+        let shown = text::printable(&mask::mask(notice));
+        let _ = writeln!(anstream::stderr(), "{shown}");
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use anyhow::Context;

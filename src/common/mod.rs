@@ -9,3 +9,4 @@ pub mod process;
 pub mod signals;
 pub mod store;
 pub mod text;
+pub mod typed;

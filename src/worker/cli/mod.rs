@@ -6,7 +6,6 @@ pub mod queue;
 pub mod task;
 pub mod tickets;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,7 +13,7 @@ use clap::Parser;
 
 use super::App;
 use crate::common::dirs::Dirs;
-use crate::common::{error, text};
+use crate::common::error::{self, tell};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,13 +75,5 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
 fn finish_killed_runs() {
     if let Ok(dirs) = Dirs::from_env() {
         tell(&super::run::recover_all(&App { dirs, config: Default::default() }));
-    }
-}
-
-/// Notices go to standard error, so that they never mix with output that a script reads.
-pub fn tell(notices: &[String]) {
-    for notice in notices {
-        let shown = text::printable(&crate::common::mask::mask(notice));
-        let _ = writeln!(anstream::stderr(), "{shown}");
     }
 }

@@ -62,7 +62,7 @@ struct Typed {
     agent_token_command: Option<token::CommandLine>,
     #[serde(default)]
     clone_hosts: Vec<String>,
-    #[serde(default = "default_timeout", deserialize_with = "crate::worker::config::duration")]
+    #[serde(default = "default_timeout", deserialize_with = "crate::common::typed::duration")]
     timeout: Duration,
 }
 

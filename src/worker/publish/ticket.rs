@@ -123,7 +123,7 @@ pub fn run_post_hooks(desk: &Desk, hooks: &Hooks) -> Result<Value, WriteError> {
     let lock = &TaskLock::take(app, &task.name, Holder::Worker).map_err(not_done)?;
     let mut tell = |line: &str| {
         if attended {
-            crate::worker::cli::tell(&[line.to_owned()]);
+            crate::common::error::tell(&[line.to_owned()]);
         }
     };
     let runner = hooks::Runner { app, task, lock, hooks, stop: &|| lock.is_asked_to_stop() };

@@ -114,7 +114,7 @@ fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
 }
 
 fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let limit = Some(crate::worker::config::duration(deserializer)?).filter(|it| !it.is_zero());
+    let limit = Some(crate::common::typed::duration(deserializer)?).filter(|it| !it.is_zero());
     limit.ok_or_else(|| D::Error::custom("the timeout must be longer than zero"))
 }
 

@@ -4,9 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::common::confined::Confined;
+use crate::common::typed::from_home;
 use crate::guard::secrets;
 use crate::worker::App;
-use crate::worker::config::from_home;
 use crate::worker::forge::TokenSource;
 use crate::worker::harness::Walls;
 use crate::worker::task::Task;

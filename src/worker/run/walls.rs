@@ -6,8 +6,8 @@ use url::Url;
 
 use super::{RunKind, RunRequest, caches, environment, hidden};
 use crate::common::store;
+use crate::common::typed::from_home;
 use crate::worker::App;
-use crate::worker::config::from_home;
 use crate::worker::git::{config, private, steering};
 use crate::worker::harness::{Guard, Walls};
 use crate::worker::task::{RESERVED, SHARED, Task, loan};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 
 use super::linear::plain_name;
+use crate::common::typed::duration;
 use crate::worker::App;
-use crate::worker::config::duration;
 use crate::worker::forge::{CommandLine, TokenSource};
 use crate::worker::harness::HarnessKind;
 

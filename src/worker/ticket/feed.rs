@@ -15,8 +15,8 @@ use super::link::Link;
 use super::log::{Level, Log};
 use super::pipeline::{Pipeline, task_name};
 use crate::common::error::{self, Hint, problem};
+use crate::common::typed::from_home;
 use crate::common::{mask, text};
-use crate::worker::config::from_home;
 use crate::worker::forge::{ForgeError, LONGEST_WAIT, TokenSource, WriteError};
 use crate::worker::git::{Repo, clones};
 use crate::worker::queue::{

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::common::error::tell;
 use crate::common::process::Process;
-use crate::worker::cli::tell;
 use crate::worker::git::config;
 use crate::worker::publish::{Desk, Target};
 use crate::worker::run::session::Memory;

@@ -8,16 +8,17 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use super::report;
-use crate::common::error::problem;
+use crate::common::error::{problem, tell};
 use crate::common::signals::Signals;
 use crate::common::text;
-use crate::worker::cli::{Cli, exit, tell};
+use crate::common::typed::parse_duration;
+use crate::worker::cli::{Cli, exit};
 use crate::worker::harness::HarnessKind;
 use crate::worker::queue::{self, Assignment, Wanted};
 use crate::worker::run::{self, Brief, RunKind, RunRequest};
 use crate::worker::task::{self, Holder, Task, TaskLock, TaskName, TaskSpec, resolve};
 use crate::worker::ticket::Link;
-use crate::worker::{App, config, drafts};
+use crate::worker::{App, drafts};
 
 /// Which task, and in which clone.
 #[derive(Debug, clap::Args)]
@@ -187,7 +188,7 @@ fn parse_name(typed: &str) -> TaskName {
 }
 
 fn parse_timeout(typed: &str) -> Result<Duration, String> {
-    let timeout = Some(config::parse_duration(typed)?).filter(|timeout| !timeout.is_zero());
+    let timeout = Some(parse_duration(typed)?).filter(|timeout| !timeout.is_zero());
     timeout.ok_or_else(|| "give a time above 0, such as 30m".into())
 }
 

@@ -8,8 +8,8 @@ use anyhow::Context;
 use super::login::Login;
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
+use crate::common::typed::from_home;
 use crate::worker::App;
-use crate::worker::config::from_home;
 use crate::worker::harness::locate;
 use crate::worker::run::environment;
 
