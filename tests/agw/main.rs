@@ -3,8 +3,8 @@
 mod drafts;
 mod forges;
 mod guard;
+mod project;
 mod queue;
-#[allow(dead_code, unused_imports)]
 mod support;
 mod task;
 mod tickets;

@@ -159,7 +159,7 @@ fn a_clean_up_that_version_1_began_is_finished() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
 fn a_kill_at_any_step_loses_nothing() {
     use super::kills::is_killed_at;
 

@@ -144,16 +144,19 @@ fn on_stand_in(kind: ForgeKind) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
 fn on_gitlab() {
     on_stand_in(ForgeKind::Gitlab);
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
 fn on_github() {
     on_stand_in(ForgeKind::Github);
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
 fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_yes() {
     let scene = Scene::own();
     for nth in 1.. {
@@ -171,6 +174,7 @@ fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_yes(
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
 fn on_a_real_gitea() {
     let gitea = Gitea::start();
     push_feature(&gitea.create_repo("shop"));

@@ -75,8 +75,8 @@ fn watch_reads_the_token_afresh_and_acts_on_resume_at_once() {
     wait_until("the run ends", || watch.said().contains("mr-demo-1: done"));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs /proc")]
 fn watch_stays_flat_over_a_thousand_polls() {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};

@@ -88,28 +88,3 @@ fn install_upgrades_only_to_a_guard_that_passes_and_uninstalls_all_but_the_owner
     assert!(!read(sandbox.home.join(".claude/settings.json")).contains("agw-guard"));
     assert_eq!(read(sandbox.home.join(".config/agw/config.toml")), "# mine");
 }
-
-#[test]
-fn the_manuals_examples_work() {
-    let page = |name: &str| read(format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR")));
-    let block = |name: &str, language: &str| {
-        let text = page(name);
-        let (_, rest) = text.split_once(&format!("```{language}\n")).unwrap();
-        rest.split_once("```").unwrap().0.to_owned()
-    };
-    let demo = Demo::new();
-    demo.publish_request(123);
-    demo.sh(&demo.workspace, "mv demo shop");
-    demo.use_stand_in("true");
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-run"), demo.bin.join("agw-run")).unwrap();
-    write(demo.home.join(".config/agw/prompts/review.md"), &block("tasks.md", "jinja"));
-
-    let printed = demo.sh(&demo.home, &block("tasks.md", "sh"));
-    assert!(printed.contains("Hold database migrations") && printed.ends_with("3      $0.75"));
-    demo.config(&block("config.md", "toml"));
-    assert_eq!(demo.app().config.run.budget, 3.0);
-    for line in agw::worker::cli::exit::HELP.lines().skip(1) {
-        let code = line.split_whitespace().next().unwrap();
-        assert!(page("tasks.md").contains(&format!("\n| {code} | ")), "{line}");
-    }
-}

@@ -1,12 +1,12 @@
 //! Linear tickets, hooks and Codex.
 
 mod approval;
-mod board;
+pub mod board;
 mod codex;
 mod drop_in;
 mod formats;
 mod hooks;
-mod linear;
+pub mod linear;
 mod race;
 mod real;
 mod schema;
