@@ -152,8 +152,8 @@ fn every_file_that_is_shown_loads() {
             write(&file, text);
             match language.as_str() {
                 "toml" if text.contains("[[command]]") || text.contains("/policies/") => {
-                    let named = Regex::new(r"^# ~/(\S+)").unwrap().captures(text);
-                    let path = named.as_ref().map_or(".config/agw/policies/fix.toml", |it| &it[1]);
+                    let named = text.lines().find_map(|line| line.strip_prefix("# ~/"));
+                    let path = named.unwrap_or(".config/agw/policies/fix.toml");
                     write(sandbox.home.join(path), text);
                     Ran::of(sandbox.command("agw-guard").arg("selftest")).ok();
                 }
@@ -177,5 +177,14 @@ fn every_file_that_is_shown_loads() {
                 _ => panic!("{}: no test reads a block of {language}", page.name()),
             }
         }
+    }
+}
+
+#[test]
+fn each_command_of_the_worker_has_an_example_in_its_help() {
+    for command in agw::worker::cli::Cli::command().get_subcommands().filter(|it| !it.is_hide_set())
+    {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(help.contains(&format!("agw-run {}", command.get_name())), "{command}");
     }
 }

@@ -20,6 +20,7 @@ use crate::worker::{App, inbox};
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Read the drafts one at a time, full screen, and say yes or no
+    #[command(after_help = "Example:\n  agw-run inbox")]
     Inbox,
     /// Continue the agent's session yourself, in the task's folder. No run starts meanwhile
     #[command(after_help = "Example:\n  agw-run open mr-api-12")]

@@ -19,23 +19,28 @@ use crate::worker::task::TaskName;
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Find your clones, forges and logins, write a config, and show the queue. No agent runs
+    #[command(after_help = "Example:\n  agw-run init --workspace ~/code")]
     Init {
         /// The folder that holds your clones [default: ~/workspace, or a usual one that has clones]
         #[arg(long, value_name = "FOLDER")]
         workspace: Option<PathBuf>,
     },
     /// Read the queue once, start the runs that are due, and wait for them
+    #[command(after_help = "Example:\n  agw-run poll --dry-run")]
     Poll {
         /// Show each item and why it would run or not. Start nothing, and store nothing
         #[arg(long)]
         dry_run: bool,
     },
     /// Poll every ten minutes, until Ctrl-C
+    #[command(after_help = "Example:\n  agw-run watch")]
     Watch,
     /// Keep `watch` running in the background, with launchd or systemd
     #[command(subcommand)]
+    #[command(after_help = "Example:\n  agw-run service install")]
     Service(service::Command),
     /// Show the queue as last polled: what you have to do, and why an agent ran or did not
+    #[command(after_help = "Example:\n  agw-run status --json")]
     Status {
         /// Print it for a program
         #[arg(long)]
@@ -45,8 +50,10 @@ pub enum Command {
         swiftbar: bool,
     },
     /// Start no more background runs, until `resume`
+    #[command(after_help = "Example:\n  agw-run pause")]
     Pause,
     /// End a pause, a wait for the agent's usage limit, and the back-off of failed items
+    #[command(after_help = "Example:\n  agw-run resume")]
     Resume,
     /// Start no run for an item until something new happens on it
     #[command(after_help = "Example:\n  agw-run snooze mr-api-12 --mute")]
