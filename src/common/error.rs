@@ -56,6 +56,11 @@ pub fn describe(error: &anyhow::Error) -> String {
     text::printable(&(mask::mask(&format!("{error:#}")) + &hint))
 }
 
+/// As [`describe`], with the hint after a semicolon.
+pub fn describe_inline(error: &anyhow::Error) -> String {
+    describe(error).replace("\nhint:", ";")
+}
+
 /// Prints the error for the owner. Output into a closed pipe is not worth a message.
 pub fn report(error: &anyhow::Error) {
     let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);

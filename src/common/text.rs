@@ -25,6 +25,23 @@ pub fn one_line(text: &str, width: usize) -> String {
     line.chars().take(width.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// Whether a program's version, such as `2.47.3` or `0.9.1-beta`, is `oldest` or later.
+pub fn is_at_least(version: &str, oldest: &str) -> bool {
+    let numbers = |version: &str| -> Vec<u32> {
+        version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
+    };
+    numbers(version) >= numbers(oldest)
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// A file's text without the byte-order mark that some editors put first.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
@@ -54,6 +71,12 @@ mod tests {
     fn a_long_text_becomes_one_short_line() {
         assert_eq!(one_line(" a\n  b ", 9), "a b");
         assert_eq!(one_line("abcdefghij", 5), "abcd…");
+    }
+
+    #[test]
+    fn versions_compare_by_their_numbers() {
+        assert!(is_at_least("2.100.0-rc1", "2.32") && is_at_least("2.32", "2.32"));
+        assert!(!is_at_least("2.4.9", "2.32") && !is_at_least("", "0.1"));
     }
 
     #[test]

@@ -24,7 +24,6 @@ use super::queue::State;
 use super::task::{Holder, Task, TaskLock, TaskName};
 use super::ticket::Link;
 use crate::common::error::{Hint, problem};
-use crate::common::process::Process;
 use crate::common::store;
 
 const VERSION: u32 = 1;
@@ -190,12 +189,8 @@ fn discard(folder: &Path, trash: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Some build tools leave folders that nobody may write to.
 fn delete(folder: &Path) -> Result<()> {
-    store::remove(folder).or_else(|_| {
-        Process::new("chmod").args(["-R", "u+rwX"]).arg(folder).output()?;
-        store::remove(folder).hint("remove that folder yourself; its work is archived")
-    })
+    store::remove(folder).hint("remove that folder yourself; its work is archived")
 }
 
 /// Takes the worktree's registration, agw's refs and, if agw made it, the branch.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::ForgeConfig;
 use crate::common::process::Process;
-use crate::worker::forge::ForgeConfig;
 use crate::worker::git::clones;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

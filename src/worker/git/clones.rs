@@ -19,6 +19,12 @@ pub fn find(workspace: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// The name of a clone's folder, without `.git`.
+pub fn name(clone: &Path) -> String {
+    let name = clone.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(".git").unwrap_or(&name).to_owned()
+}
+
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries

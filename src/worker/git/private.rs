@@ -12,6 +12,7 @@ use super::{Repo, remote};
 use crate::common::confined::Confined;
 use crate::common::process::Process;
 use crate::common::store;
+use crate::common::text::hex;
 
 /// What tells git where to look and what to run. The sandbox keeps these read-only.
 pub const STEERING: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "objects/info"];
@@ -118,7 +119,7 @@ impl PrivateDir<'_> {
             let Some(mut file) = files.open(&path)?.filter(|_| !target.exists()) else { continue };
             let mut hasher = Hasher(Sha256::new());
             std::io::copy(&mut file, &mut hasher)?;
-            let hash: String = hasher.0.finalize().iter().map(|b| format!("{b:02x}")).collect();
+            let hash = hex(&hasher.0.finalize());
             if path.ends_with(format!("{}/{}/{hash}", &hash[..2], &hash[2..4])) {
                 store::make_parent(&target)?;
                 let mut copy = tempfile::NamedTempFile::new_in(self.repo.common.join("lfs"))?;

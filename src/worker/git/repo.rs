@@ -34,8 +34,7 @@ impl Repo {
 
     /// The name of its folder, without `.git`.
     pub fn name(&self) -> String {
-        let name = self.root.file_name().unwrap_or_default().to_string_lossy();
-        name.strip_suffix(".git").unwrap_or(&name).to_owned()
+        super::clones::name(&self.root)
     }
 
     pub fn git(&self) -> Process {

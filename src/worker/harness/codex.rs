@@ -18,7 +18,7 @@ use crate::worker::run::{Denial, Ending, Event, Tier, ToolCall, environment};
 use crate::worker::task::{SHARED, Task};
 
 /// The release that the walls were tested on. Older ones pass over settings that they lack.
-const OLDEST: [u32; 3] = [0, 177, 4];
+const OLDEST: &str = "0.177.4";
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOG_IN: &str = "run `codex login`, or set CODEX_API_KEY";
 /// Made by a hook when the session starts. Codex says nothing when it skips hooks.
@@ -44,10 +44,8 @@ impl Harness for Codex {
     fn check(&self, app: &App) -> anyhow::Result<String> {
         let said = plain(app)?.arg("--version").text().hint("reinstall Codex")?;
         let version = said.split_whitespace().last().unwrap_or_default();
-        let numbers = version.split(['.', '-']).map_while(|part| part.parse::<u32>().ok());
-        if numbers.lt(OLDEST) {
-            let oldest = OLDEST.map(|number| number.to_string()).join(".");
-            let cause = format!("Codex {version} is too old; agw needs {oldest} or later");
+        if !text::is_at_least(version, OLDEST) {
+            let cause = format!("Codex {version} is too old; agw needs {OLDEST} or later");
             return Err(problem(cause, "run `codex update`"));
         }
         let trial = plain(app)?.args(["sandbox", "--", "/bin/sh", "-c", ":"]).run();

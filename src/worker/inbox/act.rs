@@ -11,7 +11,7 @@ use crate::common::store;
 use crate::worker::drafts::{Author, Consent, Draft, Kind, Store};
 use crate::worker::publish::view::Tone;
 use crate::worker::publish::{self, Desk, Hold};
-use crate::worker::queue::{self, RunState, SnoozeFor};
+use crate::worker::queue::{self, SnoozeFor};
 use crate::worker::task::{Task, TaskLock};
 
 /// A second `y` this soon is a bounce or a held key, and no decision on the next draft.
@@ -139,7 +139,7 @@ pub fn rewrite(inbox: &mut Inbox, wish: &str) -> Result<()> {
 
 pub fn snooze(inbox: &mut Inbox) -> Result<()> {
     let row = inbox.selected().context("No item is selected.")?.clone();
-    if matches!(row.run, RunState::Snoozed | RunState::Muted) {
+    if row.is_put_off() {
         queue::snooze(&inbox.app.dirs, &row.task, SnoozeFor::Off)?;
         inbox.say(Tone::Plain, format!("{} is back in the queue.", row.task));
         return inbox.refresh();

@@ -13,7 +13,7 @@ use super::wrap::wrap;
 use crate::common::text;
 use crate::worker::publish::Hold;
 use crate::worker::publish::view::{self, POSTED, Page, Tone};
-use crate::worker::queue::{Need, Row, RunState};
+use crate::worker::queue::{Row, RunState};
 
 const SMALLEST: (u16, u16) = (50, 14);
 const SIDE_BY_SIDE: u16 = 110;
@@ -124,11 +124,9 @@ fn item(row: &Row, is_wide: bool, widest: usize) -> ListItem<'_> {
         (RunState::Failed, _) => "  ! ".red(),
         _ => "    ".into(),
     };
-    let is_quiet = matches!(row.run, RunState::Snoozed | RunState::Muted)
-        || (row.drafts == 0 && matches!(row.need, Need::Wait | Need::Closed));
     let task = Span::styled(
         format!("{:widest$}", row.task),
-        style(if is_quiet { Tone::Faint } else { Tone::Strong }),
+        style(if row.is_quiet() { Tone::Faint } else { Tone::Strong }),
     );
     if !is_wide {
         return Line::from(vec![

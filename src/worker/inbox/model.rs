@@ -10,7 +10,7 @@ use crate::worker::App;
 use crate::worker::drafts::{self, Draft};
 use crate::worker::publish::view::{self, Line, Page, Tone};
 use crate::worker::publish::{Desk, Hold, Outcome, Review};
-use crate::worker::queue::{Row, RunState, Status};
+use crate::worker::queue::{Row, Status};
 use crate::worker::task::Task;
 
 const BRIEFING: &str = "_scratch/BRIEFING.md";
@@ -125,7 +125,7 @@ impl<'a> Inbox<'a> {
 
     pub fn report(&mut self, outcome: Result<()>) {
         if let Err(cause) = outcome {
-            self.say(Tone::Bad, error::describe(&cause).replace("\nhint:", ";"));
+            self.say(Tone::Bad, error::describe_inline(&cause));
         }
     }
 
@@ -293,5 +293,5 @@ impl<'a> Inbox<'a> {
 }
 
 pub fn wants_a_decision(row: &Row) -> bool {
-    row.drafts > 0 && !matches!(row.run, RunState::Snoozed | RunState::Muted)
+    row.drafts > 0 && !row.is_put_off()
 }

@@ -6,12 +6,11 @@ use anyhow::Result;
 
 use super::plan::{Hold, blocked};
 use super::push::Target;
-use crate::common::error::describe;
+use crate::common::error::describe_inline;
 use crate::worker::App;
-use crate::worker::forge::{ForgeConfig, ForgeError, Locator, Request, Topic, TopicKind};
+use crate::worker::forge::{ForgeConfig, ForgeError, Locator, Remote, Request, Topic, TopicKind};
 use crate::worker::git::patch::Range;
 use crate::worker::git::{Fetch, short};
-use crate::worker::queue::Remote;
 use crate::worker::source::Source;
 use crate::worker::task::Task;
 
@@ -35,9 +34,7 @@ fn once<T>(cell: &Once<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 /// Whatever is no verdict on the draft kept agw from reaching one.
 pub fn as_hold(error: anyhow::Error) -> Hold {
-    error
-        .downcast()
-        .unwrap_or_else(|error| Hold::Unchecked(describe(&error).replace("\nhint:", ";")))
+    error.downcast().unwrap_or_else(|error| Hold::Unchecked(describe_inline(&error)))
 }
 
 impl<'a> Desk<'a> {

@@ -25,14 +25,10 @@ pub use review::{Approved, Review};
 pub use send::{Outcome, publish, reject, send_lock};
 pub use sign::sign;
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// Each part is counted, so that no two lists of parts give the same bytes.
 fn digest(parts: &[&str]) -> String {
     use sha2::{Digest, Sha256};
 
     let counted: String = parts.iter().map(|part| format!("{}:{part}", part.len())).collect();
-    hex(&Sha256::digest(counted))
+    crate::common::text::hex(&Sha256::digest(counted))
 }

@@ -11,11 +11,10 @@ use super::{Desk, Review, body, prepare, sign};
 use crate::common::mask;
 use crate::common::process::Process;
 use crate::worker::drafts::{Proof, Store};
-use crate::worker::forge::ForgeError;
 use crate::worker::forge::write::WriteError;
+use crate::worker::forge::{ForgeError, Remote};
 use crate::worker::git::patch::{PLAIN, Patch};
 use crate::worker::git::{config, short};
-use crate::worker::queue::Remote;
 use crate::worker::task::{Task, TaskLock, reserved_in};
 
 /// A remote that exists for one command. It has none of the owner's refspecs or further URLs,

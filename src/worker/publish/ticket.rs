@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::plan::{Plan, Step, blocked, retired};
 use super::push::Commits;
 use super::{Desk, Review, digest};
-use crate::common::error::describe;
+use crate::common::error::describe_inline;
 use crate::worker::drafts::{Kind, Proof, Store};
 use crate::worker::forge::ForgeError;
 use crate::worker::forge::write::{self, WriteError};
@@ -38,7 +38,7 @@ pub fn comment(desk: &Desk, review: &mut Review) -> Result<Plan> {
 pub fn status(desk: &Desk, review: &mut Review, name: &str) -> Result<Plan> {
     let (link, ticket) = look(desk, review)?;
     let wanted = ticket.team.status(name);
-    let wanted = wanted.map_err(|error| blocked(describe(&error).replace("\nhint:", ";")))?;
+    let wanted = wanted.map_err(|error| blocked(describe_inline(&error)))?;
     if ticket.status.id == wanted.id || ticket.status.stage.is_closed() {
         return Err(retired(format!("{} is {} already", link.identifier, ticket.status.name)));
     }

@@ -128,8 +128,7 @@ fn code(page: &mut Page, at: &Position) {
 }
 
 fn commits(page: &mut Page, commits: &Commits) {
-    let count = commits.list.len();
-    page.heading(&format!("{count} commit{}", if count == 1 { "" } else { "s" }));
+    page.heading(&text::count(commits.list.len(), "commit"));
     for commit in &commits.list {
         let (subject, rest) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
         page.add(

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub use config::QueueConfig;
 pub use feed::{Ending, Feed, Manner, Reading};
-pub use forge::{Assignment, Remote, Wanted, discover, look_up};
+pub use forge::{Assignment, Wanted, discover, look_up};
 pub use item::*;
 pub use service::Service;
 use sha2::{Digest, Sha256};
@@ -33,6 +33,7 @@ use super::App;
 use super::ticket::TicketFeed;
 use super::ticket::log::Log;
 use crate::common::error::problem;
+use crate::common::text::hex;
 
 /// Every source of work that the config file names.
 pub fn feeds(app: &App) -> anyhow::Result<Vec<Arc<dyn Feed>>> {
@@ -78,5 +79,5 @@ pub fn refresh(app: &App) -> anyhow::Result<()> {
 
 /// Sixteen hexadecimal digits.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text)[..8])
 }

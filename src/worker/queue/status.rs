@@ -88,7 +88,7 @@ impl Status {
         let mut rows: Vec<Row> = planned.iter().map(|(item, it)| Row::new(app, item, it)).collect();
         world::add_tasks(app, &snapshot, &mut rows);
         rows.retain(|row| row.need != Need::Closed || row.has_task);
-        rows.sort_by_key(|row| matches!(row.run, RunState::Snoozed | RunState::Muted));
+        rows.sort_by_key(Row::is_put_off);
         let polled_at = state.feeds.values().filter_map(|feed| feed.read_at).min();
         Ok(Self {
             version: FORMAT_VERSION,
@@ -108,6 +108,15 @@ impl Status {
 }
 
 impl Row {
+    pub fn is_put_off(&self) -> bool {
+        matches!(self.run, RunState::Snoozed | RunState::Muted)
+    }
+
+    /// Nothing in it calls for the owner now.
+    pub fn is_quiet(&self) -> bool {
+        self.is_put_off() || (self.drafts == 0 && matches!(self.need, Need::Wait | Need::Closed))
+    }
+
     fn new(app: &App, item: &Item, decision: &Decision) -> Self {
         let (facts, task) = (&item.facts, &item.facts.task);
         let by_hand = || Some(format!("`agw-run {task}` starts a run now"));

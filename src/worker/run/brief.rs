@@ -7,6 +7,7 @@ use super::session::Memory;
 use super::size::{self, Size};
 use super::{ContextFile, Continuation, Goal, RunKind, RunRequest, Tier, prompt};
 use crate::common::mask;
+use crate::common::text::count;
 use crate::worker::App;
 use crate::worker::drafts::Store;
 use crate::worker::git::patch::{PLAIN, Patch, Range};
@@ -91,7 +92,6 @@ impl Brief {
 
     /// Such as "review of 2 files, 40 lines with sonnet, in a new session".
     pub fn headline(&self, request: &RunRequest) -> String {
-        let count = |n: usize, what: &str| format!("{n} {what}{}", if n == 1 { "" } else { "s" });
         let size =
             format!("{}, {}", count(self.size.files, "file"), count(self.size.lines, "line"));
         let subject = match (self.size.files, self.is_rereview) {

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::registries::Registries;
 use crate::common::confined::Confined;
 use crate::common::store;
+use crate::common::text::hex;
 use crate::worker::App;
 use crate::worker::harness::Walls;
 use crate::worker::task::Task;
@@ -59,6 +60,6 @@ fn folder(app: &App, task: &Task) -> PathBuf {
         return task.state.join("cache");
     }
     let hash = Sha256::digest(task.clone_git_dir.as_os_str().as_encoded_bytes());
-    let hash: String = hash.iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex(&hash[..4]);
     app.dirs.cache.join(format!("{}-{hash}", task.repo_name()))
 }

@@ -8,6 +8,7 @@ use super::TaskName;
 use crate::common::error::problem;
 use crate::common::store::{self, Corrupt};
 use crate::worker::forge::Locator;
+use crate::worker::git::clones;
 
 const VERSION: u32 = 1;
 
@@ -82,8 +83,7 @@ impl Record {
 
     /// The name of the clone's folder, as task names spell it.
     pub fn repo_name(&self) -> String {
-        let name = self.clone.file_name().unwrap_or_default().to_string_lossy();
-        super::slug(name.strip_suffix(".git").unwrap_or(&name))
+        super::slug(&clones::name(&self.clone))
     }
 }
 

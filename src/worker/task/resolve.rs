@@ -47,8 +47,7 @@ pub fn clone_for(app: &App, name: &TaskName, named: Option<&Path>) -> anyhow::Re
 }
 
 fn folder_name(folder: &Path) -> String {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    slug(name.strip_suffix(".git").unwrap_or(&name))
+    slug(&clones::name(folder))
 }
 
 /// A clone's folder may be named otherwise than its project.

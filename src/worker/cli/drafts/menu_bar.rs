@@ -8,7 +8,7 @@ use std::path::Path;
 
 use crate::common::{error, text};
 use crate::worker::App;
-use crate::worker::queue::{Need, Row, RunState, Status};
+use crate::worker::queue::Status;
 
 const PLAIN: &str = "emojize=false ansi=false";
 const GREY: &str = "color=#808080";
@@ -53,9 +53,8 @@ fn menu(status: &Status, program: &str) -> String {
         let words = words.iter().zip(1..).map(|(word, n)| format!(" param{n}={word}"));
         format!("bash={program}{} terminal={terminal}", words.collect::<String>())
     };
-    let is_put_off = |row: &&Row| matches!(row.run, RunState::Snoozed | RunState::Muted);
     let drafts: usize =
-        status.rows.iter().filter(|row| !is_put_off(row)).map(|row| row.drafts).sum();
+        status.rows.iter().filter(|row| !row.is_put_off()).map(|row| row.drafts).sum();
     let mut title = String::from("agw");
     title.extend((drafts > 0).then(|| format!(" {drafts}")));
     title.extend(status.problems.iter().any(|it| it.needs_owner).then_some(" !"));
@@ -72,9 +71,7 @@ fn menu(status: &Status, program: &str) -> String {
         ));
     }
     for row in &status.rows {
-        let is_quiet =
-            is_put_off(&row) || (matches!(row.need, Need::Wait | Need::Closed) && row.drafts == 0);
-        let grey = if is_quiet { format!(" {GREY}") } else { String::new() };
+        let grey = if row.is_quiet() { format!(" {GREY}") } else { String::new() };
         let title = text::one_line(&row.title, 50);
         let parts = [&*row.task, &row.action, &title].into_iter().filter(|part| !part.is_empty());
         let said = label(&parts.collect::<Vec<_>>().join(" · "), 160);

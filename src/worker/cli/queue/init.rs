@@ -92,6 +92,5 @@ fn describe(site: &Site) -> String {
             format!("{}, no login ({error}); {}", forge.kind, forge.token_remedy())
         }
     };
-    let count = site.clones.len();
-    format!("{} ({count} clone{}): {found}", site.address, if count == 1 { "" } else { "s" })
+    format!("{} ({}): {found}", site.address, text::count(site.clones.len(), "clone"))
 }

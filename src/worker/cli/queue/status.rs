@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::common::text;
 use crate::worker::App;
-use crate::worker::queue::{Need, Row, RunState, Status};
+use crate::worker::queue::{Row, RunState, Status};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -28,9 +28,7 @@ pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
     };
     let (tasks, actions) = (widest(|row| &row.task), widest(|row| &row.action));
     for row in &status.rows {
-        let is_quiet = matches!(row.need, Need::Wait | Need::Closed) && row.drafts == 0;
-        let is_put_off = matches!(row.run, RunState::Snoozed | RunState::Muted);
-        let style = if is_quiet || is_put_off { DIM } else { BOLD };
+        let style = if row.is_quiet() { DIM } else { BOLD };
         let title = text::one_line(&row.title, WIDEST_TITLE);
         let why = if row.run == RunState::Failed { RED } else { DIM };
         let Row { task, action, reason, .. } = row;
@@ -42,7 +40,7 @@ pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
             writeln!(page, "{:tasks$}  {GREEN}Next:{GREEN:#} {next}", "")?;
         }
     }
-    let count = status.rows.len();
+    let items = text::count(status.rows.len(), "item");
     let paused = if status.is_paused { " Paused until `agw-run resume`." } else { "" };
     let advice = match status.polled_at {
         None if app.config.forges.is_empty() && app.config.tickets.is_empty() => {
@@ -51,8 +49,7 @@ pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
         None if status.problems.is_empty() => " `agw-run poll` reads the queue.",
         _ => "",
     };
-    let noun = if count == 1 { "item" } else { "items" };
-    writeln!(page, "{count} {noun}, {}.{paused}{advice}", status.age())?;
+    writeln!(page, "{items}, {}.{paused}{advice}", status.age())?;
     // Stripping the colours on the way out would take a system call for each line.
     let mut shown = AutoStream::new(Vec::new(), AutoStream::choice(&stdout()));
     shown.write_all(page.as_bytes())?;

@@ -22,7 +22,7 @@ use crate::worker::ticket::TicketFeed;
 use crate::worker::ticket::log::Log;
 
 /// The first with `GIT_CONFIG_GLOBAL`.
-const OLDEST_GIT: [u32; 2] = [2, 32];
+const OLDEST_GIT: &str = "2.32";
 const CLONES_AT_ONCE: usize = 8;
 
 #[derive(Default)]
@@ -86,12 +86,10 @@ pub fn run(live: bool) -> anyhow::Result<ExitCode> {
 fn git() -> anyhow::Result<String> {
     let said = Process::git("/").arg("version").text()?;
     let version = said.split(' ').nth(2).unwrap_or_default();
-    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-    if numbers.as_slice() < OLDEST_GIT.as_slice() {
-        let [major, minor] = OLDEST_GIT;
+    if !text::is_at_least(version, OLDEST_GIT) {
         return Err(problem(
             format!("git {version} is too old"),
-            format!("install {major}.{minor} or later"),
+            format!("install {OLDEST_GIT} or later"),
         ));
     }
     Ok(version.to_owned())

@@ -8,6 +8,7 @@ use anyhow::Context;
 use super::login::Login;
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
+use crate::common::text::is_at_least;
 use crate::common::typed::from_home;
 use crate::worker::App;
 use crate::worker::harness::locate;
@@ -15,7 +16,7 @@ use crate::worker::run::environment;
 
 /// The release that the walls were tested on. Older ones ignore settings that they do not know,
 /// among them the one that makes a crashed guard block a call.
-const OLDEST: [u32; 3] = [2, 1, 358];
+const OLDEST: &str = "2.1.358";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const LOG_IN: &str = "run `claude` and log in, or set ANTHROPIC_API_KEY";
@@ -40,12 +41,10 @@ pub fn version(app: &App) -> anyhow::Result<String> {
 }
 
 pub fn new_enough(version: &str) -> anyhow::Result<()> {
-    let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    if numbers.as_slice() >= OLDEST.as_slice() {
+    if is_at_least(version, OLDEST) {
         return Ok(());
     }
-    let oldest = OLDEST.map(|number| number.to_string()).join(".");
-    let cause = format!("Claude Code {version} is too old; agw needs {oldest} or later");
+    let cause = format!("Claude Code {version} is too old; agw needs {OLDEST} or later");
     Err(problem(cause, "run `claude update`"))
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Dialect, Found, NewRequest, Post};
+use super::{Dialect, Found, NewRequest, Post, path};
 use crate::worker::drafts::threads::is_marked;
 use crate::worker::forge::write::Method;
 use crate::worker::forge::{Anchor, ForgeError, Job, Side, Thread, Topic};
@@ -13,10 +13,6 @@ use crate::worker::publish::plan::{Plan, Step, blocked};
 use crate::worker::source::Source;
 
 pub struct Gitea;
-
-fn path(topic: &Topic, noun: &str, rest: &str) -> String {
-    format!("/repos/{}/{noun}/{}/{rest}", topic.locator.project, topic.locator.number)
-}
 
 /// Gitea would publish the owner's pending review along with this one.
 ///
@@ -92,9 +88,7 @@ impl Dialect for Gitea {
     }
 
     fn open(&self, request: &NewRequest) -> Step {
-        let NewRequest { project, branch, target, title, body } = request;
-        let body = json!({"head": branch, "base": target, "title": title, "body": body});
-        Step::post(format!("/repos/{project}/pulls"), body)
+        super::open_pull(request)
     }
 
     fn find(

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Dialect, Found, NewRequest, Post};
+use super::{Dialect, Found, NewRequest, Post, path};
 use crate::worker::forge::{ForgeError, Job, Side, Thread, ThreadKind, Topic, segment};
 use crate::worker::publish::anchor::Position;
 use crate::worker::publish::plan::{Plan, Step, blocked};
@@ -13,10 +13,6 @@ use crate::worker::source::Source;
 const LONGEST_TEXT: usize = 65_536;
 
 pub struct Github;
-
-fn path(topic: &Topic, noun: &str, rest: &str) -> String {
-    format!("/repos/{}/{noun}/{}/{rest}", topic.locator.project, topic.locator.number)
-}
 
 /// Whatever goes on the code, and any verdict, is part of a review.
 fn may_review(post: &Post) -> Result<()> {
@@ -87,9 +83,7 @@ impl Dialect for Github {
     }
 
     fn open(&self, request: &NewRequest) -> Step {
-        let NewRequest { project, branch, target, title, body } = request;
-        let body = json!({"head": branch, "base": target, "title": title, "body": body});
-        Step::post(format!("/repos/{project}/pulls"), body)
+        super::open_pull(request)
     }
 
     fn find(

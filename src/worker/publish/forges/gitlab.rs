@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
 use super::{Dialect, Found, NewRequest, Post};
+use crate::common::text::hex;
 use crate::worker::drafts::Proof;
 use crate::worker::forge::graphql::Operation;
 use crate::worker::forge::write::Method;
 use crate::worker::forge::{ForgeError, Job, Thread, Topic, TopicKind, Verdict, segment};
 use crate::worker::publish::anchor::Position;
-use crate::worker::publish::hex;
 use crate::worker::publish::plan::{Plan, Step, blocked, retired};
 use crate::worker::source::Source;
 

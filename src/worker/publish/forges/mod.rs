@@ -91,6 +91,18 @@ fn pending_review() -> anyhow::Error {
     )
 }
 
+/// As GitHub and Gitea address a part of a topic.
+fn path(topic: &Topic, noun: &str, rest: &str) -> String {
+    format!("/repos/{}/{noun}/{}/{rest}", topic.locator.project, topic.locator.number)
+}
+
+/// As GitHub and Gitea open a request.
+fn open_pull(request: &NewRequest) -> Step {
+    let NewRequest { project, branch, target, title, body } = request;
+    let body = serde_json::json!({"head": branch, "base": target, "title": title, "body": body});
+    Step::post(format!("/repos/{project}/pulls"), body)
+}
+
 /// GitHub and Gitea have threads on code only.
 fn reply_in_conversation(dialect: &dyn Dialect, post: &mut Post) -> Vec<Step> {
     post.remarks

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::turn::{Viewpoint, Waiting};
-use crate::common::text;
+use crate::common::text::{self, count};
 use crate::worker::forge::{PipelineState, Request, Topic, TopicState, Verdict};
 use crate::worker::queue::{
     BusyBot, Cause, Facts, Item, Listed, Need, QueueConfig, TopicFacts, Work,
@@ -82,10 +82,6 @@ pub fn assess(
         listed,
     });
     facts
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn last_notes<'a>(waiting: &'a [Waiting]) -> impl Iterator<Item = Cause> + 'a {

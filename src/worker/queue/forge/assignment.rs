@@ -1,11 +1,10 @@
 //! All that a run on a request or an issue needs from its forge.
 
 use super::context;
-use super::remotes::Remote;
 use super::turn::Viewpoint;
 use crate::worker::App;
 use crate::worker::drafts::threads;
-use crate::worker::forge::Topic;
+use crate::worker::forge::{Remote, Topic};
 use crate::worker::queue::{Cause, Facts, Work, world};
 use crate::worker::run::{ContextFile, Goal, RunKind, RunRequest};
 use crate::worker::source::Source;

@@ -1,8 +1,7 @@
 //! The questions about a request that only its commits can answer.
 
-use super::remotes::Remote;
 use crate::common::lock::Lock;
-use crate::worker::forge::Request;
+use crate::worker::forge::{Remote, Request};
 use crate::worker::git::patch::{Patch, Range};
 use crate::worker::git::{Fetch, Repo};
 use crate::worker::task::Record;

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::remotes::Remote;
-use crate::worker::forge::{ForgeConfig, ForgeError, ForgeKind, TokenSource, probe};
+use crate::worker::forge::{ForgeConfig, ForgeError, ForgeKind, Remote, TokenSource, probe};
 use crate::worker::source::Source;
 
 pub struct Site {

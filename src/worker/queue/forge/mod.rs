@@ -9,7 +9,6 @@ mod examine;
 mod launch;
 mod lookup;
 mod places;
-mod remotes;
 mod sync;
 mod turn;
 
@@ -18,7 +17,6 @@ use std::sync::atomic::AtomicBool;
 pub use assignment::Assignment;
 use jiff::Timestamp;
 pub use lookup::{Wanted, look_up};
-pub use remotes::Remote;
 
 use super::{Ending, Feed, Item, Reading, State};
 use crate::worker::App;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::remotes::Remote;
 use crate::worker::App;
-use crate::worker::forge::{ForgeConfig, Locator, Topic, TopicKind};
+use crate::worker::forge::{ForgeConfig, Locator, Remote, Topic, TopicKind};
+use crate::worker::git::clones;
 use crate::worker::queue::{Facts, State, digest};
 use crate::worker::task::{Record, Task, TaskKind, TaskName};
 
@@ -34,7 +34,7 @@ impl Places {
             // Of two clones of one project, the one that bears its name.
             let fit = |remote: &Remote| {
                 let is_namesake =
-                    project.rsplit('/').next() == Some(&folder_name(&remote.clone).to_lowercase());
+                    project.rsplit('/').next() == Some(&clones::name(&remote.clone).to_lowercase());
                 (Some(&*remote.clone) == first, is_namesake)
             };
             if found.get(&project).is_none_or(|other| fit(&remote) > fit(other)) {
@@ -109,17 +109,12 @@ fn is_same(one: &Path, other: &Path) -> bool {
     dunce::canonicalize(one).is_ok_and(|one| one == other)
 }
 
-fn folder_name(clone: &Path) -> String {
-    let name = clone.file_name().unwrap_or_default().to_string_lossy();
-    name.strip_suffix(".git").unwrap_or(&name).to_owned()
-}
-
 /// The names that the topic's task may have, the plainest first. The last is its alone.
 fn names(facts: &Facts) -> impl Iterator<Item = String> {
     facts.topic.iter().flat_map(|topic| {
         let Locator { project, kind, number, .. } = &topic.locator;
         let kind = if *kind == TopicKind::Request { TaskKind::Request } else { TaskKind::WorkItem };
-        let repo = topic.clone.as_deref().map_or_else(|| topic.locator.repo().into(), folder_name);
+        let repo = topic.clone.as_deref().map_or_else(|| topic.locator.repo().into(), clones::name);
         let short: String = repo.chars().take(40).collect();
         let unique = format!("{short}-{}", &digest(&facts.key)[..8]);
         let repos = [repo, project.clone(), unique].into_iter();
