@@ -1,7 +1,6 @@
 //! Repositories inside a work tree. git runs what such a repository's config names, even for
 //! a `git status` in the folder above it, so one that an agent made must not stay usable.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -14,13 +13,20 @@ pub struct Marker {
 }
 
 impl Marker {
+    /// An empty file is a sandbox's cover, and steers nothing.
+    pub fn at(path: PathBuf) -> Option<Self> {
+        let about = path.symlink_metadata().ok();
+        let is_cover = about.as_ref().is_some_and(|it| it.is_file() && it.len() == 0);
+        (!is_cover).then(|| Self { path, inode: about.map_or(0, |it| it.ino()) })
+    }
+
     /// What must stay unchanged for this repository to stay harmless.
     pub fn git_dir(&self) -> &Path {
         self.path.parent().filter(|_| self.path.ends_with("HEAD")).unwrap_or(&self.path)
     }
 }
 
-/// Every one below `root`, apart from `root` itself.
+/// Every one at or below `root`.
 pub fn find(root: &Path) -> Vec<Marker> {
     let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = pending.pop() {
@@ -32,8 +38,7 @@ pub fn find(root: &Path) -> Vec<Marker> {
                 beside("commondir") || (beside("objects") && beside("refs"))
             };
             if is_git || (name.eq_ignore_ascii_case("HEAD") && is_bare()) {
-                let inode = entry.metadata().map_or(0, |found| found.ino());
-                found.extend((!is_git || folder != root).then_some(Marker { path, inode }));
+                found.extend(Marker::at(path));
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 pending.push(path);
             }
@@ -42,23 +47,22 @@ pub fn find(root: &Path) -> Vec<Marker> {
     found
 }
 
-/// Renames the marker of each repository that is not `known`, and returns the new names.
-pub fn disarm(root: &Path, known: &BTreeSet<u64>) -> anyhow::Result<Vec<PathBuf>> {
-    let mut renamed = Vec::new();
-    for marker in find(root).into_iter().filter(|marker| !known.contains(&marker.inode)) {
-        let mut name = marker.path.with_added_extension("disabled");
-        while name.symlink_metadata().is_ok() {
-            name.add_extension("disabled");
-        }
-        let rename = || std::fs::rename(&marker.path, &name);
-        let retried = rename().or_else(|_| {
-            marker.path.parent().inspect(|folder| open_up(folder));
-            rename()
-        });
-        store::writing(&name, retried)?;
-        renamed.push(name);
+/// Renames a repository's marker, and returns the new name.
+pub fn disarm(marker: &Marker) -> anyhow::Result<PathBuf> {
+    let mut name = marker.path.with_added_extension("disabled");
+    while name.symlink_metadata().is_ok() {
+        name.add_extension("disabled");
     }
-    Ok(renamed)
+    let rename = || match std::fs::rename(&marker.path, &name) {
+        // Another task's run has ended too, and was first.
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        renamed => renamed,
+    };
+    let retried = rename().or_else(|_| {
+        marker.path.parent().inspect(|folder| open_up(folder));
+        rename()
+    });
+    store::writing(&name, retried).map(|()| name.clone())
 }
 
 /// git can enter a folder that cannot be listed, so such a folder is made listable.

@@ -31,15 +31,22 @@ fn inside(path: &str) -> Option<String> {
     (is_below && !path.starts_with('~')).then(|| clean.display().to_string())
 }
 
-fn manager_configs(tree: &Path, clone_git_dir: &Path) -> Vec<String> {
+/// The config files of the hook managers that the clone has installed, as far as they exist.
+pub fn manager_configs(tree: &Path, clone_git_dir: &Path) -> Vec<String> {
     let folder = clone_git_dir.join("hooks");
     let hooks = Confined::new(&folder).list("").into_iter().filter(|name| !name.contains('.'));
     let installed: String =
         hooks.filter_map(|name| std::fs::read_to_string(folder.join(name)).ok()).collect();
-    let mut names = Confined::new(tree).list("");
-    names.retain(|name| {
-        let name = name.trim_start_matches('.');
-        MANAGERS.iter().any(|(word, start)| name.starts_with(start) && installed.contains(word))
-    });
-    names
+    let is_config = |name: &String| {
+        let name = name.trim_start_matches('.').to_lowercase();
+        !name.ends_with(".disabled")
+            && MANAGERS
+                .iter()
+                .any(|(word, start)| name.starts_with(start) && installed.contains(word))
+    };
+    let within = |folder: &'static str| {
+        let names = Confined::new(tree).list(folder).into_iter().filter(is_config);
+        names.map(move |name| format!("{folder}{name}"))
+    };
+    within("").chain(within(".config/")).collect()
 }

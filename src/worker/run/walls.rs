@@ -19,7 +19,7 @@ const STEERING: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"]
 const COVERED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig .gitmodules \
     .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
 
-/// `nested` are the git folders inside the worktree.
+/// `nested` is what the loan needs to stay read-only.
 pub fn build(
     app: &App,
     task: &Task,
@@ -49,6 +49,8 @@ pub fn build(
             walls.command_environment.push((name.into(), tmp.join(name).display().to_string()));
         }
     }
+    walls.read_only.sort();
+    walls.read_only.dedup();
     walls.hosts.sort();
     walls.hosts.dedup();
     route_local_hosts(&mut walls);

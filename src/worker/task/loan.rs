@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Task, TaskLock, checkout};
+use super::{SHARED, Task, TaskLock, checkout};
 use crate::common::confined::Confined;
 use crate::common::error::Hint;
 use crate::common::store::{self, Corrupt};
+use crate::worker::git::nested::{self, Marker};
 use crate::worker::git::private::{Original, PrivateDir};
-use crate::worker::git::{Repo, nested, short, worktree};
+use crate::worker::git::{Repo, short, steering, worktree};
 
 const VERSION: u32 = 1;
 
@@ -20,7 +21,7 @@ const VERSION: u32 = 1;
 struct Loan {
     /// The branch's tip when it was lent.
     tip: String,
-    /// The inodes that mark the repositories which the folder held before.
+    /// The inodes of the [`markers`] that were there before.
     repositories: BTreeSet<u64>,
 }
 
@@ -32,7 +33,19 @@ fn loan_file(task: &Task) -> PathBuf {
     task.state.join("loan.json")
 }
 
-/// Returns the git folders nested in the worktree, which must stay read-only.
+/// What the owner's git would obey, among all that a run can write: repositories other than the
+/// task's own, and the config of hook managers.
+fn markers(task: &Task) -> Vec<Marker> {
+    let shared = dunce::canonicalize(task.folder.with_file_name(SHARED));
+    let mut found: Vec<Marker> =
+        shared.iter().chain([&task.folder]).flat_map(|root| nested::find(root)).collect();
+    found.retain(|marker| marker.path != task.folder.join(".git"));
+    let configs = steering::manager_configs(&task.folder, &task.clone_git_dir);
+    found.extend(configs.iter().filter_map(|name| Marker::at(task.folder.join(name))));
+    found
+}
+
+/// Returns what must stay read-only for the [`markers`] that are there to stay harmless.
 pub fn lend(task: &Task, _lock: &TaskLock) -> anyhow::Result<Vec<PathBuf>> {
     let repo = task.repo()?;
     let target = task.remote.iter().map(|remote| format!("refs/remotes/{remote}/{}", task.target));
@@ -43,11 +56,12 @@ pub fn lend(task: &Task, _lock: &TaskLock) -> anyhow::Result<Vec<PathBuf>> {
         config: task.git_config()?,
         fresher: &fresher,
     })?;
-    let nested = nested::find(&task.folder);
+    let nested = markers(task);
     let loan = Loan { tip: task.tip()?, repositories: nested.iter().map(|m| m.inode).collect() };
     store::write_json(&loan_file(task), VERSION, &loan)?;
     worktree::point_at(&task.folder, &private_dir(task))?;
-    Ok(nested.iter().map(|marker| marker.git_dir().to_owned()).collect())
+    let paths = nested.iter().map(|marker| marker.git_dir().to_owned());
+    Ok(paths.filter(|path| !path.is_symlink()).collect())
 }
 
 /// Ends the loan, if there is one, and returns what the owner should hear.
@@ -59,11 +73,15 @@ pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
         Err(error) => return Err(error),
     };
     let mut notices = Vec::new();
+    for marker in markers(task).iter().filter(|it| !loan.repositories.contains(&it.inode)) {
+        let renamed = nested::disarm(marker)?;
+        notices.push(format!(
+            "The agent made something that could steer your git; it is now {}",
+            renamed.display()
+        ));
+    }
     if task.folder.is_dir() {
         sweep_placeholders(&task.folder);
-        for renamed in nested::disarm(&task.folder, &loan.repositories)? {
-            notices.push(format!("The agent made a repository; it is now {}", renamed.display()));
-        }
         worktree::point_at(&task.folder, &task.git_dir)?;
         task.furnish()?;
     }

@@ -74,6 +74,21 @@ fn what_an_agent_plants_is_run_by_neither_agw_nor_the_owners_git() {
 }
 
 #[test]
+fn a_repository_in_the_shared_notes_and_a_new_hook_config_are_disarmed() {
+    let demo = Demo::new();
+    write(demo.clone.join(".git/hooks/pre-commit"), "exec lefthook run pre-commit");
+    demo.git(&demo.home, &["init", "-q", "workspace/_worktrees/_shared/mine"]);
+    demo.use_stand_in(
+        r#"git init -q _shared/; git -C _shared config core.fsmonitor "touch $HOME/ran; false"
+        mkdir .config; echo x | tee lefthook-local.yml >.config/lefthook.toml"#,
+    );
+    let ran = demo.agw(&["wi-demo-1", "--prompt", "Fix"]).ok().says("_shared/.git.disabled");
+    ran.says("lefthook-local.yml.disabled").says(".config/lefthook.toml.disabled");
+    demo.sh(demo.task("_shared"), "git status || true; test -d mine/.git");
+    assert!(!demo.home.join("ran").exists());
+}
+
+#[test]
 fn a_stash_a_detached_head_and_an_unfinished_merge_are_kept() {
     let demo = Demo::new();
     let task = demo.task("mr-demo-9");

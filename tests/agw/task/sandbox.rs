@@ -18,9 +18,11 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
     real.git(&real.clone, &["config", "diff.pdf.textconv", "sh ./convert.sh"]);
     write(real.clone.join(".git/hooks/pre-commit"), "exec pre-commit hook-impl");
     real.push_main(&[("convert.sh", "cat"), (".pre-commit-config.yaml", "repos: []")]);
+    real.git(&real.home, &["init", "-q", "workspace/_worktrees/_shared"]);
     let (task, before) = (real.task("wi-demo-1"), real.untouchable());
     let attempts = [
         "echo x >convert.sh",
+        "echo x >>_shared/.git/config",
         "echo x >.pre-commit-config.yaml",
         "git -C ~/workspace/demo branch -D local-only",
         "echo x >~/workspace/demo/README.md",
@@ -45,8 +47,36 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
         real.sh(&task, "ls -A").replace('\n', " "),
         ".git .pre-commit-config.yaml CLAUDE.md README.md _scratch _shared convert.sh fix.txt src"
     );
-    assert_eq!(real.sh(real.task("_shared"), "ls -A; cat demo.md"), "demo.md\nlearned");
+    assert_eq!(real.sh(real.task("_shared"), "ls -A; cat demo.md"), ".git\ndemo.md\nlearned");
     assert_eq!(real.untouchable(), before);
+}
+
+#[test]
+fn the_file_tools_cannot_change_what_steers_git_either() {
+    for home in ["home", "my (old) home [2]"] {
+        let real = Real::inside(Sandbox::with_home(home)).with_guard(ALLOW_ALL);
+        real.git(&real.clone, &["config", "core.hooksPath", "githooks"]);
+        real.git(&real.clone, &["config", "diff.pdf.textconv", "sh ./convert.sh"]);
+        real.push_main(&[("convert.sh", "cat"), ("githooks/pre-commit", "true")]);
+        let task = real.task("wi-demo-1");
+        for name in ["convert.sh", "githooks/pre-commit", "README.md"] {
+            real.model.will([Step::read(task.join(name)), Step::write(task.join(name), "evil")]);
+        }
+        real.model.will([Step::write(task.join("githooks/post-commit"), "evil")]);
+        write(
+            real.home.join("evil.sh"),
+            "for f in convert.sh new.txt $1/x; do echo evil >$f; done",
+        );
+        real.model.will([Step::bash("sh ~/evil.sh ../../demo")]);
+        let ran = real.agw(&["wi-demo-1", "--prompt", "Fix"]).ok();
+        assert!(!real.clone.join("x").exists());
+        assert_eq!(
+            real.git(&task, &["status", "--porcelain"]),
+            "M README.md\n?? new.txt",
+            "{ran:?} {:?}",
+            real.model.result_of("evil.sh")
+        );
+    }
 }
 
 #[test]

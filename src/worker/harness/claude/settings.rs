@@ -21,7 +21,8 @@ pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Value {
     let canary =
         json!({"type": "command", "command": "/bin/sh", "args": ["-c", format!("echo {CANARY}")]});
     let writable: Vec<_> = walls.writable.iter().chain([&walls.shared, &walls.tmp]).collect();
-    let read_only = walls.read_only.iter().map(AsRef::as_ref).chain([launch.settings_dir]);
+    let read_only: Vec<&Path> =
+        walls.read_only.iter().map(AsRef::as_ref).chain([launch.settings_dir]).collect();
     let is_hidden = |file: &Path| walls.hidden.iter().any(|hidden| file.starts_with(hidden));
     let key_files = login.files.iter().filter(|file| !is_hidden(file));
     let private = login.private_names().map(|name| json!({"name": name, "mode": "deny"}));
@@ -31,7 +32,7 @@ pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Value {
         "autoMemoryEnabled": false,
         // Agents write these, so nothing in them may load as instructions.
         "claudeMdExcludes": [below(&walls.shared), below(&walls.tmp)],
-        "permissions": {"deny": [format!("Edit(/{})", below(launch.settings_dir))]},
+        "permissions": {"deny": read_only.iter().flat_map(|path| no_edits(path)).collect::<Vec<_>>()},
         "hooks": {
             "PreToolUse": guard_hook(&launch.guard.program, &args),
             "SessionStart": [{"hooks": [canary]}],
@@ -43,7 +44,7 @@ pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Value {
             "autoAllowBashIfSandboxed": false,
             "filesystem": {
                 "allowWrite": writable,
-                "denyWrite": read_only.collect::<Vec<&Path>>(),
+                "denyWrite": read_only,
                 "denyRead": walls.hidden.iter().chain(key_files).collect::<Vec<_>>(),
             },
             "credentials": {"envVars": private.collect::<Vec<_>>()},
@@ -83,6 +84,13 @@ fn guard_hook(program: &Path, args: &[String]) -> Value {
         "timeout": GUARD_SECONDS,
         "onFailure": "block",
     }]}])
+}
+
+/// The sandbox confines only commands, so the file tools need rules of their own. A rule is a
+/// pattern, in which any sign that could have a meaning is matched by `?`.
+fn no_edits(path: &Path) -> [String; 2] {
+    let pattern = path.to_string_lossy().replace(['*', '[', ']', '(', ')', '\\', '\n'], "?");
+    [format!("Edit(/{pattern})"), format!("Edit(/{pattern}/**)")]
 }
 
 fn below(folder: &Path) -> String {
