@@ -104,10 +104,13 @@ fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn is_token(word: &str) -> bool {
+    // Markdown's emphasis, a diff's sign or an ellipsis may touch it.
+    let word = word.trim_start_matches(['_', '-', '.']);
     TOKEN_PREFIXES.iter().filter_map(|prefix| word.strip_prefix(prefix)).any(|tail| {
-        // `npm_config_registry_url` is a name; a token's tail is random.
+        // `npm_config_registry_url` is a name; a token's tail is random, or at least not words.
         let random = tail.bytes().any(|b| b.is_ascii_digit() || b.is_ascii_uppercase());
-        tail.len() >= SHORTEST_TOKEN_TAIL && random
+        let unbroken = tail.split(['_', '-', '.']).any(|part| part.len() >= SHORTEST_TOKEN_TAIL);
+        tail.len() >= SHORTEST_TOKEN_TAIL && (random || unbroken)
     })
 }
 
@@ -201,6 +204,7 @@ mod tests {
     #[test]
     fn prose_holds_no_credential() {
         assert!(holds_credential(&format!("use glpat-{}", "x9".repeat(10))));
+        assert!(holds_credential(&format!("it is _ghp_{}_", "qz".repeat(18))));
         assert!(!holds_credential("password: must be hashed; see npm_config_registry_override"));
     }
 }
