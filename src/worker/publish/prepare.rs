@@ -270,13 +270,10 @@ fn reply(desk: &Desk, review: &mut Review, id: &str) -> Result<Plan> {
 
 fn resolve(desk: &Desk, review: &mut Review, id: &str) -> Result<Plan> {
     let (thread, topic) = (thread(desk, review, id)?, desk.topic()?);
-    let step = dialect(desk.project()?.0.kind).resolve(topic, thread)?;
-    if !thread.can_resolve {
-        return Err(blocked(match thread.kind {
-            ThreadKind::Discussion => "the forge does not let you resolve this thread",
-            _ => "that is a plain comment, which cannot be resolved; reject this",
-        }));
+    if thread.kind != ThreadKind::Discussion && !thread.can_resolve {
+        return Err(blocked("that is a plain comment, which cannot be resolved; reject this"));
     }
+    let step = dialect(desk.project()?.0.kind).resolve(desk.source()?, topic, thread)?;
     let pending = Store::open(desk.task)?.pending();
     let answers_it = |content: &Content| {
         let answered = content.thread().and_then(|id| threads::find(topic, id));

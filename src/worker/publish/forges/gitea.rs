@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Dialect, Found, NewRequest, Post, path};
 use crate::worker::drafts::threads::is_marked;
 use crate::worker::forge::write::Method;
-use crate::worker::forge::{Anchor, ForgeError, Job, Side, Thread, Topic};
+use crate::worker::forge::{Anchor, ForgeError, Job, Side, Thread, Topic, segment};
 use crate::worker::publish::anchor::Position;
 use crate::worker::publish::body;
 use crate::worker::publish::plan::{Plan, Step, blocked};
@@ -49,6 +49,13 @@ fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Vec
     review(post, json!({"event": "COMMENT", "comments": [comment]}))
 }
 
+/// Forgejo gives its own version, and then the Gitea whose calls it has.
+fn has_resolve_call(version: &str) -> bool {
+    let gitea = version.rsplit("gitea-").next().unwrap_or(version);
+    let numbers: Vec<u32> = gitea.split(['.', '+', '-']).map_while(|it| it.parse().ok()).collect();
+    numbers.as_slice() >= [1, 26].as_slice()
+}
+
 impl Dialect for Gitea {
     fn note(&self, post: &Post) -> Step {
         Step::post(path(post.topic, "issues", "comments"), json!({"body": post.marked()}))
@@ -73,8 +80,15 @@ impl Dialect for Gitea {
         }
     }
 
-    fn resolve(&self, _: &Topic, _: &Thread) -> Result<Step> {
-        Err(blocked("Gitea has no call for resolving a thread; do it in the browser"))
+    /// The server says only afterwards whether the owner may.
+    fn resolve(&self, source: &Source, topic: &Topic, thread: &Thread) -> Result<Step> {
+        let about: Value = source.client.get("/version")?;
+        if !has_resolve_call(about["version"].as_str().unwrap_or_default()) {
+            let cause = "Gitea has no call for resolving a thread before 1.26, nor has Forgejo";
+            return Err(blocked(format!("{cause}; do it in the browser")));
+        }
+        let (project, comment) = (&topic.locator.project, segment(&thread.id));
+        Ok(Step::post(format!("/repos/{project}/pulls/comments/{comment}/resolve"), json!({})))
     }
 
     fn verdict(&self, post: &mut Post, approves: bool) -> Result<Plan> {
@@ -108,5 +122,21 @@ impl Dialect for Gitea {
                 description: pull["body"].as_str()?.to_owned(),
             })
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_recent_gitea_resolves() {
+        for (version, has_it) in [
+            ("1.25.5", false),
+            ("1.26.0-rc0", true),
+            ("1.27.0+dev-12-gabcdef", true),
+            ("15.0.0+gitea-1.22.0", false),
+            ("development", false),
+        ] {
+            assert_eq!(super::has_resolve_call(version), has_it, "{version}");
+        }
     }
 }

@@ -61,7 +61,8 @@ impl Dialect for Github {
         Ok(vec![Step::post(path, json!({"body": post.marked()}))])
     }
 
-    fn resolve(&self, _: &Topic, thread: &Thread) -> Result<Step> {
+    fn resolve(&self, _: &Source, _: &Topic, thread: &Thread) -> Result<Step> {
+        super::may_resolve(thread)?;
         Ok(Step::Mutation {
             document: include_str!("github.graphql"),
             name: "Resolve",

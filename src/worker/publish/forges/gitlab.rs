@@ -104,7 +104,8 @@ impl Dialect for Gitlab {
         Ok(vec![Step::post(path, json!({"body": post.marked()}))])
     }
 
-    fn resolve(&self, topic: &Topic, thread: &Thread) -> Result<Step> {
+    fn resolve(&self, _: &Source, topic: &Topic, thread: &Thread) -> Result<Step> {
+        super::may_resolve(thread)?;
         let path = path(topic, &format!("discussions/{}", segment(&thread.id)));
         Ok(Step::Rest { method: Method::PUT, path, body: json!({"resolved": true}) })
     }

@@ -61,7 +61,7 @@ pub trait Dialect {
     fn note(&self, post: &Post) -> Step;
     fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Step>>;
     fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Step>>;
-    fn resolve(&self, topic: &Topic, thread: &Thread) -> Result<Step>;
+    fn resolve(&self, source: &Source, topic: &Topic, thread: &Thread) -> Result<Step>;
     fn verdict(&self, post: &mut Post, approves: bool) -> Result<Plan>;
     fn retry(&self, job: &Job, id: u64) -> Result<Step>;
     fn open(&self, request: &NewRequest) -> Step;
@@ -108,6 +108,13 @@ fn reply_in_conversation(dialect: &dyn Dialect, post: &mut Post) -> Vec<Step> {
     post.remarks
         .push("That comment has no thread: this goes at the end of the conversation.".into());
     vec![dialect.note(post)]
+}
+
+fn may_resolve(thread: &Thread) -> Result<()> {
+    match thread.can_resolve {
+        true => Ok(()),
+        false => Err(blocked("the forge does not let you resolve this thread")),
+    }
 }
 
 fn refuse_own_request(post: &Post) -> Result<()> {
