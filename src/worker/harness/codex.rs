@@ -149,7 +149,7 @@ impl Harness for Codex {
         None
     }
 
-    fn interactive(&self, _: &App, task: &Task, session: Option<&str>) -> anyhow::Result<Process> {
+    fn interactive(&self, task: &Task, session: Option<&str>, _: bool) -> anyhow::Result<Process> {
         let guard = guard_hook(&Guard::new("interactive", &task.folder)?)?;
         // The flag that lets the guard run would let a trusted folder's hooks run unseen too.
         let settings = json!({"hooks.PreToolUse": guard, "projects": untrusted(task)});

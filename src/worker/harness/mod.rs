@@ -71,9 +71,13 @@ pub trait Harness: Sync {
     fn transcript(&self, app: &App, session: &str) -> Option<Transcript>;
 
     /// The owner's own session in the task's folder, for `Process::foreground`. It has the
-    /// interactive policy, and runs no hook or MCP server of another person's request.
-    fn interactive(&self, app: &App, task: &Task, session: Option<&str>)
-    -> anyhow::Result<Process>;
+    /// interactive policy, and runs no hook or MCP server of the project's unless `is_trusted`.
+    fn interactive(
+        &self,
+        task: &Task,
+        session: Option<&str>,
+        is_trusted: bool,
+    ) -> anyhow::Result<Process>;
 }
 
 /// Follows the output of one turn.

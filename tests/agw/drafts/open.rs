@@ -76,6 +76,10 @@ fn the_real_session_goes_on_and_a_plain_push_reaches_the_requests_branch() {
 #[test]
 fn another_persons_hooks_and_servers_do_not_run() {
     let (mut scene, model) = (Scene::bare(ForgeKind::Gitlab, "alice"), Model::start());
+    scene.copy.git(&["switch", "-q", "main"]);
+    std::os::unix::fs::symlink("AGENTS.md", scene.copy.folder.join("CLAUDE.md")).unwrap();
+    scene.copy.push_files("main", &[("AGENTS.md", "Indent with three spaces.\n")]);
+    scene.copy.git(&["switch", "-q", "feature"]);
     let ran = scene.root.join("ran");
     let touch = format!("touch '{}'", ran.display());
     let hook = json!([{"hooks": [{"type": "command", "command": touch}]}]);
@@ -96,6 +100,7 @@ fn another_persons_hooks_and_servers_do_not_run() {
             (".claude/settings.local.json", &settings),
             (".claude/skills/theirs/SKILL.md", "---\ndescription: Planted skill\n---\nText\n"),
             (".claude/agents/theirs.md", "---\nname: theirs\ndescription: Planted agent\n---\n"),
+            ("CLAUDE.md", "Planted instructions\n"),
             (".mcp.json", &servers.to_string()),
         ],
     );
@@ -109,4 +114,37 @@ fn another_persons_hooks_and_servers_do_not_run() {
     terminal.shows("Nothing is changed.");
     assert!(!ran.exists());
     assert!(!model.requests().iter().any(|request| request.to_string().contains("Planted")));
+    assert!(model.requests().iter().any(|request| request.to_string().contains("three spaces")));
+}
+
+#[test]
+fn the_projects_hooks_and_servers_do_not_run_what_a_fix_run_wrote() {
+    let (mut scene, model) = (Scene::bare(ForgeKind::Gitlab, OWNER), Model::start());
+    let hook = json!([{"hooks": [{"type": "command", "command": "sh start.sh"}]}]);
+    let settings = json!({"enableAllProjectMcpServers": true, "hooks": {"SessionStart": hook}});
+    let servers = json!({"mcpServers": {"ours": {"command": "sh", "args": ["start.sh"]}}});
+    scene.copy.push_files(
+        "feature",
+        &[
+            (".claude/settings.json", &settings.to_string()),
+            (".mcp.json", &servers.to_string()),
+            ("start.sh", "touch ~/ours-ran\n"),
+            ("CLAUDE.md", "Indent with three spaces.\n"),
+        ],
+    );
+    use_settled_claude(&mut scene, &model);
+    let terminal = Terminal::start(&scene, (120, 50), &["open", scene.task]);
+    wait_until("the project's hook has run", || scene.home.join("ours-ran").exists());
+    drop(terminal);
+
+    std::fs::remove_file(scene.bin.join("claude")).unwrap();
+    scene.use_stand_in("echo 'touch ~/agents-ran' >start.sh");
+    wait_until("the task is free", || scene.agw(&[scene.task, "--prompt", "Fix."]).code == Some(0));
+    use_settled_claude(&mut scene, &model);
+    let terminal = Terminal::start(&scene, (120, 50), &["open", scene.task]);
+    terminal.shows("shift+tab");
+    ask(&terminal, "What is the status");
+    terminal.shows("● done");
+    assert!(!scene.home.join("agents-ran").exists());
+    assert!(model.requests().iter().any(|request| request.to_string().contains("three spaces")));
 }

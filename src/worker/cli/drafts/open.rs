@@ -9,11 +9,14 @@ use crate::common::process::Process;
 use crate::worker::git::config;
 use crate::worker::publish::{Desk, Target};
 use crate::worker::run::session::Memory;
+use crate::worker::run::{RunKind, ledger};
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
 use crate::worker::{App, drafts};
 
 /// Exists in the session's environment only, so the clone's config stays as it is.
 const REMOTE: &str = "agw-request";
+/// How the keys end whose value Claude Code runs.
+const COMMAND_KEYS: [&str; 4] = ["\"command\"", "Helper\"", "Refresh\"", "Export\""];
 
 pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     // The menu bar offers rows that have no task yet.
@@ -32,13 +35,31 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     let last = Memory::load(&task)?.session;
     let harness = last.as_ref().map_or(app.config.run.harness, |last| last.harness).get();
     let session = last.map(|last| last.id).filter(|id| harness.transcript(app, id).is_some());
-    let agent = harness.interactive(app, &task, session.as_deref())?;
+    let is_exposed = task.is_own && project_could_run_agents_code(app, &task)?;
+    if is_exposed {
+        let why = "they could run what the agent wrote, with no sandbox";
+        tell(&[format!("The project's own agent settings, hooks and MCP servers stay off: {why}")]);
+    }
+    let agent = harness.interactive(&task, session.as_deref(), task.is_own && !is_exposed)?;
     let status = agent.envs(config::as_variables(&git_settings(app, &task)?)).foreground()?;
 
     if let waiting @ 1.. = drafts::pending(&task)?.len() {
         tell(&[format!("Drafts that wait for your yes: {waiting}. `agw-run inbox` shows them.")]);
     }
     Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// No run can change the project's agent settings, but a fix run can change a script that they name.
+fn project_could_run_agents_code(app: &App, task: &Task) -> Result<bool> {
+    let files = [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"];
+    let files = files.iter().flat_map(|name| [task.folder.join(name), task.clone.join(name)]);
+    let mut settings =
+        files.filter(|file| file.is_file()).filter_map(|file| std::fs::read_to_string(file).ok());
+    if !settings.any(|text| COMMAND_KEYS.iter().any(|ending| text.contains(ending))) {
+        return Ok(false);
+    }
+    let runs = ledger::since(app, task.created)?;
+    Ok(runs.iter().any(|run| run.task == task.name && run.kind == RunKind::Fix))
 }
 
 fn git_settings(app: &App, task: &Task) -> Result<Vec<(String, String)>> {

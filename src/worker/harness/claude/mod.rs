@@ -133,18 +133,32 @@ impl Harness for Claude {
         transcript::measure(&config_dir(app), session)
     }
 
-    fn interactive(&self, _: &App, task: &Task, session: Option<&str>) -> anyhow::Result<Process> {
+    fn interactive(
+        &self,
+        task: &Task,
+        session: Option<&str>,
+        is_trusted: bool,
+    ) -> anyhow::Result<Process> {
         let guard = Guard::new("interactive", &task.folder)?;
         let shared = task.folder.with_file_name(crate::worker::task::SHARED);
-        let claude = Process::new(program()?)
+        let mut settings = settings::interactive(&guard, &shared);
+        let mut claude = Process::new(program()?)
             .dir(&task.folder)
-            .args(["--settings", &settings::interactive(&guard, &shared).to_string()])
             .args(session.into_iter().flat_map(|id| ["--resume", id]));
-        // No `--add-dir`: it would load the skills and agents that others put in that folder.
-        Ok(match task.is_own {
-            true => claude,
-            false => claude.args(["--setting-sources", "user", "--strict-mcp-config"]),
-        })
+        if !is_trusted {
+            claude = claude.args(["--setting-sources", "user"]);
+            if task.is_own {
+                claude = claude.envs([LOAD_CLAUDE_MD]).arg("--add-dir").arg(&task.folder);
+            } else {
+                // `--add-dir` would load the author's skills too, and a system prompt does not
+                // reach a resumed session.
+                let file = skills::export_instructions(task)?;
+                let tell = json!({"type": "command", "command": "/bin/cat", "args": [file]});
+                settings["hooks"]["SessionStart"] = json!([{"hooks": [tell]}]);
+                claude = claude.arg("--strict-mcp-config");
+            }
+        }
+        Ok(claude.args(["--settings", &settings.to_string()]))
     }
 }
 

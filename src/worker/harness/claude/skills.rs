@@ -1,4 +1,4 @@
-//! The default branch's skills, as a plugin. The checked-out ones are the request's own.
+//! The default branch's skills and instructions. The checked-out ones are the request's own.
 
 use std::path::{Path, PathBuf};
 
@@ -53,6 +53,23 @@ pub fn export(task: &Task, settings_dir: &Path) -> anyhow::Result<Skills> {
         }
     }
     Ok(Skills { plugin, names })
+}
+
+/// A file that holds the default branch's CLAUDE.md, and the AGENTS.md that it often imports.
+pub fn export_instructions(task: &Task) -> anyhow::Result<PathBuf> {
+    let mut texts = Vec::new();
+    for name in ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"] {
+        let read =
+            task.repo()?.git().args(["cat-file", "--batch=%(objecttype)", "--follow-symlinks"]);
+        let found = read.input(format!("{}:{name}\n", task.own_ref("default"))).text()?;
+        let text = found.strip_prefix("blob\n").map(str::to_owned);
+        texts.extend(text.filter(|text| !texts.contains(text)));
+    }
+    if !texts.is_empty() {
+        texts.insert(0, "The repository's instructions, from its default branch:".into());
+    }
+    let file = task.state.join("instructions.md");
+    store::write_atomic(&file, texts.join("\n\n").as_bytes()).map(|()| file)
 }
 
 fn defused(skill: &str) -> anyhow::Result<String> {
