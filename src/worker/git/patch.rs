@@ -43,7 +43,9 @@ impl Patch {
         let before = Self::between(repo, &old.merge_base, &old.head)?;
         let after = Self::between(repo, &new.merge_base, &new.head)?;
         let upstream = Self::between(repo, &old.merge_base, &new.merge_base)?;
-        moved.0.retain(|path, _| !before.edits(path).eq(after.edits(path)));
+        moved.0.retain(|path, _| {
+            !upstream.0.contains_key(path) || before.edits(path) != after.edits(path)
+        });
         for (path, text) in moved.0.iter_mut().filter(|(path, _)| upstream.0.contains_key(*path)) {
             after.0.get(path).inspect(|whole| text.clone_from(whole));
         }
@@ -81,12 +83,16 @@ impl Patch {
         hunks.filter(|line| line.starts_with(['+', '-'])).count()
     }
 
-    /// The part of a file's patch that a pure rebase leaves as it was.
-    fn edits(&self, path: &str) -> impl Iterator<Item = &str> {
-        let is_text = self.lines_changed(path) > 0;
-        self.lines(path).filter(move |line| {
-            !(line.starts_with([' ', '@']) || (is_text && line.starts_with("index ")))
-        })
+    /// The part of a file's patch that a pure rebase leaves as it was. That includes the lines
+    /// next to a change: git merges no edit of those without a conflict.
+    fn edits(&self, path: &str) -> Vec<&str> {
+        let (is_text, lines) = (self.lines_changed(path) > 0, Vec::from_iter(self.lines(path)));
+        let is_change = |at: usize| lines.get(at).is_some_and(|line| line.starts_with(['+', '-']));
+        let kept = lines.iter().enumerate().filter(|(at, line)| match line.starts_with(' ') {
+            true => is_change(at.saturating_sub(1)) || is_change(at + 1),
+            false => !(line.starts_with('@') || (is_text && line.starts_with("index "))),
+        });
+        kept.map(|(_, line)| *line).collect()
     }
 
     fn lines(&self, path: &str) -> impl Iterator<Item = &str> + use<'_> {

@@ -13,7 +13,7 @@ use crate::common::process::Process;
 use crate::worker::drafts::{Proof, Store};
 use crate::worker::forge::write::WriteError;
 use crate::worker::forge::{ForgeError, Remote};
-use crate::worker::git::patch::{PLAIN, Patch};
+use crate::worker::git::patch::{PLAIN, Patch, Range};
 use crate::worker::git::{config, short};
 use crate::worker::task::{Task, TaskLock, reserved_in};
 
@@ -159,6 +159,8 @@ pub struct Commits {
     /// Parents first.
     pub list: Vec<Commit>,
     pub patch: Patch,
+    /// A merge or a rebase brings in changes of the target's, which the patch leaves out.
+    pub takes_in_target: bool,
 }
 
 impl Commits {
@@ -171,9 +173,17 @@ impl Commits {
             let (id, author, email) = (parts.next()?, parts.next()?, parts.next()?);
             Some(Commit { id, author, email, message: parts.next()? })
         };
-        let fork_point = repo.merge_base(&task.base, commit)?.unwrap_or(task.merge_base.clone());
-        let patch = Patch::between(&repo, remote_tip.unwrap_or(&fork_point), commit)?;
-        Ok(Self { list: log.split_terminator('\0').filter_map(parse).collect(), patch })
+        let range = |head: &str| -> Result<Range> {
+            let merge_base = repo.merge_base(&task.base, head)?.unwrap_or(task.merge_base.clone());
+            Ok(Range { merge_base, head: head.to_owned() })
+        };
+        let new = range(commit)?;
+        let old = range(remote_tip.unwrap_or(&new.merge_base))?;
+        Ok(Self {
+            list: log.split_terminator('\0').filter_map(parse).collect(),
+            patch: Patch::since(&repo, &old, &new)?,
+            takes_in_target: old.merge_base != new.merge_base,
+        })
     }
 
     fn log(task: &Task, remote_tip: Option<&str>, commit: &str) -> Result<Process> {
@@ -230,9 +240,12 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
         .remarks
         .extend(is_dirty.then(|| "The folder has uncommitted changes, which stay here.".into()));
     let is_unsigned = sign::is_wanted(task, &commits)?;
-    review.subject.commits = Some(commits);
-    if let Some(notes) = reserved_in(&repo, &commit)?.first() {
-        return Err(blocked(format!("the commits hold {notes}; take it out with `agw-run open`")));
+    // A later commit that removes the notes does not keep them from being pushed.
+    for Commit { id, .. } in &review.subject.commits.insert(commits).list {
+        if let Some(notes) = reserved_in(&repo, id)?.first() {
+            let remedy = "rewrite that commit, with `agw-run open`";
+            return Err(blocked(format!("{} holds {notes}; {remedy}", short(id))));
+        }
     }
     if is_unsigned {
         return Err(Hold::Unsigned.into());
@@ -268,7 +281,12 @@ fn remarks(task: &Task, commits: &Commits, tip: Option<&str>, commit: &str) -> R
     let mut remarks: Vec<String> = (lists.into_iter().filter(|(_, names)| !names.is_empty()))
         .map(|(what, names)| format!("{what}: {}.", Vec::from_iter(names).join(", ")))
         .collect();
-    let patches = log()?.args(["--format=%B", "-p", "-U0"]).args(PLAIN).text()?;
+    if commits.takes_in_target {
+        remarks.push(format!("The diff leaves out what comes from {}.", task.target));
+    }
+    // The log has no patch for a merge.
+    let patches = log()?.args(["--format=%B", "-p", "-U0"]).args(PLAIN).text()? + "\n";
+    let patches = patches + &commits.patch.text();
     let added: Vec<&str> = patches.lines().filter(|line| !line.starts_with('-')).collect();
     if body::holds_secret(&added.join("\n")) {
         remarks.push("A commit holds what looks like a token or a key.".into());

@@ -140,6 +140,9 @@ fn commits(page: &mut Page, commits: &Commits) {
             page.add(Tone::Faint, "           ", rest.trim());
         }
     }
+    if commits.patch.is_empty() {
+        return;
+    }
     let patch = commits.patch.text();
     page.heading(&format!("Diff of {}", commits.patch.paths().collect::<Vec<_>>().join(", ")));
     let mut lines = patch.lines();

@@ -75,7 +75,10 @@ pub fn run(
     settled?.into_iter().for_each(|notice| on_event(&Event::Notice(notice)));
     flight::land(app, &task.name)?;
     work::collect(task, request, &before, &mut outcome)?;
-    let written = written?;
+    let mut written = written?;
+    if let Some(push) = work::draft_push(task, request, &outcome)? {
+        written.insert(0, push);
+    }
     drafts::notify::ready(app, task, &written);
     outcome.drafts = written.into_iter().map(|draft| draft.file).collect();
     hooks::after_run(app, task, request, &mut outcome)?;

@@ -5,6 +5,7 @@ use anyhow::Context;
 use super::{Commit, Ending, Event, Goal, Outcome, RunKind, RunRequest};
 use crate::common::error::{Hint, problem};
 use crate::common::text;
+use crate::worker::drafts::{Draft, Kind, Store, compose};
 use crate::worker::git::short;
 use crate::worker::task::{RESERVED, Task, reserved_in, tracks_reserved};
 
@@ -51,7 +52,7 @@ pub fn prepare(
         return Ok(());
     }
     check_out_submodules(task, on_event)?;
-    if request.goals.contains(&Goal::Conflict) {
+    if request.goals.contains(&Goal::Conflict) && !request.only_instructions {
         begin_merge(task)?;
     }
     Ok(())
@@ -134,6 +135,28 @@ pub fn collect(
     let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=all"];
     outcome.has_uncommitted_changes = !task.git()?.args(status).bytes()?.is_empty();
     Ok(())
+}
+
+/// Commits that an agent drafted no push for would never reach the inbox.
+pub fn draft_push(
+    task: &Task,
+    request: &RunRequest,
+    outcome: &Outcome,
+) -> anyhow::Result<Option<Draft>> {
+    let is_finished_fix = request.kind == RunKind::Fix && outcome.ending == Ending::Done;
+    let others_push = request.is_in_pipeline || request.leave_uncommitted;
+    if !is_finished_fix || others_push || !task.is_own || task.remote.is_none() {
+        return Ok(None);
+    }
+    let mut store = Store::open(task)?;
+    let pushes = || store.all().filter(|draft| draft.kind() == Some(Kind::Push));
+    // A run that was cut off may have made them.
+    let has_older_commits = pushes().next().is_none() && task.tip()? != task.start;
+    if pushes().any(|it| it.end.is_none()) || (outcome.commits.is_empty() && !has_older_commits) {
+        return Ok(None);
+    }
+    let why = "The agent committed this and drafted no push. Its briefing may say why.";
+    store.write("push", &compose(Kind::Push, &[], why)).map(Some)
 }
 
 /// The files stay as they are, and the commits stay reachable.

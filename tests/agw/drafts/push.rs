@@ -1,5 +1,7 @@
 //! Pushing to the owner's request.
 
+use serde_json::json;
+
 use super::scene::{FILE, Scene};
 use crate::forges::OWNER;
 use crate::support::{Demo, write, write_script};
@@ -137,4 +139,53 @@ fn large_files_go_out_with_their_commit() {
     write(folder.join("_scratch/drafts/01-push.md"), "---\nkind: push\n---\n");
     demo.agw(&["post", "adhoc-demo-art", "1", "--yes"]).ok();
     assert_eq!(demo.sh(&demo.origin, "cat lfs/objects/*/*/*"), "Pixels");
+}
+
+#[test]
+fn commits_that_the_agent_drafted_no_push_for_get_one() {
+    let scene = Scene::own();
+    let run = |script: &str| {
+        scene.use_stand_in(script);
+        scene.agw(&[scene.task, "--prompt", "Fix it."])
+    };
+    let commit = "echo more >>new.txt; git add new.txt; git commit -qm More";
+    run("true").ok();
+    run(&format!("{commit}; false")).exits(3);
+    assert_eq!(scene.listing()["drafts"], json!([]));
+    run("true").ok().says("01-push.md");
+    run(commit).ok();
+    assert_eq!(scene.listing()["drafts"].as_array().unwrap().len(), 1);
+
+    scene.agw(&["reject", scene.task, "1"]).ok();
+    run("true").ok();
+    assert_eq!(scene.listing()["drafts"], json!([]));
+    run(commit).ok();
+    scene.assert_no_write();
+    scene.post(2).ok().says("3 commits");
+}
+
+#[test]
+fn notes_that_one_commit_adds_and_the_next_removes_stay_here() {
+    let scene = Scene::own();
+    fix(&scene);
+    scene.sh(
+        scene.folder(),
+        "git add -f _scratch; git commit -qm Notes; git rm -qr --cached _scratch; git commit -qm Undo",
+    );
+    scene.post(1).exits(1).says("holds _scratch");
+}
+
+#[test]
+fn a_merge_shows_its_own_changes_and_not_the_targets() {
+    let scene = Scene::own();
+    scene.copy.git(&["switch", "-q", "main"]);
+    let main = scene.copy.push_files("main", &[(".gitlab-ci.yml", "theirs: {}\n")]);
+    scene.set_up();
+    scene.git(scene.folder(), &["merge", "-q", "--no-commit", &main]);
+    scene.draft(1, "kind: push", "");
+    let key = format!("ghp_{}", "A1".repeat(18));
+    scene.commit(&scene.folder(), "Merge", &[("slipped-in.txt", &key)]);
+    let shown = scene.agw(&["drafts", scene.task]).ok().says("Diff of slipped-in.txt\n");
+    let shown = shown.says("leaves out what comes from main").says("looks like a token");
+    assert!(!shown.stdout.contains(".gitlab-ci.yml"), "{}", shown.stdout);
 }

@@ -2,7 +2,7 @@
 
 use agw::worker::forge::TopicState;
 
-use super::scene::{FILE, Scene, after, inline};
+use super::scene::{FILE, Scene, after, before, inline};
 use super::terminal::Terminal;
 use crate::forges::OWNER;
 
@@ -71,6 +71,23 @@ fn a_note_follows_a_renamed_file_and_a_verdict_a_pure_rebase() {
         scene.copy.push_files("feature", &[("other.txt", "x\n")]);
         scene.post(2).ok().says("to basket.txt:11");
     }
+}
+
+#[test]
+fn lines_that_move_during_a_rebase_are_a_change() {
+    let scene = Scene::review();
+    scene.draft(1, "kind: verdict\nverdict: approve", "");
+    scene.listing();
+    let top = |text: String| format!("top\n{text}");
+    scene.copy.git(&["switch", "-q", "main"]);
+    scene.copy.push_files("main", &[(FILE, &top(before()))]);
+    scene.copy.git(&["switch", "-qC", "feature"]);
+    scene.copy.push_files("feature", &[(FILE, &top(after()))]);
+    assert_eq!(scene.listed(1)["state"], "ready");
+    let added = "added a\nadded b\n";
+    let moved = after().replace(added, "").replace("line 14\n", &format!("line 14\n{added}"));
+    scene.copy.push_files("feature", &[(FILE, &top(moved))]);
+    assert_eq!(scene.listed(1)["state"], "stale");
 }
 
 #[test]
