@@ -16,7 +16,7 @@ use crate::worker::App;
 use crate::worker::drafts;
 use crate::worker::git::Repo;
 use crate::worker::git::patch::PLAIN;
-use crate::worker::task::{Task, TaskName};
+use crate::worker::task::Task;
 
 const SUMMARY: &str = "archive.json";
 const RESTORE: &str = r#"
@@ -27,7 +27,8 @@ clone=$(cd "${2:-$clone}" 2>/dev/null && pwd) || clone=
 git() { command git -c core.hooksPath=/dev/null "$@"; }
 if [ -n "$head" ]; then
     : "${clone:?the clone has moved; give its path after the folder}"
-    [ ! -f "$here/commits.bundle" ] || git -C "$clone" bundle unbundle "$here/commits.bundle"
+    [ ! -f "$here/commits.bundle" ] || git -C "$clone" bundle unbundle "$here/commits.bundle" >/dev/null ||
+        { echo "Fetch the default branch into $clone, then run this again." >&2; exit 1; }
     git -C "$clone" worktree add --quiet --detach "$folder" "$head"
     [ ! -s "$here/staged.patch" ] || git -C "$folder" apply --index --whitespace=nowarn "$here/staged.patch"
     [ ! -s "$here/deleted" ] || (cd "$folder" && xargs -0 rm -f -- <"$here/deleted")
@@ -88,17 +89,15 @@ impl Archive {
         Ok(archive)
     }
 
-    pub(super) fn latest(app: &App, task: &TaskName) -> Result<Option<Self>> {
+    /// Each task's are oldest first. A folder without a readable summary is none.
+    pub fn all(app: &App) -> impl DoubleEndedIterator<Item = Self> {
         let archives = app.dirs.state.join("archives");
-        let names = Confined::new(&archives).list("");
-        for name in names.iter().rev().filter(|name| name.starts_with(task.as_str())) {
+        let names = Confined::new(&archives).list("").into_iter();
+        names.filter(|name| !name.starts_with('.')).filter_map(move |name| {
             let folder = archives.join(name);
-            let found = store::read_json::<Self>(&folder.join(SUMMARY), VERSION)?;
-            if let Some(archive) = found.filter(|it| it.task == task.as_str()) {
-                return Ok(Some(Self { folder, ..archive }));
-            }
-        }
-        Ok(None)
+            let archive = store::read_json::<Self>(&folder.join(SUMMARY), VERSION).ok()??;
+            Some(Self { folder, ..archive })
+        })
     }
 
     fn fill(&mut self, task: &Task) -> Result<()> {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use archive::Archive;
 
 use super::App;
-use super::drafts::Store;
+use super::drafts::{JOURNAL, Store};
 use super::forge::TopicState;
 use super::git::{Repo, worktree};
 use super::publish::{Desk, send_lock};
@@ -126,7 +126,7 @@ pub fn after_grace(app: &App, state: &State, feed: &str) -> Vec<Result<String>> 
 /// Refuses a task that is running or open, and a folder that agw did not make.
 pub fn remove(app: &App, name: &TaskName) -> Result<Archive> {
     if Task::find(app, name)?.is_none()
-        && let Some(archive) = Archive::latest(app, name)?
+        && let Some(archive) = Archive::all(app).rfind(|it| it.task == name.as_str())
     {
         delete(&app.dirs.state.join(TRASH).join(name.as_str()))?;
         return Ok(archive);
@@ -146,7 +146,7 @@ pub fn remove(app: &App, name: &TaskName) -> Result<Archive> {
         }
     };
     if let Some(journal) = store::read(&Store::journal_path(&task))? {
-        store::write_atomic(&archive.folder.join("journal.jsonl"), &journal)?;
+        store::write_atomic(&archive.folder.join(JOURNAL), &journal)?;
     }
     discard(&task.folder, &task.folder.with_file_name(TRASH))?;
     if let Ok(repo) = task.repo() {

@@ -9,6 +9,7 @@ mod format;
 mod journal;
 pub mod notify;
 mod record;
+pub mod sent;
 mod store;
 mod sync;
 pub mod threads;
@@ -22,6 +23,9 @@ pub use watch::Watch;
 
 use super::App;
 use super::task::{Task, TaskName};
+
+/// The journal's file, in a task's state and in its archive.
+pub const JOURNAL: &str = "journal.jsonl";
 
 /// The drafts that wait for the owner, in the order in which to send them. It asks no forge.
 pub fn pending(task: &Task) -> anyhow::Result<Vec<Draft>> {

@@ -34,7 +34,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn journal_path(task: &Task) -> PathBuf {
-        task.state.join("journal.jsonl")
+        task.state.join(super::JOURNAL)
     }
 
     pub(super) fn watch_lock(task: &Task) -> PathBuf {

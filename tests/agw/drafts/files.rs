@@ -139,6 +139,22 @@ fn the_next_run_reads_why_a_draft_was_rejected() {
 }
 
 #[test]
+fn the_log_of_what_was_sent_outlives_the_task() {
+    let scene = Scene::review();
+    scene.draft(1, &inline(11), "Posted.");
+    scene.draft(2, "kind: note", "Never posted.");
+    scene.agw(&["sent"]).ok().says("Nothing was sent");
+    scene.post(1).ok();
+    let before =
+        scene.agw(&["sent"]).ok().says("mr-shop-1 1  post a note on src/cart.txt:11: http");
+    scene.agw(&["clean", scene.task]).ok();
+    assert_eq!(scene.agw(&["sent"]).ok().stdout, before.stdout);
+    let log: Value = serde_json::from_str(&scene.agw(&["sent", "--json"]).ok().stdout).unwrap();
+    let [sent] = &log["sent"].as_array().unwrap()[..] else { panic!("{log:#}") };
+    assert_eq!((&sent["body"], &sent["consent"]), (&json!("Posted."), &json!("yes")));
+}
+
+#[test]
 fn a_run_that_leaves_a_draft_sends_one_notification() {
     let scene = Scene::bare(ForgeKind::Gitlab, "alice");
     scene.config(&scene.forge.config("FORGE_TOKEN"));

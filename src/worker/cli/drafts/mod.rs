@@ -5,6 +5,7 @@ mod list;
 pub mod menu_bar;
 mod open;
 mod post;
+mod sent;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -59,6 +60,16 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// List what has gone out, from every task
+    #[command(after_help = "Examples:\n  agw-run sent\n  agw-run sent --days 1 --json")]
+    Sent {
+        /// How many days to cover, today included
+        #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+        days: u16,
+        /// Print it for a program, with each text
+        #[arg(long)]
+        json: bool,
+    },
     /// Archive and remove the tasks whose requests are merged or closed, or the one named
     #[command(after_help = "Examples:\n  agw-run clean\n  agw-run clean adhoc-api-typos")]
     Clean { task: Option<TaskName> },
@@ -80,6 +91,7 @@ impl Command {
                 let said = publish::reject(&task, id, &reason.unwrap_or_default())?;
                 writeln!(anstream::stdout(), "{said}")?;
             }
+            Self::Sent { days, json } => sent::run(&app, days, json)?,
             Self::Clean { task } => return clean::run(&app, task.as_ref()),
         }
         Ok(ExitCode::SUCCESS)

@@ -1,0 +1,51 @@
+//! `agw-run sent`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use crate::common::text;
+use crate::worker::App;
+use crate::worker::clean::Archive;
+use crate::worker::drafts::{Consent, JOURNAL, sent};
+use crate::worker::task::Task;
+
+const FORMAT_VERSION: u32 = 1;
+
+pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
+    let zone = TimeZone::system();
+    let today = jiff::Timestamp::now().to_zoned_datetime(zone.clone()).date();
+    let first = today.checked_sub(jiff::Span::new().days(days - 1))?;
+    let from = first.to_zoned_datetime(zone.clone())?.timestamp();
+
+    let tasks = Task::names(app).into_iter().map(|name| (name.to_string(), app.task_state(&name)));
+    let archives = Archive::all(app).map(|archive| (archive.task, archive.folder));
+    let mut all = Vec::new();
+    for (task, folder) in tasks.chain(archives) {
+        all.extend(sent::in_journal(&task, folder.join(JOURNAL))?);
+    }
+    all.retain(|sent| sent.at >= from);
+    all.sort_by_key(|sent| sent.at);
+    // A task whose clean-up was cut short has its journal in both places.
+    all.dedup_by_key(|sent| (sent.at, sent.task.clone()));
+
+    let mut out = anstream::stdout().lock();
+    if json {
+        return Ok(writeln!(
+            out,
+            "{}",
+            serde_json::json!({"version": FORMAT_VERSION, "sent": all})
+        )?);
+    } else if all.is_empty() {
+        writeln!(out, "Nothing was sent since {first}.")?;
+    }
+    for sent in all {
+        let time = sent.at.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string();
+        let why =
+            if sent.consent == Some(Consent::Standing) { " (standing permission)" } else { "" };
+        let what = text::one_line(&format!("{}{why}: {}", sent.summary, sent.url), 400);
+        writeln!(out, "{time}  {} {}  {what}", sent.task, sent.number)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! What went out, as a journal tells it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::journal::Journal;
+use super::{Consent, Content, End, Event};
+
+#[derive(Serialize)]
+pub struct Sent {
+    pub at: Timestamp,
+    pub task: String,
+    pub number: u32,
+    pub summary: String,
+    pub url: String,
+    /// None where agw found the text on the forge without having sent it, as are the next two.
+    pub destination: Option<String>,
+    pub account: Option<String>,
+    pub consent: Option<Consent>,
+    /// The text that was posted, if the kind posts one.
+    pub body: Option<String>,
+}
+
+pub fn in_journal(task: &str, path: PathBuf) -> anyhow::Result<Vec<Sent>> {
+    let journal = Journal::read(path)?;
+    let sent = journal.entries.iter().filter_map(|entry| {
+        let Event::Closed { draft: id, end: End::Sent { url } } = &entry.event else { return None };
+        let draft = journal.drafts.get(id)?;
+        let sending = journal.entries.iter().rev().find_map(|entry| match &entry.event {
+            Event::Sending { draft, text, destination, account, consent, .. } if draft == id => {
+                Some((text, destination, account, *consent))
+            }
+            _ => None,
+        });
+        let content = Content::parse(sending.map_or(&draft.current.text, |it| it.0)).ok()?;
+        Some(Sent {
+            at: entry.at,
+            task: task.to_owned(),
+            number: draft.number,
+            summary: content.summary(),
+            url: url.clone(),
+            destination: sending.map(|it| it.1.clone()),
+            account: sending.map(|it| it.2.clone()),
+            consent: sending.map(|it| it.3),
+            body: content.kind.posts_its_body().then_some(content.body),
+        })
+    });
+    Ok(sent.collect())
+}
