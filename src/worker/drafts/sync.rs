@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::files::{self, DRAFTS, File, HISTORY};
 use super::{Action, Author, Basis, Content, Draft, End, Event, Store, record};
 use crate::common::store;
-use crate::worker::task::Task;
+use crate::worker::task::{SCRATCH, Task};
 
 /// Whose work a changed file is.
 #[derive(Clone, Copy)]
@@ -31,7 +31,10 @@ impl Store<'_> {
             return Ok(());
         }
         // A `git clean` takes these too. Whoever deletes one draft on purpose leaves them.
-        if [DRAFTS, record::READABLE].iter().any(|path| !self.task.folder.join(path).exists()) {
+        let is_lost = |path: &&str| {
+            self.task.folder.join(path).symlink_metadata().ok().is_none_or(|it| it.is_symlink())
+        };
+        if [SCRATCH, DRAFTS, record::READABLE].iter().any(is_lost) {
             for draft in self.journal.open_drafts().filter(|it| !found.contains_key(&it.file)) {
                 restore(self.task, draft)?;
             }
@@ -91,10 +94,6 @@ impl Store<'_> {
     /// A file gets the number that its name begins with, before any other can be given it.
     fn add(&mut self, found: BTreeMap<String, File>, changes: Changes) -> Result<()> {
         let by = if matches!(changes, Changes::ByOwner) { Author::Owner } else { Author::Agent };
-        if let Changes::InRun { author_of, .. } = changes {
-            // A new file is the agent's in any case, but its write is now accounted for.
-            found.iter().for_each(|(name, file)| _ = author_of(name, file.modified));
-        }
         let mut later = Vec::new();
         for (name, file) in found {
             match self.free_number_in(&name) {

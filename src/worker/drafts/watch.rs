@@ -1,9 +1,9 @@
 //! Looks after a task's drafts while an agent runs.
 //!
 //! Each version is taken into the journal as it appears, so neither a crash nor the agent's next
-//! write can lose one. A change to a draft that no tool call has named is the owner's.
+//! write can lose one. A change is the agent's if a tool call that names the draft had yet to
+//! return when it was made, and the owner's otherwise.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -20,48 +20,36 @@ use crate::worker::task::Task;
 const TICK: Duration = Duration::from_millis(100);
 /// How late the news of a tool call may reach us.
 const SLACK: Duration = Duration::from_millis(500);
-/// How long one write of a file may go on showing changes.
-const ONE_WRITE: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-struct Calls {
-    /// The command or path of each tool call so far. One that only reads counts as empty.
-    subjects: Vec<String>,
-    /// The modification times of each file that were put down to the agent.
-    explained: BTreeMap<String, BTreeSet<SystemTime>>,
+/// A tool call that may write.
+struct Call {
+    is_command: bool,
+    /// The command or the path.
+    subject: String,
+    returned: Option<SystemTime>,
 }
 
-type Shared = Mutex<Calls>;
+impl Call {
+    /// A file that is moved into place keeps an older time, so the call's start is no bound.
+    fn explains(&self, file: &str, modified: SystemTime) -> bool {
+        let names_it =
+            self.subject.contains(file) || (self.is_command && self.subject.contains("draft"));
+        names_it && self.returned.is_none_or(|returned| modified <= returned)
+    }
+}
 
-fn lock(calls: &Shared) -> MutexGuard<'_, Calls> {
+type Shared = Mutex<Vec<Call>>;
+
+fn lock(calls: &Shared) -> MutexGuard<'_, Vec<Call>> {
     calls.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Calls {
-    /// A command may write any number of times. A tool that writes one file explains one change.
-    fn explain(&mut self, file: &str, modified: SystemTime) -> bool {
-        let is_path = |call: &&String| {
-            let path = call.strip_suffix(".md").and_then(|it| it.rsplit_once("_scratch/drafts/"));
-            path.is_some() && (call.starts_with('/') || !call.contains(char::is_whitespace))
-        };
-        let (paths, commands): (Vec<_>, Vec<_>) = self.subjects.iter().partition(is_path);
-        let writes = paths.iter().filter(|path| path.ends_with(&format!("/{file}"))).count();
-        let explained = self.explained.entry(file.to_owned()).or_default();
-        // Until a harness has reported a call, its silence proves nothing.
-        let is_agents = self.subjects.is_empty()
-            || commands.iter().any(|call| call.contains(file) || call.contains("draft"))
-            || writes > explained.len()
-            || explained.last().is_some_and(|last| modified <= *last + ONE_WRITE);
-        explained.extend(is_agents.then_some(modified));
-        is_agents
-    }
-}
-
 fn author_of(calls: &Shared, file: &str, modified: SystemTime) -> Author {
-    if !lock(calls).explain(file, modified) {
+    let is_explained = || lock(calls).iter().any(|call| call.explains(file, modified));
+    if !is_explained() {
         thread::sleep(SLACK.saturating_sub(modified.elapsed().unwrap_or_default()));
     }
-    if lock(calls).explain(file, modified) { Author::Agent } else { Author::Owner }
+    if is_explained() { Author::Agent } else { Author::Owner }
 }
 
 pub struct Watch {
@@ -98,12 +86,17 @@ impl Watch {
     }
 
     pub fn saw_call(&self, tool: &str, subject: &str) {
-        let only_reads = matches!(tool, "Read" | "Grep" | "Glob");
-        lock(&self.calls).subjects.push(if only_reads {
-            String::new()
-        } else {
-            subject.to_owned()
-        });
+        if !matches!(tool, "Read" | "Grep" | "Glob") {
+            let (is_command, subject) = (tool == "Bash", subject.to_owned());
+            lock(&self.calls).push(Call { is_command, subject, returned: None });
+        }
+    }
+
+    pub fn saw_return(&self, subject: &str) {
+        let is_it = |call: &&mut Call| call.returned.is_none() && call.subject == subject;
+        if let Some(call) = lock(&self.calls).iter_mut().find(is_it) {
+            call.returned = Some(SystemTime::now());
+        }
     }
 
     /// After the run: puts the owner's edits back, and returns the drafts that the run wrote.
@@ -139,14 +132,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_write_explains_one_change() {
+    fn a_call_explains_what_it_names_until_it_returns() {
         let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        let subjects = vec!["/my work/_scratch/drafts/01-a.md".into(), "cargo test".into()];
-        let mut calls = Calls { subjects, ..Calls::default() };
-        assert!(!calls.explain("02-b.md", at(10)));
-        assert!(calls.explain("01-a.md", at(10)) && calls.explain("01-a.md", at(10)));
-        assert!(!calls.explain("01-a.md", at(60)));
-        calls.subjects.push("sed -i s/a/b/ _scratch/drafts/*".into());
-        assert!(calls.explain("01-a.md", at(70)) && calls.explain("01-a.md", at(80)));
+        for (is_command, subject, returned, explains) in [
+            (false, "/my work/_scratch/drafts/01-a.md", None, true),
+            (false, "/my work/_scratch/drafts/01-a.md", Some(at(10)), true),
+            (false, "/my work/_scratch/drafts/01-a.md", Some(at(9)), false),
+            (false, "/my work/_scratch/drafts/02-b.md", None, false),
+            (true, "sed -i s/a/b/ _scratch/drafts/*", None, true),
+            (true, "ls _scratch/drafts", Some(at(9)), false),
+            (true, "cargo test", None, false),
+        ] {
+            let call = Call { is_command, subject: subject.into(), returned };
+            assert_eq!(call.explains("01-a.md", at(10)), explains, "{subject} {returned:?}");
+        }
     }
 }

@@ -319,19 +319,20 @@ impl Reader for Stream {
             return Err(problem("Codex did not load agw's hooks", hint));
         }
         let call = |tool: &str, subject: &Value| {
-            Event::Tool(ToolCall { tool: tool.into(), subject: word(subject) })
+            let call = ToolCall { tool: tool.into(), subject: word(subject) };
+            if event["type"] == "item.started" { Event::Tool(call) } else { Event::Returned(call) }
         };
         match (&*word(&event["type"]), &*kind) {
             ("thread.started", _) => self.session = Some(word(&event["thread_id"])),
             ("turn.completed", _) => self.is_complete = true,
             ("turn.failed", _) => self.failure = Some(word(&event["error"]["message"])),
             ("error", _) => return Ok(vec![Event::Notice(word(&event["message"]))]),
-            ("item.started", "command_execution") => {
+            ("item.started" | "item.completed", "command_execution") => {
                 // It comes wrapped in `bash -c`.
                 let command = shlex::split(&word(&item["command"])).and_then(|mut it| it.pop());
                 return Ok(vec![call("Bash", &command.into())]);
             }
-            ("item.started", "file_change") => {
+            ("item.started" | "item.completed", "file_change") => {
                 let changes = item["changes"].as_array().into_iter().flatten();
                 return Ok(changes.map(|change| call("apply_patch", &change["path"])).collect());
             }

@@ -58,8 +58,10 @@ pub fn run(
 
     let mut flight = Flight::begin(app, task, request, &brief)?;
     let mut watched = |event: &Event| {
-        if let Event::Tool(call) = event {
-            watch.saw_call(&call.tool, &call.subject);
+        match event {
+            Event::Tool(call) => watch.saw_call(&call.tool, &call.subject),
+            Event::Returned(call) => return watch.saw_return(&call.subject),
+            _ => {}
         }
         on_event(event);
     };

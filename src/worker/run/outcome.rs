@@ -128,6 +128,8 @@ pub enum Event {
     /// From the agent.
     Text(String),
     Tool(ToolCall),
+    /// The call has had its effect. Nobody is shown this.
+    Returned(ToolCall),
     Denied(Denial),
 }
 
@@ -143,7 +145,7 @@ impl fmt::Display for Event {
         match self {
             Self::Notice(notice) => f.write_str(&shown(notice, 600)),
             Self::Text(said) => f.write_str(&text::printable(&mask::mask(said.trim()))),
-            Self::Tool(call) => call.fmt(f),
+            Self::Tool(call) | Self::Returned(call) => call.fmt(f),
             Self::Denied(denial) => write!(f, "denied: {}", shown(&denial.reason, 300)),
         }
     }

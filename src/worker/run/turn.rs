@@ -33,7 +33,9 @@ struct Progress<'a> {
 
 impl Progress<'_> {
     fn tell(&mut self, event: Event) {
-        self.flight.log(&event);
+        if !matches!(event, Event::Returned(_)) {
+            self.flight.log(&event);
+        }
         (self.on_event)(&event);
         if let Event::Denied(denial) = event {
             self.denials.push(denial);

@@ -48,7 +48,12 @@ fn an_edit_in_the_middle_of_a_real_run_stands() {
         "#!/bin/sh\ntouch waiting\nuntil [ -e go ]; do sleep 0.1; done\n",
     );
     let rewrite = Step::write(&file, "---\nkind: note\n---\nThe agent's.\n");
-    model.will([Step::bash("sh wait.sh"), Step::read(&file), rewrite]);
+    model.will([
+        Step::bash("cat _scratch/drafts/01-draft.md"),
+        Step::bash("sh wait.sh"),
+        Step::read(&file),
+        rewrite,
+    ]);
     let run = scene.start(&[scene.task, "--prompt", "Go on."]);
     wait_until("the agent waits", || folder.join("waiting").exists());
     scene.draft(1, "kind: note", "Mine.");
@@ -82,6 +87,8 @@ fn a_git_clean_loses_no_draft() {
     assert_eq!(scene.listed(1)["body"], "Kept.");
     assert!(read(scene.file(1)).ends_with("Kept.\n"));
     assert_eq!(scene.git(scene.folder(), &["status", "--porcelain"]), "");
+    scene.sh(scene.folder(), "rm -r _scratch/drafts; ln -s . _scratch/drafts");
+    assert_eq!(scene.listed(1)["body"], "Kept.");
     std::fs::remove_dir_all(scene.folder()).unwrap();
     scene.post(1).ok();
 }

@@ -15,6 +15,7 @@ printf '%s\n' "$TASK" >>"$here/runs"
 printf '%s\n' "$PROMPT" >"$here/last-prompt"
 echo '{"type":"system","subtype":"hook_response","stdout":"agw-guard judges every tool call of this session."}'
 echo '{"type":"system","subtype":"init","claude_code_version":"2.1.358","sandbox_enabled":true,"permissionMode":"dontAsk","session_id":"stand-in"}'
+echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"1","name":"Bash","input":{"command":"work and draft"}}]}}'
 said=$(bash -e "$here/agent.sh" 2>&1); status=$?
 said=$(printf %s "$said" | tr -d '\000-\011\013-\037' | sed 's/[\\"]/\\&/g' | awk '{ printf "%s%s", s, $0; s = "\\n" }')
 case $status in

@@ -35,7 +35,7 @@ pub fn progress(task: &Task, event: &Event) {
     let (style, indent) = match event {
         Event::Notice(_) => (BOLD, ""),
         Event::Text(_) => (Style::new(), "  "),
-        Event::Tool(_) => (DIM, "  "),
+        Event::Tool(_) | Event::Returned(_) => (DIM, "  "),
         Event::Denied(_) => (AnsiColor::Yellow.on_default(), "    "),
     };
     for line in within(task, &event.to_string()).lines() {

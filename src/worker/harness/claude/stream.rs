@@ -132,13 +132,17 @@ impl Stream {
             let mut decisions = notes.filter(|n| n["id"] == *id).map(|n| &n["permission_decision"]);
             decisions.any(|decision| decision["decision"].as_str().is_some_and(|d| d != "accept"))
         };
-        let denials = blocks(event).filter_map(|block| {
-            let call = self.calls.remove(word(&block["tool_use_id"]))?;
-            let reason = word(&block["content"]);
-            let reason = reason.split_once(" hook error: ").map_or(reason, |(_, reason)| reason);
-            was_refused(&block["tool_use_id"]).then(|| Denial { call, reason: reason.to_owned() })
-        });
-        denials.map(Event::Denied).collect()
+        let mut events = Vec::new();
+        for block in blocks(event) {
+            let Some(call) = self.calls.remove(word(&block["tool_use_id"])) else { continue };
+            events.push(Event::Returned(call.clone()));
+            if was_refused(&block["tool_use_id"]) {
+                let reason = word(&block["content"]);
+                let reason = reason.split_once(" hook error: ").map_or(reason, |it| it.1).into();
+                events.push(Event::Denied(Denial { call, reason }));
+            }
+        }
+        events
     }
 
     fn ending(&self, status: Option<ExitStatus>) -> Ending {
