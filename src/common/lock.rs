@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
@@ -26,6 +27,20 @@ impl Lock {
         let file = File::open(folder).with_context(|| cannot_lock(folder))?;
         file.lock().with_context(|| cannot_lock(folder))?;
         Ok(Self(file))
+    }
+
+    /// As [`Self::on_folder`], but waits no longer than `limit`.
+    pub fn on_folder_within(folder: &Path, limit: Duration) -> anyhow::Result<Self> {
+        let (file, began) =
+            (File::open(folder).with_context(|| cannot_lock(folder))?, Instant::now());
+        loop {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) if began.elapsed() < limit => {
+                    std::thread::sleep(Duration::from_millis(50));
+                }
+                tried => return tried.map(|()| Self(file)).with_context(|| cannot_lock(folder)),
+            }
+        }
     }
 
     /// None if someone else holds it.

@@ -79,6 +79,7 @@ pub struct Process {
     command: Command,
     input: Option<Vec<u8>>,
     limit: Option<Duration>,
+    stop: Arc<AtomicBool>,
     tether: Option<Stdio>,
     attended: bool,
 }
@@ -89,7 +90,14 @@ impl Process {
         for name in GIT_LOCAL_VARIABLES {
             command.env_remove(name);
         }
-        Self { command, input: None, limit: None, tether: None, attended: false }
+        Self {
+            command,
+            input: None,
+            limit: None,
+            stop: Arc::default(),
+            tether: None,
+            attended: false,
+        }
     }
 
     /// git in `dir`. It runs no hook, takes no lock that it can do without, and asks nothing.
@@ -150,6 +158,12 @@ impl Process {
         self
     }
 
+    /// Ends the child once `stop` is set.
+    pub fn stopped_by(mut self, stop: &Arc<AtomicBool>) -> Self {
+        self.stop = stop.clone();
+        self
+    }
+
     /// Ends the child even if this process is killed, and keeps `lock` held until it is gone.
     pub fn tethered(mut self, lock: Option<&File>) -> Self {
         let held = lock.and_then(|lock| lock.try_clone().ok());
@@ -173,7 +187,8 @@ impl Process {
         };
         match self.supervise(false, collect, || false)? {
             Ended::Exited(status) => Ok(Output { status, stdout, stderr }),
-            _ => bail!("{name} did not finish within {} s", limit.as_secs()),
+            Ended::Stopped => bail!("{name} was stopped"),
+            Ended::TimedOut => bail!("{name} did not finish within {} s", limit.as_secs()),
         }
     }
 
@@ -321,7 +336,7 @@ impl Process {
                 (None, Some(_)) => {}
                 (None, None) => {
                     let late = self.limit.is_some_and(|limit| awake >= limit);
-                    if late || stop() {
+                    if late || self.stop.load(Ordering::Relaxed) || stop() {
                         let why = if late { Ended::TimedOut } else { Ended::Stopped };
                         cut_short = Some((why, awake));
                         send(Signal::TERM);

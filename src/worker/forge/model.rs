@@ -211,6 +211,17 @@ pub enum PipelineState {
     Failed,
 }
 
+impl PipelineState {
+    fn of(any_running: bool, any_failed: bool, any_passed: bool) -> Self {
+        match (any_running, any_failed, any_passed) {
+            (true, ..) => Self::Running,
+            (_, true, _) => Self::Failed,
+            (.., true) => Self::Passed,
+            _ => Self::None,
+        }
+    }
+}
+
 /// The checks of one commit.
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
@@ -219,6 +230,8 @@ pub struct Pipeline {
     pub running: Vec<String>,
     /// Without jobs that were cancelled, manual or allowed to fail.
     pub failed: Vec<Job>,
+    /// The names of checks that passed. GitLab leaves this empty too.
+    pub passed: Vec<String>,
 }
 
 impl Pipeline {
@@ -227,14 +240,19 @@ impl Pipeline {
     }
 
     /// For forges that report each check on its own.
-    pub fn of_checks(running: Vec<String>, failed: Vec<Job>, any_passed: bool) -> Self {
-        let state = match (running.is_empty(), failed.is_empty()) {
-            (false, _) => PipelineState::Running,
-            (true, false) => PipelineState::Failed,
-            (true, true) if any_passed => PipelineState::Passed,
-            (true, true) => PipelineState::None,
-        };
-        Self { state, running, failed }
+    pub fn of_checks(running: Vec<String>, failed: Vec<Job>, passed: Vec<String>) -> Self {
+        let state = PipelineState::of(!running.is_empty(), !failed.is_empty(), !passed.is_empty());
+        Self { state, running, failed, passed }
+    }
+
+    /// Judges it without the checks of review bots, which test nothing and may never end.
+    pub fn set_aside(&mut self, is_bot: impl Fn(&str) -> bool) {
+        let bots = self.failed.extract_if(.., |job| job.id.is_none() && is_bot(&job.name)).count();
+        if bots > 0 || self.running.iter().chain(&self.passed).any(|name| is_bot(name)) {
+            let any = |checks: &[String]| checks.iter().any(|name| !is_bot(name));
+            self.state =
+                PipelineState::of(any(&self.running), !self.failed.is_empty(), any(&self.passed));
+        }
     }
 }
 

@@ -10,7 +10,7 @@ mod repo;
 pub mod steering;
 pub mod worktree;
 
-pub use remote::{Fetch, MissingRef};
+pub use remote::{Fetch, MissingRef, Patience};
 pub use repo::Repo;
 
 /// A commit's id as people quote it.

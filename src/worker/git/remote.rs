@@ -1,6 +1,8 @@
 //! Reading from a clone's remote, into agw's own refs only.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -9,8 +11,6 @@ use super::Repo;
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::process::Process;
-
-const LONGEST_FETCH: Duration = Duration::from_secs(15 * 60);
 
 /// Nothing but the named refs may change: a moved `origin/x` would defeat the owner's next
 /// `push --force-with-lease`.
@@ -37,6 +37,31 @@ impl fmt::Display for MissingRef {
 
 impl std::error::Error for MissingRef {}
 
+/// How long a remote is waited for.
+#[derive(Clone, Debug)]
+pub struct Patience {
+    /// For each call.
+    pub limit: Duration,
+    /// Ends the wait once it is set.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Patience {
+    pub fn until(stop: &Arc<AtomicBool>) -> Self {
+        Self { stop: stop.clone(), ..Self::default() }
+    }
+
+    pub fn at_most(limit: Duration) -> Self {
+        Self { limit, stop: Arc::default() }
+    }
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self::at_most(Duration::from_mins(15))
+    }
+}
+
 pub struct Fetch<'a> {
     pub repo: &'a Repo,
     pub remote: &'a str,
@@ -44,6 +69,7 @@ pub struct Fetch<'a> {
     pub lock: &'a Lock,
     /// The owner is at the terminal, and may be asked for a passphrase.
     pub attended: bool,
+    pub patience: &'a Patience,
 }
 
 impl Fetch<'_> {
@@ -68,13 +94,13 @@ impl Fetch<'_> {
     }
 
     /// Whether the remote answers in time. It fetches nothing.
-    pub fn try_out(&self, patience: Duration) -> anyhow::Result<()> {
-        let ask = self.git().limit(patience).args(["ls-remote", "--heads", "--", self.remote]);
+    pub fn try_out(&self) -> anyhow::Result<()> {
+        let ask = self.git().args(["ls-remote", "--heads", "--", self.remote]);
         ask.run().hint(self.hint())
     }
 
     fn git(&self) -> Process {
-        let git = self.repo.git().limit(LONGEST_FETCH);
+        let git = self.repo.git().limit(self.patience.limit).stopped_by(&self.patience.stop);
         match self.attended {
             true => git.attended(),
             false => git

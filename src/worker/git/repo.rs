@@ -1,6 +1,7 @@
 //! One clone: where it is, and the questions that agw asks of it.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
@@ -44,6 +45,10 @@ impl Repo {
     /// Held around a fetch, and around adding or removing a worktree: these fail side by side.
     pub fn lock(&self) -> anyhow::Result<Lock> {
         Lock::on_folder(&self.common)
+    }
+
+    pub fn lock_within(&self, limit: Duration) -> anyhow::Result<Lock> {
+        Lock::on_folder_within(&self.common, limit)
     }
 
     /// The commit that a ref or id names, if the clone has it.

@@ -10,7 +10,7 @@ use crate::common::error::describe_inline;
 use crate::worker::App;
 use crate::worker::forge::{ForgeConfig, ForgeError, Locator, Remote, Request, Topic, TopicKind};
 use crate::worker::git::patch::Range;
-use crate::worker::git::{Fetch, short};
+use crate::worker::git::{Fetch, Patience, short};
 use crate::worker::source::Source;
 use crate::worker::task::Task;
 
@@ -125,7 +125,8 @@ impl<'a> Desk<'a> {
             }
             let (lock, base) = (repo.lock()?, task.own_ref("latest-base"));
             let remote = task.remote.as_deref().unwrap_or("origin");
-            let fetch = Fetch { repo: &repo, remote, lock: &lock, attended: self.attended };
+            let (attended, patience) = (self.attended, &Patience::default());
+            let fetch = Fetch { repo: &repo, remote, lock: &lock, attended, patience };
             let head_ref = self.project()?.0.head_ref(self.locator()?.number);
             let target = format!("refs/heads/{}", request.target_branch);
             fetch.refs(&[(head_ref, task.own_ref("latest")), (target, base.clone())], &[])?;

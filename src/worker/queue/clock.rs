@@ -1,8 +1,28 @@
 //! Waiting by a wall clock that may jump.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+
+const SHORTEST_SLEEP: Duration = Duration::from_secs(30);
+
+/// One moment, by the wall clock and by the steady one.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub wall: Timestamp,
+    pub steady: Instant,
+}
+
+impl Moment {
+    pub fn now() -> Self {
+        Self { wall: Timestamp::now(), steady: Instant::now() }
+    }
+
+    /// The steady clock stands still while the machine sleeps, and connections drop.
+    pub fn has_slept_since(self, now: Timestamp) -> bool {
+        age(self.wall, now) > self.steady.elapsed() + SHORTEST_SLEEP
+    }
+}
 
 /// Whether less than `span` has passed since `then`.
 ///

@@ -1,12 +1,15 @@
 //! What the scheduler needs from a source of work: a forge, or a ticket project.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Facts, Fingerprint, Item, State, Trouble};
+use super::{Facts, Fingerprint, Item, State, Trouble, digest};
+use crate::common::dirs::Dirs;
 use crate::worker::App;
 
 pub trait Feed: Send + Sync {
@@ -17,7 +20,7 @@ pub trait Feed: Send + Sync {
     fn read(&self, app: &App, state: &State, now: Timestamp) -> Reading;
 
     /// Does an item's run, on a thread of its own, until that ends or `stop` is set.
-    fn work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending>;
+    fn work(&self, app: &App, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending>;
 
     /// Clears away what is finished, after a reading. Returns a line about each thing.
     fn tidy(&self, _app: &App, _state: &State) -> Vec<anyhow::Result<String>> {
@@ -50,8 +53,6 @@ pub struct Reading {
     pub trouble: Option<Trouble>,
     /// False if not even its lists could be read.
     pub was_reached: bool,
-    /// A forge's rows are shown only while the config file names it.
-    pub is_forge: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,7 +81,26 @@ pub enum Ending {
     },
 }
 
+impl Ending {
+    pub fn out_of_daily_budget() -> Self {
+        Self::Interrupted("the daily budget ran out".into())
+    }
+}
+
+/// Held by a process that polls the feed.
+pub(super) fn lock_file(dirs: &Dirs, feed: &str) -> PathBuf {
+    dirs.state.join(format!("feeds/{}.lock", digest(feed)))
+}
+
 impl State {
+    /// For trouble that a run has met. It stands until the feed is read again.
+    pub fn note_trouble(dirs: &Dirs, feed: &str, trouble: Trouble) -> anyhow::Result<()> {
+        Self::update(dirs, |state| {
+            state.feeds.entry(feed.to_owned()).or_default().trouble = Some(trouble);
+            Ok(())
+        })
+    }
+
     pub fn items_of<'a>(&'a self, feed: &str) -> BTreeMap<&'a str, &'a Item> {
         let own = self.items.iter().filter(|(_, item)| item.feed == feed);
         own.map(|(key, item)| (key.as_str(), item)).collect()
@@ -95,7 +115,7 @@ impl State {
             self.observe(feed, facts);
         }
         let known = self.feeds.entry(feed.to_owned()).or_default();
-        (known.trouble, known.is_forge) = (reading.trouble, reading.is_forge);
+        known.trouble = reading.trouble;
         known.read_at = reading.was_reached.then_some(now).or(known.read_at);
     }
 

@@ -45,6 +45,10 @@ impl Cause {
         if let Self::Head(head) = self { Some(head) } else { None }
     }
 
+    pub fn is_note(&self) -> bool {
+        matches!(self, Self::Note(_))
+    }
+
     pub fn is_job(&self) -> bool {
         matches!(self, Self::Job(_))
     }

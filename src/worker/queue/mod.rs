@@ -28,6 +28,7 @@ use sha2::{Digest, Sha256};
 pub use state::*;
 pub use status::{Problem, Row, RunState, Status};
 pub use switches::{SnoozeFor, is_paused, pause, resume, snooze};
+pub use world::fit_into_daily_budget;
 
 use super::App;
 use super::ticket::TicketFeed;

@@ -9,9 +9,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::clock::{age, is_within};
+use super::clock::{Moment, is_within};
+use super::feed::lock_file;
 use super::plan::{Decision, Snapshot, plan};
-use super::{Ending, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, digest, world};
+use super::{
+    Cause, Ending, Facts, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, world,
+};
 use crate::common::lock::Lock;
 use crate::common::{error, mask, text};
 use crate::worker::App;
@@ -21,7 +24,6 @@ const TICK: Duration = Duration::from_millis(200);
 const WHEN_OFFLINE: Duration = Duration::from_mins(1);
 /// Runs go to the most pressing items of all feeds, unless one takes longer than this to answer.
 const SLOW_FEED: Duration = Duration::from_secs(10);
-const SHORTEST_SLEEP: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
@@ -64,9 +66,9 @@ enum Message {
 struct Slot {
     feed: Arc<dyn Feed>,
     name: String,
-    /// Whoever holds it starts this feed's runs.
+    /// Unless the feed is shared, only its holder starts runs.
     lock: Option<Lock>,
-    asked: Option<(Timestamp, Instant)>,
+    asked: Option<Moment>,
     is_reading: bool,
     is_tidying: bool,
     /// Its last reading is stored, and this process may act on it.
@@ -80,9 +82,10 @@ struct Run {
     slot: usize,
     item: Item,
     work: Work,
-    at: Timestamp,
-    began: Instant,
+    began: Moment,
     stop: Arc<AtomicBool>,
+    /// Why `stop` was set.
+    stopped_since: Option<&'static str>,
 }
 
 struct Scheduler<'a> {
@@ -157,7 +160,7 @@ impl Slot {
     }
 
     fn is_worth_waiting_for(&self) -> bool {
-        self.is_reading && self.asked.is_some_and(|(_, at)| at.elapsed() < SLOW_FEED)
+        self.is_reading && self.asked.is_some_and(|at| at.steady.elapsed() < SLOW_FEED)
     }
 
     /// The wall clock notices a sleep, and the steady one is not fooled by a jump.
@@ -166,7 +169,7 @@ impl Slot {
         if self.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Passing) {
             interval = interval.min(WHEN_OFFLINE);
         }
-        self.asked.is_none_or(|(wall, steady)| {
+        self.asked.is_none_or(|Moment { wall, steady }| {
             until == Until::Signal
                 && !self.is_reading
                 && (steady.elapsed() >= interval || !is_within(wall, interval, Timestamp::now()))
@@ -177,15 +180,30 @@ impl Slot {
 impl Run {
     /// Takes the blame off the item for what this process or the machine did to its run.
     fn judge(&self, ending: Ending, now: Timestamp) -> Ending {
-        // The steady clock stands still while the machine sleeps, and the network drops.
-        let has_slept = age(self.at, now) > self.began.elapsed() + SHORTEST_SLEEP;
-        match ending {
-            Ending::Stopped if self.stop.load(Ordering::Relaxed) => {
-                Ending::Interrupted("it was interrupted".into())
+        let slept = self.began.has_slept_since(now).then_some("the machine slept");
+        match (ending, self.stopped_since, slept) {
+            (Ending::Stopped, Some(cause), _) | (Ending::Failed(_), _, Some(cause)) => {
+                Ending::Interrupted(cause.into())
             }
-            Ending::Failed(_) if has_slept => Ending::Interrupted("the machine slept".into()),
-            Ending::NotStarted(_) if has_slept => Ending::Postponed("the machine slept".into()),
-            ending => ending,
+            (Ending::NotStarted(_), Some(cause), _) | (Ending::NotStarted(_), _, Some(cause)) => {
+                Ending::Postponed(cause.into())
+            }
+            (ending, ..) => ending,
+        }
+    }
+
+    fn stop_since(&mut self, cause: &'static str) {
+        self.stopped_since.get_or_insert(cause);
+        self.stop.store(true, Ordering::Relaxed);
+    }
+
+    /// `facts` are the item's latest.
+    fn stop_if_overtaken(&mut self, facts: &Facts) {
+        let is_for_threads = self.item.facts.fingerprint.iter().all(Cause::is_note);
+        if facts.need == Need::Closed {
+            self.stop_since("it was merged or closed");
+        } else if is_for_threads && facts.fingerprint.is_empty() {
+            self.stop_since("no thread waits any more");
         }
     }
 }
@@ -213,7 +231,7 @@ impl Scheduler<'_> {
         for at in 0..self.slots.len() {
             let slot = &mut self.slots[at];
             if slot.is_due(self.app.config.queue.interval, until) {
-                (slot.asked, slot.is_reading) = (Some((Timestamp::now(), Instant::now())), true);
+                (slot.asked, slot.is_reading) = (Some(Moment::now()), true);
                 let feed = slot.feed.clone();
                 self.spawn(move |app| {
                     let read = || Ok(feed.read(app, &world::recall(app)?, Timestamp::now()));
@@ -261,12 +279,10 @@ impl Scheduler<'_> {
             state.take_in(&slot.name, reading, Timestamp::now());
             Ok(())
         })?;
-        let is_shared = slot.feed.manner().is_shared;
-        if !is_shared && slot.lock.is_none() {
-            let path = dirs.state.join(format!("feeds/{}.lock", digest(&slot.name)));
-            slot.lock = Lock::try_acquire(&path)?;
+        if slot.lock.is_none() {
+            slot.lock = Lock::try_acquire(&lock_file(dirs, &slot.name))?;
         }
-        slot.is_ready = is_shared || slot.lock.is_some();
+        slot.is_ready = slot.feed.manner().is_shared || slot.lock.is_some();
         if !slot.is_ready {
             (self.report)(Event::Taken { feed: &slot.name });
         } else if was_reached && !slot.is_tidying && !super::is_paused(dirs) {
@@ -297,15 +313,15 @@ impl Scheduler<'_> {
 
     /// A run starts only once it is on record, so a full disk starts none.
     fn start_due_runs(&mut self) -> anyhow::Result<()> {
-        let now = ZonedDateTime::now();
-        let due = State::update(&self.app.dirs, |state| {
-            world::catch_up(&self.app, state)?;
-            for (key, run) in &self.runs {
-                if state.items.get(key).is_some_and(|item| item.facts.need == Need::Closed) {
-                    run.stop.store(true, Ordering::Relaxed);
+        let (app, now) = (self.app.clone(), ZonedDateTime::now());
+        let due = State::update(&app.dirs, |state| {
+            world::catch_up(&app, state)?;
+            for (key, run) in &mut self.runs {
+                if let Some(item) = state.items.get(key) {
+                    run.stop_if_overtaken(&item.facts);
                 }
             }
-            let planned = plan(&self.app.config.queue, &self.snapshot()?, state, &now);
+            let planned = plan(&app.config.queue, &self.snapshot()?, state, &now);
             let due: Vec<(Item, Work)> = (planned.into_iter())
                 .filter_map(|(item, decision)| match decision {
                     Decision::Start(work) => Some((item.clone(), work)),
@@ -322,8 +338,15 @@ impl Scheduler<'_> {
             (self.report)(Event::Started { item: &item, work });
             self.slots[slot].started += 1;
             let (feed, stop) = (self.slots[slot].feed.clone(), Arc::<AtomicBool>::default());
-            let (at, began) = (now.timestamp(), Instant::now());
-            let run = Run { slot, item: item.clone(), work, at, began, stop: stop.clone() };
+            let began = Moment { wall: now.timestamp(), steady: Instant::now() };
+            let run = Run {
+                slot,
+                item: item.clone(),
+                work,
+                began,
+                stop: stop.clone(),
+                stopped_since: None,
+            };
             self.runs.insert(item.facts.key.clone(), run);
             self.spawn(move |app| {
                 let ending = surviving_a_panic(|| feed.work(app, &item, &stop));
@@ -352,7 +375,7 @@ impl Scheduler<'_> {
         }
         (self.report)(Event::Ended { task: &run.item.facts.task, ending });
         State::update(&self.app.dirs, |state| {
-            state.end(&run.item, run.work, run.at, ending, Timestamp::now());
+            state.end(&run.item, run.work, run.began.wall, ending, Timestamp::now());
             world::catch_up(&self.app, state)
         })
     }
@@ -361,9 +384,9 @@ impl Scheduler<'_> {
         if !self.runs.is_empty() {
             (self.report)(Event::Stopping(self.runs.len()));
         }
-        for run in self.runs.values() {
+        for run in self.runs.values_mut() {
             if signals > 1 || !self.slots[run.slot].feed.manner().finishes_runs {
-                run.stop.store(true, Ordering::Relaxed);
+                run.stop_since("agw was told to stop");
             }
         }
     }
@@ -387,11 +410,11 @@ mod tests {
 
     #[test]
     fn a_failure_across_a_sleep_is_not_the_items() {
-        let (item, at, began) = (Item::default(), Timestamp::now(), Instant::now());
-        let run = Run { slot: 0, item, work: Work::Review, at, began, stop: Arc::default() };
+        let (item, began, stop) = (Item::default(), Moment::now(), Arc::default());
+        let run = Run { slot: 0, item, work: Work::Review, began, stop, stopped_since: None };
         let failed = Ending::Failed("connection lost".into());
-        assert_eq!(run.judge(failed.clone(), at), failed);
-        let morning = at + Duration::from_hours(9);
+        assert_eq!(run.judge(failed.clone(), began.wall), failed);
+        let morning = began.wall + Duration::from_hours(9);
         assert_eq!(run.judge(failed, morning), Ending::Interrupted("the machine slept".into()));
     }
 }

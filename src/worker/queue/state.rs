@@ -36,7 +36,6 @@ pub struct State {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FeedState {
-    pub is_forge: bool,
     /// When its lists were last read.
     pub read_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]

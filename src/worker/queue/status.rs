@@ -1,16 +1,20 @@
 //! The queue as the owner sees it. It asks no forge and starts no process.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 use serde::Serialize;
 
 use super::clock::{self, is_within};
+use super::feed::lock_file;
 use super::plan::{Decision, Hold, plan};
 use super::{Item, Need, State, TroubleKind, world};
+use crate::common::lock::Lock;
 use crate::common::text;
 use crate::worker::App;
-use crate::worker::forge::Locator;
+use crate::worker::forge::{ForgeConfig, Locator};
+use crate::worker::ticket::TicketsConfig;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -80,9 +84,9 @@ impl Status {
     }
 
     pub fn of(app: &App, mut state: State, now: &ZonedDateTime) -> anyhow::Result<Self> {
-        let is_configured = |name: &str| app.config.forges.iter().any(|forge| forge.name() == name);
-        state.feeds.retain(|name, feed| !feed.is_forge || is_configured(name));
-        state.items.retain(|_, item| item.facts.topic.is_none() || is_configured(&item.feed));
+        let served = served_feeds(app, &state);
+        state.feeds.retain(|name, _| served.contains(name));
+        state.items.retain(|_, item| served.contains(&item.feed));
         let snapshot = world::snapshot(app)?;
         let planned = plan(&app.config.queue, &snapshot, &state, now);
         let mut rows: Vec<Row> = planned.iter().map(|(item, it)| Row::new(app, item, it)).collect();
@@ -158,6 +162,14 @@ impl Row {
             ..Self::default()
         }
     }
+}
+
+/// Those in the config file, and those that a worker with a file of its own is polling.
+fn served_feeds(app: &App, state: &State) -> BTreeSet<String> {
+    let forges = app.config.forges.iter().map(ForgeConfig::name);
+    let tickets = app.config.tickets.iter().map(TicketsConfig::feed_name);
+    let is_polled = |name: &&String| Lock::is_held(&lock_file(&app.dirs, name)).unwrap_or(false);
+    forges.chain(tickets).chain(state.feeds.keys().filter(is_polled).cloned()).collect()
 }
 
 /// What a run has left for the owner, if it left no draft.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use super::attempts::CAPS_LOOK_BACK;
@@ -12,7 +12,7 @@ use super::{Facts, Fingerprint, LastRun, Need, Row, RunState, Spending, Start, S
 use crate::worker::App;
 use crate::worker::drafts::{self, Draft};
 use crate::worker::run::ledger::{self, Entry};
-use crate::worker::run::{Ending, RunKind};
+use crate::worker::run::{Ending, RunKind, RunRequest};
 use crate::worker::task::{Holder, Task, TaskLock};
 
 /// What the ledger keeps with a run. From these a lost state file is rebuilt.
@@ -56,6 +56,16 @@ pub fn recall(app: &App) -> anyhow::Result<State> {
     let mut state = State::load(&app.dirs)?;
     catch_up(app, &mut state)?;
     Ok(state)
+}
+
+/// Lowers a run's budget to what is left of the day's. True if that was less.
+pub fn fit_into_daily_budget(app: &App, request: &mut RunRequest) -> anyhow::Result<bool> {
+    let Some(budget) = &mut request.budget else { return Ok(false) };
+    let left = app.config.queue.daily_budget_usd - recall(app)?.spent_today(&ZonedDateTime::now());
+    let left = (left.max(0.0) * 100.0).ceil() / 100.0;
+    let is_less = left < *budget;
+    *budget = budget.min(left);
+    Ok(is_less)
 }
 
 /// Takes in the runs that the state has not heard of: the owner's own, and those that a crash or

@@ -44,6 +44,7 @@ impl Pinner<'_> {
             remote,
             lock: self.lock,
             attended: self.spec.attended,
+            patience: &self.spec.patience,
         });
         let fetched = match &fetch {
             Some(fetch) => {

@@ -11,7 +11,7 @@ use crate::common::process::Process;
 use crate::common::store::{self, Corrupt};
 use crate::worker::App;
 use crate::worker::forge::Locator;
-use crate::worker::git::{Repo, worktree};
+use crate::worker::git::{Patience, Repo, worktree};
 
 /// What a task begins from.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,7 @@ pub struct TaskSpec {
     pub locator: Option<Locator>,
     /// The owner is at the terminal, so a fetch may ask for a passphrase.
     pub attended: bool,
+    pub patience: Patience,
 }
 
 impl TaskSpec {
@@ -55,6 +56,7 @@ impl TaskSpec {
             is_own: None,
             locator: None,
             attended: false,
+            patience: Patience::default(),
         }
     }
 

@@ -164,6 +164,10 @@ impl TicketsConfig {
         format!("{}/{}", self.project, plain_name(&self.statuses.ready)).to_lowercase()
     }
 
+    pub fn feed_name(&self) -> String {
+        format!("linear/{}", self.source())
+    }
+
     /// The rules that hold in either kind of file.
     pub(super) fn checked(self) -> Result<Self, String> {
         let ready = plain_name(&self.statuses.ready);

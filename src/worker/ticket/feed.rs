@@ -1,7 +1,7 @@
 //! One ticket source, as the scheduler sees it.
 
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -240,7 +240,12 @@ impl TicketFeed {
         })
     }
 
-    fn claim_and_work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending> {
+    fn claim_and_work(
+        &self,
+        app: &App,
+        item: &Item,
+        stop: &Arc<AtomicBool>,
+    ) -> anyhow::Result<Ending> {
         let (linear, site) = self.connect(app)?;
         let Facts { key, label, fingerprint, .. } = &item.facts;
         let id =
@@ -267,7 +272,7 @@ fn as_problem(trouble: Trouble) -> anyhow::Error {
 
 impl Feed for TicketFeed {
     fn name(&self) -> String {
-        format!("linear/{}", self.config.source())
+        self.config.feed_name()
     }
 
     fn read(&self, app: &App, state: &State, now: Timestamp) -> Reading {
@@ -287,33 +292,34 @@ impl Feed for TicketFeed {
                     items,
                     trouble: fault.map(partial),
                     was_reached: true,
-                    ..Reading::default()
                 }
             }
             Err(error) => Reading { trouble: Some(self.trouble(&error)), ..Reading::default() },
         }
     }
 
-    fn work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending> {
+    fn work(&self, app: &App, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending> {
         let error = match self.claim_and_work(app, item, stop) {
             Ok(ending @ (Ending::Done { .. } | Ending::Failed(_))) => {
                 return self.read_again(app).map(|()| ending);
             }
             Ok(ending) => return Ok(ending),
+            Err(error) if stop.load(Ordering::Relaxed) => return Err(error),
             Err(error) => error,
         };
         // The next ticket would most likely fare alike, so none starts before the next poll.
-        let trouble = self.trouble(&error);
+        let mut trouble = self.trouble(&error);
         let is_claimed = Record::identifiers(&app.dirs).contains(&item.facts.label);
         let said = error::describe(&error).replace("\nhint: ", ". Next: ");
         let ending = match is_claimed || trouble.kind == TroubleKind::Passing {
             true => Ending::Postponed(text::one_line(&said, 600)),
-            false => Ending::Failed(text::one_line(&said, 600)),
+            false => Ending::NotStarted(text::one_line(&said, 600)),
         };
-        State::update(&app.dirs, |state| {
-            state.feeds.entry(self.name()).or_default().trouble = Some(trouble);
-            Ok(ending)
-        })
+        // A claimed one comes first at every poll, and would hold up the others for good.
+        if is_claimed && trouble.kind == TroubleKind::Lasting {
+            trouble.kind = TroubleKind::Partial;
+        }
+        State::note_trouble(&app.dirs, &self.name(), trouble).map(|()| ending)
     }
 
     fn tidy(&self, app: &App, _: &State) -> Vec<anyhow::Result<String>> {

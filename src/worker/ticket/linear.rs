@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use icu_normalizer::ComposingNormalizer;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -258,9 +259,10 @@ impl Linear {
     }
 }
 
-/// A status's name without its letter case and its odd spaces.
+/// A status's name without its letter case, its odd spaces and the way that its accents are encoded.
 pub fn plain_name(name: &str) -> String {
-    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    ComposingNormalizer::new_nfc().normalize(&name).into_owned()
 }
 
 pub fn is_identifier(text: &str) -> bool {

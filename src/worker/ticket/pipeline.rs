@@ -1,9 +1,11 @@
 //! One claimed ticket from end to end: task folder, pre-hooks, agent, post-hooks, report.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
+use jiff::Timestamp;
 
 use super::claim::{Claim, Loss, Verdict, WorkResult};
 use super::handover::Handover;
@@ -13,8 +15,9 @@ use super::log::{Level, Transcript};
 use super::report::{self, Failure, Stage};
 use super::{Approval, Hooks, TicketsConfig, hooks};
 use crate::common::{error, text};
-use crate::worker::git::Repo;
-use crate::worker::queue::{Ending, Fingerprint};
+use crate::worker::git::{Patience, Repo};
+use crate::worker::queue::clock::Moment;
+use crate::worker::queue::{self, Ending, Fingerprint};
 use crate::worker::run::{self, ContextFile, RunKind, RunRequest};
 use crate::worker::task::{self, Holder, Start, Task, TaskKind, TaskLock, TaskName, TaskSpec};
 use crate::worker::{App, drafts};
@@ -27,7 +30,7 @@ pub struct Pipeline<'a> {
     /// What the scheduler is to count as dealt with.
     pub fingerprint: &'a Fingerprint,
     /// Set when the worker is to end at once.
-    pub stop: &'a AtomicBool,
+    pub stop: &'a Arc<AtomicBool>,
 }
 
 /// A ticket's task, held by this worker.
@@ -45,7 +48,7 @@ enum Halt {
     Lost(Loss),
     /// It says nothing about the ticket, so it uses up no retry.
     NoAgent(Ending),
-    /// Linear or the remote cannot be asked. The next poll takes the ticket up again.
+    /// Linear, the remote or the state cannot be read. The next poll takes the ticket up again.
     Unreachable(anyhow::Error),
 }
 
@@ -72,8 +75,13 @@ impl Pipeline<'_> {
 
         let mut last_failure = None;
         while claim.record.result.is_none() {
+            let began = Moment::now();
             match self.attempt(&claim, &mut bench, last_failure.take(), transcript) {
                 Ok(result) => claim.record.result = Some(result),
+                Err(Halt::Failed(failure)) if began.has_slept_since(Timestamp::now()) => {
+                    (self.say)(Level::Warn, "The machine slept, so that attempt does not count");
+                    last_failure = Some(failure);
+                }
                 Err(Halt::Failed(failure)) => {
                     claim.record.failures += 1;
                     let (count, most) = (claim.record.failures, self.config.retries + 1);
@@ -103,6 +111,7 @@ impl Pipeline<'_> {
             start: Start::RemoteBranch(branch.clone()),
             branch: Some(branch),
             target: self.target()?,
+            patience: Patience::until(self.stop),
             ..TaskSpec::new(name, &self.repo.root)
         };
         drafts::before_set_up(self.app, &spec.name);
@@ -182,12 +191,17 @@ impl Pipeline<'_> {
             .map_err(|error| halt(Stage::PreHook, error, transcript))?;
         transcript.take_tail();
 
-        let request = self.request(hooks, last_failure);
+        let mut request = self.request(hooks, last_failure);
+        let is_days_last =
+            queue::fit_into_daily_budget(self.app, &mut request).map_err(Halt::Unreachable)?;
         let mut tell = |event: &run::Event| match event {
             run::Event::Notice(_) => transcript.say(&event.to_string()),
             _ => transcript.output(&event.to_string()),
         };
         let worked = match run::run(self.app, task, lock, &request, &stop, &mut tell) {
+            Ok(outcome) if is_days_last && outcome.ending == run::Ending::OverBudget => {
+                return Err(Halt::NoAgent(Ending::out_of_daily_budget()));
+            }
             Ok(outcome) => self.judge(claim, task, &request, outcome.ending)?,
             Err(error) => Err(error),
         };

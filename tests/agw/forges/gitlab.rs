@@ -132,7 +132,8 @@ fn topic_field(world: &World, at: usize, name: &str) -> Option<Value> {
         }
         "sourceBranch" => json!(topic.source_branch),
         "targetBranch" => json!(topic.target_branch),
-        "conflicts" => json!(topic.has_conflict),
+        "conflicts" => json!(topic.has_conflict && !topic.is_unchecked),
+        "mergeStatusEnum" if topic.is_unchecked => json!("UNCHECKED"),
         "mergeStatusEnum" => {
             json!(if topic.has_conflict { "CANNOT_BE_MERGED" } else { "CAN_BE_MERGED" })
         }

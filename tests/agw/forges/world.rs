@@ -56,6 +56,8 @@ pub struct FakeTopic {
     pub merge_base: String,
     pub target_head: String,
     pub has_conflict: bool,
+    /// GitLab has not looked for a conflict since the target moved.
+    pub is_unchecked: bool,
     pub awaited: Vec<String>,
     pub reviews: Vec<FakeReview>,
     pub threads: Vec<FakeThread>,
@@ -175,6 +177,7 @@ impl World {
             merge_base: "b".repeat(40),
             target_head: "b".repeat(40),
             has_conflict: false,
+            is_unchecked: false,
             awaited: Vec::new(),
             reviews: Vec::new(),
             threads: Vec::new(),

@@ -88,6 +88,21 @@ fn a_rate_limit_is_obeyed_across_polls() {
 }
 
 #[test]
+fn a_rate_limit_that_a_run_meets_holds_the_other_runs() {
+    let office = Office::gitlab();
+    office.configure("parallel = 1");
+    ["a", "b"].iter().for_each(|branch| _ = office.request("alice", branch));
+    let (limit, mut logins) = (office.forge.rate_limit(900), 0);
+    office.forge.route(move |_, call| {
+        logins += usize::from(call.operation() == "Login");
+        (logins == 2).then(|| limit.clone())
+    });
+    office.polls_quietly();
+    office.polls_quietly();
+    assert!(office.queue_line("mr-demo-2").ends_with("cannot be read)"));
+}
+
+#[test]
 fn a_forge_that_hangs_or_is_offline_holds_up_no_other() {
     let office = Office::gitlab();
     let hanging = StandIn::start(ForgeKind::Github);

@@ -1,9 +1,9 @@
 //! What wakes an agent and what does not, from the forge to the run.
 
-use agw::worker::forge::Verdict;
+use agw::worker::forge::{ForgeKind, Verdict};
 
 use super::office::{DRAFTS_A_NOTE, Office, PROJECT};
-use crate::forges::{JobState, OWNER};
+use crate::forges::{JobState, OWNER, Reply};
 
 const FIRST: &str = "mr-demo-1";
 
@@ -172,6 +172,52 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         assert_eq!(office.poll(), [FIRST]);
         assert!(office.stand_in_prompt().contains("conflicts with its target"));
         office.polls_quietly();
+    }
+}
+
+#[test]
+fn a_review_bots_check_is_no_part_of_the_pipeline() {
+    let office = Office::new(ForgeKind::Github);
+    let at = office.request(OWNER, "mine");
+    let jobs = [("test", JobState::Failed), ("CodeRabbit", JobState::Running)];
+    office.forge.world().set_jobs(at, &jobs);
+    office.polls_quietly();
+    assert!(office.queue_line(FIRST).starts_with("Mend the pipeline (held: CodeRabbit is still"));
+    office.configure("bot_wait = '0s'");
+    assert_eq!(office.poll(), [FIRST]);
+}
+
+#[test]
+fn gitlab_is_made_to_look_for_a_conflict() {
+    let office = Office::gitlab();
+    let at = office.request(OWNER, "mine");
+    office.forge.world().edit(at, |topic| (topic.has_conflict, topic.is_unchecked) = (true, true));
+    office.forge.route(move |world, call| {
+        (call.segments()[..] == ["api", "v4", "projects", PROJECT, "merge_requests", "1"]).then(
+            || {
+                world.topics[at].is_unchecked = false;
+                Reply::text(200, "{}")
+            },
+        )
+    });
+    office.polls_quietly();
+    assert_eq!(office.poll(), [FIRST]);
+}
+
+#[test]
+fn within_one_second_the_later_comment_has_the_last_word() {
+    for office in Office::both() {
+        let at = office.request(OWNER, "mine");
+        let say = |author: &str| {
+            let mut world = office.forge.world();
+            let (id, second) = (world.comment(at, author, "A word."), world.topics[at].created_at);
+            world.thread(at, id).notes[0].at = second;
+        };
+        say("alice");
+        say(OWNER);
+        office.polls_quietly();
+        say("alice");
+        assert_eq!(office.poll(), [FIRST]);
     }
 }
 

@@ -4,7 +4,7 @@ use agw::worker::forge::TopicState;
 use rustix::process::Signal;
 
 use super::office::Office;
-use crate::forges::TOKEN;
+use crate::forges::{OWNER, TOKEN};
 use crate::support::{read, wait_until, write, write_script};
 
 const FIRST: &str = "mr-demo-1";
@@ -34,9 +34,46 @@ fn watch_polls_while_runs_go_on_and_stops_cleanly() {
     wait_until("the merged one makes room", || watch.said().contains("mr-demo-3: done"));
 
     watch.signal(Signal::TERM);
-    watch.wait().ok().says("mr-demo-2: put off: it was interrupted").says("Stopped");
+    watch.wait().ok().says("mr-demo-2: cut short: agw was told to stop").says("Stopped");
     assert_eq!(read(office.task("mr-demo-2").join("_scratch/STATE.md")), "mr-demo-2\n");
     assert_eq!(office.queue_line("mr-demo-2"), "Review (a review run is due)");
+}
+
+#[test]
+fn a_fix_ends_when_the_owner_has_answered_its_thread() {
+    let office = Office::gitlab();
+    office.configure("interval = '100ms'");
+    office.use_stand_in("sleep 600");
+    let at = office.request(OWNER, "mine");
+    let thread = office.forge.world().comment_on(at, "alice", "mine.txt", 1, "Why?");
+    let watch = office.start(&["watch"]);
+    wait_until("the agent runs", || office.stand_in_runs().len() == 1);
+    office.forge.world().reply(at, thread, OWNER, "Because.");
+    wait_until("it is ended", || watch.said().contains("cut short: no thread waits any more"));
+}
+
+#[test]
+fn a_fetch_that_hangs_holds_up_neither_the_poll_nor_a_signal() {
+    let office = Office::gitlab();
+    let branches = ["a", "b"];
+    branches.iter().for_each(|branch| _ = office.request("alice", branch));
+    assert_eq!(office.poll().len(), 2);
+    branches.iter().for_each(|branch| _ = office.repo.rebase(branch));
+    let git = office.sh(&office.home, "command -v git");
+    let hang = r#"case " $* " in *" fetch "*) echo >>~/fetches; exec sleep 600; esac"#;
+    write_script(office.bin.join("git"), &format!("#!/bin/sh\n{hang}\nexec {git} \"$@\"\n"));
+    office.config(&(office.forge.config("FORGE_TOKEN") + "timeout = '3s'\n"));
+    let fetches = || read(office.home.join("fetches")).len();
+    office.agw(&["poll", "--dry-run"]).ok().says("a review run is due");
+    assert_eq!(fetches(), 1);
+
+    let watch = office.start(&["watch"]);
+    wait_until("a run fetches", || fetches() == 3);
+    watch.signal(Signal::TERM);
+    watch.wait().ok().says("put off: agw was told to stop");
+    std::fs::remove_file(office.bin.join("git")).unwrap();
+    office.polls_quietly();
+    assert!(office.queue_line(FIRST).contains("nothing new"));
 }
 
 #[test]

@@ -143,11 +143,55 @@ fn a_ticket_takes_the_eleven_calls_that_the_manual_says() {
 }
 
 #[test]
-fn a_status_is_found_in_any_letter_case_and_with_pasted_spaces() {
+fn a_status_is_found_in_any_letter_case_and_with_pasted_spaces_and_accents() {
     let board = Board::new(&["First"]);
     board.configure("statuses = { ready = 'TODO ', in_progress = 'in\u{a0}progress' }");
     board.agw(&["poll"]).ok();
-    assert_eq!(board.statuses(), ["Todo", "In Progress"]);
+    board.linear.change(1, |issue| issue.statuses.push("Todo"));
+    board.configure("statuses.in_progress = 'PRU\u{308}FUNG'");
+    board.agw(&["poll"]).ok();
+    assert_eq!(board.statuses(), ["Todo", "In Progress", "Todo", "Pr\u{fc}fung"]);
+}
+
+#[test]
+fn retries_end_with_the_daily_budget_and_the_ticket_is_ready_again() {
+    let board = Board::new(&["First"]);
+    board.configure("approval = 'auto'\nretries = 3\n[queue]\ndaily_budget_usd = 0.5");
+    board.use_stand_in(r#"echo "$ARGS" | grep -o 'budget-usd=[0-9.]*' >>~/budgets; exit 1"#);
+    board.agw(&["poll"]).ok().says("the daily budget ran out");
+    board.agw(&["poll"]).ok().says("daily budget ($0.50) is spent");
+    assert_eq!(read(board.home.join("budgets")), "budget-usd=0.5\nbudget-usd=0.25\n");
+    assert_eq!(board.statuses(), ["Todo", "In Progress", "Todo"]);
+    assert_eq!(board.linear.count("Comment"), 0);
+}
+
+#[test]
+fn a_ticket_that_cannot_be_set_up_uses_no_cap() {
+    let board = Board::new(&["First"]);
+    let cap = "[queue]\nruns_per_day.ticket = 1";
+    board.configure(&format!("target = 'nonesuch'\n{cap}"));
+    board.agw(&["poll"]).exits(1).says("could not start");
+    board.configure(cap);
+    board.agw(&["resume"]).ok();
+    board.agw(&["poll"]).ok();
+    assert_eq!(board.stand_in_runs(), [TASK]);
+}
+
+#[test]
+fn a_claimed_ticket_that_cannot_go_on_holds_up_no_other() {
+    let board = Board::new(&["First", "Second"]);
+    board.configure("");
+    board.use_stand_in(super::board::LINGERS);
+    let poll = board.start(&["poll"]);
+    board.wait_for_agent(&poll);
+    poll.signal(rustix::process::Signal::KILL);
+    poll.wait();
+    crate::support::wait_until("the agent is gone", || board.queue_row(TASK)["run"] != "running");
+    board.agw(&["setup", TASK]).ok();
+    board.git(board.task(TASK), &["switch", "-q", "--detach"]);
+    board.use_stand_in(ADDS_A_FILE);
+    board.agw(&["poll"]).says("is not on its branch");
+    assert_eq!(board.stand_in_runs(), [TASK, "wi-demo-ENG-2"]);
 }
 
 #[test]

@@ -212,3 +212,15 @@ fn a_claim_that_linear_refused_is_not_taken_up_over_a_colleague() {
         assert!(board.stand_in_runs().is_empty());
     }
 }
+
+#[test]
+fn status_shows_a_workers_tickets_only_while_it_polls() {
+    let board = Board::new(&["Blocked", "Blocker"]);
+    board.linear.change(1, |issue| issue.blocked_by = vec![2]);
+    board.linear.change(2, |issue| issue.statuses.push("Backlog"));
+    let worker = board.start_worker("");
+    board.wait_for(&worker, || board.agw(&["status"]).stdout.contains("blocked by ENG-2"));
+    worker.signal(Signal::TERM);
+    worker.wait().ok();
+    board.agw(&["status"]).ok().says("0 items, not polled yet");
+}

@@ -80,7 +80,7 @@ fn the_key_reaches_no_agent_and_only_a_hook_that_names_it() {
 fn hooks_for_a_plain_checkout_work_twice_over_and_leave_the_clone_alone() {
     let board = Board::new(&["First"]);
     board.use_stand_in(&format!("{ADDS_A_FILE}; [ -e ~/once ] || {{ touch ~/once; exit 1; }}"));
-    let pre = "  pre: ['git checkout main', 'git pull origin main', 'git checkout -b {branch}']";
+    let pre = "  pre: ['git checkout main', 'git pull origin main', 'git checkout -q -b {branch}']";
     board.work_through(&format!(
         "{SAMPLE_HOOKS}    - git checkout main\n{pre}\nexecutor:\n  retries: 1"
     ));

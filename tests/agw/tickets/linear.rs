@@ -11,11 +11,12 @@ use crate::forges::graphql::{connection, execute, failure};
 
 pub const KEY: &str = "linear-key-of-the-owner";
 pub const PROJECT: &str = "project-1";
-const STATUSES: [(&str, &str); 6] = [
+const STATUSES: [(&str, &str); 7] = [
     ("Backlog", "backlog"),
     ("Todo", "unstarted"),
     ("In Progress", "started"),
     ("In Review", "started"),
+    ("Pr\u{fc}fung", "started"),
     ("Done", "completed"),
     ("Canceled", "canceled"),
 ];

@@ -81,7 +81,8 @@ fn outcome(app: &App, task: &str, ending: &Ending) -> String {
             }
         }
         Ending::Needless(_) => "no longer needs a run".into(),
-        Ending::Postponed(cause) | Ending::Interrupted(cause) => format!("put off: {cause}"),
+        Ending::Postponed(cause) => format!("put off: {cause}"),
+        Ending::Interrupted(cause) => format!("cut short: {cause}"),
         Ending::Failed(cause) => cause.clone(),
         Ending::NotStarted(cause) => format!("could not start: {cause}"),
         Ending::Stopped => "stopped".into(),

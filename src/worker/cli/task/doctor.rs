@@ -15,7 +15,7 @@ use crate::common::{store, text};
 use crate::worker::App;
 use crate::worker::config::Config;
 use crate::worker::forge::{ForgeConfig, ForgeError};
-use crate::worker::git::{Fetch, Repo, clones};
+use crate::worker::git::{Fetch, Patience, Repo, clones};
 use crate::worker::harness::{self, Guard};
 use crate::worker::source::Source;
 use crate::worker::ticket::TicketFeed;
@@ -152,8 +152,8 @@ fn clone(folder: &Path) -> anyhow::Result<String> {
         identity.context("git does not know who you are").hint("set user.name and user.email")?;
         let Some(remote) = repo.choose_remote(None)? else { return Ok("no remote".into()) };
         let lock = repo.lock()?;
-        let fetch = Fetch { repo: &repo, remote: &remote, lock: &lock, attended: false };
-        fetch.try_out(Duration::from_secs(20))?;
+        let patience = &Patience::at_most(Duration::from_secs(20));
+        Fetch { repo: &repo, remote: &remote, lock: &lock, attended: false, patience }.try_out()?;
         Ok(format!("{remote} answers without a prompt"))
     };
     let name = folder.display();

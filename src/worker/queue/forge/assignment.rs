@@ -66,8 +66,7 @@ impl Assignment {
         let files = context::files(&self.source, &view, is_background && kind == RunKind::Fix);
         let hide = |text: String| self.source.client.hide_token_in(&text);
         let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
-        let has_threads = has(|cause| matches!(cause, Cause::Note(_)))
-            || (!is_background && !view.waiting().is_empty());
+        let has_threads = has(Cause::is_note) || (!is_background && !view.waiting().is_empty());
         let goals = [
             (Goal::Conflict, has(|cause| *cause == Cause::Conflict)),
             (Goal::Pipeline, has(Cause::is_job)),

@@ -3,7 +3,7 @@
 use crate::common::lock::Lock;
 use crate::worker::forge::{Remote, Request};
 use crate::worker::git::patch::{Patch, Range};
-use crate::worker::git::{Fetch, Repo};
+use crate::worker::git::{Fetch, Patience, Repo};
 use crate::worker::task::Record;
 
 const HEAD: &str = "refs/agw/poll/head";
@@ -15,6 +15,7 @@ pub struct Commits<'a> {
     remote: &'a Remote,
     head: &'a str,
     lock: Lock,
+    patience: &'a Patience,
 }
 
 impl<'a> Commits<'a> {
@@ -22,9 +23,11 @@ impl<'a> Commits<'a> {
         remote: &'a Remote,
         head_ref: String,
         request: &'a Request,
+        patience: &'a Patience,
     ) -> anyhow::Result<Self> {
         let repo = Repo::open(&remote.clone)?;
-        let commits = Self { lock: repo.lock()?, repo, remote, head: &request.head };
+        let lock = repo.lock_within(patience.limit)?;
+        let commits = Self { repo, remote, head: &request.head, lock, patience };
         let target = format!("refs/heads/{}", request.target_branch);
         commits.bring(&[(head_ref, HEAD.into()), (target, BASE.into())])?;
         commits.ensure(&request.head)?;
@@ -81,8 +84,8 @@ impl<'a> Commits<'a> {
     }
 
     fn bring(&self, refs: &[(String, String)]) -> anyhow::Result<()> {
-        let Self { repo, lock, remote, .. } = self;
-        Fetch { repo, remote: &remote.name, lock, attended: false }.refs(refs, &[])
+        let Self { repo, lock, remote, patience, .. } = self;
+        Fetch { repo, remote: &remote.name, lock, attended: false, patience }.refs(refs, &[])
     }
 }
 

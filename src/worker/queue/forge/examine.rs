@@ -1,5 +1,10 @@
 //! Fetches one topic, and works out its facts.
 
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
 use jiff::Timestamp;
 
 use super::assess::assess;
@@ -7,20 +12,33 @@ use super::compare::Commits;
 use super::places::Places;
 use crate::worker::App;
 use crate::worker::forge::{ForgeError, ForgeKind, Locator, Topic};
-use crate::worker::git::Repo;
+use crate::worker::git::{Patience, Repo};
 use crate::worker::queue::{Cause, Facts, Item, Listed};
 use crate::worker::source::Source;
 
 pub struct Examiner<'a> {
-    pub app: &'a App,
-    pub source: &'a Source,
-    pub places: &'a Places,
-    pub now: Timestamp,
+    app: &'a App,
+    source: &'a Source,
+    places: &'a Places,
+    now: Timestamp,
     /// A run is about to start, so commits are compared even if a poll has done that.
-    pub is_thorough: bool,
+    is_thorough: bool,
+    patience: Patience,
+    /// One comparison has used up the patience, so no other is tried.
+    is_git_stuck: Cell<bool>,
 }
 
-impl Examiner<'_> {
+impl<'a> Examiner<'a> {
+    /// It waits for git no longer than for the forge. What stays open is settled before the run.
+    pub fn new(app: &'a App, source: &'a Source, places: &'a Places, now: Timestamp) -> Self {
+        let (patience, is_git_stuck) = (Patience::at_most(source.config.timeout), Cell::new(false));
+        Self { app, source, places, now, is_thorough: false, patience, is_git_stuck }
+    }
+
+    pub fn before_a_run(self, stop: &Arc<AtomicBool>) -> Self {
+        Self { is_thorough: true, patience: Patience::until(stop), ..self }
+    }
+
     pub fn examine(
         &self,
         locator: &Locator,
@@ -28,6 +46,9 @@ impl Examiner<'_> {
         known: Option<&Item>,
     ) -> Result<(Topic, Facts), ForgeError> {
         let mut topic = self.source.fetch(locator)?;
+        if let Some(request) = &mut topic.request {
+            request.pipeline.set_aside(|check| self.app.config.queue.is_review_bot(check));
+        }
         let before = known.map(|item| &item.facts);
         let head = topic.request.as_ref().map(|request| &request.head);
         let at_this_head =
@@ -108,8 +129,11 @@ impl Examiner<'_> {
         facts: &Facts,
         ask: impl FnOnce(&Commits) -> T,
     ) -> Option<T> {
-        let (remote, head_ref) =
-            (self.places.remote_for(facts)?, self.source.config.head_ref(topic.locator.number));
-        Commits::fetch(&remote, head_ref, topic.request.as_ref()?).ok().map(|commits| ask(&commits))
+        let remote = self.places.remote_for(facts).filter(|_| !self.is_git_stuck.get())?;
+        let (head_ref, began) = (self.source.config.head_ref(topic.locator.number), Instant::now());
+        let commits = Commits::fetch(&remote, head_ref, topic.request.as_ref()?, &self.patience);
+        let answer = commits.ok().map(|commits| ask(&commits));
+        self.is_git_stuck.set(began.elapsed() >= self.patience.limit);
+        answer
     }
 }

@@ -1,28 +1,29 @@
 //! One background run on a request or an issue.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 
 use super::assignment::Assignment;
 use super::examine::Examiner;
 use super::places::Places;
+use super::sync;
 use crate::common::error;
 use crate::worker::App;
-use crate::worker::forge::ForgeConfig;
-use crate::worker::queue::{Cause, Ending, Item, State, Work};
+use crate::worker::forge::{ForgeConfig, ForgeError};
+use crate::worker::git::Patience;
+use crate::worker::queue::{self, Cause, Ending, Item, State, Work};
 use crate::worker::run::{self, Goal, Outcome, RunKind};
 use crate::worker::source::Source;
 use crate::worker::task::{self, Holder, TaskLock, TaskName};
-
-const CENT: f64 = 0.01;
 
 pub fn work(
     app: &App,
     forge: &ForgeConfig,
     item: &Item,
-    stop: &AtomicBool,
+    stop: &Arc<AtomicBool>,
 ) -> anyhow::Result<Ending> {
     let name: TaskName = item.facts.task.parse().map_err(anyhow::Error::msg)?;
     let known = item.facts.topic.as_ref().context("it is no request or issue")?;
@@ -37,13 +38,12 @@ pub fn work(
     // The poll may be minutes old, and the run must start from what is true now.
     let places = Places::survey(app, forge, None);
     let fetched = Source::connect(forge).and_then(|source| {
-        let now = Timestamp::now();
-        let examiner = Examiner { app, source: &source, places: &places, now, is_thorough: true };
+        let examiner = Examiner::new(app, &source, &places, Timestamp::now()).before_a_run(stop);
         let (topic, facts) = examiner.examine(&known.locator, &known.listed, Some(item))?;
         Ok((source, topic, facts))
     });
     let (source, topic, facts) = match fetched {
-        Err(error) if error.stops_the_forge() => return Ok(Ending::Postponed(error.to_string())),
+        Err(error) if error.stops_the_forge() => return postpone(app, forge, error),
         fetched => fetched?,
     };
     let mut fresh = item.clone();
@@ -55,7 +55,8 @@ pub fn work(
         return Ok(Ending::Needless(Some(Box::new(facts))));
     };
 
-    let assignment = Assignment::new(source, topic, facts, remote)?;
+    let mut assignment = Assignment::new(source, topic, facts, remote)?;
+    assignment.spec.patience = Patience::until(stop);
     let mut request = assignment.request(app, kind_of(item.facts.work), true)?;
     if fresh.history.reviewed_head().is_none() {
         // Whoever asks again for the diff that the owner has seen wants all of it looked at.
@@ -76,15 +77,23 @@ pub fn work(
     if is_stopped() {
         return Ok(Ending::Stopped);
     }
-    let spent = State::load(&app.dirs)?.spent_today(&ZonedDateTime::now());
-    let left = (app.config.queue.daily_budget_usd - spent).max(CENT);
-    let is_days_last = left < app.config.run.budget;
-    request.budget = if is_days_last { Some(left) } else { request.budget };
+    let is_days_last = queue::fit_into_daily_budget(app, &mut request)?;
     let outcome = run::run(app, &task, &lock, &request, &is_stopped, &mut |_| {})?;
     if is_days_last && outcome.ending == run::Ending::OverBudget {
-        return Ok(Ending::Interrupted("the daily budget ran out".into()));
+        return Ok(Ending::out_of_daily_budget());
     }
     Ok(ending(outcome, assignment))
+}
+
+/// The other runs that are due must not go on asking a forge that has refused.
+fn postpone(app: &App, forge: &ForgeConfig, error: ForgeError) -> anyhow::Result<Ending> {
+    let ending = Ending::Postponed(error.to_string());
+    // A silence may be due to this one request's size.
+    let is_general = !matches!(error, ForgeError::NoAnswer(_));
+    if let Some(trouble) = sync::trouble(forge, &[(None, error)], false).filter(|_| is_general) {
+        State::note_trouble(&app.dirs, &forge.name(), trouble)?;
+    }
+    Ok(ending)
 }
 
 fn kind_of(work: Option<Work>) -> RunKind {

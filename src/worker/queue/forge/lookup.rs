@@ -67,13 +67,7 @@ pub fn look_up(app: &App, wanted: &Wanted) -> anyhow::Result<(Option<Assignment>
         .find(|it| is_it(&it.facts.key) || it.facts.locator().is_some_and(|it| is_it(&it.key())));
     let listed = known.and_then(|item| item.facts.topic.as_ref()).map(|topic| topic.listed.clone());
     let listed = listed.unwrap_or(Listed { is_absent: true, ..Listed::default() });
-    let examiner = Examiner {
-        app,
-        source: &source,
-        places: &places,
-        now: Timestamp::now(),
-        is_thorough: false,
-    };
+    let examiner = Examiner::new(app, &source, &places, Timestamp::now());
     let (topic, mut facts) = examiner.examine(&locator, &listed, known).map_err(explain)?;
     if let Some(name) =
         name.filter(|name| !places.has_task(&facts.task) && !places.has_task(name.as_str()))

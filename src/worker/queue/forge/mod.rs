@@ -12,6 +12,7 @@ mod places;
 mod sync;
 mod turn;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use assignment::Assignment;
@@ -31,7 +32,7 @@ impl Feed for ForgeConfig {
         sync::read(app, self, state, now)
     }
 
-    fn work(&self, app: &App, item: &Item, stop: &AtomicBool) -> anyhow::Result<Ending> {
+    fn work(&self, app: &App, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending> {
         launch::work(app, self, item, stop)
     }
 

@@ -31,7 +31,7 @@ struct Due<'a> {
 }
 
 pub fn read(app: &App, forge: &ForgeConfig, state: &State, now: Timestamp) -> Reading {
-    let mut reading = Reading { is_forge: true, ..Reading::default() };
+    let mut reading = Reading::default();
     let longest = LONGEST_WAIT.unsigned_abs() + Duration::from_mins(1);
     let earlier = state.feeds.get(&forge.name()).and_then(|feed| feed.trouble.clone());
     reading.trouble = earlier.filter(|it| it.retry_at.is_some_and(|at| lasts(at, longest, now)));
@@ -65,7 +65,7 @@ fn read_into(
     reading.was_reached = is_whole || !listing.entries.is_empty();
     let known = state.items_of(&source.config.name());
     let places = Places::survey(app, &source.config, None);
-    let examiner = Examiner { app, source, places: &places, now, is_thorough: false };
+    let examiner = Examiner::new(app, source, &places, now);
     let mut fresh: BTreeMap<String, Facts> = BTreeMap::new();
     let mut unanswered = 0;
     for Due { locator, listed, known } in due(app, listing.entries, &known, is_whole, now) {
@@ -185,7 +185,7 @@ fn is_over(facts: &Facts, places: &Places) -> bool {
         && !places.has_task(&facts.task)
 }
 
-fn trouble(forge: &ForgeConfig, problems: &[Problem], was_reached: bool) -> Option<Trouble> {
+pub fn trouble(forge: &ForgeConfig, problems: &[Problem], was_reached: bool) -> Option<Trouble> {
     let worst = problems.iter().find(|(topic, error)| topic.is_none() && error.stops_the_forge());
     let (topic, error) = worst.or(problems.first())?;
     let (kind, remedy) = match error {

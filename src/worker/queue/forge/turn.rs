@@ -26,6 +26,13 @@ pub struct Waiting<'a> {
     pub has_joined: bool,
 }
 
+/// A note's place in time. GitHub and Gitea count whole seconds, and within one the id decides.
+type Turn = (Timestamp, Option<u64>);
+
+fn turn_of(note: &Note) -> Turn {
+    (note.created_at, note.id.parse().ok())
+}
+
 impl<'a> Viewpoint<'a> {
     pub fn is_own_request(&self) -> bool {
         self.topic.request.is_some() && self.topic.author.is(self.me)
@@ -60,16 +67,16 @@ impl<'a> Viewpoint<'a> {
         verdicts.reduce(|last, next| if next == Verdict::Commented { last } else { next })
     }
 
-    fn last_word(&self, threads: impl Iterator<Item = &'a Thread>) -> Option<Timestamp> {
+    fn last_word(&self, threads: impl Iterator<Item = &'a Thread>) -> Option<Turn> {
         let notes = threads.flat_map(|thread| &thread.notes);
-        notes.filter(|note| note.author.is(self.me)).map(|note| note.created_at).max()
+        notes.filter(|note| note.author.is(self.me)).map(turn_of).max()
     }
 
     fn names_me(&self, note: &Note) -> bool {
         self.mentions.contains(&note.id) || mentions(&note.body, self.me)
     }
 
-    fn wait_in(&self, thread: &'a Thread, spoke_at: Option<Timestamp>) -> Option<Waiting<'a>> {
+    fn wait_in(&self, thread: &'a Thread, spoke_at: Option<Turn>) -> Option<Waiting<'a>> {
         let my_last = thread.notes.iter().rposition(|note| note.author.is(self.me));
         let later = thread.notes.iter().skip(my_last.map_or(0, |at| at + 1));
         // A bot's note on a line is a finding. Elsewhere it is a report, and nobody answers those.
@@ -83,7 +90,7 @@ impl<'a> Viewpoint<'a> {
         let waits = match thread.kind {
             ThreadKind::Discussion => self.is_own_request() || my_last.is_some() || is_named,
             // The general conversation has no replies: any later word of the owner's answers.
-            _ if spoke_at >= Some(last.created_at) => false,
+            _ if spoke_at >= Some(turn_of(last)) => false,
             _ if is_named => true,
             ThreadKind::Summary(Verdict::Approved) => false,
             _ => self.is_own_request() && !self.has_approved_since(last),

@@ -27,7 +27,7 @@ pub fn read(source: &Source, project: &str, commit: &str) -> Result<Pipeline, Fo
         }
         statuses => statuses?,
     };
-    let (mut running, mut failed, mut any_passed) = (Vec::new(), Vec::new(), false);
+    let (mut running, mut failed, mut passed) = (Vec::new(), Vec::new(), Vec::new());
     for status in statuses {
         match &*status.status {
             "pending" => running.push(status.context),
@@ -40,12 +40,12 @@ pub fn read(source: &Source, project: &str, commit: &str) -> Result<Pipeline, Fo
                 url: source.config.link(&status.target_url),
                 summary: status.description,
             }),
-            "success" | "warning" => any_passed = true,
+            "success" | "warning" => passed.push(status.context),
             _ => {}
         }
     }
     find_job_ids(source, project, &mut failed)?;
-    Ok(Pipeline::of_checks(running, failed, any_passed))
+    Ok(Pipeline::of_checks(running, failed, passed))
 }
 
 /// A status links to its Actions job by page, and the log goes by id. Only a repository's owner

@@ -56,7 +56,7 @@ pub fn of_commit(source: &Source, project: &str, commit: Commit) -> Result<Pipel
     let latest: BTreeMap<_, _> = (checks.into_iter())
         .map(|check| ((check.name.clone(), check.check_suite.to_string()), check))
         .collect();
-    let (mut running, mut failed, mut any_passed) = (Vec::new(), Vec::new(), false);
+    let (mut running, mut failed, mut passed) = (Vec::new(), Vec::new(), Vec::new());
     for check in latest.into_values() {
         match check.conclusion.as_deref().unwrap_or(&check.status) {
             "QUEUED" | "IN_PROGRESS" | "PENDING" | "REQUESTED" => running.push(check.name),
@@ -69,9 +69,9 @@ pub fn of_commit(source: &Source, project: &str, commit: Commit) -> Result<Pipel
                 url: check.details_url,
                 summary: check.title.unwrap_or_default(),
             }),
-            "SUCCESS" => any_passed = true,
+            "SUCCESS" => passed.push(check.name),
             _ => {}
         }
     }
-    Ok(Pipeline::of_checks(running, failed, any_passed))
+    Ok(Pipeline::of_checks(running, failed, passed))
 }

@@ -9,7 +9,7 @@ use super::{User, part, rest_id};
 use crate::worker::forge::graphql::Page;
 use crate::worker::forge::{
     Account, Anchor, DiffRefs, ForgeError, Locator, Note, Repo, Request, Review, Side, Thread,
-    ThreadKind, Topic, TopicKind, TopicState,
+    ThreadKind, Topic, TopicKind, TopicState, segment,
 };
 use crate::worker::source::Source;
 
@@ -113,7 +113,7 @@ pub fn fetch(source: &Source, locator: &Locator) -> Result<Topic, ForgeError> {
     if locator.kind == TopicKind::Request && raw.request.is_none() {
         return Err(ForgeError::BadAnswer("a part of the merge request is missing".into()));
     }
-    Ok(Topic {
+    let topic = Topic {
         locator: source.locator(project.full_path, locator.kind, locator.number),
         node_id: raw.id,
         url: raw.web_url,
@@ -129,7 +129,20 @@ pub fn fetch(source: &Source, locator: &Locator) -> Result<Topic, ForgeError> {
         updated_at: raw.updated_at,
         threads: threads.collect::<Result<_, _>>()?,
         request: raw.request.map(|raw| request(source, raw)).transpose()?,
-    })
+    };
+    have_conflicts_checked(source, &topic);
+    Ok(topic)
+}
+
+/// Once the target has moved, GitLab looks for a conflict only when the request's page or its REST
+/// form is read. A later poll finds the result.
+fn have_conflicts_checked(source: &Source, topic: &Topic) {
+    let is_unchecked = topic.request.as_ref().is_some_and(|it| it.has_conflict.is_none());
+    if is_unchecked && topic.state == TopicState::Open && topic.author.is(&source.me) {
+        let Locator { project, number, .. } = &topic.locator;
+        let path = format!("/projects/{}/merge_requests/{number}", segment(project));
+        drop(source.client.get::<Value>(&path));
+    }
 }
 
 fn request(source: &Source, raw: RawRequest) -> Result<Request, ForgeError> {

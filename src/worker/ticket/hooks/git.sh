@@ -6,7 +6,12 @@ in_worktree() {
     [ "$("$AGW_GIT" rev-parse --show-toplevel 2>/dev/null)" = "$AGW_WORKTREE" ]
 }
 
-case "$*" in
+words=
+for word do
+    case $word in -q | --quiet) ;; *) words="$words $word" ;; esac
+done
+
+case ${words# } in
 "commit --amend"* | "commit --allow-empty "*) ;;
 commit | "commit "*)
     if in_worktree && [ -z "$("$AGW_GIT" status --porcelain --untracked-files=normal)" ] &&
@@ -18,6 +23,7 @@ commit | "commit "*)
 "checkout -"[bB]" $AGW_BRANCH" | "checkout -"[bB]" $AGW_BRANCH "* | \
     "switch -"[cC]" $AGW_BRANCH" | "switch -"[cC]" $AGW_BRANCH "* | \
     "checkout $AGW_TARGET" | "switch $AGW_TARGET" | \
+    "switch --create $AGW_BRANCH" | "switch --create $AGW_BRANCH "* | \
     pull | "pull --ff-only" | "pull --rebase" | "pull origin $AGW_TARGET")
     if [ -n "$AGW_STAYS_ON_BRANCH" ] && in_worktree &&
         [ "$("$AGW_GIT" branch --show-current)" = "$AGW_BRANCH" ]; then
