@@ -140,7 +140,10 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         let jobs = |jobs: &[(&str, JobState)]| office.forge.world().set_jobs(at, jobs);
         // Signing gives a commit another id too.
         let push = "git commit -q --amend -m Signed; git push -q origin HEAD:mine";
-        let push_the_fix = || office.sh(office.task(FIRST), push);
+        let push_the_fix = || {
+            office.sh(office.task(FIRST), push);
+            office.agw(&["drafts", FIRST]).ok().says("the remote has every commit");
+        };
         jobs(&[("test", JobState::Failed), ("build", JobState::Running)]);
         office.polls_quietly();
         assert_eq!(office.queue_row(FIRST)["action"], "Wait for the pipeline");
@@ -150,7 +153,7 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         assert_eq!(office.poll(), [FIRST]);
         assert_eq!(office.context(FIRST, "job-1.log"), "assertion failed\n");
         assert!(!office.context(FIRST, "pipeline.md").contains("lint"));
-        assert!(office.queue_row(FIRST)["next"].as_str().unwrap().contains("is not pushed"));
+        assert!(office.queue_row(FIRST)["next"].as_str().unwrap().contains("push the commits"));
         jobs(&[("test", JobState::Failed)]);
         office.polls_quietly();
 
