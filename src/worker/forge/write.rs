@@ -40,23 +40,17 @@ impl fmt::Display for WriteError {
 
 impl std::error::Error for WriteError {}
 
-#[derive(Debug)]
-pub struct Written {
-    pub status: u16,
-    /// Null if the answer was not JSON.
-    pub body: Value,
-}
-
+/// Returns the answer, or null if that was not JSON.
 pub fn send(
     client: &Client,
     method: Method,
     path: &str,
     body: &Value,
-) -> Result<Written, WriteError> {
+) -> Result<Value, WriteError> {
     let Client { endpoint, transport } = on_a_new_connection(client);
     let url = format!("{}{path}", endpoint.rest);
     let reply = transport.accept(transport.exchange(method, &url, Some(body))?)?;
-    Ok(Written { status: reply.status, body: transport.parse(&reply.body).unwrap_or_default() })
+    Ok(transport.parse(&reply.body).unwrap_or_default())
 }
 
 /// With `T = serde_json::Value`, an answer that holds only errors is still an [`Answer`].

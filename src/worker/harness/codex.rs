@@ -292,7 +292,6 @@ impl Login {
 struct Stream {
     canary: PathBuf,
     session: Option<String>,
-    message: String,
     is_complete: bool,
     failure: Option<String>,
     last_complaint: String,
@@ -337,8 +336,7 @@ impl Reader for Stream {
                 return Ok(changes.map(|change| call("apply_patch", &change["path"])).collect());
             }
             ("item.completed", "agent_message") => {
-                self.message = word(&item["text"]);
-                return Ok(vec![Event::Text(self.message.clone())]);
+                return Ok(vec![Event::Text(word(&item["text"]))]);
             }
             _ => {}
         }
@@ -366,6 +364,6 @@ impl Reader for Stream {
             }
             _ => Ending::Failed { cause },
         };
-        Report { ending, session: self.session, cost: None, message: self.message, summary: None }
+        Report { ending, session: self.session, cost: None, summary: None }
     }
 }

@@ -170,8 +170,6 @@ pub struct Report {
     pub session: Option<String>,
     /// In USD, of this turn alone.
     pub cost: Option<f64>,
-    /// The agent's last words.
-    pub message: String,
     /// Set by a compaction that worked.
     pub summary: Option<String>,
 }

@@ -163,9 +163,7 @@ fn take(desk: &Desk, step: &Step, notices: &mut Vec<String>) -> Result<Value, Wr
     let refused = |cause: String| WriteError::NotDone(ForgeError::Refused(cause));
     let client = || desk.source().map(|it| &it.client).map_err(|error| refused(error.to_string()));
     match step {
-        Step::Rest { method, path, body } => {
-            Ok(write::send(client()?, method.clone(), path, body)?.body)
-        }
+        Step::Rest { method, path, body } => write::send(client()?, method.clone(), path, body),
         Step::Mutation { document, name, variables } => {
             let operation = Operation::new(document, name);
             let answer = write::mutate::<Value>(client()?, &operation, variables.clone())?;

@@ -73,8 +73,6 @@ pub struct Outcome {
     /// In USD. None if the harness does not say.
     pub cost: Option<f64>,
     pub duration: Duration,
-    /// The agent's last words, as it wrote them.
-    pub message: String,
     pub session: Option<String>,
     pub denials: Vec<Denial>,
     /// The names of the drafts that this run wrote or changed.
@@ -91,7 +89,6 @@ impl Outcome {
             ending,
             cost: None,
             duration: Duration::ZERO,
-            message: String::new(),
             session: None,
             denials: Vec::new(),
             drafts: Vec::new(),

@@ -54,7 +54,6 @@ impl Runner<'_> {
         progress.tell(Event::Notice(self.brief.headline(self.request)));
         let report = self.turns(&mut progress)?;
         Ok(Outcome {
-            message: report.message,
             session: report.session,
             denials: progress.denials,
             ..Outcome::new(report.ending)

@@ -79,14 +79,12 @@ pub struct Team {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Project {
     pub id: String,
-    pub name: String,
     #[serde(deserialize_with = "nodes")]
     pub teams: Vec<Team>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Comment {
-    pub body: String,
     pub url: String,
 }
 

@@ -12,7 +12,7 @@ mod pipeline;
 mod report;
 mod yaml;
 
-pub use config::{Approval, Hooks, HooksConfig, Statuses, TicketsConfig, key_variables};
+pub use config::{Approval, Hooks, HooksConfig, TicketsConfig, key_variables};
 pub use feed::TicketFeed;
 pub use link::Link;
 pub use yaml::WorkerFile;

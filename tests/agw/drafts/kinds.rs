@@ -86,7 +86,8 @@ fn the_stand_ins_refuse_a_wrong_position() {
         };
         let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
         let call = agent.post(format!("{}/api/{path}", scene.forge.url));
-        let answer = call.header("authorization", format!("Bearer {TOKEN}")).send_json(body);
+        let call = call.header("authorization", format!("Bearer {TOKEN}"));
+        let answer = call.content_type("application/json").send(body.to_string());
         assert!(matches!(answer, Err(ureq::Error::StatusCode(code)) if code == status));
     }
 }

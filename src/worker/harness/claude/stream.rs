@@ -75,7 +75,6 @@ impl Reader for Stream {
     fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report {
         Report {
             ending: self.ending(status),
-            message: word(&self.result["result"]).to_owned(),
             session: self.session,
             cost: self.cost,
             summary: self.summary,
