@@ -183,7 +183,7 @@ fn after_a_run(item: &Item) -> Option<String> {
     })
 }
 
-fn line(text: &str) -> String {
+pub(super) fn line(text: &str) -> String {
     text::one_line(text, 400)
 }
 

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::attempts::CAPS_LOOK_BACK;
 use super::clock::is_within;
 use super::plan::{Hold, Snapshot};
+use super::status::line;
 use super::{Facts, Fingerprint, LastRun, Need, Row, RunState, Spending, Start, State, Work};
 use crate::worker::App;
 use crate::worker::drafts::{self, Draft};
 use crate::worker::run::ledger::{self, Entry};
 use crate::worker::run::{Ending, RunKind, RunRequest};
 use crate::worker::task::{Holder, Task, TaskLock};
+use crate::worker::ticket::Link;
 
 /// What the ledger keeps with a run. From these a lost state file is rebuilt.
 #[derive(Serialize, Deserialize)]
@@ -113,7 +115,7 @@ pub fn add_tasks(app: &App, snapshot: &Snapshot, rows: &mut Vec<Row>) {
         if !listed.contains(&task) && (next.is_some() || is_running) {
             let (run, reason) = match is_running {
                 true => (RunState::Running, Hold::Running.to_string()),
-                false => (RunState::Idle, "not in a queue".into()),
+                false => (RunState::Idle, Hold::NothingToDo.to_string()),
             };
             let (need, action) = match next {
                 Some(_) => (Need::Ticket, "Decide on its drafts".into()),
@@ -121,7 +123,12 @@ pub fn add_tasks(app: &App, snapshot: &Snapshot, rows: &mut Vec<Row>) {
             };
             let at = rows.partition_point(|row| row.need <= need);
             let (id, task) = (task.clone(), task.clone());
-            rows.insert(at, Row { id, task, need, action, run, reason, ..Row::default() });
+            let mut row = Row { id, task, need, action, run, reason, ..Row::default() };
+            if let Ok(Some(ticket)) = Task::open(app, &name).and_then(|task| Link::load(&task)) {
+                (row.id, row.label) = (ticket.key(), ticket.identifier);
+                (row.title, row.url) = (line(&ticket.title), line(&ticket.url));
+            }
+            rows.insert(at, row);
         }
         waiting.insert(task, (count, next));
     }

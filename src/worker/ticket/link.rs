@@ -59,6 +59,11 @@ impl Link {
         store::write_json(&task.state.join(FILE), VERSION, self)
     }
 
+    /// The id of its row in the queue.
+    pub fn key(&self) -> String {
+        format!("linear/{}/{}", self.source, self.id)
+    }
+
     /// None if the ticket came from another file's source, or from one since removed.
     pub fn config<'a>(&self, app: &'a App) -> Option<&'a TicketsConfig> {
         app.config.tickets.iter().find(|config| config.source() == self.source)

@@ -13,6 +13,7 @@ const TAIL_LINES: usize = 50;
 const LONGEST_TAIL_LINE: usize = 1000;
 /// A shorter value, such as `true`, would mask ordinary words.
 const SHORTEST_SECRET: usize = 8;
+const LARGEST_SETTINGS: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -86,17 +87,33 @@ impl Log {
 impl<'a> Transcript<'a> {
     /// Besides Linear's key, it hides the value of each variable that is named like a secret.
     pub fn new(tell: &'a mut dyn FnMut(&str), key: Option<Token>) -> Self {
-        let mut secrets = Vec::new();
+        let (secrets, tail) = (Vec::new(), VecDeque::new());
+        let mut this = Self { tell, key, secrets, tail, is_in_private_key: false };
         for (name, value) in std::env::vars_os() {
-            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            let probe = format!("{name}=x7Qm2Lp9Zr4T");
-            if !value.starts_with('/') && mask::mask(&probe) != probe {
-                secrets.push(value.into_owned());
-            }
+            this.hide_if_secret(&name.to_string_lossy(), &value.to_string_lossy());
         }
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { tell, key, secrets, tail: VecDeque::new(), is_in_private_key: false }
+        this
+    }
+
+    /// Does the same for the `NAME=value` lines of a file such as `.env`.
+    pub fn hide_secrets_of(&mut self, file: &Path) {
+        let is_small = file.metadata().is_ok_and(|file| file.len() <= LARGEST_SETTINGS);
+        let bytes = is_small.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+        for line in text::without_bom(&String::from_utf8_lossy(&bytes)).lines() {
+            let Some((name, value)) = line.split_once('=') else { continue };
+            let word = shlex::Shlex::new(value).next();
+            self.hide_if_secret(name.trim(), word.as_deref().unwrap_or(value).trim());
+        }
+    }
+
+    fn hide_if_secret(&mut self, name: &str, value: &str) {
+        let probe = format!("{name}=x7Qm2Lp9Zr4T");
+        if value.len() >= SHORTEST_SECRET && !value.starts_with('/') && mask::mask(&probe) != probe
+        {
+            // One secret may hold another, so the longest goes first.
+            let at = self.secrets.partition_point(|secret| secret.len() > value.len());
+            self.secrets.insert(at, value.to_owned());
+        }
     }
 
     /// The worker's own word on the ticket, which is no part of the output.

@@ -103,6 +103,19 @@ fn a_rate_limit_that_a_run_meets_holds_the_other_runs() {
 }
 
 #[test]
+fn a_fix_waits_for_a_log_that_a_rate_limit_withholds() {
+    let office = Office::gitlab();
+    let at = office.request(OWNER, "mine");
+    office.forge.world().set_jobs(at, &[("test", JobState::Failed)]);
+    let is_log = |call: &crate::forges::Call| call.segments().contains(&"trace".into());
+    office.forge.fail(1, is_log, office.forge.rate_limit(900));
+    office.poll_exiting(0).1.says("put off: rate limited");
+    office.edit_state(|state| state.feeds.clear());
+    assert_eq!(office.poll(), [FIRST]);
+    assert_eq!(office.context(FIRST, "job-1.log"), "log of test\n");
+}
+
+#[test]
 fn a_forge_that_hangs_or_is_offline_holds_up_no_other() {
     let office = Office::gitlab();
     let hanging = StandIn::start(ForgeKind::Github);

@@ -27,7 +27,8 @@ fn by_default_only_the_claim_leaves_before_a_yes() {
     let (board, gitea, project) = with_gitea("hooks.post = ['echo {id} >>~/hooked']");
     let remote = || board.git(&board.clone, &["ls-remote", "origin"]);
     let before = remote();
-    board.agw(&["poll"]).ok().says("5 drafts");
+    board.agw(&["poll"]).ok().says("5 drafts").says("Decide on its drafts  Add a file");
+    assert_eq!(board.queue_row(TASK)["id"], "linear/project-1/todo/issue-1");
     board.agw(&["poll"]).ok();
     assert_eq!(board.statuses(), ["Todo", "In Progress"]);
     assert_eq!((remote(), board.linear.count("Comment")), (before, 0));

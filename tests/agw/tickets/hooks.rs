@@ -128,3 +128,15 @@ fn the_work_starts_from_the_branch_that_the_hooks_name_and_never_lands_on_it() {
     assert!(board.linear.issue(2).comments[0].1.contains("a pre-hook left the branch"));
     assert_eq!(board.git(&board.origin, &["rev-parse", "develop"]), develop);
 }
+
+#[test]
+fn the_secrets_of_an_included_file_stay_out_of_the_report() {
+    let board = with_included_files();
+    board.linear.add("First");
+    let settings =
+        "export DB_PASSWORD='correct horse'\r\nAPI_TOKEN=staple-battery # mine\nMODE=development";
+    write(board.clone.join(".env"), settings);
+    board.use_stand_in("echo 'In development, correct horse and staple-battery failed.'");
+    board.work_through("");
+    assert!(board.comment().contains("In development, [masked] and [masked] failed."));
+}

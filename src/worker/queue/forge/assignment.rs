@@ -63,7 +63,7 @@ impl Assignment {
         let (config, topic, me) = (&app.config.queue, &self.topic, &self.source.me);
         let view = Viewpoint { config, topic, me, mentions: &mentions };
         // Unless the owner asked for this run, a stranger's words do not reach an agent that can edit.
-        let files = context::files(&self.source, &view, is_background && kind == RunKind::Fix);
+        let files = context::files(&self.source, &view, is_background && kind == RunKind::Fix)?;
         let hide = |text: String| self.source.client.hide_token_in(&text);
         let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
         let has_threads = has(Cause::is_note) || (!is_background && !view.waiting().is_empty());

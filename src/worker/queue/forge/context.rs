@@ -5,24 +5,31 @@ use std::fmt::Write;
 use super::turn::Viewpoint;
 use crate::common::{mask, text};
 use crate::worker::forge::{
-    Job, Note, PipelineState, Request, Side, Thread, ThreadKind, Topic, Verdict,
+    ForgeError, Job, Note, PipelineState, Request, Side, Thread, ThreadKind, Topic, Verdict,
 };
 use crate::worker::source::Source;
 
 const LOG_LINES: usize = 300;
 const MOST_LOGS: usize = 10;
 
-/// File names and their text. Outsiders' words are left out where `hides_outsiders` says so.
-pub fn files(source: &Source, view: &Viewpoint, hides_outsiders: bool) -> Vec<(String, String)> {
+/// Names and their text.
+type Files = Vec<(String, String)>;
+
+/// Outsiders' words are left out where `hides_outsiders` says so.
+pub fn files(
+    source: &Source,
+    view: &Viewpoint,
+    hides_outsiders: bool,
+) -> Result<Files, ForgeError> {
     let topic = view.topic;
     let mut files = vec![
         ("description.md".to_owned(), description(topic, view.me)),
         ("threads.md".to_owned(), threads(view, hides_outsiders)),
     ];
     if let Some(request) = topic.request.as_ref().filter(|it| !it.pipeline.failed.is_empty()) {
-        files.extend(pipeline(source, topic, request));
+        files.extend(pipeline(source, topic, request)?);
     }
-    files
+    Ok(files)
 }
 
 fn line(text: &str) -> String {
@@ -98,7 +105,7 @@ fn about(thread: &Thread) -> String {
     format!("{place}. {status}")
 }
 
-fn pipeline(source: &Source, topic: &Topic, request: &Request) -> Vec<(String, String)> {
+fn pipeline(source: &Source, topic: &Topic, request: &Request) -> Result<Files, ForgeError> {
     let target = source.branch_pipeline(&topic.locator.project, &request.target_branch).ok();
     let on_target = |job: &Job| match &target {
         Some(target) if target.failed.iter().any(|other| other.name == job.name) => "fails too",
@@ -119,6 +126,8 @@ fn pipeline(source: &Source, topic: &Topic, request: &Request) -> Vec<(String, S
                 files.push((name.clone(), log_tail(&log)));
                 name
             }
+            // The log will be there later, and a run without it would be the only one.
+            Some(Some(Err(error @ ForgeError::RateLimited { .. }))) => return Err(error),
             Some(Some(Err(error))) => format!("could not be read ({error})"),
             Some(None) => "the forge has none for agw to read".into(),
             None => format!("only the first {MOST_LOGS} are fetched"),
@@ -126,7 +135,7 @@ fn pipeline(source: &Source, topic: &Topic, request: &Request) -> Vec<(String, S
         let _ = write!(page, "- Log: {log}\n{}", quoted(&mask::mask(&job.summary)));
     }
     files.push(("pipeline.md".into(), page));
-    files
+    Ok(files)
 }
 
 /// The last lines as a terminal would have left them, without colours or secrets.

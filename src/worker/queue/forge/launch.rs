@@ -57,7 +57,15 @@ pub fn work(
 
     let mut assignment = Assignment::new(source, topic, facts, remote)?;
     assignment.spec.patience = Patience::until(stop);
-    let mut request = assignment.request(app, kind_of(item.facts.work), true)?;
+    let mut request = match assignment.request(app, kind_of(item.facts.work), true) {
+        Ok(request) => request,
+        Err(error) => match error.downcast_ref() {
+            Some(limit @ ForgeError::RateLimited { .. }) => {
+                return postpone(app, forge, limit.clone());
+            }
+            _ => return Err(error),
+        },
+    };
     if fresh.history.reviewed_head().is_none() {
         // Whoever asks again for the diff that the owner has seen wants all of it looked at.
         let by_the_owner = fresh.facts.topic.as_ref().and_then(|it| it.reviewed_head.clone());

@@ -94,7 +94,9 @@ impl Runner<'_> {
     /// they could run its code, so they come `again` only by a standing permission.
     pub fn prepare(&self, again: bool, transcript: &mut Transcript) -> anyhow::Result<()> {
         let marker = self.task.state.join(PREPARED);
-        for name in include::copy(&self.task.clone, &self.task.folder)? {
+        let (clone, included) = (&self.task.clone, include::listed(&self.task.clone)?);
+        included.iter().for_each(|name| transcript.hide_secrets_of(&clone.join(name)));
+        for name in include::copy(included, clone, &self.task.folder)? {
             transcript.say(&format!("Copied {} from the clone", name.display()));
         }
         if again || !marker.exists() {
