@@ -78,12 +78,13 @@ pub fn run(
     flight::land(app, &task.name)?;
     work::collect(task, request, &before, &mut outcome)?;
     let mut written = written?;
+    // Drafts are offered by number, and the post-hooks check what the push would send.
+    hooks::after_run(app, task, request, &mut outcome)?;
     if let Some(push) = work::draft_push(task, request, &outcome)? {
         written.insert(0, push);
     }
     drafts::notify::ready(app, task, &written);
-    outcome.drafts = written.into_iter().map(|draft| draft.file).collect();
-    hooks::after_run(app, task, request, &mut outcome)?;
+    outcome.drafts.extend(written.into_iter().map(|draft| draft.file));
     Ok(outcome)
 }
 
