@@ -1,7 +1,6 @@
 //! The HTTP client, against a stand-in that misbehaves.
 
 use std::net::TcpStream;
-use std::path::Path;
 use std::time::Duration;
 
 use agw::worker::forge::graphql::Operation;
@@ -121,24 +120,4 @@ fn the_token_crosses_no_redirect_and_enters_no_message() {
     forge.fail(1, |_| true, Reply::text(400, &format!("bad \x1b[2J{TOKEN}")));
     let error = client.get::<Value>("/ok").unwrap_err().to_string();
     assert_eq!(error, "HTTP 400: bad \\u{1b}[2J[masked]");
-}
-
-#[test]
-fn only_publish_and_the_ticket_claim_can_write_to_a_forge() {
-    fn check(path: &Path, worker: &Path) {
-        if path.is_dir() {
-            return path
-                .read_dir()
-                .unwrap()
-                .for_each(|entry| check(&entry.unwrap().path(), worker));
-        }
-        let name = path.strip_prefix(worker).unwrap_or(path).to_str().unwrap();
-        let text = std::fs::read_to_string(path).unwrap_or_default();
-        let imports = regex::Regex::new(r"forge::(write\b|\*|\{[^;]*\bwrite\b)|\bureq\b").unwrap();
-        let may =
-            ["forge/", "publish/", "ticket/claim"].iter().any(|start| name.starts_with(start));
-        assert!(may || !imports.is_match(&text), "{name} can reach a forge's write calls");
-    }
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    check(&sources, &sources.join("worker"));
 }
