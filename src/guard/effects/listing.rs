@@ -74,6 +74,16 @@ impl Tracer<'_> {
         } else {
             known.rsplit_once('/').map_or("", |(above, _)| above)
         };
+        if self
+            .real_folders(&format!("{folder}/"))?
+            .iter()
+            .any(|real| self.place.real_home.starts_with(real))
+        {
+            return Err(refusal(
+                "it acts on names from the whole home folder",
+                "Name a narrower folder.",
+            ));
+        }
         let entries = self.view.below(Path::new(folder), |entry| entry.name() != ".git")?;
         let may_match = entries
             .into_iter()
