@@ -272,6 +272,12 @@ impl Tracer<'_> {
                     "Write the words out.",
                 ));
             }
+            if hides_range(&template, &chosen) {
+                return Err(refusal(
+                    "only zsh takes quotes or a variable in `{a..b}`",
+                    "Write the range out, or use `seq`.",
+                ));
+            }
             let fields: Vec<Field> = fields.into_iter().flatten().collect();
             self.view
                 .budget
@@ -403,6 +409,13 @@ impl Field {
         self.text.push_str(text);
         self.exists |= quoted || !text.is_empty();
     }
+}
+
+fn hides_range(template: &str, chosen: &[&(String, bool)]) -> bool {
+    let groups = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let mut with_slots =
+        groups.filter(|group| !group.contains(',') && group.contains(|c| slot_index(c).is_some()));
+    with_slots.any(|group| split(group, chosen).iter().any(|field| field.text.contains("..")))
 }
 
 fn split(template: &str, chosen: &[&(String, bool)]) -> Vec<Field> {

@@ -48,7 +48,12 @@ impl Parser<'_> {
     fn bare_variable(&mut self, name: String) -> Parsed<Piece> {
         let glued = match name.as_str() {
             "$" => self.rest().starts_with(['(', '{', '\'']),
-            "#" => name_length(self.rest()) > 0,
+            "#" => {
+                name_length(self.rest()) > 0
+                    || self
+                        .rest()
+                        .starts_with(|c: char| c.is_ascii_digit() || "${*@?#-!".contains(c))
+            }
             _ => name_length(&name) == 0 && self.rest().starts_with(|c: char| c.is_ascii_digit()),
         };
         if glued || self.sees("[") {

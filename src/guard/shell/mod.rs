@@ -192,6 +192,8 @@ mod tests {
             "echo ${(e)x}",
             "echo ${x:=1}",
             "echo $x[1]",
+            "echo $#${x}",
+            "echo a\\ \\\nb",
             "ls *(e:a:)",
             "echo $((a[1]))",
             "echo $((n = 1))",

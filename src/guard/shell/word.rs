@@ -61,7 +61,9 @@ impl Parser<'_> {
             self.quoted_parts(word, true)?;
             self.expect("\"")?;
         } else if self.eat("\\") {
-            if matches!(self.peek(), None | Some('\n')) {
+            // After an escaped blank, a continued line would seem to start a new word.
+            if matches!(self.peek(), None | Some('\n')) || self.sees(" \\\n") || self.sees("\t\\\n")
+            {
                 return self.fail("a line break in the middle of a word");
             }
             push_text(word, self.take_char(), true);
