@@ -415,7 +415,10 @@ fn hides_range(template: &str, chosen: &[&(String, bool)]) -> bool {
     let groups = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     let mut with_slots =
         groups.filter(|group| !group.contains(',') && group.contains(|c| slot_index(c).is_some()));
-    with_slots.any(|group| split(group, chosen).iter().any(|field| field.text.contains("..")))
+    let known = |group| {
+        split(group, chosen).iter().map(|field| field.text.replace(ANY, "")).collect::<String>()
+    };
+    with_slots.any(|group| known(group).contains(".."))
 }
 
 fn split(template: &str, chosen: &[&(String, bool)]) -> Vec<Field> {

@@ -12,6 +12,8 @@ pub struct Parser<'a> {
     pub dialect: Dialect,
     pub pending: Vec<PendingHeredoc>,
     pub in_substitution: bool,
+    /// Whether the outermost substitution that is open has had a heredoc.
+    pub after_heredoc: bool,
     depth: usize,
     parts: usize,
 }
@@ -30,7 +32,16 @@ pub fn name_length(text: &str) -> usize {
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str, dialect: Dialect) -> Self {
         let pending = Vec::new();
-        Self { text, at: 0, dialect, pending, in_substitution: false, depth: 0, parts: 0 }
+        Self {
+            text,
+            at: 0,
+            dialect,
+            pending,
+            in_substitution: false,
+            after_heredoc: false,
+            depth: 0,
+            parts: 0,
+        }
     }
 
     pub fn rest(&self) -> &'a str {

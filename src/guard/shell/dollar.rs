@@ -189,6 +189,7 @@ impl Parser<'_> {
             return self.fail("a heredoc that crosses the edge of a substitution");
         }
         (self.pending, self.in_substitution) = (outer_heredocs, was_inside);
+        self.after_heredoc &= was_inside;
         Ok(script)
     }
 }

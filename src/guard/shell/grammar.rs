@@ -26,6 +26,10 @@ impl Parser<'_> {
                 return Ok(script);
             }
             let mut list = self.list()?;
+            // bash 5.2 loses that `;`, and joins the two commands into one.
+            if self.after_heredoc && self.sees(";") {
+                return self.fail("a `;` after a heredoc inside a substitution");
+            }
             list.background = self.eat("&");
             let goes_on = list.background || self.sees("\n") || (!self.sees(";;") && self.eat(";"));
             script.push(list);

@@ -193,6 +193,7 @@ mod tests {
             "echo ${x:=1}",
             "echo $x[1]",
             "echo $#${x}",
+            "echo $(cat <<E\nE\na; b)",
             "echo a\\ \\\nb",
             "ls *(e:a:)",
             "echo $((a[1]))",

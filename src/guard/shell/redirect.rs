@@ -61,6 +61,7 @@ impl Parser<'_> {
     }
 
     fn heredoc(&mut self) -> Parsed<Redirect> {
+        self.after_heredoc = self.in_substitution;
         let strips_tabs = self.eat("-");
         self.skip_blanks();
         let start = self.at;

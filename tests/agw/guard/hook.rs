@@ -80,7 +80,7 @@ fn input_past_each_limit_is_refused_by_name() {
         (doubling, "steps"),
         (format!("cat {}", "a/".repeat(3000)), "too long"),
         (query, "forge"),
-        ("find / -exec rm {} +".into(), "narrower folder"),
+        ("find / -type f -exec sed -i p {} +".into(), "narrower folder"),
     ] {
         fixture.judge("fix", &command).is("deny", why);
     }
