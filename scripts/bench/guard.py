@@ -26,7 +26,7 @@ CALLS = {
 }
 GROWING = {
     "Lines of a heredoc": (7000, "cat > _scratch/big <<E\n", "a line of text\n", "E"),
-    "Commands": (300, "", "git log -1 | head -1; ", "true"),
+    "Commands": (100, "", "git log -1 | head -1; ", "true"),
     "Paths": (1000, "cat", " src/a", ""),
 }
 
