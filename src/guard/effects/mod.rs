@@ -1,4 +1,4 @@
-//! What a call would read, write, run and send. Nothing here knows what a policy permits.
+//! What a call would read, write, run and send. Whether that is permitted is for `judge`.
 
 mod arguments;
 mod braces;
