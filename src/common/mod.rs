@@ -3,6 +3,7 @@
 pub mod confined;
 pub mod dirs;
 pub mod error;
+pub mod lines;
 pub mod lock;
 pub mod mask;
 pub mod process;

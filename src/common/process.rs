@@ -5,7 +5,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
@@ -20,6 +20,7 @@ use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
 use super::error::problem;
+use super::lines::{Lines, PIECE, Piece};
 
 /// What `git rev-parse --local-env-vars` lists. Inside a git hook, these would point a child
 /// at the repository being committed.
@@ -70,7 +71,7 @@ pub enum Ended {
 }
 
 enum Message {
-    Line(Pipe, Vec<u8>),
+    Chunk(Pipe, Vec<u8>),
     Exit(io::Result<ExitStatus>),
 }
 
@@ -179,28 +180,34 @@ impl Process {
 
     /// Everything that the child printed, whatever its exit status.
     pub fn output(self) -> anyhow::Result<Output> {
-        let (name, limit) = (self.name(), self.limit.unwrap_or_default());
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let collect = |pipe: Pipe, line: &[u8]| match pipe {
-            Pipe::Stdout => stdout.extend_from_slice(line),
-            Pipe::Stderr => stderr.extend_from_slice(line),
-        };
-        match self.supervise(false, collect, || false)? {
-            Ended::Exited(status) => Ok(Output { status, stdout, stderr }),
-            Ended::Stopped => bail!("{name} was stopped"),
-            Ended::TimedOut => bail!("{name} did not finish within {} s", limit.as_secs()),
+        let mut stdout = Vec::new();
+        let (status, stderr) = self.run_to_end(|chunk| stdout.extend_from_slice(chunk))?;
+        Ok(Output { status, stdout, stderr })
+    }
+
+    /// Hands over the standard output of a child that must succeed, as it comes.
+    pub fn chunks(self, on_chunk: impl FnMut(&[u8])) -> anyhow::Result<()> {
+        let name = self.name();
+        let (status, stderr) = self.run_to_end(on_chunk)?;
+        match String::from_utf8_lossy(&stderr).trim() {
+            _ if status.success() => Ok(()),
+            "" => bail!("{name} failed ({status})"),
+            said => bail!("{name} failed: {said}"),
         }
+    }
+
+    /// As [`Self::chunks`], line by line.
+    pub fn lines(self, mut on_piece: impl FnMut(Piece)) -> anyhow::Result<()> {
+        let mut lines = Lines::default();
+        self.chunks(|chunk| lines.push(chunk, &mut on_piece))?;
+        lines.finish(on_piece);
+        Ok(())
     }
 
     /// The standard output of a child that must succeed.
     pub fn bytes(self) -> anyhow::Result<Vec<u8>> {
-        let name = self.name();
-        let output = self.output()?;
-        match String::from_utf8_lossy(&output.stderr).trim() {
-            _ if output.status.success() => Ok(output.stdout),
-            "" => bail!("{name} failed ({})", output.status),
-            said => bail!("{name} failed: {said}"),
-        }
+        let mut stdout = Vec::new();
+        self.chunks(|chunk| stdout.extend_from_slice(chunk)).map(|()| stdout)
     }
 
     /// As [`Self::bytes`], without the final line break.
@@ -222,15 +229,35 @@ impl Process {
 
     /// Hands over each line as it comes, until the child ends or `stop` says so.
     /// Nothing that the child started in its group outlives it.
+    ///
+    /// Of a line that is much longer than `longest_line`, only about that much of its end is kept.
     pub fn stream(
         self,
+        longest_line: usize,
         mut on_line: impl FnMut(Pipe, &str),
         stop: impl FnMut() -> bool,
     ) -> anyhow::Result<Ended> {
-        let as_text = |pipe: Pipe, line: &[u8]| {
-            on_line(pipe, String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']));
+        let mut join = |pipe: Pipe, line: &mut Vec<u8>, piece: Piece| {
+            if line.len() > 2 * longest_line {
+                line.drain(..line.len() - longest_line);
+            }
+            line.extend_from_slice(piece.bytes);
+            if piece.ends_line {
+                on_line(pipe, String::from_utf8_lossy(line).trim_end_matches('\r'));
+                line.clear();
+            }
         };
-        self.supervise(true, as_text, stop)
+        let mut pipes =
+            [Pipe::Stdout, Pipe::Stderr].map(|pipe| (pipe, Lines::default(), Vec::new()));
+        let on_chunk = |from: Pipe, chunk: &[u8]| {
+            let (pipe, lines, line) = &mut pipes[from as usize];
+            lines.push(chunk, |piece| join(*pipe, line, piece));
+        };
+        let ended = self.supervise(true, on_chunk, stop);
+        for (pipe, lines, mut line) in pipes {
+            lines.finish(|piece| join(pipe, &mut line, piece));
+        }
+        ended
     }
 
     /// Gives the child the terminal until it ends: an editor, or an interactive agent.
@@ -280,9 +307,24 @@ impl Process {
         }
     }
 
+    /// Returns the exit status, and the start of what the child wrote to standard error.
+    fn run_to_end(self, mut on_stdout: impl FnMut(&[u8])) -> anyhow::Result<(ExitStatus, Vec<u8>)> {
+        let (name, limit, mut stderr) = (self.name(), self.limit.unwrap_or_default(), Vec::new());
+        let collect = |pipe: Pipe, chunk: &[u8]| match pipe {
+            Pipe::Stdout => on_stdout(chunk),
+            Pipe::Stderr if stderr.len() < PIECE => stderr.extend_from_slice(chunk),
+            Pipe::Stderr => {}
+        };
+        match self.supervise(false, collect, || false)? {
+            Ended::Exited(status) => Ok((status, stderr)),
+            Ended::Stopped => bail!("{name} was stopped"),
+            Ended::TimedOut => bail!("{name} did not finish within {} s", limit.as_secs()),
+        }
+    }
+
     fn supervise(
         mut self,
-        by_line: bool,
+        ends_group: bool,
         mut on_output: impl FnMut(Pipe, &[u8]),
         mut stop: impl FnMut() -> bool,
     ) -> anyhow::Result<Ended> {
@@ -301,12 +343,12 @@ impl Process {
         let tether = self.tether.take().filter(|_| !attended).map(|held| Tether::to(pid, held));
         let _tether = tether.transpose().inspect_err(|_| send(Signal::KILL))?;
 
-        let (sender, messages) = mpsc::sync_channel(256);
+        let (sender, messages) = mpsc::sync_channel(16);
         if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input.take()) {
             thread::spawn(move || stdin.write_all(&input));
         }
-        forward(child.stdout.take(), Pipe::Stdout, by_line, sender.clone());
-        forward(child.stderr.take(), Pipe::Stderr, by_line, sender.clone());
+        forward(child.stdout.take(), Pipe::Stdout, sender.clone());
+        forward(child.stderr.take(), Pipe::Stderr, sender.clone());
         thread::spawn(move || sender.send(Message::Exit(child.wait())));
 
         let (mut awake, mut last_tick) = (Duration::ZERO, Instant::now());
@@ -314,10 +356,10 @@ impl Process {
         let mut exited: Option<(ExitStatus, Duration)> = None;
         loop {
             match messages.recv_timeout(TICK) {
-                Ok(Message::Line(pipe, line)) => on_output(pipe, &line),
+                Ok(Message::Chunk(pipe, chunk)) => on_output(pipe, &chunk),
                 Ok(Message::Exit(status)) => {
                     exited = Some((status?, awake));
-                    if !attended && (by_line || cut_short.is_some()) {
+                    if !attended && (ends_group || cut_short.is_some()) {
                         send(Signal::KILL);
                     }
                 }
@@ -363,29 +405,17 @@ fn own_session(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
 }
 
-fn forward(
-    source: Option<impl Read + Send + 'static>,
-    pipe: Pipe,
-    by_line: bool,
-    sender: SyncSender<Message>,
-) {
-    let Some(mut source) = source.map(|source| BufReader::with_capacity(1 << 16, source)) else {
-        return;
-    };
+fn forward(source: Option<impl Read + Send + 'static>, pipe: Pipe, sender: SyncSender<Message>) {
+    let Some(mut source) = source else { return };
     thread::spawn(move || {
+        let mut buffer = vec![0; PIECE];
         loop {
-            let mut piece = Vec::new();
-            let read = match by_line {
-                true => source.read_until(b'\n', &mut piece),
-                false => source.fill_buf().and_then(|ready| piece.write(ready)),
-            };
-            match read {
+            let chunk = match source.read(&mut buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Ok(0) | Err(_) => return,
-                Ok(count) if !by_line => source.consume(count),
-                Ok(_) => {}
-            }
-            if sender.send(Message::Line(pipe, piece)).is_err() {
+                Ok(count) => buffer[..count].to_vec(),
+            };
+            if sender.send(Message::Chunk(pipe, chunk)).is_err() {
                 return;
             }
         }
@@ -442,17 +472,28 @@ mod tests {
     }
 
     #[test]
+    fn only_the_end_of_an_endless_line_is_kept() {
+        let mut lines = Vec::new();
+        let child = sh("head -c 9000000 /dev/zero | tr -c . .; echo end; printf last");
+        child.stream(PIECE, |_, line| lines.push(line.to_owned()), || false).unwrap();
+        assert!((PIECE..5 * PIECE).contains(&lines[0].len()) && lines[0].ends_with("..end"));
+        assert_eq!(lines[1..], ["last"]);
+    }
+
+    #[test]
     fn a_limit_ends_the_child() {
-        let ended = sh("sleep 600").limit(TICK).stream(|_, _| {}, || false).unwrap();
+        let ended = sh("sleep 600").limit(TICK).stream(PIECE, |_, _| {}, || false).unwrap();
         assert_eq!(ended, Ended::TimedOut);
     }
 
     #[test]
     fn lines_arrive_while_the_child_runs() {
         let seen = std::cell::Cell::new(false);
-        let ended = sh("echo ready; sleep 600")
-            .tethered(None)
-            .stream(|_, line| seen.set(line == "ready"), || seen.get());
+        let ended = sh("echo ready; sleep 600").tethered(None).stream(
+            PIECE,
+            |_, line| seen.set(line == "ready"),
+            || seen.get(),
+        );
         assert_eq!(ended.unwrap(), Ended::Stopped);
     }
 }

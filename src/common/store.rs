@@ -3,12 +3,13 @@
 
 use std::fmt;
 use std::fs::{DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Hint, problem};
@@ -123,12 +124,38 @@ pub fn append_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow
 
 /// Every record of such a log. One that was cut short never counted as written, and is left out.
 pub fn read_json_lines<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow::Result<Vec<T>> {
-    let bytes = read(path)?.unwrap_or_default();
-    bytes
-        .split(|byte| *byte == b'\n')
-        .filter(|line| serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok())
-        .map(|line| parse(line, path, newest))
-        .collect()
+    let mut records = Vec::new();
+    each_json_line(path, 0..u64::MAX, newest, |record| records.push(record))?;
+    Ok(records)
+}
+
+/// As [`read_json_lines`] for a part of the file, one record at a time. Returns where to go on:
+/// a last line that is not whole may still be being written.
+pub fn each_json_line<T: DeserializeOwned>(
+    path: &Path,
+    bytes: Range<u64>,
+    newest: u32,
+    mut on_record: impl FnMut(T),
+) -> anyhow::Result<u64> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(bytes.start),
+        opened => opened.with_context(cannot_read)?,
+    };
+    file.seek(SeekFrom::Start(bytes.start)).with_context(cannot_read)?;
+    let mut lines = BufReader::new(file.take(bytes.end - bytes.start));
+    let (mut line, mut position) = (Vec::new(), bytes.start);
+    while lines.read_until(b'\n', &mut line).with_context(cannot_read)? > 0 {
+        match parse(&line, path, newest) {
+            Ok(record) => on_record(record),
+            Err(error) if serde_json::from_slice::<IgnoredAny>(&line).is_ok() => return Err(error),
+            Err(_) if !line.ends_with(b"\n") => break,
+            Err(_) => {}
+        }
+        position += line.len() as u64;
+        line.clear();
+    }
+    Ok(position)
 }
 
 pub fn json_line<T: Serialize>(version: u32, value: &T) -> anyhow::Result<Vec<u8>> {

@@ -38,6 +38,16 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `a, b`, or the first few and how many more there are.
+pub fn paths(paths: impl IntoIterator<Item = impl AsRef<std::path::Path>>) -> String {
+    let mut paths = paths.into_iter().map(|path| path.as_ref().display().to_string());
+    let first = paths.by_ref().take(12).collect::<Vec<_>>().join(", ");
+    match paths.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

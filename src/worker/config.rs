@@ -1,5 +1,6 @@
 //! `config.toml`. The file is optional, and so is every key in it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,7 @@ use toml::de::{DeString, DeTable, DeValue};
 use super::forge::{ForgeConfig, TokenSource};
 use super::queue::QueueConfig;
 use super::run::RunConfig;
+use super::task::RepoConfig;
 use super::ticket::{HooksConfig, TicketsConfig};
 use crate::common::dirs::Dirs;
 use crate::common::error::{Hint, problem};
@@ -31,6 +33,9 @@ pub struct Config {
     pub queue: QueueConfig,
     pub tickets: Vec<TicketsConfig>,
     pub hooks: HooksConfig,
+    /// By the clone's name.
+    #[serde(rename = "repo")]
+    pub repos: BTreeMap<String, RepoConfig>,
     /// False turns off the desktop notification that drafts are ready.
     pub notify: Option<bool>,
 }

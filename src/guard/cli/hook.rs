@@ -21,7 +21,7 @@ pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions
     let mut args = args.peekable();
     args.next_if(|first| first == "hook");
     let scope = Scope { policy: "review".into(), task: None, tmp: None };
-    let mut options = HookOptions { scope, harness: Harness::Claude, skill: Vec::new() };
+    let mut options = HookOptions { scope, harness: Harness::Claude, skill: Vec::new(), exit: 0 };
     while let Some(flag) = args.next() {
         let value = args
             .next()?
@@ -33,6 +33,7 @@ pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions
             ("--task", _) => options.scope.task = Some(value.into()),
             ("--tmp", _) => options.scope.tmp = Some(value.into()),
             ("--skill", _) => options.skill.push(value),
+            ("--exit", _) => options.exit = value.parse().ok()?,
             ("--harness", "claude") => options.harness = Harness::Claude,
             ("--harness", "codex") => options.harness = Harness::Codex,
             _ => return None,
@@ -41,7 +42,7 @@ pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions
     Some(options)
 }
 
-pub fn run(options: HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
+pub fn run(options: &HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
     if std::io::stdin().is_terminal() {
         return Err(problem(
             "the hook reads an event from a harness, not from a terminal",
@@ -52,7 +53,7 @@ pub fn run(options: HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
     let decided = event
         .as_ref()
         .map_err(|error| anyhow::anyhow!("{error:#}"))
-        .and_then(|event| decide(event, &options, dirs));
+        .and_then(|event| decide(event, options, dirs));
     let decision = decided.unwrap_or_else(|error| {
         let verdict =
             if Policy::seems_interactive(name, dirs) { Verdict::Ask } else { Verdict::Deny };
@@ -98,7 +99,7 @@ mod tests {
             "",
             "hook",
             "--policy fix --task a",
-            "hook --harness codex --tmp t --skill a --skill b",
+            "hook --harness codex --tmp t --skill a --skill b --exit 7",
         ] {
             let cli = Cli::parse_from(["agw-guard"].into_iter().chain(line.split_whitespace()));
             let options =

@@ -114,6 +114,9 @@ struct HookOptions {
     /// A skill that the agent may use
     #[arg(long, value_name = "NAME")]
     skill: Vec<String>,
+    /// Exit with this code once the call is judged, so that a wrapper can tell that it was
+    #[arg(long, value_name = "CODE", default_value_t = 0, hide = true)]
+    exit: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -153,7 +156,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     match command {
-        Command::Hook(options) => hook::run(options, &dirs)?,
+        Command::Hook(options) => return hook::run(&options, &dirs).map(|()| options.exit.into()),
         Command::Check { scope, command } => return check(&scope, &command, &dirs),
         Command::Selftest { policy, files } => return self_test([policy, files].concat(), &dirs),
         Command::Replay { scope, top, transcripts } => {

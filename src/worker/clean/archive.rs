@@ -14,11 +14,12 @@ use crate::common::confined::Confined;
 use crate::common::{store, text};
 use crate::worker::App;
 use crate::worker::drafts;
-use crate::worker::git::Repo;
 use crate::worker::git::patch::PLAIN;
+use crate::worker::git::{Fetch, Patience, Repo};
 use crate::worker::task::Task;
 
 const SUMMARY: &str = "archive.json";
+const REMOTE_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 const RESTORE: &str = r#"
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "${1:?usage: sh restore.sh NEW_FOLDER [CLONE]}"
@@ -27,6 +28,12 @@ clone=$(cd "${2:-$clone}" 2>/dev/null && pwd) || clone=
 git() { command git -c core.hooksPath=/dev/null "$@"; }
 if [ -n "$head" ]; then
     : "${clone:?the clone has moved; give its path after the folder}"
+    for commit in $needs; do
+        for source in "$commit" $sources; do
+            git -C "$clone" cat-file -e "$commit" 2>/dev/null ||
+                git -C "$clone" fetch -q --no-tags --refmap= -- "$remote" "$source" || :
+        done
+    done
     [ ! -f "$here/commits.bundle" ] || git -C "$clone" bundle unbundle "$here/commits.bundle" >/dev/null ||
         { echo "Fetch the default branch into $clone, then run this again." >&2; exit 1; }
     git -C "$clone" worktree add --quiet --detach "$folder" "$head"
@@ -44,7 +51,7 @@ pub struct Archive {
     pub files: usize,
     pub commits: usize,
     pub unsent_drafts: usize,
-    /// Large ignored files and folders.
+    /// Ignored files and folders that a build makes again.
     pub left_out: Vec<String>,
 }
 
@@ -119,17 +126,26 @@ impl Archive {
             self.add_files(task, checked_out.is_some())?;
         }
         let head = checked_out.or(task.tip().ok());
-        if let (Some(repo), Some(head)) = (&repo, &head) {
-            self.add_commits(task, repo, head)?;
-        }
+        let needs = match (&repo, &head) {
+            (Some(repo), Some(head)) => self.add_commits(task, repo, head)?,
+            _ => Vec::new(),
+        };
         // A submodule's commits, and those of a run whose git folder was beyond repair.
         self.add_folders("submodules.tar.gz", &task.git_dir, |name| name == "modules")?;
         self.add_folders("agent-git.tar.gz", &task.state, |name| name.starts_with("git-"))?;
+        let sources = task.head_ref.iter().cloned().chain([task.branch_ref(), "HEAD".into()]);
+        let variables = [
+            ("clone", task.clone.display().to_string()),
+            ("head", head.unwrap_or_default()),
+            ("remote", task.remote.clone().unwrap_or_default()),
+            ("needs", needs.join(" ")),
+            ("sources", sources.collect::<Vec<_>>().join(" ")),
+        ];
+        let variables = variables.map(|(name, value)| format!("{name}={}", quoted(value.as_ref())));
         let script = format!(
-            "#!/bin/sh\n# Restores {} (agw archive, version 1).\nset -eu\nclone={}\nhead={}{RESTORE}",
+            "#!/bin/sh\n# Restores {} (agw archive, version 1).\nset -eu\n{}{RESTORE}",
             task.name,
-            quoted(&task.clone),
-            head.unwrap_or_default(),
+            variables.join("\n"),
         );
         self.put("restore.sh", script.as_bytes())
     }
@@ -153,25 +169,35 @@ impl Archive {
         tarball::write(&self.folder.join("files.tar.gz"), &task.folder, &survey.kept)
     }
 
-    /// All that the default branch lacks: a squashed request's commits soon exist nowhere else.
-    fn add_commits(&mut self, task: &Task, repo: &Repo, head: &str) -> Result<()> {
+    /// All that the remote lacks. Returns the commits that a restore has to find in the clone, or
+    /// fetch.
+    fn add_commits(&mut self, task: &Task, repo: &Repo, head: &str) -> Result<Vec<String>> {
         repo.set_ref(&task.own_ref("checked-out"), head)?;
         let list = ["for-each-ref", "--format=%(refname)", &task.branch_ref()];
         let refs =
             repo.git().args(list).args(["checked-out", "rescued"].map(|it| task.own_ref(it)));
-        let default = repo.commit(&task.own_ref("default"))?.unwrap_or(task.merge_base.clone());
         let refs = refs.text()?;
-        let revisions = || refs.lines().chain(["--not", &default]);
-        self.commits =
-            repo.git().args(["rev-list", "--count"]).args(revisions()).text()?.parse()?;
-        if self.commits == 0 {
-            return Ok(());
+        let public = public_commits(task, repo)?.into_iter().map(|commit| format!("^{commit}\n"));
+        let revisions: String =
+            refs.lines().map(|name| format!("{name}\n")).chain(public).collect();
+        let listed = repo
+            .git()
+            .args(["rev-list", "--boundary", "--stdin"])
+            .input(revisions.clone())
+            .text()?;
+        let (needs, own): (Vec<&str>, Vec<&str>) =
+            listed.lines().partition(|it| it.starts_with('-'));
+        let needs = needs.iter().map(|it| &it[1..]).chain((!own.contains(&head)).then_some(head));
+        self.commits = own.len();
+        if self.commits > 0 {
+            let bundle = self.folder.join("commits.bundle");
+            let create = repo.git().args(["bundle", "create", "--quiet"]).arg(&bundle);
+            create.arg("--stdin").input(revisions).run()?;
+            store::writing(&bundle, File::open(&bundle).and_then(|file| file.sync_all()))?;
+            // `bundle verify` reads only the header. This reads every object.
+            repo.git().args(["bundle", "unbundle"]).arg(&bundle).run()?;
         }
-        let bundle = self.folder.join("commits.bundle");
-        repo.git().args(["bundle", "create", "--quiet"]).arg(&bundle).args(revisions()).run()?;
-        store::writing(&bundle, File::open(&bundle).and_then(|file| file.sync_all()))?;
-        // `bundle verify` reads only the header. This reads every object.
-        repo.git().args(["bundle", "unbundle"]).arg(&bundle).run()
+        Ok(needs.map(str::to_owned).collect())
     }
 
     fn add_folders(&self, tarball: &str, root: &Path, is_wanted: fn(&str) -> bool) -> Result<()> {
@@ -184,4 +210,27 @@ impl Archive {
             files => tarball::write(&self.folder.join(tarball), root, &files),
         }
     }
+}
+
+/// The tips that the remote has now, as far as the clone has them too. Where the remote does not
+/// answer, only the default branch is taken to stay.
+fn public_commits(task: &Task, repo: &Repo) -> Result<Vec<String>> {
+    let default = task.own_ref("default");
+    let ask = |remote: &String| -> Result<String> {
+        let (lock, patience) = (&repo.lock()?, &Patience::at_most(REMOTE_TIME));
+        let fetch = Fetch { repo, remote, lock, attended: false, patience };
+        let patterns: Vec<String> =
+            task.head_ref.iter().cloned().chain(["refs/heads/*".into()]).collect();
+        let listing = fetch.list(&patterns)?;
+        if let Some(branch) = listing.default_branch {
+            fetch.refs(&[(format!("refs/heads/{branch}"), default.clone())], &[])?;
+        }
+        let tips: String = listing.refs.iter().map(|(_, commit)| format!("{commit}\n")).collect();
+        // Without `--missing`, a partial clone would fetch each one that it lacks.
+        let known = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"];
+        repo.git().args(known).input(tips).text()
+    };
+    let tips = task.remote.as_ref().and_then(|remote| ask(remote).ok()).unwrap_or_default();
+    let default = repo.commit(&default)?.unwrap_or(task.merge_base.clone());
+    Ok(tips.lines().map(str::to_owned).chain([default]).collect())
 }

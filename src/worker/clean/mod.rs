@@ -4,6 +4,7 @@
 //! finish one that was killed.
 
 mod archive;
+mod rebuilt;
 mod survey;
 mod tarball;
 
@@ -21,12 +22,14 @@ use super::forge::TopicState;
 use super::git::{Repo, worktree};
 use super::publish::{Desk, send_lock};
 use super::queue::State;
-use super::task::{Holder, Task, TaskLock, TaskName};
+use super::task::{Holder, Notices, Task, TaskLock, TaskName};
 use super::ticket::Link;
 use crate::common::error::{Hint, problem};
-use crate::common::store;
+use crate::common::{store, text};
 
 const VERSION: u32 = 1;
+/// In bytes. A task with more in ignored files that nothing rebuilds goes only when it is named.
+const MOST_IGNORED: u64 = 256 << 20;
 const TRASH: &str = ".trash";
 
 /// Written once the archive is checked, and before anything is removed.
@@ -78,6 +81,8 @@ pub enum Sweep {
     Kept {
         reason: &'static str,
         why: String,
+        /// The poller has not said so before.
+        is_news: bool,
     },
 }
 
@@ -87,7 +92,7 @@ impl Sweep {
             Self::Removed { reason, archive } => {
                 format!("Removed {name}, which is {reason}.\n{archive}")
             }
-            Self::Kept { reason, why } => format!("{name} is {reason}, but {why}."),
+            Self::Kept { reason, why, .. } => format!("{name} is {reason}, but {why}."),
         }
     }
 }
@@ -97,14 +102,35 @@ pub fn if_over(app: &App, name: &TaskName) -> Result<Option<Sweep>> {
     let sweep = || {
         let task = Task::open(app, name)?;
         let Some(reason) = reason(app, &task)? else { return Ok(None) };
-        let in_use = TaskLock::holder(app, name)?.map(|_| "it is in use, so it stays".to_owned());
-        let not_ours = || refuse_others_folder(&task).err().map(|why| why.to_string());
-        anyhow::Ok(Some(match in_use.or_else(not_ours) {
-            Some(why) => Sweep::Kept { reason, why },
-            None => Sweep::Removed { reason, archive: remove(app, name)? },
-        }))
+        remove_unasked(app, &task, reason).map(Some)
     };
     sweep().with_context(|| format!("{name} stays"))
+}
+
+/// For a task whose request or ticket is over. If it has to stay, its row says why.
+pub fn remove_unasked(app: &App, task: &Task, reason: &'static str) -> Result<Sweep> {
+    let in_use = TaskLock::holder(app, &task.name)?.map(|_| "it is in use, so it stays".to_owned());
+    let not_ours = || refuse_others_folder(task).err().map(|why| why.to_string());
+    if let Some(why) = in_use.or_else(not_ours) {
+        return Ok(Sweep::Kept { reason, why, is_news: false });
+    }
+    let survey = task.folder.is_dir().then(|| survey::Survey::of_changes(task).ok()).flatten();
+    let Some(survey) = survey.filter(|survey| survey.ignored_bytes > MOST_IGNORED) else {
+        return Ok(Sweep::Removed { reason, archive: remove(app, &task.name)? });
+    };
+    let size = |path: &&PathBuf| task.folder.join(path).symlink_metadata().map_or(0, |it| it.len());
+    let why = format!(
+        "it stays: it holds over {} MB of ignored files that no build makes again, such as {}. \
+     Remove those that you do not need, or archive all with `agw-run clean {}`",
+        MOST_IGNORED >> 20,
+        text::paths(survey.kept.iter().max_by_key(size)),
+        task.name
+    );
+    let (mut notices, notice) = (Notices::load(task)?, format!("Not cleaned up, and {why}"));
+    let known = notices.lines.len();
+    notices.add(&notice, true);
+    let is_news = notices.lines.len() > known;
+    notices.save(task).map(|()| Sweep::Kept { reason, why, is_news })
 }
 
 /// The poller's clean-up of one feed's tasks that have been over for longer than the grace period.
@@ -117,7 +143,7 @@ pub fn after_grace(app: &App, state: &State, feed: &str) -> Vec<Result<String>> 
     let names = Task::names(app).into_iter().filter(|name| due.contains(&name.as_str()));
     names
         .filter_map(|name| match if_over(app, &name).transpose()? {
-            Ok(Sweep::Kept { .. }) => None,
+            Ok(Sweep::Kept { is_news: false, .. }) => None,
             swept => Some(swept.map(|it| it.describe(&name))),
         })
         .collect()

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::rebuilt::{self, Rebuilt};
 use crate::worker::task::{SCRATCH, SHARED, Task};
 
-/// An ignored file or folder beyond either limit is taken for build output.
-const LARGEST_IGNORED: u64 = 4 << 20;
-const MOST_IGNORED_FILES: usize = 500;
+/// In bytes. A larger file at the top of a folder of build output is taken for a part of it.
+const LARGEST_NOTE: u64 = 256 << 10;
 
 /// Paths are relative to the task's folder.
 #[derive(Debug, Default)]
@@ -19,7 +19,10 @@ pub struct Survey {
     /// Files and links.
     pub kept: BTreeSet<PathBuf>,
     pub deleted: Vec<PathBuf>,
+    /// Ignored files and folders that a build makes again.
     pub left_out: Vec<PathBuf>,
+    /// The size of the other ignored files, which are kept.
+    pub ignored_bytes: u64,
 }
 
 impl Survey {
@@ -39,11 +42,8 @@ impl Survey {
         for (code, path) in entries(&status.bytes()?, |_| Some(3)) {
             if path == Path::new(SHARED) && folder.join(path).is_symlink() {
                 continue;
-            } else if code.starts_with(b"!!")
-                && !path.starts_with(SCRATCH)
-                && is_large(folder, path)
-            {
-                survey.left_out.push(path.to_owned());
+            } else if code.starts_with(b"!!") && !path.starts_with(SCRATCH) {
+                survey.add_ignored(folder, path)?;
             } else {
                 survey.deleted.extend(code.contains(&b'D').then(|| path.to_owned()));
                 wanted.insert(path.to_owned());
@@ -65,6 +65,35 @@ impl Survey {
         }
         Ok(survey)
     }
+
+    fn add_ignored(&mut self, root: &Path, path: &Path) -> Result<()> {
+        // Each with whether it lies at the top of a folder of build output.
+        let mut unread = vec![(path.to_owned(), false)];
+        while let Some((path, is_output)) = unread.pop() {
+            let whole = root.join(&path);
+            let cannot_read = || format!("cannot read {}", whole.display());
+            let found = whole.symlink_metadata().with_context(cannot_read)?;
+            match rebuilt::judge(&whole, found.is_dir()) {
+                _ if is_output && (found.is_dir() || found.len() > LARGEST_NOTE) => {}
+                Rebuilt::Wholly if is_output => {}
+                Rebuilt::Wholly => self.left_out.push(path),
+                kind if found.is_dir() => {
+                    let is_output = kind == Rebuilt::Mostly;
+                    for entry in whole.read_dir().with_context(cannot_read)? {
+                        unread.push((path.join(entry?.file_name()), is_output));
+                    }
+                    self.left_out.extend(is_output.then_some(path));
+                }
+                _ if found.is_file() || found.is_symlink() => {
+                    self.ignored_bytes += found.len();
+                    self.kept.insert(path);
+                }
+                // A socket or a pipe holds nothing.
+                _ => {}
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Each NUL-ended entry, cut where its path begins.
@@ -76,13 +105,6 @@ fn entries(
         let (code, path) = entry.split_at_checked(path_start(entry)?)?;
         Some((code, Path::new(OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path)))))
     })
-}
-
-fn is_large(folder: &Path, path: &Path) -> bool {
-    let files: Vec<PathBuf> =
-        files_at(folder, path).flatten().take(MOST_IGNORED_FILES + 1).collect();
-    let size = |file: &PathBuf| folder.join(file).symlink_metadata().map_or(0, |it| it.len());
-    files.len() > MOST_IGNORED_FILES || files.iter().map(size).sum::<u64>() > LARGEST_IGNORED
 }
 
 /// The files and links at or below `path`. No link is followed.

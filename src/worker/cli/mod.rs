@@ -54,6 +54,7 @@ enum Command {
 pub fn main() -> ExitCode {
     task::manual::complete_if_asked();
     let cli = Cli::parse();
+    crate::common::mask::learn_environment();
     finish_killed_runs();
     dispatch(cli).unwrap_or_else(|problem| {
         error::report(&problem);

@@ -31,7 +31,7 @@ pub struct Attempt {
 pub struct Draft {
     /// Never used twice in a task, unlike the number and the file name.
     pub id: u32,
-    /// What the owner types. No two open drafts share one.
+    /// What the owner types: the number in its file's name, if that has one.
     pub number: u32,
     pub file: String,
     pub current: Version,
@@ -41,6 +41,12 @@ pub struct Draft {
     pub earlier: Vec<Version>,
     /// What the owner wants changed.
     pub rewrite: Option<String>,
+    /// When they last asked for that.
+    pub rewrite_asked_at: Option<Timestamp>,
+    /// Where in the journal its verdict went out, and whether that approves.
+    pub sent_verdict: Option<(usize, bool)>,
+    /// Whether it approves, if its verdict has gone out without its text.
+    pub given_verdict: Option<bool>,
     pub attempts: Vec<Attempt>,
     /// None while it waits for the owner.
     pub end: Option<End>,
@@ -63,6 +69,9 @@ impl Draft {
             current,
             earlier: Vec::new(),
             rewrite: None,
+            rewrite_asked_at: None,
+            sent_verdict: None,
+            given_verdict: None,
             attempts: Vec::new(),
             end: None,
             is_shelved: false,
@@ -72,16 +81,31 @@ impl Draft {
     pub(super) fn revise(&mut self, version: Version) {
         self.content = version.content();
         self.earlier.push(std::mem::replace(&mut self.current, version));
-        self.rewrite = None;
+        (self.rewrite, self.rewrite_asked_at) = (None, None);
+    }
+
+    /// An earlier wish that is still open stays.
+    pub(super) fn ask_for_rewrite(&mut self, wish: &str, at: Timestamp) {
+        let earlier = self.rewrite.take().filter(|earlier| earlier != wish);
+        self.rewrite =
+            Some(earlier.map_or(wish.into(), |earlier| format!("{earlier}\nAlso: {wish}")));
+        self.rewrite_asked_at = Some(at);
     }
 
     pub fn kind(&self) -> Option<Kind> {
         self.content.as_ref().ok().map(|content| content.kind)
     }
 
-    /// The owner wrote this version, and has not handed it back to the agent.
-    pub fn is_the_owners(&self) -> bool {
-        self.current.by == Author::Owner && self.rewrite.is_none() && self.current.fault.is_none()
+    /// The owner wrote this version or may have, and has not handed it back to the agent.
+    pub fn is_protected(&self) -> bool {
+        matches!(self.current.by, Author::Owner | Author::Unknown)
+            && self.rewrite.is_none()
+            && self.current.fault.is_none()
+    }
+
+    /// Sorts as drafts are best sent: a push, its replies, then what they resolve.
+    pub fn order(&self) -> (bool, Option<Kind>, u32) {
+        (self.kind().is_none(), self.kind(), self.number)
     }
 
     /// What a yes does, as one printable line.

@@ -47,6 +47,10 @@ impl Kind {
         matches!(self, Note | Inline | Reply | Verdict | OpenMr | TicketComment)
     }
 
+    pub fn acts_on_commits(self) -> bool {
+        matches!(self, Self::Push | Self::PostHooks)
+    }
+
     pub fn is_for_a_ticket(self) -> bool {
         matches!(self, Self::PostHooks | Self::TicketComment | Self::TicketStatus)
     }
@@ -162,6 +166,10 @@ impl Content {
             Action::TicketStatus { status } => format!("move the ticket to {status}"),
         }
     }
+}
+
+pub fn verdict_name(approves: bool) -> &'static str {
+    if approves { "approval" } else { "request for changes" }
 }
 
 /// The text of a draft that agw itself writes.

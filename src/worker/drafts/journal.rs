@@ -10,7 +10,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::draft::{Attempt, Draft, Version};
+use super::{Action, files, threads};
 use crate::common::store;
+use crate::worker::forge::Verdict;
 
 const VERSION: u32 = 1;
 
@@ -20,6 +22,8 @@ pub enum Author {
     Agent,
     Owner,
     Agw,
+    /// The owner or an agent. It is kept like the owner's text, and never shown as theirs.
+    Unknown,
 }
 
 impl fmt::Display for Author {
@@ -33,8 +37,19 @@ impl fmt::Display for Author {
 pub struct Basis {
     pub head: Option<String>,
     pub merge_base: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_bases: Vec<String>,
+    /// The branch that the request was to be merged into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// Its tip.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The latest note of the thread that the draft answers.
     pub last_note: Option<String>,
+    /// The ids of the owner's own notes and verdicts on the forge, with spaces between.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owners_words: Option<String>,
 }
 
 /// How the forge shows that a send was carried out, when its answer never came.
@@ -126,7 +141,13 @@ pub enum Event {
         /// Until then the forge may still be at work on it.
         settles_at: Timestamp,
     },
-    /// The latest send certainly had no effect.
+    /// Of a verdict that takes two calls, the verdict has been given. Its text has yet to follow.
+    VerdictGiven {
+        draft: u32,
+        approves: bool,
+        url: String,
+    },
+    /// The latest send certainly had no effect, beyond a verdict that is recorded as given.
     Refused {
         draft: u32,
         cause: String,
@@ -174,6 +195,10 @@ impl Journal {
             seen_by_anyone: BTreeMap::new(),
         };
         entries.into_iter().for_each(|entry| journal.apply(entry));
+        // A stored number may be one that was made up to avoid a clash.
+        for draft in journal.drafts.values_mut().filter(|draft| draft.end.is_none()) {
+            draft.number = files::number_in(&draft.file).unwrap_or(draft.number);
+        }
         Ok(journal)
     }
 
@@ -200,7 +225,18 @@ impl Journal {
 
     /// The owner knows what the agent was given, but not the other way round.
     pub fn last_note_seen(&self, by: Author, thread: &str) -> Option<&String> {
-        if by == Author::Owner { &self.seen_by_anyone } else { &self.seen_by_agent }.get(thread)
+        match by {
+            Author::Owner | Author::Unknown => self.seen_by_anyone.get(thread),
+            Author::Agent | Author::Agw => self.seen_by_agent.get(thread),
+        }
+    }
+
+    /// The owner knows of a verdict that they have sent, under the id that it has on GitLab.
+    fn note_verdict(&mut self, draft: u32, line: usize, approves: bool) {
+        self.drafts.entry(draft).and_modify(|draft| draft.sent_verdict = Some((line, approves)));
+        let verdict = if approves { Verdict::Approved } else { Verdict::ChangesRequested };
+        let id = format!(" {}", threads::verdict_id(verdict, None));
+        self.seen_by_anyone.entry(threads::OWNERS.into()).and_modify(|seen| *seen += &id);
     }
 
     fn apply(&mut self, entry: Entry) {
@@ -228,7 +264,11 @@ impl Journal {
                 self.seen_by_anyone.extend(threads);
             }
             Event::RewriteAsked { draft, instruction } => {
-                change(draft, &mut |draft| draft.rewrite = Some(instruction.clone()));
+                change(draft, &mut |draft| draft.ask_for_rewrite(&instruction, at));
+            }
+            Event::VerdictGiven { draft, approves, .. } => {
+                change(draft, &mut |draft| draft.given_verdict = Some(approves));
+                self.note_verdict(draft, line, approves);
             }
             Event::Sending { draft, text, proof, settles_at, .. } => change(draft, &mut |draft| {
                 draft.attempts.push(Attempt {
@@ -242,7 +282,13 @@ impl Journal {
                 draft.attempts.last_mut().into_iter().for_each(|it| it.settles_at = settles_at);
             }),
             Event::Closed { draft, end } => {
-                change(draft, &mut |draft| draft.end = Some(end.clone()))
+                change(draft, &mut |draft| draft.end = Some(end.clone()));
+                let content = self.drafts.get(&draft).and_then(|draft| draft.content.as_ref().ok());
+                if let (End::Sent { .. }, Some(&Action::Verdict { approves })) =
+                    (end, content.map(|it| &it.action))
+                {
+                    self.note_verdict(draft, line, approves);
+                }
             }
             Event::Shelved { draft } => change(draft, &mut |draft| draft.is_shelved = true),
         }

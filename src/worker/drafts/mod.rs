@@ -3,6 +3,7 @@
 //! The journal is the truth about them. [`Store`] takes changed files into it and writes it
 //! back out, so a file can be edited freely and lost harmlessly.
 
+mod checks;
 mod draft;
 mod files;
 mod format;
@@ -13,12 +14,15 @@ pub mod sent;
 mod store;
 mod sync;
 pub mod threads;
+mod unwatched;
 mod watch;
 
+pub use checks::{Blocked, Checks, Tally};
 pub use draft::{Attempt, Draft, Version};
-pub use format::{Action, Content, Kind, Place, compose};
+pub use format::{Action, Content, Kind, Place, compose, verdict_name};
 pub use journal::{Author, Basis, Consent, End, Event, Proof};
 pub use store::Store;
+pub use unwatched::Unwatched;
 pub use watch::Watch;
 
 use super::App;
@@ -27,19 +31,21 @@ use super::task::{Task, TaskName};
 /// The journal's file, in a task's state and in its archive.
 pub const JOURNAL: &str = "journal.jsonl";
 
-/// The drafts that wait for the owner, in the order in which to send them. It asks no forge.
+/// The open drafts, in the order in which to send them. It asks no forge.
 pub fn pending(task: &Task) -> anyhow::Result<Vec<Draft>> {
     Ok(Store::open(task)?.pending())
 }
 
 /// The files that hold the owner's words, from the task's folder. No command of a run may write them.
 pub fn owners_files(task: &Task) -> anyhow::Result<Vec<String>> {
-    let owners = pending(task)?.into_iter().filter(Draft::is_the_owners);
+    let owners = pending(task)?.into_iter().filter(Draft::is_protected);
     Ok(owners.map(|draft| files::path(&draft.file).display().to_string()).collect())
 }
 
-/// A draft written by hand counts the lines that the folder shows now, and set-up may move it on.
+/// With the task's lock held, before set-up or after a kill. A draft written by hand counts the
+/// lines that the folder shows now, and set-up may move it on.
+///
 /// Whatever fails here fails again, and is reported, when the drafts are next read.
-pub fn before_set_up(app: &App, name: &TaskName) {
-    drop(Task::open(app, name).and_then(|task| pending(&task)));
+pub fn take_in_changes(app: &App, name: &TaskName) {
+    drop(Task::open(app, name).and_then(|task| unwatched::end(&task)));
 }

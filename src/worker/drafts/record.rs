@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::files::HISTORY;
 use super::journal::Journal;
-use super::{Consent, Draft, End, Event, Version};
+use super::{Author, Consent, Draft, End, Event, Version};
 use crate::common::text;
 use crate::worker::git::short;
 use crate::worker::task::Task;
@@ -49,6 +49,10 @@ fn readable(journal: &Journal) -> String {
     let mut begun = BTreeSet::new();
     for entry in &journal.entries {
         let (draft, what) = match &entry.event {
+            Event::Written { draft, by: Author::Unknown, .. } => {
+                begun.insert(draft);
+                (draft, "written by the agent or the owner".into())
+            }
             Event::Written { draft, by, .. } if begun.insert(draft) => {
                 (draft, format!("drafted by {by}"))
             }
@@ -63,7 +67,11 @@ fn readable(journal: &Journal) -> String {
                 let why = if *consent == Consent::Yes { "yes" } else { "standing permission" };
                 (draft, format!("{why}: sending to {destination} as {account}"))
             }
-            Event::Refused { draft, cause } => (draft, format!("not sent: {cause}")),
+            Event::VerdictGiven { draft, approves, url } => {
+                let verdict = super::verdict_name(*approves);
+                (draft, format!("sent the {verdict}, without its text so far: {url}"))
+            }
+            Event::Refused { draft, cause } => (draft, format!("refused: {cause}")),
             Event::Unanswered { draft, cause, .. } => (draft, format!("no clear answer: {cause}")),
             Event::Closed { draft, end } => (draft, end.to_string()),
             Event::Seen { .. } | Event::Shelved { .. } => continue,
@@ -95,7 +103,14 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
             ),
             (None, Some(wish), _) => format!("The owner asks you to rewrite this in place: {wish}"),
             (None, _, Err(cause)) => format!("This is malformed: {cause}"),
-            _ if draft.is_the_owners() => "The owner wrote this version. Leave it as it is.".into(),
+            _ if draft.is_protected() => {
+                "The owner has had a hand in this version. Leave it as it is.".into()
+            }
+            _ if draft.current.basis.target.as_ref().is_some_and(|it| *it != task.target) => {
+                "This waits for the owner, but was written for another target branch. If it still \
+     holds, save it again. If not, delete it."
+                    .into()
+            }
             _ => match moved_from {
                 Some(head) => format!(
                     "This waits for the owner, but was written for {}. If it still holds, save it \

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::journal::Journal;
-use super::{Consent, Content, End, Event};
+use super::{Action, Consent, Content, End, Event};
 
 #[derive(Serialize)]
 pub struct Sent {
@@ -26,7 +26,11 @@ pub struct Sent {
 pub fn in_journal(task: &str, path: PathBuf) -> anyhow::Result<Vec<Sent>> {
     let journal = Journal::read(path)?;
     let sent = journal.entries.iter().filter_map(|entry| {
-        let Event::Closed { draft: id, end: End::Sent { url } } = &entry.event else { return None };
+        let (id, url, verdict) = match &entry.event {
+            Event::Closed { draft, end: End::Sent { url } } => (draft, url, None),
+            Event::VerdictGiven { draft, url, approves } => (draft, url, Some(*approves)),
+            _ => return None,
+        };
         let draft = journal.drafts.get(id)?;
         let sending = journal.entries.iter().rev().find_map(|entry| match &entry.event {
             Event::Sending { draft, text, destination, account, consent, .. } if draft == id => {
@@ -34,7 +38,14 @@ pub fn in_journal(task: &str, path: PathBuf) -> anyhow::Result<Vec<Sent>> {
             }
             _ => None,
         });
-        let content = Content::parse(sending.map_or(&draft.current.text, |it| it.0)).ok()?;
+        let mut content = Content::parse(sending.map_or(&draft.current.text, |it| it.0)).ok()?;
+        match (verdict, &content.action) {
+            (Some(approves), _) => content.action = Action::Verdict { approves },
+            (None, Action::Verdict { approves }) if draft.given_verdict == Some(*approves) => {
+                content.action = Action::Note;
+            }
+            _ => {}
+        }
         Some(Sent {
             at: entry.at,
             task: task.to_owned(),
@@ -44,7 +55,7 @@ pub fn in_journal(task: &str, path: PathBuf) -> anyhow::Result<Vec<Sent>> {
             destination: sending.map(|it| it.1.clone()),
             account: sending.map(|it| it.2.clone()),
             consent: sending.map(|it| it.3),
-            body: content.kind.posts_its_body().then_some(content.body),
+            body: (content.kind.posts_its_body() && verdict.is_none()).then_some(content.body),
         })
     });
     Ok(sent.collect())

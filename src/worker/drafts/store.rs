@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::journal::Journal;
 use super::sync::Changes;
 use super::threads::LastNotes;
-use super::{Author, Draft, End, Event, files, record};
+use super::{Author, Draft, End, Event, files, record, unwatched};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::worker::task::{Task, slug};
@@ -24,7 +24,10 @@ impl<'a> Store<'a> {
     pub fn open(task: &'a Task) -> Result<Self> {
         let mut store = Self::lock(task)?;
         let is_watched = Lock::is_held(&Self::watch_lock(task))?;
-        store.sync(if is_watched { Changes::LeftToTheWatch } else { Changes::ByOwner })?;
+        store.sync(match is_watched {
+            true => Changes::LeftToTheWatch,
+            false => Changes::By(unwatched::author(task)),
+        })?;
         Ok(store)
     }
 
@@ -46,10 +49,10 @@ impl<'a> Store<'a> {
         self.journal.drafts.values()
     }
 
-    /// In the order in which to send them: a push, its replies, then what they resolve.
+    /// In the order in which to send them.
     pub fn pending(&self) -> Vec<Draft> {
         let mut open: Vec<Draft> = self.journal.open_drafts().cloned().collect();
-        open.sort_by_key(|draft| (draft.kind().is_none(), draft.kind(), draft.number));
+        open.sort_by_key(Draft::order);
         open
     }
 
@@ -65,13 +68,39 @@ impl<'a> Store<'a> {
             name.parse() == Ok(draft.number)
                 || [name, &format!("{name}.md")].contains(&&*draft.file)
         };
-        self.journal.open_drafts().find(is_it).or(self.all().rfind(is_it)).ok_or_else(|| {
+        let open: Vec<&Draft> = self.journal.open_drafts().filter(is_it).collect();
+        if let [first, _, ..] = open[..] {
+            let files: Vec<&str> = open.iter().map(|draft| &*draft.file).collect();
+            return Err(problem(
+                format!("the drafts {} share the number {}", files.join(" and "), first.number),
+                "name the one that you mean by its file, or rename one",
+            ));
+        }
+        open.first().copied().or(self.all().rfind(is_it)).ok_or_else(|| {
             let task = &self.task.name;
             problem(
                 format!("{task} has no draft {name}"),
                 format!("`agw-run drafts {task}` lists them"),
             )
         })
+    }
+
+    /// What the owner should know of the draft's number.
+    pub fn number_remark(&self, draft: &Draft) -> Option<String> {
+        let shares_it = |it: &&Draft| it.number == draft.number && it.file != draft.file;
+        let others = self.all().filter(shares_it).filter(|it| it.end != Some(End::Withdrawn));
+        let number = draft.number;
+        match others.min_by_key(|other| other.end.is_some()) {
+            Some(Draft { file, end: None, .. }) => Some(format!(
+                "{file} has the number {number} too. Rename one, or name it by its file."
+            )),
+            Some(Draft { file, end: Some(end), .. }) => {
+                Some(format!("The number {number} was also {file}, which was {}.", end.name()))
+            }
+            None => files::number_in(&draft.file)
+                .is_none()
+                .then(|| format!("Its file's name has no number, so it goes by {number}.")),
+        }
     }
 
     /// False only while a run is at work on the file.
@@ -108,7 +137,7 @@ impl<'a> Store<'a> {
         let has_ending =
             |draft: &&Draft| draft.file.trim_start_matches(|c: char| c.is_ascii_digit()) == ending;
         let file = match self.journal.open_drafts().find(has_ending) {
-            Some(draft) if draft.is_the_owners() => return Ok(draft.clone()),
+            Some(draft) if draft.is_protected() => return Ok(draft.clone()),
             Some(draft) => draft.file.clone(),
             None => format!("{:02}{ending}", self.next_number()),
         };
@@ -144,7 +173,7 @@ impl<'a> Store<'a> {
         record::feedback(self.task, &self.journal)
     }
 
-    pub(super) fn next_number(&self) -> u32 {
+    pub fn next_number(&self) -> u32 {
         self.all().map(|draft| draft.number).max().unwrap_or_default() + 1
     }
 }

@@ -8,16 +8,27 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::files::{self, DRAFTS, File, HISTORY};
-use super::{Action, Author, Basis, Content, Draft, End, Event, Store, record};
+use super::{Action, Author, Basis, Content, Draft, End, Event, Store, record, threads};
 use crate::common::store;
+use crate::worker::git::Range;
 use crate::worker::task::{SCRATCH, Task};
 
 /// Whose work a changed file is.
 #[derive(Clone, Copy)]
 pub enum Changes<'a> {
-    ByOwner,
+    By(Author),
     LeftToTheWatch,
-    InRun { began: SystemTime, author_of: &'a dyn Fn(&str, SystemTime) -> Author, has_ended: bool },
+    InRun { began: SystemTime, writer_of: &'a dyn Fn(&str, SystemTime) -> Writer, has_ended: bool },
+}
+
+/// Who changed a file during a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    /// A tool call that names the draft.
+    Agent,
+    /// A command of the agent's was running, such as a formatter.
+    Command,
+    Other(Author),
 }
 
 impl Store<'_> {
@@ -58,7 +69,7 @@ impl Store<'_> {
         };
         let Some(file) = file else {
             // A send that may have gone out must not be forgotten.
-            let is_kept = (is_in_run && draft.is_the_owners()) || !draft.attempts.is_empty();
+            let is_kept = (is_in_run && draft.is_protected()) || !draft.attempts.is_empty();
             return match (may_restore, is_kept) {
                 (false, _) => Ok(()),
                 (true, true) => restore(self.task, draft),
@@ -70,49 +81,72 @@ impl Store<'_> {
         let is_same = (&file.text, &file.fault) == (&draft.current.text, &draft.current.fault);
         let by = match changes {
             Changes::InRun { began, .. } if is_same && file.modified <= began => return Ok(()),
-            Changes::InRun { .. } if is_same && draft.is_the_owners() => return Ok(()),
-            Changes::InRun { author_of, .. } if file.fault.is_none() => {
-                author_of(&draft.file, file.modified)
+            Changes::InRun { .. } if is_same && draft.is_protected() => return Ok(()),
+            Changes::InRun { writer_of, .. } if file.fault.is_none() => {
+                match writer_of(&draft.file, file.modified) {
+                    // Only the agent's own saving says that the draft still holds for today's code.
+                    Writer::Command if is_same => return Ok(()),
+                    Writer::Agent | Writer::Command => Author::Agent,
+                    Writer::Other(author) => author,
+                }
             }
-            Changes::InRun { .. } => Author::Agent,
-            _ => Author::Owner,
+            Changes::By(author) => author,
+            _ => Author::Agent,
         };
         let set_aside = draft.earlier.last().filter(|it| it.line > draft.current.line);
         let is_set_aside = set_aside.is_some_and(|version| version.text == file.text);
-        if is_same && (by == Author::Owner || draft.is_the_owners()) {
+        if is_same && (by != Author::Agent || draft.is_protected()) {
             Ok(())
-        } else if is_set_aside || (by == Author::Agent && draft.is_the_owners()) {
+        } else if is_set_aside || (by == Author::Agent && draft.is_protected()) {
             if !is_set_aside {
                 self.record(Event::SetAside { draft: draft.id, text: file.text })?;
             }
             if may_restore { restore(self.task, draft) } else { Ok(()) }
         } else {
-            self.take_in(&draft.file, by, file)
+            self.take_in(&draft.file, by, file)?;
+            self.keep_later_wish(draft, changes)
         }
     }
 
-    /// A file gets the number that its name begins with, before any other can be given it.
-    fn add(&mut self, found: BTreeMap<String, File>, changes: Changes) -> Result<()> {
-        let by = if matches!(changes, Changes::ByOwner) { Author::Owner } else { Author::Agent };
-        let mut later = Vec::new();
-        for (name, file) in found {
-            match self.free_number_in(&name) {
-                Some(_) => self.take_in(&name, by, file)?,
-                None => later.push((name, file)),
+    /// A run cannot have made a rewrite that was asked for after it began.
+    fn keep_later_wish(&mut self, before: &Draft, changes: Changes) -> Result<()> {
+        let Changes::InRun { began, .. } = changes else { return Ok(()) };
+        let is_later = before.rewrite_asked_at > Timestamp::try_from(began).ok();
+        let after = self.get(before.id)?;
+        match before.rewrite.clone().filter(|_| is_later && after.current.by == Author::Agent) {
+            Some(instruction) if after.rewrite.is_none() => {
+                self.record(Event::RewriteAsked { draft: before.id, instruction })
             }
+            _ => Ok(()),
         }
-        later.into_iter().try_for_each(|(name, file)| self.take_in(&name, by, file))
     }
 
-    fn free_number_in(&self, name: &str) -> Option<u32> {
-        files::number_in(name).filter(|n| self.journal.open_drafts().all(|it| it.number != *n))
+    /// A file without a number gets one last, and in a run only at its end, so that it takes none
+    /// that a name has.
+    fn add(&mut self, found: BTreeMap<String, File>, changes: Changes) -> Result<()> {
+        let by = if let Changes::By(author) = changes { author } else { Author::Agent };
+        let (numbered, mut others): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(name, _)| files::number_in(name).is_some());
+        if matches!(changes, Changes::InRun { has_ended: false, .. }) {
+            others.clear();
+        }
+        numbered
+            .into_iter()
+            .chain(others)
+            .try_for_each(|(name, file)| self.take_in(&name, by, file))
     }
 
     /// Records a version of the open draft with this file name, or of a new one.
     pub(super) fn take_in(&mut self, name: &str, by: Author, file: File) -> Result<()> {
         let File { text, fault, modified } = file;
         let known = self.journal.open_drafts().find(|draft| draft.file == name);
-        let basis = self.basis(known, by, Content::parse(&text).ok())?;
+        // A file that was renamed, or put back, is still its author's and about the same code.
+        let moved =
+            self.all().rfind(|it| it.end == Some(End::Withdrawn) && it.current.text == text);
+        let (by, basis) = match moved.filter(|_| known.is_none() && by != Author::Agent) {
+            Some(moved) => (moved.current.by, moved.current.basis.clone()),
+            None => (by, self.basis(known, by, Content::parse(&text).ok())?),
+        };
         let (draft, number) = match known {
             Some(Draft { current, .. })
                 if (&current.text, &current.fault, &current.basis) == (&text, &fault, &basis) =>
@@ -120,9 +154,7 @@ impl Store<'_> {
                 return Ok(());
             }
             Some(known) => (known.id, known.number),
-            None => {
-                (self.journal.new_id(), self.free_number_in(name).unwrap_or(self.next_number()))
-            }
+            None => (self.journal.new_id(), files::number_in(name).unwrap_or(self.next_number())),
         };
         let now = Timestamp::now();
         let at = Timestamp::try_from(modified).ok().filter(|at| fault.is_none() && *at < now);
@@ -133,6 +165,7 @@ impl Store<'_> {
     fn basis(&self, known: Option<&Draft>, by: Author, content: Option<Content>) -> Result<Basis> {
         let thread = content.as_ref().and_then(Content::thread);
         let last_note = thread.and_then(|thread| self.journal.last_note_seen(by, thread)).cloned();
+        let owners_words = self.journal.last_note_seen(by, threads::OWNERS).cloned();
         // Only an agent reads the code anew. A line number that was not touched means what it did.
         let place = |content: Option<&Content>| match &content?.action {
             Action::Inline(place) => Some(place.clone()),
@@ -142,16 +175,19 @@ impl Store<'_> {
             let mut versions = known.earlier.iter().chain([&known.current]).rev();
             let before = versions.find_map(|version| Content::parse(&version.text).ok());
             if content.is_none() || place(before.as_ref()) == place(content.as_ref()) {
-                return Ok(Basis { last_note, ..known.current.basis.clone() });
+                return Ok(Basis { last_note, owners_words, ..known.current.basis.clone() });
             }
         }
-        let (head, merge_base) = checked_out(self.task).ok().unzip();
+        let range = checked_out(self.task).ok();
+        let other_bases = range.iter().flat_map(|range| range.other_bases.clone()).collect();
+        let (head, merge_base) = range.map(|range| (range.head, range.merge_base)).unzip();
         let is_new =
             |head: &&String| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
         if let Some(head) = head.as_ref().filter(is_new) {
             self.task.repo()?.set_ref(&self.task.own_ref(&format!("reviewed/{head}")), head)?;
         }
-        Ok(Basis { head, merge_base, last_note })
+        let (target, base) = (Some(self.task.target.clone()), Some(self.task.base.clone()));
+        Ok(Basis { head, merge_base, other_bases, target, base, last_note, owners_words })
     }
 
     fn shelve_closed(&mut self) -> Result<()> {
@@ -183,16 +219,14 @@ fn restore(task: &Task, draft: &Draft) -> Result<()> {
     }
 }
 
-/// The commit whose lines the task's folder shows, and its merge base.
-fn checked_out(task: &Task) -> Result<(String, String)> {
+/// The version of the change whose lines the task's folder shows.
+fn checked_out(task: &Task) -> Result<Range> {
     let repo = task.repo()?;
-    let head = match task.head_ref {
+    task.range(&match task.head_ref {
         None => task.tip()?,
         Some(_) if task.start == task.head || repo.is_ancestor(&task.head, &task.start)? => {
-            return Ok((task.head.clone(), task.merge_base.clone()));
+            task.head.clone()
         }
         Some(_) => task.start.clone(),
-    };
-    let merge_base = repo.merge_base(&head, &task.base)?.unwrap_or(task.merge_base.clone());
-    Ok((head, merge_base))
+    })
 }

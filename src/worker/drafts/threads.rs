@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::worker::forge::{Note, Thread, ThreadKind, Topic};
+use jiff::Timestamp;
+
+use crate::worker::forge::{Anchor, Note, Thread, ThreadKind, Topic, Verdict};
 
 const MARKER_START: &str = "<!-- agw:";
 
@@ -40,11 +42,65 @@ pub fn last_notes<'a>(topic: &'a Topic, me: &str) -> BTreeMap<&'a str, &'a Note>
     topic.threads.iter().filter_map(last_of).collect()
 }
 
-/// [`last_notes`] by their ids, to remember.
+/// A note or a verdict of the owner's on the forge.
+pub struct OwnersWord<'a> {
+    /// It has no space in it.
+    pub id: String,
+    /// GitLab does not say when a verdict was given.
+    pub at: Option<Timestamp>,
+    pub verdict: Option<Verdict>,
+    pub note: Option<&'a Note>,
+    pub anchor: Option<&'a Anchor>,
+    /// Its text has agw's marker.
+    pub is_from_agw: bool,
+}
+
+pub fn verdict_id(verdict: Verdict, at: Option<Timestamp>) -> String {
+    format!("{verdict:?}@{}", at.unwrap_or_default())
+}
+
+pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = OwnersWord<'a>> {
+    let notes = move || {
+        let all = topic.threads.iter().flat_map(|it| it.notes.iter().map(move |note| (it, note)));
+        all.filter(move |(_, note)| note.author.is(me))
+    };
+    let reviews = topic.request.iter().flat_map(|request| &request.reviews);
+    let reviews = reviews.filter(move |it| it.author.is(me) && it.verdict != Verdict::Commented);
+    let verdicts = reviews.map(move |review| {
+        let is_its_text = |(thread, note): &(&Thread, &Note)| {
+            thread.kind == ThreadKind::Summary(review.verdict) && Some(note.created_at) == review.at
+        };
+        let note = notes().find(is_its_text).map(|(_, note)| note);
+        OwnersWord {
+            id: verdict_id(review.verdict, review.at),
+            at: review.at,
+            verdict: Some(review.verdict),
+            note,
+            anchor: None,
+            is_from_agw: note.is_some_and(|note| is_marked(&note.body)),
+        }
+    });
+    verdicts.chain(notes().map(|(thread, note)| OwnersWord {
+        id: note.id.clone(),
+        at: Some(note.created_at),
+        verdict: None,
+        note: Some(note),
+        anchor: thread.anchor.as_ref(),
+        is_from_agw: is_marked(&note.body),
+    }))
+}
+
+/// [`last_notes`] by their ids, to remember, and the ids of [`owners_words`] under [`OWNERS`].
 pub type LastNotes = BTreeMap<String, String>;
 
+/// No forge gives a thread this id.
+pub const OWNERS: &str = "the owner's";
+
 pub fn last_note_ids(topic: &Topic, me: &str) -> LastNotes {
-    last_notes(topic, me).into_iter().map(|(id, note)| (id.into(), note.id.clone())).collect()
+    let words = owners_words(topic, me).filter(|word| !word.is_from_agw);
+    let words = words.map(|word| word.id).collect::<Vec<_>>().join(" ");
+    let last = last_notes(topic, me).into_iter().map(|(id, note)| (id.into(), note.id.clone()));
+    last.chain([(OWNERS.to_owned(), words)]).collect()
 }
 
 /// By its id, or by the id of one of its notes.

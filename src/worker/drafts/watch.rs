@@ -1,8 +1,9 @@
 //! Looks after a task's drafts while an agent runs.
 //!
 //! Each version is taken into the journal as it appears, so neither a crash nor the agent's next
-//! write can lose one. A change is the agent's if a tool call that names the draft had yet to
-//! return when it was made, and the owner's otherwise.
+//! write can lose one. A change is the agent's if a command, or a tool call that names the draft,
+//! had yet to return when it was made. Otherwise it is the owner's, unless an earlier command may
+//! have left a process behind.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,9 +12,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::sync::Changes;
+use super::sync::{Changes, Writer};
 use super::threads::LastNotes;
-use super::{Author, Draft, Store, files};
+use super::{Author, Draft, Store, Unwatched, files};
 use crate::common::lock::Lock;
 use crate::worker::task::Task;
 
@@ -31,10 +32,12 @@ struct Call {
 
 impl Call {
     /// A file that is moved into place keeps an older time, so the call's start is no bound.
-    fn explains(&self, file: &str, modified: SystemTime) -> bool {
+    fn explains(&self, file: &str, modified: SystemTime) -> Option<Writer> {
         let names_it =
             self.subject.contains(file) || (self.is_command && self.subject.contains("draft"));
-        names_it && self.returned.is_none_or(|returned| modified <= returned)
+        let writer =
+            if names_it { Some(Writer::Agent) } else { self.is_command.then_some(Writer::Command) };
+        writer.filter(|_| self.returned.is_none_or(|returned| modified <= returned))
     }
 }
 
@@ -44,12 +47,21 @@ fn lock(calls: &Shared) -> MutexGuard<'_, Vec<Call>> {
     calls.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn author_of(calls: &Shared, file: &str, modified: SystemTime) -> Author {
-    let is_explained = || lock(calls).iter().any(|call| call.explains(file, modified));
-    if !is_explained() {
+fn writer_of(calls: &Shared, file: &str, modified: SystemTime) -> Writer {
+    let explained = || {
+        let calls = lock(calls);
+        let writers = calls.iter().filter_map(|call| call.explains(file, modified));
+        writers.max_by_key(|writer| *writer == Writer::Agent)
+    };
+    if explained().is_none() {
         thread::sleep(SLACK.saturating_sub(modified.elapsed().unwrap_or_default()));
     }
-    if is_explained() { Author::Agent } else { Author::Owner }
+    let has_run_commands = lock(calls).iter().any(|call| call.is_command);
+    explained().unwrap_or(Writer::Other(if has_run_commands {
+        Author::Unknown
+    } else {
+        Author::Owner
+    }))
 }
 
 pub struct Watch {
@@ -59,12 +71,16 @@ pub struct Watch {
     known: usize,
     calls: Arc<Shared>,
     thread: Option<(Sender<()>, JoinHandle<()>)>,
+    // Dropped in this order.
     _lock: Lock,
+    /// For what the agent writes if this process is killed.
+    _unwatched: Unwatched,
 }
 
 impl Watch {
     /// Before a run, with the task's lock held. `given` are the threads that the agent gets.
     pub fn begin(task: &Task, given: &LastNotes) -> Result<Self> {
+        let _unwatched = Unwatched::begin(task)?;
         let mut store = Store::open(task)?;
         store.saw(Author::Agent, given)?;
         let _lock = Lock::acquire(&Store::watch_lock(task))?;
@@ -82,7 +98,7 @@ impl Watch {
             }
         });
         let (task, known) = (task.clone(), store.journal.entries.len());
-        Ok(Self { task, began, known, calls, thread: Some((stop, thread)), _lock })
+        Ok(Self { task, began, known, calls, thread: Some((stop, thread)), _lock, _unwatched })
     }
 
     pub fn saw_call(&self, tool: &str, subject: &str) {
@@ -102,7 +118,7 @@ impl Watch {
     /// After the run: puts the owner's edits back, and returns the drafts that the run wrote.
     pub fn finish(mut self) -> Result<Vec<Draft>> {
         let mut written = self.end()?;
-        written.retain(|it| it.current.line > self.known && it.current.by != Author::Owner);
+        written.retain(|it| it.current.line > self.known && !it.is_protected());
         Ok(written)
     }
 
@@ -122,8 +138,8 @@ impl Drop for Watch {
 
 fn sync(task: &Task, began: SystemTime, calls: &Shared, has_ended: bool) -> Result<Vec<Draft>> {
     let mut store = Store::lock(task)?;
-    let author_of = &|file: &str, modified| author_of(calls, file, modified);
-    store.sync(Changes::InRun { began, author_of, has_ended })?;
+    let writer_of = &|file: &str, modified| writer_of(calls, file, modified);
+    store.sync(Changes::InRun { began, writer_of, has_ended })?;
     Ok(store.pending())
 }
 
@@ -132,16 +148,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_call_explains_what_it_names_until_it_returns() {
+    fn a_call_explains_a_change_until_it_returns() {
         let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
         for (is_command, subject, returned, explains) in [
-            (false, "/my work/_scratch/drafts/01-a.md", None, true),
-            (false, "/my work/_scratch/drafts/01-a.md", Some(at(10)), true),
-            (false, "/my work/_scratch/drafts/01-a.md", Some(at(9)), false),
-            (false, "/my work/_scratch/drafts/02-b.md", None, false),
-            (true, "sed -i s/a/b/ _scratch/drafts/*", None, true),
-            (true, "ls _scratch/drafts", Some(at(9)), false),
-            (true, "cargo test", None, false),
+            (false, "/my work/_scratch/drafts/01-a.md", None, Some(Writer::Agent)),
+            (false, "/my work/_scratch/drafts/01-a.md", Some(at(10)), Some(Writer::Agent)),
+            (false, "/my work/_scratch/drafts/01-a.md", Some(at(9)), None),
+            (false, "/my work/_scratch/drafts/02-b.md", None, None),
+            (true, "sed -i s/a/b/ _scratch/drafts/*", None, Some(Writer::Agent)),
+            (true, "ls _scratch/drafts", Some(at(9)), None),
+            (true, "cargo test", None, Some(Writer::Command)),
         ] {
             let call = Call { is_command, subject: subject.into(), returned };
             assert_eq!(call.explains("01-a.md", at(10)), explains, "{subject} {returned:?}");

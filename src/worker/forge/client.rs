@@ -11,6 +11,7 @@ use ureq::http::Method;
 use super::graphql::{Answer, Operation};
 use super::transport::{Reply, Transport};
 use super::{ForgeError, MOST_PAGES, Token, too_many_pages};
+use crate::common::mask;
 
 /// The pauses between tries of a read.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1500)];
@@ -93,7 +94,7 @@ impl Client {
             loop {
                 let read = (&mut body).take(bytes as u64).read_to_end(&mut tail);
                 if read.map_err(|error| ForgeError::NoAnswer(error.kind().to_string()))? == 0 {
-                    return Ok(self.transport.token().hide_in(&String::from_utf8_lossy(&tail)));
+                    return Ok(mask::mask_credible(&String::from_utf8_lossy(&tail)));
                 }
                 tail.drain(..tail.len().saturating_sub(bytes));
             }
@@ -113,11 +114,6 @@ impl Client {
             let reply = self.transport.exchange(Method::POST, &self.endpoint.graphql, Some(&body));
             self.transport.answer(reply?)
         })
-    }
-
-    /// `text` without this client's token.
-    pub fn hide_token_in(&self, text: &str) -> String {
-        self.transport.token().hide_in(text)
     }
 
     fn get_reply(&self, path: &str) -> Result<Reply, ForgeError> {

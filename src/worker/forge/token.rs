@@ -17,9 +17,10 @@ const COMMAND_TIME: Duration = Duration::from_secs(30);
 pub struct Token(String);
 
 impl Token {
-    /// From the first line of `text`, if that could be a token.
+    /// From the first line of `text`, if that could be a token. From then on it is masked.
     pub fn new(text: &str) -> Option<Self> {
         let line = text::without_bom(text).trim_start().lines().next()?.trim_end();
+        mask::learn(line);
         line.bytes().all(|byte| byte.is_ascii_graphic()).then(|| Self(line.to_owned()))
     }
 
@@ -29,10 +30,6 @@ impl Token {
 
     pub fn starts_with(&self, prefix: &str) -> bool {
         self.0.starts_with(prefix)
-    }
-
-    pub fn hide_in(&self, text: &str) -> String {
-        text.replace(&self.0, "[masked]")
     }
 }
 
@@ -97,7 +94,7 @@ impl TokenSource {
                 // A Gitea token is 40 hexadecimal digits, which could pass for a name.
                 let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
                     && !name.chars().all(|c| c.is_ascii_digit() || matches!(c, 'a'..='f'))
-                    && !mask::holds_credential(name);
+                    && !mask::holds_secret(name);
                 is_name
                     .then(|| Some(Self::Variable(name.to_owned())))
                     .ok_or_else(|| format!("{key}_env takes the name of a variable, not the token"))

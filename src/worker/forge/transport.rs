@@ -192,7 +192,7 @@ impl Transport {
 
     /// Text from the other side, made fit for a message: a server may echo the token.
     fn quote(&self, text: &str) -> String {
-        text::one_line(&mask::mask(&self.token.hide_in(text)), 300)
+        text::one_line(&mask::mask(text), 300)
     }
 
     pub fn token(&self) -> &Token {

@@ -11,18 +11,54 @@ pub fn find(workspace: &Path) -> Vec<PathBuf> {
     for _ in 0..DEEPEST {
         let mut folders: Vec<PathBuf> = level.iter().flat_map(|dir| subfolders(dir)).collect();
         folders.sort();
-        let (checkouts, others): (Vec<_>, _) =
-            folders.into_iter().partition(|folder| folder.join(".git").exists());
-        found.extend(checkouts.into_iter().filter(|folder| !is_linked_worktree(folder)));
+        let (mut checkouts, mut bare, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for folder in folders {
+            if let Some(common) = shared_git_dir(&folder) {
+                // A worktree leads to a bare clone that is hidden, or outside the workspace.
+                bare.extend(
+                    (!common.ends_with(".git")).then_some(common).filter(|it| is_bare_clone(it)),
+                );
+            } else if folder.join(".git").exists() {
+                checkouts.push(folder);
+            } else if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
+                bare.extend(is_bare_clone(&folder).then_some(folder));
+            } else {
+                others.push(folder);
+            }
+        }
+        found.extend(checkouts);
+        // A mirror beside a clone of the same name is not where the owner works.
+        for common in bare {
+            let root = holder(&common).unwrap_or(&common);
+            if found.iter().all(|known: &PathBuf| name(known) != name(root)) {
+                found.push(root.to_owned());
+            }
+        }
         level = others;
     }
     found
 }
 
-/// The name of a clone's folder, without `.git`.
+/// The name of a clone's folder, without `.git`. `shop/.bare` is named after `shop`.
 pub fn name(clone: &Path) -> String {
-    let name = clone.file_name().unwrap_or_default().to_string_lossy();
+    let folder = clone.parent().filter(|_| clone.ends_with(".bare")).unwrap_or(clone);
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
     name.strip_suffix(".git").unwrap_or(&name).to_owned()
+}
+
+/// The folder above a git folder, if its `.git` is that folder or names it.
+pub fn holder(git_dir: &Path) -> Option<&Path> {
+    let names_it = |folder: &&Path| {
+        let named = super::worktree::pointed_at(folder).and_then(|it| dunce::canonicalize(it).ok());
+        git_dir.ends_with(".git") || named.is_some_and(|named| named == git_dir)
+    };
+    git_dir.parent().filter(names_it)
+}
+
+/// A bare repository that has no remote is itself somebody's remote.
+fn is_bare_clone(git_dir: &Path) -> bool {
+    let config = std::fs::read_to_string(git_dir.join("config")).unwrap_or_default();
+    !git_dir.join("index").exists() && config.contains("[remote ")
 }
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> {
@@ -36,6 +72,9 @@ fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> {
         .filter(|path| path.is_dir())
 }
 
-fn is_linked_worktree(folder: &Path) -> bool {
-    super::worktree::pointed_at(folder).is_some_and(|git_dir| git_dir.join("commondir").exists())
+/// The git folder of the clone that `folder` is a linked worktree of.
+fn shared_git_dir(folder: &Path) -> Option<PathBuf> {
+    let git_dir = super::worktree::pointed_at(folder)?;
+    let common = git_dir.join(std::fs::read_to_string(git_dir.join("commondir")).ok()?.trim_end());
+    Some(dunce::canonicalize(&common).unwrap_or(common))
 }

@@ -70,15 +70,24 @@ pub fn as_variables(settings: &[(String, String)]) -> Vec<(String, String)> {
     numbered.chain([("GIT_CONFIG_COUNT".into(), settings.len().to_string())]).collect()
 }
 
+/// The names of the filters other than Git LFS. A name may come several times.
+pub fn filters(entries: &[Entry]) -> impl Iterator<Item = &str> {
+    entries.iter().filter_map(|entry| entry.subsection_of("filter")).filter(|name| *name != "lfs")
+}
+
 /// Settings under which git runs nothing from a work tree. A filter such as `./tools/clean`
 /// or `python -m clean` would, so all are off but Git LFS.
 pub fn inert(entries: &[Entry]) -> Vec<(String, String)> {
-    let mut filters: Vec<&str> = entries.iter().filter_map(|e| e.subsection_of("filter")).collect();
+    let mut filters: Vec<&str> = filters(entries).collect();
     filters.dedup();
     let off = [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")];
-    let filters = filters.into_iter().filter(|name| *name != "lfs").flat_map(|name| {
+    let filters = filters.into_iter().flat_map(|name| {
         off.map(|(key, value)| (format!("filter.{name}.{key}"), value.to_owned()))
     });
+    // One that decrypts has no key here, and would end every `git diff`. It cannot be unset.
+    let converters = entries.iter().filter(|entry| entry.key.ends_with(".textconv"));
+    let converters = converters.map(|entry| (entry.key.clone(), "cat".to_owned()));
     let submodules = [("submodule.recurse", "false"), ("diff.ignoreSubmodules", "dirty")];
-    filters.chain(submodules.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
+    let submodules = submodules.map(|(key, value)| (key.to_owned(), value.to_owned()));
+    filters.chain(converters).chain(submodules).collect()
 }

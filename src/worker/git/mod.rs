@@ -2,16 +2,25 @@
 
 pub mod clones;
 pub mod config;
+pub mod conflicts;
+pub mod filters;
+pub mod index;
+mod merge;
 pub mod nested;
 pub mod patch;
 pub mod private;
+mod range;
 mod remote;
 mod repo;
 pub mod steering;
 pub mod worktree;
 
-pub use remote::{Fetch, MissingRef, Patience};
+pub use range::Range;
+pub use remote::{Fetch, Listing, MissingRef, Patience};
 pub use repo::Repo;
+
+/// For a commit that only keeps work safe. It needs no identity of the owner's.
+pub const IDENTITY: [&str; 4] = ["-c", "user.name=agw", "-c", "user.email=agw@localhost"];
 
 /// A commit's id as people quote it.
 pub fn short(commit: &str) -> &str {

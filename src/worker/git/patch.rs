@@ -1,8 +1,11 @@
-//! Diffs between commits, file by file.
+//! Diffs between trees, file by file, in bounded memory.
 
 use std::collections::BTreeMap;
 
 use super::Repo;
+use crate::common::lines::{Lines, Piece};
+use crate::common::process::Process;
+use crate::common::text;
 
 /// Whatever the owner configured, the output is a plain patch and no program is run for it.
 pub const PLAIN: [&str; 6] = [
@@ -14,55 +17,61 @@ pub const PLAIN: [&str; 6] = [
     "--submodule=short",
 ];
 
-/// Each changed file's part of a patch, by its path.
-#[derive(Clone, Debug, Default)]
-pub struct Patch(BTreeMap<String, String>);
+/// In bytes. git takes a larger file for binary, since a diff of it needs many times its size.
+pub const LARGEST_TEXT: u64 = 4 << 20;
+/// One file's share, so that a generated file does not crowd out the others.
+const FILE_LIMIT: Size = Size { lines: 20_000, bytes: 2 << 20 };
+const PATCH_LIMIT: Size = Size { lines: 100_000, bytes: 8 << 20 };
 
-/// A request as it stood at one time.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Range {
-    pub merge_base: String,
-    pub head: String,
+/// Each changed file's part of a patch, by its path. Every file is named, and says how many of
+/// its lines were left out.
+#[derive(Clone, Debug, Default)]
+pub struct Patch(BTreeMap<String, Part>);
+
+#[derive(Clone, Debug, Default)]
+struct Part {
+    text: String,
+    lines_kept: usize,
+    lines_left_out: usize,
+    lines_changed: usize,
+    is_in_hunks: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    lines: usize,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Reader {
+    patch: Patch,
+    path: String,
+    part: Part,
+    kept: Size,
+}
+
+/// git for a command that prints a patch.
+pub fn git(repo: &Repo) -> Process {
+    let largest = format!("core.bigFileThreshold={LARGEST_TEXT}");
+    repo.git().args(["-c", "core.quotePath=false", "-c", &largest])
 }
 
 impl Patch {
     /// It runs in the clone, so a request's `.gitattributes` cannot pass code off as binary.
     pub fn between(repo: &Repo, old: &str, new: &str) -> anyhow::Result<Self> {
-        let diff = repo.git().args(["-c", "core.quotePath=false", "diff", "--find-renames"]);
-        let diff = diff.args(PLAIN).args(["--ignore-submodules=none", old, new, "--"]);
-        Ok(Self::parse(&diff.text()?))
-    }
-
-    /// What the author changed between two versions of a request, without what a rebase or a
-    /// merge brought in. Where both touch one file, that file's whole new patch is given.
-    pub fn since(repo: &Repo, old: &Range, new: &Range) -> anyhow::Result<Self> {
-        let mut moved = Self::between(repo, &old.head, &new.head)?;
-        if old.merge_base == new.merge_base {
-            return Ok(moved);
-        }
-        let before = Self::between(repo, &old.merge_base, &old.head)?;
-        let after = Self::between(repo, &new.merge_base, &new.head)?;
-        let upstream = Self::between(repo, &old.merge_base, &new.merge_base)?;
-        moved.0.retain(|path, _| {
-            !upstream.0.contains_key(path) || before.edits(path) != after.edits(path)
-        });
-        for (path, text) in moved.0.iter_mut().filter(|(path, _)| upstream.0.contains_key(*path)) {
-            after.0.get(path).inspect(|whole| text.clone_from(whole));
-        }
-        Ok(moved)
+        let diff = git(repo).args(["diff", "--find-renames"]).args(PLAIN);
+        let mut reader = Reader::default();
+        diff.args(["--ignore-submodules=none", old, new, "--"])
+            .lines(|piece| reader.take(piece))?;
+        Ok(reader.finish())
     }
 
     pub fn parse(text: &str) -> Self {
-        let (mut files, mut path) = (BTreeMap::<String, String>::new(), "");
-        for line in text.split_terminator('\n') {
-            if let Some(names) = line.strip_prefix("diff --git ") {
-                path =
-                    names.rsplit_once(" b/").or(names.rsplit_once(" \"b/")).unwrap_or_default().1;
-            }
-            let part = files.entry(path.trim_end_matches('"').to_owned()).or_default();
-            part.extend([line, "\n"]);
-        }
-        Self(files)
+        let (mut reader, mut lines) = (Reader::default(), Lines::default());
+        lines.push(text.as_bytes(), |piece| reader.take(piece));
+        lines.finish(|piece| reader.take(piece));
+        reader.finish()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,29 +82,90 @@ impl Patch {
         self.0.keys().map(String::as_str)
     }
 
+    /// The files of which lines were left out.
+    pub fn cut_paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|(_, part)| part.lines_left_out > 0).map(|(path, _)| path.as_str())
+    }
+
     pub fn text(&self) -> String {
-        self.0.values().map(String::as_str).collect()
+        let mut whole = String::new();
+        for (path, part) in &self.0 {
+            whole += &part.text;
+            if part.lines_left_out > 0 {
+                let lines = text::count(part.lines_left_out, "more line");
+                whole += &format!("Not shown: {lines} of {path}. Read them with git.\n");
+            }
+        }
+        whole
     }
 
     /// Lines added plus lines removed.
     pub fn lines_changed(&self, path: &str) -> usize {
-        let hunks = self.lines(path).skip_while(|line| !line.starts_with("@@"));
-        hunks.filter(|line| line.starts_with(['+', '-'])).count()
+        self.0.get(path).map_or(0, |part| part.lines_changed)
+    }
+}
+
+impl Reader {
+    fn take(&mut self, Piece { bytes, starts_line, ends_line }: Piece) {
+        if !starts_line {
+            return;
+        }
+        if let Some(names) = bytes.strip_prefix(b"diff --git ") {
+            self.begin_file(&String::from_utf8_lossy(names));
+        }
+        let part = &mut self.part;
+        part.is_in_hunks |= bytes.starts_with(b"@@");
+        part.lines_changed +=
+            usize::from(part.is_in_hunks && matches!(bytes.first(), Some(b'+' | b'-')));
+        let has_room = part.lines_kept < FILE_LIMIT.lines
+            && part.text.len() < FILE_LIMIT.bytes
+            && self.kept.lines < PATCH_LIMIT.lines
+            && self.kept.bytes < PATCH_LIMIT.bytes;
+        if has_room {
+            part.text += &String::from_utf8_lossy(bytes);
+            if !ends_line {
+                part.text += "… (the rest of this line is not shown)";
+            } else if bytes.starts_with(b"Binary files ") {
+                part.text += &format!(" (a file over {} MB counts as binary)", LARGEST_TEXT >> 20);
+            }
+            part.text.push('\n');
+            part.lines_kept += 1;
+            self.kept = Size { lines: self.kept.lines + 1, bytes: self.kept.bytes + bytes.len() };
+        }
+        part.lines_left_out += usize::from(!has_room || !ends_line);
     }
 
-    /// The part of a file's patch that a pure rebase leaves as it was. That includes the lines
-    /// next to a change: git merges no edit of those without a conflict.
-    fn edits(&self, path: &str) -> Vec<&str> {
-        let (is_text, lines) = (self.lines_changed(path) > 0, Vec::from_iter(self.lines(path)));
-        let is_change = |at: usize| lines.get(at).is_some_and(|line| line.starts_with(['+', '-']));
-        let kept = lines.iter().enumerate().filter(|(at, line)| match line.starts_with(' ') {
-            true => is_change(at.saturating_sub(1)) || is_change(at + 1),
-            false => !(line.starts_with('@') || (is_text && line.starts_with("index "))),
-        });
-        kept.map(|(_, line)| *line).collect()
+    /// A change of a file's type comes as two diffs of one path.
+    fn begin_file(&mut self, names: &str) {
+        self.end_file();
+        let path = names.rsplit_once(" b/").or(names.rsplit_once(" \"b/")).unwrap_or_default().1;
+        self.path = path.trim_end_matches('"').to_owned();
+        self.part = self.patch.0.remove(&self.path).unwrap_or_default();
+        self.part.is_in_hunks = false;
     }
 
-    fn lines(&self, path: &str) -> impl Iterator<Item = &str> + use<'_> {
-        self.0.get(path).into_iter().flat_map(|text| text.lines())
+    fn end_file(&mut self) {
+        if self.part.lines_kept + self.part.lines_left_out > 0 {
+            self.patch.0.insert(std::mem::take(&mut self.path), std::mem::take(&mut self.part));
+        }
+    }
+
+    fn finish(mut self) -> Patch {
+        self.end_file();
+        self.patch
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_file_is_cut_and_hides_no_other() {
+        let part = |path: &str, lines: &str| format!("diff --git a/{path} b/{path}\n@@\n{lines}");
+        let patch = Patch::parse(&(part("a", &"+x\n".repeat(500_000)) + &part("b", "+small\n")));
+        assert_eq!((patch.lines_changed("a"), patch.cut_paths().collect()), (500_000, vec!["a"]));
+        let end = "+x\nNot shown: 480002 more lines of a. Read them with git.\n";
+        assert!(patch.text().ends_with(&(end.to_owned() + &part("b", "+small\n"))));
     }
 }

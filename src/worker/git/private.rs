@@ -8,6 +8,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::config::{self, Entry};
+use super::index::copy_with_time;
 use super::{Repo, remote};
 use crate::common::confined::Confined;
 use crate::common::process::Process;
@@ -17,8 +18,9 @@ use crate::common::text::hex;
 /// What tells git where to look and what to run. The sandbox keeps these read-only.
 pub const STEERING: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "objects/info"];
 
-/// All that is read from the folder after a run.
-const DATA: [&str; 6] = ["HEAD", "MERGE_HEAD", "objects", "refs", "packed-refs", "lfs"];
+/// All that is read from the folder after a run: its commits, and what it was in the middle of.
+const DATA: &str = "HEAD objects refs packed-refs lfs index MERGE_HEAD MERGE_MSG MERGE_AUTOSTASH \
+    CHERRY_PICK_HEAD REVERT_HEAD BISECT_START sequencer rebase-merge rebase-apply";
 
 /// Config that describes the clone's layout or reaches a remote.
 const NOT_COPIED: &[&str] = &[
@@ -82,7 +84,9 @@ impl PrivateDir<'_> {
         let files = Confined::new(&self.path);
         for name in files.list("") {
             let kind = self.path.join(&name).symlink_metadata()?.file_type();
-            if !DATA.contains(&name.as_str()) || !(kind.is_file() || kind.is_dir()) {
+            let is_data =
+                DATA.split_whitespace().any(|it| it == name) || name.starts_with("sharedindex.");
+            if !is_data || !(kind.is_file() || kind.is_dir()) {
                 files.remove(name)?;
             }
         }
@@ -90,9 +94,14 @@ impl PrivateDir<'_> {
         self.write_steering(&config::entries(self.repo.git())?, "")
     }
 
+    /// Only for reading, and only after [`Self::scrub`].
+    pub fn git(&self) -> Process {
+        Process::git(&self.path).env("GIT_DIR", &self.path).limit(LONGEST_STEP)
+    }
+
     pub fn commit(&self, name: &str) -> anyhow::Result<Option<String>> {
-        let git = Process::git(&self.path).env("GIT_DIR", &self.path).limit(LONGEST_STEP);
-        git.args(["rev-parse", "-q", "--verify", &format!("{name}^{{commit}}")]).answer()
+        let commit = format!("{name}^{{commit}}");
+        self.git().args(["rev-parse", "-q", "--verify", "--end-of-options", &commit]).answer()
     }
 
     /// Copies a commit into the clone, checking each object, and points `ours` at it.
@@ -170,16 +179,6 @@ fn copied_config(entries: &[Entry]) -> String {
         !dropped && !entry.is_system && !entry.holds_secret()
     };
     entries.iter().filter(wanted).map(Entry::spelled).collect()
-}
-
-/// git compares the index's time with each file's to notice an edit made in the same instant.
-fn copy_with_time(from: &Path, to: &Path) -> anyhow::Result<()> {
-    let Ok(source) = from.metadata() else { return Ok(()) };
-    let copy = || {
-        std::fs::copy(from, to)?;
-        std::fs::File::open(to)?.set_modified(source.modified()?)
-    };
-    store::writing(to, copy())
 }
 
 struct Hasher(Sha256);

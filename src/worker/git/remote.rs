@@ -62,6 +62,14 @@ impl Default for Patience {
     }
 }
 
+#[derive(Default)]
+pub struct Listing {
+    /// The branch that the remote's HEAD names, if that branch exists.
+    pub default_branch: Option<String>,
+    /// Each ref's name and commit.
+    pub refs: Vec<(String, String)>,
+}
+
 pub struct Fetch<'a> {
     pub repo: &'a Repo,
     pub remote: &'a str,
@@ -85,12 +93,21 @@ impl Fetch<'_> {
         }
     }
 
-    /// The branch that the remote's HEAD names, if that branch exists.
-    pub fn default_branch(&self) -> anyhow::Result<Option<String>> {
+    /// The remote's default branch, and those of its refs that match one of `patterns`.
+    pub fn list(&self, patterns: &[String]) -> anyhow::Result<Listing> {
         let ask = self.git().args(["ls-remote", "--symref", "--", self.remote, "HEAD"]);
-        Ok(ask.text().hint(self.hint())?.lines().find_map(|line| {
-            Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.to_owned())
-        }))
+        let mut listing = Listing::default();
+        for line in ask.args(patterns).text().hint(self.hint())?.lines() {
+            let Some((value, name)) = line.split_once('\t') else { continue };
+            match value.strip_prefix("ref: ") {
+                Some(named) if name == "HEAD" => {
+                    listing.default_branch = named.strip_prefix("refs/heads/").map(str::to_owned);
+                }
+                Some(_) => {}
+                None => listing.refs.push((name.to_owned(), value.to_owned())),
+            }
+        }
+        Ok(listing)
     }
 
     /// Whether the remote answers in time. It fetches nothing.
@@ -139,6 +156,13 @@ impl Repo {
         let prefix = format!("refs/remotes/{remote}/");
         let head = self.git().args(["symbolic-ref", "-q", &format!("{prefix}HEAD")]).answer()?;
         Ok(head.and_then(|head| head.strip_prefix(&prefix).map(str::to_owned)))
+    }
+
+    /// Where the clone keeps its copies of the remote's branches. A bare clone has them as its own.
+    pub fn tracking_prefix(&self, remote: &str) -> anyhow::Result<String> {
+        let has_refspec =
+            self.git().args(["config", &format!("remote.{remote}.fetch")]).answer()?;
+        Ok(has_refspec.map_or("refs/heads/".into(), |_| format!("refs/remotes/{remote}/")))
     }
 
     /// Where no remote says: a usual name below `prefix`, or else the branch that is checked out.

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::worktree;
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::process::Process;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repo {
-    /// The main checkout, or the repository itself if it is bare. No link is left in it.
+    /// The main checkout. For a bare repository it is the folder whose `.git` names it, or else
+    /// the repository itself. No link is left in it.
     pub root: PathBuf,
     /// The git folder that all its worktrees share.
     pub common: PathBuf,
@@ -26,11 +28,34 @@ impl Repo {
         let common = ask("--git-common-dir").text();
         let common = common.map_err(|error| error.context(format!("{}", path.display())));
         let common = dunce::canonicalize(path.join(common.hint(hint)?))?;
-        let root = match common.parent().filter(|_| common.ends_with(".git")) {
-            Some(checkout) => checkout.to_owned(),
+        let root = match super::clones::holder(&common) {
+            Some(folder) => folder.to_owned(),
+            None if is_bare(&common) => common.clone(),
             None => ask("--show-toplevel").answer()?.map_or_else(|| common.clone(), PathBuf::from),
         };
         Ok(Self { root, common })
+    }
+
+    /// The folders in which the owner has this clone checked out, the main one first.
+    pub fn checkouts(&self) -> Vec<PathBuf> {
+        let linked = worktree::all(self).into_iter().map(|(_, folder)| folder);
+        let main = (!is_bare(&self.common)).then(|| self.root.clone());
+        main.into_iter().chain(linked.filter(|folder| is_the_owners(folder))).collect()
+    }
+
+    /// Where the owner keeps files such as `.env`. A bare clone has them in one of its worktrees.
+    pub fn main_checkout(&self, default_branch: &str) -> Option<PathBuf> {
+        if !is_bare(&self.common) {
+            return Some(self.root.clone());
+        }
+        let on_default = format!("ref: refs/heads/{default_branch}\n");
+        let mut linked = worktree::all(self);
+        linked.retain(|(_, folder)| is_the_owners(folder));
+        linked.sort_by_cached_key(|(git_dir, folder)| {
+            let head = std::fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
+            (head != on_default, folder.clone())
+        });
+        linked.into_iter().next().map(|(_, folder)| folder)
     }
 
     /// The name of its folder, without `.git`.
@@ -81,4 +106,17 @@ impl Repo {
             self.git().args(["ls-tree", "--full-tree", "-z", "--name-only", commit]).text()?;
         Ok(list.split_terminator('\0').map(str::to_owned).collect())
     }
+}
+
+/// git is asked only where the folder has no index, as a main checkout would have left it.
+fn is_bare(common: &Path) -> bool {
+    let ask =
+        || Process::git(common).env("GIT_DIR", common).args(["config", "--bool", "core.bare"]);
+    let is_usual = common.ends_with(".git") && common.join("index").exists();
+    !is_usual && ask().answer().is_ok_and(|said| said.as_deref() == Some("true"))
+}
+
+/// As against a task's folder.
+fn is_the_owners(worktree: &Path) -> bool {
+    worktree.is_dir() && !worktree.parent().is_some_and(|parent| parent.ends_with("_worktrees"))
 }

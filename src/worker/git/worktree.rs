@@ -19,17 +19,24 @@ pub fn point_at(folder: &Path, git_dir: &Path) -> anyhow::Result<()> {
     Confined::new(folder).write(".git", format!("gitdir: {}\n", git_dir.display()).as_bytes())
 }
 
-/// The clone's own git folder for this worktree. The clone is asked, never the worktree.
+/// The git folder and the folder of each linked worktree. The clone is asked, never a worktree.
+pub fn all(repo: &Repo) -> Vec<(PathBuf, PathBuf)> {
+    let entries = repo.common.join("worktrees").read_dir().into_iter().flatten().flatten();
+    let with_folder = |git_dir: PathBuf| {
+        let named = std::fs::read_to_string(git_dir.join("gitdir")).ok()?;
+        let named = path_clean::clean(git_dir.join(named.trim_end_matches('\n')));
+        let folder = named.parent().filter(|_| named.ends_with(".git"))?.to_owned();
+        Some((git_dir, folder))
+    };
+    entries.filter_map(|entry| with_folder(entry.path())).collect()
+}
+
+/// The clone's own git folder for this worktree.
 pub fn registered(repo: &Repo, folder: &Path) -> Option<PathBuf> {
-    let entries = repo.common.join("worktrees").read_dir().ok()?.flatten();
     // On macOS git may spell a path in another letter case, or with its accents composed.
     let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = real(folder);
-    entries.map(|entry| entry.path()).find(|git_dir| {
-        let named = std::fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
-        let named = path_clean::clean(git_dir.join(named.trim_end_matches('\n')));
-        named.ends_with(".git") && named.parent().is_some_and(|tree| real(tree) == folder)
-    })
+    all(repo).into_iter().find(|(_, tree)| real(tree) == folder).map(|(git_dir, _)| git_dir)
 }
 
 /// Registers `folder` on `branch` with no file checked out, and returns its git folder.

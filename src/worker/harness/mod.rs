@@ -3,13 +3,16 @@
 
 mod claude;
 mod codex;
+mod prices;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::Context;
 pub use claude::own_sessions_hook;
+pub use prices::Price;
 use serde::{Deserialize, Serialize};
 
 use super::App;
@@ -64,7 +67,7 @@ pub trait Harness: Sync {
     fn command(&self, launch: &Launch) -> anyhow::Result<Process>;
 
     /// `settings_dir` is the one that the turn is launched with.
-    fn reader(&self, settings_dir: &Path) -> Box<dyn Reader>;
+    fn reader(&self, app: &App, settings_dir: &Path) -> Box<dyn Reader>;
 
     /// None if the session is gone, or if this harness does not resume. A follow-up then
     /// starts fresh from STATE.md.
@@ -84,6 +87,12 @@ pub trait Harness: Sync {
 pub trait Reader {
     /// An error means that a wall is missing, and ends the run at once.
     fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>>;
+
+    /// In USD, what the turn has cost so far. It is asked many times a second, and is None for a
+    /// harness that keeps to [`Launch::budget`] by itself.
+    fn spent(&mut self) -> Option<f64> {
+        None
+    }
 
     /// `status` is None if the turn was cut short.
     fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report;
@@ -126,6 +135,26 @@ impl Guard {
     pub fn new(policy: &str, task: &Path) -> anyhow::Result<Self> {
         let args = ["hook", "--policy", policy, "--task", &task.to_string_lossy()];
         Ok(Self { program: Self::program()?, args: args.map(str::to_owned).into() })
+    }
+
+    /// Has it judge one call. A shell runs an empty file without a word, and that could pass for a yes.
+    pub fn prove() -> anyhow::Result<()> {
+        // So that the owner's log of decisions does not get this one.
+        let state = tempfile::tempdir()?;
+        let Self { program, args } = Self::new("review", state.path())?;
+        let event = serde_json::json!({"hook_event_name": "PreToolUse", "cwd": state.path(),
+        "tool_name": "Bash", "tool_input": {"command": "'"}});
+        let guard = Process::new(&program).args(args).env("XDG_STATE_HOME", state.path());
+        let said = guard.input(event.to_string()).limit(Duration::from_secs(30)).text();
+        let verdict: serde_json::Value =
+            serde_json::from_str(&said.unwrap_or_default()).unwrap_or_default();
+        match verdict["hookSpecificOutput"]["permissionDecision"].as_str() {
+            Some(_) => Ok(()),
+            None => Err(problem(
+                format!("{} gives no verdict", program.display()),
+                "run install.sh again",
+            )),
+        }
     }
 
     /// The `agw-guard` beside this `agw-run`.

@@ -50,7 +50,7 @@ pub fn yes(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
 }
 
 fn send(inbox: &mut Inbox, screen: &mut Screen, review: publish::Review) -> Result<()> {
-    let may_ask = matches!(review.draft.kind(), Some(Kind::Push | Kind::PostHooks));
+    let may_ask = review.draft.kind().is_some_and(Kind::acts_on_commits);
     let approved = review.approve(Consent::Yes).context("Not sent")?;
     let app = inbox.app.clone();
     if may_ask {
@@ -112,28 +112,29 @@ pub fn rewrite(inbox: &mut Inbox, wish: &str) -> Result<()> {
     ensure!(!wish.trim().is_empty(), "No rewrite was asked for: say what should change.");
     let (task, draft) = chosen(inbox)?;
     Store::open(&task)?.ask_for_rewrite(draft.id, wish.trim())?;
-    if TaskLock::holder(inbox.app, &task.name)?.is_some() {
-        inbox.say(Tone::Warning, "The task is in use. Its next run will make the rewrite.");
-        return inbox.advance(true);
-    }
+    let is_in_use = TaskLock::holder(inbox.app, &task.name)?.is_some();
     // With a log for its output and a session of its own, the run outlives the inbox.
     let (log, number) = (task.state.join("rewrite.log"), draft.number);
-    let prompt = format!("Rewrite the draft _scratch/drafts/{} in place: {wish}", draft.file);
-    let run = Process::new("sh").args(["-c", r#"exec "$@" >"$0" 2>&1"#]).arg(&log);
-    let run =
-        run.arg(std::env::current_exe()?).args([task.name.as_str(), "--only", "--prompt", &prompt]);
+    let run = Process::new("sh").args(["-c", r#"exec "$@" >>"$0" 2>&1"#]).arg(&log);
+    let run = run.arg(std::env::current_exe()?).args(["rewrite", task.name.as_str()]);
     let sender = inbox.sender.clone();
     std::thread::spawn(move || {
-        let news = match run.run() {
-            Ok(()) => News::Said(
-                Tone::Good,
-                format!("The agent is done with draft {number} of {}.", task.name),
-            ),
+        let is_open = || Ok(Store::open(&task)?.get(draft.id)?.rewrite.is_some());
+        let which = format!("draft {number} of {}", task.name);
+        let news = match run.run().and_then(|()| is_open()) {
+            Ok(false) => News::Said(Tone::Good, format!("The agent is done with {which}.")),
+            Ok(true) => News::Said(Tone::Warning, format!("The agent left {which} as it was.")),
             Err(_) => News::Said(Tone::Bad, format!("The rewrite failed; see {}", log.display())),
         };
         drop(sender.send(news));
     });
-    inbox.say(Tone::Plain, format!("The agent is rewriting draft {number}."));
+    inbox.say(
+        Tone::Plain,
+        match is_in_use {
+            true => format!("The agent will rewrite draft {number} as soon as the task is free."),
+            false => format!("The agent is rewriting draft {number}."),
+        },
+    );
     inbox.advance(true)
 }
 

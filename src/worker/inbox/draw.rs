@@ -11,6 +11,7 @@ use super::keys::HELP;
 use super::model::{Inbox, Mode, Question, wants_a_decision};
 use super::wrap::wrap;
 use crate::common::text;
+use crate::worker::drafts::{Draft, Kind};
 use crate::worker::publish::Hold;
 use crate::worker::publish::view::{self, POSTED, Page, Tone};
 use crate::worker::queue::{Row, RunState};
@@ -122,6 +123,7 @@ fn item(row: &Row, is_wide: bool, widest: usize) -> ListItem<'_> {
         (RunState::Running, _) => "  … ".yellow(),
         (_, 1..) => format!("{:>3} ", row.drafts).magenta().bold(),
         (RunState::Failed, _) => "  ! ".red(),
+        _ if !row.notices.is_empty() => "  ! ".yellow(),
         _ => "    ".into(),
     };
     let task = Span::styled(
@@ -144,12 +146,12 @@ fn item(row: &Row, is_wide: bool, widest: usize) -> ListItem<'_> {
 
 /// The briefing and each draft. Those before the selected one give way where they do not fit.
 fn tabs(inbox: &Inbox, width: usize) -> Line<'static> {
-    let name = |draft: &crate::worker::drafts::Draft| {
-        format!(
-            " {} {} ",
-            draft.number,
-            draft.kind().map_or("malformed".into(), |kind| kind.to_string())
-        )
+    let name = |draft: &Draft| {
+        let what = match draft.kind() {
+            Some(Kind::Verdict) => draft.summary(),
+            kind => kind.map_or("malformed".into(), |kind| kind.to_string()),
+        };
+        format!(" {} {what} ", draft.number)
     };
     let names: Vec<String> =
         [" briefing ".to_owned()].into_iter().chain(inbox.drafts.iter().map(name)).collect();
@@ -182,6 +184,9 @@ fn page(frame: &mut Frame, inbox: &mut Inbox, area: Rect) {
         .unwrap_or_else(|| (width, wrap(&inbox.body, width)));
     let (height, total) = (room - head.len(), overflow.len() + body.len());
     let last_posted = body.iter().rposition(|row| row.margin == POSTED).map_or(0, |at| at + 1);
+    // A yes to these is a yes to the commits, which come last.
+    let is_about_commits = inbox.draft().and_then(Draft::kind).is_some_and(Kind::acts_on_commits);
+    let to_read = if is_about_commits { body.len() } else { last_posted };
     if is_new {
         // A long thread gives way to the text to post, but keeps most of the room.
         let first_posted = body.iter().position(|row| row.margin == POSTED).unwrap_or(0);
@@ -190,7 +195,7 @@ fn page(frame: &mut Frame, inbox: &mut Inbox, area: Rect) {
     }
     (inbox.height, inbox.scroll) = (height, inbox.scroll.min(total.saturating_sub(height)));
     let end = total.min(inbox.scroll + height);
-    inbox.is_read |= end >= overflow.len() + last_posted;
+    inbox.is_read |= end >= overflow.len() + to_read;
 
     let mut block = pane().title(tabs(inbox, width)).padding(Padding::horizontal(1));
     if total > height {

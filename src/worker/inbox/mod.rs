@@ -4,6 +4,7 @@ mod act;
 mod draw;
 mod keys;
 mod model;
+mod pace;
 mod screen;
 mod wrap;
 
@@ -18,7 +19,7 @@ use model::Inbox;
 use screen::Screen;
 
 const TICK: Duration = Duration::from_millis(40);
-/// The files and the stored queue are read again this often. No forge is asked.
+/// How often it looks for changed files. No forge is asked.
 const REFRESH: Duration = Duration::from_secs(2);
 
 pub fn run(app: &App) -> anyhow::Result<()> {
@@ -43,7 +44,7 @@ pub fn run(app: &App) -> anyhow::Result<()> {
             inbox.report(outcome);
             is_dirty = true;
         } else if refreshed.elapsed() > REFRESH && !inbox.is_busy() {
-            let outcome = inbox.refresh();
+            let outcome = inbox.refresh_if_due();
             inbox.report(outcome);
             (refreshed, is_dirty) = (Instant::now(), true);
         } else {

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::pace::Pace;
 use crate::common::{error, text};
 use crate::worker::App;
 use crate::worker::drafts::{self, Draft};
 use crate::worker::publish::view::{self, Line, Page, Tone};
 use crate::worker::publish::{Desk, Hold, Outcome, Review};
 use crate::worker::queue::{Row, Status};
+use crate::worker::run::Briefing;
 use crate::worker::task::Task;
 
-const BRIEFING: &str = "_scratch/BRIEFING.md";
 /// A draft that the owner only passes over is not checked against the forge.
 const DWELL: Duration = Duration::from_millis(80);
 
@@ -56,7 +57,7 @@ pub struct Inbox<'a> {
     pub scroll: usize,
     /// How many rows of the body fit.
     pub height: usize,
-    /// The last line of the text to post has been on the screen.
+    /// The last line of the text to post, or of the diff to push, has been on the screen.
     pub is_read: bool,
     /// The draft changed while it was on the screen, so the next yes may be for what it was.
     pub has_changed: bool,
@@ -66,6 +67,7 @@ pub struct Inbox<'a> {
     pub is_over: bool,
     pub news: Receiver<News>,
     pub sender: Sender<News>,
+    pace: Pace,
     checks: u64,
     check_at: Option<Instant>,
 }
@@ -93,6 +95,7 @@ impl<'a> Inbox<'a> {
             is_over: false,
             news,
             sender,
+            pace: Pace::default(),
             checks: 0,
             check_at: None,
         };
@@ -183,13 +186,13 @@ impl<'a> Inbox<'a> {
         };
         head.field(Tone::Strong, "Item", format!("{} {}", row.label, row.title).trim());
         head.field(Tone::Plain, "You", &row.action);
-        head.field(Tone::Plain, "Agent", &row.reason);
+        head.field(Tone::Plain, "Agent", &row.reason_and_blocked());
         head.field(Tone::Good, "Next", row.next.as_deref().unwrap_or_default());
-        let written = self.task().and_then(|task| task.files().read(BRIEFING)).ok().flatten();
-        match written.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) {
+        row.notices.iter().for_each(|notice| head.field(Tone::Warning, "Notice", notice));
+        match self.task().ok().and_then(|task| Briefing::read(&task)) {
             Some(briefing) => {
-                body.heading("Briefing");
-                for line in text::without_bom(&briefing).trim().lines() {
+                body.heading(&format!("Briefing, {}", briefing.date("%-d %b %H:%M")));
+                for line in text::without_bom(&briefing.text).trim().lines() {
                     body.add(
                         if line.starts_with('#') { Tone::Strong } else { Tone::Plain },
                         "│ ",
@@ -202,11 +205,22 @@ impl<'a> Inbox<'a> {
         (head, body)
     }
 
+    pub fn refresh(&mut self) -> Result<()> {
+        self.reload(Some(Status::load(self.app)?))
+    }
+
+    /// While the owner is idle. The selected task's drafts are read each time, and the whole queue
+    /// only if it may have changed.
+    pub fn refresh_if_due(&mut self) -> Result<()> {
+        let status = self.pace.reload_if_due(self.app)?;
+        self.reload(status)
+    }
+
     /// The selection stays on its row and draft. If that draft is gone, no other takes its place
     /// unasked, where a key that is on its way would hit it.
-    pub fn refresh(&mut self) -> Result<()> {
+    fn reload(&mut self, status: Option<Status>) -> Result<()> {
         let (row, shown) = (self.selected().map(|row| row.id.clone()), self.draft().cloned());
-        self.status = Status::load(self.app)?;
+        status.into_iter().for_each(|status| self.status = status);
         let found = self.status.rows.iter().position(|it| Some(&it.id) == row.as_ref());
         self.row = found.unwrap_or(self.row.min(self.status.rows.len().saturating_sub(1)));
         self.drafts = self.read_drafts();

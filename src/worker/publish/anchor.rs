@@ -8,7 +8,7 @@ use super::diff::FileDiff;
 use super::plan::{blocked, stale};
 use crate::worker::drafts::Place;
 use crate::worker::forge::Side;
-use crate::worker::git::patch::Range;
+use crate::worker::git::Range;
 use crate::worker::git::short;
 
 fn on(range: &Range, side: Side) -> &str {

@@ -1,43 +1,6 @@
 //! What a text would do, or give away, once posted.
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use crate::common::mask;
-
-const SHORTEST_SECRET: usize = 16;
-
-static NAMED_SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"(?i-u:token|secret|passw(?:or)?d|bearer|(?:api|access|secret|private)[_ -]?key)";
-    Regex::new(&format!(r#"{name}(?: is)?["'`:= \t]+([A-Za-z0-9+/_-]{{24,}})"#))
-        .expect("it is fixed")
-});
-
-/// Whether the text holds a key, a token in a known form, a random value that is called a
-/// secret, or a secret from the environment.
-pub fn holds_secret(text: &str) -> bool {
-    let is_quoted = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        let (name, value) = (name.to_string_lossy().to_uppercase(), value.to_string_lossy());
-        ["TOKEN", "SECRET", "PASSWORD", "_KEY"].iter().any(|ending| name.ends_with(ending))
-            && value.trim().len() >= SHORTEST_SECRET
-            && text.contains(value.trim())
-    };
-    mask::holds_credential(text)
-        || NAMED_SECRET.captures_iter(text).any(|found| is_random(&found[1]))
-        || std::env::vars_os().any(is_quoted)
-}
-
-/// A name or a path changes between letters of either case and digits far less often.
-fn is_random(value: &str) -> bool {
-    let signs: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
-    let class = |sign: u8| (sign.is_ascii_digit(), sign.is_ascii_uppercase());
-    let changes = signs.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
-    signs.iter().any(u8::is_ascii_digit)
-        && (changes * 3 >= signs.len() || signs.iter().all(u8::is_ascii_hexdigit))
-}
-
 /// The first line that GitLab, or a bot, could take for a command such as `/merge`.
 ///
 /// Any name counts, since each release adds some. GitLab's idea of a code block has changed over
@@ -148,26 +111,6 @@ mod tests {
             assert_eq!(slash_command(body), Some("/merge"), "{body:?}");
         }
         assert_eq!(slash_command("/Assign_Reviewer @me"), Some("/Assign_Reviewer"));
-    }
-
-    #[test]
-    fn a_token_without_a_known_form_is_found_by_its_name() {
-        let (hex, mixed) = ("0123456789abcdef".repeat(2), "aB3/xY".repeat(6));
-        for body in [
-            format!("-H 'Authorization: token {hex}'"),
-            format!("aws_secret_access_key = {mixed}"),
-            format!("The API key is `{mixed}`."),
-        ] {
-            assert!(holds_secret(&body), "{body}");
-        }
-        for body in [
-            &format!("Fixed in {hex}."),
-            "token = compute_sha256_of_the_payload()",
-            "secret: config/v1/production/database",
-            "Get the token tokenForOAuth2ClientCredentials returns.",
-        ] {
-            assert!(!holds_secret(body), "{body}");
-        }
     }
 
     #[test]

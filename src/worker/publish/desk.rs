@@ -8,23 +8,35 @@ use super::plan::{Hold, blocked};
 use super::push::Target;
 use crate::common::error::describe_inline;
 use crate::worker::App;
+use crate::worker::drafts::{Author, Store, threads};
 use crate::worker::forge::{ForgeConfig, ForgeError, Locator, Remote, Request, Topic, TopicKind};
-use crate::worker::git::patch::Range;
+use crate::worker::git::Range;
 use crate::worker::git::{Fetch, Patience, short};
 use crate::worker::source::Source;
 use crate::worker::task::Task;
 
 type Once<T> = OnceCell<Result<T, Hold>>;
 
+/// The request and the tip of its target, as the remote has them now.
+struct Fetched {
+    range: Range,
+    base: String,
+}
+
 pub struct Desk<'a> {
     pub app: &'a App,
     pub task: &'a Task,
     /// The owner is at the terminal, so git may ask for a passphrase.
     pub attended: bool,
+    /// False where nobody reads what a check finds.
+    is_shown: bool,
+    /// The caller has the task's lock itself, so no agent is at work.
+    pub holds_task: bool,
     project: Once<(&'a ForgeConfig, String)>,
     source: Once<Source>,
     topic: Once<Topic>,
-    range: Once<Range>,
+    pinned: Once<Range>,
+    fetched: Once<Fetched>,
     target: Once<Target>,
 }
 
@@ -39,8 +51,34 @@ pub fn as_hold(error: anyhow::Error) -> Hold {
 
 impl<'a> Desk<'a> {
     pub fn new(app: &'a App, task: &'a Task, attended: bool) -> Self {
-        let (project, source, topic, range, target) = Default::default();
-        Self { app, task, attended, project, source, topic, range, target }
+        let (project, source, topic, pinned, fetched, target) = Default::default();
+        Self {
+            app,
+            task,
+            attended,
+            is_shown: true,
+            holds_task: false,
+            project,
+            source,
+            topic,
+            pinned,
+            fetched,
+            target,
+        }
+    }
+
+    /// For a check in the background.
+    pub fn unseen(app: &'a App, task: &'a Task) -> Self {
+        Self { is_shown: false, ..Self::new(app, task, false) }
+    }
+
+    /// The owner is being shown what blocks a draft, so their next edit of it is an informed one.
+    pub(super) fn note_threads_as_seen(&self) -> Result<()> {
+        if !self.is_shown {
+            return Ok(());
+        }
+        let seen = threads::last_note_ids(self.topic()?, &self.source()?.me);
+        Store::open(self.task)?.saw(Author::Owner, &seen)
     }
 
     /// The forge and the project that the task belongs to.
@@ -112,34 +150,68 @@ impl<'a> Desk<'a> {
         self.topic()?.request.as_ref().ok_or_else(|| blocked(cause))
     }
 
-    /// The request's diff as it is now, fetched if it has moved since the task was set up.
+    /// The request's diff as it is now, fetched if the forge says that it has moved since the task
+    /// was set up.
     pub fn range(&self) -> Result<&Range> {
-        once(&self.range, || {
+        match self.has_moved()? {
+            true => Ok(&self.fetched()?.range),
+            false => once(&self.pinned, || self.task.range(&self.task.head)),
+        }
+    }
+
+    /// As [`Self::range`], with the target's tip. It always asks the remote, since no forge tells
+    /// whether the target has moved.
+    pub fn fresh_range(&self) -> Result<(&Range, &str)> {
+        match self.fetched() {
+            Ok(Fetched { range, base }) => Ok((range, base)),
+            Err(_) => Ok((self.range()?, &self.task.base)),
+        }
+    }
+
+    /// The tip of the branch that the work is to be merged into.
+    pub fn base(&self) -> Result<&str> {
+        let is_retargeted = self.has_request() && self.request()?.target_branch != self.task.target;
+        Ok(if is_retargeted { &self.fetched()?.base } else { &self.task.base })
+    }
+
+    fn has_moved(&self) -> Result<bool> {
+        let (task, request) = (self.task, self.request()?);
+        let told = request.diff_refs.as_ref().and_then(|refs| refs.base_sha.as_ref());
+        Ok((&request.head, &request.target_branch) != (&task.head, &task.target)
+            || told.is_some_and(|base| *base != task.merge_base))
+    }
+
+    fn fetched(&self) -> Result<&Fetched> {
+        once(&self.fetched, || {
             let (task, request, repo) = (self.task, self.request()?, self.task.repo()?);
-            let head = request.head.clone();
-            let told = request.diff_refs.as_ref().and_then(|refs| refs.base_sha.as_ref());
-            if (&head, &request.target_branch) == (&task.head, &task.target)
-                && told.is_none_or(|base| *base == task.merge_base)
-            {
-                return Ok(Range { merge_base: task.merge_base.clone(), head });
-            }
-            let (lock, base) = (repo.lock()?, task.own_ref("latest-base"));
-            let remote = task.remote.as_deref().unwrap_or("origin");
-            let (attended, patience) = (self.attended, &Patience::default());
+            let (forge, head) = (self.project()?.0, &request.head);
+            // Where nothing is known to have moved, the pinned commits will do.
+            let patience = &match self.has_moved()? {
+                true => Patience::default(),
+                false => Patience::at_most(forge.timeout),
+            };
+            let (lock, base) = (repo.lock_within(patience.limit)?, task.own_ref("latest-base"));
+            let (remote, attended) = (task.remote.as_deref().unwrap_or("origin"), self.attended);
             let fetch = Fetch { repo: &repo, remote, lock: &lock, attended, patience };
-            let head_ref = self.project()?.0.head_ref(self.locator()?.number);
+            let head_ref = forge.head_ref(self.locator()?.number);
             let target = format!("refs/heads/{}", request.target_branch);
             fetch.refs(&[(head_ref, task.own_ref("latest")), (target, base.clone())], &[])?;
-            if repo.commit(&head)?.is_none() {
+            if repo.commit(head)?.is_none() {
                 // A forge moves a request's ref some time after the push.
                 fetch.refs(&[(head.clone(), task.own_ref("latest"))], &[])?;
             }
-            let merge_base = repo.merge_base(&head, &base)?.ok_or_else(|| {
-                let cause = format!("the clone lacks the history of {}", short(&head));
+            let found = Range::of(&repo, head, &base)?.zip(repo.commit(&base)?);
+            let (range, base) = found.ok_or_else(|| {
+                let cause = format!("the clone lacks the history of {}", short(head));
                 anyhow::anyhow!("{cause}; `agw-run setup {}` fetches it", task.name)
             })?;
-            Ok(Range { merge_base, head })
+            Ok(Fetched { range, base })
         })
+    }
+
+    /// Whether the remote has the task's last commit.
+    pub fn is_pushed(&self) -> Result<bool> {
+        self.target()?.has(self, &self.task.tip()?)
     }
 
     /// Where the task's commits go, and what is there now.

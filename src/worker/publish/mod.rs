@@ -5,10 +5,12 @@
 
 mod anchor;
 mod body;
+mod commits;
 mod desk;
 mod diff;
 mod forges;
 mod open_request;
+mod overtaken;
 mod plan;
 mod prepare;
 mod push;

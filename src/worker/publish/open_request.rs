@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
+use super::commits::Commits;
 use super::forges::{Found, NewRequest, dialect, marked};
-use super::plan::{Plan, blocked, retired};
-use super::push::Commits;
+use super::plan::{Plan, follows, retired};
 use super::{Desk, Review, prepare};
 use crate::worker::drafts::Proof;
 use crate::worker::forge::{Locator, TopicKind};
@@ -20,7 +20,7 @@ pub fn prepare(desk: &Desk, review: &mut Review, title: &str) -> Result<Plan> {
     review.destination =
         format!("{}/{project}, {} into {}", forge.name(), task.branch, task.target);
     review.url = format!("{}/{project}", forge.base());
-    review.subject.commits = Some(Commits::of(task, None, &tip)?);
+    review.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
     review.pin.clone_from(&tip);
     review.account.clone_from(&desk.source()?.me);
     if let Some(found) = find(desk)? {
@@ -28,7 +28,7 @@ pub fn prepare(desk: &Desk, review: &mut Review, title: &str) -> Result<Plan> {
     }
     if !desk.target()?.has(desk, &tip)? {
         let commit = short(&tip);
-        return Err(blocked(format!("{commit} is not on the remote yet; send the push first")));
+        return Err(follows(format!("{commit} is not on the remote yet; send the push first")));
     }
     let marker = prepare::marker(review, &review.destination);
     let body = &marked(&review.body, &marker);

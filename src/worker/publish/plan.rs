@@ -30,11 +30,13 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Shows that the last step was carried out.
     pub proof: Proof,
+    /// Whether the first step approves, if it gives a verdict whose text is a later step.
+    pub verdict_first: Option<bool>,
 }
 
 impl Plan {
     pub fn single(step: Step, proof: Proof) -> Self {
-        Self { steps: vec![step], proof }
+        Self { steps: vec![step], proof, verdict_first: None }
     }
 }
 
@@ -43,6 +45,8 @@ impl Plan {
 pub enum Hold {
     Malformed(String),
     Blocked(String),
+    /// Blocked until another draft has been sent or rejected.
+    Follows(String),
     /// The code that it is about has changed.
     Stale(String),
     /// The owner signs commits, and the agent's are not signed yet.
@@ -59,7 +63,7 @@ impl Hold {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Malformed(_) => "malformed",
-            Self::Blocked(_) => "blocked",
+            Self::Blocked(_) | Self::Follows(_) => "blocked",
             Self::Stale(_) => "stale",
             Self::Unsigned => "unsigned",
             Self::Unchecked(_) => "unchecked",
@@ -74,6 +78,7 @@ impl fmt::Display for Hold {
         match self {
             Self::Malformed(cause)
             | Self::Blocked(cause)
+            | Self::Follows(cause)
             | Self::Stale(cause)
             | Self::Unchecked(cause)
             | Self::Retired(cause) => f.write_str(cause),
@@ -87,6 +92,10 @@ impl std::error::Error for Hold {}
 
 pub fn blocked(cause: impl Into<String>) -> anyhow::Error {
     Hold::Blocked(cause.into()).into()
+}
+
+pub fn follows(cause: impl Into<String>) -> anyhow::Error {
+    Hold::Follows(cause.into()).into()
 }
 
 pub fn stale(cause: impl fmt::Display) -> anyhow::Error {

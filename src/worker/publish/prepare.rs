@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use super::anchor::Position;
 use super::forges::{Dialect, Post, dialect};
-use super::plan::{Hold, Plan, blocked, retired, stale};
-use super::{Desk, Review, body, digest, open_request, push, ticket};
-use crate::common::text;
-use crate::worker::drafts::{Action, Author, Content, End, Kind, Place, Proof, Store, threads};
+use super::plan::{Hold, Plan, blocked, follows, retired, stale};
+use super::{Desk, Review, body, digest, open_request, overtaken, push, ticket};
+use crate::common::{mask, text};
+use crate::worker::drafts::{Action, Content, End, Kind, Place, Proof, Store, threads};
 use crate::worker::forge::{
     ForgeKind, Job, PipelineState, Side, Thread, ThreadKind, Topic, TopicState,
 };
-use crate::worker::git::patch::{Patch, Range};
+use crate::worker::git::Range;
 use crate::worker::git::short;
 use crate::worker::task::{Holder, TaskLock};
 
@@ -68,10 +68,13 @@ fn check_text(desk: &Desk, review: &mut Review, content: &Content) -> Result<()>
     let title = content.title.as_deref().filter(|_| content.kind == Kind::OpenMr);
     let text = format!("{}\n{}", title.unwrap_or_default(), content.body);
     review.remarks.extend(body::remarks(&text, &desk.app.dirs.home));
-    let source = (!content.kind.is_for_a_ticket()).then(|| desk.source().ok()).flatten();
-    if body::holds_secret(&text) || source.is_some_and(|it| it.client.hide_token_in(&text) != text)
-    {
-        return Err(blocked("the text holds a token or a key; edit it out"));
+    desk.task.learn_secrets()?;
+    if mask::holds_secret(&text) {
+        let line = text.lines().find(|line| mask::holds_secret(line)).unwrap_or_default();
+        let line = text::one_line(&mask::mask_credible(line), 80);
+        return Err(blocked(format!(
+            "the text holds a token or a key, in \"{line}\"; edit it out"
+        )));
     }
     let Some(command) = body::slash_command(&content.body) else { return Ok(()) };
     let command = text::one_line(command, 40);
@@ -108,7 +111,7 @@ fn check_citations(desk: &Desk, review: &mut Review) -> Result<()> {
             || (desk.has_request() && repo.is_ancestor(&commit, &desk.range()?.head)?)
             || desk.target().is_ok_and(|target| target.has(desk, &commit).unwrap_or(false));
         if !is_public {
-            return Err(blocked(format!(
+            return Err(follows(format!(
                 "it cites {word}, which is not on the remote; push it first"
             )));
         }
@@ -161,6 +164,7 @@ fn post(
     if let Some(url) = desk.find(&Proof::Marker(marker.clone()))? {
         return Err(Hold::AlreadySent(url).into());
     }
+    overtaken::check(desk, review)?;
     let Review { body, remarks, .. } = review;
     plan(dialect(source.config.kind), &mut Post { source, topic, body, marker: &marker, remarks })
 }
@@ -182,6 +186,7 @@ fn then(desk: &Desk, review: &Review) -> Range {
     Range {
         merge_base: basis.merge_base.as_ref().unwrap_or(&desk.task.merge_base).clone(),
         head: basis.head.as_ref().unwrap_or(&desk.task.head).clone(),
+        other_bases: basis.other_bases.clone(),
     }
 }
 
@@ -245,7 +250,7 @@ fn thread<'a>(desk: &'a Desk, review: &mut Review, id: &str) -> Result<&'a Threa
     if thread.notes.iter().all(|note| note.id != last.id) {
         review.subject.thread.push(last.clone());
     }
-    Store::open(desk.task)?.saw(Author::Owner, &threads::last_note_ids(topic, me))?;
+    desk.note_threads_as_seen()?;
     let who = if last.author.is(me) { "you" } else { &last.author.login };
     Err(blocked(format!(
         "{who} replied after this was drafted; read that, then edit it or ask for a rewrite"
@@ -259,7 +264,7 @@ fn code_of(desk: &Desk, thread: &Thread) -> Option<Position> {
     let head = task.repo().ok()?.commit(&head).ok()??;
     let merge_base = task.repo().ok()?.merge_base(&head, &task.base).ok()??;
     let place = Place { path: anchor.path.clone(), side: anchor.side, first: line, last: line };
-    Position::of(&task.clone, &Range { merge_base, head }, &place).ok()
+    Position::of(&task.clone, &Range::new(&merge_base, &head), &place).ok()
 }
 
 fn reply(desk: &Desk, review: &mut Review, id: &str) -> Result<Plan> {
@@ -281,7 +286,7 @@ fn resolve(desk: &Desk, review: &mut Review, id: &str) -> Result<Plan> {
     };
     if let Some(reply) = pending.iter().find(|it| it.content.as_ref().is_ok_and(answers_it)) {
         let number = reply.number;
-        return Err(blocked(format!(
+        return Err(follows(format!(
             "draft {number} replies to this thread; send or reject it first"
         )));
     }
@@ -302,15 +307,42 @@ fn verdict(desk: &Desk, review: &mut Review, approves: bool) -> Result<Plan> {
     let then = then(desk, review);
     review.pin.clone_from(&then.head);
     open_topic(desk, review, "")?;
-    let now = desk.range()?;
-    if now.head != then.head {
-        let (old, new) = (short(&then.head), short(&now.head));
-        if !Patch::since(&desk.task.repo()?, &then, now)?.is_empty() {
-            return Err(stale(format_args!("it is for {old}, and the code changed in {new}")));
+    let ((now, base), target) = (desk.fresh_range()?, &desk.request()?.target_branch);
+    let (repo, basis) = (desk.task.repo()?, &review.draft.current.basis);
+    let (old, new) = (short(&then.head), short(&now.head));
+    let old_target = basis.target.as_ref().unwrap_or(&desk.task.target);
+    let old_base = repo.commit(basis.base.as_ref().unwrap_or(&desk.task.base))?;
+    let merges_alike = || {
+        let Some(old_base) = old_base.filter(|it| it != base || then != *now) else {
+            return Ok(true);
+        };
+        match (then.merged_into(&repo, &old_base)?, now.merged_into(&repo, base)?) {
+            (Some(before), Some(after)) => after.has_same_effect(&repo, &before),
+            // A conflict with the same target's later commits is the author's to resolve.
+            (Some(_), None) => Ok(old_target == target),
+            (None, _) => Ok(true),
         }
-        review.remarks.push(format!("{old} was rebased to {new}, with the same changes."));
-        review.pin.clone_from(&now.head);
+    };
+    if !now.has_same_effect(&repo, &then)? || !merges_alike()? {
+        return Err(stale(if old_target != target {
+            format!(
+                "it is for a merge into {old_target}, and one into {target} would make other changes"
+            )
+        } else if old == new {
+            format!("{target} has moved, so the request would now make other changes")
+        } else {
+            format!("it is for {old}, and the code changed in {new}")
+        }));
     }
+    if old_target != target {
+        review
+            .remarks
+            .push(format!("It now goes into {target}, not {old_target}, with the same changes."));
+    }
+    if old != new {
+        review.remarks.push(format!("{old} was rebased to {new}, with the same changes."));
+    }
+    review.pin = format!("{} into {target}", now.head);
     post(desk, review, |forge, post| forge.verdict(post, approves))
 }
 

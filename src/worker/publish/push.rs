@@ -1,48 +1,28 @@
 //! Pushing one commit to one branch.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
 
+use super::commits::{Commit, Commits};
 use super::plan::{Hold, Plan, Step, blocked, retired};
-use super::{Desk, Review, body, prepare, sign};
+use super::{Desk, Review, prepare, sign};
+use crate::common::lock::Lock;
 use crate::common::mask;
 use crate::common::process::Process;
 use crate::worker::drafts::{Proof, Store};
 use crate::worker::forge::write::WriteError;
 use crate::worker::forge::{ForgeError, Remote};
-use crate::worker::git::patch::{PLAIN, Patch, Range};
+
 use crate::worker::git::{config, short};
-use crate::worker::task::{Task, TaskLock, reserved_in};
+use crate::worker::task::{Outgoing, Task, TaskLock};
 
 /// A remote that exists for one command. It has none of the owner's refspecs or further URLs,
 /// and moves no `origin/x`, which would defeat their next `--force-with-lease`.
 const REMOTE: &str = "agw-push";
 const LONGEST_PUSH: Duration = Duration::from_mins(30);
 const LONGEST_LOOK: Duration = Duration::from_mins(2);
-
-/// How the paths begin that tell a CI system what to run.
-const CI_FILES: [&str; 17] = [
-    ".github/workflows/",
-    ".github/actions/",
-    ".gitlab-ci",
-    ".gitlab/",
-    ".gitea/",
-    ".forgejo/",
-    ".circleci/",
-    ".buildkite/",
-    ".woodpecker",
-    ".drone.",
-    ".travis.",
-    ".ci/",
-    "ci/",
-    "jenkinsfile",
-    "azure-pipelines",
-    "bitbucket-pipelines",
-    "cloudbuild.",
-];
 
 /// A branch on a remote.
 #[derive(Clone, Debug)]
@@ -146,74 +126,35 @@ impl Target {
 }
 
 #[derive(Clone, Debug)]
-pub struct Commit {
-    pub id: String,
-    pub author: String,
-    pub email: String,
-    pub message: String,
-}
-
-/// What a push would add to the remote.
-#[derive(Clone, Debug)]
-pub struct Commits {
-    /// Parents first.
-    pub list: Vec<Commit>,
-    pub patch: Patch,
-    /// A merge or a rebase brings in changes of the target's, which the patch leaves out.
-    pub takes_in_target: bool,
-}
-
-impl Commits {
-    pub fn of(task: &Task, remote_tip: Option<&str>, commit: &str) -> Result<Self> {
-        let repo = task.repo()?;
-        let format = ["--reverse", "--topo-order", "-z", "--format=%H%n%an%n%ae%n%B"];
-        let log = Self::log(task, remote_tip, commit)?.args(format).text()?;
-        let parse = |entry: &str| {
-            let mut parts = entry.splitn(4, '\n').map(str::to_owned);
-            let (id, author, email) = (parts.next()?, parts.next()?, parts.next()?);
-            Some(Commit { id, author, email, message: parts.next()? })
-        };
-        let range = |head: &str| -> Result<Range> {
-            let merge_base = repo.merge_base(&task.base, head)?.unwrap_or(task.merge_base.clone());
-            Ok(Range { merge_base, head: head.to_owned() })
-        };
-        let new = range(commit)?;
-        let old = range(remote_tip.unwrap_or(&new.merge_base))?;
-        Ok(Self {
-            list: log.split_terminator('\0').filter_map(parse).collect(),
-            patch: Patch::since(&repo, &old, &new)?,
-            takes_in_target: old.merge_base != new.merge_base,
-        })
-    }
-
-    fn log(task: &Task, remote_tip: Option<&str>, commit: &str) -> Result<Process> {
-        let known = remote_tip.into_iter().chain([&*task.base]).map(|it| format!("^{it}"));
-        Ok(task.repo()?.git().args(["log", "--no-show-signature", commit]).args(known))
-    }
-}
-
-#[derive(Clone, Debug)]
 pub struct Push {
     target: Target,
     commit: String,
 }
 
 pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
+    let (task, commit) = (desk.task, desk.task.tip()?);
+    let plan = plan(desk, review, &commit);
+    if review.subject.commits.is_none() {
+        // Without the remote's word, it shows all that the task has added.
+        review.subject.commits = Some(Commits::of(task, &task.base, Some(&task.start), &commit)?);
+    }
+    plan
+}
+
+fn plan(desk: &Desk, review: &mut Review, commit: &str) -> Result<Plan> {
     let (task, repo) = (desk.task, desk.task.repo()?);
-    let commit = task.tip()?;
     review.account = "your git login".into();
-    review.subject.commits = Some(Commits::of(task, Some(&task.start), &commit)?);
     if desk.has_request() {
         review.url.clone_from(&desk.topic()?.url);
         prepare::must_be_open(desk.topic()?)?;
     }
     let target = desk.target()?;
-    let tip = target.tip.as_deref();
+    let (tip, base) = (target.tip.as_deref(), desk.base()?);
     review.destination = target.to_string();
     review.pin = format!("{}..{commit}", tip.unwrap_or_default());
     match tip {
         None if desk.has_request() => return Err(blocked("the request's branch is gone")),
-        Some(tip) if !repo.is_ancestor(tip, &commit)? && !target.has(desk, &commit)? => {
+        Some(tip) if !repo.is_ancestor(tip, commit)? && !target.has(desk, commit)? => {
             if !was_rewritten_here(task, tip)? {
                 let moved = format!("{} has moved to {}", target.branch, short(tip));
                 let remedy = format!("`agw-run {} --kind fix` rebases them", task.name);
@@ -221,37 +162,34 @@ pub fn prepare(desk: &Desk, review: &mut Review) -> Result<Plan> {
                     Hold::Stale(format!("{moved}, which these commits lack; {remedy}")).into()
                 );
             }
-            let dropped = Commits::of(task, Some(&commit), tip)?.list;
+            let dropped = Commit::list(&Outgoing::new(task, base, Some(commit), tip)?)?;
             let ids: Vec<&str> = dropped.iter().map(|commit| short(&commit.id)).collect();
             review.remarks.push(format!("This is a force-push. It replaces {}.", ids.join(", ")));
         }
         _ => {}
     }
-    let commits = Commits::of(task, tip, &commit)?;
     let is_dirty = task.folder.is_dir() && task.is_dirty()?;
-    if target.has(desk, &commit)? || (commits.list.is_empty() && tip.is_none()) {
-        return Err(match is_dirty || TaskLock::holder(desk.app, &task.name)?.is_some() {
+    if target.has(desk, commit)? || (tip.is_none() && repo.is_ancestor(commit, base)?) {
+        let may_come = is_dirty || TaskLock::holder(desk.app, &task.name)?.is_some();
+        return Err(match may_come && !desk.holds_task {
             true => blocked("nothing is committed yet that the remote lacks"),
             false => retired("the remote has every commit"),
         });
     }
-    review.remarks.extend(remarks(task, &commits, tip, &commit)?);
+    let commits = review.subject.commits.insert(Commits::of(task, base, tip, commit)?);
+    let findings = Outgoing::new(task, base, tip, commit)?.inspect()?;
+    let into = if desk.has_request() { &desk.request()?.target_branch } else { &task.target };
+    review.remarks.extend(commits.remarks(task, into, &findings)?);
     review
         .remarks
         .extend(is_dirty.then(|| "The folder has uncommitted changes, which stay here.".into()));
-    let is_unsigned = sign::is_wanted(task, &commits)?;
-    // A later commit that removes the notes does not keep them from being pushed.
-    for Commit { id, .. } in &review.subject.commits.insert(commits).list {
-        if let Some(notes) = reserved_in(&repo, id)?.first() {
-            let remedy = "rewrite that commit, with `agw-run open`";
-            return Err(blocked(format!("{} holds {notes}; {remedy}", short(id))));
-        }
-    }
-    if is_unsigned {
+    if let Some(objection) = findings.objection {
+        return Err(blocked(objection));
+    } else if sign::is_wanted(task, &commits.list)? {
         return Err(Hold::Unsigned.into());
     }
-    let push = Push { target: target.clone(), commit: commit.clone() };
-    Ok(Plan::single(Step::Push(push), Proof::Pushed(commit)))
+    let push = Push { target: target.clone(), commit: commit.to_owned() };
+    Ok(Plan::single(Step::Push(push), Proof::Pushed(commit.to_owned())))
 }
 
 /// The task's branch was at this commit itself, so dropping it was a choice and no oversight.
@@ -261,42 +199,9 @@ fn was_rewritten_here(task: &Task, tip: &str) -> Result<bool> {
     Ok(tip == task.start || store.all().flat_map(|it| &it.attempts).any(|it| it.proof == pushed))
 }
 
-/// Each commit counts, not only their sum: a file that one adds and the next removes is pushed too.
-fn remarks(task: &Task, commits: &Commits, tip: Option<&str>, commit: &str) -> Result<Vec<String>> {
-    let log = || Commits::log(task, tip, commit);
-    let names = log()?.args(["--format=", "--name-only", "--no-renames", "-z"]).text()?;
-    let paths = names.split('\0').map(str::trim).chain(commits.patch.paths());
-    let is_ci = |path: &&str| {
-        let path = path.to_lowercase();
-        CI_FILES.iter().any(|start| path.starts_with(start)) || path.ends_with(".gitlab-ci.yml")
-    };
-    let me = task.repo()?.git().args(["config", "user.email"]).answer()?;
-    let is_mine = |it: &&Commit| me.as_ref().is_none_or(|me| me.eq_ignore_ascii_case(&it.email));
-    let others =
-        commits.list.iter().filter(|commit| !is_mine(commit)).map(|commit| &*commit.author);
-    let lists: [(&str, BTreeSet<&str>); 2] = [
-        ("It changes CI files", paths.filter(is_ci).collect()),
-        ("It holds commits by", others.collect()),
-    ];
-    let mut remarks: Vec<String> = (lists.into_iter().filter(|(_, names)| !names.is_empty()))
-        .map(|(what, names)| format!("{what}: {}.", Vec::from_iter(names).join(", ")))
-        .collect();
-    if commits.takes_in_target {
-        remarks.push(format!("The diff leaves out what comes from {}.", task.target));
-    }
-    // The log has no patch for a merge.
-    let patches = log()?.args(["--format=%B", "-p", "-U0"]).args(PLAIN).text()? + "\n";
-    let patches = patches + &commits.patch.text();
-    let added: Vec<&str> = patches.lines().filter(|line| !line.starts_with('-')).collect();
-    if body::holds_secret(&added.join("\n")) {
-        remarks.push("A commit holds what looks like a token or a key.".into());
-    }
-    Ok(remarks)
-}
-
 impl Push {
-    /// Returns what the owner should hear.
-    pub fn send(&self, desk: &Desk) -> Result<Option<String>, WriteError> {
+    /// Returns what the owner should hear. `lock` stays held until git has ended, even after a kill.
+    pub fn send(&self, desk: &Desk, lock: &Lock) -> Result<Option<String>, WriteError> {
         let said = |text: &str| mask::mask(text.trim());
         let not_done = |cause: String| WriteError::NotDone(ForgeError::Refused(cause));
         self.send_large_files(desk).map_err(|error| not_done(said(&format!("{error:#}"))))?;
@@ -306,6 +211,7 @@ impl Push {
                 .args(["--recurse-submodules=no", &format!("--force-with-lease={name}:{lease}")])
                 .args([REMOTE, &format!("{}:{name}", self.commit)])
                 .limit(LONGEST_PUSH)
+                .tethered(Some(lock.file()))
                 .output()
         });
         let unsure = |cause: &str| WriteError::Unsure(ForgeError::NoAnswer(said(cause)));

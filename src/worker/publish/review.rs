@@ -4,12 +4,15 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::anchor::Position;
+use super::commits::Commits;
 use super::desk::as_hold;
 use super::plan::{Hold, Plan};
-use super::push::Commits;
 use super::{Desk, digest, forges, open_request, prepare, ticket};
-use crate::worker::drafts::{Attempt, Consent, Draft, End, Proof, Store, threads};
-use crate::worker::forge::{Note, PipelineState};
+use crate::worker::drafts::{
+    Action, Attempt, Blocked, Consent, Content, Draft, End, Event, Kind, Proof, Store, compose,
+    threads, verdict_name,
+};
+use crate::worker::forge::{ForgeKind, Note, PipelineState};
 use crate::worker::task::TaskName;
 
 const HASH_LENGTH: usize = 16;
@@ -75,26 +78,49 @@ impl Review {
     }
 }
 
+/// What the store says of a draft, read while it is locked.
+struct Stored {
+    draft: Draft,
+    file_agrees: bool,
+    remark: Option<String>,
+}
+
+impl Stored {
+    fn new(store: &Store, draft: Draft) -> Self {
+        Self { file_agrees: store.file_agrees(&draft), remark: store.number_remark(&draft), draft }
+    }
+}
+
 impl Desk<'_> {
     /// Checks a draft against the forge, and closes it if it has been sent or has lost its point.
     pub fn review(&self, id: u32) -> Result<Review> {
         let store = Store::open(self.task)?;
-        let draft = store.get(id)?.clone();
-        let file_agrees = store.file_agrees(&draft);
+        let stored = Stored::new(&store, store.get(id)?.clone());
         drop(store);
-        self.check(draft, file_agrees)
+        self.check(stored)
     }
 
-    /// [`Self::review`] of each draft that waits, in the order in which to send them.
+    /// [`Self::review`] of each open draft, in the order in which to send them.
     pub fn review_all(&self) -> Result<Vec<Review>> {
-        let store = Store::open(self.task)?;
-        let pending = store.pending().into_iter().map(|draft| (store.file_agrees(&draft), draft));
-        let pending: Vec<(bool, Draft)> = pending.collect();
-        drop(store);
-        pending.into_iter().map(|(file_agrees, draft)| self.check(draft, file_agrees)).collect()
+        let mut reviews: Vec<Review> = Vec::new();
+        // A check may write a new draft.
+        loop {
+            let store = Store::open(self.task)?;
+            let is_new = |draft: &Draft| reviews.iter().all(|review| review.draft.id != draft.id);
+            let pending = store.pending().into_iter().filter(is_new);
+            let pending: Vec<Stored> = pending.map(|draft| Stored::new(&store, draft)).collect();
+            drop(store);
+            if pending.is_empty() {
+                reviews.sort_by_key(|review| review.draft.order());
+                return Ok(reviews);
+            }
+            for stored in pending {
+                reviews.push(self.check(stored)?);
+            }
+        }
     }
 
-    fn check(&self, draft: Draft, file_agrees: bool) -> Result<Review> {
+    fn check(&self, Stored { draft, file_agrees, remark }: Stored) -> Result<Review> {
         let mut review = Review {
             task: self.task.name.clone(),
             body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
@@ -103,7 +129,7 @@ impl Desk<'_> {
             account: String::new(),
             url: String::new(),
             subject: Subject::default(),
-            remarks: Vec::new(),
+            remarks: remark.into_iter().collect(),
             pin: String::new(),
             plan: Err(Hold::Unsigned),
         };
@@ -111,8 +137,9 @@ impl Desk<'_> {
             Some(End::Sent { url }) => Err(Hold::AlreadySent(url)),
             Some(end) => Err(Hold::Retired(format!("it was {end}"))),
             None => {
+                let recovered = self.recover(&mut review);
                 let plan = prepare::prepare(self, &mut review);
-                self.recover(&mut review).and(plan).map_err(as_hold)
+                recovered.and(plan).map_err(as_hold)
             }
         };
         let end = match &review.plan {
@@ -121,11 +148,60 @@ impl Desk<'_> {
             _ => None,
         };
         if let Some(end) = end {
-            Store::open(self.task)?.close(review.draft.id, end)?;
+            self.close(&mut review, end)?;
         } else if review.plan.is_ok() && !file_agrees {
             review.plan = Err(Hold::Blocked("an agent is revising its file; try again".into()));
+        } else {
+            self.remember(&review)?;
         }
         Ok(review)
+    }
+
+    /// A push that turns out to have landed may be older than the task's latest commits.
+    fn close(&self, review: &mut Review, end: End) -> Result<()> {
+        let was_open_push = review.draft.end.is_none() && review.draft.kind() == Some(Kind::Push);
+        let has_more = was_open_push && matches!(end, End::Sent { .. }) && !self.is_pushed()?;
+        let mut store = Store::open(self.task)?;
+        store.close(review.draft.id, end)?;
+        if has_more && store.pending().iter().all(|draft| draft.kind() != Some(Kind::Push)) {
+            let why = "These commits were made after the last push.";
+            let number = store.write("push", &compose(Kind::Push, &[], why))?.number;
+            review
+                .remarks
+                .push(format!("Later commits are not pushed yet; they are draft {number}."));
+        }
+        Ok(())
+    }
+
+    /// For the queue, which counts only the drafts that can be sent.
+    fn remember(&self, review: &Review) -> Result<()> {
+        let (store, draft) = (Store::open(self.task)?, &review.draft);
+        let (reason, closed) = match review.hold() {
+            Some(Hold::Unchecked(_)) => return Ok(()),
+            Some(Hold::Blocked(reason) | Hold::Stale(reason)) => (Some(reason.clone()), None),
+            Some(Hold::Follows(reason)) => (Some(reason.clone()), Some(store.closed_count())),
+            _ => (None, None),
+        };
+        store.update_checks(|checks| {
+            checks.blocked.remove(&draft.id);
+            let blocked =
+                reason.map(|reason| Blocked { version: draft.current.line, reason, closed });
+            checks.blocked.extend(blocked.map(|blocked| (draft.id, blocked)));
+        })
+    }
+
+    /// Records the verdict of a send that was cut off between its two calls, if it stands.
+    pub(super) fn recover_verdict(&self, draft: &mut Draft, approves: bool) -> Result<bool> {
+        let (source, topic) = (self.source()?, self.topic()?);
+        let is_missed = source.config.kind == ForgeKind::Gitlab
+            && draft.given_verdict != Some(approves)
+            && forges::verdict_stands(source, topic, approves)?;
+        if is_missed {
+            let given = Event::VerdictGiven { draft: draft.id, approves, url: topic.url.clone() };
+            Store::open(self.task)?.record(given)?;
+            draft.given_verdict = Some(approves);
+        }
+        Ok(is_missed)
     }
 
     /// Fails with [`Hold::AlreadySent`] if a send that got no answer was carried out after all.
@@ -140,7 +216,15 @@ impl Desk<'_> {
                 return Err(Hold::AlreadySent(url).into());
             }
         }
-        if !review.draft.attempts.is_empty() {
+        for Attempt { text, .. } in review.draft.attempts.clone() {
+            if let Ok(Action::Verdict { approves }) = Content::parse(&text).map(|it| it.action) {
+                self.recover_verdict(&mut review.draft, approves)?;
+            }
+        }
+        if let Some(approves) = review.draft.given_verdict {
+            let verdict = verdict_name(approves);
+            review.remarks.push(format!("Your {verdict} has gone out, without this text."));
+        } else if !review.draft.attempts.is_empty() {
             review
                 .remarks
                 .push("An earlier send got no answer, and has left no trace so far.".into());

@@ -11,7 +11,7 @@ use super::{Approved, Desk, Review, open_request, ticket};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::worker::App;
-use crate::worker::drafts::{End, Event, Proof, Store};
+use crate::worker::drafts::{End, Event, Proof, Store, verdict_name};
 use crate::worker::forge::ForgeError;
 use crate::worker::forge::graphql::Operation;
 use crate::worker::forge::write::{self, WriteError};
@@ -43,7 +43,7 @@ pub fn send_lock(task: &Task) -> Result<Lock> {
 /// With `attended`, git may ask for a passphrase. `tell` hears of a wait.
 pub fn publish(app: &App, yes: Approved, attended: bool, tell: &dyn Fn(&str)) -> Result<Outcome> {
     let Approved { shown, consent } = yes;
-    let _lock = send_lock(&Task::open(app, &shown.task)?)?;
+    let lock = send_lock(&Task::open(app, &shown.task)?)?;
     let (task, id) = (&Task::open(app, &shown.task)?, shown.draft.id);
     let (desk, review) = review_once_settled(app, task, id, attended, tell)?;
     let plan = match &review.plan {
@@ -70,7 +70,7 @@ pub fn publish(app: &App, yes: Approved, attended: bool, tell: &dyn Fn(&str)) ->
     drop(store);
 
     let mut notices = Vec::new();
-    let url = match carry_out(&desk, plan, &mut notices) {
+    let url = match carry_out(&desk, plan, &lock, &mut notices) {
         Ok(answer) => {
             let number = answer["iid"].as_u64().or(answer["number"].as_u64());
             if let (Proof::Opened(_), Some(number)) = (&plan.proof, number) {
@@ -78,15 +78,53 @@ pub fn publish(app: &App, yes: Approved, attended: bool, tell: &dyn Fn(&str)) ->
             }
             address(&answer, &review)
         }
-        Err(WriteError::NotDone(cause)) => {
-            Store::open(task)?.record(Event::Refused { draft: id, cause: cause.to_string() })?;
-            return Err(problem(format!("not sent: {cause}"), "the draft is still there"));
-        }
-        Err(WriteError::Unsure(cause)) => look_for(&desk, id, &plan.proof, &cause)?,
+        Err((at, error)) => after_failure(&desk, &review, plan, at, error)?,
     };
     let closed = Store::open(task).and_then(|mut it| it.close(id, End::Sent { url: url.clone() }));
     closed.with_context(|| format!("it was sent ({url}), and will not be sent again, but"))?;
+
     Ok(Outcome::Sent { url, notices })
+}
+
+/// Records what is known after step `at` has failed. Returns the address if the send was carried
+/// out all the same.
+fn after_failure(
+    desk: &Desk,
+    review: &Review,
+    plan: &Plan,
+    at: usize,
+    error: WriteError,
+) -> Result<String> {
+    let (id, is_unsure) = (review.draft.id, matches!(error, WriteError::Unsure(_)));
+    let (WriteError::NotDone(cause) | WriteError::Unsure(cause)) = error;
+    let record = |event: Event| Store::open(desk.task)?.record(event);
+    let given = match plan.verdict_first {
+        Some(approves) if at > 0 => {
+            record(Event::VerdictGiven { draft: id, approves, url: review.url.clone() })?;
+            Some(approves)
+        }
+        Some(approves) if is_unsure => {
+            let again = Desk::new(desk.app, desk.task, desk.attended);
+            let stands = again.recover_verdict(&mut review.draft.clone(), approves);
+            if !stands.unwrap_or(false) {
+                return look_for(desk, id, &plan.proof, &cause);
+            }
+            Some(approves)
+        }
+        _ => None,
+    };
+
+    let given =
+        given.map(|approves| format!("your {} went out, but not its text", verdict_name(approves)));
+    if is_unsure && at + 1 == plan.steps.len() {
+        let found = look_for(desk, id, &plan.proof, &cause);
+        return given.into_iter().fold(found, Context::context);
+    }
+    record(Event::Refused { draft: id, cause: cause.to_string() })?;
+    Err(match given {
+        Some(given) => problem(format!("{given}: {cause}"), "another yes posts only the text"),
+        None => problem(format!("not sent: {cause}"), "the draft is still there"),
+    })
 }
 
 /// The owner's no. The next run reads the reason. Returns what to tell the owner.
@@ -99,12 +137,12 @@ pub fn reject(task: &Task, id: u32, reason: &str) -> Result<String> {
         Some(End::Rejected { .. }) => {}
         Some(end) => anyhow::bail!("draft {} was already {end}", draft.number),
     }
-    let doubt = " An earlier send got no answer, so look whether it is on the forge.";
-    Ok(format!(
-        "Rejected draft {}.{}",
-        draft.number,
-        if draft.attempts.is_empty() { "" } else { doubt }
-    ))
+    let remark = match (draft.given_verdict, draft.attempts.is_empty()) {
+        (Some(_), _) => " Its verdict has gone out and stands; take that back in the browser.",
+        (None, false) => " An earlier send got no answer, so look whether it is on the forge.",
+        (None, true) => "",
+    };
+    Ok(format!("Rejected draft {}.{remark}", draft.number))
 }
 
 fn is_as_shown(now: &Review, shown: &Review) -> bool {
@@ -147,19 +185,25 @@ fn review_once_settled<'a>(
     }
 }
 
-/// Returns the answer to the last step.
-fn carry_out(desk: &Desk, plan: &Plan, notices: &mut Vec<String>) -> Result<Value, WriteError> {
-    let mut answer = Value::Null;
-    for (at, step) in plan.steps.iter().enumerate() {
-        answer = take(desk, step, notices).map_err(|error| match error {
-            WriteError::Unsure(cause) if at + 1 < plan.steps.len() => WriteError::NotDone(cause),
-            error => error,
-        })?;
-    }
-    Ok(answer)
+/// Returns the answer to the last step, or the step that failed.
+fn carry_out(
+    desk: &Desk,
+    plan: &Plan,
+    lock: &Lock,
+    notices: &mut Vec<String>,
+) -> Result<Value, (usize, WriteError)> {
+    let mut steps = plan.steps.iter().enumerate();
+    steps.try_fold(Value::Null, |_, (at, step)| {
+        take(desk, step, lock, notices).map_err(|it| (at, it))
+    })
 }
 
-fn take(desk: &Desk, step: &Step, notices: &mut Vec<String>) -> Result<Value, WriteError> {
+fn take(
+    desk: &Desk,
+    step: &Step,
+    lock: &Lock,
+    notices: &mut Vec<String>,
+) -> Result<Value, WriteError> {
     let refused = |cause: String| WriteError::NotDone(ForgeError::Refused(cause));
     let client = || desk.source().map(|it| &it.client).map_err(|error| refused(error.to_string()));
     match step {
@@ -178,7 +222,7 @@ fn take(desk: &Desk, step: &Step, notices: &mut Vec<String>) -> Result<Value, Wr
         Step::Linear { name, variables } => ticket::send(desk, name, variables),
         Step::PostHooks(hooks) => ticket::run_post_hooks(desk, hooks),
         Step::Push(push) => {
-            notices.extend(push.send(desk)?);
+            notices.extend(push.send(desk, lock)?);
             Ok(Value::Null)
         }
     }

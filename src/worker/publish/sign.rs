@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::push::Commits;
+use super::commits::Commit;
 use super::{Desk, body};
 use crate::common::error::{Hint, problem};
 use crate::worker::drafts::{Author, Store};
 use crate::worker::git::Repo;
-use crate::worker::task::{Holder, Task, TaskLock};
+use crate::worker::task::{Holder, Outgoing, Task, TaskLock};
 
 /// A commit as git stores it.
 struct Raw {
@@ -41,13 +41,13 @@ impl Raw {
     }
 }
 
-pub fn is_wanted(task: &Task, commits: &Commits) -> Result<bool> {
+pub fn is_wanted(task: &Task, commits: &[Commit]) -> Result<bool> {
     let repo = task.repo()?;
     if repo.git().args(["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true")
     {
         return Ok(false);
     }
-    let raw: Result<Vec<Raw>> = commits.list.iter().map(|it| Raw::read(&repo, &it.id)).collect();
+    let raw: Result<Vec<Raw>> = commits.iter().map(|it| Raw::read(&repo, &it.id)).collect();
     Ok(!raw?.iter().all(Raw::is_signed))
 }
 
@@ -60,7 +60,8 @@ pub fn sign(desk: &Desk) -> Result<()> {
     }
     let tip = task.tip()?;
     let mut signed: BTreeMap<String, String> = BTreeMap::new();
-    for commit in Commits::of(task, desk.target()?.tip.as_deref(), &tip)?.list {
+    let outgoing = Outgoing::new(task, desk.base()?, desk.target()?.tip.as_deref(), &tip)?;
+    for commit in Commit::list(&outgoing)? {
         let raw = Raw::read(&repo, &commit.id)?;
         if raw.is_signed() && !raw.values("parent").any(|parent| signed.contains_key(parent)) {
             continue;
@@ -85,7 +86,7 @@ pub fn sign(desk: &Desk) -> Result<()> {
             }
         }
         if text != draft.current.text {
-            let by = if draft.is_the_owners() { Author::Owner } else { Author::Agw };
+            let by = if draft.is_protected() { draft.current.by } else { Author::Agw };
             store.revise(draft.id, by, &text)?;
         }
     }

@@ -4,10 +4,11 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::commits::Commits;
 use super::plan::{Plan, Step, blocked, retired};
-use super::push::Commits;
 use super::{Desk, Review, digest};
 use crate::common::error::describe_inline;
+use crate::common::text::hex;
 use crate::worker::drafts::{Kind, Proof, Store};
 use crate::worker::forge::ForgeError;
 use crate::worker::forge::write::{self, WriteError};
@@ -103,18 +104,23 @@ pub fn post_hooks(desk: &Desk, review: &mut Review) -> Result<Plan> {
     let tip = task.tip()?;
     review.destination = format!("this machine, on {} at {}", task.branch, short(&tip));
     (review.account, review.body) = ("you".into(), hooks.post().join("\n"));
-    review.subject.commits = Some(Commits::of(task, None, &tip)?);
+    review.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
     review.remarks.push("These run outside the sandbox, and may run the agent's code.".into());
     if TaskLock::holder(desk.app, &task.name)?.is_some() {
         return Err(blocked("the task is running or open; wait until that has ended"));
+    }
+    // A hook may commit or push whatever is there.
+    if let Some(objection) = task.objection_to_hooks()? {
+        return Err(blocked(objection));
     }
     let changed = task.git()?.args(["status", "--short", "--untracked-files=all"]).text()?;
     if !changed.is_empty() {
         let files: Vec<&str> = changed.lines().filter_map(|line| line.get(3..)).collect();
         review.remarks.push(format!("Not committed, and not shown: {}.", files.join(", ")));
     }
-    let edits = task.git()?.args(["diff", "--binary"]).args(PLAIN).arg("HEAD").text()?;
-    review.pin = digest(&[&tip, &review.body, &changed, &edits]);
+    let mut edits = Sha256::new();
+    task.git()?.args(["diff", "--binary"]).args(PLAIN).arg("HEAD").chunks(|it| edits.update(it))?;
+    review.pin = digest(&[&tip, &review.body, &changed, &hex(&edits.finalize())]);
     Ok(Plan::single(Step::PostHooks(hooks), Proof::HooksEnded))
 }
 
@@ -127,7 +133,7 @@ pub fn run_post_hooks(desk: &Desk, hooks: &Hooks) -> Result<Value, WriteError> {
         }
     };
     let runner = hooks::Runner { app, task, lock, hooks, stop: &|| lock.is_asked_to_stop() };
-    runner.post(&|| Ok(()), &mut Transcript::new(&mut tell, None)).map_err(not_done)?;
+    runner.post(&|| Ok(()), &mut Transcript::new(&mut tell)).map_err(not_done)?;
     Ok(Value::Null)
 }
 

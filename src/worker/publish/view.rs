@@ -1,7 +1,7 @@
 //! A review as lines of text, for the shell and the inbox alike.
 
 use super::anchor::Position;
-use super::push::Commits;
+use super::commits::Commits;
 use super::{Hold, Review};
 use crate::common::text;
 use crate::worker::drafts::{Action, Author, Kind, threads};
@@ -9,7 +9,7 @@ use crate::worker::git::short;
 
 /// Lines of code on either side of a note's own.
 const CONTEXT: usize = 3;
-const LONGEST_PATCH: usize = 20_000;
+
 /// The margin of the very text that a yes posts.
 pub const POSTED: &str = "┃ ";
 
@@ -62,9 +62,15 @@ impl Page {
 /// Where it goes, as whom, and what stands in the way.
 pub fn head(review: &Review) -> Page {
     let mut page = Page::default();
+    match review.draft.content.as_ref().map(|content| &content.action) {
+        Ok(Action::Verdict { approves: true }) => page.field(Tone::Good, "Verdict", "APPROVE"),
+        Ok(Action::Verdict { .. }) => page.field(Tone::Bad, "Verdict", "REQUEST CHANGES"),
+        _ => {}
+    }
     page.field(Tone::Strong, "To", &review.destination);
     let mut by = vec![match review.draft.current.by {
         Author::Owner => "edited by you".to_owned(),
+        Author::Unknown => "written while you or the agent could edit it".to_owned(),
         author => format!("drafted by {author}"),
     }];
     let severity = review.draft.content.as_ref().ok().and_then(|it| it.severity.as_ref());
@@ -144,23 +150,16 @@ fn commits(page: &mut Page, commits: &Commits) {
         return;
     }
     let patch = commits.patch.text();
-    page.heading(&format!("Diff of {}", commits.patch.paths().collect::<Vec<_>>().join(", ")));
-    let mut lines = patch.lines();
-    for line in lines.by_ref().take(LONGEST_PATCH) {
+    page.heading(&format!("Diff of {}", text::paths(commits.patch.paths())));
+    for line in patch.lines() {
         let tone = match line.chars().next() {
             Some('+') => Tone::Added,
             Some('-') => Tone::Removed,
             Some('d') => Tone::Strong,
             Some(' ') => Tone::Plain,
+            _ if line.starts_with("Not shown") || line.starts_with("Binary") => Tone::Warning,
             _ => Tone::Faint,
         };
         page.add(tone, "  ", line);
-    }
-    if let left @ 1.. = lines.count() {
-        page.add(
-            Tone::Warning,
-            "",
-            &format!("{left} more lines: read them with git in the task's folder."),
-        );
     }
 }

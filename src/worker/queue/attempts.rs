@@ -15,17 +15,14 @@ const AGENT_RETRY: Duration = Duration::from_mins(30);
 const LONGEST_LIMIT: Duration = Duration::from_hours(8 * 24);
 
 impl State {
-    /// Counts the run as failed until it says otherwise.
+    /// Counts the run as failed until it says otherwise. A ticket is the exception: after a kill its
+    /// claim must be taken up at once, and the caps end a loop of crashes.
     pub fn begin(&mut self, item: &Item, work: Work, now: Timestamp) {
         self.starts.retain(|start| is_within(start.at, CAPS_LOOK_BACK, now));
         self.starts.push(Start { at: now, task: item.facts.task.clone(), work });
-        if let Some(stored) = self.items.get_mut(&item.facts.key) {
-            stored.history.setback = Some(Setback {
-                count: item.history.setback.as_ref().map_or(0, |setback| setback.count) + 1,
-                at: now,
-                cause: "agw was stopped during the run".into(),
-                fingerprint: item.facts.fingerprint.clone(),
-            });
+        if let Some(stored) = self.items.get_mut(&item.facts.key).filter(|_| work != Work::Ticket) {
+            stored.history.setback =
+                Some(next_setback(item, "agw was stopped during the run", now));
         }
     }
 
@@ -62,7 +59,9 @@ impl State {
             // The owner stopped it, and would not want it back at the next poll.
             Ending::Stopped => (&item.facts.fingerprint, None),
             Ending::Failed(cause) | Ending::NotStarted(cause) => {
-                if let Some(setback) = &mut history.setback {
+                if work == Work::Ticket {
+                    history.setback = Some(next_setback(item, cause, now));
+                } else if let Some(setback) = &mut history.setback {
                     (setback.at, setback.cause) = (now, cause.clone());
                 }
                 return;
@@ -79,5 +78,14 @@ impl State {
         let commit = commit.or_else(|| history.last_run.take()?.commit);
         history.last_run = Some(LastRun { work, ended_at: now, commit });
         history.setback = None;
+    }
+}
+
+fn next_setback(item: &Item, cause: &str, now: Timestamp) -> Setback {
+    Setback {
+        count: item.history.setback.as_ref().map_or(0, |setback| setback.count) + 1,
+        at: now,
+        cause: cause.to_owned(),
+        fingerprint: item.facts.fingerprint.clone(),
     }
 }

@@ -22,6 +22,9 @@ pub trait Feed: Send + Sync {
     /// Does an item's run, on a thread of its own, until that ends or `stop` is set.
     fn work(&self, app: &App, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending>;
 
+    /// Finds out which drafts can no longer be sent, after a reading.
+    fn check_drafts(&self, _app: &App, _state: &State) {}
+
     /// Clears away what is finished, after a reading. Returns a line about each thing.
     fn tidy(&self, _app: &App, _state: &State) -> Vec<anyhow::Result<String>> {
         Vec::new()

@@ -31,6 +31,8 @@ impl fmt::Display for Work {
 pub enum Cause {
     /// The diff to review, by the first commit that had it: a pure rebase leaves this as it is.
     Head(String),
+    /// A new target branch has changed the diff, at this time.
+    Target(Timestamp),
     /// The last note of a thread that waits on the owner.
     Note(String),
     /// A failed job, by name.
@@ -131,6 +133,11 @@ pub struct TopicFacts {
     pub is_own: bool,
     #[serde(default)]
     pub head: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub target: String,
+    /// The last change of target that changed the diff, until the owner has had a look.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retarget: Option<Retarget>,
     /// An earlier head or an agent's fix, since which others have changed nothing of the diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub same_as: Option<String>,
@@ -146,6 +153,16 @@ pub struct TopicFacts {
     pub reviewed_head: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clone: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retarget {
+    /// The old target branch.
+    pub from: String,
+    /// The request's head while it had that target.
+    pub head: String,
+    /// When agw noticed.
+    pub at: Timestamp,
 }
 
 /// How a forge's lists show a topic.
@@ -178,6 +195,9 @@ pub struct History {
     pub pipeline_fixes: u32,
     /// How many of its finished runs in the ledger this takes into account.
     pub runs_seen: usize,
+    /// False until the ledger has been searched for its earlier runs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_read_ledger: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -189,7 +209,7 @@ pub struct LastRun {
     pub commit: Option<String>,
 }
 
-/// Runs that failed in a row. It is written before a run, so that a crash counts too.
+/// Runs that failed in a row. For a request it is written before a run, so that a crash counts too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setback {
     pub count: u32,

@@ -10,6 +10,7 @@ mod forge;
 mod item;
 pub mod login_shell;
 pub mod plan;
+mod recall;
 pub mod scheduler;
 mod service;
 mod state;
@@ -23,12 +24,12 @@ pub use config::QueueConfig;
 pub use feed::{Ending, Feed, Manner, Reading};
 pub use forge::{Assignment, Wanted, discover, look_up};
 pub use item::*;
+pub use recall::fit_into_daily_budget;
 pub use service::Service;
 use sha2::{Digest, Sha256};
 pub use state::*;
 pub use status::{Problem, Row, RunState, Status};
 pub use switches::{SnoozeFor, is_paused, pause, resume, snooze};
-pub use world::fit_into_daily_budget;
 
 use super::App;
 use super::ticket::TicketFeed;
@@ -57,7 +58,7 @@ pub fn feeds(app: &App) -> anyhow::Result<Vec<Arc<dyn Feed>>> {
 
 /// Reads every feed and tells what a poll would do. It stores nothing and starts nothing.
 pub fn dry_run(app: &App) -> anyhow::Result<Status> {
-    let (feeds, mut state, now) = (feeds(app)?, world::recall(app)?, jiff::ZonedDateTime::now());
+    let (feeds, mut state, now) = (feeds(app)?, recall::recall(app)?, jiff::ZonedDateTime::now());
     let readings: Vec<Reading> = std::thread::scope(|scope| {
         let read = |feed: &Arc<dyn Feed>| feed.read(app, &state, now.timestamp());
         let threads: Vec<_> = feeds.iter().map(|feed| scope.spawn(move || read(feed))).collect();
@@ -66,7 +67,7 @@ pub fn dry_run(app: &App) -> anyhow::Result<Status> {
     for (feed, reading) in feeds.iter().zip(readings) {
         state.take_in(&feed.name(), reading, now.timestamp());
     }
-    world::catch_up(app, &mut state)?;
+    recall::catch_up(app, &mut state)?;
     Status::of(app, state, &now)
 }
 
@@ -75,7 +76,7 @@ pub fn refresh(app: &App) -> anyhow::Result<()> {
     if !State::path(&app.dirs).exists() {
         return Ok(());
     }
-    State::update(&app.dirs, |state| world::catch_up(app, state))
+    State::update(&app.dirs, |state| recall::catch_up(app, state))
 }
 
 /// Sixteen hexadecimal digits.

@@ -13,7 +13,8 @@ use super::clock::{Moment, is_within};
 use super::feed::lock_file;
 use super::plan::{Decision, Snapshot, plan};
 use super::{
-    Cause, Ending, Facts, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, world,
+    Cause, Ending, Facts, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, recall,
+    world,
 };
 use crate::common::lock::Lock;
 use crate::common::{error, mask, text};
@@ -234,7 +235,7 @@ impl Scheduler<'_> {
                 (slot.asked, slot.is_reading) = (Some(Moment::now()), true);
                 let feed = slot.feed.clone();
                 self.spawn(move |app| {
-                    let read = || Ok(feed.read(app, &world::recall(app)?, Timestamp::now()));
+                    let read = || Ok(feed.read(app, &recall::recall(app)?, Timestamp::now()));
                     Message::Read(at, surviving_a_panic(read))
                 });
             }
@@ -285,11 +286,18 @@ impl Scheduler<'_> {
         slot.is_ready = slot.feed.manner().is_shared || slot.lock.is_some();
         if !slot.is_ready {
             (self.report)(Event::Taken { feed: &slot.name });
-        } else if was_reached && !slot.is_tidying && !super::is_paused(dirs) {
+        }
+        // Whichever process starts the runs, the rows that this one prints must be true.
+        let may_tidy = slot.is_ready && !super::is_paused(dirs);
+        if was_reached && !slot.is_tidying {
             slot.is_tidying = true;
             let feed = slot.feed.clone();
             self.spawn(move |app| {
-                let tidied = surviving_a_panic(|| Ok(feed.tidy(app, &State::load(&app.dirs)?)));
+                let tidied = surviving_a_panic(|| {
+                    let state = State::load(&app.dirs)?;
+                    feed.check_drafts(app, &state);
+                    Ok(if may_tidy { feed.tidy(app, &state) } else { Vec::new() })
+                });
                 Message::Tidied(at, tidied.unwrap_or_else(|problem| vec![Err(problem)]))
             });
         }
@@ -315,7 +323,7 @@ impl Scheduler<'_> {
     fn start_due_runs(&mut self) -> anyhow::Result<()> {
         let (app, now) = (self.app.clone(), ZonedDateTime::now());
         let due = State::update(&app.dirs, |state| {
-            world::catch_up(&app, state)?;
+            recall::catch_up(&app, state)?;
             for (key, run) in &mut self.runs {
                 if let Some(item) = state.items.get(key) {
                     run.stop_if_overtaken(&item.facts);
@@ -376,7 +384,7 @@ impl Scheduler<'_> {
         (self.report)(Event::Ended { task: &run.item.facts.task, ending });
         State::update(&self.app.dirs, |state| {
             state.end(&run.item, run.work, run.began.wall, ending, Timestamp::now());
-            world::catch_up(&self.app, state)
+            recall::catch_up(&self.app, state)
         })
     }
 

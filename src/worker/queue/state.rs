@@ -11,6 +11,7 @@ use super::{Item, Work};
 use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
 use crate::common::store::{self, Corrupt};
+use crate::worker::run::ledger;
 
 const VERSION: u32 = 1;
 
@@ -28,6 +29,9 @@ pub struct State {
     pub agent_trouble: Option<AgentTrouble>,
     /// False in a new file, whose `starts` are yet to be taken from the ledger.
     pub has_read_ledger: bool,
+    /// How far the ledger has been taken in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ledger: Option<ledger::Position>,
     /// When a damaged file was last set aside.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebuilt_at: Option<Timestamp>,

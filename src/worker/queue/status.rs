@@ -57,6 +57,10 @@ pub struct Row {
     pub next: Option<String>,
     /// How many drafts wait for a yes.
     pub drafts: usize,
+    /// How many more cannot be sent as they stand.
+    pub blocked_drafts: usize,
+    /// What the owner should hear of the last run.
+    pub notices: Vec<String>,
     pub run: RunState,
     /// Why an agent runs or does not.
     pub reason: String,
@@ -114,6 +118,14 @@ impl Status {
 impl Row {
     pub fn is_put_off(&self) -> bool {
         matches!(self.run, RunState::Snoozed | RunState::Muted)
+    }
+
+    /// The reason, and how many drafts are blocked.
+    pub fn reason_and_blocked(&self) -> String {
+        match self.blocked_drafts {
+            0 => self.reason.clone(),
+            count => format!("{}; {} cannot be sent", self.reason, text::count(count, "draft")),
+        }
     }
 
     /// Nothing in it calls for the owner now.

@@ -10,9 +10,9 @@ use crate::common::mask;
 use crate::common::text::count;
 use crate::worker::App;
 use crate::worker::drafts::Store;
-use crate::worker::git::patch::{PLAIN, Patch, Range};
-use crate::worker::git::{Repo, short};
-use crate::worker::task::{Task, slug};
+use crate::worker::git::patch::{self, PLAIN};
+use crate::worker::git::{Range, Repo, short};
+use crate::worker::task::{TargetSource, Task, slug};
 use crate::worker::ticket::Link;
 
 pub const CONTEXT: &str = "_scratch/context";
@@ -26,6 +26,8 @@ pub struct Brief {
     pub(super) compaction: String,
     size: Size,
     is_rereview: bool,
+    /// The target branch, if that is only a guess.
+    guessed_target: Option<String>,
     files: Vec<ContextFile>,
 }
 
@@ -34,18 +36,23 @@ impl Brief {
         let (repo, memory) = (task.repo()?, Memory::load(task)?);
         let is_review_of_request = request.kind != RunKind::Fix && task.head_ref.is_some();
         let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
-        let merge_base = repo.merge_base(&head, &task.base)?.unwrap_or(task.merge_base.clone());
-        let range = Range { merge_base, head };
-
-        let diff = Patch::between(&repo, &range.merge_base, &range.head)?;
+        let range = task.range(&head)?;
+        let diff = range.patch(&repo)?;
         let mut files = vec![ContextFile::new("diff.patch", diff.text())];
         if !diff.is_empty() {
             files.push(ContextFile::new("commits.txt", commits(&repo, &range)?));
         }
         // With nothing new and no thread to answer, the owner is asking for another whole look.
         let has_news = |old: &Range| *old != range || request.goals.contains(&Goal::Threads);
-        let reviewed = reviewed(&repo, task, request, &memory)?.filter(has_news);
-        let since = reviewed.as_ref().map(|old| Patch::since(&repo, old, &range)).transpose()?;
+        let mut reviewed = reviewed(&repo, task, request, &memory)?.filter(has_news);
+        let mut since = reviewed.as_ref().map(|old| range.patch_since(&repo, old)).transpose()?;
+        // No patch shows that a request has lost a part of its changes to its target.
+        if let Some((old, patch)) = reviewed.as_ref().zip(since.as_ref())
+            && patch.is_empty()
+            && !range.has_same_effect(&repo, old)?
+        {
+            (reviewed, since) = (None, None);
+        }
         files.extend(
             since.iter().map(|since| ContextFile::new("since-last-review.patch", since.text())),
         );
@@ -54,7 +61,7 @@ impl Brief {
         let ticket = Link::load(task)?.map(|link| link.context());
         for given in ticket.iter().chain(&request.context) {
             let name = free_name(&given.name, &files);
-            files.push(ContextFile::new(name, hide_credentials(&given.text)));
+            files.push(ContextFile::new(name, mask::mask_credible(&given.text)));
         }
 
         let size = size::measure(since.as_ref().unwrap_or(&diff), &app.config.run.size)?;
@@ -71,6 +78,8 @@ impl Brief {
             model: request.model.clone().or_else(|| app.config.run.model(request.harness, tier)),
             continuation: memory.continuation(app, request),
             is_rereview: reviewed.is_some(),
+            guessed_target: (task.target_source == TargetSource::Guess)
+                .then(|| task.target.clone()),
             range,
             prompt,
             compaction,
@@ -100,7 +109,14 @@ impl Brief {
             (_, false) => format!(" of {size}"),
         };
         let model = self.model.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
-        format!("A {}{subject}{model}, in {}", request.kind, self.continuation)
+        let guess =
+            self.guessed_target.iter().map(|target| format!("; the target {target} is a guess"));
+        format!(
+            "A {}{subject}{model}, in {}{}",
+            request.kind,
+            self.continuation,
+            String::from_iter(guess)
+        )
     }
 }
 
@@ -115,18 +131,17 @@ fn reviewed(
     let head = request.reviewed_before.as_ref().or(remembered.map(|range| &range.head));
     let Some(head) = head.filter(|_| request.kind == RunKind::Review) else { return Ok(None) };
     let Some(head) = repo.commit(head)? else { return Ok(None) };
-    let merge_base = match remembered.filter(|range| range.head == head) {
-        Some(range) => Some(range.merge_base.clone()),
-        None => repo.merge_base(&head, &task.base)?,
-    };
-    Ok(merge_base.map(|merge_base| Range { merge_base, head }))
+    match remembered.filter(|range| range.head == head) {
+        Some(range) => Ok(Some(range.clone())),
+        None => Range::of(repo, &head, &task.base),
+    }
 }
 
 /// With `--stat`, a partial clone fetches these commits' files now. The agent could not.
 fn commits(repo: &Repo, range: &Range) -> anyhow::Result<String> {
     let log =
         ["log", "--reverse", "--stat", "--no-show-signature", "--max-count=200", "--format=medium"];
-    repo.git()
+    patch::git(repo)
         .args(log)
         .args(PLAIN)
         .arg(format!("{}..{}", range.merge_base, range.head))
@@ -149,11 +164,6 @@ fn free_name(wanted: &str, taken: &[ContextFile]) -> String {
         name.push('_');
     }
     name
-}
-
-/// Only what is surely a credential: a thread about `password = x` must stay readable.
-fn hide_credentials(text: &str) -> String {
-    if mask::holds_credential(text) { mask::mask(text) } else { text.to_owned() }
 }
 
 #[cfg(test)]

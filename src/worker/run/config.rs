@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::worker::harness::HarnessKind;
+use crate::worker::harness::{HarnessKind, Price};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +25,8 @@ pub struct RunConfig {
     /// Files and folders to hide besides the known secrets.
     pub hide: Vec<std::path::PathBuf>,
     pub models: BTreeMap<HarnessKind, BTreeMap<Tier, String>>,
+    /// By model, for a harness that reports only tokens. These go before the built-in ones.
+    pub prices: BTreeMap<String, Price>,
     pub size: SizeConfig,
     pub resume: ResumeConfig,
 }
@@ -69,6 +71,7 @@ impl Default for RunConfig {
             allowed_hosts: Vec::new(),
             hide: Vec::new(),
             models: BTreeMap::new(),
+            prices: BTreeMap::new(),
             size: SizeConfig::default(),
             resume: ResumeConfig::default(),
         }

@@ -1,8 +1,6 @@
 //! The marker of a run under way. One whose task has no holder was killed, and is closed by
 //! whichever command comes next.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -10,14 +8,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{self, Entry};
-use super::{Brief, Ending, Event, Outcome, RunRequest};
+use super::{Brief, Ending, Outcome, RunRequest};
 use crate::common::confined::Confined;
 use crate::common::store::{self, Corrupt};
-use crate::worker::App;
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
+use crate::worker::{App, drafts};
 
 const VERSION: u32 = 1;
-const LOGS_KEPT: usize = 20;
 
 #[derive(Serialize, Deserialize)]
 struct Marker {
@@ -25,12 +22,14 @@ struct Marker {
     tmp: PathBuf,
     /// The session of the turn under way, and what it had cost before that turn.
     turn: Option<(String, f64)>,
+    /// What that turn has cost so far, where the harness tells as it goes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spent: Option<f64>,
 }
 
 pub struct Flight {
     marker: Marker,
     began: Instant,
-    log: (PathBuf, File),
 }
 
 impl Flight {
@@ -43,10 +42,6 @@ impl Flight {
         let (id, started) = (uuid::Uuid::new_v4().simple().to_string(), Timestamp::now());
         // Short, since sockets are made below it and their paths are limited.
         let tmp = dunce::canonicalize("/tmp")?.join(format!("agw-{}", &id[..12]));
-        let log = open_log(
-            task,
-            &format!("{}-{}.log", started.strftime("%Y%m%dT%H%M%S%.3f"), request.kind),
-        )?;
         let entry = Entry {
             id,
             task: task.name.clone(),
@@ -63,7 +58,8 @@ impl Flight {
             ending: None,
             cost: None,
         };
-        let flight = Self { marker: Marker { entry, tmp, turn: None }, began: Instant::now(), log };
+        let flight =
+            Self { marker: Marker { entry, tmp, turn: None, spent: None }, began: Instant::now() };
         flight.save(app)?;
         ledger::record(app, &flight.marker.entry)?;
         let mut private = std::fs::DirBuilder::new();
@@ -76,11 +72,6 @@ impl Flight {
         &self.marker.tmp
     }
 
-    /// A log that cannot be written is no reason to end the run.
-    pub fn log(&mut self, event: &Event) {
-        let _ = writeln!(self.log.1, "{} {event}", jiff::ZonedDateTime::now().strftime("%T"));
-    }
-
     pub fn cost(&self) -> Option<f64> {
         self.marker.entry.cost
     }
@@ -91,16 +82,23 @@ impl Flight {
         self.save(app)
     }
 
+    /// For the case that this process is killed.
+    pub fn note_spent(&mut self, app: &App, spent: f64) {
+        if self.marker.spent.replace(spent) != Some(spent) {
+            // Only the record of a crash would lack it.
+            let _ = self.save(app);
+        }
+    }
+
     pub fn end_turn(&mut self, app: &App, reported: Option<f64>) {
         self.marker.end_turn(app, reported);
     }
 
     /// The marker stays until [`land`], so that a hand-back which failed is tried again.
     pub fn end(mut self, app: &App, outcome: &mut Outcome) -> anyhow::Result<()> {
-        self.log(&Event::Notice(format!("The run ended: {}", outcome.ending)));
         self.marker.close(app, outcome.ending.clone())?;
         (outcome.cost, outcome.duration) = (self.cost(), self.began.elapsed());
-        outcome.log = self.log.0;
+
         Ok(())
     }
 
@@ -113,6 +111,7 @@ impl Marker {
     /// A turn that was cut short reports no cost, but its transcript has it.
     fn end_turn(&mut self, app: &App, reported: Option<f64>) {
         let Some((session, before)) = self.turn.take() else { return };
+        let reported = reported.or(self.spent.take());
         let noted = || self.entry.harness.get().transcript(app, &session).map(|t| t.cost - before);
         if let Some(cost) = reported.or_else(|| noted().filter(|cost| *cost > 0.0)) {
             self.entry.cost = Some(self.entry.cost.unwrap_or(0.0) + cost);
@@ -159,6 +158,7 @@ pub fn recover_all(app: &App) -> Vec<String> {
             };
             let was_killed = path(app, &name).exists();
             recover(app, &name)?;
+            drafts::take_in_changes(app, &name);
             let kept = format!("A run of {name} was interrupted; its work is kept");
             Ok(was_killed.then_some(kept).into_iter().chain(lock.notices).collect())
         };
@@ -169,14 +169,4 @@ pub fn recover_all(app: &App) -> Vec<String> {
 
 fn path(app: &App, name: &TaskName) -> PathBuf {
     app.dirs.state.join("running").join(format!("{name}.json"))
-}
-
-fn open_log(task: &Task, name: &str) -> anyhow::Result<(PathBuf, File)> {
-    let folder = task.state.join("logs");
-    store::make_folder(&folder)?;
-    for old in Confined::new(&folder).list("").iter().rev().skip(LOGS_KEPT - 1) {
-        store::remove(&folder.join(old))?;
-    }
-    let path = folder.join(name);
-    store::writing(&path, File::create(&path)).map(|file| (path.clone(), file))
 }

@@ -20,7 +20,8 @@ pub fn hide(app: &App, task: &Task, walls: &mut Walls) -> anyhow::Result<()> {
     let mut hidden = secrets::paths(home);
     hidden.extend(SHELL_FILES.split_whitespace().map(|name| home.join(name)));
     hidden.extend(app.config.run.hide.iter().map(|path| from_home(path, home)));
-    hidden.extend(env_files(&task.clone));
+    let checkouts = task.repo()?.checkouts().into_iter().chain([task.clone.clone()]);
+    hidden.extend(checkouts.flat_map(|checkout| env_files(&checkout)));
     for source in app.config.token_sources() {
         if let TokenSource::Command(words) = source {
             hidden.extend(read_by(words, home));
@@ -58,10 +59,11 @@ pub fn read_by(command: &[String], home: &Path) -> Vec<PathBuf> {
 }
 
 /// The owner's own `.env` and `.env.local`. Those that the project tracks are in the task too.
-fn env_files(clone: &Path) -> impl Iterator<Item = PathBuf> {
+fn env_files(clone: &Path) -> Vec<PathBuf> {
     let names = Confined::new(clone).list("").into_iter();
     names
         .filter(|name| name.starts_with(".env"))
         .map(|name| clone.join(name))
         .filter(|p| p.is_file())
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! Every run and what it cost. One file a month, so that the recent runs stay quick to read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -44,20 +44,57 @@ pub fn record(app: &App, entry: &Entry) -> anyhow::Result<()> {
     store::append_json(&folder(app).join(file_name(entry.started)), VERSION, entry)
 }
 
+/// A place in the ledger: how many bytes of each month's file lie before it. A run that ends in
+/// the next month still adds to the file of its start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Position(BTreeMap<String, u64>);
+
+impl Position {
+    pub fn is_within(&self, end: &Self) -> bool {
+        self.0.iter().all(|(file, bytes)| end.0.get(file).is_some_and(|length| bytes <= length))
+    }
+
+    /// Goes back to the start of that month.
+    pub fn without_months_from(&self, time: Timestamp) -> Self {
+        Self(self.0.range(..file_name(time)).map(|(file, bytes)| (file.clone(), *bytes)).collect())
+    }
+}
+
+pub fn end(app: &App) -> Position {
+    let files = Confined::new(folder(app)).list("").into_iter();
+    let length = |file: String| Some((file.clone(), folder(app).join(file).metadata().ok()?.len()));
+    Position(files.filter(|file| file.ends_with(".jsonl")).filter_map(length).collect())
+}
+
+/// Hands over each line from `position` up to `end`, and moves `position` past them.
+pub fn read(
+    app: &App,
+    position: &mut Position,
+    end: &Position,
+    mut on_entry: impl FnMut(Entry),
+) -> anyhow::Result<()> {
+    for (file, length) in &end.0 {
+        let from = position.0.entry(file.clone()).or_default();
+        if *from < *length {
+            let path = folder(app).join(file);
+            *from = store::each_json_line(&path, *from..*length, VERSION, &mut on_entry)?;
+        }
+    }
+    Ok(())
+}
+
 /// The runs that started at or after `from`, oldest first. `Timestamp::UNIX_EPOCH` gives all.
 pub fn since(app: &App, from: Timestamp) -> anyhow::Result<Vec<Entry>> {
-    let (mut entries, mut place) = (Vec::<Entry>::new(), HashMap::new());
-    let (files, first) = (Confined::new(folder(app)).list(""), file_name(from));
-    for file in files.iter().filter(|file| **file >= first && file.ends_with(".jsonl")) {
-        for entry in store::read_json_lines::<Entry>(&folder(app).join(file), VERSION)? {
+    let (mut entries, mut place, end) = (Vec::<Entry>::new(), HashMap::new(), end(app));
+    read(app, &mut end.without_months_from(from), &end, |entry| {
+        if entry.started >= from {
             let at = *place.entry(entry.id.clone()).or_insert(entries.len());
             match entries.get_mut(at) {
                 Some(earlier) => *earlier = entry,
                 None => entries.push(entry),
             }
         }
-    }
-    entries.retain(|entry| entry.started >= from);
+    })?;
     Ok(entries)
 }
 

@@ -80,6 +80,8 @@ pub struct Outcome {
     /// What this run added to the task's branch, oldest first.
     pub commits: Vec<Commit>,
     pub has_uncommitted_changes: bool,
+    /// Why the work must not go out as it is, such as a merge that the agent gave up on.
+    pub unfinished: Option<String>,
     pub log: PathBuf,
 }
 
@@ -94,8 +96,13 @@ impl Outcome {
             drafts: Vec::new(),
             commits: Vec::new(),
             has_uncommitted_changes: false,
+            unfinished: None,
             log: PathBuf::new(),
         }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.ending == Ending::Done && self.unfinished.is_none()
     }
 }
 
@@ -122,6 +129,8 @@ pub struct Denial {
 pub enum Event {
     /// From agw or the harness.
     Notice(String),
+    /// A notice that the owner must not miss. The task's row shows it too.
+    Warning(String),
     /// From the agent.
     Text(String),
     Tool(ToolCall),
@@ -140,7 +149,7 @@ impl fmt::Display for ToolCall {
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Notice(notice) => f.write_str(&shown(notice, 600)),
+            Self::Notice(notice) | Self::Warning(notice) => f.write_str(&shown(notice, 600)),
             Self::Text(said) => f.write_str(&text::printable(&mask::mask(said.trim()))),
             Self::Tool(call) | Self::Returned(call) => call.fmt(f),
             Self::Denied(denial) => write!(f, "denied: {}", shown(&denial.reason, 300)),

@@ -8,8 +8,9 @@ use super::{ContextFile, Goal, RunRequest};
 use crate::common::error::Hint;
 use crate::common::{store, text};
 use crate::worker::App;
+use crate::worker::drafts::Store;
 use crate::worker::forge::TopicKind;
-use crate::worker::git::patch::Range;
+use crate::worker::git::{Range, filters};
 use crate::worker::task::{Task, TaskKind};
 use crate::worker::ticket::Link;
 
@@ -84,38 +85,32 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
     let ticket = files.iter().find(|file| file.name == Link::CONTEXT_FILE);
     let files = files.iter().filter(|file| !file.text.is_empty());
     Ok(context! {
-        task => task.name.as_str(),
-        kind => request.kind.name(),
-        subject,
-        repo => task.repo_name(),
-        branch => task.branch.as_str(),
-        target => task.target.as_str(),
-        head => range.head.as_str(),
-        request_head => task.head.as_str(),
-        base => task.base.as_str(),
-        merge_base => range.merge_base.as_str(),
-        reviewed => reviewed.map_or("", |old| &old.head),
-        is_own => task.is_own,
-        is_behind,
-        is_merging => task.is_merging(),
-        has_remote => task.remote.is_some(),
-        has_forge_access => request.access.is_some(),
-        threads => request.goals.contains(&Goal::Threads),
-        pipeline => request.goals.contains(&Goal::Pipeline),
-        conflict => request.goals.contains(&Goal::Conflict),
-        committer,
-        ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
-        instructions => request.instructions.as_deref().unwrap_or_default().trim(),
-        files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
-        max_notes => app.config.run.max_notes,
-        next_draft => format!("{:02}", next_draft(task)),
-    })
-}
-
-/// Sent and rejected drafts keep their numbers, in `history/`.
-fn next_draft(task: &Task) -> u32 {
-    let names = ["_scratch/drafts", "_scratch/history"].map(|folder| task.files().list(folder));
-    let numbers =
-        names.iter().flatten().filter_map(|name| name.split('-').next()?.parse::<u16>().ok());
-    numbers.max().map_or(1, |last| u32::from(last) + 1)
+            task => task.name.as_str(),
+            kind => request.kind.name(),
+            subject,
+            repo => task.repo_name(),
+            branch => task.branch.as_str(),
+            target => task.target.as_str(),
+            head => range.head.as_str(),
+            request_head => task.head.as_str(),
+            base => task.base.as_str(),
+            merge_base => range.merge_base.as_str(),
+            reviewed => reviewed.map_or("", |old| &old.head),
+            is_own => task.is_own,
+            is_behind,
+            is_merging => task.is_merging(),
+            has_remote => task.remote.is_some(),
+            has_forge_access => request.access.is_some(),
+            threads => request.goals.contains(&Goal::Threads),
+            pipeline => request.goals.contains(&Goal::Pipeline),
+            conflict => request.goals.contains(&Goal::Conflict),
+            committer,
+            ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
+            instructions => request.instructions.as_deref().unwrap_or_default().trim(),
+            files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
+            max_notes => app.config.run.max_notes,
+            next_draft => format!("{:02}", Store::open(task)?.next_number()),
+    is_followup => request.only_instructions,
+    filters => filters::required(task.git_config()?).collect::<Vec<_>>().join(", "),
+        })
 }

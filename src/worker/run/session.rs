@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Brief, Ending, Outcome, RunKind, RunRequest};
 use crate::common::store::{self, Corrupt};
 use crate::worker::App;
-use crate::worker::git::patch::Range;
+use crate::worker::git::Range;
 use crate::worker::harness::HarnessKind;
 use crate::worker::task::Task;
 

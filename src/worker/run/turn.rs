@@ -1,6 +1,6 @@
 //! Drives the harness: a compaction if one is due, then the work.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,9 @@ use crate::common::{error, store};
 use crate::worker::App;
 use crate::worker::harness::{Guard, Launch, Report, Session, Turn, Walls};
 use crate::worker::task::{Task, TaskLock};
+
+/// In bytes. One event of a harness's may hold a whole image.
+const LONGEST_EVENT: usize = 16 << 20;
 
 pub struct Runner<'a> {
     pub app: &'a App,
@@ -33,9 +36,6 @@ struct Progress<'a> {
 
 impl Progress<'_> {
     fn tell(&mut self, event: Event) {
-        if !matches!(event, Event::Returned(_)) {
-            self.flight.log(&event);
-        }
         (self.on_event)(&event);
         if let Event::Denied(denial) = event {
             self.denials.push(denial);
@@ -93,7 +93,7 @@ impl Runner<'_> {
     ) -> anyhow::Result<Report> {
         let Self { app, task, request, guard, walls, .. } = *self;
         let (harness, settings_dir) = (request.harness.get(), task.state.join("settings"));
-        let mut reader = harness.reader(&settings_dir);
+        let reader = harness.reader(app, &settings_dir);
         let budget = request.budget.map(|usd| usd - progress.flight.cost().unwrap_or(0.0));
         if budget.is_some_and(|left| left <= 0.0) {
             return Ok(Report { ending: Ending::OverBudget, ..reader.finish(None) });
@@ -110,15 +110,29 @@ impl Runner<'_> {
         progress.flight.begin_turn(app, id)?;
 
         let (began, is_breached, mut breach) = (Instant::now(), Cell::new(false), None);
-        let on_line = |pipe: Pipe, line: &str| match reader.line(pipe, line) {
-            Ok(events) => events.into_iter().for_each(|event| progress.tell(event)),
-            Err(_) if is_breached.replace(true) => {}
-            Err(missing_wall) => breach = Some(missing_wall),
+        let (running, is_over_budget) = (RefCell::new((reader, &mut *progress)), Cell::new(false));
+        let on_line = |pipe: Pipe, line: &str| {
+            let (reader, progress) = &mut *running.borrow_mut();
+            match reader.line(pipe, line) {
+                Ok(events) => events.into_iter().for_each(|event| progress.tell(event)),
+                Err(_) if is_breached.replace(true) => {}
+                Err(missing_wall) => breach = Some(missing_wall),
+            }
         };
-        let must_stop = || is_breached.get() || (self.stop)() || self.lock.is_asked_to_stop();
-        let ended = process.stream(on_line, must_stop)?;
+        let must_stop = || {
+            let (reader, progress) = &mut *running.borrow_mut();
+            if let Some(spent) = reader.spent() {
+                progress.flight.note_spent(app, spent);
+                is_over_budget.set(budget.is_some_and(|budget| spent >= budget));
+            }
+            is_breached.get()
+                || is_over_budget.get()
+                || (self.stop)()
+                || self.lock.is_asked_to_stop()
+        };
+        let ended = process.stream(LONGEST_EVENT, on_line, must_stop)?;
+        let (reader, progress) = running.into_inner();
         progress.time_used += began.elapsed();
-
         let mut report =
             reader.finish(if let Ended::Exited(status) = ended { Some(status) } else { None });
         progress.flight.end_turn(app, report.cost);
@@ -128,6 +142,7 @@ impl Runner<'_> {
                 Ending::Unsafe { cause: wall.to_string(), remedy }
             }
             (None, Ended::TimedOut) => Ending::TimedOut,
+            (None, Ended::Stopped) if is_over_budget.get() => Ending::OverBudget,
             (None, Ended::Stopped) => Ending::Stopped,
             (None, Ended::Exited(_)) => report.ending,
         };

@@ -2,14 +2,12 @@
 
 use anyhow::Context;
 
-use super::{Commit, Ending, Event, Goal, Outcome, RunKind, RunRequest};
+use super::{Commit, Event, Goal, Outcome, RunKind, RunRequest, commit};
 use crate::common::error::{Hint, problem};
 use crate::common::text;
 use crate::worker::drafts::{Draft, Kind, Store, compose};
-use crate::worker::git::short;
-use crate::worker::task::{RESERVED, Task, reserved_in, tracks_reserved};
-
-const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
+use crate::worker::git::{filters, short};
+use crate::worker::task::{Task, Unfiltered, reserved_in, tracks_reserved, unfinished};
 
 /// Refuses a run whose result would be wrong or could not be kept.
 pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
@@ -17,6 +15,17 @@ pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
     if task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()? != Some(task.branch_ref()) {
         let hint = format!("finish what you began in {folder}, then `git switch {}`", task.branch);
         return Err(problem(format!("{} is not on its branch", task.name), hint));
+    }
+    let has_loose_conflict = || {
+        anyhow::Ok(
+            !task.is_merging() && task.has_unmerged_files()? && !task.conflicts(true)?.is_empty(),
+        )
+    };
+    if let Some(what) =
+        unfinished::operation(&task.git_dir).or(has_loose_conflict()?.then_some("a conflict"))
+    {
+        let hint = "finish or abort it; `git status` there says how";
+        return Err(problem(format!("{what} is unfinished in {folder}"), hint));
     }
     let tip = task.tip()?;
     if request.kind == RunKind::Fix {
@@ -47,10 +56,15 @@ pub fn prepare(
     request: &RunRequest,
     on_event: &mut dyn FnMut(&Event),
 ) -> anyhow::Result<()> {
-    task.files().remove(COMMIT_MESSAGE)?;
+    task.files().remove(commit::MESSAGE)?;
+    if !task.is_merging() && task.has_unmerged_files()? {
+        // `check` found no conflict in the files, so only the index still has one.
+        task.git()?.args(["reset", "-q"]).tethered(None).run()?;
+    }
     if request.kind != RunKind::Fix {
         return Ok(());
     }
+    task.refresh_untouched()?;
     check_out_submodules(task, on_event)?;
     if request.goals.contains(&Goal::Conflict) && !request.only_instructions {
         begin_merge(task)?;
@@ -87,7 +101,7 @@ fn check_out_submodules(task: &Task, on_event: &mut dyn FnMut(&Event)) -> anyhow
             if let Err(error) =
                 update.tethered(None).limit(std::time::Duration::from_secs(900)).run()
             {
-                on_event(&Event::Notice(format!("The submodule {path} stays empty: {error}")));
+                on_event(&Event::Warning(format!("The submodule {path} stays empty: {error}")));
             }
         }
     }
@@ -110,20 +124,41 @@ pub fn collect(
     request: &RunRequest,
     before: &Before,
     outcome: &mut Outcome,
+    on_event: &mut dyn FnMut(&Event),
 ) -> anyhow::Result<()> {
-    if !task.folder.is_dir() {
+    if !task.folder.is_dir() || request.kind != RunKind::Fix {
         return Ok(());
     }
-    if request.kind != RunKind::Fix {
-        return Ok(());
+    if filters::required(task.git_config()?).next().is_some() {
+        // The owner's git would filter a file anew that it takes to be as young as the index.
+        task.git()?.args(["update-index", "-q", "--refresh", "--force-write-index"]).output()?;
     }
+    let can_commit = request.harness.get().can_commit();
+    // An agent that cannot stage a file says by its message that the side it kept is right.
+    let conflicts = task.conflicts(!can_commit && task.folder.join(commit::MESSAGE).exists())?;
+    if !conflicts.is_empty() {
+        let files = text::paths(conflicts);
+        on_event(&Event::Warning(format!("Conflicts are left in {files}, so agw commits nothing")));
+        outcome.unfinished.get_or_insert(format!("the agent left conflicts in {files}"));
+    }
+    let is_finished = outcome.is_finished();
     if request.leave_uncommitted {
-        uncommit(task, &before.tip)?;
-    } else if outcome.ending == Ending::Done
-        && !request.is_in_pipeline
-        && !request.harness.get().can_commit()
-    {
-        commit_for_agent(task, &format!("Work on {}", task.name.rest()))?;
+        commit::uncommit(task, &before.tip)?;
+    }
+    task.refresh_untouched()?;
+    let unfiltered = match request.leave_uncommitted {
+        true => Vec::new(),
+        false if is_finished && !request.is_in_pipeline && !can_commit => {
+            commit::commit_for_agent(task, &format!("Work on {}", task.name.rest()))?
+        }
+        false => task.unfiltered()?,
+    };
+    if !unfiltered.is_empty() {
+        on_event(&Event::Warning(format!("Not committed: {}", Unfiltered::explain(&unfiltered))));
+    }
+    if is_finished && !request.is_in_pipeline && task.is_merging() {
+        on_event(&Event::Warning("The agent has not committed its merge".into()));
+        outcome.unfinished = Some("the merge is not committed".into());
     }
     let log = ["log", "--reverse", "--no-show-signature", "--format=%H %s", &task.branch_ref()];
     let log =
@@ -132,8 +167,7 @@ pub fn collect(
     let commits = lines.lines().filter_map(|line| line.split_once(' '));
     outcome.commits =
         commits.map(|(id, subject)| Commit { id: id.into(), subject: subject.into() }).collect();
-    let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=all"];
-    outcome.has_uncommitted_changes = !task.git()?.args(status).bytes()?.is_empty();
+    outcome.has_uncommitted_changes = task.has_changes()?;
     Ok(())
 }
 
@@ -143,7 +177,7 @@ pub fn draft_push(
     request: &RunRequest,
     outcome: &Outcome,
 ) -> anyhow::Result<Option<Draft>> {
-    let is_finished_fix = request.kind == RunKind::Fix && outcome.ending == Ending::Done;
+    let is_finished_fix = request.kind == RunKind::Fix && outcome.is_finished();
     let others_push = request.is_in_pipeline || request.leave_uncommitted;
     if !is_finished_fix || others_push || !task.is_own || task.remote.is_none() {
         return Ok(None);
@@ -157,44 +191,4 @@ pub fn draft_push(
     }
     let why = "The agent committed this and drafted no push. Its briefing may say why.";
     store.write("push", &compose(Kind::Push, &[], why)).map(Some)
-}
-
-/// The files stay as they are, and the commits stay reachable.
-fn uncommit(task: &Task, to: &str) -> anyhow::Result<()> {
-    let tip = task.tip()?;
-    if tip == to {
-        return Ok(());
-    }
-    task.repo()?.set_ref(&task.own_ref(&format!("rescued/{}", short(&tip))), &tip)?;
-    task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
-}
-
-/// In a file that git still counts as unmerged.
-fn has_conflict_markers(task: &Task) -> anyhow::Result<bool> {
-    let unmerged = task.git()?.args(["diff", "--name-only", "--diff-filter=U", "-z"]).text()?;
-    let mut files =
-        unmerged.split_terminator('\0').filter_map(|name| task.files().read(name).ok()?);
-    Ok(files.any(|file| file.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<<"))))
-}
-
-/// `subject` serves if the agent wrote no message.
-pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<()> {
-    if has_conflict_markers(task)? {
-        return Ok(());
-    }
-    task.git()?.args(["add", "-A"]).tethered(None).run()?;
-    task.git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()?;
-    if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
-        return Ok(());
-    }
-    let written = task.files().read(COMMIT_MESSAGE).ok().flatten().unwrap_or_default();
-    let message = match text::printable(String::from_utf8_lossy(&written).trim()) {
-        message if message.is_empty() => subject.to_owned(),
-        message => message,
-    };
-    task.git()?
-        .args(["commit", "-q", "--no-gpg-sign", "-F", "-"])
-        .input(message)
-        .tethered(None)
-        .run()
 }

@@ -105,7 +105,7 @@ impl Source {
     pub fn fetch(&self, locator: &Locator) -> Result<Topic, ForgeError> {
         let mut topic = self.reader.fetch(self, locator)?;
         // The title is stored.
-        topic.title = self.client.hide_token_in(&topic.title);
+        topic.title = crate::common::mask::mask_credible(&topic.title);
         topic.threads.retain(|thread| !thread.notes.is_empty());
         topic.threads.sort_by_key(|thread| thread.notes.first().map(|note| note.created_at));
         Ok(topic)

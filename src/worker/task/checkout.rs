@@ -6,7 +6,7 @@ use super::{SCRATCH, Task, TaskLock, TaskName, reserved_in, scratch};
 use crate::common::error::problem;
 use crate::common::process::Process;
 use crate::common::store;
-use crate::worker::git::{Repo, short};
+use crate::worker::git::{IDENTITY, Repo, short};
 
 /// The commit to check out for the pinned head. Where a request tracks `_scratch` or `_shared`,
 /// that is a commit on top which drops them, so that no later git command can plant them.
@@ -110,7 +110,10 @@ pub fn follow(
         "the task has commits of its own"
     } else if task.is_dirty()? {
         "the task has uncommitted changes"
+    } else if task.is_merging() || super::unfinished::operation(&task.git_dir).is_some() {
+        "a git operation is unfinished there"
     } else {
+        task.refresh_untouched()?;
         task.update(|record| record.unfinished = Some(Step::MoveTo(wanted.to_owned())))?;
         let checkout =
             ["checkout", "-q", "--no-overwrite-ignore", "-B", &task.branch, wanted, "--"];
@@ -149,8 +152,7 @@ fn make_room(task: &Task, repo: &Repo, notices: &mut Vec<String>) -> anyhow::Res
 
 /// After a kill in mid-checkout, half-written files cannot be told from edits made since.
 fn rescue_edits(task: &Task, repo: &Repo) -> anyhow::Result<()> {
-    let identity = ["-c", "user.name=agw", "-c", "user.email=agw@localhost"];
-    match task.git()?.args(identity).args(["stash", "create"]).text()?.as_str() {
+    match task.git()?.args(IDENTITY).args(["stash", "create"]).text()?.as_str() {
         "" => Ok(()),
         edits => repo.set_ref(&task.own_ref(&format!("rescued/{}", short(edits))), edits),
     }

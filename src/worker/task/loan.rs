@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::unfinished::Handback;
 use super::{SHARED, Task, TaskLock, checkout};
 use crate::common::confined::Confined;
 use crate::common::error::Hint;
@@ -64,10 +65,24 @@ pub fn lend(task: &Task, _lock: &TaskLock) -> anyhow::Result<Vec<PathBuf>> {
     Ok(paths.filter(|path| !path.is_symlink()).collect())
 }
 
-/// Ends the loan, if there is one, and returns what the owner should hear.
-pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
+#[derive(Default)]
+pub struct Settled {
+    /// What the owner should hear.
+    pub notices: Vec<String>,
+    /// Why the branch does not hold what the agent meant it to.
+    pub unfinished: Option<String>,
+}
+
+/// Ends the loan of a run that was killed, if there is one. Returns what the owner should hear.
+pub(super) fn settle_late(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
+    let notices = settle(task, lock)?.notices;
+    task.add_late_notices(&notices).map(|()| notices)
+}
+
+/// Ends the loan, if there is one.
+pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Settled> {
     let loan: Loan = match store::read_json(&loan_file(task), VERSION) {
-        Ok(None) => return Ok(Vec::new()),
+        Ok(None) => return Ok(Settled::default()),
         Ok(Some(loan)) => loan,
         Err(error) if error.is::<Corrupt>() => Loan::default(),
         Err(error) => return Err(error),
@@ -86,8 +101,9 @@ pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
         task.furnish()?;
     }
     let private = private_dir(task);
-    match task.repo().and_then(|repo| take_commits(task, &repo, lock, &loan, &mut notices)) {
-        Ok(()) => {}
+    let taken = task.repo().and_then(|repo| take_commits(task, &repo, lock, &loan, &mut notices));
+    let unfinished = match taken {
+        Ok(unfinished) => unfinished,
         Err(error) if may_pass(&error) => {
             return Err(error).hint("the commits are safe; the next agw-run command tries again");
         }
@@ -98,11 +114,12 @@ pub fn settle(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
                     format!("its files are in place, and its git folder is {}", aside.display());
                 notices.push(format!("Could not take the agent's commits ({error:#}); {kept}"));
             }
+            Some("the agent's commits could not be taken".to_owned())
         }
-    }
+    };
     store::remove(&loan_file(task))?;
     store::remove(&private)?;
-    Ok(notices)
+    Ok(Settled { notices, unfinished })
 }
 
 /// A full disk, a killed git or the owner's git at work, as against a folder beyond repair.
@@ -113,13 +130,14 @@ fn may_pass(error: &anyhow::Error) -> bool {
     signs.iter().any(|sign| said.contains(sign))
 }
 
+/// Returns [`Settled::unfinished`].
 fn take_commits(
     task: &Task,
     repo: &Repo,
     lock: &TaskLock,
     loan: &Loan,
     notices: &mut Vec<String>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Option<String>> {
     let private = PrivateDir { path: private_dir(task), repo };
     private.scrub()?;
     private.hand_over_lfs()?;
@@ -132,14 +150,17 @@ fn take_commits(
     let new = private.commit(&task.branch_ref())?;
     let new = new.ok_or_else(|| anyhow::anyhow!("the branch is gone from its git folder"))?;
     for (name, what) in [("HEAD", "commits outside the task's branch"), ("refs/stash", "a stash")] {
-        if let Some(commit) = private.commit(name)?.filter(|commit| *commit != new) {
+        if let Some(commit) = private.commit(name)?.filter(|commit| *commit != new)
+            && !repo.is_ancestor(&commit, &task.base)?
+        {
             rescue(what, &commit)?;
         }
     }
     if new != loan.tip {
         match repo.commit(&task.branch_ref())? {
             Some(now) if now != loan.tip && now != new => {
-                return rescue("the agent's commits, since the branch moved meanwhile,", &new);
+                rescue("the agent's commits, since the branch moved meanwhile,", &new)?;
+                return Ok(Some("the branch moved during the run".to_owned()));
             }
             now => {
                 private.hand_over(&new, &task.own_ref("returned"))?;
@@ -151,20 +172,9 @@ fn take_commits(
         }
     }
     if !task.folder.is_dir() || !task.git_dir.is_dir() {
-        return Ok(());
+        return Ok(None);
     }
-    if task.tip()? != loan.tip {
-        store::remove(&task.git_dir.join("index.lock"))?;
-        task.git()?.args(["reset", "-q"]).tethered(Some(lock.file())).run()?;
-    }
-    // A merge that the run did not finish is still one when the next run commits it.
-    let git_dir = Confined::new(&task.git_dir);
-    match private.commit("MERGE_HEAD")? {
-        Some(id) if repo.commit(&id)?.is_some() => {
-            git_dir.write("MERGE_HEAD", (id + "\n").as_bytes())
-        }
-        _ => git_dir.remove("MERGE_HEAD"),
-    }
+    Handback { task, lock, private: &private, notices }.restore(task.tip()? != loan.tip)
 }
 
 /// A sandbox covers the names that it protects with empty read-only files, and a killed one

@@ -39,7 +39,7 @@ impl TaskLock {
         let mut lock =
             Self { notices: Vec::new(), stop, _open: open.transpose()?, busy, _held: held };
         match Task::find(app, name) {
-            Ok(Some(task)) => lock.notices = loan::settle(&task, &lock)?,
+            Ok(Some(task)) => lock.notices = loan::settle_late(&task, &lock)?,
             Err(error) if !error.is::<Corrupt>() => return Err(error),
             // Set-up rebuilds the record, and settles then.
             Ok(None) | Err(_) => {}

@@ -1,27 +1,37 @@
 //! A task: a worktree with `_scratch/`, and what agw remembers about it out of the agent's reach.
 
+mod branch;
+mod changes;
 mod checkout;
+mod include;
 pub mod loan;
 mod lock;
 mod name;
+mod notices;
+mod outgoing;
 mod pin;
 mod record;
 pub mod resolve;
 mod scratch;
 mod setup;
+pub mod unfinished;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub use branch::{RepoConfig, for_repo};
+pub use changes::Unfiltered;
 pub use checkout::tracks_reserved;
 pub use lock::{Holder, TaskLock};
 pub use name::{TaskKind, TaskName, slug};
-pub use record::Record;
+pub use notices::Notices;
+pub use outgoing::{Findings, Outgoing};
+pub use record::{Record, TargetSource};
 pub use scratch::{RESERVED, SCRATCH, SHARED, reserved_in};
 pub use setup::{Start, TaskSpec, set_up};
 
 use super::App;
-use super::git::{Repo, config};
+use super::git::{Range, Repo, config};
 use crate::common::confined::Confined;
 use crate::common::error::problem;
 use crate::common::lock::Lock;
@@ -141,15 +151,15 @@ impl Task {
         })
     }
 
+    /// What `head` would bring to the target as it was last fetched.
+    pub fn range(&self, head: &str) -> anyhow::Result<Range> {
+        Ok(Range::of(&self.repo()?, head, &self.base)?
+            .unwrap_or(Range::new(&self.merge_base, head)))
+    }
+
     /// Whether a merge has been begun and not yet committed.
     pub fn is_merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
-    }
-
-    /// Whether a tracked file differs from the last commit.
-    pub fn is_dirty(&self) -> anyhow::Result<bool> {
-        let status = ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all"];
-        Ok(!self.git()?.args(status).bytes()?.is_empty())
     }
 
     /// The task folder's files, for reads and writes that no planted link can lead astray.

@@ -2,17 +2,21 @@
 
 use anyhow::Context;
 
-use super::record::{Record, own_ref};
+use super::branch::Choices;
+use super::record::{Record, TargetSource, own_ref};
 use super::{Start, TaskSpec};
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::text;
-use crate::worker::git::{Fetch, MissingRef, Repo};
+use crate::worker::git::{Fetch, Listing, MissingRef, Repo};
 
 pub struct Pins {
     pub remote: Option<String>,
+    /// The task's own branch.
+    pub branch: String,
     pub default_branch: String,
     pub target: String,
+    pub target_source: TargetSource,
     pub head_ref: Option<String>,
     pub head: String,
     pub base: String,
@@ -24,11 +28,14 @@ pub struct Pinner<'a> {
     pub lock: &'a Lock,
     pub spec: &'a TaskSpec,
     pub known: Option<&'a Record>,
+    pub choices: &'a Choices,
 }
 
 /// The names that were fetched.
 struct Fetched {
     default_branch: String,
+    /// Neither the remote nor the clone said which the default branch is.
+    is_guess: bool,
     head_ref: Option<String>,
 }
 
@@ -46,24 +53,78 @@ impl Pinner<'_> {
             attended: self.spec.attended,
             patience: &self.spec.patience,
         });
-        let fetched = match &fetch {
-            Some(fetch) => {
-                self.fetch(fetch).or_else(|error| self.offline(fetch, error, notices))?
+        // A clone never learns by itself that the remote's default branch has changed.
+        let must_ask = self.known.is_none() || self.named_target().is_none();
+        let listing = fetch.as_ref().filter(|_| must_ask).map(|it| it.list(&self.choices.rivals()));
+        let branch = match self.known {
+            Some(known) => known.branch.clone(),
+            None => {
+                let refs = listing.iter().flatten().flat_map(|listing| &listing.refs);
+                let names = refs.filter_map(|(name, _)| name.strip_prefix("refs/heads/"));
+                self.choices.choose(self.repo, &names.map(str::to_owned).collect::<Vec<_>>())?
             }
+        };
+        let fetched = match &fetch {
+            Some(fetch) => (listing.transpose().and_then(|listing| self.fetch(fetch, listing)))
+                .or_else(|error| self.offline(fetch, error, notices))?,
             None => self.without_remote()?,
         };
         let target = self.target(&fetched.default_branch).to_owned();
+        let target_source = match self.named_target() {
+            Some(_) => TargetSource::Named,
+            None if fetched.is_guess || fetched.head_ref.is_some() => TargetSource::Guess,
+            None => TargetSource::Default,
+        };
+        notices.extend(self.remark_on_target(&target, target_source, &fetched));
         let base = self.pinned("base")?;
-        let head = self.head(&fetched, &base, fetch.as_ref())?;
+        let head = self.head(&fetched, &branch, &base, fetch.as_ref())?;
         let merge_base = self.merge_base(&fetched, &head, &base, fetch.as_ref())?;
-        let Fetched { default_branch, head_ref } = fetched;
-        Ok(Pins { remote, default_branch, target, head_ref, head, base, merge_base })
+        let Fetched { default_branch, head_ref, .. } = fetched;
+        Ok(Pins {
+            remote,
+            branch,
+            default_branch,
+            target,
+            target_source,
+            head_ref,
+            head,
+            base,
+            merge_base,
+        })
+    }
+
+    fn named_target(&self) -> Option<&str> {
+        let is_named = |it: &&Record| {
+            it.target_source == TargetSource::Named || it.target != it.default_branch
+        };
+        let known = self.known.filter(is_named);
+        self.spec.target.as_deref().or(known.map(|known| known.target.as_str()))
     }
 
     fn target<'a>(&'a self, default_branch: &'a str) -> &'a str {
-        let known = self.known.filter(|known| known.target != known.default_branch);
-        let named = self.spec.target.as_deref().or(known.map(|known| known.target.as_str()));
-        named.unwrap_or(default_branch)
+        self.named_target().unwrap_or(default_branch)
+    }
+
+    fn remark_on_target(
+        &self,
+        target: &str,
+        source: TargetSource,
+        fetched: &Fetched,
+    ) -> Option<String> {
+        let why = match fetched.is_guess {
+            true => "no remote names a default branch",
+            false => "no forge has said what the request is for",
+        };
+        match (source, self.known.map(|known| &known.target)) {
+            (TargetSource::Named, _) => None,
+            (_, Some(old)) if old == target => None,
+            (TargetSource::Guess, _) => {
+                Some(format!("The target {target} is a guess, since {why}; --target names another"))
+            }
+            (TargetSource::Default, old) => old.map(|old| {
+                format!("The default branch is now {target}, not {old}, and so is the target")
+            }),
+        }
     }
 
     /// The refs that the request's head may have. Empty where the task is not a request.
@@ -89,17 +150,20 @@ impl Pinner<'_> {
         wanted.into_iter().filter_map(|(theirs, ours)| Some((theirs?, self.own(ours)))).collect()
     }
 
-    fn fetch(&self, fetch: &Fetch) -> anyhow::Result<Fetched> {
-        let ask = || match fetch.default_branch()? {
-            Some(named) => Ok(named),
-            None => self.repo.guess_default(&format!("refs/remotes/{}/", fetch.remote)),
+    /// With no `listing`, the task's last word on the default branch is tried first.
+    fn fetch(&self, fetch: &Fetch, listing: Option<Listing>) -> anyhow::Result<Fetched> {
+        let default_of = |listing: Listing| {
+            let remembered = || self.repo.remembered_default(fetch.remote);
+            match listing.default_branch {
+                Some(named) => Ok((named, false)),
+                None => remembered()?.map_or_else(|| self.guess(fetch), Ok).map(|it| (it, true)),
+            }
         };
-        let known = self.known.map(|known| known.default_branch.clone());
-        let remembered = self.repo.remembered_default(fetch.remote)?.or(known);
-        let mut may_be_stale = remembered.is_some();
+        let mut may_be_stale = listing.is_none();
+        let known = self.known.map(|known| known.default_branch.clone()).unwrap_or_default();
+        let (default_branch, is_guess) = listing.map_or(Ok((known, false)), default_of)?;
         let mut head_refs = self.head_refs().into_iter();
-        let default_branch = remembered.map_or_else(ask, Ok)?;
-        let mut fetched = Fetched { default_branch, head_ref: head_refs.next() };
+        let mut fetched = Fetched { default_branch, is_guess, head_ref: head_refs.next() };
         loop {
             let Err(error) = fetch.refs(&self.refspecs(&fetched), &[]) else { return Ok(fetched) };
             let Some(MissingRef(missing)) = error.downcast_ref() else { return Err(error) };
@@ -112,11 +176,15 @@ impl Pinner<'_> {
                 };
                 fetched.head_ref = Some(other_form);
             } else if std::mem::take(&mut may_be_stale) {
-                fetched.default_branch = ask()?;
+                (fetched.default_branch, fetched.is_guess) = default_of(fetch.list(&[])?)?;
             } else {
-                return Err(error).hint("push that branch first");
+                return Err(error).hint("push that branch first, or name another with --target");
             }
         }
+    }
+
+    fn guess(&self, fetch: &Fetch) -> anyhow::Result<String> {
+        self.repo.guess_default(&self.repo.tracking_prefix(fetch.remote)?)
     }
 
     /// Goes on with what an earlier fetch brought, unless the forge has told of something newer.
@@ -126,17 +194,18 @@ impl Pinner<'_> {
         error: anyhow::Error,
         notices: &mut Vec<String>,
     ) -> anyhow::Result<Fetched> {
-        let tracking = format!("refs/remotes/{}/", fetch.remote);
+        let tracking = self.repo.tracking_prefix(fetch.remote)?;
         let fetched = match self.known {
             _ if !matches!(self.spec.start, Start::ByName) => return Err(error),
             Some(known) if self.repo.commit(&self.own("base"))?.is_some() => Fetched {
                 default_branch: known.default_branch.clone(),
+                is_guess: known.target_source == TargetSource::Guess,
                 head_ref: known.head_ref.clone(),
             },
             _ if !self.head_refs().is_empty() => return Err(error),
             _ => match self.repo.remembered_default(fetch.remote)? {
-                Some(branch) => self.pin_locally(&tracking, branch),
-                None => self.pin_locally(&tracking, self.repo.guess_default(&tracking)?),
+                Some(branch) => self.pin_locally(&tracking, branch, false),
+                None => self.pin_locally(&tracking, self.guess(fetch)?, true),
             }
             .map_err(|_| problem(error.to_string(), "connect, then try again"))?,
         };
@@ -151,10 +220,15 @@ impl Pinner<'_> {
                 format!("{} has no remote to fetch a request from", self.repo.root.display());
             return Err(problem(cause, "add one with `git remote add`, or use an adhoc- task"));
         }
-        self.pin_locally("refs/heads/", self.repo.guess_default("refs/heads/")?)
+        self.pin_locally("refs/heads/", self.repo.guess_default("refs/heads/")?, true)
     }
 
-    fn pin_locally(&self, prefix: &str, default_branch: String) -> anyhow::Result<Fetched> {
+    fn pin_locally(
+        &self,
+        prefix: &str,
+        default_branch: String,
+        is_guess: bool,
+    ) -> anyhow::Result<Fetched> {
         for (branch, ours) in
             [(&*default_branch, "default"), (self.target(&default_branch), "base")]
         {
@@ -163,10 +237,16 @@ impl Pinner<'_> {
             let commit = commit.with_context(cause).hint("make a first commit there")?;
             self.repo.set_ref(&self.own(ours), &commit)?;
         }
-        Ok(Fetched { default_branch, head_ref: None })
+        Ok(Fetched { default_branch, is_guess, head_ref: None })
     }
 
-    fn head(&self, fetched: &Fetched, base: &str, fetch: Option<&Fetch>) -> anyhow::Result<String> {
+    fn head(
+        &self,
+        fetched: &Fetched,
+        branch: &str,
+        base: &str,
+        fetch: Option<&Fetch>,
+    ) -> anyhow::Result<String> {
         let ours = self.own("head");
         if let Start::Request { expected_head: Some(expected), .. } = &self.spec.start
             && self.pinned("head")? != *expected
@@ -185,7 +265,7 @@ impl Pinner<'_> {
         if let Some(began) = self.repo.commit(&ours)?.filter(|_| self.known.is_some()) {
             return Ok(began);
         }
-        if let (Start::RemoteBranch(branch), Some(fetch)) = (&self.spec.start, fetch) {
+        if let (Start::RemoteBranch, Some(fetch)) = (&self.spec.start, fetch) {
             match fetch.refs(&[(format!("refs/heads/{branch}"), ours.clone())], &[]) {
                 Err(error) if error.is::<MissingRef>() => {}
                 fetched => return fetched.and_then(|()| self.pinned("head")),

@@ -1,5 +1,6 @@
 //! `task.json`: the facts about a task that an agent cannot change.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -41,8 +42,24 @@ pub struct Record {
     /// False for a worktree that the owner made.
     pub made_by_agw: bool,
     pub locator: Option<Locator>,
+    #[serde(default)]
+    pub target_source: TargetSource,
+    /// The files that `.worktreeinclude` has listed for this task.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub included: BTreeSet<String>,
     /// A change to the folder that was begun and may not have been finished.
     pub(super) unfinished: Option<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetSource {
+    /// The target is the remote's default branch, and follows it.
+    #[default]
+    Default,
+    Guess,
+    /// By the owner or the forge.
+    Named,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,6 +19,10 @@ pub fn reserved_in(repo: &Repo, commit: &str) -> anyhow::Result<Vec<String>> {
     Ok(entries)
 }
 
+pub(super) fn is_reserved_path(path: &Path) -> bool {
+    path.iter().next().is_some_and(|top| is_reserved(&top.to_string_lossy()))
+}
+
 pub(super) fn is_reserved(name: &str) -> bool {
     let visible = name.chars().filter(|c| {
         !matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')

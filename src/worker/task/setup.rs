@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::branch::Choices;
 use super::pin::{Pinner, Pins};
 use super::record::{Record, Step};
 use super::{Task, TaskKind, TaskLock, TaskName, checkout, loan, scratch};
@@ -21,8 +22,8 @@ pub enum Start {
     ByName,
     /// A request as its forge describes it.
     Request { head_ref: String, expected_head: Option<String> },
-    /// This branch of the remote if there is one, or else the target branch.
-    RemoteBranch(String),
+    /// The remote's branch of the same name as the task's if there is one, or else the target.
+    RemoteBranch,
 }
 
 /// What is left as None keeps its stored value, or gets the default.
@@ -34,7 +35,7 @@ pub struct TaskSpec {
     pub remote: Option<String>,
     /// By default the default branch.
     pub target: Option<String>,
-    /// By default `agw/<task>`.
+    /// By default `agw/<task>`. The clone's `[repo.NAME] branch` goes before either.
     pub branch: Option<String>,
     /// By default true, except for a request.
     pub is_own: Option<bool>,
@@ -59,10 +60,6 @@ impl TaskSpec {
             patience: Patience::default(),
         }
     }
-
-    pub fn branch(&self) -> String {
-        self.branch.clone().unwrap_or_else(|| format!("agw/{}", self.name))
-    }
 }
 
 /// Returns the task, and what the owner should hear about its set-up.
@@ -80,13 +77,14 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
     let registered = worktree::registered(&repo, &folder);
     check_folder(&folder, registered.as_deref(), &app.task_state(&spec.name))?;
     checkout::drop_stale_ref_locks(&repo, &spec.name);
-    let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref() };
+    let choices = &Choices::new(&app.config.repos, &repo, spec)?;
+    let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref(), choices };
     let pins = pinner.pin(&mut notices)?;
     let wanted = checkout::without_reserved(&repo, &pins, &mut notices)?;
 
     let record = match known {
         Some(known) => known,
-        None => new_record(spec, &repo, &pins, &wanted, registered.as_deref())?,
+        None => new_record(spec, &repo, &pins, choices, &wanted, registered.as_deref())?,
     };
     let mut task = Task::new(record, app.task_state(&spec.name));
     let is_attached = registered.is_some() && folder.is_dir();
@@ -95,6 +93,7 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
         (record.remote, record.head_ref) = (pins.remote, pins.head_ref);
         (record.default_branch, record.target) = (pins.default_branch, pins.target);
         (record.head, record.base, record.merge_base) = (pins.head, pins.base, pins.merge_base);
+        record.target_source = pins.target_source;
         record.is_own = spec.is_own.unwrap_or(record.is_own);
         record.locator = spec.locator.clone().or(record.locator.take());
         record.git_dir = registered.clone().unwrap_or_default();
@@ -111,7 +110,7 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
     }
     drop(clone_lock);
 
-    notices.extend(loan::settle(&task, lock)?);
+    notices.extend(loan::settle_late(&task, lock)?);
     worktree::point_at(&task.folder, &task.git_dir)?;
     checkout::finish(&mut task, &repo, lock, &mut notices)?;
     checkout::follow(&mut task, &repo, lock, &wanted, &mut notices)?;
@@ -167,18 +166,19 @@ fn new_record(
     spec: &TaskSpec,
     repo: &Repo,
     pins: &Pins,
+    choices: &Choices,
     wanted: &str,
     registered: Option<&Path>,
 ) -> anyhow::Result<Record> {
     let branch = match registered {
-        None => spec.branch(),
+        None => pins.branch.clone(),
         Some(git_dir) => Process::git(&repo.root)
             .env("GIT_DIR", git_dir)
             .args(["symbolic-ref", "-q", "HEAD"])
             .answer()?
             .and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned))
             .ok_or_else(|| {
-                let hint = format!("run `git switch -c {}` there", spec.branch());
+                let hint = format!("run `git switch -c {}` there", pins.branch);
                 problem(format!("the worktree {} is not on a branch", spec.name), hint)
             })?,
     };
@@ -190,7 +190,7 @@ fn new_record(
         clone: repo.root.clone(),
         clone_git_dir: repo.common.clone(),
         remote: None,
-        made_by_agw: branch == spec.branch(),
+        made_by_agw: choices.0.contains(&branch),
         branch,
         default_branch: String::new(),
         target: String::new(),
@@ -201,6 +201,8 @@ fn new_record(
         start: wanted.to_owned(),
         is_own: spec.name.kind() != TaskKind::Request,
         locator: None,
+        target_source: pins.target_source,
+        included: Default::default(),
         unfinished: None,
     })
 }
@@ -213,7 +215,9 @@ fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &str) -> anyhow::Result<(
     if repo.commit(&task.start)?.is_none() {
         task.update(|record| record.start = wanted.to_owned())?;
     }
-    let create = repo.git().args(["update-ref", "-m", "agw: set up", &task.branch_ref()]);
+    // A clean-up knows by the reflog that the branch is agw's, and a bare clone keeps none unasked.
+    let create = ["update-ref", "--create-reflog", "-m", "agw: set up", &task.branch_ref()];
+    let create = repo.git().args(create);
     create.args([&task.start, ""]).tethered(None).run()
 }
 

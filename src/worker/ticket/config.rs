@@ -154,7 +154,7 @@ impl Hooks {
 impl HooksConfig {
     pub fn for_repo(&self, name: &str) -> Hooks {
         let all = Hooks { pre: self.pre.clone(), post: self.post.clone(), timeout: self.timeout };
-        self.repo.get(name).cloned().unwrap_or_default().or(all)
+        crate::worker::task::for_repo(&self.repo, name).cloned().unwrap_or_default().or(all)
     }
 }
 

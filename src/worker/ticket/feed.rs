@@ -1,6 +1,6 @@
 //! One ticket source, as the scheduler sees it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,18 +13,21 @@ use super::claim::{Miss, Record, Registry, Remote};
 use super::linear::{Linear, Summary};
 use super::link::Link;
 use super::log::{Level, Log};
+use super::not_started;
 use super::pipeline::{Pipeline, task_name};
 use crate::common::error::{self, Hint, problem};
 use crate::common::typed::from_home;
 use crate::common::{mask, text};
+use crate::worker::App;
+use crate::worker::clean::{self, Sweep};
+use crate::worker::drafts::{Draft, End, Kind, Store};
 use crate::worker::forge::{ForgeError, LONGEST_WAIT, TokenSource, WriteError};
 use crate::worker::git::{Repo, clones};
 use crate::worker::queue::{
     self, Cause, Ending, Facts, Feed, Item, Manner, Need, Reading, State, Trouble, TroubleKind,
     Work,
 };
-use crate::worker::task::{Task, TaskLock};
-use crate::worker::{App, clean};
+use crate::worker::task::{Task, TaskLock, TaskName};
 
 /// Between two looks for tasks whose tickets are closed.
 const TIDY_INTERVAL: Duration = Duration::from_hours(1);
@@ -34,6 +37,7 @@ pub struct TicketFeed {
     log: Arc<Log>,
     site: OnceLock<Site>,
     tidied: Mutex<Option<Instant>>,
+    checked: Mutex<Option<Instant>>,
 }
 
 /// What the config's names stand for, once they are known to be right.
@@ -47,7 +51,13 @@ struct Site {
 
 impl TicketFeed {
     pub fn new(config: TicketsConfig, log: Arc<Log>) -> Self {
-        Self { config, log, site: OnceLock::new(), tidied: Mutex::default() }
+        Self {
+            config,
+            log,
+            site: OnceLock::new(),
+            tidied: Mutex::default(),
+            checked: Mutex::default(),
+        }
     }
 
     /// For `agw-run doctor`: what the source would do, or what keeps it from that.
@@ -103,7 +113,8 @@ impl TicketFeed {
 
     fn repo(&self, app: &App) -> anyhow::Result<Repo> {
         let (typed, workspace) = (&self.config.repo, &app.config.workspace);
-        let named = || clones::find(workspace).into_iter().find(|clone| clone.ends_with(typed));
+        let is_it = |clone: &PathBuf| clone.ends_with(typed) || clones::name(clone) == *typed;
+        let named = || clones::find(workspace).into_iter().find(is_it);
         let path = named().unwrap_or_else(|| from_home(Path::new(typed), &app.dirs.home));
         Repo::open(&path).map_err(|cause| {
             let hint =
@@ -153,7 +164,12 @@ impl TicketFeed {
                 let seen = claims.get(&ticket.identifier);
                 let is_taken =
                     seen.is_some_and(|seen| Some(seen.unchanged_for) < self.config.lease);
-                items.push(self.ready(site, state, ticket, is_taken)?);
+                let mut facts = self.ready(site, state, ticket, is_taken)?;
+                // If the fault was this ticket's, the others will show that.
+                if not_started::is_marked(&app.task_state(&task_name(&site.repo, &facts.label)?)) {
+                    facts.order += 8 << 48;
+                }
+                items.push(facts);
             }
         }
         Ok((items, fault))
@@ -265,6 +281,14 @@ impl TicketFeed {
     }
 }
 
+/// True at most once in `interval`.
+fn is_due(last: &Mutex<Option<Instant>>, interval: Duration) -> bool {
+    let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_due = last.is_none_or(|at| at.elapsed() >= interval);
+    *last = is_due.then(Instant::now).or(*last);
+    is_due
+}
+
 fn as_problem(trouble: Trouble) -> anyhow::Error {
     let remedy = "check your connection, and AGW_LINEAR_URL if you have set it";
     problem(trouble.cause, trouble.remedy.unwrap_or(remedy.into()))
@@ -316,18 +340,42 @@ impl Feed for TicketFeed {
             false => Ending::NotStarted(text::one_line(&said, 600)),
         };
         // A claimed one comes first at every poll, and would hold up the others for good.
-        if is_claimed && trouble.kind == TroubleKind::Lasting {
+        if is_claimed && trouble.retry_at.is_none() {
             trouble.kind = TroubleKind::Partial;
         }
         State::note_trouble(&app.dirs, &self.name(), trouble).map(|()| ending)
     }
 
+    fn check_drafts(&self, app: &App, _: &State) {
+        let check = |name: &TaskName| {
+            let task = Task::open(app, name)?;
+            let link = Link::load(&task)?.filter(|link| link.source == self.config.source());
+            let is_idle = task.locator.is_none() && TaskLock::holder(app, name)?.is_none();
+            let Some(link) = link.filter(|_| is_idle) else { return Ok(()) };
+            let store = Store::open(&task)?;
+            // Having sent the final status, the owner may yet want to send the rest.
+            let is_sent_status = |draft: &&Draft| {
+                draft.kind() == Some(Kind::TicketStatus)
+                    && draft.current.at > link.claimed_at
+                    && matches!(draft.end, Some(End::Sent { .. }))
+            };
+            if store.pending().is_empty() || store.all().any(|draft| is_sent_status(&draft)) {
+                return Ok(());
+            }
+            drop(store);
+            let is_closed = link.closed_at(app)?.is_some();
+            Store::open(&task)?.update_checks(|checks| checks.is_ticket_closed = is_closed)
+        };
+        if is_due(&self.checked, app.config.queue.interval) {
+            // What fails here is tried again next time.
+            Task::names(app).iter().for_each(|name| drop(check(name)));
+        }
+    }
+
     fn tidy(&self, app: &App, _: &State) -> Vec<anyhow::Result<String>> {
-        let mut tidied = self.tidied.lock().unwrap_or_else(PoisonError::into_inner);
-        if tidied.is_some_and(|at| at.elapsed() < TIDY_INTERVAL) {
+        if !is_due(&self.tidied, TIDY_INTERVAL) {
             return Vec::new();
         }
-        *tidied = Some(Instant::now());
         let grace = app.config.queue.clean_after;
         let is_old = |at: Timestamp| !queue::clock::is_within(at, grace, Timestamp::now());
         let is_over = |task: &Task| -> anyhow::Result<bool> {
@@ -340,13 +388,20 @@ impl Feed for TicketFeed {
             let is_unused = matches!(TaskLock::holder(app, &task.name), Ok(None));
             is_unused && task.made_by_agw && task.locator.is_none()
         };
-        let remove = |task: Task| {
-            let archive =
-                clean::remove(app, &task.name).with_context(|| format!("{} stays", task.name))?;
-            Ok(format!("Removed {}, whose ticket is closed.\n{archive}", task.name))
+        let remove = |task: Task| match clean::remove_unasked(app, &task, "closed") {
+            Ok(Sweep::Removed { archive, .. }) => {
+                Some(Ok(format!("Removed {}, whose ticket is closed.\n{archive}", task.name)))
+            }
+            Ok(Sweep::Kept { is_news: false, .. }) => None,
+            swept => Some(
+                swept.map(|it| it.describe(&task.name)).context(format!("{} stays", task.name)),
+            ),
         };
         let tasks = Task::names(app).into_iter().filter_map(|name| Task::open(app, &name).ok());
-        tasks.filter(|task| is_free(task) && is_over(task).unwrap_or(false)).map(remove).collect()
+        tasks
+            .filter(|task| is_free(task) && is_over(task).unwrap_or(false))
+            .filter_map(remove)
+            .collect()
     }
 
     fn manner(&self) -> Manner {

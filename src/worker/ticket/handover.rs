@@ -14,6 +14,8 @@ use crate::worker::drafts::{self, Consent, Draft, End, Kind, Store, compose, not
 use crate::worker::publish::{self, Desk, Hold, Outcome};
 use crate::worker::task::Task;
 
+const MOST_PUSHES: usize = 3;
+
 pub struct Handover<'a> {
     pub app: &'a App,
     pub config: &'a TicketsConfig,
@@ -27,7 +29,7 @@ impl Handover<'_> {
         let mut store = Store::open(self.task)?;
         for draft in store.pending() {
             let is_report = matches!(draft.kind(), Some(Kind::TicketComment | Kind::TicketStatus));
-            if is_report && !draft.is_the_owners() {
+            if is_report && !draft.is_protected() {
                 let reason = "the ticket was made ready again".into();
                 store.close(draft.id, End::Retired { reason })?;
             }
@@ -56,7 +58,9 @@ impl Handover<'_> {
             drafts.push(self.open_or_new(Kind::OpenMr, &request)?);
         }
         for draft in drafts.iter().filter(|_| self.is_auto()) {
-            match self.send(draft)? {
+            let sent =
+                if draft.kind() == Some(Kind::Push) { self.push(&push) } else { self.send(draft) };
+            match sent? {
                 Ok(said) => transcript.output(&said),
                 // Signing may prompt, which nothing in the background does.
                 Err(hold @ Hold::Unsigned) => {
@@ -114,6 +118,25 @@ impl Handover<'_> {
         link.save(self.task).map(|()| draft)
     }
 
+    /// Until the remote has the task's last commit. The push of a worker that was killed may land
+    /// at any time, and then closes the draft or defeats the lease.
+    fn push(&self, text: &str) -> Result<Result<String, Hold>> {
+        let mut tries = 0;
+        loop {
+            let sent = self.send(&self.open_or_new(Kind::Push, text)?);
+            let has_more =
+                drafts::pending(self.task)?.iter().any(|it| it.kind() == Some(Kind::Push));
+            tries += 1;
+            match sent {
+                Ok(Ok(_)) if has_more && tries == MOST_PUSHES => {
+                    anyhow::bail!("the branch keeps moving")
+                }
+                Ok(Ok(_) | Err(Hold::Stale(_))) | Err(_) if has_more && tries < MOST_PUSHES => {}
+                sent => return sent,
+            }
+        }
+    }
+
     /// The agent's own draft of this kind says more than agw can.
     fn open_or_new(&self, kind: Kind, text: &str) -> Result<Draft> {
         let mut store = Store::open(self.task)?;
@@ -123,7 +146,9 @@ impl Handover<'_> {
 
     /// What came of it, or what holds it back.
     fn send(&self, draft: &Draft) -> Result<Result<String, Hold>> {
-        let review = Desk::new(self.app, self.task, false).review(draft.id)?;
+        let mut desk = Desk::new(self.app, self.task, false);
+        desk.holds_task = true;
+        let review = desk.review(draft.id)?;
         let done = |url: String| Ok(Ok(format!("{}: {url}", draft.summary())));
         let approved = match review.approve(Consent::Standing) {
             Ok(approved) => approved,

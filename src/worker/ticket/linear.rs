@@ -20,7 +20,6 @@ const TIME_LIMIT: Duration = Duration::from_secs(40);
 #[derive(Clone)]
 pub struct Linear {
     pub client: Client,
-    pub key: Token,
 }
 
 /// What a list tells of a ticket.
@@ -152,7 +151,7 @@ impl Linear {
             scheme: if key.starts_with("lin_oauth_") { "Bearer " } else { "" },
             time_limit: TIME_LIMIT,
         };
-        Self { client: Client::new(endpoint, key.clone()), key }
+        Self { client: Client::new(endpoint, key) }
     }
 
     pub fn operation(name: &str) -> Operation {

@@ -7,13 +7,15 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::common::{mask, store, text};
-use crate::worker::forge::Token;
 
 const TAIL_LINES: usize = 50;
 const LONGEST_TAIL_LINE: usize = 1000;
-/// A shorter value, such as `true`, would mask ordinary words.
-const SHORTEST_SECRET: usize = 8;
-const LARGEST_SETTINGS: u64 = 64 << 10;
+/// In characters. Of a longer line, the log gets the end.
+const LONGEST_LINE: usize = 4000;
+/// In bytes, for one hook or one run of the agent. Beyond it, the log gets only the last lines.
+const MOST_LOGGED: usize = 2 << 20;
+/// What a line's time and subject add to it in the log.
+const LINE_OVERHEAD: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -40,9 +42,10 @@ enum Terminal {
 /// The output of one ticket's hooks and agent: masked, logged, and its end kept for the report.
 pub struct Transcript<'a> {
     tell: &'a mut dyn FnMut(&str),
-    key: Option<Token>,
-    secrets: Vec<String>,
     tail: VecDeque<String>,
+    logged: usize,
+    /// Lines since the log was full.
+    unlogged: usize,
     is_in_private_key: bool,
 }
 
@@ -85,41 +88,13 @@ impl Log {
 }
 
 impl<'a> Transcript<'a> {
-    /// Besides Linear's key, it hides the value of each variable that is named like a secret.
-    pub fn new(tell: &'a mut dyn FnMut(&str), key: Option<Token>) -> Self {
-        let (secrets, tail) = (Vec::new(), VecDeque::new());
-        let mut this = Self { tell, key, secrets, tail, is_in_private_key: false };
-        for (name, value) in std::env::vars_os() {
-            this.hide_if_secret(&name.to_string_lossy(), &value.to_string_lossy());
-        }
-        this
-    }
-
-    /// Does the same for the `NAME=value` lines of a file such as `.env`.
-    pub fn hide_secrets_of(&mut self, file: &Path) {
-        let is_small = file.metadata().is_ok_and(|file| file.len() <= LARGEST_SETTINGS);
-        let bytes = is_small.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
-        for line in text::without_bom(&String::from_utf8_lossy(&bytes)).lines() {
-            let Some((name, value)) = line.split_once('=') else { continue };
-            let word = shlex::Shlex::new(value).next();
-            self.hide_if_secret(name.trim(), word.as_deref().unwrap_or(value).trim());
-        }
-    }
-
-    fn hide_if_secret(&mut self, name: &str, value: &str) {
-        let probe = format!("{name}=x7Qm2Lp9Zr4T");
-        if value.len() >= SHORTEST_SECRET && !value.starts_with('/') && mask::mask(&probe) != probe
-        {
-            // One secret may hold another, so the longest goes first.
-            let at = self.secrets.partition_point(|secret| secret.len() > value.len());
-            self.secrets.insert(at, value.to_owned());
-        }
+    pub fn new(tell: &'a mut dyn FnMut(&str)) -> Self {
+        Self { tell, tail: VecDeque::new(), logged: 0, unlogged: 0, is_in_private_key: false }
     }
 
     /// The worker's own word on the ticket, which is no part of the output.
     pub fn say(&mut self, message: &str) {
-        let message = self.masked(message);
-        (self.tell)(&message);
+        (self.tell)(&mask::mask(message));
     }
 
     pub fn output(&mut self, output: &str) {
@@ -133,8 +108,17 @@ impl<'a> Transcript<'a> {
             if was_in_key {
                 continue;
             }
-            let line = self.masked(line);
-            (self.tell)(&format!("| {line}"));
+            // Masked first, so that the cut leaves no part of a secret.
+            let mut line = mask::mask(line);
+            if let Some((cut, _)) = line.char_indices().rev().nth(LONGEST_LINE) {
+                line.replace_range(..cut, "…");
+            }
+            if self.logged < MOST_LOGGED {
+                self.logged += line.len() + LINE_OVERHEAD;
+                (self.tell)(&format!("| {line}"));
+            } else {
+                self.unlogged += 1;
+            }
             self.tail.push_back(text::printable(&line).chars().take(LONGEST_TAIL_LINE).collect());
             if self.tail.len() > TAIL_LINES {
                 self.tail.pop_front();
@@ -142,16 +126,23 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// The end of the output since this was last called.
-    pub fn take_tail(&mut self) -> String {
-        self.is_in_private_key = false;
-        Vec::from(std::mem::take(&mut self.tail)).join("\n").trim().to_owned()
+    /// After a hook or the agent has ended: logs the last of the lines that did not fit.
+    pub fn end_output(&mut self) {
+        let (unlogged, kept) = (self.unlogged, self.unlogged.min(self.tail.len()));
+        if unlogged > kept {
+            self.say(&format!("Left out of this log: {}", text::count(unlogged - kept, "line")));
+        }
+        for line in self.tail.range(self.tail.len() - kept..) {
+            (self.tell)(&format!("| {line}"));
+        }
+        (self.logged, self.unlogged) = (0, 0);
     }
 
-    pub fn masked(&self, text: &str) -> String {
-        let hide = |text: String, secret: &String| text.replace(secret, "[masked]");
-        let text = self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.hide_in(text));
-        mask::mask(&self.secrets.iter().fold(text, hide))
+    /// The end of the output since this was last called.
+    pub fn take_tail(&mut self) -> String {
+        self.end_output();
+        self.is_in_private_key = false;
+        Vec::from(std::mem::take(&mut self.tail)).join("\n").trim().to_owned()
     }
 }
 
@@ -160,9 +151,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn endless_output_leaves_a_bounded_log_with_its_end() {
+        let mut log = String::new();
+        let mut tell = |line: &str| log += &format!("{line}\n");
+        let mut transcript = Transcript::new(&mut tell);
+        transcript.output(&format!("{}error", ".".repeat(200_000)));
+        (0..60_000).for_each(|number| transcript.output(&format!("line {number}")));
+        transcript.end_output();
+        let first = log.lines().next().unwrap();
+        assert!(first.len() < 2 * LONGEST_LINE && first.ends_with("..error"));
+        assert!(log.len() < MOST_LOGGED && log.ends_with("| line 59998\n| line 59999\n"));
+        assert!(log.contains("Left out of this log: "));
+    }
+
+    #[test]
     fn the_tail_holds_no_secret_even_one_that_spans_lines() {
         let mut tell = |_: &str| {};
-        let mut transcript = Transcript::new(&mut tell, Token::new("plain-old-key"));
+        let mut transcript = Transcript::new(&mut tell);
+        mask::learn("plain-old-key");
         (0..60).for_each(|number| transcript.output(&number.to_string()));
         for line in [
             "-----BEGIN OPENSSH PRIVATE KEY-----",

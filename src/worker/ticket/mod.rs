@@ -8,6 +8,7 @@ pub mod hooks;
 pub mod linear;
 mod link;
 pub mod log;
+mod not_started;
 mod pipeline;
 mod report;
 mod yaml;

@@ -13,13 +13,16 @@ use super::hooks::intent;
 use super::link::Link;
 use super::log::{Level, Transcript};
 use super::report::{self, Failure, Stage};
-use super::{Approval, Hooks, TicketsConfig, hooks};
-use crate::common::{error, text};
+use super::{Approval, Hooks, TicketsConfig, hooks, not_started};
+use crate::common::{error, mask, text};
 use crate::worker::git::{Patience, Repo};
+use crate::worker::publish::Desk;
 use crate::worker::queue::clock::Moment;
 use crate::worker::queue::{self, Ending, Fingerprint};
 use crate::worker::run::{self, ContextFile, RunKind, RunRequest};
-use crate::worker::task::{self, Holder, Start, Task, TaskKind, TaskLock, TaskName, TaskSpec};
+use crate::worker::task::{
+    self, Holder, Start, Task, TaskKind, TaskLock, TaskName, TaskSpec, Unfiltered,
+};
 use crate::worker::{App, drafts};
 
 pub struct Pipeline<'a> {
@@ -38,6 +41,10 @@ struct Bench {
     task: Task,
     lock: TaskLock,
     hooks: Hooks,
+    /// Those of its set-up.
+    notices: Vec<String>,
+    /// The branch's tip when the ticket was claimed. None if an earlier worker had begun on it.
+    began_at: Option<String>,
 }
 
 /// Why an attempt did not get through.
@@ -59,7 +66,7 @@ pub fn task_name(repo: &Repo, identifier: &str) -> anyhow::Result<TaskName> {
 impl Pipeline<'_> {
     pub fn run(&self, claim: Claim) -> anyhow::Result<Ending> {
         let mut tell = |line: &str| (self.say)(Level::Info, line);
-        let transcript = &mut Transcript::new(&mut tell, Some(claim.linear().key.clone()));
+        let transcript = &mut Transcript::new(&mut tell);
         // A fault of this machine's must not move every ticket to failed.
         let mut bench = match self.set_up(&claim, transcript) {
             Err(error) if !claim.is_resumed => return claim.release().and(Err(error)),
@@ -108,22 +115,24 @@ impl Pipeline<'_> {
         let branch = format!("agent/task-{}", claim.record.identifier);
         let spec = TaskSpec {
             // Another worker may have pushed it before it died.
-            start: Start::RemoteBranch(branch.clone()),
+            start: Start::RemoteBranch,
             branch: Some(branch),
             target: self.target()?,
             patience: Patience::until(self.stop),
             ..TaskSpec::new(name, &self.repo.root)
         };
-        drafts::before_set_up(self.app, &spec.name);
+        drafts::take_in_changes(self.app, &spec.name);
         let (task, notices) = task::set_up(self.app, &spec, &lock)?;
         lock.notices.iter().chain(&notices).for_each(|notice| transcript.say(notice));
+
         Link::new(self.config, &claim.ticket).save(&task)?;
         let hooks = hooks::of(self.app, &task)?;
         if claim.record.result.is_none() {
             run::check(self.app, &task, &self.request(&hooks, None))?;
             self.handover(&task, claim).retire_earlier_report()?;
         }
-        Ok(Bench { task, lock, hooks })
+        let began_at = (!claim.is_resumed).then(|| task.tip()).transpose()?;
+        Ok(Bench { task, lock, hooks, notices, began_at })
     }
 
     /// agent-worker starts from whatever is checked out, so its files name the target only in hooks.
@@ -164,7 +173,7 @@ impl Pipeline<'_> {
         last_failure: Option<Failure>,
         transcript: &mut Transcript,
     ) -> Result<WorkResult, Halt> {
-        let Bench { task, lock, hooks } = bench;
+        let Bench { task, lock, hooks, notices, began_at } = bench;
         // A post-hook that merges the branch completes the ticket by itself.
         let is_publishing = Cell::new(false);
         let counts = |loss: &Loss| !(is_publishing.get() && matches!(loss, Loss::Completed(_)));
@@ -177,7 +186,7 @@ impl Pipeline<'_> {
             true => Halt::Interrupted,
             false => Halt::Failed(Failure {
                 stage,
-                cause: transcript.masked(&format!("{error:#}")),
+                cause: mask::mask(&format!("{error:#}")),
                 output: transcript.take_tail(),
             }),
         };
@@ -192,20 +201,26 @@ impl Pipeline<'_> {
         transcript.take_tail();
 
         let mut request = self.request(hooks, last_failure);
+        request.notices.clone_from(notices);
         let is_days_last =
             queue::fit_into_daily_budget(self.app, &mut request).map_err(Halt::Unreachable)?;
         let mut tell = |event: &run::Event| match event {
-            run::Event::Notice(_) => transcript.say(&event.to_string()),
+            run::Event::Notice(_) | run::Event::Warning(_) => transcript.say(&event.to_string()),
             _ => transcript.output(&event.to_string()),
         };
         let worked = match run::run(self.app, task, lock, &request, &stop, &mut tell) {
             Ok(outcome) if is_days_last && outcome.ending == run::Ending::OverBudget => {
                 return Err(Halt::NoAgent(Ending::out_of_daily_budget()));
             }
-            Ok(outcome) => self.judge(claim, task, &request, outcome.ending)?,
+            Ok(outcome) => self.judge(claim, task, &request, outcome)?,
             Err(error) => Err(error),
         };
-        worked.map_err(|error| halt(Stage::Executor, error, transcript))?;
+        let left_out = worked
+            .and_then(|left_out| {
+                self.must_have_changed(task, began_at.as_deref(), &request, &left_out)?;
+                self.check_for_hooks(task, hooks).map(|()| left_out)
+            })
+            .map_err(|error| halt(Stage::Executor, error, transcript))?;
         let agent_output = transcript.take_tail();
 
         // Work that is done is not paid for again because Linear is down.
@@ -224,24 +239,41 @@ impl Pipeline<'_> {
             (self.handover(task, claim).code(hooks, transcript))
                 .map_err(|error| halt(Stage::Publish, error, transcript))?;
         }
+        if !left_out.is_empty() {
+            let cause =
+                anyhow::anyhow!("the rest is committed, but {}", Unfiltered::explain(&left_out));
+            return Err(halt(Stage::Publish, cause, transcript));
+        }
         Ok(report::done(&task.branch, &agent_output, &transcript.take_tail()))
     }
 
-    /// The inner error is the agent's failure at this ticket.
+    /// Post-hooks that run without a yes may push, past the checks of agw's own push.
+    fn check_for_hooks(&self, task: &Task, hooks: &Hooks) -> anyhow::Result<()> {
+        if !self.is_auto() || hooks.post().is_empty() {
+            return Ok(());
+        }
+        task.objection_to_hooks()?.map_or(Ok(()), |objection| Err(anyhow::anyhow!(objection)))
+    }
+
+    /// Returns the changes that could not be committed. The inner error is the agent's failure at
+    /// this ticket.
     fn judge(
         &self,
         claim: &Claim,
         task: &Task,
         request: &RunRequest,
-        ending: run::Ending,
-    ) -> Result<anyhow::Result<()>, Halt> {
+        run::Outcome { ending, unfinished, .. }: run::Outcome,
+    ) -> Result<anyhow::Result<Vec<Unfiltered>>, Halt> {
         use run::Ending::*;
+        let is_own_fault = not_started::note(self.app, task, &ending).map_err(Halt::Unreachable)?;
         let unavailable = |remedy: &str, until| {
             let (cause, remedy) = (ending.to_string(), remedy.to_owned());
             Err(Halt::NoAgent(Ending::AgentUnavailable { cause, remedy, until }))
         };
         let cause = match &ending {
-            Done if request.leave_uncommitted => return Ok(Ok(())),
+            Done if let Some(unfinished) = unfinished => unfinished,
+            Done if request.leave_uncommitted => return Ok(Ok(Vec::new())),
+            Unsafe { .. } if is_own_fault => ending.to_string(),
             Done => return Ok(self.commit_the_rest(claim, task)),
             Stopped => return Err(Halt::Interrupted),
             UsageLimit { until, .. } => return unavailable("wait, or `agw-run resume`", *until),
@@ -253,12 +285,29 @@ impl Pipeline<'_> {
         Ok(Err(anyhow::anyhow!(cause)))
     }
 
-    fn commit_the_rest(&self, claim: &Claim, task: &Task) -> anyhow::Result<()> {
+    fn commit_the_rest(&self, claim: &Claim, task: &Task) -> anyhow::Result<Vec<Unfiltered>> {
         let subject = format!("{}: {}", claim.record.identifier, claim.record.title);
         run::commit_for_agent(task, &text::one_line(&subject, 200))
-            .context("cannot commit the agent's changes")?;
-        let is_empty = task.repo()?.is_ancestor(&task.tip()?, &task.base)?;
-        anyhow::ensure!(self.config.hooks_publish || !is_empty, "the agent changed nothing");
+            .context("cannot commit the agent's changes")
+    }
+
+    /// What an earlier go at the ticket has pushed is no answer to this one.
+    fn must_have_changed(
+        &self,
+        task: &Task,
+        began_at: Option<&str>,
+        request: &RunRequest,
+        left_out: &[Unfiltered],
+    ) -> anyhow::Result<()> {
+        let tip = task.tip()?;
+        let is_old = || {
+            began_at == Some(&tip) && Desk::new(self.app, task, false).is_pushed().unwrap_or(false)
+        };
+        if request.leave_uncommitted || !(task.repo()?.is_ancestor(&tip, &task.base)? || is_old()) {
+            return Ok(());
+        }
+        anyhow::ensure!(left_out.is_empty(), Unfiltered::explain(left_out));
+        anyhow::ensure!(self.config.hooks_publish, "the agent changed nothing");
         Ok(())
     }
 

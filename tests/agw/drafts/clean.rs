@@ -64,6 +64,62 @@ fn the_archive_restores_all_the_work() {
 }
 
 #[test]
+fn of_the_ignored_files_only_what_a_build_makes_again_is_left_out() {
+    let scene = Scene::review();
+    scene.commit(
+        &scene.folder(),
+        "Ignore",
+        &[(".gitignore", "data/\nnode_modules\ntarget\n*.db\n")],
+    );
+    let kept = ["data/notes.md", "data/dev.sqlite", "data/many/599", "local.db", "target/notes.md"];
+    let script = "mkdir -p data/many data/node_modules/x node_modules/x target/debug
+        for n in $(seq 599); do echo $n >data/many/$n; done
+        head -c 5000000 /dev/zero | tee data/dev.sqlite local.db >target/app
+        echo mine | tee data/notes.md target/notes.md target/debug/a data/node_modules/x/a node_modules/x/a";
+    scene.sh(scene.folder(), script);
+    scene.forge.world().topics[0].state = TopicState::Merged;
+    let said = scene.agw(&["clean"]).ok();
+    let line = said.stdout.lines().find_map(|line| line.strip_prefix("Restore: ")).unwrap();
+    scene.sh(&scene.root, &line.replace("NEW_FOLDER", "back"));
+    for name in kept {
+        assert!(scene.root.join("back").join(name).exists(), "{name}");
+    }
+    for name in ["node_modules", "data/node_modules", "target/debug", "target/app"] {
+        assert!(!scene.root.join("back").join(name).exists(), "{name}");
+    }
+}
+
+#[test]
+fn a_task_with_too_much_to_archive_stays_and_says_why() {
+    let scene = Scene::review();
+    scene.use_stand_in("true");
+    scene.agw(&["poll"]).ok();
+    scene.commit(&scene.folder(), "Ignore", &[(".gitignore", "*.dump\n")]);
+    std::fs::File::create(scene.folder().join("prod.dump")).unwrap().set_len(300 << 20).unwrap();
+    scene.forge.world().edit(0, |request| request.state = TopicState::Merged);
+    scene.config(&format!("{}[queue]\nclean_after = '0s'", scene.forge.config("FORGE_TOKEN")));
+    scene.agw(&["poll"]).ok().says("mr-shop-1 is merged, but it stays");
+    assert!(!scene.agw(&["poll"]).ok().stdout.contains("is merged, but"));
+    scene.agw(&["status"]).ok().says("such as prod.dump");
+    assert!(scene.folder().join("prod.dump").exists());
+}
+
+#[test]
+fn commits_that_the_remote_has_are_not_archived_and_come_back_from_there() {
+    let scene = Scene::review();
+
+    let head = scene.request().head;
+    let said = scene.agw(&["clean", scene.task]).ok().says("commits: 0");
+    let forget =
+        "git update-ref -d refs/remotes/origin/feature; git reflog expire --expire=now --all
+        git gc -q --prune=now";
+    scene.sh(&scene.clone, &format!("{forget}; ! git cat-file -e {head}"));
+    let line = said.stdout.lines().find_map(|line| line.strip_prefix("Restore: ")).unwrap();
+    scene.sh(&scene.root, &line.replace("NEW_FOLDER", "back"));
+    assert_eq!(scene.git(scene.root.join("back"), &["rev-parse", "HEAD"]), head);
+}
+
+#[test]
 fn only_the_forges_word_removes_a_task_unasked() {
     let scene = Scene::review();
     scene.agw(&["setup", "adhoc-shop-idea"]).ok();
@@ -133,7 +189,7 @@ fn a_task_whose_folder_or_clone_was_deleted_by_hand_is_cleaned_up() {
         scene.listing();
         std::fs::remove_dir_all(if is_clone { scene.clone.clone() } else { scene.folder() })
             .unwrap();
-        let kept = if is_clone { "commits: 0" } else { "commits: 2" };
+        let kept = if is_clone { "commits: 0" } else { "commits: 1" };
         scene.agw(&["clean", scene.task]).ok().says("unsent drafts: 1").says(kept);
         assert!(scene.sh(&scene.state, "cat archives/*/drafts/*").ends_with("Unsent."));
         assert!(!scene.folder().exists());

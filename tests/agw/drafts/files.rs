@@ -6,6 +6,7 @@ use agw::worker::forge::ForgeKind;
 use serde_json::{Value, json};
 
 use super::scene::{Scene, inline};
+use super::terminal::Terminal;
 use crate::support::{Model, Step, read, wait_until, write, write_script};
 
 fn run_writing(scene: &Scene, body: &str) {
@@ -38,8 +39,13 @@ fn a_run_revises_its_own_draft_and_never_the_owners() {
 }
 
 #[test]
-fn an_edit_in_the_middle_of_a_real_run_stands() {
+fn an_edit_in_the_inbox_in_the_middle_of_a_real_run_stands() {
     let (mut scene, model) = (Scene::own(), Model::start());
+    write_script(
+        scene.bin.join("editor"),
+        "#!/bin/sh\nprintf -- '---\\nkind: note\\n---\\nMine.\\n' >\"$1\"",
+    );
+    scene.owner.sandbox.set("EDITOR", "editor");
     run_writing(&scene, "First.");
     scene.owner.sandbox.use_real_claude(&model);
     let (folder, file) = (scene.folder(), scene.file(1));
@@ -56,7 +62,10 @@ fn an_edit_in_the_middle_of_a_real_run_stands() {
     ]);
     let run = scene.start(&[scene.task, "--prompt", "Go on."]);
     wait_until("the agent waits", || folder.join("waiting").exists());
-    scene.draft(1, "kind: note", "Mine.");
+    let terminal = Terminal::start(&scene, (100, 30), &["inbox"]);
+    terminal.shows("┃ First.");
+    terminal.press(&["e"]);
+    terminal.shows("edited by you");
     wait_until("the edit is known", || scene.listed(1)["by"] == "owner");
     write(folder.join("go"), "");
     run.wait().ok();
@@ -77,6 +86,76 @@ fn a_script_of_a_real_run_cannot_write_over_the_owners_draft() {
     scene.agw(&[scene.task, "--prompt", "Go on."]).ok();
     assert!(scene.folder().join("ran").exists());
     assert_eq!(scene.listed(1)["body"], "Mine.");
+}
+
+#[test]
+fn what_a_script_of_the_agents_writes_is_the_agents() {
+    let (mut scene, model) = (Scene::own(), Model::start());
+    run_writing(&scene, "First words.");
+    scene.owner.sandbox.use_real_claude(&model);
+    write(
+        scene.folder().join("fmt.sh"),
+        "for f in _s*/d*/*.md; do echo Scripted. >>$f; done; sleep 1",
+    );
+    model.will([
+        Step::bash("sh fmt.sh"),
+        Step::bash("echo Corrected. >>_scratch/drafts/01-draft.md"),
+    ]);
+    scene.agw(&[scene.task, "--prompt", "Go on."]).ok();
+    assert_eq!(scene.listed(1)["body"], "First words.\nScripted.\nCorrected.");
+    assert_eq!(scene.listed(1)["by"], "agent");
+}
+
+#[test]
+fn text_from_a_session_a_hook_or_a_killed_run_is_kept_and_not_called_the_owners() {
+    let scene = Scene::own();
+    let writes = |number: u32| {
+        format!(r"printf -- '---\nkind: note\n---\nWho?\n' >_scratch/drafts/0{number}-draft.md")
+    };
+    write_script(scene.bin.join("claude"), &format!("#!/bin/sh\n{}", writes(1)));
+    scene.agw(&["open", scene.task]).ok();
+
+    let forge = scene.forge.config("FORGE_TOKEN");
+    scene.config(&format!("notify = false\n{forge}[hooks]\npre = [{}]", json!(writes(2))));
+    scene.use_stand_in(&format!("trap '' TERM; kill -KILL $(cat ~/pid); {}", writes(3)));
+    let run = scene.start(&[scene.task, "--prompt", "Go on."]);
+    write(scene.home.join("pid"), &run.id().to_string());
+    run.wait();
+    wait_until("the draft is there", || scene.file(3).exists());
+
+    for number in 1..=3 {
+        assert_eq!(scene.listed(number)["by"], "agent", "{number}");
+    }
+    assert!(!scene.agw(&["drafts", scene.task]).ok().stdout.contains("edited by you"));
+    // It may have been the owner's, so no run replaces it.
+    run_writing(&scene, "Replaced.");
+    assert_eq!(scene.listed(1)["body"], "Who?");
+    scene.draft(1, "kind: note", "Mine.");
+    scene.agw(&["drafts", scene.task]).ok().says("edited by you");
+}
+
+#[test]
+fn a_number_is_the_one_in_the_name_and_a_clash_is_reported() {
+    let scene = Scene::review();
+    let drafts = "for name in 02-a 02-b 03-c plain; do printf -- '---\\nkind: note\\n---\\n%s\\n' $name \
+        >_scratch/drafts/$name.md; done";
+    scene.use_stand_in(drafts);
+    scene.agw(&[scene.task]).ok();
+    let listing = scene.listing();
+    let numbers: Value =
+        listing["drafts"].as_array().unwrap().iter().map(|it| it["number"].clone()).collect();
+    assert_eq!(numbers, json!([2, 2, 3, 4]));
+    let shown = scene.agw(&["drafts", scene.task]).ok().says("02-b.md has the number 2 too");
+    shown.says("has no number, so it goes by 4").says("post mr-shop-1 02-a.md");
+    scene.post(2).exits(1).says("02-a.md and 02-b.md share the number 2");
+    scene.assert_no_write();
+
+    scene.sh(scene.folder().join("_scratch/drafts"), "mv 02-b.md 07-b.md");
+    assert_eq!(scene.listed(7)["by"], "agent");
+    for number in [3, 2, 7] {
+        scene.post(number).ok();
+    }
+    assert_eq!(scene.posted(), ["03-c", "02-a", "02-b"]);
 }
 
 #[test]

@@ -139,6 +139,67 @@ fn a_push_shows_its_commits_and_flags_ci_files() {
 }
 
 #[test]
+fn a_verdict_says_which_it_is() {
+    let scene = Scene::review();
+    scene.draft(1, "kind: verdict\nverdict: request-changes", "Looks good, mostly.");
+    scene.draft(2, "kind: verdict\nverdict: approve", "");
+    let terminal = Terminal::start(&scene, SMALL, &["inbox"]);
+    let screen = terminal.shows("Verdict REQUEST CHANGES");
+    assert!(screen.contains("1 request changes  2 approve"), "{screen}");
+    terminal.press(&["Right"]);
+    terminal.shows("Verdict APPROVE");
+}
+
+#[test]
+fn a_push_is_not_sent_before_the_end_of_its_diff_was_shown() {
+    let scene = Scene::own();
+    scene.draft(1, "kind: push", "");
+    let long = format!("{}the end\n", "line\n".repeat(200));
+    let commit = scene.commit(&scene.folder(), "Long", &[("long.txt", &long)]);
+    let terminal = Terminal::start(&scene, SMALL, &["inbox"]);
+    say_yes(&terminal);
+    terminal.shows("There was more to read");
+    assert_ne!(scene.remote(&["rev-parse", "feature"]), commit);
+    terminal.press(&["G"]);
+    terminal.shows("+the end");
+    say_yes(&terminal);
+    terminal.shows("Sent: ");
+}
+
+#[test]
+fn rewrites_that_are_asked_for_during_a_run_are_all_made() {
+    let scene = Scene::review();
+    scene.draft(1, "kind: note", "First.");
+    scene.draft(2, "kind: note", "Second.");
+    write(scene.folder().join("_scratch/BRIEFING.md"), "The review's.\n");
+    scene.use_stand_in(
+        r#"touch ~/began; until [ -e ~/go ]; do sleep 0.1; done
+        echo Replaced. >_scratch/BRIEFING.md
+        for wish in $(grep -o 'wish-[0-9]*' <<<"$PROMPT" | sort -u); do
+            echo "$wish" >>"_scratch/drafts/0${wish:5:1}-draft.md"
+        done"#,
+    );
+    let terminal = Terminal::start(&scene, SMALL, &["inbox"]);
+    terminal.shows("┃ First.");
+    terminal.press(&["r", "wish-11", "Enter"]);
+    wait_until("the first run has begun", || scene.home.join("began").exists());
+    terminal.shows("┃ Second.");
+    terminal.press(&["r", "wish-21", "Enter"]);
+    terminal.shows("as soon as the task is free");
+    terminal.shows("┃ First.");
+    terminal.press(&["r", "wish-12", "Enter"]);
+    terminal.shows("rewrite draft 1 as soon");
+    terminal.press(&["q"]);
+    write(scene.home.join("go"), "");
+    wait_until("all are made", || {
+        read(scene.file(1)).contains("wish-12") && read(scene.file(2)).contains("wish-21")
+    });
+    wait_until("the runs have ended", || scene.queue_row(scene.task)["run"] != "running");
+    assert_eq!(scene.stand_in_runs().len(), 2);
+    assert_eq!(read(scene.folder().join("_scratch/BRIEFING.md")), "The review's.\n");
+}
+
+#[test]
 fn other_peoples_text_sends_no_escape_sequence() {
     let scene = Scene::review();
     let escape = "\x1b]2;taken\x07\u{9b}2J";

@@ -1,6 +1,7 @@
 //! Drafts, the yes, and what follows it.
 
 mod clean;
+mod effects;
 mod files;
 mod gitea;
 mod hosted;
@@ -10,7 +11,9 @@ mod kinds;
 mod menu;
 mod once;
 mod open;
+mod overtaken;
 mod push;
 pub mod scene;
+mod secrets;
 mod stale;
 mod terminal;

@@ -284,3 +284,20 @@ fn a_broken_config_is_named_and_a_pause_still_works() {
     office.configure("");
     assert_eq!(office.queue_status()["is_paused"], true);
 }
+
+#[test]
+fn a_poll_reads_only_what_is_new_in_the_ledger() {
+    let office = Office::gitlab();
+    // Reading this line would stop the poll.
+    let newer = "{\"version\":99}\n";
+    crate::support::write(office.state.join("runs/2020-01.jsonl"), newer);
+    office.request("alice", "one");
+    assert_eq!(office.poll(), ["mr-demo-1"]);
+    office.sh(
+        office.state.join("runs"),
+        "for f in *; do sed 's/\"version\":1/\"version\":9/' $f >new; mv new $f; done",
+    );
+    office.polls_quietly();
+    let state = agw::worker::queue::State::load(&office.app().dirs).unwrap();
+    assert_eq!(state.spent_today(&jiff::ZonedDateTime::now()), 0.25);
+}

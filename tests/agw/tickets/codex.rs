@@ -172,6 +172,51 @@ fn a_merge_is_committed_for_it_only_once_it_is_resolved() {
 }
 
 #[test]
+fn its_tokens_count_against_the_budget_at_the_owners_price() {
+    let (demo, model) = with_codex();
+    // Each answer has 1,000 tokens of input and 100 of output.
+    demo.config("[run]\nbudget = 3\n[run.prices.\"My-Model.1\"]\ninput = 1000\noutput = 1000");
+    let run = |model: &str| {
+        demo.agw(&["adhoc-demo-x", "--harness=codex", "--prompt=Go", "--model", model])
+    };
+    model.will([exec("true")]);
+    run("my-model.1").ok().says("$2.20");
+    model.will((0..30).map(|_| exec("sleep 1")));
+    run("my-model.1").exits(4).says("out of budget").says("$3.30");
+    demo.agw(&["costs"]).ok().says("$5.50");
+
+    let (demo, _model) = with_codex();
+    let unknown = demo.agw(&["adhoc-demo-x", "--harness=codex", "--prompt=Go", "--model=novel"]);
+    unknown.ok().says("No price is known for novel");
+}
+
+#[test]
+fn a_guard_that_is_an_empty_file_lets_no_call_through() {
+    let (demo, model) = with_codex();
+    let (program, guard) = (demo.root.join("opt/agw-run"), demo.root.join("opt/agw-guard"));
+    let copy = format!(
+        "mkdir opt; cp '{}' '{}' opt",
+        env!("CARGO_BIN_EXE_agw-run"),
+        env!("CARGO_BIN_EXE_agw-guard")
+    );
+    demo.sh(&demo.root, &copy);
+    let start = || {
+        let args = ["adhoc-demo-x", "--harness=codex", "--prompt=Go"];
+        crate::support::Running::start(&demo, demo.command(&program).args(args))
+    };
+    let folder = demo.task("adhoc-demo-x");
+    let wait = "touch waiting; until [ -e go ]; do sleep 0.1; done";
+    model.will([patch("wait.sh", wait), exec("sh wait.sh"), exec("touch unguarded")]);
+    let run = start();
+    wait_until("the agent waits", || folder.join("waiting").exists());
+    crate::support::write_script(&guard, "");
+    write(folder.join("go"), "");
+    run.wait().says("agw-guard gave no verdict");
+    assert!(!folder.join("unguarded").exists());
+    start().wait().exits(1).says("gives no verdict").says("install.sh");
+}
+
+#[test]
 fn stopping_it_ends_its_commands_and_keeps_the_work() {
     let (demo, model) = with_codex();
     let script = format!("_scratch/{}.sh", uuid::Uuid::new_v4());

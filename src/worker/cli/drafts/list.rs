@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::common::text;
 use crate::worker::App;
-use crate::worker::drafts::{Draft, Store};
+use crate::worker::drafts::{Author, Draft, Store};
 use crate::worker::publish::{Desk, Hold, Review};
 use crate::worker::task::Task;
 
@@ -37,7 +37,12 @@ pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
     }
     let name = &task.name;
     match reviews.iter().find(|review| review.hold().is_none_or(|hold| *hold == Hold::Unsigned)) {
-        Some(ready) => writeln!(stdout(), "Next: agw-run post {name} {}", ready.draft.number)?,
+        Some(Review { draft, .. }) => {
+            let is_shared = reviews.iter().filter(|it| it.draft.number == draft.number).count() > 1;
+            let which = if is_shared { draft.file.clone() } else { draft.number.to_string() };
+            let which = text::one_line(&shlex::try_quote(&which)?, 300);
+            writeln!(stdout(), "Next: agw-run post {name} {which}")?;
+        }
         None if reviews.is_empty() => writeln!(stdout(), "No draft waits in {name}.")?,
         None => writeln!(stdout(), "None can be sent as it stands.")?,
     }
@@ -56,7 +61,7 @@ fn open_json(task: &Task, review: &Review) -> Value {
         "hash": review.hash(),
         "destination": review.destination,
         "account": review.account,
-        "by": draft.current.by,
+        "by": if draft.current.by == Author::Unknown { Author::Agent } else { draft.current.by },
         "severity": draft.content.as_ref().ok().and_then(|content| content.severity.as_ref()),
         "remarks": review.remarks,
         "body": review.body,

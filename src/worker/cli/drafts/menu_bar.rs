@@ -76,6 +76,8 @@ fn menu(status: &Status, program: &str) -> String {
         let parts = [&*row.task, &row.action, &title].into_iter().filter(|part| !part.is_empty());
         let said = label(&parts.collect::<Vec<_>>().join(" · "), 160);
         lines.push(format!("{said} | {PLAIN}{grey} {}", click(&["open", &row.task], true)));
+        let notices = row.notices.iter().map(|notice| label(notice, 100));
+        lines.extend(notices.map(|notice| format!("↳ Notice: {notice} | {PLAIN} {inbox}")));
         if let Some(next) = &row.next {
             let action = if row.drafts > 0 { &inbox } else { GREY };
             lines.push(format!("↳ Next: {} | {PLAIN} {action}", label(next, 100)));

@@ -29,7 +29,7 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     let lock = TaskLock::take(app, name, Holder::Owner)?;
     tell(&lock.notices);
     let task = Task::open(app, name)?;
-    drafts::pending(&task)?;
+    let unwatched = drafts::Unwatched::begin(&task)?;
     task.furnish()?;
 
     let last = Memory::load(&task)?.session;
@@ -43,6 +43,7 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     let agent = harness.interactive(&task, session.as_deref(), task.is_own && !is_exposed)?;
     let status = agent.envs(config::as_variables(&git_settings(app, &task)?)).foreground()?;
 
+    drop(unwatched);
     if let waiting @ 1.. = drafts::pending(&task)?.len() {
         tell(&[format!("Drafts that wait for your yes: {waiting}. `agw-run inbox` shows them.")]);
     }

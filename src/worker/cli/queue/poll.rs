@@ -74,11 +74,16 @@ fn outcome(app: &App, task: &str, ending: &Ending) -> String {
     match ending {
         Ending::Done { .. } => {
             let rows = Status::load(app).map(|status| status.rows).unwrap_or_default();
-            match rows.iter().find(|row| row.task == task).map_or(0, |row| row.drafts) {
-                0 => "done, with no draft".into(),
-                1 => "done; 1 draft waits in `agw-run inbox`".into(),
-                drafts => format!("done; {drafts} drafts wait in `agw-run inbox`"),
-            }
+            let row = rows.into_iter().find(|row| row.task == task).unwrap_or_default();
+            let said = match (row.drafts, row.blocked_drafts) {
+                (0, 0) => "done, with no draft".into(),
+                (0, _) => {
+                    format!("done, with no draft that can be sent; see `agw-run drafts {task}`")
+                }
+                (1, _) => "done; 1 draft waits in `agw-run inbox`".into(),
+                (drafts, _) => format!("done; {drafts} drafts wait in `agw-run inbox`"),
+            };
+            [said].into_iter().chain(row.notices).collect::<Vec<_>>().join(". ")
         }
         Ending::Needless(_) => "no longer needs a run".into(),
         Ending::Postponed(cause) => format!("put off: {cause}"),

@@ -14,6 +14,7 @@ const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
 const WIDEST_TITLE: usize = 50;
 
 pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
@@ -31,11 +32,14 @@ pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
         let style = if row.is_quiet() { DIM } else { BOLD };
         let title = text::one_line(&row.title, WIDEST_TITLE);
         let why = if row.run == RunState::Failed { RED } else { DIM };
-        let Row { task, action, reason, .. } = row;
+        let (Row { task, action, .. }, reason) = (row, row.reason_and_blocked());
         writeln!(
             page,
             "{style}{task:tasks$}{style:#}  {action:actions$}  {title}  {why}({reason}){why:#}"
         )?;
+        for notice in &row.notices {
+            writeln!(page, "{:tasks$}  {YELLOW}Notice:{YELLOW:#} {notice}", "")?;
+        }
         if let Some(next) = &row.next {
             writeln!(page, "{:tasks$}  {GREEN}Next:{GREEN:#} {next}", "")?;
         }

@@ -5,6 +5,7 @@ mod doctor;
 mod live;
 pub mod manual;
 mod report;
+mod rewrite;
 mod run;
 
 use std::io::Write;
@@ -46,6 +47,9 @@ pub enum Command {
         #[arg(long)]
         guard: bool,
     },
+    /// Make the rewrites that were asked for in the inbox, once the task is free
+    #[command(hide = true)]
+    Rewrite { task: TaskName },
     /// Write the man pages of both programs into a folder
     #[command(hide = true)]
     Man { folder: std::path::PathBuf },
@@ -56,6 +60,7 @@ impl Command {
         match self {
             Self::Setup(which) => run::set_up_only(&App::load()?, &which)?,
             Self::Stop { task } => stop(&App::load()?, &task)?,
+            Self::Rewrite { task } => return rewrite::run(&App::load()?, &task),
             Self::Costs(args) => args.show(&App::load()?)?,
             Self::Doctor { live } => return doctor::run(live),
             Self::Completions { shell, guard } => manual::print_completions(&shell, guard)?,

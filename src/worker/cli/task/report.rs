@@ -34,6 +34,7 @@ pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> 
 pub fn progress(task: &Task, event: &Event) {
     let (style, indent) = match event {
         Event::Notice(_) => (BOLD, ""),
+        Event::Warning(_) => (AnsiColor::Yellow.on_default().bold(), ""),
         Event::Text(_) => (Style::new(), "  "),
         Event::Tool(_) | Event::Returned(_) => (DIM, "  "),
         Event::Denied(_) => (AnsiColor::Yellow.on_default(), "    "),
@@ -45,9 +46,10 @@ pub fn progress(task: &Task, event: &Event) {
 
 pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
-    let colour = if outcome.ending == Ending::Done { AnsiColor::Green } else { AnsiColor::Red };
+    let colour = if outcome.is_finished() { AnsiColor::Green } else { AnsiColor::Red };
     let style = colour.on_default().bold();
-    writeln!(out, "\n{style}{}: {}{style:#}", task.name, outcome.ending)?;
+    let but = outcome.unfinished.iter().map(|why| format!(", but {}", text::one_line(why, 300)));
+    writeln!(out, "\n{style}{}: {}{}{style:#}", task.name, outcome.ending, String::from_iter(but))?;
     let mut section = |label: &str, lines: Vec<String>| -> io::Result<()> {
         let lines = if lines.is_empty() { vec!["none".to_owned()] } else { lines };
         let labels = [label].into_iter().chain(std::iter::repeat(""));

@@ -21,7 +21,7 @@ use crate::worker::ticket::Link;
 use crate::worker::{App, drafts};
 
 /// Which task, and in which clone.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Which {
     /// mr-<repo>-<id>, wi-<repo>-<id>, adhoc-<repo>-<topic>, or a request's or issue's URL
     #[arg(value_name = "TASK|URL", required = true)]
@@ -40,7 +40,7 @@ pub struct Which {
     target: Option<String>,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct RunArgs {
     #[command(flatten)]
     which: Which,
@@ -103,25 +103,35 @@ impl Which {
 }
 
 impl RunArgs {
+    /// As `agw-run TASK --only --prompt TEXT`.
+    pub fn follow_up(task: &TaskName, prompt: String) -> Self {
+        let which = Which { task: Some(task.to_string()), ..Which::default() };
+        Self { which, prompt: Some(prompt), only: true, ..Self::default() }
+    }
+
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let app = App::load()?;
-        let (spec, assignment) = self.which.find(&app)?;
-        let (task, lock) = set_up(&app, &spec)?;
+        self.run_locked(&App::load()?, None)
+    }
+
+    /// `lock` is the task's, if the caller holds it already.
+    pub fn run_locked(self, app: &App, lock: Option<TaskLock>) -> anyhow::Result<ExitCode> {
+        let (spec, assignment) = self.which.find(app)?;
+        let (task, lock, notices) = set_up(app, &spec, lock)?;
         let mut request = match &assignment {
-            Some(found) => found.request(&app, self.kind.unwrap_or(found.kind()), false)?,
-            None if task.is_own => RunRequest::new(&app, self.kind.unwrap_or(RunKind::Fix)),
-            None => RunRequest::new(&app, self.kind.unwrap_or(RunKind::Review)),
+            Some(found) => found.request(app, self.kind.unwrap_or(found.kind()), false)?,
+            None if task.is_own => RunRequest::new(app, self.kind.unwrap_or(RunKind::Fix)),
+            None => RunRequest::new(app, self.kind.unwrap_or(RunKind::Review)),
         };
         request.harness = self.harness.unwrap_or(request.harness);
         request.timeout = self.timeout.or(request.timeout);
         request.budget = self.budget.or(request.budget);
-        request.model = self.model;
+        (request.model, request.notices) = (self.model, notices);
         request.only_instructions = self.only;
         request.fingerprint = request.fingerprint.filter(|_| !self.only);
         request.instructions = self.prompt.filter(|prompt| !prompt.trim().is_empty());
 
         if self.dry_run {
-            let brief = Brief::new(&app, &task, &request)?;
+            let brief = Brief::new(app, &task, &request)?;
             brief.write_context(&task)?;
             report::plan(&task, &request, &brief)?;
             return Ok(ExitCode::SUCCESS);
@@ -130,9 +140,9 @@ impl RunArgs {
         let signals = Signals::install()?;
         let stop = || signals.count() > 0;
         let mut show = |event: &run::Event| report::progress(&task, event);
-        let outcome = run::run(&app, &task, &lock, &request, &stop, &mut show)?;
+        let outcome = run::run(app, &task, &lock, &request, &stop, &mut show)?;
         let shown = report::outcome(&task, &outcome);
-        queue::refresh(&app)?;
+        queue::refresh(app)?;
         shown?;
         Ok(exit::of_ending(&outcome.ending))
     }
@@ -141,20 +151,24 @@ impl RunArgs {
 /// Prints the folder alone, for `cd "$(agw-run setup TASK)"`.
 pub fn set_up_only(app: &App, which: &Which) -> anyhow::Result<()> {
     let (spec, assignment) = which.find(app)?;
-    let (task, _lock) = set_up(app, &spec)?;
+    let (task, _lock, _) = set_up(app, &spec, None)?;
     if let Some(assignment) = assignment {
         drafts::Store::open(&task)?.saw(drafts::Author::Owner, &assignment.last_notes())?;
     }
     Ok(writeln!(std::io::stdout(), "{}", task.folder.display())?)
 }
 
-fn set_up(app: &App, spec: &TaskSpec) -> anyhow::Result<(Task, TaskLock)> {
-    let lock = TaskLock::take(app, &spec.name, Holder::Worker)?;
+fn set_up(
+    app: &App,
+    spec: &TaskSpec,
+    lock: Option<TaskLock>,
+) -> anyhow::Result<(Task, TaskLock, Vec<String>)> {
+    let lock = lock.map_or_else(|| TaskLock::take(app, &spec.name, Holder::Worker), Ok)?;
     tell(&lock.notices);
-    drafts::before_set_up(app, &spec.name);
+    drafts::take_in_changes(app, &spec.name);
     let (task, notices) = task::set_up(app, spec, &lock)?;
     tell(&notices);
-    Ok((task, lock))
+    Ok((task, lock, notices))
 }
 
 /// A model would be paid to find out that nobody has said what the task is.

@@ -25,7 +25,7 @@ pub fn run(path: &Path) -> anyhow::Result<ExitCode> {
 
     let feed = TicketFeed::new(tickets.clone(), log.clone());
     feed.check(&app)?;
-    tickets.harness.unwrap_or_default().get().check(&app)?;
+    crate::worker::run::check_agent(&app, tickets.harness.unwrap_or_default())?;
     try_afresh(&app, &feed.name())?;
     if queue::is_paused(&app.dirs) {
         log.say(Level::Warn, SUBJECT, "agw is paused; no ticket starts before `agw-run resume`");

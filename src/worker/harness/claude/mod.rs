@@ -125,7 +125,7 @@ impl Harness for Claude {
             .input(format!("{message}\n")))
     }
 
-    fn reader(&self, _: &Path) -> Box<dyn Reader> {
+    fn reader(&self, _: &App, _: &Path) -> Box<dyn Reader> {
         Box::new(stream::Stream::default())
     }
 

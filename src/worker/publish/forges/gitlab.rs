@@ -35,6 +35,15 @@ pub fn has_approved(source: &Source, topic: &Topic) -> Result<bool, ForgeError> 
     Ok(approvers.any(|approval| approval["user"]["username"] == *source.me))
 }
 
+/// Whether the owner's approval, or their request for changes, is in force.
+pub fn verdict_stands(source: &Source, topic: &Topic, approves: bool) -> Result<bool, ForgeError> {
+    if approves {
+        return has_approved(source, topic);
+    }
+    let mut reviews = topic.request.iter().flat_map(|request| &request.reviews);
+    Ok(reviews.any(|it| it.author.is(&source.me) && it.verdict == Verdict::ChangesRequested))
+}
+
 /// One end of a range. Its code counts a line that one side lacks as that side's next.
 fn range_end(at: &Position, row: usize) -> Value {
     let rows = &at.diff.rows;
@@ -121,7 +130,10 @@ impl Dialect for Gitlab {
         match (verdict, post.body.is_empty()) {
             (None, true) => Err(retired("you have approved it already")),
             (Some(verdict), true) => Ok(Plan::single(verdict, Proof::Approval)),
-            (Some(verdict), false) => Ok(post.plan(vec![verdict, self.note(post)])),
+            (Some(verdict), false) => Ok(Plan {
+                verdict_first: Some(approves),
+                ..post.plan(vec![verdict, self.note(post)])
+            }),
             (None, false) => {
                 post.remarks
                     .push("That verdict stands already, so only the text is posted.".into());

@@ -29,7 +29,7 @@ impl<'a> Post<'a> {
 
     /// A plan whose last step posts the marked text.
     pub fn plan(&self, steps: Vec<Step>) -> Plan {
-        Plan { steps, proof: Proof::Marker(self.marker.to_owned()) }
+        Plan { steps, proof: Proof::Marker(self.marker.to_owned()), verdict_first: None }
     }
 
     fn request(&self) -> Result<&'a Request> {
@@ -82,7 +82,7 @@ pub fn dialect(kind: ForgeKind) -> &'static dyn Dialect {
     }
 }
 
-pub use gitlab::has_approved;
+pub use gitlab::{has_approved, verdict_stands};
 
 fn pending_review() -> anyhow::Error {
     blocked(

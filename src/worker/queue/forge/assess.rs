@@ -6,20 +6,26 @@ use super::turn::{Viewpoint, Waiting};
 use crate::common::text::{self, count};
 use crate::worker::forge::{PipelineState, Request, Topic, TopicState, Verdict};
 use crate::worker::queue::{
-    BusyBot, Cause, Facts, Item, Listed, Need, QueueConfig, TopicFacts, Work,
+    BusyBot, Cause, Facts, Item, Listed, Need, QueueConfig, Retarget, TopicFacts, Work,
 };
 use crate::worker::source::DESCRIPTION;
 
 const LONGEST_TITLE: usize = 200;
 
-/// `same_as` is [`TopicFacts::same_as`]. The task and the clone are taken over from `known`, and
-/// are otherwise left empty.
+/// What git has told of the request, as [`TopicFacts`] keeps it.
+#[derive(Clone, Default)]
+pub struct Compared {
+    pub same_as: Option<String>,
+    pub retarget: Option<Retarget>,
+}
+
+/// The task and the clone are taken over from `known`, and are otherwise left empty.
 pub fn assess(
     config: &QueueConfig,
     topic: &Topic,
     me: &str,
     listed: Listed,
-    same_as: Option<String>,
+    Compared { same_as, retarget }: Compared,
     known: Option<&Item>,
     now: Timestamp,
 ) -> Facts {
@@ -37,6 +43,7 @@ pub fn assess(
         ..Facts::default()
     };
     let request = topic.request.as_ref();
+    let retarget = retarget.filter(|retarget| !view.has_spoken_since(retarget.at));
     let reviewed_head = request.and_then(|request| reviewed_head(&view, request, earlier));
     let is_awaited =
         |request: &Request| listed.is_awaited || request.awaited.iter().any(|it| it.is(me));
@@ -49,6 +56,7 @@ pub fn assess(
             let seen = Seen {
                 by_the_owner: reviewed_head.as_deref(),
                 by_an_agent: known.and_then(|item| item.history.reviewed_head()),
+                retargeted_at: retarget.as_ref().map(|retarget| retarget.at),
             };
             review(&mut facts, &view, request, listed.is_awaited, diff, &seen);
         }
@@ -73,6 +81,8 @@ pub fn assess(
         fetched_at: now,
         is_own: view.is_own_request(),
         head: request.map(|request| request.head.clone()).unwrap_or_default(),
+        target: request.map(|request| request.target_branch.clone()).unwrap_or_default(),
+        retarget,
         same_as,
         pipeline: request.map(|request| request.pipeline.state).unwrap_or_default(),
         failing_since: is_failing.then(|| earlier.and_then(|it| it.failing_since).unwrap_or(now)),
@@ -163,10 +173,11 @@ fn own_request_at_rest(facts: &mut Facts, view: &Viewpoint, request: &Request) {
     (facts.action, facts.hint) = (action, hint);
 }
 
-/// The heads that were last reviewed.
+/// The heads that were last reviewed, and when a new target has changed the diff since.
 struct Seen<'a> {
     by_the_owner: Option<&'a str>,
     by_an_agent: Option<&'a str>,
+    retargeted_at: Option<Timestamp>,
 }
 
 fn review(
@@ -188,7 +199,8 @@ fn review(
         request.awaited.iter().any(|it| it.is(view.me)) || (is_listed_as_awaited && has_moved);
     let has_approved = view.verdict_of(view.me) == Some(Verdict::Approved);
     let waiting = view.waiting();
-    if is_asked || (has_moved && !has_approved) {
+    if is_asked || ((has_moved || seen.retargeted_at.is_some()) && !has_approved) {
+        facts.fingerprint.extend(seen.retargeted_at.map(Cause::Target));
         let again = seen.by_the_owner.is_some() && has_moved;
         facts.need = Need::Review;
         facts.action = if again { "Review the new commits" } else { "Review" }.into();

@@ -5,7 +5,7 @@ use super::turn::Viewpoint;
 use crate::worker::App;
 use crate::worker::drafts::threads;
 use crate::worker::forge::{Remote, Topic};
-use crate::worker::queue::{Cause, Facts, Work, world};
+use crate::worker::queue::{Cause, Facts, Work, recall};
 use crate::worker::run::{ContextFile, Goal, RunKind, RunRequest};
 use crate::worker::source::Source;
 use crate::worker::task::{Start, TaskSpec};
@@ -64,7 +64,7 @@ impl Assignment {
         let view = Viewpoint { config, topic, me, mentions: &mentions };
         // Unless the owner asked for this run, a stranger's words do not reach an agent that can edit.
         let files = context::files(&self.source, &view, is_background && kind == RunKind::Fix)?;
-        let hide = |text: String| self.source.client.hide_token_in(&text);
+
         let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
         let has_threads = has(Cause::is_note) || (!is_background && !view.waiting().is_empty());
         let goals = [
@@ -87,11 +87,8 @@ impl Assignment {
                 .into_iter()
                 .filter_map(|(goal, is_wanted)| is_wanted.then_some(goal))
                 .collect(),
-            context: files
-                .into_iter()
-                .map(|(name, text)| ContextFile::new(name, hide(text)))
-                .collect(),
-            fingerprint: world::receipt(&dealt_with).filter(|_| settles),
+            context: files.into_iter().map(|(name, text)| ContextFile::new(name, text)).collect(),
+            fingerprint: recall::receipt(&dealt_with).filter(|_| settles),
             access: self.source.config.agent_access()?,
             last_notes: self.last_notes(),
             is_background,

@@ -2,12 +2,13 @@
 
 use crate::common::lock::Lock;
 use crate::worker::forge::{Remote, Request};
-use crate::worker::git::patch::{Patch, Range};
-use crate::worker::git::{Fetch, Patience, Repo};
-use crate::worker::task::Record;
+use crate::worker::git::{Fetch, Patience, Range, Repo};
+use crate::worker::queue::Retarget;
 
 const HEAD: &str = "refs/agw/poll/head";
 const BASE: &str = "refs/agw/poll/base";
+
+const OLD_BASE: &str = "refs/agw/poll/old-base";
 
 /// A request's commits, fetched into its clone. The clone is locked while this lives.
 pub struct Commits<'a> {
@@ -34,24 +35,40 @@ impl<'a> Commits<'a> {
         Ok(commits)
     }
 
-    /// Whether nobody but the owner has changed the diff since `old` was its head.
-    pub fn is_same_as(&self, old: &str, task: Option<&Record>) -> anyhow::Result<bool> {
+    /// Whether nobody but the owner has changed the diff since `old` was its head. `known` are
+    /// earlier versions of the request: if the target was rewritten, only they tell where `old` began.
+    pub fn is_same_as(&self, old: &str, known: &[Range]) -> anyhow::Result<bool> {
         self.ensure(old)?;
-        let range = |head: &str| -> anyhow::Result<Option<Range>> {
-            // If the target was rewritten since, only the task knows where the old head began.
-            let pinned = task.filter(|task| task.head == head && head == old);
-            let pinned = pinned.map(|task| task.merge_base.clone());
-            let merge_base = pinned.or(self.repo.merge_base(head, BASE)?);
-            Ok(merge_base.map(|merge_base| Range { merge_base, head: head.to_owned() }))
+        let before = match known.iter().find(|range| range.head == old) {
+            Some(range) => Some(range.clone()),
+            None => Range::of(&self.repo, old, BASE)?,
         };
-        let (Some(before), Some(now)) = (range(old)?, range(self.head)?) else { return Ok(false) };
-        Ok(Patch::since(&self.repo, &before, &now)?.is_empty()
-            || self.only_the_owner_added_to(old)?)
+        let Some((before, now)) = before.zip(self.range()?) else { return Ok(false) };
+        Ok(now.has_same_effect(&self.repo, &before)? || self.only_the_owner_added_to(old)?)
+    }
+
+    /// Whether it would do to its new target what it would have done to the old one.
+    pub fn is_same_since(&self, retarget: &Retarget, known: &[Range]) -> anyhow::Result<bool> {
+        self.ensure(&retarget.head)?;
+        let before = match known.iter().find(|range| range.head == retarget.head) {
+            Some(range) => Some(range.clone()),
+            None => {
+                self.bring(&[(format!("refs/heads/{}", retarget.from), OLD_BASE.into())])?;
+                Range::of(&self.repo, &retarget.head, OLD_BASE)?
+            }
+        };
+        let Some((before, now)) = before.zip(self.range()?) else { return Ok(false) };
+        let Some(merged) = now.merged_into(&self.repo, BASE)? else { return Ok(false) };
+        Ok(now.has_same_effect(&self.repo, &before)?
+            && merged.has_same_effect(&self.repo, &before)?)
     }
 
     pub fn merges_cleanly(&self) -> anyhow::Result<bool> {
-        let merge = self.repo.git().args(["merge-tree", "--write-tree", BASE, self.head]);
-        Ok(merge.answer()?.is_some())
+        self.range()?.map_or(Ok(false), |range| Ok(range.merged_into(&self.repo, BASE)?.is_some()))
+    }
+
+    fn range(&self) -> anyhow::Result<Option<Range>> {
+        Range::of(&self.repo, self.head, BASE)
     }
 
     fn only_the_owner_added_to(&self, old: &str) -> anyhow::Result<bool> {
@@ -91,7 +108,7 @@ impl<'a> Commits<'a> {
 
 impl Drop for Commits<'_> {
     fn drop(&mut self) {
-        let delete = format!("delete {HEAD}\ndelete {BASE}\n");
+        let delete = format!("delete {HEAD}\ndelete {BASE}\ndelete {OLD_BASE}\n");
         drop(self.repo.git().args(["update-ref", "--stdin"]).input(delete).run());
     }
 }

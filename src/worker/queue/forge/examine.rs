@@ -7,14 +7,16 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use super::assess::assess;
+use super::assess::{Compared, assess};
 use super::compare::Commits;
 use super::places::Places;
 use crate::worker::App;
 use crate::worker::forge::{ForgeError, ForgeKind, Locator, Topic};
-use crate::worker::git::{Patience, Repo};
-use crate::worker::queue::{Cause, Facts, Item, Listed};
+use crate::worker::git::{Patience, Range, Repo};
+use crate::worker::queue::{Cause, Facts, Item, Listed, Retarget};
+use crate::worker::run::session::Memory;
 use crate::worker::source::Source;
+use crate::worker::task::Task;
 
 pub struct Examiner<'a> {
     app: &'a App,
@@ -53,30 +55,84 @@ impl<'a> Examiner<'a> {
         let head = topic.request.as_ref().map(|request| &request.head);
         let at_this_head =
             before.and_then(|it| it.topic.as_ref()).filter(|it| Some(&it.head) == head);
-        let judge = |topic: &Topic, same_as| {
+        let judge = |topic: &Topic, compared: &Compared| {
             let (config, me) = (&self.app.config.queue, &self.source.me);
-            let mut facts = assess(config, topic, me, listed.clone(), same_as, known, self.now);
+            let mut facts =
+                assess(config, topic, me, listed.clone(), compared.clone(), known, self.now);
             facts.key = before.map_or_else(|| locator.key(), |before| before.key.clone());
             self.places.place(&mut facts, Some(topic));
             facts
         };
-        let mut facts = judge(&topic, at_this_head.and_then(|earlier| earlier.same_as.clone()));
+        let mut compared = Compared {
+            same_as: at_this_head.and_then(|earlier| earlier.same_as.clone()),
+            retarget: None,
+        };
+        let mut facts = judge(&topic, &compared);
+        if let Some(retarget) = self.retarget(&topic, &facts, known) {
+            compared.retarget = Some(retarget);
+            facts = judge(&topic, &compared);
+        }
         if (self.is_thorough || at_this_head.is_none())
             && let Some(earlier) = self.equal_head(&topic, &facts, known)
         {
-            facts = judge(&topic, Some(earlier));
+            compared.same_as = Some(earlier);
+            facts = judge(&topic, &compared);
         }
         if at_this_head.is_none()
             && let Some(fix) = self.pushed_fix(&facts, known)
         {
-            facts = judge(&topic, Some(fix));
+            compared.same_as = Some(fix);
+            facts = judge(&topic, &compared);
         }
         let is_known_conflict = at_this_head.is_some_and(|it| it.has_conflict == Some(true));
         if (self.is_thorough || !is_known_conflict) && self.is_false_conflict(&topic, &facts) {
             topic.request.iter_mut().for_each(|request| request.has_conflict = None);
-            facts = judge(&topic, facts.topic.and_then(|it| it.same_as));
+            facts = judge(&topic, &compared);
         }
         Ok((topic, facts))
+    }
+
+    /// The latest change of target that changed the diff. If git cannot tell, it did.
+    fn retarget(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<Retarget> {
+        let request = topic.request.as_ref().filter(|_| !topic.author.is(&self.source.me))?;
+        let earlier = known.and_then(|item| item.facts.topic.as_ref());
+        let last = earlier.and_then(|earlier| earlier.retarget.clone());
+        let is_reviewed = |it: &Retarget| {
+            known.is_some_and(|item| item.history.handled.contains(&Cause::Target(it.at)))
+        };
+        let (reviewed, unreviewed) =
+            (last.clone().filter(is_reviewed), last.filter(|it| !is_reviewed(it)));
+        let (target, head) = match earlier.filter(|earlier| !earlier.target.is_empty()) {
+            Some(earlier) => (&earlier.target, &earlier.head),
+            None => self.places.task(&facts.task).map(|task| (&task.target, &task.head))?,
+        };
+        let retarget = match (unreviewed, *target == request.target_branch) {
+            (Some(unreviewed), true) if self.is_thorough => unreviewed,
+            (unreviewed, true) => return unreviewed.or(reviewed),
+            (Some(unreviewed), false) => Retarget { at: self.now, ..unreviewed },
+            (None, false) => Retarget { from: target.clone(), head: head.clone(), at: self.now },
+        };
+        let ranges = self.known_ranges(facts, Some(&retarget.from));
+        let is_same =
+            |commits: &Commits| commits.is_same_since(&retarget, &ranges).unwrap_or(false);
+        if self.with_commits(topic, facts, is_same) == Some(true) {
+            reviewed
+        } else {
+            Some(retarget)
+        }
+    }
+
+    /// The versions of the request that its task knows: the last one reviewed, then the last one
+    /// fetched, unless that was for another target than `target`.
+    fn known_ranges(&self, facts: &Facts, target: Option<&str>) -> Vec<Range> {
+        let open = |name| Task::open(self.app, name).ok();
+        let Some(task) = self.places.task(&facts.task).and_then(|task| open(&task.name)) else {
+            return Vec::new();
+        };
+        let reviewed = Memory::load(&task).ok().and_then(|memory| memory.reviewed);
+        let fetched =
+            target.is_none_or(|target| target == task.target).then(|| task.range(&task.head));
+        reviewed.into_iter().chain(fetched.and_then(Result::ok)).collect()
     }
 
     /// A head that was dealt with and has the same diff. If git cannot tell, the diff counts as new.
@@ -93,13 +149,13 @@ impl<'a> Examiner<'a> {
         if earlier.is_empty() || by_an_agent == Some(head) {
             return None;
         }
-        let task = self.places.task(&facts.task);
+        let ranges = self.known_ranges(facts, None);
         // After a rebase, only the head last seen is an ancestor of what the owner adds.
         let last_seen = known.and_then(|item| item.facts.topic.as_ref());
         let is_equal = |commits: &Commits, old: &str| {
             let alias = last_seen.filter(|it| it.same_as.as_deref() == Some(old));
             let mut heads = alias.map(|it| &*it.head).into_iter().chain([old]);
-            heads.any(|head| commits.is_same_as(head, task).unwrap_or(false))
+            heads.any(|head| commits.is_same_as(head, &ranges).unwrap_or(false))
         };
         self.with_commits(topic, facts, |commits| {
             earlier.into_iter().find(|old| is_equal(commits, old))

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::assignment::Assignment;
 use super::examine::Examiner;
 use super::places::Places;
-use super::sync;
+use super::{recheck, sync};
 use crate::common::error;
 use crate::worker::App;
 use crate::worker::forge::{ForgeConfig, ForgeError};
@@ -30,7 +30,7 @@ pub fn work(
     let Some(lock) = TaskLock::try_take(app, &name, Holder::Worker)? else {
         return Ok(Ending::Postponed("the task is in use".into()));
     };
-    if let Err(cause) = app.config.run.harness.get().check(app) {
+    if let Err(cause) = run::check_agent(app, app.config.run.harness) {
         let remedy = error::hint_of(&cause).unwrap_or("run `agw-run doctor`").to_owned();
         return Ok(Ending::AgentUnavailable { cause: format!("{cause:#}"), remedy, until: None });
     }
@@ -79,8 +79,9 @@ pub fn work(
         Goal::Conflict => fresh.new_causes().any(|cause| *cause == Cause::Conflict),
         Goal::Threads => true,
     });
-    crate::worker::drafts::before_set_up(app, &assignment.spec.name);
-    let (task, _notices) = task::set_up(app, &assignment.spec, &lock)?;
+    crate::worker::drafts::take_in_changes(app, &assignment.spec.name);
+    let (task, notices) = task::set_up(app, &assignment.spec, &lock)?;
+    request.notices = notices;
     let is_stopped = || stop.load(Ordering::Relaxed);
     if is_stopped() {
         return Ok(Ending::Stopped);
@@ -89,6 +90,11 @@ pub fn work(
     let outcome = run::run(app, &task, &lock, &request, &is_stopped, &mut |_| {})?;
     if is_days_last && outcome.ending == run::Ending::OverBudget {
         return Ok(Ending::out_of_daily_budget());
+    }
+    drop(lock);
+    if !is_stopped() {
+        // The next poll tries again.
+        drop(recheck::if_changed(app, &task, &assignment.facts));
     }
     Ok(ending(outcome, assignment))
 }

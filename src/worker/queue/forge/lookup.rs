@@ -12,7 +12,7 @@ use crate::common::error::problem;
 use crate::worker::App;
 use crate::worker::forge::{ForgeConfig, ForgeError, Locator, Remote, TopicKind};
 use crate::worker::git::Repo;
-use crate::worker::queue::{Listed, State, world};
+use crate::worker::queue::{Listed, State, recall};
 use crate::worker::source::Source;
 use crate::worker::task::{Task, TaskKind, TaskName, resolve};
 
@@ -33,7 +33,7 @@ struct Found<'a> {
 
 /// None for a name that is no request or issue of a configured forge. With notices for the owner.
 pub fn look_up(app: &App, wanted: &Wanted) -> anyhow::Result<(Option<Assignment>, Vec<String>)> {
-    let state = world::recall(app)?;
+    let state = recall::recall(app)?;
     let found = match Url::parse(wanted.typed.trim()).ok().filter(Url::has_host) {
         Some(page) => Some(by_address(app, &page, wanted)?),
         None => by_name(app, &state, wanted)?,

@@ -9,6 +9,7 @@ mod examine;
 mod launch;
 mod lookup;
 mod places;
+mod recheck;
 mod sync;
 mod turn;
 
@@ -34,6 +35,10 @@ impl Feed for ForgeConfig {
 
     fn work(&self, app: &App, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending> {
         launch::work(app, self, item, stop)
+    }
+
+    fn check_drafts(&self, app: &App, state: &State) {
+        recheck::changed_items(app, state, &self.name());
     }
 
     fn tidy(&self, app: &App, state: &State) -> Vec<anyhow::Result<String>> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use crate::worker::drafts::threads;
 use crate::worker::forge::{Note, Thread, ThreadKind, Topic, Verdict};
 use crate::worker::queue::QueueConfig;
 use crate::worker::source::DESCRIPTION;
@@ -65,6 +66,12 @@ impl<'a> Viewpoint<'a> {
         let reviews = self.topic.request.iter().flat_map(|request| &request.reviews);
         let verdicts = reviews.filter(|review| review.author.is(login)).map(|it| it.verdict);
         verdicts.reduce(|last, next| if next == Verdict::Commented { last } else { next })
+    }
+
+    /// Whether the owner has written a note or a review in person after that time.
+    pub fn has_spoken_since(&self, time: Timestamp) -> bool {
+        threads::owners_words(self.topic, self.me)
+            .any(|word| !word.is_from_agw && word.at > Some(time))
     }
 
     fn last_word(&self, threads: impl Iterator<Item = &'a Thread>) -> Option<Turn> {

@@ -1,6 +1,5 @@
 //! The owner's commands before and after the agent. They run outside the sandbox.
 
-mod include;
 pub mod intent;
 mod template;
 
@@ -13,10 +12,11 @@ use super::link::Link;
 use super::log::Transcript;
 use crate::common::error::problem;
 use crate::common::process::{Ended, Process, find_program};
-use crate::common::{store, text};
+use crate::common::{lines, store, text};
 use crate::worker::App;
+use crate::worker::drafts::Unwatched;
 use crate::worker::git::config;
-use crate::worker::run::{self, Ending, Event, Outcome, RunKind, RunRequest};
+use crate::worker::run::{self, Event, Outcome, RunKind, RunRequest};
 use crate::worker::task::{Task, TaskLock};
 use template::Values;
 
@@ -59,7 +59,7 @@ pub fn before_run(
     let mut tell = |line: &str| on_event(&Event::Notice(line.to_owned()));
     let stop = || stop() || lock.is_asked_to_stop();
     let runner = Runner { app, task, lock, hooks: &of(app, task)?, stop: &stop };
-    runner.prepare(false, &mut Transcript::new(&mut tell, None))?;
+    runner.prepare(false, &mut Transcript::new(&mut tell))?;
     match checked_out(task)? == task.branch {
         true => Ok(()),
         false => Err(off_branch(task)),
@@ -73,7 +73,7 @@ pub fn after_run(
     request: &RunRequest,
     outcome: &mut Outcome,
 ) -> anyhow::Result<()> {
-    if !request.is_in_pipeline && outcome.ending == Ending::Done && !outcome.commits.is_empty() {
+    if !request.is_in_pipeline && outcome.is_finished() && !outcome.commits.is_empty() {
         outcome.drafts.extend(super::handover::draft_post_hooks(task, &of(app, task)?)?);
     }
     Ok(())
@@ -94,9 +94,7 @@ impl Runner<'_> {
     /// they could run its code, so they come `again` only by a standing permission.
     pub fn prepare(&self, again: bool, transcript: &mut Transcript) -> anyhow::Result<()> {
         let marker = self.task.state.join(PREPARED);
-        let (clone, included) = (&self.task.clone, include::listed(&self.task.clone)?);
-        included.iter().for_each(|name| transcript.hide_secrets_of(&clone.join(name)));
-        for name in include::copy(included, clone, &self.task.folder)? {
+        for name in self.task.copy_included()? {
             transcript.say(&format!("Copied {} from the clone", name.display()));
         }
         if again || !marker.exists() {
@@ -136,7 +134,11 @@ impl Runner<'_> {
         let shell =
             self.shell(hook)?.env("AGW_STAYS_ON_BRANCH", if stays_on_branch { "1" } else { "" });
         let shell = shell.limit(limit).tethered(Some(self.lock.file()));
-        let (cause, hint) = match shell.stream(|_, line| transcript.output(line), self.stop)? {
+        self.task.learn_secrets()?;
+        let _unwatched = Unwatched::begin(self.task)?;
+        let ended = shell.stream(lines::PIECE, |_, line| transcript.output(line), self.stop);
+        transcript.end_output();
+        let (cause, hint) = match ended? {
             Ended::Exited(status) if status.success() => return Ok(()),
             Ended::Exited(status) => (format!("failed ({status})"), "its output is above"),
             Ended::TimedOut => {

@@ -1,27 +1,33 @@
 //! OpenAI's Codex. Its usual sandbox mode leaves every file readable, so a run gets a permission
 //! profile instead, which can deny reads.
 
+mod meter;
+mod stream;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+
 use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 
-use super::{Guard, Harness, Launch, Reader, Report, Transcript, Turn, Walls};
+use super::{Guard, Harness, Launch, Reader, Transcript, Turn, Walls};
 use crate::common::error::{Hint, problem};
-use crate::common::process::{Pipe, Process};
+use crate::common::process::Process;
 use crate::common::{store, text};
 use crate::worker::App;
-use crate::worker::run::{Denial, Ending, Event, Tier, ToolCall, environment};
+use crate::worker::run::{Tier, environment};
 use crate::worker::task::{SHARED, Task};
 
 /// The release that the walls were tested on. Older ones pass over settings that they lack.
 const OLDEST: &str = "0.177.4";
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOG_IN: &str = "run `codex login`, or set CODEX_API_KEY";
-/// Made by a hook when the session starts. Codex says nothing when it skips hooks.
+/// Codex takes silence for a yes, and a shell runs an empty file in silence. So the guard has to
+/// end with this code, which tells that it has judged the call.
+const GUARD_WRAPPER: &str = r#""$@" --exit 7; [ $? = 7 ] && exit 0; echo 'agw-guard gave no verdict, so the call is blocked' >&2; exit 2"#;
+/// A hook saves its input here when the session starts. Codex says nothing when it skips hooks.
 const CANARY: &str = "hooks-loaded";
 
 /// Each would act past the guard, or bring the owner's shell files into a command.
@@ -117,7 +123,7 @@ impl Harness for Codex {
             },
             "hooks": {
                 "PreToolUse": guard_hook(launch.guard)?,
-                "SessionStart": [{"hooks": [{"type": "command", "command": shlex::try_join(["touch", &canary])?}]}],
+                "SessionStart": [{"hooks": [{"type": "command", "command": shlex::try_join(["/bin/sh", "-c", r#"cat >"$0""#, &canary])?}]}],
             },
         });
         // Codex loads no AGENTS.md from a folder that it does not trust.
@@ -141,8 +147,9 @@ impl Harness for Codex {
             .input(format!("{prompt}{pointer}")))
     }
 
-    fn reader(&self, settings_dir: &Path) -> Box<dyn Reader> {
-        Box::new(Stream { canary: settings_dir.join(CANARY), ..Stream::default() })
+    fn reader(&self, app: &App, settings_dir: &Path) -> Box<dyn Reader> {
+        let meter = meter::Meter::new(app.config.run.prices.clone());
+        Box::new(stream::Stream::new(settings_dir.join(CANARY), meter))
     }
 
     fn transcript(&self, _: &App, _: &str) -> Option<Transcript> {
@@ -190,7 +197,9 @@ fn overrides(settings: &Value) -> anyhow::Result<Vec<String>> {
 
 fn guard_hook(guard: &Guard) -> anyhow::Result<Value> {
     let program = guard.program.to_string_lossy();
-    let words = [&*program].into_iter().chain(guard.args.iter().map(String::as_str));
+    let words = ["/bin/sh", "-c", GUARD_WRAPPER, "sh", &program]
+        .into_iter()
+        .chain(guard.args.iter().map(String::as_str));
     let command = shlex::try_join(words.chain(["--harness", "codex"]))?;
     let hook = json!({"type": "command", "command": command, "timeout": 30, "onFailure": "block"});
     Ok(json!([{"matcher": "*", "hooks": [hook]}]))
@@ -284,86 +293,5 @@ impl Login {
         }
         provider.insert("env_http_headers".into(), headers);
         provider
-    }
-}
-
-/// Reads `codex exec --json`.
-#[derive(Default)]
-struct Stream {
-    canary: PathBuf,
-    session: Option<String>,
-    is_complete: bool,
-    failure: Option<String>,
-    last_complaint: String,
-}
-
-impl Reader for Stream {
-    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
-        let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
-            // The events leave out a call that was refused.
-            if let Some((_, reason)) = line.split_once("blocked by PreToolUse hook: ") {
-                let subject = reason.split('`').nth(1).unwrap_or_default().to_owned();
-                let tool = if subject.starts_with("***") { "apply_patch" } else { "Bash" };
-                let call = ToolCall { tool: tool.into(), subject };
-                return Ok(vec![Event::Denied(Denial { call, reason: reason.to_owned() })]);
-            } else if !line.trim().is_empty() {
-                self.last_complaint = line.to_owned();
-            }
-            return Ok(Vec::new());
-        };
-        let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (item, kind) = (&event["item"], word(&event["item"]["type"]));
-        if !matches!(&*kind, "" | "error") && !self.canary.exists() {
-            let hint = "your organisation's requirements may forbid hooks; agw runs no agent without its guard";
-            return Err(problem("Codex did not load agw's hooks", hint));
-        }
-        let call = |tool: &str, subject: &Value| {
-            let call = ToolCall { tool: tool.into(), subject: word(subject) };
-            if event["type"] == "item.started" { Event::Tool(call) } else { Event::Returned(call) }
-        };
-        match (&*word(&event["type"]), &*kind) {
-            ("thread.started", _) => self.session = Some(word(&event["thread_id"])),
-            ("turn.completed", _) => self.is_complete = true,
-            ("turn.failed", _) => self.failure = Some(word(&event["error"]["message"])),
-            ("error", _) => return Ok(vec![Event::Notice(word(&event["message"]))]),
-            ("item.started" | "item.completed", "command_execution") => {
-                // It comes wrapped in `bash -c`.
-                let command = shlex::split(&word(&item["command"])).and_then(|mut it| it.pop());
-                return Ok(vec![call("Bash", &command.into())]);
-            }
-            ("item.started" | "item.completed", "file_change") => {
-                let changes = item["changes"].as_array().into_iter().flatten();
-                return Ok(changes.map(|change| call("apply_patch", &change["path"])).collect());
-            }
-            ("item.completed", "agent_message") => {
-                return Ok(vec![Event::Text(word(&item["text"]))]);
-            }
-            _ => {}
-        }
-        Ok(Vec::new())
-    }
-
-    fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report {
-        let cause = text::one_line(self.failure.as_ref().unwrap_or(&self.last_complaint), 600);
-        let says = |signs: &[&str]| signs.iter().any(|sign| cause.to_lowercase().contains(sign));
-        let ending = match status {
-            None => Ending::Stopped,
-            Some(status) if status.success() && self.is_complete => Ending::Done,
-            _ if says(&["401 unauthorized", "sign in again", "missing environment variable"]) => {
-                Ending::LoggedOut { cause, remedy: LOG_IN.into() }
-            }
-            _ if says(&["usage limit", "quota exceeded", "429 too many", "out of credits"]) => {
-                Ending::UsageLimit { cause, until: None }
-            }
-            // It never got as far as the task.
-            _ if self.session.is_none() => {
-                Ending::Unsafe { cause, remedy: "run `codex doctor`".into() }
-            }
-            Some(status) if cause.is_empty() => {
-                Ending::Failed { cause: format!("Codex ended without a result ({status})") }
-            }
-            _ => Ending::Failed { cause },
-        };
-        Report { ending, session: self.session, cost: None, summary: None }
     }
 }

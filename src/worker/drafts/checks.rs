@@ -1,0 +1,92 @@
+//! `checks.json`: which drafts could not be sent when they were last checked, so that the queue
+//! need not ask a forge to leave them out. No send relies on it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Draft, Store};
+use crate::common::store::{self, Corrupt};
+use crate::worker::task::Task;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checks {
+    /// By the draft's id.
+    pub blocked: BTreeMap<u32, Blocked>,
+    /// Stands for the item and its drafts as a poll last checked them.
+    pub stamp: String,
+    pub polled_at: Option<Timestamp>,
+    /// The task's ticket is completed, cancelled or deleted.
+    pub is_ticket_closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blocked {
+    /// [`super::Version::line`] of the version that was checked.
+    pub version: usize,
+    pub reason: String,
+    /// For a draft that only waits for another: how many were closed at the time.
+    pub closed: Option<usize>,
+}
+
+/// A task's open drafts.
+#[derive(Default)]
+pub struct Tally {
+    /// In the order in which to send them.
+    pub waiting: Vec<Draft>,
+    pub blocked: usize,
+    pub is_ticket_closed: bool,
+}
+
+impl Checks {
+    pub fn load(task: &Task) -> Result<Self> {
+        match store::read_json(&path(task), VERSION) {
+            Err(error) if error.is::<Corrupt>() => Ok(Self::default()),
+            read => Ok(read?.unwrap_or_default()),
+        }
+    }
+}
+
+impl Store<'_> {
+    pub fn update_checks(&self, change: impl FnOnce(&mut Checks)) -> Result<()> {
+        let before = Checks::load(self.task)?;
+        let mut checks = before.clone();
+        change(&mut checks);
+        checks.blocked.retain(|id, _| self.get(*id).is_ok_and(|draft| draft.end.is_none()));
+        if checks == before {
+            Ok(())
+        } else {
+            store::write_json(&path(self.task), VERSION, &checks)
+        }
+    }
+
+    pub fn closed_count(&self) -> usize {
+        self.all().filter(|draft| draft.end.is_some()).count()
+    }
+
+    pub fn tally(&self) -> Result<Tally> {
+        let pending = self.pending();
+        if pending.is_empty() {
+            return Ok(Tally::default());
+        }
+        let Checks { blocked, is_ticket_closed, .. } = Checks::load(self.task)?;
+        let is_blocked = |draft: &Draft| {
+            blocked.get(&draft.id).is_some_and(|it| {
+                it.version == draft.current.line
+                    && it.closed.is_none_or(|closed| closed == self.closed_count())
+            })
+        };
+        let (blocked, waiting): (Vec<_>, _) = pending.into_iter().partition(is_blocked);
+        Ok(Tally { waiting, blocked: blocked.len(), is_ticket_closed })
+    }
+}
+
+fn path(task: &Task) -> PathBuf {
+    task.state.join("checks.json")
+}

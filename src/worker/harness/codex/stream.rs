@@ -1,0 +1,115 @@
+//! Reads `codex exec --json`.
+
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use serde_json::Value;
+
+use super::LOG_IN;
+use super::meter::Meter;
+use crate::common::error::problem;
+use crate::common::process::Pipe;
+use crate::common::text;
+use crate::worker::harness::{Reader, Report};
+use crate::worker::run::{Denial, Ending, Event, ToolCall};
+
+#[derive(Default)]
+pub struct Stream {
+    canary: PathBuf,
+    meter: Meter,
+    session: Option<String>,
+    is_complete: bool,
+    failure: Option<String>,
+    last_complaint: String,
+}
+
+impl Stream {
+    pub fn new(canary: PathBuf, meter: Meter) -> Self {
+        Self { canary, meter, ..Self::default() }
+    }
+
+    fn events(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+        let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
+            // The events leave out a call that was refused.
+            if let Some((_, reason)) = line.split_once("blocked by PreToolUse hook: ") {
+                let subject = reason.split('`').nth(1).unwrap_or_default().to_owned();
+                let tool = if subject.starts_with("***") { "apply_patch" } else { "Bash" };
+                let call = ToolCall { tool: tool.into(), subject };
+                return Ok(vec![Event::Denied(Denial { call, reason: reason.to_owned() })]);
+            } else if !line.trim().is_empty() {
+                self.last_complaint = line.to_owned();
+            }
+            return Ok(Vec::new());
+        };
+        let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (item, kind) = (&event["item"], word(&event["item"]["type"]));
+        if !matches!(&*kind, "" | "error") && !self.canary.exists() {
+            let hint = "your organisation's requirements may forbid hooks; agw runs no agent without its guard";
+            return Err(problem("Codex did not load agw's hooks", hint));
+        }
+        let call = |tool: &str, subject: &Value| {
+            let call = ToolCall { tool: tool.into(), subject: word(subject) };
+            if event["type"] == "item.started" { Event::Tool(call) } else { Event::Returned(call) }
+        };
+        match (&*word(&event["type"]), &*kind) {
+            ("thread.started", _) => self.session = Some(word(&event["thread_id"])),
+            ("turn.completed", _) => {
+                self.is_complete = true;
+                self.meter.finish(&self.canary, &event["usage"]);
+            }
+            ("turn.failed", _) => self.failure = Some(word(&event["error"]["message"])),
+            ("error", _) => return Ok(vec![Event::Notice(word(&event["message"]))]),
+            ("item.started" | "item.completed", "command_execution") => {
+                // It comes wrapped in `bash -c`.
+                let command = shlex::split(&word(&item["command"])).and_then(|mut it| it.pop());
+                return Ok(vec![call("Bash", &command.into())]);
+            }
+            ("item.started" | "item.completed", "file_change") => {
+                let changes = item["changes"].as_array().into_iter().flatten();
+                return Ok(changes.map(|change| call("apply_patch", &change["path"])).collect());
+            }
+            ("item.completed", "agent_message") => {
+                return Ok(vec![Event::Text(word(&item["text"]))]);
+            }
+            _ => {}
+        }
+        Ok(Vec::new())
+    }
+}
+
+impl Reader for Stream {
+    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+        let mut events = self.events(pipe, line)?;
+        events.extend(self.meter.warning.take().map(Event::Warning));
+        Ok(events)
+    }
+
+    /// Once the work is done, there is nothing left to stop.
+    fn spent(&mut self) -> Option<f64> {
+        self.meter.read(&self.canary).filter(|_| !self.is_complete)
+    }
+
+    fn finish(mut self: Box<Self>, status: Option<ExitStatus>) -> Report {
+        let cause = text::one_line(self.failure.as_ref().unwrap_or(&self.last_complaint), 600);
+        let says = |signs: &[&str]| signs.iter().any(|sign| cause.to_lowercase().contains(sign));
+        let ending = match status {
+            None => Ending::Stopped,
+            Some(status) if status.success() && self.is_complete => Ending::Done,
+            _ if says(&["401 unauthorized", "sign in again", "missing environment variable"]) => {
+                Ending::LoggedOut { cause, remedy: LOG_IN.into() }
+            }
+            _ if says(&["usage limit", "quota exceeded", "429 too many", "out of credits"]) => {
+                Ending::UsageLimit { cause, until: None }
+            }
+            // It never got as far as the task.
+            _ if self.session.is_none() => {
+                Ending::Unsafe { cause, remedy: "run `codex doctor`".into() }
+            }
+            Some(status) if cause.is_empty() => {
+                Ending::Failed { cause: format!("Codex ended without a result ({status})") }
+            }
+            _ => Ending::Failed { cause },
+        };
+        Report { ending, cost: self.meter.read(&self.canary), session: self.session, summary: None }
+    }
+}

@@ -1,0 +1,46 @@
+//! Checks the drafts of items that have changed, so that the queue counts only those that can
+//! still be sent. It writes nothing to a forge.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::worker::App;
+use crate::worker::drafts::{Checks, Store};
+use crate::worker::publish::{Desk, Hold, Review};
+use crate::worker::queue::clock::is_within;
+use crate::worker::queue::{Facts, Need, State, digest};
+use crate::worker::task::{Task, TaskLock};
+
+/// What blocks a draft may end without a trace in any list, as a pending review does.
+const BLOCKED_FOR: Duration = Duration::from_mins(30);
+
+pub fn changed_items(app: &App, state: &State, feed: &str) {
+    for item in state.items_of(feed).values().filter(|item| item.facts.need != Need::Closed) {
+        let task = item.facts.task.parse().ok().and_then(|name| Task::find(app, &name).ok()?);
+        if let Some(task) = task.filter(|it| matches!(TaskLock::holder(app, &it.name), Ok(None))) {
+            // The task's row shows what keeps its drafts from being read.
+            drop(if_changed(app, &task, &item.facts));
+        }
+    }
+}
+
+pub fn if_changed(app: &App, task: &Task, facts: &Facts) -> anyhow::Result<()> {
+    let stamp = |store: &Store| {
+        let versions: Vec<usize> = store.pending().iter().map(|it| it.current.line).collect();
+        let head = facts.topic.as_ref().map(|topic| (&topic.head, &topic.target, topic.pipeline));
+        let state = (facts.active_at, &facts.action, &facts.fingerprint, head, &versions);
+        (!versions.is_empty()).then(|| digest(&format!("{state:?}")))
+    };
+    let Some(now) = stamp(&Store::open(task)?) else { return Ok(()) };
+    let last = Checks::load(task)?;
+    let is_fresh = last.polled_at.is_some_and(|at| is_within(at, BLOCKED_FOR, Timestamp::now()));
+    if last.stamp == now && (last.blocked.is_empty() || is_fresh) {
+        return Ok(());
+    }
+    let reviews = Desk::unseen(app, task).review_all()?;
+    let is_unchecked = |review: &Review| matches!(review.hold(), Some(Hold::Unchecked(_)));
+    let store = Store::open(task)?;
+    let stamp = stamp(&store).filter(|_| !reviews.iter().all(is_unchecked)).unwrap_or_default();
+    store.update_checks(|checks| (checks.stamp, checks.polled_at) = (stamp, Some(Timestamp::now())))
+}

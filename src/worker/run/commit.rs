@@ -1,0 +1,39 @@
+//! The commits that agw makes or takes back for an agent.
+
+use crate::common::text;
+use crate::worker::git::short;
+use crate::worker::task::{Task, Unfiltered};
+
+/// Where an agent that cannot commit leaves the message.
+pub const MESSAGE: &str = "_scratch/COMMIT.md";
+
+/// Commits every change that may be committed, and returns those that may not. `subject` serves
+/// if the agent wrote no message. The folder must hold no conflict.
+pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<Vec<Unfiltered>> {
+    let left_out = task.unfiltered()?;
+    task.stage_all(&|| task.git(), &left_out)?;
+    if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
+        return Ok(left_out);
+    }
+    let written = task.files().read(MESSAGE).ok().flatten().unwrap_or_default();
+    let message = match text::printable(String::from_utf8_lossy(&written).trim()) {
+        message if message.is_empty() => subject.to_owned(),
+        message => message,
+    };
+    let commit = task.git()?.args(["commit", "-q", "--no-gpg-sign", "-F", "-"]);
+    commit.input(message).tethered(None).run().map(|()| left_out)
+}
+
+/// The files stay as they are, and the commits stay reachable.
+///
+/// A merge or a rebase stays committed: taken back, the target's changes would become the task's.
+pub fn uncommit(task: &Task, to: &str) -> anyhow::Result<()> {
+    let (repo, tip) = (task.repo()?, task.tip()?);
+    let only_adds = repo.is_ancestor(to, &tip)?
+        && repo.merge_base(to, &task.base)? == repo.merge_base(&tip, &task.base)?;
+    if tip == to || !only_adds || task.is_merging() {
+        return Ok(());
+    }
+    repo.set_ref(&task.own_ref(&format!("rescued/{}", short(&tip))), &tip)?;
+    task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
+}

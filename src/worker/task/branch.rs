@@ -1,0 +1,103 @@
+//! The name of a task's branch, and `[repo.NAME]` of the config file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::TaskSpec;
+use crate::common::error::problem;
+use crate::worker::git::Repo;
+
+const TASK: &str = "{task}";
+
+/// The settings of one clone.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RepoConfig {
+    branch: Option<Template>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Template(String);
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        match typed.to_ascii_lowercase().find(TASK) {
+            Some(at) => {
+                Ok(Self([&typed[..at], TASK, &typed[at + TASK.len()..]].concat().trim().into()))
+            }
+            None => Err(format!("a branch needs {TASK} in it, as in \"me/{TASK}\"")),
+        }
+    }
+}
+
+/// What is set for the clone of this name, in any letter case.
+pub fn for_repo<'a, T>(by_name: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    let alike = || by_name.iter().find(|(key, _)| key.to_lowercase() == name.to_lowercase());
+    by_name.get(name).or_else(|| alike().map(|(_, value)| value))
+}
+
+/// The names that a new task's branch may get, the best first.
+pub(super) struct Choices(pub Vec<String>);
+
+impl Choices {
+    pub fn new(
+        configs: &BTreeMap<String, RepoConfig>,
+        repo: &Repo,
+        spec: &TaskSpec,
+    ) -> anyhow::Result<Self> {
+        let Some(Template(template)) =
+            for_repo(configs, &repo.name()).and_then(|it| it.branch.as_ref())
+        else {
+            let usual = spec.branch.clone().unwrap_or_else(|| format!("agw/{}", spec.name));
+            return Ok(Self(vec![usual.clone(), usual.replace('/', "-")]));
+        };
+        let name = template.replace(TASK, spec.name.as_str());
+        let check = repo.git().args(["check-ref-format", &format!("refs/heads/{name}")]);
+        if name.starts_with('-') || name.contains(['{', '}']) || check.answer()?.is_none() {
+            let hint =
+                format!("correct `branch` under [repo.{}]; only {TASK} is filled in", repo.name());
+            return Err(problem(format!("git cannot name a branch {name}"), hint));
+        }
+        Ok(Self(vec![name]))
+    }
+
+    /// Patterns for the branches that could stand in the way: git cannot have both `a` and `a/b`.
+    pub fn rivals(&self) -> Vec<String> {
+        let of_name = |name: &String| {
+            let folders = name.match_indices('/').map(|(at, _)| name[..at].to_owned());
+            folders.chain([format!("{name}/*")]).collect::<Vec<_>>()
+        };
+        self.0.iter().flat_map(of_name).map(|name| format!("refs/heads/{name}")).collect()
+    }
+
+    /// `on_remote` are those of the [`Self::rivals`] that the remote has.
+    pub fn choose(&self, repo: &Repo, on_remote: &[String]) -> anyhow::Result<String> {
+        let list = repo.git().args(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]);
+        let local = list.text()?;
+        // Refs are files, and on macOS their letter case does not count.
+        let is_below = |one: &str, other: &str| {
+            one.to_lowercase().starts_with(&format!("{}/", other.to_lowercase()))
+        };
+        let rival = |name: &str| {
+            let mut all = local.lines().chain(on_remote.iter().map(String::as_str));
+            all.find(|other| is_below(name, other) || is_below(other, name))
+        };
+        self.0.iter().find(|name| rival(name).is_none()).cloned().ok_or_else(|| {
+            let name = &self.0[0];
+            problem(
+                format!(
+                    "git cannot have a branch {name} beside {}",
+                    rival(name).unwrap_or_default()
+                ),
+                format!(
+                    "choose other names with `branch = \"me/{TASK}\"` under [repo.{}]",
+                    repo.name()
+                ),
+            )
+        })
+    }
+}

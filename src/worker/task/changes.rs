@@ -1,0 +1,267 @@
+//! The uncommitted changes in a task's folder, and which of them may be committed.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+
+use super::{Outgoing, RESERVED, Task, unfinished};
+use crate::common::confined::Confined;
+use crate::common::process::Process;
+use crate::common::{store, text};
+use crate::worker::git::filters::{self, Filter};
+use crate::worker::git::{IDENTITY, conflicts, index};
+
+/// A file that `git status` lists.
+struct Change {
+    path: PathBuf,
+    state: State,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Untracked,
+    Staged,
+    Deleted,
+    Edited,
+    /// It has the very bytes that git stores, and only a conversion makes it differ. That is so
+    /// for a file stored with CRLF against `.gitattributes`.
+    Untouched,
+    /// With whether it is still as git left it, in a conflict for which git writes no markers.
+    Unmerged {
+        is_undecided: bool,
+    },
+}
+
+/// A changed file that agw cannot store as the owner's git would.
+pub struct Unfiltered {
+    pub path: PathBuf,
+    pub filter: String,
+    pub is_tracked: bool,
+}
+
+impl Task {
+    /// Whether a tracked file differs from the last commit.
+    pub fn is_dirty(&self) -> Result<bool> {
+        Ok(self.changes("no")?.iter().any(|change| change.state != State::Untouched))
+    }
+
+    /// As [`Self::is_dirty`], with untracked files.
+    pub fn has_changes(&self) -> Result<bool> {
+        Ok(self.changes("normal")?.iter().any(|change| change.state != State::Untouched))
+    }
+
+    /// Has git see untouched files as clean, so that none stops a checkout or gets committed.
+    pub fn refresh_untouched(&self) -> Result<()> {
+        let mut untouched = self.changes("no")?;
+        untouched.retain(|change| change.state == State::Untouched);
+        if untouched.is_empty() {
+            return Ok(());
+        }
+        // git trusts what its index says of a file only if the file is older than the index.
+        let earlier = SystemTime::now() - Duration::from_secs(5);
+        for Change { path, .. } in untouched {
+            if let Some(file) = self.files().open(&path)? {
+                store::writing(&path, file.set_modified(earlier))?;
+            }
+        }
+        // Only `info/attributes` outranks `.gitattributes`, and the clone's is not ours to write.
+        let common = tempfile::tempdir()?;
+        let files = Confined::new(common.path());
+        files.make_folder("refs")?;
+        files.write(
+            "config",
+            &store::read(&self.clone_git_dir.join("config"))?.unwrap_or_default(),
+        )?;
+        files.write("info/attributes", b"* -text -ident -filter -working-tree-encoding\n")?;
+        let git = self.git()?.env("GIT_COMMON_DIR", common.path());
+        let git = git.env("GIT_OBJECT_DIRECTORY", self.clone_git_dir.join("objects"));
+        let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
+        git.args(refresh).tethered(None).output().map(drop)
+    }
+
+    /// The files that still hold a conflict. A conflict that leaves no markers, such as one over
+    /// a binary file, counts until its file is changed or staged, unless `keeps_sides`.
+    pub fn conflicts(&self, keeps_sides: bool) -> Result<Vec<PathBuf>> {
+        let changes = self.changes("no")?;
+        let paths = |is_wanted: &dyn Fn(&State) -> bool| -> Vec<PathBuf> {
+            changes.iter().filter(|it| is_wanted(&it.state)).map(|it| it.path.clone()).collect()
+        };
+        let matching = |pattern: &str, commit: Option<&str>, paths: &[PathBuf]| {
+            conflicts::matching(&|| self.git(), pattern, commit, paths)
+        };
+        // `.gitattributes` can make the markers longer.
+        let unmerged = paths(&|state| matches!(state, State::Unmerged { .. }));
+        let mut found = matching("^(<{7,}|>{7,}) ", None, &unmerged)?;
+        found.extend(paths(&|it| !keeps_sides && *it == State::Unmerged { is_undecided: true }));
+        // As for commits, a file that is new or had markers before is a test's input.
+        let edited = paths(&|state| matches!(state, State::Edited | State::Staged));
+        let marked = Vec::from_iter(matching(conflicts::MARKER, None, &edited)?);
+        let existed = matching("^", Some("HEAD"), &marked)?;
+        let mut marked_before = matching(conflicts::MARKER, Some("HEAD"), &marked)?;
+        marked_before.extend(matching(conflicts::MARKER, Some(&self.base), &marked)?);
+        found.extend(&existed - &marked_before);
+        Ok(found.into_iter().collect())
+    }
+
+    pub fn has_unmerged_files(&self) -> Result<bool> {
+        Ok(!index::entries(self.git()?, "--unmerged")?.is_empty())
+    }
+
+    pub fn unfiltered(&self) -> Result<Vec<Unfiltered>> {
+        let mut changes = self.changes("all")?;
+        changes.retain(|it| !matches!(it.state, State::Staged | State::Deleted | State::Untouched));
+        let paths: Vec<PathBuf> = changes.iter().map(|change| change.path.clone()).collect();
+        let repo = self.repo()?;
+        let is_left_as_it_is = |path: &Path, filter: &Filter| {
+            let content = self.files().read(path).ok()??;
+            let raw =
+                repo.git().args(["hash-object", "--stdin"]).input(content.clone()).text().ok()?;
+            Some(filter.blob_of(&repo.main_checkout(&self.default_branch)?, path, content)? == raw)
+        };
+        let mut found = filters::of_paths(&repo, &[&self.base, &self.tip()?], &paths)?;
+        let unfiltered = changes.into_iter().filter_map(|Change { path, state }| {
+            let filter = found.remove(&path).filter(|filter| filter.is_required)?;
+            let is_tracked = state != State::Untracked;
+            (is_left_as_it_is(&path, &filter) != Some(true)).then_some(Unfiltered {
+                path,
+                filter: filter.name,
+                is_tracked,
+            })
+        });
+        Ok(unfiltered.collect())
+    }
+
+    /// Stages every change but the notes and `left_out`. `git` has the index to use.
+    pub fn stage_all(
+        &self,
+        git: &dyn Fn() -> Result<Process>,
+        left_out: &[Unfiltered],
+    ) -> Result<()> {
+        let excluded = |file: &Unfiltered| {
+            let spec = [b":(exclude,literal)", file.path.as_os_str().as_bytes()].concat();
+            PathBuf::from(OsStr::from_bytes(&spec))
+        };
+        let paths = [PathBuf::from(".")].into_iter().chain(left_out.iter().map(excluded));
+        let add = git()?.args(["add", "-A", "--pathspec-from-file=-", "--pathspec-file-nul"]);
+        add.input(index::path_list(paths)).tethered(None).run()?;
+        git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()
+    }
+
+    /// Why the owner's post-hooks must not run, since they may commit and push all that is here.
+    pub fn objection_to_hooks(&self) -> Result<Option<String>> {
+        if let Some(operation) = unfinished::operation(&self.git_dir) {
+            return Ok(Some(format!("{operation} is unfinished in the task's folder")));
+        }
+        let (conflicts, unfiltered) = (self.conflicts(true)?, self.unfiltered()?);
+        if !conflicts.is_empty() {
+            return Ok(Some(format!("conflicts are left in {}", text::paths(conflicts))));
+        }
+        // A hook's git runs the filter, which is right for a new file. An old one is here as stored.
+        if unfiltered.iter().any(|file| file.is_tracked) {
+            return Ok(Some(Unfiltered::explain(&unfiltered)));
+        }
+        let folder = tempfile::tempdir()?;
+        let copy = folder.path().join("index");
+        index::copy_with_time(&self.git_dir.join("index"), &copy)?;
+        let git =
+            || Ok(self.git()?.env("GIT_INDEX_FILE", &copy).args(["-c", "core.splitIndex=false"]));
+        self.stage_all(&git, &unfiltered)?;
+        let tree = git()?.arg("write-tree").text()?;
+        let merged = self.is_merging().then_some(["-p", "MERGE_HEAD"]).into_iter().flatten();
+        let commit = git()?.args(IDENTITY).args(["commit-tree", "--no-gpg-sign", "-p", "HEAD"]);
+        let all = commit.args(merged).args(["-m", "All changes", &tree]).text()?;
+        Ok(Outgoing::new(self, &self.base, Some(&self.head), &all)?.inspect()?.objection)
+    }
+
+    /// `untracked` is for `git status --untracked-files`.
+    fn changes(&self, untracked: &str) -> Result<Vec<Change>> {
+        let status = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=all"];
+        let listed =
+            self.git()?.args(status).arg(format!("--untracked-files={untracked}")).bytes()?;
+        let (mut changes, mut to_hash) = (Vec::new(), Vec::new());
+        for line in listed.split(|byte| *byte == 0) {
+            let count = match line.first() {
+                Some(b'?') => 2,
+                Some(b'1') => 9,
+                Some(b'u') => 11,
+                _ => continue,
+            };
+            let mut fields: Vec<&[u8]> = line.splitn(count, |byte| *byte == b' ').collect();
+            let path = PathBuf::from(OsStr::from_bytes(fields.pop().unwrap_or_default()));
+            let is_file = |mode: &[u8]| mode.starts_with(b"100");
+            // With the blobs that the file may still be.
+            let (state, blobs) = match fields[..] {
+                [b"1", [_, b'.'], ..] => (State::Staged, vec![]),
+                [b"1", [_, b'D'], ..] => (State::Deleted, vec![]),
+                [b"1", _, _, _, staged, mode, _, blob] if staged == mode && is_file(mode) => {
+                    (State::Edited, vec![blob])
+                }
+                [b"1", ..] => (State::Edited, vec![]),
+                [b"u", .., mode, _, ours, theirs] => {
+                    let sides = if is_file(mode) { vec![ours, theirs] } else { vec![] };
+                    (State::Unmerged { is_undecided: false }, sides)
+                }
+                _ => (State::Untracked, vec![]),
+            };
+            let is_staged_too = fields.get(1).is_some_and(|code| !code.starts_with(b"."));
+            if !blobs.is_empty() && !path.as_os_str().as_bytes().contains(&b'\n') {
+                to_hash.push((changes.len(), blobs, is_staged_too));
+            }
+            changes.push(Change { path, state });
+        }
+        let paths = to_hash.iter().map(|(at, ..)| &changes[*at].path);
+        for (hash, (at, blobs, is_staged_too)) in self.raw_hashes(paths)?.lines().zip(&to_hash) {
+            if blobs.contains(&hash.as_bytes()) {
+                let Change { path, state } = &mut changes[*at];
+                *state = match state {
+                    State::Unmerged { .. } => {
+                        let has_both_sides =
+                            blobs.iter().all(|id| id.iter().any(|sign| *sign != b'0'));
+                        State::Unmerged {
+                            is_undecided: !(has_both_sides && self.gets_markers(path)?),
+                        }
+                    }
+                    _ if *is_staged_too => State::Staged,
+                    _ => State::Untouched,
+                };
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Whether git merges the file as text.
+    fn gets_markers(&self, path: &Path) -> Result<bool> {
+        let attribute = self.git()?.args(["check-attr", "merge", "--"]).arg(path).text()?;
+        let is_binary =
+            self.files().read(path).ok().flatten().is_none_or(|bytes| bytes.contains(&0));
+        Ok(!is_binary && !attribute.ends_with(": unset") && !attribute.ends_with(": binary"))
+    }
+
+    /// One line for each file: the blob that its bytes would be, with no conversion.
+    fn raw_hashes<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<String> {
+        let line = |path: &PathBuf| [b"./", path.as_os_str().as_bytes(), b"\n"].concat();
+        match paths.flat_map(line).collect::<Vec<u8>>() {
+            lines if lines.is_empty() => Ok(String::new()),
+            lines => self
+                .git()?
+                .args(["hash-object", "--no-filters", "--stdin-paths"])
+                .input(lines)
+                .text(),
+        }
+    }
+}
+
+impl Unfiltered {
+    pub fn explain(files: &[Self]) -> String {
+        let names: BTreeSet<&str> = files.iter().map(|file| &*file.filter).collect();
+        format!(
+            "{} must pass through the filter {}, which agw does not run; make that change yourself",
+            text::paths(files.iter().map(|file| &file.path)),
+            text::paths(names),
+        )
+    }
+}

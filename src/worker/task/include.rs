@@ -1,0 +1,103 @@
+//! `.worktreeinclude`: ignored files of the owner's clone, such as `.env`, that a task needs too.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::Task;
+use crate::common::confined::Confined;
+use crate::common::process::Process;
+use crate::common::{mask, store};
+use crate::worker::git::index;
+
+const LIST: &str = ".worktreeinclude";
+/// A larger file is data, not settings.
+const LARGEST_SETTINGS: u64 = 256 << 10;
+/// A list may name a whole folder of dependencies. The files nearest the top count.
+const MOST_SETTINGS_FILES: usize = 200;
+
+impl Task {
+    /// Copies the listed files that the worktree lacks, and returns their names.
+    pub fn copy_included(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let Some(checkout) = self.repo()?.main_checkout(&self.default_branch) else {
+            return Ok(Vec::new());
+        };
+        let mut files = listed(&checkout)?;
+        files.sort_by_key(|name| name.components().count());
+        let settings = files.iter().filter_map(|name| name.to_str()).take(MOST_SETTINGS_FILES);
+        let mut task = self.clone();
+        if !files.is_empty() {
+            task.update(|record| record.included.extend(settings.map(str::to_owned)))?;
+        }
+        task.learn_secrets()?;
+        copy(files, &checkout, &self.folder)
+    }
+
+    /// Tells [`mask`] the secrets of the included files, as the clone and the task have them now,
+    /// and of the clone's own `.env` files, which a hook may have copied.
+    pub fn learn_secrets(&self) -> anyhow::Result<()> {
+        // This value may be older than the last copy.
+        let included = super::Record::load(&self.state)?.map(|it| it.included).unwrap_or_default();
+        let checkout = self.repo().ok().and_then(|repo| repo.main_checkout(&self.default_branch));
+        let copies = included.iter().filter_map(|name| self.files().open(name).ok().flatten());
+        copies.for_each(learn);
+        let Some(checkout) = checkout else { return Ok(()) };
+        let names = included.iter().map(PathBuf::from).chain(untracked_env_files(&checkout)?);
+        let paths = names.map(|name| checkout.join(name)).filter(|path| path.is_file());
+        paths.filter_map(|path| std::fs::File::open(path).ok()).for_each(learn);
+        Ok(())
+    }
+}
+
+fn learn(file: std::fs::File) {
+    let mut text = String::new();
+    let read = file.take(LARGEST_SETTINGS).read_to_string(&mut text);
+    if read.is_ok_and(|length| (length as u64) < LARGEST_SETTINGS) {
+        mask::learn_file(&text);
+    }
+}
+
+fn untracked_env_files(checkout: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let mut found = Confined::new(checkout).list("");
+    found.retain(|name| name.starts_with(".env") && checkout.join(name).is_file());
+    if found.is_empty() {
+        return Ok(Vec::new());
+    }
+    let others = Process::git(checkout).env("GIT_LITERAL_PATHSPECS", "1");
+    Ok(index::paths(&others.args(["ls-files", "-z", "--others", "--"]).args(found).bytes()?)
+        .collect())
+}
+
+/// The clone's files that the list names. It is the clone's list, since an agent can write the
+/// worktree's.
+fn listed(clone: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if !clone.join(LIST).is_file() {
+        return Ok(Vec::new());
+    }
+    let listed = Process::git(clone)
+        .args(["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST])
+        .bytes()?;
+    Ok(index::paths(&listed).filter(|name| clone.join(name).is_file()).collect())
+}
+
+/// Copies those that the worktree lacks, and returns their names.
+///
+/// A file must be ignored on both sides, or `git add -A` would publish it.
+fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let is_link = |folder: &Path| folder != "" && worktree.join(folder).is_symlink();
+    files.retain(|name| !worktree.join(name).exists() && !name.ancestors().any(is_link));
+    let files = ignored(worktree, ignored(clone, files)?)?;
+    for name in &files {
+        let copy = worktree.join(name);
+        store::make_parent(&copy)?;
+        store::writing(&copy, std::fs::copy(clone.join(name), &copy))?;
+    }
+    Ok(files)
+}
+
+fn ignored(folder: &Path, files: Vec<PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
+    if files.is_empty() {
+        return Ok(files);
+    }
+    let check = Process::git(folder).args(["check-ignore", "-z", "--stdin"]);
+    Ok(index::paths(&check.input(index::path_list(files)).output()?.stdout).collect())
+}

@@ -1,0 +1,79 @@
+//! `notices.json`: what the owner should hear of a task's last run. The queue shows it in the
+//! task's row.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use crate::common::confined::Confined;
+use crate::common::store::{self, Corrupt};
+use crate::common::{mask, text};
+
+const VERSION: u32 = 1;
+/// The run's log has all of them.
+const MOST: usize = 20;
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notices {
+    pub lines: Vec<String>,
+    /// When the last was added while nobody was looking.
+    pub unseen_since: Option<Timestamp>,
+    /// They come from a run that was killed, so the next run must not clear them.
+    pub are_late: bool,
+}
+
+impl Notices {
+    pub fn load(task: &Task) -> anyhow::Result<Self> {
+        match store::read_json(&path(task), VERSION) {
+            Err(error) if error.is::<Corrupt>() => Ok(Self::default()),
+            read => Ok(read?.unwrap_or_default()),
+        }
+    }
+
+    pub fn add(&mut self, notice: &str, is_unseen: bool) {
+        let line = text::one_line(&mask::mask(notice), 600);
+        if self.lines.len() < MOST && !self.lines.contains(&line) {
+            self.lines.push(line);
+        }
+        self.unseen_since = is_unseen.then(Timestamp::now).or(self.unseen_since);
+    }
+
+    /// Hold the task's lock.
+    pub fn save(&self, task: &Task) -> anyhow::Result<()> {
+        match self.lines.is_empty() {
+            true => store::remove(&path(task)),
+            false => store::write_json(&path(task), VERSION, self),
+        }
+    }
+}
+
+impl Task {
+    /// Each run has a file here, named by its time.
+    pub fn logs(&self) -> PathBuf {
+        self.state.join("logs")
+    }
+
+    /// Adds to the log and the row of a run that did not live to tell these itself.
+    pub(super) fn add_late_notices(&self, late: &[String]) -> anyhow::Result<()> {
+        if late.is_empty() {
+            return Ok(());
+        }
+        let mut notices = Notices { are_late: true, ..Notices::load(self)? };
+        late.iter().for_each(|notice| notices.add(notice, true));
+        if let Some(log) = Confined::new(self.logs()).list("").pop().map(|it| self.logs().join(it))
+        {
+            let lines = text::printable(&mask::mask(&late.join("\n"))) + "\n";
+            let file = std::fs::File::options().append(true).open(&log);
+            store::writing(&log, file.and_then(|mut file| file.write_all(lines.as_bytes())))?;
+        }
+        notices.save(self)
+    }
+}
+
+fn path(task: &Task) -> PathBuf {
+    task.state.join("notices.json")
+}

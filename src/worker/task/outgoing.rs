@@ -1,0 +1,214 @@
+//! What must not leave with a task's commits, whoever pushes them: conflict markers, plain text
+//! where a filter belongs, the owner's secrets and the task's notes.
+//!
+//! Each commit counts, not only their sum: a file that one adds and the next removes is pushed too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Task, scratch};
+use crate::common::lines::Piece;
+use crate::common::process::Process;
+use crate::common::{mask, text};
+use crate::worker::git::filters::{self, Filter};
+use crate::worker::git::patch::{self, LARGEST_TEXT, PLAIN};
+use crate::worker::git::{Repo, conflicts, index};
+
+/// The commits up to `tip` that neither the target nor the remote's branch has.
+pub struct Outgoing<'a> {
+    task: &'a Task,
+    repo: Repo,
+    tip: &'a str,
+    public: Vec<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// Why the commits must not be pushed, with the remedy.
+    pub objection: Option<String>,
+    pub remarks: Vec<String>,
+    /// Every file that one of the commits changes.
+    pub paths: BTreeSet<PathBuf>,
+}
+
+/// What the added lines and the messages hold.
+#[derive(Default)]
+struct Scan {
+    has_marker: bool,
+    has_lookalike: bool,
+    secrets: BTreeSet<String>,
+}
+
+/// The blobs that the commits store at each path. A removed file has none.
+type Stored = BTreeMap<PathBuf, BTreeSet<String>>;
+
+impl<'a> Outgoing<'a> {
+    pub fn new(
+        task: &'a Task,
+        base: &'a str,
+        remote_tip: Option<&'a str>,
+        tip: &'a str,
+    ) -> Result<Self> {
+        let public = [base].into_iter().chain(remote_tip).collect();
+        Ok(Self { task, repo: task.repo()?, tip, public })
+    }
+
+    /// `git log` of the commits.
+    pub fn log(&self) -> Process {
+        let log = patch::git(&self.repo).args(["log", "--no-show-signature", self.tip]);
+        log.args(self.public.iter().map(|commit| format!("^{commit}")))
+    }
+
+    pub fn inspect(&self) -> Result<Findings> {
+        self.task.learn_secrets()?;
+        let stored = self.stored()?;
+        let (scan, mut findings) = (self.scan(&stored)?, Findings::default());
+        let (required, optional): (Vec<_>, Vec<_>) =
+            self.unfiltered(&stored)?.into_iter().partition(|(_, filter)| filter.is_required);
+        let marked = if scan.has_marker { self.with_markers()? } else { Vec::new() };
+        let is_notes = |path: &&PathBuf| scratch::is_reserved_path(path);
+        let notes =
+            stored.iter().filter(|(_, blobs)| !blobs.is_empty()).map(|it| it.0).find(is_notes);
+        let open = format!("`agw-run open {}`", self.task.name);
+        findings.objection = if let Some(notes) = notes {
+            Some(format!("a commit holds {}; rewrite that commit, with {open}", notes.display()))
+        } else if !marked.is_empty() {
+            let files = text::paths(&marked);
+            Some(format!("conflict markers are left in {files}; resolve them, with {open}"))
+        } else if let Some((_, Filter { name, .. })) = required.first() {
+            Some(format!(
+                "a commit stores {} without the filter {name}, which agw does not run, so it could \
+                 leave as plain text; take it out of the commits and add it yourself, with {open}",
+                text::paths(required.iter().map(|(path, _)| path))
+            ))
+        } else if self.has_new_secret(&scan.secrets)? {
+            Some(format!(
+                "a commit holds one of your own secrets, from a variable or a file such as .env; \
+                 rewrite that commit, with {open}"
+            ))
+        } else {
+            None
+        };
+        if scan.has_lookalike {
+            findings.remarks.push("A commit holds what looks like a token or a key.".into());
+        }
+        if let Some((_, Filter { name, .. })) = optional.first() {
+            let files = text::paths(optional.iter().map(|(path, _)| path));
+            findings.remarks.push(format!("Your filter {name} did not run on {files}."));
+        }
+        findings.paths = stored.into_keys().collect();
+        Ok(findings)
+    }
+
+    /// Of a merge, only what neither parent has.
+    fn stored(&self) -> Result<Stored> {
+        let raw = ["--format=", "--raw", "-c", "--no-abbrev", "--no-renames", "-z"];
+        let words: Vec<PathBuf> = index::paths(&self.log().args(raw).bytes()?).collect();
+        let mut stored = Stored::new();
+        for [about, path] in words.as_chunks::<2>().0 {
+            // The modes and the blobs of each parent and of the commit, then the status.
+            let about = about.to_string_lossy();
+            let about: Vec<&str> = about.split_whitespace().collect();
+            let (mode, blob) = (about[about.len() / 2 - 1], about[about.len() - 2]);
+            let blobs = stored.entry(path.clone()).or_default();
+            blobs.extend((!matches!(mode, "000000" | "160000")).then(|| blob.to_owned()));
+        }
+        Ok(stored)
+    }
+
+    fn scan(&self, stored: &Stored) -> Result<Scan> {
+        let (mut scan, mut is_added) = (Scan::default(), false);
+        // A message's lines are marked as if they were added. A merge's patch has two columns.
+        let log = self.log().args(["--format=%w(0,1,1)%B", "--cc", "-p", "-U0"]).args(PLAIN);
+        log.lines(|Piece { bytes, starts_line, .. }| {
+            if starts_line {
+                is_added = matches!(bytes, [b'+' | b' ', ..]) && !bytes.starts_with(b" -");
+                let signs = bytes.iter().take(2).take_while(|sign| b"+ ".contains(sign)).count();
+                scan.has_marker |= is_added && conflicts::is_marker(&bytes[signs..]);
+            }
+            if is_added {
+                let line = String::from_utf8_lossy(bytes);
+                if mask::holds_secret(&line) {
+                    scan.has_lookalike = true;
+                    scan.secrets.extend(mask::known_secrets(&line).map(str::to_owned));
+                }
+            }
+        })?;
+        let blobs: String = stored.values().flatten().map(|blob| format!("{blob}\n")).collect();
+        let sizes = ["cat-file", "--batch-check=%(objectsize) %(objectname)"];
+        let sizes = self.repo.git().args(sizes).input(blobs).text()?;
+        let is_large =
+            |(size, _): &(&str, &str)| size.parse().is_ok_and(|it: u64| it > LARGEST_TEXT);
+        for (_, blob) in sizes.lines().filter_map(|line| line.split_once(' ')).filter(is_large) {
+            // The pieces overlap, so that no secret falls between two.
+            let mut window = Vec::new();
+            self.repo.git().args(["cat-file", "blob", blob]).chunks(|chunk| {
+                window.drain(..window.len().saturating_sub(1024));
+                window.extend_from_slice(chunk);
+                let text = String::from_utf8_lossy(&window);
+                scan.secrets.extend(mask::known_secrets(&text).map(str::to_owned));
+            })?;
+        }
+        Ok(scan)
+    }
+
+    /// A value that the target already holds, as in a `.env.example`, is public.
+    fn has_new_secret(&self, secrets: &BTreeSet<String>) -> Result<bool> {
+        for secret in secrets {
+            let grep = self.repo.git().args(["grep", "-q", "-F", "-f", "-"]).args(&self.public);
+            if grep.input(secret.as_bytes()).answer()?.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A conflict arises in a file that was there. A new one with markers is a test's input, as is
+    /// one that had them before.
+    fn with_markers(&self) -> Result<Vec<PathBuf>> {
+        let changed = ["--format=", "-m", "--name-only", "-z", "--diff-filter=MR", "-G"];
+        let changed = self.log().args(changed).arg(conflicts::MARKER).bytes()?;
+        let changed: Vec<PathBuf> = index::paths(&changed).collect();
+        let marked_in = |commit: &str| {
+            conflicts::matching(&|| Ok(self.repo.git()), conflicts::MARKER, Some(commit), &changed)
+        };
+        let mut marked = marked_in(self.tip)?;
+        for commit in &self.public {
+            marked = &marked - &marked_in(commit)?;
+        }
+        Ok(marked.into_iter().collect())
+    }
+
+    fn unfiltered(&self, stored: &Stored) -> Result<Vec<(PathBuf, Filter)>> {
+        let paths: Vec<PathBuf> = stored.keys().cloned().collect();
+        let commits = [&self.public[..], &[self.tip]].concat();
+        let mut unfiltered = Vec::new();
+        for (path, filter) in filters::of_paths(&self.repo, &commits, &paths)? {
+            let mut blobs = stored.get(&path).into_iter().flatten();
+            if !blobs.all(|blob| self.is_filtered(&path, &filter, blob)) {
+                unfiltered.push((path, filter));
+            }
+        }
+        Ok(unfiltered)
+    }
+
+    /// The remote has it at that path, or the owner's git made it from the file in the folder, or
+    /// the filter would leave it as it is.
+    fn is_filtered(&self, path: &Path, filter: &Filter, blob: &str) -> bool {
+        let git = || self.repo.git();
+        let is_in = |commit: &&str| {
+            let name = format!("{commit}:{}", path.display());
+            git().args(["rev-parse", "-q", "--verify", &name]).text().is_ok_and(|it| it == blob)
+        };
+        let gives_it = |content: Option<Vec<u8>>| {
+            let checkout = self.repo.main_checkout(&self.task.default_branch);
+            let made = checkout.zip(content).and_then(|(at, it)| filter.blob_of(&at, path, it));
+            made.is_some_and(|made| made == blob)
+        };
+        self.public.iter().any(is_in)
+            || gives_it(self.task.files().read(path).ok().flatten())
+            || gives_it(git().args(["cat-file", "blob", blob]).bytes().ok())
+    }
+}

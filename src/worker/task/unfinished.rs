@@ -1,0 +1,161 @@
+//! Git operations that a run has left half done.
+//!
+//! A merge goes on in the task's own git folder. Any other is undone, since its plan could name
+//! commands that the owner's `git rebase --continue` would run. What it had made so far is kept.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Task, TaskLock, scratch};
+use crate::common::confined::Confined;
+use crate::common::store;
+use crate::worker::git::private::PrivateDir;
+use crate::worker::git::{IDENTITY, index, short};
+
+/// What each operation keeps in the git folder while it is under way. A bisection counts only
+/// while it has another commit checked out.
+const OPERATIONS: [(&str, &str); 6] = [
+    ("rebase-apply/applying", "`git am`"),
+    ("rebase-apply", "a rebase"),
+    ("rebase-merge", "a rebase"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a series of cherry-picks or reverts"),
+];
+/// Where git notes the uncommitted changes that it has put aside meanwhile.
+const AUTOSTASHES: [&str; 3] =
+    ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+
+/// The operation, other than a merge, that is under way in a git folder.
+pub fn operation(git_dir: &Path) -> Option<&'static str> {
+    OPERATIONS.iter().find(|(name, _)| git_dir.join(name).exists()).map(|(_, what)| *what)
+}
+
+pub(super) struct Handback<'a> {
+    pub task: &'a Task,
+    pub lock: &'a TaskLock,
+    pub private: &'a PrivateDir<'a>,
+    pub notices: &'a mut Vec<String>,
+}
+
+impl Handback<'_> {
+    /// Makes the worktree's index and files fit the branch again. Returns what was undone.
+    pub fn restore(&mut self, has_moved: bool) -> Result<Option<String>> {
+        let (private, tip) = (self.private, self.task.tip()?);
+        let head = private.commit("HEAD")?.unwrap_or(tip.clone());
+        let merging = self.read("MERGE_HEAD");
+        let unfinished = match (operation(&private.path), &merging) {
+            (Some(operation), _) => Some(operation),
+            _ if head != tip && private.path.join("BISECT_START").exists() => Some("a bisection"),
+            _ if head != tip => Some("work outside its branch"),
+            (None, Some(other)) => private.repo.commit(other)?.is_none().then_some("a merge"),
+            (None, None) => {
+                let has_conflicts = !index::entries(private.git(), "--unmerged")?.is_empty();
+                has_conflicts.then_some("a conflict")
+            }
+        };
+        if has_moved || unfinished.is_some() || merging.is_some() || self.task.is_merging() {
+            store::remove(&self.task.git_dir.join("index.lock"))?;
+            self.git()?.args(["reset", "-q"]).run()?;
+        }
+        let autostash = self.keep_autostash()?;
+        match (unfinished, merging) {
+            (Some(what), _) => return self.undo(what, &tip, &head, autostash).map(Some),
+            (None, Some(other)) => self.continue_merge(&tip, &other)?,
+            (None, None) => {}
+        }
+        Ok(None)
+    }
+
+    /// Without what the merge has staged, the next commit would take back the target's changes.
+    fn continue_merge(&self, tip: &str, other: &str) -> Result<()> {
+        let paths = self.staged_paths(tip)?;
+        let of_paths = |git| -> Result<Vec<index::Entry>> {
+            let entries = index::entries(git, "--stage")?.into_iter();
+            Ok(entries.filter(|entry| paths.contains(&entry.path)).collect())
+        };
+        let staged = of_paths(self.private.git())?;
+        let blobs: String = staged.iter().map(|it| format!("{}\n", it.version.blob)).collect();
+        let found = self.task.git()?.args(["cat-file", "--batch-check"]).input(blobs).text()?;
+        let missing: BTreeSet<&str> =
+            found.lines().filter_map(|it| it.strip_suffix(" missing")).collect();
+        // What the agent itself has staged is in its git folder only, and in the worktree.
+        let (own, known): (Vec<_>, Vec<_>) = staged.into_iter().partition(|entry| {
+            entry.version.mode != "160000" && missing.contains(&*entry.version.blob)
+        });
+        index::update(self.git()?, &of_paths(self.task.git()?)?, &known)?;
+        self.stage(own.iter().filter(|entry| entry.stage == 0).map(|entry| &entry.path))?;
+        let git_dir = Confined::new(&self.task.git_dir);
+        if let Some(message) = self.read("MERGE_MSG") {
+            git_dir.write("MERGE_MSG", format!("{message}\n").as_bytes())?;
+        }
+        let other = self.private.repo.commit(other)?.unwrap_or_default();
+        git_dir.write("MERGE_HEAD", format!("{other}\n").as_bytes())
+    }
+
+    /// Only the files that the operation had changed are put back.
+    fn undo(
+        &mut self,
+        what: &str,
+        tip: &str,
+        head: &str,
+        autostash: Option<String>,
+    ) -> Result<String> {
+        self.stage(&self.staged_paths(tip)?)?;
+        let tree = self.git()?.arg("write-tree").text()?;
+        let message = format!("The files as a run left them, in the middle of {what}");
+        let commit = ["commit-tree", "--no-gpg-sign", "-p", head, "-m", &message, &tree];
+        let kept = self.git()?.args(IDENTITY).args(commit).text()?;
+        let name = self.task.own_ref(&format!("rescued/{}", short(&kept)));
+        self.private.repo.set_ref(&name, &kept)?;
+        self.git()?.args(["read-tree", "-m", "-u", &tree, tip]).run()?;
+        if let Some(stash) = autostash {
+            // It is kept under a ref too, in case it no longer applies.
+            self.git()?.args(["stash", "apply", "-q", &stash]).output()?;
+        }
+        let said = format!("the agent left {what} unfinished");
+        self.notices.push(format!(
+            "The agent left {what} unfinished. The folder is back at {}; what it had made is kept as {name}",
+            short(tip)
+        ));
+        Ok(said)
+    }
+
+    fn keep_autostash(&mut self) -> Result<Option<String>> {
+        let named = AUTOSTASHES.iter().find_map(|name| self.read(name));
+        let Some(stash) = named.map(|it| self.private.commit(&it)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let name = self.task.own_ref(&format!("rescued/{}", short(&stash)));
+        self.private.hand_over(&stash, &name)?;
+        self.notices.push(format!("Kept the changes that git had stashed meanwhile as {name}"));
+        Ok(Some(stash))
+    }
+
+    /// Where the agent's index differs from the branch.
+    fn staged_paths(&self, tip: &str) -> Result<BTreeSet<PathBuf>> {
+        let diff = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", tip, "--"];
+        let listed = self.private.git().args(diff).bytes()?;
+        Ok(index::paths(&listed).filter(|path| !scratch::is_reserved_path(path)).collect())
+    }
+
+    /// Stages the files as the worktree has them.
+    fn stage<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) -> Result<()> {
+        let update = ["update-index", "--add", "--remove", "--replace"];
+        let update =
+            self.git()?.args(update).args(["--ignore-skip-worktree-entries", "-z", "--stdin"]);
+        update.input(index::path_list(paths)).run()
+    }
+
+    /// A small file of the agent's git folder.
+    fn read(&self, name: &str) -> Option<String> {
+        let bytes = Confined::new(&self.private.path).read(name).ok()??;
+        Some(String::from_utf8_lossy(&bytes).trim().replace('\0', ""))
+    }
+
+    fn git(&self) -> Result<crate::common::process::Process> {
+        Ok(self.task.git()?.tethered(Some(self.lock.file())))
+    }
+}

@@ -1,0 +1,155 @@
+//! Git operations that an agent leaves half done.
+
+use super::board::{BRANCH, Board, SAMPLE_HOOKS, TASK, assert_holds};
+use crate::support::{read, write};
+
+/// The ticket's branch has two commits on the remote. The first conflicts with `main`, which also
+/// has a file of its own.
+fn diverged() -> Board {
+    let board = Board::new(&["Retitle"]);
+    board.sh(&board.theirs, &format!("git switch -qc {BRANCH} main"));
+    board.commit(&board.theirs, "Ours", &[("README.md", "ours\n")]);
+    board.commit(&board.theirs, "More", &[("more.txt", "more\n")]);
+    board.git(&board.theirs, &["push", "-q", "origin", BRANCH]);
+    board.push_main(&[("README.md", "theirs\n"), ("new-on-main.txt", "new\n")]);
+    board.configure("approval = 'auto'");
+    board
+}
+
+fn tips(board: &Board) -> [String; 2] {
+    [&board.origin, &board.clone].map(|repo| board.git(repo, &["rev-parse", BRANCH]))
+}
+
+fn status(board: &Board) -> String {
+    board.git(board.task(TASK), &["status", "--short"])
+}
+
+fn again(board: &Board, script: &str) {
+    board.use_stand_in(script);
+    board.linear.change(1, |issue| issue.statuses.push("Todo"));
+    board.agw(&["resume"]).ok();
+    board.agw(&["poll"]).ok();
+}
+
+#[test]
+fn any_but_a_merge_is_undone_and_the_ticket_fails() {
+    for (script, what) in [
+        ("git rebase origin/main", "a rebase"),
+        ("git rebase --apply origin/main", "a rebase"),
+        ("GIT_SEQUENCE_EDITOR='sed -i.old 1s/pick/edit/' git rebase -i HEAD~2", "a rebase"),
+        ("git cherry-pick origin/main", "a cherry-pick"),
+        ("git revert -n HEAD; echo x >README.md; git add -A; git revert HEAD~", "a revert"),
+        ("git format-patch -1 --stdout origin/main | git am -3", "`git am`"),
+        ("git merge --squash origin/main", "a conflict"),
+        ("git bisect start HEAD HEAD~2", "a bisection"),
+        ("git switch -q --detach origin/main", "work outside its branch"),
+    ] {
+        let board = diverged();
+        let before = board.git(&board.origin, &["rev-parse", BRANCH]);
+        board.use_stand_in(&format!("echo mine >untracked.txt; ({script}) || true"));
+        board.agw(&["poll"]).exits(1);
+        assert_holds(&board.comment(), &["Failure", &format!("left {what} unfinished")]);
+        assert_eq!(board.statuses(), ["Todo", "In Progress"], "{script}");
+        assert_eq!(tips(&board), [before.clone(), before], "{script}");
+        let kept = board.sh(
+            &board.clone,
+            "git grep -l mine $(git for-each-ref --format='%(refname)' refs/agw) || :",
+        );
+        assert!(status(&board) == "?? untracked.txt" || !kept.is_empty(), "{script}");
+        assert_eq!(read(board.task(TASK).join("README.md")), "ours\n", "{script}");
+        board.agw(&["status"]).ok().says("is kept as refs/agw/wi-demo-ENG-1/rescued/");
+    }
+}
+
+#[test]
+fn changes_that_a_rebase_had_put_aside_come_back() {
+    let board = diverged();
+    board.use_stand_in("echo edit >>CLAUDE.md; git rebase --autostash origin/main || true");
+    board.agw(&["poll"]).exits(1);
+    assert_eq!(status(&board), "M CLAUDE.md");
+}
+
+#[test]
+fn a_merge_goes_on_in_the_next_run_with_all_that_it_had_staged() {
+    let board = diverged();
+    let before = board.git(&board.origin, &["rev-parse", BRANCH]);
+    board.use_stand_in("git merge origin/main || true; echo own >own.txt; git add own.txt");
+    board.agw(&["poll"]).exits(1);
+    assert_holds(&board.comment(), &["Failure", "left conflicts in README.md"]);
+    assert_eq!(tips(&board), [before.clone(), before]);
+    assert_eq!(status(&board), "UU README.md\nA  new-on-main.txt\nA  own.txt");
+
+    again(&board, "echo both >README.md; git add README.md; git commit -q --no-edit");
+    assert_eq!(board.statuses().last(), Some(&"Done"));
+    let merged =
+        format!("git merge-base --is-ancestor main {BRANCH}; git diff --name-only main {BRANCH}");
+    assert_eq!(board.sh(&board.origin, &merged), "README.md\nmore.txt\nown.txt");
+}
+
+#[test]
+fn markers_are_not_pushed_whoever_staged_or_committed_them() {
+    for script in
+        ["git add -A", "git reset -q", "git commit -qam Merge", "git add -A; git merge --quit"]
+    {
+        for has_hooks in [false, true] {
+            let board = diverged();
+            let before = board.git(&board.origin, &["rev-parse", BRANCH]);
+            board.use_stand_in(&format!("git merge origin/main || true; {script}"));
+            match has_hooks {
+                true => drop(board.work_through(SAMPLE_HOOKS)),
+                false => drop(board.agw(&["poll"]).exits(1)),
+            }
+            assert_holds(&board.comment(), &["Failure", "conflict", "README.md"]);
+            assert_eq!(tips(&board)[0], before, "{script}");
+        }
+    }
+}
+
+#[test]
+fn a_conflict_without_markers_is_not_taken_for_resolved() {
+    let board = diverged();
+    board.sh(&board.theirs, "git rm -q README.md");
+    board.push_main(&[]);
+    board.use_stand_in("git merge origin/main || true");
+    board.agw(&["poll"]).exits(1);
+    assert_holds(&board.comment(), &["left conflicts in README.md"]);
+}
+
+#[test]
+fn a_tests_input_may_hold_markers() {
+    let board = Board::new(&["Parse conflicts"]);
+    board.configure("approval = 'auto'");
+    board.use_stand_in(r"printf '<<<<<<< a\n=======\n>>>>>>> b\n' >fixture.txt; printf 'Title\n=======\n' >README.md");
+    board.agw(&["poll"]).ok();
+    assert_holds(&board.pushed_work(), &["fixture.txt", "README.md"]);
+}
+
+#[test]
+fn a_finished_merge_is_not_folded_into_a_hooks_commit() {
+    let board = diverged();
+    board.use_stand_in("git merge -X ours origin/main; echo x >x.txt");
+    board.work_through(SAMPLE_HOOKS);
+    assert_eq!(board.statuses().last(), Some(&"Done"));
+    board.git(&board.origin, &["merge-base", "--is-ancestor", "main", BRANCH]);
+}
+
+#[test]
+fn an_aborted_merge_leaves_a_clean_folder_and_the_owners_own_operation_stops_a_run() {
+    let board = diverged();
+    board.agw(&["poll"]).ok();
+    let (folder, run) = (board.task(TASK), || board.agw(&[TASK, "--prompt", "Go on."]));
+    board.sh(&folder, "git fetch -q; ! git merge -q origin/main");
+    board.use_stand_in("git merge --abort");
+    run().ok();
+    assert_eq!(status(&board), "");
+
+    // As version 1 left the folder after that.
+    board.sh(&folder, "! git merge -q origin/main; git merge --quit; rm new-on-main.txt");
+    write(folder.join("README.md"), "ours\n");
+    board.use_stand_in("test -z \"$(git status --short)\"");
+    run().ok();
+
+    board.sh(&folder, "! git cherry-pick origin/main");
+    run().exits(1).says("a cherry-pick is unfinished");
+    assert!(status(&board).contains("UU README.md"));
+}
