@@ -250,11 +250,13 @@ fn a_title_is_only_text() {
 #[test]
 fn the_first_state_format_opens_whole() {
     let office = Office::gitlab();
-    let sample = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/state-1.json"));
-    write(office.state_file(), &sample);
-    let mut stored: Value = serde_json::from_str(&sample).unwrap();
-    stored.as_object_mut().unwrap().remove("version");
-    assert_eq!(serde_json::to_value(State::load(&office.app().dirs).unwrap()).unwrap(), stored);
+    for name in ["state-with-retarget-1.json", "state-1.json"] {
+        let sample = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(name));
+        write(office.state_file(), &sample);
+        let mut stored: Value = serde_json::from_str(&sample).unwrap();
+        stored.as_object_mut().unwrap().remove("version");
+        assert_eq!(serde_json::to_value(State::load(&office.app().dirs).unwrap()).unwrap(), stored);
+    }
     office.config("[[forge]]\nkind = 'gitlab'\nurl = 'https://gitlab.example.com'\n");
     assert_eq!(office.queue_line("mr-api-12"), "Review the new commits (muted)");
 }

@@ -1,10 +1,11 @@
-//! What an earlier release stored, and what people write, opens whole.
+//! What a release stored, and what people write, opens whole.
 
 use std::os::unix::fs::MetadataExt;
 
+use agw::worker::drafts::{self, Author, Checks};
 use agw::worker::run::session::Memory;
 use agw::worker::run::{Ending, Tier, ledger};
-use agw::worker::task::Task;
+use agw::worker::task::{Notices, Task};
 use serde_json::Value;
 
 use crate::support::{Demo, Sandbox, read, write};
@@ -31,6 +32,60 @@ fn a_task_and_its_memory() {
     let task = Task::open(&owner.app(), &"mr-demo-9".parse().unwrap()).unwrap();
     assert_whole(&sample("task-1.json"), &task.record);
     assert_whole(&sample("memory-1.json"), Memory::load(&task).unwrap());
+}
+
+#[test]
+fn a_task_with_included_files_notices_checks_and_a_verdict_half_sent() {
+    let owner = Sandbox::new();
+    for (file, name) in [
+        ("task.json", "task-with-included-1.json"),
+        ("notices.json", "notices-1.json"),
+        ("checks.json", "checks-1.json"),
+        ("journal.jsonl", "journal-with-verdict-given-1.jsonl"),
+    ] {
+        write(owner.state.join("tasks/mr-demo-9").join(file), &sample(name));
+    }
+    let task = Task::open(&owner.app(), &"mr-demo-9".parse().unwrap()).unwrap();
+    assert_whole(&sample("task-with-included-1.json"), &task.record);
+    assert_whole(&sample("notices-1.json"), Notices::load(&task).unwrap());
+    assert_whole(&sample("checks-1.json"), Checks::load(&task).unwrap());
+
+    let draft = drafts::pending(&task).unwrap().remove(0);
+    assert_eq!((draft.current.by, draft.given_verdict), (Author::Unknown, Some(true)));
+    let journal = sample("journal-with-verdict-given-1.jsonl");
+    let written: Value = serde_json::from_str(journal.lines().next().unwrap()).unwrap();
+    assert_whole(&written["basis"].to_string(), draft.current.basis);
+}
+
+#[test]
+fn a_run_under_way_that_had_counted_its_cost() {
+    let owner = Sandbox::new();
+    let tmp = owner.root.join("tmp/run").display().to_string();
+    let marker = sample("running-with-spent-1.json").replace("/tmp/agw-sample", &tmp);
+    write(owner.state.join("running/mr-demo-9.json"), &marker);
+    owner.agw(&["costs"]).ok().says("mr-demo-9 was interrupted");
+    let entries = ledger::since(&owner.app(), jiff::Timestamp::UNIX_EPOCH).unwrap();
+    assert_eq!(entries[0].cost, Some(0.75));
+}
+
+#[test]
+fn a_config_with_prices_and_repositories_however_it_was_saved() {
+    let clean = sample("config-with-repos-1.toml");
+    let capitals = (clean.replace("[repo.shop", "[Repo.Demo").replace("prices", "Prices"))
+        .replace("cached_input", "Cached-Input")
+        .replace("branch", "Branch");
+    for saved in
+        [clean.replace("shop", "demo"), format!("\u{feff}{capitals}").replace('\n', " \r\n")]
+    {
+        let demo = Demo::new();
+        demo.config(&saved);
+        let tokens = r#"{"input_tokens": 3000000, "cached_input_tokens": 1000000,
+            "cache_write_input_tokens": 1000000, "output_tokens": 1000000}"#;
+        let price = demo.app().config.run.prices.into_values().next().unwrap();
+        assert_eq!(price.cost(&serde_json::from_str(tokens).unwrap()), 14.7);
+        demo.agw(&["setup", "wi-demo-1"]).ok();
+        assert_eq!(demo.sh(demo.task("wi-demo-1"), "git branch --show-current"), "me/wi-demo-1");
+    }
 }
 
 #[test]
