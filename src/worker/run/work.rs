@@ -6,7 +6,7 @@ use super::{Commit, Event, Goal, Outcome, RunKind, RunRequest, commit};
 use crate::common::error::{Hint, problem};
 use crate::common::text;
 use crate::worker::drafts::{Draft, Kind, Store, compose};
-use crate::worker::git::{filters, short};
+use crate::worker::git::short;
 use crate::worker::task::{Task, Unfiltered, reserved_in, tracks_reserved, unfinished};
 
 /// Refuses a run whose result would be wrong or could not be kept.
@@ -126,12 +126,12 @@ pub fn collect(
     outcome: &mut Outcome,
     on_event: &mut dyn FnMut(&Event),
 ) -> anyhow::Result<()> {
-    if !task.folder.is_dir() || request.kind != RunKind::Fix {
+    if !task.folder.is_dir() {
         return Ok(());
     }
-    if filters::required(task.git_config()?).next().is_some() {
-        // The owner's git would filter a file anew that it takes to be as young as the index.
-        task.git()?.args(["update-index", "-q", "--refresh", "--force-write-index"]).output()?;
+    task.refresh_filtered()?;
+    if request.kind != RunKind::Fix {
+        return Ok(());
     }
     let can_commit = request.harness.get().can_commit();
     // An agent that cannot stage a file says by its message that the side it kept is right.

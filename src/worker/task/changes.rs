@@ -15,6 +15,8 @@ use crate::common::{store, text};
 use crate::worker::git::filters::{self, Filter};
 use crate::worker::git::{IDENTITY, conflicts, index};
 
+const REFRESH: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
+
 /// A file that `git status` lists.
 struct Change {
     path: PathBuf,
@@ -61,13 +63,7 @@ impl Task {
         if untouched.is_empty() {
             return Ok(());
         }
-        // git trusts what its index says of a file only if the file is older than the index.
-        let earlier = SystemTime::now() - Duration::from_secs(5);
-        for Change { path, .. } in untouched {
-            if let Some(file) = self.files().open(&path)? {
-                store::writing(&path, file.set_modified(earlier))?;
-            }
-        }
+        untouched.iter().try_for_each(|change| self.backdate(&change.path))?;
         // Only `info/attributes` outranks `.gitattributes`, and the clone's is not ours to write.
         let common = tempfile::tempdir()?;
         let files = Confined::new(common.path());
@@ -79,8 +75,31 @@ impl Task {
         files.write("info/attributes", b"* -text -ident -filter -working-tree-encoding\n")?;
         let git = self.git()?.env("GIT_COMMON_DIR", common.path());
         let git = git.env("GIT_OBJECT_DIRECTORY", self.clone_git_dir.join("objects"));
-        let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
-        git.args(refresh).tethered(None).output().map(drop)
+        git.args(REFRESH).tethered(None).output().map(drop)
+    }
+
+    /// Has the owner's git leave encrypted files alone. It would encrypt them a second time, or
+    /// fail at every command, as git-crypt finds no key in a linked worktree.
+    pub fn refresh_filtered(&self) -> Result<()> {
+        let names = filters::required(self.git_config()?);
+        let patterns: Vec<String> = names.map(|name| format!(":(attr:filter={name})")).collect();
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        let listed = self.git()?.args(["ls-files", "-z", "--"]).args(patterns).output()?.stdout;
+        index::paths(&listed).try_for_each(|path| self.backdate(&path))?;
+        self.git()?.args(REFRESH).arg("--force-write-index").tethered(None).output().map(drop)
+    }
+
+    /// git trusts what its index says of a file only if the file is older than the index.
+    fn backdate(&self, path: &Path) -> Result<()> {
+        let earlier = SystemTime::now() - Duration::from_secs(5);
+        match self.files().open(path) {
+            Ok(Some(file)) if file.metadata()?.modified()? > earlier => {
+                store::writing(path, file.set_modified(earlier))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The files that still hold a conflict. A conflict that leaves no markers, such as one over

@@ -80,7 +80,7 @@ impl<'a> Outgoing<'a> {
         } else if let Some((_, Filter { name, .. })) = required.first() {
             Some(format!(
                 "a commit stores {} without the filter {name}, which agw does not run, so it could \
-                 leave as plain text; take it out of the commits and add it yourself, with {open}",
+                 leave as plain text; take it out of the commits with {open}, and add it in your clone",
                 text::paths(required.iter().map(|(path, _)| path))
             ))
         } else if self.has_new_secret(&scan.secrets)? {

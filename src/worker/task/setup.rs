@@ -115,6 +115,7 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
     checkout::finish(&mut task, &repo, lock, &mut notices)?;
     checkout::follow(&mut task, &repo, lock, &wanted, &mut notices)?;
     task.furnish()?;
+    task.refresh_filtered()?;
     Ok((task, notices))
 }
 

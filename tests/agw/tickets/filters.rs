@@ -59,6 +59,18 @@ fn other_files_are_pushed_and_the_ticket_says_what_was_left_out() {
 }
 
 #[test]
+fn the_owners_git_works_in_a_task_where_the_filter_finds_no_key() {
+    let board = with_vault();
+    board.sh(&board.clone, "git config filter.vault.clean 'cat .git/key && tr a-z n-za-m'");
+    board.use_stand_in("touch vault/old");
+    for command in [&["setup", "adhoc-demo-x"][..], &["adhoc-demo-x", "--prompt", "Go."]] {
+        board.agw(command).ok();
+        let changed = "echo x >>README.md; git diff --name-only; git checkout -q README.md";
+        assert_eq!(board.sh(board.task("adhoc-demo-x"), changed), "README.md");
+    }
+}
+
+#[test]
 fn what_the_owners_own_git_has_filtered_is_pushed() {
     let board = with_vault();
     board.use_stand_in("echo x >x; git add x; git commit -qm Work");
