@@ -63,8 +63,8 @@ const SECRET_NAMES: &[&str] = &[
 const SECRET_VARIABLES: &[&str] = &["_KEY", "_PASS", "_AUTH"];
 
 /// Passwords of examples and local set-ups, which are ordinary words too.
-const STOCK_WORDS: &str = "changeme development disabled localhost minioadmin optional password \
-    postgres production required undefined";
+const STOCK_WORDS: &str = "changeme development disabled insecure localhost minioadmin optional \
+    password postgres production required undefined";
 /// What marks a value as one to be filled in.
 const PLACEHOLDERS: &[&str] = &["your", "example", "placeholder", "redacted", "xxx", "***", "..."];
 

@@ -16,6 +16,12 @@ const SHORTEST: usize = 8;
 /// A word of a file that no name marks as a secret must be this long, and random.
 const SHORTEST_UNNAMED: usize = 16;
 
+/// In any place of a name, these words make a secret of a value that has letters and digits.
+const SECRET_WORDS: &str = "token secret password passwd passphrase pass pat webhook dsn salt";
+/// A name that ends with one of these says something about a secret, or names something public.
+const PUBLIC_WORDS: &str = "id uuid name file path dir host user header type version sha bucket \
+    region arn ttl expiry timeout algorithm";
+
 struct Known {
     values: BTreeSet<String>,
     finder: OnceLock<Option<AhoCorasick>>,
@@ -58,23 +64,60 @@ pub fn learn_file(content: &str) {
             }
         }
         learn_credible(line);
-        let words = line.split(|c: char| !c.is_ascii_alphanumeric() && !"+_-".contains(c));
-        words
-            .filter(|word| word.len() >= SHORTEST_UNNAMED && forms::is_random(word))
-            .for_each(learn);
+        let name = line.split(['=', ':']).next().filter(|name| name.len() < line.len());
+        if !name.is_some_and(|name| ends_with_any(&words_of(name), PUBLIC_WORDS)) {
+            learn_random_words(line);
+        }
     }
 }
 
+fn learn_random_words(text: &str) {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"+_-".contains(c));
+    words.filter(|word| word.len() >= SHORTEST_UNNAMED && forms::is_random(word)).for_each(learn);
+}
+
+/// The words of a name in any style, in lower case.
+fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (before, sign) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+        spaced.extend((before.is_lowercase() && sign.is_uppercase()).then_some(' '));
+        spaced.push(if sign.is_alphanumeric() { sign.to_ascii_lowercase() } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
+fn ends_with_any(words: &[String], list: &str) -> bool {
+    words.last().is_some_and(|last| is_in(list, last))
+}
+
 fn learn_setting(name: &str, value: &str) {
-    let is_path = value.starts_with(['/', '~']) && !forms::is_random(value);
+    learn_credible(value);
+    let (words, has_digit) = (words_of(name), value.contains(|c: char| c.is_ascii_digit()));
     // git's numbered settings are `GIT_CONFIG_KEY_0`, and `SORT_KEY=created_at` is no secret.
-    let is_word = forms::is_ambiguous_name(name) && !value.contains(|c: char| c.is_ascii_digit());
-    if forms::is_secret_name(name) && !is_path && !is_word {
+    let is_named = (forms::is_secret_name(name) || ends_with_any(&words, "pass pat"))
+        && (has_digit || !forms::is_ambiguous_name(name));
+    let is_hinted =
+        words.iter().any(|word| is_in(SECRET_WORDS, word)) && !ends_with_any(&words, PUBLIC_WORDS);
+    let is_mixed = has_digit && value.contains(char::is_alphabetic);
+    if value.starts_with(['/', '~']) && !forms::is_random(value) {
+        return;
+    }
+    if !is_named && is_hinted && value.contains("://") {
+        learn_random_words(value);
+    } else if is_named || (is_hinted && is_mixed && !value.contains(' ')) {
         learn(value);
         // The lines of a key are shown one at a time.
         value.lines().filter(|line| forms::is_random(line)).for_each(learn);
+        // Alone, it would match ordinary text.
+        if value.len() < SHORTEST && is_mixed {
+            let signs = ["=", "=\"", "='", ": ", ": \"", " = ", " = \"", "\": \""];
+            signs.iter().for_each(|sign| learn(&format!("{name}{sign}{value}")));
+        }
     }
-    learn_credible(value);
 }
 
 fn learn_credible(text: &str) {

@@ -141,4 +141,35 @@ mod tests {
         }
         assert!(!holds_secret("postgres listens on 12345678"));
     }
+
+    #[test]
+    fn a_name_tells_whether_its_value_is_secret() {
+        let secret = [
+            ("SECRET_KEY_BASE", "tr0ub4dor&3xyz"),
+            ("API_TOKEN_PROD", "prod-1234-abcd"),
+            ("GH_PAT", "a-personal-one"),
+            ("db_pass", "horse-staple"),
+            ("adminPasswordProd", "Autumn2026!x"),
+        ];
+        let public = [
+            ("APP_ID", "3f2a9c1e-77b4-4d0a-9e51-0c6d2b8f4a13"),
+            ("SECRET_NAME", "prod-db-2024"),
+            ("TOKEN_EXPIRY", "86400000"),
+            ("PASSWORD_MIN_POLICY", "standard"),
+            ("TOKEN_URL", "https://login.example/oauth2/token"),
+        ];
+        for (name, value) in secret.iter().chain(&public) {
+            learn_file(&format!("{name}={value}"));
+            let is_known = known_secrets(&format!("it is {value}")).next().is_some();
+            assert_eq!(is_known, secret.contains(&(name, value)), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_short_value_counts_after_its_name() {
+        learn_file("PIN_PASSWORD=s3cr3t!\nDJANGO_SECRET=insecure\nUSE_AUTH=true");
+        let known = |text: &str| known_secrets(text).count();
+        assert_eq!(known("PIN_PASSWORD='s3cr3t!' DJANGO_SECRET: insecure"), 1);
+        assert_eq!(known("s3cr3t! is insecure, USE_AUTH=true"), 0);
+    }
 }

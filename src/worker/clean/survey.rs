@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::rebuilt::{self, Rebuilt};
 use crate::worker::task::{SCRATCH, SHARED, Task};
 
-/// In bytes. A larger file at the top of a folder of build output is taken for a part of it.
+/// In bytes. A larger file in a folder of build output is taken for a part of it.
 const LARGEST_NOTE: u64 = 256 << 10;
 
 /// Paths are relative to the task's folder.
@@ -66,23 +66,25 @@ impl Survey {
         Ok(survey)
     }
 
-    fn add_ignored(&mut self, root: &Path, path: &Path) -> Result<()> {
-        // Each with whether it lies at the top of a folder of build output.
-        let mut unread = vec![(path.to_owned(), false)];
-        while let Some((path, is_output)) = unread.pop() {
+    fn add_ignored(&mut self, root: &Path, named: &Path) -> Result<()> {
+        // Each with what the folder that it lies in is.
+        let mut unread = vec![(named.to_owned(), Rebuilt::No)];
+        while let Some((path, within)) = unread.pop() {
             let whole = root.join(&path);
             let cannot_read = || format!("cannot read {}", whole.display());
             let found = whole.symlink_metadata().with_context(cannot_read)?;
-            match rebuilt::judge(&whole, found.is_dir()) {
-                _ if is_output && (found.is_dir() || found.len() > LARGEST_NOTE) => {}
+            let is_output = within != Rebuilt::No;
+            match rebuilt::judge(&whole, found.is_dir(), is_output || path == named) {
+                _ if within == Rebuilt::Mostly && found.is_dir() => {}
+                _ if is_output && found.is_file() && found.len() > LARGEST_NOTE => {}
                 Rebuilt::Wholly if is_output => {}
                 Rebuilt::Wholly => self.left_out.push(path),
                 kind if found.is_dir() => {
-                    let is_output = kind == Rebuilt::Mostly;
+                    let kind = if kind == Rebuilt::No { within } else { kind };
                     for entry in whole.read_dir().with_context(cannot_read)? {
-                        unread.push((path.join(entry?.file_name()), is_output));
+                        unread.push((path.join(entry?.file_name()), kind));
                     }
-                    self.left_out.extend(is_output.then_some(path));
+                    self.left_out.extend((!is_output && kind != Rebuilt::No).then_some(path));
                 }
                 _ if found.is_file() || found.is_symlink() => {
                     self.ignored_bytes += found.len();

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::files::{self, DRAFTS, File, HISTORY};
-use super::{Action, Author, Basis, Content, Draft, End, Event, Store, record, threads};
+use super::{Action, Author, Basis, Content, Draft, End, Event, Store, Version, record, threads};
 use crate::common::store;
 use crate::worker::git::Range;
 use crate::worker::task::{SCRATCH, Task};
@@ -165,7 +165,7 @@ impl Store<'_> {
     fn basis(&self, known: Option<&Draft>, by: Author, content: Option<Content>) -> Result<Basis> {
         let thread = content.as_ref().and_then(Content::thread);
         let last_note = thread.and_then(|thread| self.journal.last_note_seen(by, thread)).cloned();
-        let owners_words = self.journal.last_note_seen(by, threads::OWNERS).cloned();
+        let mut owners_words = self.journal.last_note_seen(by, threads::OWNERS).cloned();
         // Only an agent reads the code anew. A line number that was not touched means what it did.
         let place = |content: Option<&Content>| match &content?.action {
             Action::Inline(place) => Some(place.clone()),
@@ -181,6 +181,13 @@ impl Store<'_> {
         let range = checked_out(self.task).ok();
         let other_bases = range.iter().flat_map(|range| range.other_bases.clone()).collect();
         let (head, merge_base) = range.map(|range| (range.head, range.merge_base)).unzip();
+        // To save a verdict again does not answer one that the owner has given on the same code.
+        if let Some(Draft { current: Version { basis, .. }, rewrite: None, .. }) = known
+            && matches!(content.map(|it| it.action), Some(Action::Verdict { .. }))
+            && basis.head == head
+        {
+            owners_words = basis.owners_words.clone().or(Some(String::new()));
+        }
         let is_new =
             |head: &&String| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
         if let Some(head) = head.as_ref().filter(is_new) {

@@ -5,6 +5,7 @@
 //! had yet to return when it was made. Otherwise it is the owner's, unless an earlier command may
 //! have left a process behind.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -41,27 +42,46 @@ impl Call {
     }
 }
 
-type Shared = Mutex<Vec<Call>>;
-
-fn lock(calls: &Shared) -> MutexGuard<'_, Vec<Call>> {
-    calls.lock().unwrap_or_else(PoisonError::into_inner)
+#[derive(Default)]
+struct Seen {
+    calls: Vec<Call>,
+    /// The drafts' files that the sandbox lets no command write.
+    read_only: BTreeSet<String>,
+    /// The files that changed during a command that does not name them.
+    doubtful: BTreeSet<String>,
+    /// Those of them that the agent has written since.
+    written_over: BTreeSet<String>,
 }
 
-fn writer_of(calls: &Shared, file: &str, modified: SystemTime) -> Writer {
+type Shared = Mutex<Seen>;
+
+fn lock(seen: &Shared) -> MutexGuard<'_, Seen> {
+    seen.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn writer_of(seen: &Shared, file: &str, modified: SystemTime) -> Writer {
     let explained = || {
-        let calls = lock(calls);
-        let writers = calls.iter().filter_map(|call| call.explains(file, modified));
+        let seen = lock(seen);
+        let writers = seen.calls.iter().filter_map(|call| call.explains(file, modified));
         writers.max_by_key(|writer| *writer == Writer::Agent)
     };
     if explained().is_none() {
         thread::sleep(SLACK.saturating_sub(modified.elapsed().unwrap_or_default()));
     }
-    let has_run_commands = lock(calls).iter().any(|call| call.is_command);
-    explained().unwrap_or(Writer::Other(if has_run_commands {
-        Author::Unknown
-    } else {
-        Author::Owner
-    }))
+    let (writer, mut seen) = (explained(), lock(seen));
+    match writer {
+        Some(Writer::Command) if seen.read_only.contains(file) => Writer::Other(Author::Unknown),
+        Some(writer) => {
+            if writer == Writer::Command {
+                seen.doubtful.insert(file.to_owned());
+            } else if seen.doubtful.contains(file) {
+                seen.written_over.insert(file.to_owned());
+            }
+            writer
+        }
+        None if seen.calls.iter().any(|call| call.is_command) => Writer::Other(Author::Unknown),
+        None => Writer::Other(Author::Owner),
+    }
 }
 
 pub struct Watch {
@@ -69,7 +89,7 @@ pub struct Watch {
     began: SystemTime,
     /// How long the journal was.
     known: usize,
-    calls: Arc<Shared>,
+    seen: Arc<Shared>,
     thread: Option<(Sender<()>, JoinHandle<()>)>,
     // Dropped in this order.
     _lock: Lock,
@@ -84,9 +104,11 @@ impl Watch {
         let mut store = Store::open(task)?;
         store.saw(Author::Agent, given)?;
         let _lock = Lock::acquire(&Store::watch_lock(task))?;
-        let (began, calls) = (SystemTime::now(), Arc::<Shared>::default());
+        let read_only = store.pending().into_iter().filter(Draft::is_protected).map(|it| it.file);
+        let seen = Seen { read_only: read_only.collect(), ..Seen::default() };
+        let (began, seen) = (SystemTime::now(), Arc::new(Mutex::new(seen)));
         let (stop, stopped) = mpsc::channel();
-        let (watched, shared) = (task.clone(), calls.clone());
+        let (watched, shared) = (task.clone(), seen.clone());
         let thread = thread::spawn(move || {
             let mut last = None;
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
@@ -98,26 +120,33 @@ impl Watch {
             }
         });
         let (task, known) = (task.clone(), store.journal.entries.len());
-        Ok(Self { task, began, known, calls, thread: Some((stop, thread)), _lock, _unwatched })
+        Ok(Self { task, began, known, seen, thread: Some((stop, thread)), _lock, _unwatched })
     }
 
     pub fn saw_call(&self, tool: &str, subject: &str) {
         if !matches!(tool, "Read" | "Grep" | "Glob") {
             let (is_command, subject) = (tool == "Bash", subject.to_owned());
-            lock(&self.calls).push(Call { is_command, subject, returned: None });
+            lock(&self.seen).calls.push(Call { is_command, subject, returned: None });
         }
     }
 
     pub fn saw_return(&self, subject: &str) {
         let is_it = |call: &&mut Call| call.returned.is_none() && call.subject == subject;
-        if let Some(call) = lock(&self.calls).iter_mut().find(is_it) {
+        if let Some(call) = lock(&self.seen).calls.iter_mut().find(is_it) {
             call.returned = Some(SystemTime::now());
         }
     }
 
     /// After the run: puts the owner's edits back, and returns the drafts that the run wrote.
-    pub fn finish(mut self) -> Result<Vec<Draft>> {
+    pub fn finish(mut self, warn: &mut dyn FnMut(String)) -> Result<Vec<Draft>> {
         let mut written = self.end()?;
+        for file in &lock(&self.seen).written_over {
+            warn(format!(
+                "{file} changed during a command, and the agent then wrote over it. \
+                 If that change was yours, it is in {}",
+                files::HISTORY
+            ));
+        }
         written.retain(|it| it.current.line > self.known && !it.is_protected());
         Ok(written)
     }
@@ -126,7 +155,7 @@ impl Watch {
         let Some((stop, thread)) = self.thread.take() else { return Ok(Vec::new()) };
         drop(stop);
         drop(thread.join());
-        sync(&self.task, self.began, &self.calls, true)
+        sync(&self.task, self.began, &self.seen, true)
     }
 }
 
@@ -136,9 +165,9 @@ impl Drop for Watch {
     }
 }
 
-fn sync(task: &Task, began: SystemTime, calls: &Shared, has_ended: bool) -> Result<Vec<Draft>> {
+fn sync(task: &Task, began: SystemTime, seen: &Shared, has_ended: bool) -> Result<Vec<Draft>> {
     let mut store = Store::lock(task)?;
-    let writer_of = &|file: &str, modified| writer_of(calls, file, modified);
+    let writer_of = &|file: &str, modified| writer_of(seen, file, modified);
     store.sync(Changes::InRun { began, writer_of, has_ended })?;
     Ok(store.pending())
 }
@@ -146,6 +175,20 @@ fn sync(task: &Task, began: SystemTime, calls: &Shared, has_ended: bool) -> Resu
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_change_during_a_command_is_kept_if_no_command_could_make_it_and_else_reported() {
+        let seen = Mutex::new(Seen { read_only: ["01-a.md".into()].into(), ..Seen::default() });
+        let call =
+            |subject: &str| Call { is_command: true, subject: subject.into(), returned: None };
+        let writer = |file| writer_of(&seen, file, SystemTime::now());
+        lock(&seen).calls.push(call("cargo test"));
+        assert_eq!(writer("01-a.md"), Writer::Other(Author::Unknown));
+        assert_eq!(writer("02-b.md"), Writer::Command);
+        lock(&seen).calls.push(call("tee 02-b.md"));
+        assert_eq!(writer("02-b.md"), Writer::Agent);
+        assert_eq!(lock(&seen).written_over, ["02-b.md".into()].into());
+    }
 
     #[test]
     fn a_call_explains_a_change_until_it_returns() {

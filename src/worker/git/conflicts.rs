@@ -1,6 +1,6 @@
 //! Conflict markers in files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,31 +8,60 @@ use anyhow::Result;
 use super::index;
 use crate::common::process::Process;
 
-/// The first or the last line of a conflict, as an extended regular expression.
-pub const MARKER: &str = "^(<<<<<<<|>>>>>>>) ";
+/// The first or the last line of a conflict, as an extended regular expression. `.gitattributes`
+/// can make them longer, but so is many a line that only sets off a heading.
+pub const MARKER: &str = "^(<<<<<<<|>>>>>>>) |^<{8,} (HEAD|Updated upstream|ours)";
+/// The last line of a conflict with a label such as git gives it, and an example seldom has.
+const GITS_OWN: &str = "^>{7,} ([0-9a-f]{7,}|origin/|upstream/|Stashed changes)";
 /// Well within every system's limit on a command's arguments.
 const PATHS_AT_ONCE: usize = 500;
 
-pub fn is_marker(line: &[u8]) -> bool {
-    line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ")
+type Git<'a> = &'a dyn Fn() -> Result<Process>;
+
+/// Those of the files that have a conflict in `commit`, or else in the worktree, which they had in
+/// none of the commits `before`. A file that had markers is a test's input or a manual.
+pub fn new_in(
+    git: Git,
+    commit: Option<&str>,
+    before: &[&str],
+    paths: &[PathBuf],
+) -> Result<BTreeSet<PathBuf>> {
+    let marked = Vec::from_iter(matching(git, MARKER, commit, paths)?.into_keys());
+    let mut found: BTreeSet<PathBuf> = marked.iter().cloned().collect();
+    let mut added = matching(git, GITS_OWN, commit, &marked)?;
+    for old in before {
+        let had = matching(git, MARKER, Some(old), &marked)?;
+        found.retain(|path| !had.contains_key(path));
+        let had = matching(git, GITS_OWN, Some(old), &marked)?;
+        added.retain(|path, count| had.get(path) < Some(count));
+    }
+    Ok(found.into_iter().chain(added.into_keys()).collect())
 }
 
-/// Those of the files that have a line like `pattern` in `commit`, or else in the worktree.
+/// How many lines like `pattern` each of the files has in `commit`, or else in the worktree. Those
+/// that have none are left out.
 pub fn matching(
-    git: &dyn Fn() -> Result<Process>,
+    git: Git,
     pattern: &str,
     commit: Option<&str>,
     paths: &[PathBuf],
-) -> Result<BTreeSet<PathBuf>> {
-    let (mut found, prefix) = (BTreeSet::new(), commit.map_or(0, |commit| commit.len() + 1));
+) -> Result<BTreeMap<PathBuf, usize>> {
+    let (mut found, prefix) = (BTreeMap::new(), commit.map_or(0, |commit| commit.len() + 1));
     for paths in paths.chunks(PATHS_AT_ONCE) {
         let grep = git()?.env("GIT_LITERAL_PATHSPECS", "1");
-        let grep = grep.args(["grep", "--no-color", "-l", "-z", "-a", "-E", "-e", pattern]);
+        let grep = grep.args(["grep", "--no-color", "-c", "-z", "-a", "-E", "-e", pattern]);
         let listed = grep.args(commit).arg("--").args(paths).output()?;
         let said = String::from_utf8_lossy(&listed.stderr);
         anyhow::ensure!(matches!(listed.status.code(), Some(0 | 1)), "git grep failed: {said}");
-        let names = listed.stdout.split(|byte| *byte == 0).filter_map(|name| name.get(prefix..));
-        found.extend(names.flat_map(index::paths));
+        // A name ends at a NUL and its count at a line's end. A name may hold line ends too.
+        let mut parts = listed.stdout.split(|byte| *byte == 0);
+        let mut name = parts.next().unwrap_or_default();
+        for part in parts {
+            let mut halves = part.splitn(2, |byte| *byte == b'\n');
+            let count = String::from_utf8_lossy(halves.next().unwrap_or_default()).parse()?;
+            found.extend(index::paths(&name[prefix..]).map(|path| (path, count)));
+            name = halves.next().unwrap_or_default();
+        }
     }
     Ok(found)
 }

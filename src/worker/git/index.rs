@@ -57,6 +57,12 @@ pub fn update(git: Process, removed: &[Entry], added: &[Entry]) -> Result<()> {
     git.args(["update-index", "-z", "--index-info"]).input(input).run()
 }
 
+/// Stages the files as the worktree has them.
+pub fn stage(git: Process, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    let update = git.args(["update-index", "--add", "--remove", "--replace"]);
+    update.args(["--ignore-skip-worktree-entries", "-z", "--stdin"]).input(path_list(paths)).run()
+}
+
 /// The names in git's `-z` output.
 pub fn paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
     let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());

@@ -2,7 +2,7 @@
 //!
 //! `git merge-tree --write-tree` does this from git 2.38, which many systems lack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -45,23 +45,35 @@ pub fn merge(repo: &Repo, trees @ [base, ours, theirs]: [&str; 3], label: &str) 
     Ok(Merged { tree: index.git().args(["write-tree", "--missing-ok"]).text()?, is_clean })
 }
 
-/// A file that one side changed and the other renamed is merged under its new name.
+/// A file that one side changed and the other renamed is merged under its new name. One that the
+/// other side deleted, or renamed differently, is in conflict.
 fn follow_renames(
     repo: &Repo,
-    trees: [&str; 3],
+    [base, ours, theirs]: [&str; 3],
     conflicts: &mut BTreeMap<PathBuf, Conflict>,
 ) -> Result<()> {
-    for side in [1, 2] {
+    let deleted = |side: &str| -> Result<BTreeSet<PathBuf>> {
+        let diff = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", base, side];
+        Ok(index::paths(&repo.git().args(diff).bytes()?).collect())
+    };
+    let mut gone_from_both = deleted(ours)?;
+    if !gone_from_both.is_empty() {
+        gone_from_both = &gone_from_both & &deleted(theirs)?;
+    }
+    let mut new_names = [BTreeSet::new(), BTreeSet::new()];
+    for (side, tree) in [(1, ours), (2, theirs)] {
         let is_gone = |conflict: &Conflict| conflict[0].is_some() && conflict[side].is_none();
-        if !conflicts.values().any(is_gone) {
+        if gone_from_both.is_empty() && !conflicts.values().any(is_gone) {
             continue;
         }
-        let renames = ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", trees[0], trees[side]];
+        let renames = ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", base, tree];
         let listed: Vec<PathBuf> = index::paths(&repo.git().args(renames).bytes()?).collect();
         for [about, old, new] in listed.as_chunks::<3>().0 {
             let about = about.to_string_lossy();
             let [_, mode, _, blob, _] = about.split(' ').collect::<Vec<_>>()[..] else { continue };
-            if conflicts.get(old).is_some_and(is_gone)
+            if gone_from_both.contains(old) {
+                new_names[side - 1].insert(new.clone());
+            } else if conflicts.get(old).is_some_and(is_gone)
                 && !conflicts.contains_key(new)
                 && let Some(mut conflict) = conflicts.remove(old)
             {
@@ -69,6 +81,9 @@ fn follow_renames(
                 conflicts.insert(new.clone(), conflict);
             }
         }
+    }
+    for new in &new_names[0] ^ &new_names[1] {
+        conflicts.entry(new).or_default();
     }
     Ok(())
 }

@@ -23,6 +23,13 @@ pub const LARGEST_TEXT: u64 = 4 << 20;
 const FILE_LIMIT: Size = Size { lines: 20_000, bytes: 2 << 20 };
 const PATCH_LIMIT: Size = Size { lines: 100_000, bytes: 8 << 20 };
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Show {
+    /// Not the lines of files that the clone's `.gitattributes` marks `-diff`, such as bundles.
+    AsTheCloneDoes,
+    AllText,
+}
+
 /// Each changed file's part of a patch, by its path. Every file is named, and says how many of
 /// its lines were left out.
 #[derive(Clone, Debug, Default)]
@@ -59,8 +66,15 @@ pub fn git(repo: &Repo) -> Process {
 
 impl Patch {
     /// It runs in the clone, so a request's `.gitattributes` cannot pass code off as binary.
-    pub fn between(repo: &Repo, old: &str, new: &str) -> anyhow::Result<Self> {
-        let diff = git(repo).args(["diff", "--find-renames"]).args(PLAIN);
+    pub fn between(repo: &Repo, old: &str, new: &str, show: Show) -> anyhow::Result<Self> {
+        let mut diff = git(repo);
+        // git reads attributes from the work tree, and else from the index.
+        let nowhere = (show == Show::AllText).then(tempfile::tempdir).transpose()?;
+        if let Some(nowhere) = nowhere.as_ref().map(tempfile::TempDir::path) {
+            diff = diff.env("GIT_DIR", &repo.common).env("GIT_WORK_TREE", nowhere);
+            diff = diff.env("GIT_INDEX_FILE", nowhere.join("index")).arg("-C").arg(nowhere);
+        }
+        let diff = diff.args(["diff", "--find-renames"]).args(PLAIN);
         let mut reader = Reader::default();
         diff.args(["--ignore-submodules=none", old, new, "--"])
             .lines(|piece| reader.take(piece))?;

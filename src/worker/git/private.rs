@@ -56,6 +56,8 @@ pub struct Original<'a> {
     pub config: &'a [Entry],
     /// Refs that agw has fetched more recently than the clone has, as `(name, commit)`.
     pub fresher: &'a [(String, String)],
+    /// Lines to add to the clone's `info/attributes`.
+    pub attributes: &'a str,
 }
 
 impl PrivateDir<'_> {
@@ -71,12 +73,15 @@ impl PrivateDir<'_> {
         let own = Confined::new(original.git_dir).list("");
         let own = own.iter().map(String::as_str).filter(|name| name.starts_with("sharedindex."));
         let own = own.chain(["index", "info/sparse-checkout", "MERGE_HEAD", "MERGE_MSG"]);
-        let shared = ["info/exclude", "info/attributes"];
         let own = own.map(|name| (original.git_dir, name));
-        for (from, name) in own.chain(shared.map(|name| (self.repo.common.as_path(), name))) {
+        for (from, name) in own.chain([(self.repo.common.as_path(), "info/exclude")]) {
             copy_with_time(&from.join(name), &self.path.join(name))?;
         }
-        Ok(())
+        let clones = store::read(&self.repo.common.join("info/attributes"))?.unwrap_or_default();
+        files.write(
+            "info/attributes",
+            &[&clones, &b"\n"[..], original.attributes.as_bytes()].concat(),
+        )
     }
 
     /// Drops all but the data, and writes the rest anew. Only then may git look at the folder.

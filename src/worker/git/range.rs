@@ -6,8 +6,8 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::merge::merge;
-use super::patch::Patch;
+use super::merge::{Merged, merge};
+use super::patch::{Patch, Show};
 use super::{Repo, short};
 
 /// A request as it stood at one time.
@@ -35,15 +35,15 @@ impl Range {
     }
 
     /// The whole of what it would change.
-    pub fn patch(&self, repo: &Repo) -> Result<Patch> {
-        Patch::between(repo, &self.base(repo)?, &self.head)
+    pub fn patch(&self, repo: &Repo, show: Show) -> Result<Patch> {
+        Patch::between(repo, &self.base(repo)?, &self.head, show)
     }
 
     /// What changed since `old`, without what a rebase or a merge brought in from the target.
     /// Where those conflicted with the request, it shows how the conflict was resolved.
-    pub fn patch_since(&self, repo: &Repo, old: &Self) -> Result<Patch> {
+    pub fn patch_since(&self, repo: &Repo, old: &Self, show: Show) -> Result<Patch> {
         let trees = [&*old.base(repo)?, &self.base(repo)?, &old.head];
-        Patch::between(repo, &merge(repo, trees, short(&self.head))?.tree, &self.head)
+        Patch::between(repo, &merge(repo, trees, short(&self.head))?.tree, &self.head, show)
     }
 
     /// It is replayed both ways, since a request that has lost a change to its target replays
@@ -60,8 +60,12 @@ impl Range {
     /// What a merge into the commit `target` would change there: less than its patch, if the target
     /// has made some of its changes too. None if they conflict. Its `head` is a tree.
     pub fn merged_into(&self, repo: &Repo, target: &str) -> Result<Option<Self>> {
-        let merged = merge(repo, [&self.base(repo)?, target, &self.head], "")?;
+        let merged = self.merge_with(repo, target)?;
         Ok(merged.is_clean.then(|| Self::new(target, &merged.tree)))
+    }
+
+    pub fn merge_with(&self, repo: &Repo, target: &str) -> Result<Merged> {
+        merge(repo, [&self.base(repo)?, target, &self.head], "")
     }
 
     /// What the request and its target have in common: the merge of all their merge bases.

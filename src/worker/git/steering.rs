@@ -6,6 +6,10 @@ use std::path::{Component, Path};
 use super::config::{self, Entry};
 use crate::common::confined::Confined;
 
+/// Names that sandboxes cover during a command, or keep read-only if they exist.
+pub const COVERED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig \
+    .gitmodules .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
+
 /// The last part of each config key whose value is a command.
 const COMMAND_KEYS: [&str; 9] =
     ["clean", "smudge", "process", "textconv", "command", "driver", "external", "fsmonitor", "cmd"];
@@ -23,6 +27,10 @@ pub fn paths(tree: &Path, clone_git_dir: &Path, entries: &[Entry]) -> Vec<String
     let words = commands.filter_map(|entry| shlex::split(&entry.value)).flatten();
     let scripts = words.filter_map(|word| inside(&word)).filter(|path| tree.join(path).is_file());
     hooks.into_iter().chain(scripts).chain(manager_configs(tree, clone_git_dir)).collect()
+}
+
+pub fn is_covered(path: &Path) -> bool {
+    path.iter().any(|part| COVERED.split_whitespace().any(|name| part == name))
 }
 
 fn inside(path: &str) -> Option<String> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::common::text;
 use crate::worker::git::Range;
-use crate::worker::git::patch::Patch;
+use crate::worker::git::patch::{Patch, Show};
 use crate::worker::task::{Findings, Outgoing, Task};
 
 /// How the paths begin that tell a CI system what to run.
@@ -71,8 +71,8 @@ impl Commits {
         Ok(Self {
             list: Commit::list(&Outgoing::new(task, base, remote_tip, commit)?)?,
             patch: match &old {
-                Some(old) => new.patch_since(&repo, old)?,
-                None => new.patch(&repo)?,
+                Some(old) => new.patch_since(&repo, old, Show::AllText)?,
+                None => new.patch(&repo, Show::AllText)?,
             },
             takes_in_target: old.is_some_and(|old| old.merge_base != new.merge_base),
         })

@@ -33,6 +33,11 @@ pub fn check(desk: &Desk, review: &mut Review) -> Result<()> {
         }
         _ => false,
     };
+    let verdicts = threads::owners_words(topic, me).filter(|word| word.verdict.is_some());
+    let standing = verdicts.max_by_key(|word| word.at).and_then(|word| word.verdict).map(approves);
+    if standing.is_some_and(|it| content.action == Action::Verdict { approves: !it }) {
+        review.remarks.push(format!("You {} before. This takes that back.", deed(standing)));
+    }
     let words =
         threads::owners_words(topic, me).filter(|it| is_new(it, draft) && is_overtaking(it));
     let Some(word) = words.max_by_key(|word| (word.verdict.is_some(), word.at)) else {
@@ -47,12 +52,16 @@ pub fn check(desk: &Desk, review: &mut Review) -> Result<()> {
     })
 }
 
-fn overtaken(approves: Option<bool>) -> anyhow::Error {
-    let what = match approves {
+fn deed(approves: Option<bool>) -> &'static str {
+    match approves {
         Some(true) => "approved it",
         Some(false) => "requested changes",
         None => "commented on the forge",
-    };
+    }
+}
+
+fn overtaken(approves: Option<bool>) -> anyhow::Error {
+    let what = deed(approves);
     blocked(format!("you {what} after this was drafted; reject it, or edit it if it still holds"))
 }
 

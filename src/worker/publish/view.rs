@@ -69,6 +69,8 @@ pub fn head(review: &Review) -> Page {
     }
     page.field(Tone::Strong, "To", &review.destination);
     let mut by = vec![match review.draft.current.by {
+        // An agent that the owner started by hand may have written it.
+        Author::Owner if review.draft.earlier.is_empty() => "written outside a run".to_owned(),
         Author::Owner => "edited by you".to_owned(),
         Author::Unknown => "written while you or the agent could edit it".to_owned(),
         author => format!("drafted by {author}"),

@@ -37,7 +37,7 @@ impl Brief {
         let is_review_of_request = request.kind != RunKind::Fix && task.head_ref.is_some();
         let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
         let range = task.range(&head)?;
-        let diff = range.patch(&repo)?;
+        let diff = range.patch(&repo, patch::Show::AsTheCloneDoes)?;
         let mut files = vec![ContextFile::new("diff.patch", diff.text())];
         if !diff.is_empty() {
             files.push(ContextFile::new("commits.txt", commits(&repo, &range)?));
@@ -45,7 +45,8 @@ impl Brief {
         // With nothing new and no thread to answer, the owner is asking for another whole look.
         let has_news = |old: &Range| *old != range || request.goals.contains(&Goal::Threads);
         let mut reviewed = reviewed(&repo, task, request, &memory)?.filter(has_news);
-        let mut since = reviewed.as_ref().map(|old| range.patch_since(&repo, old)).transpose()?;
+        let patch_since = |old| range.patch_since(&repo, old, patch::Show::AsTheCloneDoes);
+        let mut since = reviewed.as_ref().map(patch_since).transpose()?;
         // No patch shows that a request has lost a part of its changes to its target.
         if let Some((old, patch)) = reviewed.as_ref().zip(since.as_ref())
             && patch.is_empty()

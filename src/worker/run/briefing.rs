@@ -70,7 +70,11 @@ impl Briefing {
             (None, "") => NO_ANSWER.to_owned(),
             (None, answer) => mask::mask_credible(answer),
         };
-        let lines = text::without_bom(&text).lines().filter(|line| !line.starts_with(FOOTER));
+        // An agent that adds to the last briefing leaves its date in the middle.
+        let is_date = |line: &str| {
+            line.starts_with(FOOTER) && line.contains(" run of 2") && line.ends_with("._")
+        };
+        let lines = text::without_bom(&text).lines().filter(|line| !is_date(line));
         let mut new =
             Self { text: lines.collect::<Vec<_>>().join("\n"), written: SystemTime::now() };
         let first_line = new.text.trim().lines().next().unwrap_or_default().to_owned();

@@ -2,10 +2,7 @@
 
 use crate::common::text;
 use crate::worker::git::short;
-use crate::worker::task::{Task, Unfiltered};
-
-/// Where an agent that cannot commit leaves the message.
-pub const MESSAGE: &str = "_scratch/COMMIT.md";
+use crate::worker::task::{COMMIT_MESSAGE, Task, Unfiltered};
 
 /// Commits every change that may be committed, and returns those that may not. `subject` serves
 /// if the agent wrote no message. The folder must hold no conflict.
@@ -15,7 +12,7 @@ pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<Vec<Unfilt
     if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
         return Ok(left_out);
     }
-    let written = task.files().read(MESSAGE).ok().flatten().unwrap_or_default();
+    let written = task.files().read(COMMIT_MESSAGE).ok().flatten().unwrap_or_default();
     let message = match text::printable(String::from_utf8_lossy(&written).trim()) {
         message if message.is_empty() => subject.to_owned(),
         message => message,

@@ -31,8 +31,9 @@ impl<'a> RunLog<'a> {
         let time = Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f").to_string();
         let path = folder.join(format!("{time}-{}.log", request.kind));
         let file = store::writing(&path, File::create(&path))?;
-        // A follow-up adds to what the last run left for the owner.
-        let kept = Some(Notices::load(task)?).filter(|it| it.are_late || request.only_instructions);
+        // These add to what the last run left for the owner.
+        let is_sequel = request.only_instructions || request.is_retry;
+        let kept = Some(Notices::load(task)?).filter(|it| it.are_late || is_sequel);
         let notices = Notices { are_late: false, ..kept.unwrap_or_default() };
         notices.save(task)?;
         let mut log = Self { path, task, file, notices, is_background: request.is_background };

@@ -100,7 +100,7 @@ fn run_checked(
     };
     let flown = fly(app, task, lock, request, &brief, &mut flight, stop, &mut watched);
     let settled = loan::settle(task, lock);
-    let written = watch.finish();
+    let written = watch.finish(&mut |notice| on_event(&Event::Warning(notice)));
     let mut outcome = match &flown {
         Ok(outcome) => outcome.clone(),
         Err(cause) => {

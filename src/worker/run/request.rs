@@ -104,6 +104,8 @@ pub struct RunRequest {
     pub leave_uncommitted: bool,
     /// A ticket's pipeline runs the hooks, and commits what the agent has not.
     pub is_in_pipeline: bool,
+    /// An earlier attempt at the same ticket has just failed.
+    pub is_retry: bool,
     /// What the task's set-up had to say, for the run's log and row.
     pub notices: Vec<String>,
     /// A read-only token for the agent's own gh or glab.
@@ -130,6 +132,7 @@ impl RunRequest {
             fingerprint: None,
             leave_uncommitted: false,
             is_in_pipeline: false,
+            is_retry: false,
             notices: Vec::new(),
             access: None,
         }

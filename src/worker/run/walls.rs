@@ -15,10 +15,6 @@ use crate::worker::task::{RESERVED, SHARED, Task, loan};
 /// What steers git or an agent, in this run or in the owner's own session afterwards.
 const STEERING: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"];
 
-/// Names that sandboxes cover during a command. `git add -A` fails on the covers.
-const COVERED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig .gitmodules \
-    .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
-
 /// `nested` is what the loan needs to stay read-only.
 pub fn build(
     app: &App,
@@ -124,7 +120,9 @@ fn steady_git(app: &App, task: &Task, walls: &mut Walls) -> anyhow::Result<()> {
         None => app.dirs.config.with_file_name("git").join("ignore"),
     };
     let mut excludes = std::fs::read(own).unwrap_or_default();
-    let covered = COVERED.split_whitespace().map(str::to_owned).chain(steers_owners_git(task)?);
+    // `git add -A` fails on a sandbox's covers.
+    let covered =
+        steering::COVERED.split_whitespace().map(str::to_owned).chain(steers_owners_git(task)?);
     excludes.extend(covered.flat_map(|name| format!("\n/{name}").into_bytes()));
     let file = task.state.join("excludes");
     store::write_atomic(&file, &excludes)?;

@@ -7,7 +7,9 @@ use crate::common::error::{Hint, problem};
 use crate::common::text;
 use crate::worker::drafts::{Draft, Kind, Store, compose};
 use crate::worker::git::short;
-use crate::worker::task::{Task, Unfiltered, reserved_in, tracks_reserved, unfinished};
+use crate::worker::task::{
+    COMMIT_MESSAGE, Task, Unfiltered, reserved_in, tracks_reserved, unfinished,
+};
 
 /// Refuses a run whose result would be wrong or could not be kept.
 pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
@@ -56,7 +58,7 @@ pub fn prepare(
     request: &RunRequest,
     on_event: &mut dyn FnMut(&Event),
 ) -> anyhow::Result<()> {
-    task.files().remove(commit::MESSAGE)?;
+    task.files().remove(COMMIT_MESSAGE)?;
     if !task.is_merging() && task.has_unmerged_files()? {
         // `check` found no conflict in the files, so only the index still has one.
         task.git()?.args(["reset", "-q"]).tethered(None).run()?;
@@ -135,7 +137,7 @@ pub fn collect(
     }
     let can_commit = request.harness.get().can_commit();
     // An agent that cannot stage a file says by its message that the side it kept is right.
-    let conflicts = task.conflicts(!can_commit && task.folder.join(commit::MESSAGE).exists())?;
+    let conflicts = task.conflicts(!can_commit && task.folder.join(COMMIT_MESSAGE).exists())?;
     if !conflicts.is_empty() {
         let files = text::paths(conflicts);
         on_event(&Event::Warning(format!("Conflicts are left in {files}, so agw commits nothing")));

@@ -78,6 +78,19 @@ impl Task {
         git.args(REFRESH).tethered(None).output().map(drop)
     }
 
+    /// Lines for `info/attributes` that keep a git from converting the files that are stored with
+    /// CRLF against `.gitattributes`. Under `text=auto` it leaves them alone anyway.
+    pub(super) fn attributes_for_crlf(&self) -> Result<String> {
+        let converted = [":(attr:text)", ":(attr:!text eol=crlf)", ":(attr:!text eol=lf)"];
+        let grep = ["grep", "--cached", "--no-color", "-l", "-z", "-I", "-F", "-e", "\r", "--"];
+        let listed = self.git()?.args(grep).args(converted).output()?.stdout;
+        let line = |path: PathBuf| {
+            let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
+            format!("/{} -text\n", path.to_string_lossy().replace(|c| !is_plain(c), "?"))
+        };
+        Ok(index::paths(&listed).map(line).collect())
+    }
+
     /// Has the owner's git leave encrypted files alone. It would encrypt them a second time, or
     /// fail at every command, as git-crypt finds no key in a linked worktree.
     pub fn refresh_filtered(&self) -> Result<()> {
@@ -110,19 +123,16 @@ impl Task {
             changes.iter().filter(|it| is_wanted(&it.state)).map(|it| it.path.clone()).collect()
         };
         let matching = |pattern: &str, commit: Option<&str>, paths: &[PathBuf]| {
-            conflicts::matching(&|| self.git(), pattern, commit, paths)
+            let counts = conflicts::matching(&|| self.git(), pattern, commit, paths)?;
+            anyhow::Ok(counts.into_keys().collect::<BTreeSet<_>>())
         };
-        // `.gitattributes` can make the markers longer.
         let unmerged = paths(&|state| matches!(state, State::Unmerged { .. }));
-        let mut found = matching("^(<{7,}|>{7,}) ", None, &unmerged)?;
+        let mut found: BTreeSet<PathBuf> = matching("^(<{7,}|>{7,}) ", None, &unmerged)?;
         found.extend(paths(&|it| !keeps_sides && *it == State::Unmerged { is_undecided: true }));
-        // As for commits, a file that is new or had markers before is a test's input.
         let edited = paths(&|state| matches!(state, State::Edited | State::Staged));
-        let marked = Vec::from_iter(matching(conflicts::MARKER, None, &edited)?);
-        let existed = matching("^", Some("HEAD"), &marked)?;
-        let mut marked_before = matching(conflicts::MARKER, Some("HEAD"), &marked)?;
-        marked_before.extend(matching(conflicts::MARKER, Some(&self.base), &marked)?);
-        found.extend(&existed - &marked_before);
+        let marked = conflicts::new_in(&|| self.git(), None, &["HEAD", &self.base], &edited)?;
+        // As for commits, a file that is new is a test's input.
+        found.extend(matching("^", Some("HEAD"), &Vec::from_iter(marked))?);
         Ok(found.into_iter().collect())
     }
 

@@ -49,10 +49,10 @@ impl Task {
 }
 
 fn learn(file: std::fs::File) {
-    let mut text = String::new();
-    let read = file.take(LARGEST_SETTINGS).read_to_string(&mut text);
+    let mut bytes = Vec::new();
+    let read = file.take(LARGEST_SETTINGS).read_to_end(&mut bytes);
     if read.is_ok_and(|length| (length as u64) < LARGEST_SETTINGS) {
-        mask::learn_file(&text);
+        mask::learn_file(&String::from_utf8_lossy(&bytes));
     }
 }
 

@@ -56,6 +56,7 @@ pub fn lend(task: &Task, _lock: &TaskLock) -> anyhow::Result<Vec<PathBuf>> {
         head: &format!("ref: {}", task.branch_ref()),
         config: task.git_config()?,
         fresher: &fresher,
+        attributes: &task.attributes_for_crlf()?,
     })?;
     let nested = markers(task);
     let loan = Loan { tip: task.tip()?, repositories: nested.iter().map(|m| m.inode).collect() };

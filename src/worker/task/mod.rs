@@ -3,6 +3,7 @@
 mod branch;
 mod changes;
 mod checkout;
+mod halfway;
 mod include;
 pub mod loan;
 mod lock;
@@ -27,7 +28,7 @@ pub use name::{TaskKind, TaskName, slug};
 pub use notices::Notices;
 pub use outgoing::{Findings, Outgoing};
 pub use record::{Record, TargetSource};
-pub use scratch::{RESERVED, SCRATCH, SHARED, reserved_in};
+pub use scratch::{COMMIT_MESSAGE, RESERVED, SCRATCH, SHARED, reserved_in};
 pub use setup::{Start, TaskSpec, set_up};
 
 use super::App;

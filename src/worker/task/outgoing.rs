@@ -13,7 +13,7 @@ use crate::common::lines::Piece;
 use crate::common::process::Process;
 use crate::common::{mask, text};
 use crate::worker::git::filters::{self, Filter};
-use crate::worker::git::patch::{self, LARGEST_TEXT, PLAIN};
+use crate::worker::git::patch::{self, PLAIN};
 use crate::worker::git::{Repo, conflicts, index};
 
 /// The commits up to `tip` that neither the target nor the remote's branch has.
@@ -33,10 +33,9 @@ pub struct Findings {
     pub paths: BTreeSet<PathBuf>,
 }
 
-/// What the added lines and the messages hold.
+/// What the stored files and the messages hold.
 #[derive(Default)]
 struct Scan {
-    has_marker: bool,
     has_lookalike: bool,
     secrets: BTreeSet<String>,
 }
@@ -67,7 +66,7 @@ impl<'a> Outgoing<'a> {
         let (scan, mut findings) = (self.scan(&stored)?, Findings::default());
         let (required, optional): (Vec<_>, Vec<_>) =
             self.unfiltered(&stored)?.into_iter().partition(|(_, filter)| filter.is_required);
-        let marked = if scan.has_marker { self.with_markers()? } else { Vec::new() };
+        let marked = self.with_markers(&stored)?;
         let is_notes = |path: &&PathBuf| scratch::is_reserved_path(path);
         let notes =
             stored.iter().filter(|(_, blobs)| !blobs.is_empty()).map(|it| it.0).find(is_notes);
@@ -83,13 +82,13 @@ impl<'a> Outgoing<'a> {
                  leave as plain text; take it out of the commits with {open}, and add it in your clone",
                 text::paths(required.iter().map(|(path, _)| path))
             ))
-        } else if self.has_new_secret(&scan.secrets)? {
-            Some(format!(
-                "a commit holds one of your own secrets, from a variable or a file such as .env; \
-                 rewrite that commit, with {open}"
-            ))
         } else {
-            None
+            self.place_of_new_secret(&scan.secrets)?.map(|place| {
+                format!(
+                    "{place} holds one of your own secrets, from a variable or a file such as \
+                     .env; rewrite that commit, with {open}"
+                )
+            })
         };
         if scan.has_lookalike {
             findings.remarks.push("A commit holds what looks like a token or a key.".into());
@@ -125,8 +124,6 @@ impl<'a> Outgoing<'a> {
         log.lines(|Piece { bytes, starts_line, .. }| {
             if starts_line {
                 is_added = matches!(bytes, [b'+' | b' ', ..]) && !bytes.starts_with(b" -");
-                let signs = bytes.iter().take(2).take_while(|sign| b"+ ".contains(sign)).count();
-                scan.has_marker |= is_added && conflicts::is_marker(&bytes[signs..]);
             }
             if is_added {
                 let line = String::from_utf8_lossy(bytes);
@@ -136,49 +133,47 @@ impl<'a> Outgoing<'a> {
                 }
             }
         })?;
+        // A patch leaves out what git takes for binary. The pieces overlap, so that no secret falls
+        // between two.
         let blobs: String = stored.values().flatten().map(|blob| format!("{blob}\n")).collect();
-        let sizes = ["cat-file", "--batch-check=%(objectsize) %(objectname)"];
-        let sizes = self.repo.git().args(sizes).input(blobs).text()?;
-        let is_large =
-            |(size, _): &(&str, &str)| size.parse().is_ok_and(|it: u64| it > LARGEST_TEXT);
-        for (_, blob) in sizes.lines().filter_map(|line| line.split_once(' ')).filter(is_large) {
-            // The pieces overlap, so that no secret falls between two.
-            let mut window = Vec::new();
-            self.repo.git().args(["cat-file", "blob", blob]).chunks(|chunk| {
-                window.drain(..window.len().saturating_sub(1024));
-                window.extend_from_slice(chunk);
-                let text = String::from_utf8_lossy(&window);
-                scan.secrets.extend(mask::known_secrets(&text).map(str::to_owned));
-            })?;
-        }
+        let mut window = Vec::new();
+        self.repo.git().args(["cat-file", "--batch", "--buffer"]).input(blobs).chunks(|chunk| {
+            window.drain(..window.len().saturating_sub(1024));
+            window.extend_from_slice(chunk);
+            let text = String::from_utf8_lossy(&window);
+            scan.secrets.extend(mask::known_secrets(&text).map(str::to_owned));
+        })?;
         Ok(scan)
     }
 
     /// A value that the target already holds, as in a `.env.example`, is public.
-    fn has_new_secret(&self, secrets: &BTreeSet<String>) -> Result<bool> {
+    fn place_of_new_secret(&self, secrets: &BTreeSet<String>) -> Result<Option<String>> {
         for secret in secrets {
-            let grep = self.repo.git().args(["grep", "-q", "-F", "-f", "-"]).args(&self.public);
-            if grep.input(secret.as_bytes()).answer()?.is_none() {
-                return Ok(true);
+            let grep = |commits: &[&str]| {
+                let grep = ["grep", "--no-color", "-l", "-z", "-F", "-f", "-"];
+                self.repo.git().args(grep).args(commits).input(secret.as_bytes()).answer()
+            };
+            if grep(&self.public)?.is_none() {
+                let files = grep(&[self.tip])?.unwrap_or_default();
+                let file = files.split(['\0']).next().and_then(|it| it.split_once(':'));
+                return Ok(Some(
+                    file.map_or("a commit".into(), |it| format!("{} in a commit", it.1)),
+                ));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
-    /// A conflict arises in a file that was there. A new one with markers is a test's input, as is
-    /// one that had them before.
-    fn with_markers(&self) -> Result<Vec<PathBuf>> {
-        let changed = ["--format=", "-m", "--name-only", "-z", "--diff-filter=MR", "-G"];
-        let changed = self.log().args(changed).arg(conflicts::MARKER).bytes()?;
-        let changed: Vec<PathBuf> = index::paths(&changed).collect();
-        let marked_in = |commit: &str| {
-            conflicts::matching(&|| Ok(self.repo.git()), conflicts::MARKER, Some(commit), &changed)
-        };
-        let mut marked = marked_in(self.tip)?;
-        for commit in &self.public {
-            marked = &marked - &marked_in(commit)?;
+    /// A conflict arises in a file that was there. A new one with markers is a test's input.
+    fn with_markers(&self, stored: &Stored) -> Result<Vec<PathBuf>> {
+        let (git, paths) = (|| Ok(self.repo.git()), Vec::from_iter(stored.keys().cloned()));
+        let marked = conflicts::new_in(&git, Some(self.tip), &self.public, &paths)?;
+        if marked.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(marked.into_iter().collect())
+        let changed = ["--format=", "-m", "--text", "--name-only", "-z", "--diff-filter=MR", "-G"];
+        let changed = self.log().args(changed).arg(conflicts::MARKER).bytes()?;
+        Ok(Vec::from_iter(&marked & &index::paths(&changed).collect()))
     }
 
     fn unfiltered(&self, stored: &Stored) -> Result<Vec<(PathBuf, Filter)>> {

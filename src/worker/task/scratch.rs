@@ -9,6 +9,8 @@ use crate::worker::git::Repo;
 pub const SCRATCH: &str = "_scratch";
 pub const SHARED: &str = "_shared";
 pub const RESERVED: [&str; 2] = [SCRATCH, SHARED];
+/// Where an agent that cannot commit leaves the message.
+pub const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
 /// `_shared` is a link, which a pattern that ends in a slash would not match.
 pub(super) const EXCLUDE_LINES: [&str; 2] = ["/_scratch/", "/_shared"];
 

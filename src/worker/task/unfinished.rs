@@ -46,14 +46,21 @@ impl Handback<'_> {
         let (private, tip) = (self.private, self.task.tip()?);
         let head = private.commit("HEAD")?.unwrap_or(tip.clone());
         let merging = self.read("MERGE_HEAD");
+        let mut strays = BTreeSet::new();
         let unfinished = match (operation(&private.path), &merging) {
             (Some(operation), _) => Some(operation),
             _ if head != tip && private.path.join("BISECT_START").exists() => Some("a bisection"),
             _ if head != tip => Some("work outside its branch"),
-            (None, Some(other)) => private.repo.commit(other)?.is_none().then_some("a merge"),
+            (None, Some(other)) if private.repo.commit(other)?.is_none() => Some("a merge"),
+            (None, Some(_)) => {
+                let says_it_is_done = self.task.folder.join(scratch::COMMIT_MESSAGE).exists();
+                (!says_it_is_done && self.task.is_half_aborted(&tip, self.staged_paths(&tip)?)?)
+                    .then_some("the abort of a merge")
+            }
+            _ if !index::entries(private.git(), "--unmerged")?.is_empty() => Some("a conflict"),
             (None, None) => {
-                let has_conflicts = !index::entries(private.git(), "--unmerged")?.is_empty();
-                has_conflicts.then_some("a conflict")
+                strays = self.task.half_checked_out(&tip)?;
+                (!strays.is_empty()).then_some("a merge or rebase that met a read-only file")
             }
         };
         if has_moved || unfinished.is_some() || merging.is_some() || self.task.is_merging() {
@@ -62,7 +69,10 @@ impl Handback<'_> {
         }
         let autostash = self.keep_autostash()?;
         match (unfinished, merging) {
-            (Some(what), _) => return self.undo(what, &tip, &head, autostash).map(Some),
+            (Some(what), _) => {
+                index::stage(self.git()?, &self.staged_paths(&tip)? | &strays)?;
+                return self.undo(what, &tip, &head, autostash).map(Some);
+            }
             (None, Some(other)) => self.continue_merge(&tip, &other)?,
             (None, None) => {}
         }
@@ -86,7 +96,8 @@ impl Handback<'_> {
             entry.version.mode != "160000" && missing.contains(&*entry.version.blob)
         });
         index::update(self.git()?, &of_paths(self.task.git()?)?, &known)?;
-        self.stage(own.iter().filter(|entry| entry.stage == 0).map(|entry| &entry.path))?;
+        let own = own.iter().filter(|entry| entry.stage == 0);
+        index::stage(self.git()?, own.map(|entry| &entry.path))?;
         let git_dir = Confined::new(&self.task.git_dir);
         if let Some(message) = self.read("MERGE_MSG") {
             git_dir.write("MERGE_MSG", format!("{message}\n").as_bytes())?;
@@ -95,7 +106,7 @@ impl Handback<'_> {
         git_dir.write("MERGE_HEAD", format!("{other}\n").as_bytes())
     }
 
-    /// Only the files that the operation had changed are put back.
+    /// Only the files that are staged are put back.
     fn undo(
         &mut self,
         what: &str,
@@ -103,7 +114,6 @@ impl Handback<'_> {
         head: &str,
         autostash: Option<String>,
     ) -> Result<String> {
-        self.stage(&self.staged_paths(tip)?)?;
         let tree = self.git()?.arg("write-tree").text()?;
         let message = format!("The files as a run left them, in the middle of {what}");
         let commit = ["commit-tree", "--no-gpg-sign", "-p", head, "-m", &message, &tree];
@@ -139,14 +149,6 @@ impl Handback<'_> {
         let diff = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", tip, "--"];
         let listed = self.private.git().args(diff).bytes()?;
         Ok(index::paths(&listed).filter(|path| !scratch::is_reserved_path(path)).collect())
-    }
-
-    /// Stages the files as the worktree has them.
-    fn stage<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) -> Result<()> {
-        let update = ["update-index", "--add", "--remove", "--replace"];
-        let update =
-            self.git()?.args(update).args(["--ignore-skip-worktree-entries", "-z", "--stdin"]);
-        update.input(index::path_list(paths)).run()
     }
 
     /// A small file of the agent's git folder.

@@ -340,7 +340,9 @@ impl Feed for TicketFeed {
             false => Ending::NotStarted(text::one_line(&said, 600)),
         };
         // A claimed one comes first at every poll, and would hold up the others for good.
-        if is_claimed && trouble.retry_at.is_none() {
+        // An error that names the ticket is about its own folder or branch.
+        let is_its_own = is_claimed || said.contains(&item.facts.label);
+        if is_its_own && trouble.retry_at.is_none() {
             trouble.kind = TroubleKind::Partial;
         }
         State::note_trouble(&app.dirs, &self.name(), trouble).map(|()| ending)

@@ -153,6 +153,7 @@ impl Pipeline<'_> {
             ContextFile::new("last-attempt.md", text)
         };
         RunRequest {
+            is_retry: last_failure.is_some(),
             context: last_failure.map(describe).into_iter().collect(),
             harness: self.config.harness.unwrap_or(usual.harness),
             model: self.config.model.clone(),
@@ -291,7 +292,7 @@ impl Pipeline<'_> {
             .context("cannot commit the agent's changes")
     }
 
-    /// What an earlier go at the ticket has pushed is no answer to this one.
+    /// What an earlier go at the ticket has handed over is no answer to this one.
     fn must_have_changed(
         &self,
         task: &Task,
@@ -300,8 +301,12 @@ impl Pipeline<'_> {
         left_out: &[Unfiltered],
     ) -> anyhow::Result<()> {
         let tip = task.tip()?;
+        let lacks_request =
+            drafts::pending(task)?.iter().any(|it| it.kind() == Some(drafts::Kind::OpenMr));
         let is_old = || {
-            began_at == Some(&tip) && Desk::new(self.app, task, false).is_pushed().unwrap_or(false)
+            began_at == Some(&tip)
+                && !lacks_request
+                && Desk::new(self.app, task, false).is_pushed().unwrap_or(false)
         };
         if request.leave_uncommitted || !(task.repo()?.is_ancestor(&tip, &task.base)? || is_old()) {
             return Ok(());

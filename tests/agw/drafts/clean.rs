@@ -69,22 +69,27 @@ fn of_the_ignored_files_only_what_a_build_makes_again_is_left_out() {
     scene.commit(
         &scene.folder(),
         "Ignore",
-        &[(".gitignore", "data/\nnode_modules\ntarget\n*.db\n")],
+        &[(".gitignore", "data/\nnode_modules\ntarget\nbuild\n*.db\n"), ("Cargo.toml", "")],
     );
-    let kept = ["data/notes.md", "data/dev.sqlite", "data/many/599", "local.db", "target/notes.md"];
+    let kept = "data/notes.md data/dev.sqlite data/many/599 local.db target/notes.md \
+        data/target/labels.csv data/Pods/a/plan.md data/survey.class build/scripts/release.sh";
     let script = "mkdir -p data/many data/node_modules/x node_modules/x target/debug
+        mkdir -p data/target data/Pods/a build/scripts
+        touch data/Pods/a/plan.md data/survey.class build/scripts/release.sh
         for n in $(seq 599); do echo $n >data/many/$n; done
-        head -c 5000000 /dev/zero | tee data/dev.sqlite local.db >target/app
+        head -c 5000000 /dev/zero | tee data/dev.sqlite local.db data/target/labels.csv build/scripts/app >target/app
         echo mine | tee data/notes.md target/notes.md target/debug/a data/node_modules/x/a node_modules/x/a";
     scene.sh(scene.folder(), script);
     scene.forge.world().topics[0].state = TopicState::Merged;
     let said = scene.agw(&["clean"]).ok();
     let line = said.stdout.lines().find_map(|line| line.strip_prefix("Restore: ")).unwrap();
     scene.sh(&scene.root, &line.replace("NEW_FOLDER", "back"));
-    for name in kept {
+    for name in kept.split_whitespace() {
         assert!(scene.root.join("back").join(name).exists(), "{name}");
     }
-    for name in ["node_modules", "data/node_modules", "target/debug", "target/app"] {
+    for name in
+        ["node_modules", "data/node_modules", "target/debug", "target/app", "build/scripts/app"]
+    {
         assert!(!scene.root.join("back").join(name).exists(), "{name}");
     }
 }

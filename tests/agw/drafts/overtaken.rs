@@ -47,6 +47,31 @@ fn a_verdict_in_the_browser_blocks_the_drafts_from_before_it() {
 }
 
 #[test]
+fn a_run_that_saves_an_overtaken_verdict_again_does_not_free_it() {
+    let scene = Scene::review();
+    let saves = |file: &str| {
+        let approval = format!("printf -- '---\\n%s\\n---\\n' '{APPROVE}' >_scratch/drafts/{file}");
+        scene.use_stand_in(&approval);
+        scene.agw(&[scene.task, "--prompt", "Look."]).ok();
+    };
+    saves("01-ok.md");
+    scene.forge.world().review(0, OWNER, Some(Verdict::ChangesRequested), "");
+    saves("01-ok.md");
+    scene.post(1).exits(1).says("you requested changes after this was drafted");
+    saves("02-ok.md");
+    scene.agw(&["drafts", scene.task]).says("You requested changes before. This takes that back.");
+}
+
+#[test]
+fn the_drafts_of_an_adhoc_task_are_checked_by_a_poll() {
+    let scene = Scene::review();
+    scene.use_stand_in("printf -- '---\\nkind: note\\n---\\nHi' >_scratch/drafts/01-a.md");
+    scene.agw(&["adhoc-shop-x", "--prompt", "Go."]).ok();
+    scene.agw(&["poll"]).ok();
+    assert_eq!(scene.queue_row("adhoc-shop-x")["blocked_drafts"], 1);
+}
+
+#[test]
 fn a_note_in_the_browser_blocks_only_what_it_could_have_answered() {
     for scene in Scene::on_both("alice") {
         scene.draft(1, &inline(11), "Near.");

@@ -50,6 +50,29 @@ fn only_the_commit_goes_out_with_no_tag_and_no_hook() {
 }
 
 #[test]
+fn the_diff_shows_a_file_that_the_clone_keeps_out_of_diffs() {
+    let scene = Scene::own();
+    write(scene.clone.join(".gitattributes"), "* -diff\n");
+    fix(&scene);
+    scene.agw(&["drafts", scene.task]).ok().says("+fixed");
+}
+
+#[test]
+fn the_diff_shows_a_deleted_file_that_a_merge_brings_back_under_its_new_name() {
+    let scene = Scene::own();
+    scene.copy.git(&["switch", "-q", "feature"]);
+    scene.copy.git(&["rm", "-q", FILE]);
+    scene.copy.push_files("feature", &[("other.txt", "x\n")]);
+    scene.copy.git(&["switch", "-q", "main"]);
+    scene.copy.git(&["mv", FILE, "basket.txt"]);
+    scene.copy.push_files("main", &[("more.txt", "x\n")]);
+    scene.set_up();
+    scene.sh(scene.folder(), "git fetch -q; git merge origin/main || git commit -qam Merge");
+    scene.draft(1, "kind: push", "");
+    scene.agw(&["drafts", scene.task]).ok().says("Diff of basket.txt");
+}
+
+#[test]
 fn a_later_commit_needs_a_yes_of_its_own() {
     let scene = Scene::own();
     fix(&scene);

@@ -20,8 +20,9 @@ fn scene() -> Scene {
         "MAIL_SECRET='{}'\r\nURL=mysql://app:{}@db\r\nDEV_TOKEN=in-the-example\r\n",
         SECRETS[2], SECRETS[3]
     );
-    write(scene.clone.join("config/local.env"), &settings);
     write(scene.clone.join("config/master.key"), SECRETS[4]);
+    let latin_1 = [b"# Schl\xfcssel\n", settings.as_bytes()].concat();
+    std::fs::write(scene.clone.join("config/local.env"), latin_1).unwrap();
     write(scene.clone.join(".worktreeinclude"), "config/\n");
     scene.sh(&scene.clone, "echo /config/ >>.git/info/exclude");
     scene
@@ -54,7 +55,7 @@ fn a_commit_that_holds_one_is_not_pushed_unless_the_target_has_it() {
     scene.agw(&[scene.task, "--prompt", "Go."]).ok();
     assert_eq!(scene.listed(1)["state"], "ready");
     let large = format!("{}{}\n", "filler\n".repeat(700_000), SECRETS[3]);
-    for leak in [SECRETS[4], &large] {
+    for leak in [SECRETS[4], &large, &format!("\0{}", SECRETS[3])] {
         scene.commit(&scene.folder(), "Add", &[("dump.txt", leak)]);
         scene.commit(&scene.folder(), "Remove", &[("dump.txt", "")]);
         scene.post(1).exits(1).says("one of your own secrets");

@@ -54,6 +54,23 @@ fn by_default_only_the_claim_leaves_before_a_yes() {
 }
 
 #[test]
+fn a_request_that_could_not_be_opened_is_opened_when_the_ticket_is_ready_again() {
+    let (board, gitea, project) = with_gitea("approval = 'auto'");
+    let allow_requests = |allowed: bool| {
+        let setting = json!({"has_pull_requests": allowed});
+        gitea.call("alice", "PATCH", &format!("/repos/{project}"), setting);
+    };
+    allow_requests(false);
+    board.agw(&["poll"]).exits(1);
+    allow_requests(true);
+    board.use_stand_in("true");
+    board.linear.change(1, |issue| issue.statuses.push("Todo"));
+    board.agw(&["poll"]).ok();
+    assert_eq!(board.statuses().last(), Some(&"Done"));
+    assert_eq!(gitea.get(&format!("/repos/{project}/pulls/1"))["head"]["ref"], BRANCH);
+}
+
+#[test]
 fn auto_sends_its_own_four_and_nothing_else_that_the_agent_drafted() {
     let (board, gitea, project) = with_gitea("approval = 'auto'\nhooks.post = ['touch ~/hooked']");
     let drafts = r"cd _scratch/drafts

@@ -74,6 +74,15 @@ fn a_fault_in_one_tickets_state_fails_that_ticket_alone() {
 }
 
 #[test]
+fn a_ticket_whose_folder_cannot_be_made_holds_no_other() {
+    let board = Board::new(&["One", "Two"]);
+    board.configure("approval = 'auto'");
+    write(board.task(TASK), "in the way");
+    board.agw(&["poll"]).says("is a link or a file");
+    assert_eq!([1, 2].map(|number| board.linear.issue(number).status()), ["Todo", "Done"]);
+}
+
+#[test]
 fn a_ticket_on_which_the_agent_cannot_start_holds_the_others_only_once() {
     let board = Board::new(&["One", "Two", "Three"]);
     board.configure("approval = 'auto'");

@@ -110,11 +110,11 @@ fn with_crlf(demo: &Demo) {
 
 #[test]
 fn a_file_stored_with_crlf_is_not_committed_untouched() {
-    for hooks in ["", SAMPLE_HOOKS] {
+    for (hooks, then) in [("", ""), ("", "git add -A; git commit -qm Work"), (SAMPLE_HOOKS, "")] {
         let board = Board::new(&["One"]);
         with_crlf(&board);
         board.configure("approval = 'auto'");
-        board.use_stand_in("touch build.bat; echo x >x.txt");
+        board.use_stand_in(&format!("touch build.bat; echo x >x.txt; {then}"));
         drop(if hooks.is_empty() { board.agw(&["poll"]).ok() } else { board.work_through(hooks) });
         assert_eq!(board.git(&board.origin, &["diff", "--name-only", "main", BRANCH]), "x.txt");
     }

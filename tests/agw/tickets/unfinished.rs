@@ -61,6 +61,63 @@ fn any_but_a_merge_is_undone_and_the_ticket_fails() {
     }
 }
 
+/// The scripts leave what git leaves when it cannot write the skill.
+#[test]
+fn one_that_broke_off_at_a_read_only_file_is_undone_too() {
+    let take = "git restore -q --source origin/main --";
+    for (script, what) in [
+        ("git show origin/main:new-on-main.txt >new-on-main.txt".into(), "met a read-only file"),
+        (format!("{take} . :!.claude"), "met a read-only file"),
+        (
+            "git merge origin/main || :; git restore --source HEAD . :!.claude".into(),
+            "the abort of",
+        ),
+    ] {
+        let board = diverged();
+        board.push_main(&[(".claude/skills/a/SKILL.md", "new\n")]);
+        let before = board.git(&board.origin, &["rev-parse", BRANCH]);
+        board.use_stand_in(&script);
+        board.agw(&["poll"]).exits(1);
+        assert_holds(&board.comment(), &["Failure", what]);
+        assert_eq!((tips(&board), status(&board)), ([before.clone(), before], "".into()));
+
+        again(&board, "git rm -q more.txt; echo other >README.md");
+        assert_eq!(board.statuses().last(), Some(&"Done"));
+    }
+}
+
+#[test]
+fn markers_are_found_whatever_the_attributes_and_in_a_file_that_had_some() {
+    for (attributes, above) in
+        [("* -diff", ""), ("* conflict-marker-size=32", ""), ("", "<<<<<<< example\n\n\n\n\n")]
+    {
+        let board = Board::new(&["Retitle"]);
+        let version = |text: &str| format!("{above}{text}\n");
+        board.push_main(&[(".gitattributes", attributes), ("README.md", &version("old"))]);
+        board.git(&board.clone, &["pull", "-q"]);
+        board.sh(&board.theirs, &format!("git switch -qc {BRANCH} main"));
+        let before = board.commit(&board.theirs, "Ours", &[("README.md", &version("ours"))]);
+        board.git(&board.theirs, &["push", "-q", "origin", BRANCH]);
+        board.push_main(&[("README.md", &version("theirs"))]);
+        board.configure("approval = 'auto'");
+        board.use_stand_in("git merge origin/main || git commit -qam Merge");
+        board.agw(&["poll"]).exits(1);
+        assert_holds(&board.comment(), &["conflict markers are left in README.md"]);
+        assert_eq!(tips(&board)[0], before);
+    }
+}
+
+#[test]
+fn a_retry_keeps_the_notices_of_the_attempt_before() {
+    let board = diverged();
+    board.configure("approval = 'auto'\nretries = 1");
+    board.use_stand_in(
+        "if [[ -e ~/tried ]]; then echo x >x; else touch ~/tried; git rebase origin/main || :; fi",
+    );
+    board.agw(&["poll"]).ok();
+    board.agw(&["status"]).ok().says("is kept as refs/agw/wi-demo-ENG-1/rescued/");
+}
+
 #[test]
 fn changes_that_a_rebase_had_put_aside_come_back() {
     let board = diverged();

@@ -94,7 +94,7 @@ pub fn work(
     drop(lock);
     if !is_stopped() {
         // The next poll tries again.
-        drop(recheck::if_changed(app, &task, &assignment.facts));
+        drop(recheck::if_changed(app, &task, Some(&assignment.facts)));
     }
     Ok(ending(outcome, assignment))
 }

@@ -10,27 +10,34 @@ use crate::worker::drafts::{Checks, Store};
 use crate::worker::publish::{Desk, Hold, Review};
 use crate::worker::queue::clock::is_within;
 use crate::worker::queue::{Facts, Need, State, digest};
-use crate::worker::task::{Task, TaskLock};
+use crate::worker::task::{Task, TaskKind, TaskLock, TaskName};
 
 /// What blocks a draft may end without a trace in any list, as a pending review does.
 const BLOCKED_FOR: Duration = Duration::from_mins(30);
 
 pub fn changed_items(app: &App, state: &State, feed: &str) {
+    let idle = |name: TaskName| {
+        let task = Task::find(app, &name).ok()??;
+        matches!(TaskLock::holder(app, &name), Ok(None)).then_some(task)
+    };
+    // A task's row shows what keeps its drafts from being read.
     for item in state.items_of(feed).values().filter(|item| item.facts.need != Need::Closed) {
-        let task = item.facts.task.parse().ok().and_then(|name| Task::find(app, &name).ok()?);
-        if let Some(task) = task.filter(|it| matches!(TaskLock::holder(app, &it.name), Ok(None))) {
-            // The task's row shows what keeps its drafts from being read.
-            drop(if_changed(app, &task, &item.facts));
+        if let Some(task) = item.facts.task.parse().ok().and_then(idle) {
+            drop(if_changed(app, &task, Some(&item.facts)));
         }
     }
+    let adhoc = Task::names(app).into_iter().filter(|name| name.kind() == TaskKind::Adhoc);
+    adhoc.filter_map(idle).for_each(|task| drop(if_changed(app, &task, None)));
 }
 
-pub fn if_changed(app: &App, task: &Task, facts: &Facts) -> anyhow::Result<()> {
+pub fn if_changed(app: &App, task: &Task, facts: Option<&Facts>) -> anyhow::Result<()> {
+    let item = facts.map(|facts| {
+        let head = facts.topic.as_ref().map(|topic| (&topic.head, &topic.target, topic.pipeline));
+        (facts.active_at, &facts.action, &facts.fingerprint, head)
+    });
     let stamp = |store: &Store| {
         let versions: Vec<usize> = store.pending().iter().map(|it| it.current.line).collect();
-        let head = facts.topic.as_ref().map(|topic| (&topic.head, &topic.target, topic.pipeline));
-        let state = (facts.active_at, &facts.action, &facts.fingerprint, head, &versions);
-        (!versions.is_empty()).then(|| digest(&format!("{state:?}")))
+        (!versions.is_empty()).then(|| digest(&format!("{item:?} {versions:?}")))
     };
     let Some(now) = stamp(&Store::open(task)?) else { return Ok(()) };
     let last = Checks::load(task)?;
