@@ -85,6 +85,11 @@ pub fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
     store::writing(to, copy())
 }
 
+/// git with another index. A split one would leave its shared part in the git folder.
+pub fn with_index(git: Process, file: &Path) -> Process {
+    git.env("GIT_INDEX_FILE", file).args(["-c", "core.splitIndex=false"])
+}
+
 pub struct TempIndex<'a> {
     repo: &'a Repo,
     folder: tempfile::TempDir,
@@ -100,8 +105,8 @@ impl<'a> TempIndex<'a> {
 
     /// git in the clone, with this index.
     pub fn git(&self) -> Process {
-        let settings = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"];
-        self.repo.git().env("GIT_INDEX_FILE", self.folder().join("index")).args(settings)
+        let git = with_index(self.repo.git(), &self.folder().join("index"));
+        git.args(["-c", "core.sparseCheckout=false"])
     }
 
     /// For other files that go with it.

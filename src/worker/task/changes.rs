@@ -196,8 +196,7 @@ impl Task {
         let folder = tempfile::tempdir()?;
         let copy = folder.path().join("index");
         index::copy_with_time(&self.git_dir.join("index"), &copy)?;
-        let git =
-            || Ok(self.git()?.env("GIT_INDEX_FILE", &copy).args(["-c", "core.splitIndex=false"]));
+        let git = || Ok(index::with_index(self.git()?, &copy));
         self.stage_all(&git, &unfiltered)?;
         let tree = git()?.arg("write-tree").text()?;
         let merged = self.is_merging().then_some(["-p", "MERGE_HEAD"]).into_iter().flatten();

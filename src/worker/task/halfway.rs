@@ -57,10 +57,7 @@ impl Task {
     /// The tree of `tip`, with `paths` as the folder has them. None if one is a folder by now.
     fn as_in_folder(&self, tip: &str, paths: &Paths) -> Option<String> {
         let folder = tempfile::tempdir().ok()?;
-        let git = || {
-            let git = self.git().ok()?.env("GIT_INDEX_FILE", folder.path().join("index"));
-            Some(git.args(["-c", "core.splitIndex=false"]))
-        };
+        let git = || Some(index::with_index(self.git().ok()?, &folder.path().join("index")));
         git()?.args(["read-tree", tip]).run().ok()?;
         index::stage(git()?, paths).ok()?;
         git()?.arg("write-tree").text().ok()
