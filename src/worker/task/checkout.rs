@@ -1,8 +1,8 @@
 //! Puts files in a task's folder, and never over anyone's work.
 
 use super::pin::Pins;
-use super::record::{Step, own_ref};
-use super::{SCRATCH, Task, TaskLock, TaskName, reserved_in, scratch};
+use super::record::Step;
+use super::{SCRATCH, Task, TaskLock, reserved_in, scratch};
 use crate::common::error::problem;
 use crate::common::process::Process;
 use crate::common::store;
@@ -44,13 +44,6 @@ pub fn without_reserved(
 pub fn tracks_reserved(branch: &str, reserved: &str) -> anyhow::Error {
     let cause = format!("{branch} tracks {reserved}, where agw keeps a task's notes");
     problem(cause, "remove or rename it on that branch")
-}
-
-/// With the task's lock held, a lock on one of its refs can only be a killed git's.
-pub fn drop_stale_ref_locks(repo: &Repo, name: &TaskName) {
-    for own in ["head", "base", "default", "returned"] {
-        let _ = std::fs::remove_file(repo.common.join(own_ref(name, own) + ".lock"));
-    }
 }
 
 /// Does the step that the record calls unfinished.

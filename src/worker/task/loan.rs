@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::unfinished::Handback;
-use super::{SHARED, Task, TaskLock, checkout};
+use super::{SHARED, Task, TaskLock};
 use crate::common::confined::Confined;
 use crate::common::error::Hint;
 use crate::common::store::{self, Corrupt};
@@ -142,7 +142,6 @@ fn take_commits(
     let private = PrivateDir { path: private_dir(task), repo };
     private.scrub()?;
     private.hand_over_lfs()?;
-    checkout::drop_stale_ref_locks(repo, &task.name);
     let mut rescue = |what: &str, commit: &str| -> anyhow::Result<()> {
         let name = task.own_ref(&format!("rescued/{}", short(commit)));
         notices.push(format!("Kept {what} as {name}"));

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use super::{Task, TaskName, loan};
+use super::{Task, TaskName, git_locks, loan};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::common::store::{self, Corrupt};
@@ -22,10 +22,21 @@ pub struct TaskLock {
     pub notices: Vec<String>,
     stop: PathBuf,
     // Dropped in this order.
+    _taken: Taken,
     _open: Option<Lock>,
     /// Also held by the holder's children, so it outlasts a holder that is killed.
     busy: Lock,
     _held: Lock,
+}
+
+/// A file that only a killed holder leaves behind.
+#[derive(Debug)]
+struct Taken(PathBuf);
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        drop(store::remove(&self.0));
+    }
 }
 
 impl TaskLock {
@@ -36,10 +47,16 @@ impl TaskLock {
         let stop = path(app, name, "stop");
         store::remove(&stop)?;
         let busy = Lock::acquire(&path(app, name, "busy"))?;
-        let mut lock =
-            Self { notices: Vec::new(), stop, _open: open.transpose()?, busy, _held: held };
+        let taken = path(app, name, "taken");
+        let was_killed = taken.exists();
+        store::writing(&taken, File::create(&taken))?;
+        let (_taken, _open) = (Taken(taken), open.transpose()?);
+        let mut lock = Self { notices: Vec::new(), stop, _taken, _open, busy, _held: held };
         match Task::find(app, name) {
-            Ok(Some(task)) => lock.notices = loan::settle_late(&task, &lock)?,
+            Ok(Some(task)) => {
+                git_locks::drop_stale(&task, was_killed)?;
+                lock.notices = loan::settle_late(&task, &lock)?;
+            }
             Err(error) if !error.is::<Corrupt>() => return Err(error),
             // Set-up rebuilds the record, and settles then.
             Ok(None) | Err(_) => {}

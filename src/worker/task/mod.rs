@@ -3,6 +3,7 @@
 mod branch;
 mod changes;
 mod checkout;
+mod git_locks;
 mod halfway;
 mod include;
 pub mod loan;

@@ -76,7 +76,7 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
     let clone_lock = repo.lock()?;
     let registered = worktree::registered(&repo, &folder);
     check_folder(&folder, registered.as_deref(), &app.task_state(&spec.name))?;
-    checkout::drop_stale_ref_locks(&repo, &spec.name);
+    super::git_locks::drop_from_own_refs(&repo.common, &spec.name)?;
     let choices = &Choices::new(&app.config.repos, &repo, spec)?;
     let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref(), choices };
     let pins = pinner.pin(&mut notices)?;

@@ -35,6 +35,27 @@ fn after_a_kill_as_a_push_lands_the_later_commits_are_pushed_too() {
 }
 
 #[test]
+fn the_locks_of_a_git_that_was_killed_with_the_worker_hold_no_ticket() {
+    let board = Board::new(&["One"]);
+    board.configure("approval = 'auto'");
+    board.use_stand_in(LINGERS);
+    board.wait_for_agent(&board.start(&["poll"]));
+    let locks =
+        format!("refs/heads/{BRANCH}.lock worktrees/{TASK}/HEAD.lock worktrees/{TASK}/index.lock");
+    board
+        .sh(board.clone.join(".git"), &format!("touch {locks} refs/agw/{TASK}/returned.lock ~/go"));
+    board.agw(&["poll"]).ok();
+    assert_eq!(board.statuses().last(), Some(&"Done"));
+    assert!(is_pushed(&board, 1));
+
+    // With no kill before it, this one is the owner's.
+    let owners = board.clone.join(format!(".git/worktrees/{TASK}/index.lock"));
+    write(&owners, "");
+    board.agw(&["setup", TASK]).ok();
+    assert!(owners.exists());
+}
+
+#[test]
 fn nothing_new_is_enough_after_a_kill_and_not_for_another_go() {
     let board = Board::new(&["One"]);
     board.configure("approval = 'auto'");
