@@ -19,6 +19,7 @@ fn main() -> Built<()> {
     println!("cargo::rerun-if-changed=policies");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     link_for_a_quick_start(&out)?;
+    fs::write(out.join("prompts.rs"), prompts()?)?;
     let mut code = commands()?;
     for role in ["review", "fix", "interactive"] {
         let mut file = read(&Path::new("policies/roles").join(role).with_extension("toml"))?;
@@ -59,6 +60,17 @@ fn link_for_a_quick_start(out: &Path) -> Built<()> {
         println!("cargo::rustc-link-arg-bin=agw-guard={argument}");
     }
     Ok(())
+}
+
+/// The worker's built-in templates, as an array of `(name, text)`.
+fn prompts() -> Built<String> {
+    println!("cargo::rerun-if-changed=prompts");
+    let mut prompts = BTreeMap::new();
+    for file in fs::read_dir("prompts")? {
+        let file = file?;
+        prompts.insert(file.file_name(), fs::read_to_string(file.path())?);
+    }
+    Ok(format!("{:?}", Vec::from_iter(prompts)))
 }
 
 fn read(file: &Path) -> Built<Value> {

@@ -3,10 +3,10 @@
 
 #![allow(dead_code, unused_imports, reason = "it needs only a part of the tests' fixtures")]
 
+#[path = "../tests/agw/queue/fixture.rs"]
+mod fixture;
 #[path = "../tests/agw/forges/mod.rs"]
 mod forges;
-#[path = "../tests/agw/queue/office.rs"]
-mod office;
 #[path = "../tests/agw/support/mod.rs"]
 mod support;
 #[path = "../tests/agw/drafts/terminal.rs"]
@@ -14,8 +14,8 @@ mod terminal;
 
 use std::time::Duration;
 
+use fixture::{DRAFTS_A_NOTE, QueueFixture};
 use jiff::{SignedDuration, Timestamp};
-use office::{DRAFTS_A_NOTE, Office};
 use support::{Demo, Ran, Sandbox, read, write};
 use terminal::Terminal;
 
@@ -65,11 +65,11 @@ fn push_preview(input: &str, script: &str) {
 }
 
 fn a_year_of_runs() {
-    let office = Office::gitlab();
-    office.use_stand_in(DRAFTS_A_NOTE);
-    office.request("alice", "one");
-    office.poll();
-    let sample = office.sh(office.state.join("runs"), "cat *");
+    let fixture = QueueFixture::gitlab();
+    fixture.use_stand_in(DRAFTS_A_NOTE);
+    fixture.request("alice", "one");
+    fixture.poll();
+    let sample = fixture.sh(fixture.state.join("runs"), "cat *");
     let started =
         serde_json::from_str::<serde_json::Value>(sample.lines().next().unwrap()).unwrap();
     let mut months = std::collections::BTreeMap::<String, String>::new();
@@ -84,30 +84,30 @@ fn a_year_of_runs() {
     }
     let megabytes = months.values().map(String::len).sum::<usize>() >> 20;
     for (name, runs) in months {
-        let file = office.state.join("runs").join(name);
+        let file = fixture.state.join("runs").join(name);
         write(&file, &(runs + &std::fs::read_to_string(&file).unwrap_or_default()));
     }
-    office.edit_state(|state| state.ledger = None);
+    fixture.edit_state(|state| state.ledger = None);
     let input = format!("A ledger of {RUNS} runs, {megabytes} MB");
-    measure(&office, &format!("{input}, for the first time"), &["poll"]);
-    measure(&office, &input, &["poll"]);
+    measure(&fixture, &format!("{input}, for the first time"), &["poll"]);
+    measure(&fixture, &input, &["poll"]);
 
     let copy = format!(
         "for n in $(seq 2 {TASKS}); do cp -r mr-demo-1 mr-demo-$n
         sed -i s/mr-demo-1/mr-demo-$n/g mr-demo-$n/task.json
         mkdir ~/workspace/_worktrees/mr-demo-$n; cp -r ~/workspace/_worktrees/mr-demo-1/_scratch $_; done"
     );
-    Ran::of(office.command("bash").current_dir(office.state.join("tasks")).args(["-ec", &copy]))
+    Ran::of(fixture.command("bash").current_dir(fixture.state.join("tasks")).args(["-ec", &copy]))
         .ok();
     let input = format!("{TASKS} tasks with a draft each");
-    measure(&office, &input, &["status"]);
-    let terminal = Terminal::start(&office, (120, 40), &["inbox"]);
+    measure(&fixture, &input, &["status"]);
+    let terminal = Terminal::start(&fixture, (120, 40), &["inbox"]);
     terminal.shows("Looks fine.");
     std::thread::sleep(Duration::from_secs(5));
     let shell = terminal.tmux(&["display-message", "-p", "#{pane_pid}"]);
     let ticks = || {
         let script = format!("awk '{{ print $14 + $15 }}' /proc/$(pgrep -P {})/stat", shell.trim());
-        office.sh("/", &script).parse::<f64>().unwrap()
+        fixture.sh("/", &script).parse::<f64>().unwrap()
     };
     let before = ticks();
     std::thread::sleep(IDLE);

@@ -47,7 +47,14 @@ impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
 }
 
 pub fn hint_of(error: &anyhow::Error) -> Option<&str> {
-    error.chain().find_map(|link| link.downcast_ref::<Hinted>()).map(|found| found.hint.as_str())
+    find::<Hinted>(error).map(|found| found.hint.as_str())
+}
+
+/// The first error of this type among the causes, also behind a hint.
+pub fn find<E: std::error::Error + 'static>(error: &anyhow::Error) -> Option<&E> {
+    error.chain().find_map(|link| {
+        link.downcast_ref().or_else(|| find(&link.downcast_ref::<Hinted>()?.cause))
+    })
 }
 
 /// The cause, then the hint on a line of its own, with secrets masked and fit for a terminal.

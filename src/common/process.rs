@@ -70,6 +70,23 @@ pub enum Ended {
     Stopped,
 }
 
+/// A child that had to succeed, and did not.
+#[derive(Debug, thiserror::Error)]
+#[error("{name} failed{}", if stderr.is_empty() { format!(" ({status})") } else { format!(": {stderr}") })]
+pub struct Failed {
+    /// Such as `git fetch`.
+    pub name: String,
+    pub status: ExitStatus,
+    pub stderr: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{name} did not finish within {} s", limit.as_secs())]
+pub struct TimedOut {
+    pub name: String,
+    pub limit: Duration,
+}
+
 enum Message {
     Chunk(Pipe, Vec<u8>),
     Exit(io::Result<ExitStatus>),
@@ -189,11 +206,8 @@ impl Process {
     pub fn chunks(self, on_chunk: impl FnMut(&[u8])) -> anyhow::Result<()> {
         let name = self.name();
         let (status, stderr) = self.run_to_end(on_chunk)?;
-        match String::from_utf8_lossy(&stderr).trim() {
-            _ if status.success() => Ok(()),
-            "" => bail!("{name} failed ({status})"),
-            said => bail!("{name} failed: {said}"),
-        }
+        let stderr = String::from_utf8_lossy(&stderr).trim().to_owned();
+        if status.success() { Ok(()) } else { Err(Failed { name, status, stderr }.into()) }
     }
 
     /// As [`Self::chunks`], line by line.
@@ -215,11 +229,14 @@ impl Process {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
     }
 
-    /// For a question that the child answers with its exit status: its output, or None for no.
+    /// For a question that the child answers with its exit status: its output, or None for status 1.
+    /// Any other status is an error.
     pub fn answer(self) -> anyhow::Result<Option<String>> {
-        let output = self.output()?;
-        let text = String::from_utf8_lossy(&output.stdout);
-        Ok(output.status.success().then(|| text.trim_end_matches('\n').to_owned()))
+        let is_no = |failed: &Failed| failed.status.code() == Some(1);
+        match self.text() {
+            Err(error) if error.downcast_ref().is_some_and(is_no) => Ok(None),
+            text => text.map(Some),
+        }
     }
 
     /// Runs a child that must succeed.
@@ -318,7 +335,7 @@ impl Process {
         match self.supervise(false, collect, || false)? {
             Ended::Exited(status) => Ok((status, stderr)),
             Ended::Stopped => bail!("{name} was stopped"),
-            Ended::TimedOut => bail!("{name} did not finish within {} s", limit.as_secs()),
+            Ended::TimedOut => Err(TimedOut { name, limit }.into()),
         }
     }
 

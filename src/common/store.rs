@@ -1,7 +1,6 @@
 //! Stored state: whole-file writes that a crash or a full disk cannot tear, and JSON that
 //! carries its format's version. None of this locks; hold a `Lock` around a read and a write.
 
-use std::fmt;
 use std::fs::{DirBuilder, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -15,14 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::error::{Hint, problem};
 
 /// A stored file that is not what agw wrote. Find it with `error.downcast_ref::<Corrupt>()`.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{} is damaged", .0.display())]
 pub struct Corrupt(pub PathBuf);
-
-impl fmt::Display for Corrupt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is damaged", self.0.display())
-    }
-}
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {
@@ -99,6 +93,17 @@ pub fn write_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow:
 /// None if there is no file. A version above `newest` is refused, and bad JSON is [`Corrupt`].
 pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow::Result<Option<T>> {
     read(path)?.map(|bytes| parse(&bytes, path, newest)).transpose()
+}
+
+/// For a file whose loss costs little: a missing or damaged one gives the default.
+pub fn read_json_or_default<T: DeserializeOwned + Default>(
+    path: &Path,
+    newest: u32,
+) -> anyhow::Result<T> {
+    match read_json(path, newest) {
+        Err(error) if error.is::<Corrupt>() => Ok(T::default()),
+        read => Ok(read?.unwrap_or_default()),
+    }
 }
 
 /// Adds one record to a log of JSON lines, and returns once it is on disk.

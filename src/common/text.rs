@@ -68,6 +68,15 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, name)| name)
 }
 
+/// `a, b and c`, where `last` is "and".
+pub fn list(words: impl IntoIterator<Item = String>, last: &str) -> String {
+    match Vec::from_iter(words).split_last() {
+        Some((end, [])) => end.clone(),
+        Some((end, others)) => format!("{} {last} {end}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -30,6 +30,13 @@ pub fn duration<'de, D: serde::Deserializer<'de>>(
     .map_err(serde::de::Error::custom)
 }
 
+/// The same, for an optional one.
+pub fn some_duration<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<std::time::Duration>, D::Error> {
+    duration(deserializer).map(Some)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,34 +1,26 @@
 //! The worker: finds what needs doing, runs an agent on it, and holds the result for a yes.
+//!
+//! docs/ARCHITECTURE.md says which of these modules may use which.
 
-pub mod clean;
+#[macro_use]
+mod registry;
+
+pub mod app;
 pub mod cli;
-pub mod config;
+pub mod compat;
 pub mod drafts;
+pub mod feeds;
 pub mod forge;
 pub mod git;
 pub mod harness;
+pub mod hooks;
+pub mod http;
 pub mod inbox;
 pub mod publish;
 pub mod queue;
 pub mod run;
-pub mod source;
+pub mod sandbox;
+pub mod service;
 pub mod task;
-pub mod ticket;
-
-use crate::common::dirs::Dirs;
-use config::Config;
-
-/// The owner's folders and settings, which every command starts from.
-#[derive(Clone, Debug)]
-pub struct App {
-    pub dirs: Dirs,
-    pub config: Config,
-}
-
-impl App {
-    pub fn load() -> anyhow::Result<Self> {
-        let dirs = Dirs::from_env()?;
-        let config = Config::load(&dirs)?;
-        Ok(Self { dirs, config })
-    }
-}
+pub mod tracker;
+pub mod workflow;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::worker::run::Ending;
+use crate::worker::harness::Ending;
 
 pub const HELP: &str = "\
 Exit codes:
@@ -18,11 +18,12 @@ Exit codes:
 pub fn of_ending(ending: &Ending) -> ExitCode {
     ExitCode::from(match ending {
         Ending::Done => 0,
-        Ending::Unsafe { .. } => 1,
+
         Ending::Failed { .. } | Ending::Crashed => 3,
         Ending::TimedOut | Ending::OverBudget => 4,
         Ending::LoggedOut { .. } | Ending::UsageLimit { .. } => 5,
         Ending::Stopped => 130,
+        _ => 1,
     })
 }
 

@@ -1,17 +1,18 @@
 //! The `agw-run` command line.
 
+mod agent_worker;
 pub mod drafts;
 pub mod exit;
 pub mod queue;
 pub mod task;
-pub mod tickets;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use super::App;
+use super::app::App;
+use super::run::active;
 use crate::common::dirs::Dirs;
 use crate::common::error::{self, tell};
 
@@ -67,7 +68,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         (Some(Command::Queue(command)), _) => command.run(),
         (Some(Command::Drafts(command)), _) => command.run(),
         (Some(Command::Task(command)), _) => command.run(),
-        (None, Some(config)) => tickets::run(&config),
+        (None, Some(config)) => agent_worker::run(&config),
         (None, None) => cli.run.run(),
     }
 }
@@ -75,6 +76,6 @@ fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
 /// It needs no settings, so a broken config file does not keep work from being handed back.
 fn finish_killed_runs() {
     if let Ok(dirs) = Dirs::from_env() {
-        tell(&super::run::recover_all(&App { dirs, config: Default::default() }));
+        tell(&active::recover_all(&App { dirs, config: Default::default() }.run()));
     }
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Draft, Store};
-use crate::common::store::{self, Corrupt};
+use crate::common::store;
 use crate::worker::task::Task;
 
 const VERSION: u32 = 1;
@@ -46,15 +46,12 @@ pub struct Tally {
 
 impl Checks {
     pub fn load(task: &Task) -> Result<Self> {
-        match store::read_json(&path(task), VERSION) {
-            Err(error) if error.is::<Corrupt>() => Ok(Self::default()),
-            read => Ok(read?.unwrap_or_default()),
-        }
+        store::read_json_or_default(&path(task), VERSION)
     }
 }
 
 impl Store<'_> {
-    pub fn update_checks(&self, change: impl FnOnce(&mut Checks)) -> Result<()> {
+    pub fn update_checks(&mut self, change: impl FnOnce(&mut Checks)) -> Result<()> {
         let before = Checks::load(self.task)?;
         let mut checks = before.clone();
         change(&mut checks);

@@ -93,7 +93,7 @@ impl Draft {
     }
 
     pub fn kind(&self) -> Option<Kind> {
-        self.content.as_ref().ok().map(|content| content.kind)
+        self.content.as_ref().ok().map(|content| content.kind())
     }
 
     /// The owner wrote this version or may have, and has not handed it back to the agent.

@@ -1,46 +1,29 @@
 //! A draft file: YAML front matter that says where it goes, then the Markdown that is posted.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
+use strum::VariantArray;
 
 use crate::common::text;
-use crate::worker::forge::Side;
+use crate::worker::git::diff::{Place, Side};
 
 const VERSION: u32 = 1;
 
-/// In the order in which a task's drafts are best sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    PostHooks,
-    Push,
-    OpenMr,
-    Inline,
-    Reply,
-    Resolve,
-    Note,
-    Verdict,
-    Retry,
-    TicketComment,
-    TicketStatus,
-}
-
-/// Each kind's name, and the keys that say where it goes.
-const KINDS: [(Kind, &str, &[&str]); 11] = [
-    (Kind::Note, "note", &[]),
-    (Kind::Inline, "inline", &["path", "line", "start_line", "side"]),
-    (Kind::Reply, "reply", &["thread"]),
-    (Kind::Resolve, "resolve", &["thread"]),
-    (Kind::Verdict, "verdict", &["verdict"]),
-    (Kind::Push, "push", &[]),
-    (Kind::OpenMr, "open-mr", &[]),
-    (Kind::Retry, "retry", &["job"]),
-    (Kind::PostHooks, "post-hooks", &[]),
-    (Kind::TicketComment, "ticket-comment", &[]),
-    (Kind::TicketStatus, "ticket-status", &["status"]),
-];
 const KEYS_OF_ANY_KIND: [&str; 4] = ["version", "kind", "title", "severity"];
 
 impl Kind {
+    /// The keys that say where it goes.
+    fn keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Inline => &["path", "line", "start_line", "side"],
+            Self::Reply | Self::Resolve => &["thread"],
+            Self::Verdict => &["verdict"],
+            Self::Retry => &["job"],
+            Self::TicketStatus => &["status"],
+            Self::PostHooks | Self::Push | Self::OpenMr | Self::Note | Self::TicketComment => &[],
+        }
+    }
+
     /// The body of any other kind is an explanation for the owner.
     pub fn posts_its_body(self) -> bool {
         use Kind::*;
@@ -56,50 +39,28 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(KINDS.iter().find(|(kind, ..)| kind == self).map_or("", |(_, name, _)| name))
-    }
-}
-
-/// Lines of one file, on one side of a diff.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub path: String,
-    pub side: Side,
-    pub first: u32,
-    pub last: u32,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}", self.path, self.first)?;
-        if self.last != self.first {
-            write!(f, "-{}", self.last)?;
-        }
-        f.write_str(if self.side == Side::Old { " (old side)" } else { "" })
-    }
-}
-
-/// What a draft asks for. It names no request: a draft can only go to its own task's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a draft asks for, in the order in which a task's drafts are best sent. It names no request:
+/// a draft can only go to its own task's.
+#[derive(Clone, Debug, PartialEq, Eq, strum::EnumDiscriminants)]
+#[strum_discriminants(name(Kind), derive(PartialOrd, Ord, strum::Display))]
+#[strum_discriminants(derive(strum::EnumString, strum::VariantArray, strum::VariantNames))]
+#[strum_discriminants(strum(serialize_all = "kebab-case"))]
 pub enum Action {
-    Note,
+    PostHooks,
+    Push,
+    OpenMr { title: String },
     Inline(Place),
     Reply { thread: String },
     Resolve { thread: String },
+    Note,
     Verdict { approves: bool },
-    Push,
-    OpenMr { title: String },
     Retry { job: String },
-    PostHooks,
     TicketComment,
     TicketStatus { status: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Content {
-    pub kind: Kind,
     pub action: Action,
     pub title: Option<String>,
     pub severity: Option<String>,
@@ -139,7 +100,11 @@ impl Content {
             return Err("it has no text; write some below the second `---`".into());
         }
         let (title, severity) = (fields.optional("title"), fields.optional("severity"));
-        Ok(Self { kind, action, title, severity, body })
+        Ok(Self { action, title, severity, body })
+    }
+
+    pub fn kind(&self) -> Kind {
+        Kind::from(&self.action)
     }
 
     pub fn thread(&self) -> Option<&str> {
@@ -244,21 +209,20 @@ impl Fields {
     /// No key is passed over: `path` on a plain note would else lose its line in silence.
     fn kind(&self) -> Result<Kind, String> {
         let typed = self.required("kind")?;
-        let names = KINDS.map(|(_, name, _)| name);
-        let Some((kind, _, keys)) = KINDS.iter().find(|(_, known, _)| *known == name(&typed))
-        else {
-            return Err(match text::nearest(&typed, names) {
+        let names = <Kind as strum::VariantNames>::VARIANTS;
+        let Ok(kind) = name(&typed).parse::<Kind>() else {
+            return Err(match text::nearest(&typed, names.iter().copied()) {
                 Some(near) => format!("the kind `{typed}` is unknown; did you mean `{near}`?"),
                 None => format!("the kind `{typed}` is none of {}", names.join(", ")),
             });
         };
-        let known = || keys.iter().chain(&KEYS_OF_ANY_KIND).copied();
+        let known = || kind.keys().iter().chain(&KEYS_OF_ANY_KIND).copied();
         let Some(key) = self.0.keys().find(|key| !known().any(|known| known == *key)) else {
-            return Ok(*kind);
+            return Ok(kind);
         };
-        let other = KINDS.iter().find(|(.., keys)| keys.contains(&key.as_str()));
+        let other = Kind::VARIANTS.iter().find(|other| other.keys().contains(&key.as_str()));
         let remedy = match (other, text::nearest(key, known())) {
-            (Some((other, ..)), _) => format!("remove it, or make this `kind: {other}`"),
+            (Some(other), _) => format!("remove it, or make this `kind: {other}`"),
             (None, Some(near)) => format!("did you mean `{near}`?"),
             (None, None) => "remove it. A draft always goes to its own task's request".into(),
         };

@@ -3,7 +3,6 @@
 //! It holds every version's text, so it is also the copy from which lost files come back.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -18,18 +17,14 @@ const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Author {
     Agent,
     Owner,
     Agw,
     /// The owner or an agent. It is kept like the owner's text, and never shown as theirs.
     Unknown,
-}
-
-impl fmt::Display for Author {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
 }
 
 /// What a draft's author had before them.
@@ -177,6 +172,8 @@ pub struct Entry {
 
 pub struct Journal {
     path: PathBuf,
+    /// New events are only applied in memory.
+    pub is_read_only: bool,
     pub entries: Vec<Entry>,
     /// By id, which is the order in which they first appeared.
     pub drafts: BTreeMap<u32, Draft>,
@@ -189,6 +186,7 @@ impl Journal {
         let entries = store::read_json_lines(&path, VERSION)?;
         let mut journal = Self {
             path,
+            is_read_only: false,
             entries: Vec::new(),
             drafts: BTreeMap::new(),
             seen_by_agent: BTreeMap::new(),
@@ -208,7 +206,9 @@ impl Journal {
 
     pub fn record_at(&mut self, at: Timestamp, event: Event) -> anyhow::Result<()> {
         let entry = Entry { at, event };
-        store::append_json(&self.path, VERSION, &entry)?;
+        if !self.is_read_only {
+            store::append_json(&self.path, VERSION, &entry)?;
+        }
         self.apply(entry);
         Ok(())
     }

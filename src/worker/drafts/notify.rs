@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::Draft;
 use crate::common::process::Process;
-use crate::worker::App;
 use crate::worker::task::Task;
 
 /// The texts are arguments, never part of the script.
@@ -12,8 +11,8 @@ const APPLE_SCRIPT: [&str; 3] =
     ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"];
 
 /// A machine without a desktop shows nothing, and that is no fault.
-pub fn ready(app: &App, task: &Task, drafts: &[Draft]) {
-    let Some(first) = drafts.first().filter(|_| app.config.notify != Some(false)) else { return };
+pub fn ready(task: &Task, drafts: &[Draft]) {
+    let Some(first) = drafts.first() else { return };
     let title = match drafts.len() {
         1 => format!("agw: a draft for {}", task.name),
         count => format!("agw: {count} drafts for {}", task.name),

@@ -55,7 +55,7 @@ pub fn in_journal(task: &str, path: PathBuf) -> anyhow::Result<Vec<Sent>> {
             destination: sending.map(|it| it.1.clone()),
             account: sending.map(|it| it.2.clone()),
             consent: sending.map(|it| it.3),
-            body: (content.kind.posts_its_body() && verdict.is_none()).then_some(content.body),
+            body: (content.kind().posts_its_body() && verdict.is_none()).then_some(content.body),
         })
     });
     Ok(sent.collect())

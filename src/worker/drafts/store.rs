@@ -1,4 +1,4 @@
-//! One task's drafts, locked.
+//! One task's drafts: locked for a change, or only read.
 
 use std::path::PathBuf;
 
@@ -16,23 +16,44 @@ use crate::worker::task::{Task, slug};
 pub struct Store<'a> {
     pub(super) task: &'a Task,
     pub(super) journal: Journal,
-    _lock: Lock,
+    _lock: Option<Lock>,
+}
+
+/// The drafts as [`Store::sync`] would find them. Reading them locks nothing and changes nothing.
+pub struct Drafts<'a>(Store<'a>);
+
+impl<'a> Drafts<'a> {
+    pub fn read(task: &'a Task) -> Result<Self> {
+        let mut journal = Journal::read(Store::journal_path(task))?;
+        journal.is_read_only = true;
+        Store { task, journal, _lock: None }.with_changed_files().map(Self)
+    }
+}
+
+impl<'a> std::ops::Deref for Drafts<'a> {
+    type Target = Store<'a>;
+
+    fn deref(&self) -> &Store<'a> {
+        &self.0
+    }
 }
 
 impl<'a> Store<'a> {
-    /// Takes in the owner's edits and puts back lost files.
-    pub fn open(task: &'a Task) -> Result<Self> {
-        let mut store = Self::lock(task)?;
-        let is_watched = Lock::is_held(&Self::watch_lock(task))?;
-        store.sync(match is_watched {
+    /// Records the owner's edits in the journal, and puts back lost files.
+    pub fn sync(task: &'a Task) -> Result<Self> {
+        Self::lock(task)?.with_changed_files()
+    }
+
+    fn with_changed_files(mut self) -> Result<Self> {
+        let changes = match Lock::is_held(&Self::watch_lock(self.task))? {
             true => Changes::LeftToTheWatch,
-            false => Changes::By(unwatched::author(task)),
-        })?;
-        Ok(store)
+            false => Changes::By(unwatched::author(self.task)),
+        };
+        self.reconcile(changes).map(|()| self)
     }
 
     pub(super) fn lock(task: &'a Task) -> Result<Self> {
-        let _lock = Lock::acquire(&task.state.join("journal.lock"))?;
+        let _lock = Some(Lock::acquire(&task.state.join("journal.lock"))?);
         Ok(Self { task, journal: Journal::read(Self::journal_path(task))?, _lock })
     }
 
@@ -118,7 +139,7 @@ impl<'a> Store<'a> {
         if self.get(id)?.end.is_none() {
             self.record(Event::Closed { draft: id, end })?;
         }
-        self.sync(Changes::LeftToTheWatch)
+        self.reconcile(Changes::LeftToTheWatch)
     }
 
     /// Replaces a draft's text. Saving it unchanged still shows that the author has seen it.
@@ -151,13 +172,13 @@ impl<'a> Store<'a> {
         }
         let modified = std::time::SystemTime::now();
         self.take_in(name, by, files::File { text: text.into(), fault: None, modified })?;
-        self.sync(Changes::LeftToTheWatch)
+        self.reconcile(Changes::LeftToTheWatch)
     }
 
     /// Hands a draft back to the agent, which may then replace even the owner's edit.
     pub fn ask_for_rewrite(&mut self, id: u32, instruction: &str) -> Result<()> {
         self.record(Event::RewriteAsked { draft: id, instruction: instruction.to_owned() })?;
-        self.sync(Changes::LeftToTheWatch)
+        self.reconcile(Changes::LeftToTheWatch)
     }
 
     /// Notes the latest note of each thread, as someone now knows them.

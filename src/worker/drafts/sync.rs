@@ -32,12 +32,13 @@ pub enum Writer {
 }
 
 impl Store<'_> {
-    pub(super) fn sync(&mut self, changes: Changes) -> Result<()> {
+    pub(super) fn reconcile(&mut self, changes: Changes) -> Result<()> {
         if !self.task.folder.is_dir() {
             return Ok(());
         }
-        self.shelve_closed()?;
+        let shelved = self.shelve_closed()?;
         let mut found = files::read_all(self.task);
+        found.retain(|name, _| !shelved.contains(name));
         if found.is_empty() && self.journal.drafts.is_empty() {
             return Ok(());
         }
@@ -46,11 +47,7 @@ impl Store<'_> {
             self.task.folder.join(path).symlink_metadata().ok().is_none_or(|it| it.is_symlink())
         };
         if [SCRATCH, DRAFTS, record::READABLE].iter().any(is_lost) {
-            for draft in self.journal.open_drafts().filter(|it| !found.contains_key(&it.file)) {
-                restore(self.task, draft)?;
-            }
-            self.task.files().make_folder(DRAFTS)?;
-            found = files::read_all(self.task);
+            self.restore_lost(&mut found)?;
         }
         if !matches!(changes, Changes::LeftToTheWatch) {
             for draft in self.journal.open_drafts().cloned().collect::<Vec<_>>() {
@@ -59,7 +56,25 @@ impl Store<'_> {
             self.shelve_closed()?;
             self.add(found, changes)?;
         }
-        record::mirror(self.task, &self.journal)
+        if self.journal.is_read_only { Ok(()) } else { record::mirror(self.task, &self.journal) }
+    }
+
+    fn restore_lost(&self, found: &mut BTreeMap<String, File>) -> Result<()> {
+        for draft in self.journal.open_drafts() {
+            if !found.contains_key(&draft.file) && draft.current.fault.is_none() {
+                self.restore(draft)?;
+                let (text, modified) = (draft.current.text.clone(), SystemTime::now());
+                found.insert(draft.file.clone(), File { text, fault: None, modified });
+            }
+        }
+        if self.journal.is_read_only { Ok(()) } else { self.task.files().make_folder(DRAFTS) }
+    }
+
+    fn restore(&self, draft: &Draft) -> Result<()> {
+        if self.journal.is_read_only || draft.current.fault.is_some() {
+            return Ok(());
+        }
+        self.task.files().write(files::path(&draft.file), draft.current.text.as_bytes())
     }
 
     fn compare(&mut self, draft: &Draft, file: Option<File>, changes: Changes) -> Result<()> {
@@ -72,7 +87,7 @@ impl Store<'_> {
             let is_kept = (is_in_run && draft.is_protected()) || !draft.attempts.is_empty();
             return match (may_restore, is_kept) {
                 (false, _) => Ok(()),
-                (true, true) => restore(self.task, draft),
+                (true, true) => self.restore(draft),
                 (true, false) => {
                     self.record(Event::Closed { draft: draft.id, end: End::Withdrawn })
                 }
@@ -101,7 +116,7 @@ impl Store<'_> {
             if !is_set_aside {
                 self.record(Event::SetAside { draft: draft.id, text: file.text })?;
             }
-            if may_restore { restore(self.task, draft) } else { Ok(()) }
+            if may_restore { self.restore(draft) } else { Ok(()) }
         } else {
             self.take_in(&draft.file, by, file)?;
             self.keep_later_wish(draft, changes)
@@ -145,6 +160,8 @@ impl Store<'_> {
             self.all().rfind(|it| it.end == Some(End::Withdrawn) && it.current.text == text);
         let (by, basis) = match moved.filter(|_| known.is_none() && by != Author::Agent) {
             Some(moved) => (moved.current.by, moved.current.basis.clone()),
+            // Working out a basis runs git, and sets a ref.
+            None if self.journal.is_read_only => (by, Basis::default()),
             None => (by, self.basis(known, by, Content::parse(&text).ok())?),
         };
         let (draft, number) = match known {
@@ -197,13 +214,16 @@ impl Store<'_> {
         Ok(Basis { head, merge_base, other_bases, target, base, last_note, owners_words })
     }
 
-    fn shelve_closed(&mut self) -> Result<()> {
+    /// Moves the files of closed drafts out of `drafts/`. A read-only journal returns their names.
+    fn shelve_closed(&mut self) -> Result<Vec<String>> {
+        let mut shelved = Vec::new();
         let closed = self.all().filter(|draft| draft.end.is_some() && !draft.is_shelved);
         for draft in closed.cloned().collect::<Vec<_>>() {
             let path = files::path(&draft.file);
             match files::read(self.task, &draft.file) {
                 // An editor that saves by renaming has put it back, and it is a new draft.
                 _ if draft.end == Some(End::Withdrawn) => {}
+                _ if self.journal.is_read_only => shelved.push(draft.file),
                 // The journal lacks these bytes: they came too late, or are no text.
                 Some(file) if file.fault.is_some() || file.text != draft.current.text => {
                     self.task.files().make_folder(HISTORY)?;
@@ -215,14 +235,7 @@ impl Store<'_> {
             }
             self.record(Event::Shelved { draft: draft.id })?;
         }
-        Ok(())
-    }
-}
-
-fn restore(task: &Task, draft: &Draft) -> Result<()> {
-    match draft.current.fault {
-        None => task.files().write(files::path(&draft.file), draft.current.text.as_bytes()),
-        Some(_) => Ok(()),
+        Ok(shelved)
     }
 }
 

@@ -1,29 +1,11 @@
-//! Telling a new reply from what a draft's author had read, and agw's notes from other people's.
+//! Telling a new reply from what a draft's author had read.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::{Anchor, Note, Thread, ThreadKind, Topic, Verdict};
-
-const MARKER_START: &str = "<!-- agw:";
-
-/// What ends each text that agw posts. Forges keep it and do not show it.
-pub fn marker(id: &str) -> String {
-    format!("{MARKER_START}{id} -->")
-}
-
-pub fn is_marked(body: &str) -> bool {
-    without_marker(body).len() < body.trim_end().len()
-}
-
-pub fn without_marker(body: &str) -> &str {
-    let body = body.trim_end();
-    let is_id = |rest: &str| rest.strip_suffix(" -->").is_some_and(|id| !id.contains(' '));
-    body.rsplit_once(MARKER_START)
-        .filter(|(_, rest)| is_id(rest))
-        .map_or(body, |it| it.0.trim_end())
-}
 
 /// The note that had the last word in each thread, leaving out what the owner sent through agw.
 /// A comment that stands alone is answered by the next one in the general conversation.

@@ -14,7 +14,7 @@ pub struct Unwatched(Task);
 
 impl Unwatched {
     pub fn begin(task: &Task) -> Result<Self> {
-        let _store = Store::open(task)?;
+        let _store = Store::sync(task)?;
         store::write_atomic(&mark(task), b"").map(|()| Self(task.clone()))
     }
 }
@@ -28,7 +28,7 @@ impl Drop for Unwatched {
 
 /// Takes in what has changed so far. Later changes are the owner's again.
 pub(super) fn end(task: &Task) -> Result<()> {
-    let store = Store::open(task)?;
+    let mut store = Store::sync(task)?;
     if author(task) == Author::Owner {
         return Ok(());
     }

@@ -101,7 +101,7 @@ impl Watch {
     /// Before a run, with the task's lock held. `given` are the threads that the agent gets.
     pub fn begin(task: &Task, given: &LastNotes) -> Result<Self> {
         let _unwatched = Unwatched::begin(task)?;
-        let mut store = Store::open(task)?;
+        let mut store = Store::sync(task)?;
         store.saw(Author::Agent, given)?;
         let _lock = Lock::acquire(&Store::watch_lock(task))?;
         let read_only = store.pending().into_iter().filter(Draft::is_protected).map(|it| it.file);
@@ -168,7 +168,7 @@ impl Drop for Watch {
 fn sync(task: &Task, began: SystemTime, seen: &Shared, has_ended: bool) -> Result<Vec<Draft>> {
     let mut store = Store::lock(task)?;
     let writer_of = &|file: &str, modified| writer_of(seen, file, modified);
-    store.sync(Changes::InRun { began, writer_of, has_ended })?;
+    store.reconcile(Changes::InRun { began, writer_of, has_ended })?;
     Ok(store.pending())
 }
 

@@ -1,39 +1,54 @@
 //! One `[[forge]]` of the config file, and the addresses that follow from it.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::Deserialize;
 use url::Url;
 
-use super::token::{self, TokenSource};
-use super::{Endpoint, Locator, TopicKind};
+use super::{About, ForgeKind, Locator, TopicKind};
+use crate::common::text;
+use crate::worker::http::{CommandLine, Endpoint, TokenSource, answers_in_json};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub enum ForgeKind {
-    Gitlab,
-    Github,
-    /// Forgejo too.
-    Gitea,
-}
+const PROBE_TIME: Duration = Duration::from_secs(5);
 
 impl TryFrom<String> for ForgeKind {
     type Error = String;
 
     fn try_from(typed: String) -> Result<Self, String> {
-        match &*typed.trim().to_lowercase() {
-            "gitlab" => Ok(Self::Gitlab),
-            "github" => Ok(Self::Github),
-            "gitea" | "forgejo" => Ok(Self::Gitea),
-            _ => Err(format!("the kind \"{typed}\" is none of gitlab, github, gitea and forgejo")),
-        }
+        let names = |kind: Self| {
+            let aliases = kind.about().aliases.iter().map(|alias| (*alias).to_owned());
+            [kind.to_string()].into_iter().chain(aliases)
+        };
+        let wanted = typed.trim().to_lowercase();
+        Self::all().find(|kind| names(*kind).any(|name| name == wanted)).ok_or_else(|| {
+            let known = text::list(Self::all().flat_map(names), "and");
+            format!("the kind \"{typed}\" is none of {known}")
+        })
     }
 }
 
-impl fmt::Display for ForgeKind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+impl ForgeKind {
+    /// The kind of forge at an address that has a scheme and no last slash. No token is sent.
+    pub fn detect(address: &str) -> Option<Self> {
+        let host = address.strip_prefix("https://").unwrap_or_default();
+        let is_host = |public: &&str| {
+            host == *public || public.strip_prefix('*').is_some_and(|end| host.ends_with(end))
+        };
+        if let Some(kind) = Self::all().find(|kind| kind.about().public_hosts.iter().any(is_host)) {
+            return Some(kind);
+        }
+        for kind in Self::all() {
+            let About { api_path, probe_path, .. } = kind.about();
+            if answers_in_json(&format!("{address}{api_path}{probe_path}"), PROBE_TIME)? {
+                return Some(kind);
+            }
+        }
+        None
+    }
+
+    /// The ref under which the forge keeps a request's head, a fork's too.
+    pub fn head_ref(self, number: u64) -> String {
+        format!("refs/{}/{number}/head", self.about().request_refs)
     }
 }
 
@@ -57,9 +72,9 @@ struct Typed {
     kind: ForgeKind,
     url: Option<String>,
     token_env: Option<String>,
-    token_command: Option<token::CommandLine>,
+    token_command: Option<CommandLine>,
     agent_token_env: Option<String>,
-    agent_token_command: Option<token::CommandLine>,
+    agent_token_command: Option<CommandLine>,
     #[serde(default)]
     clone_hosts: Vec<String>,
     #[serde(default = "default_timeout", deserialize_with = "crate::common::typed::duration")]
@@ -74,12 +89,8 @@ impl TryFrom<Typed> for ForgeConfig {
     type Error = String;
 
     fn try_from(typed: Typed) -> Result<Self, String> {
-        let url = match (typed.url.as_deref(), typed.kind) {
-            (Some(url), _) => url,
-            (None, ForgeKind::Github) => "github.com",
-            // A default would send the token of a self-hosted GitLab to gitlab.com.
-            (None, kind) => return Err(format!("this {kind} forge needs a url")),
-        };
+        let url = typed.url.as_deref().or(typed.kind.about().default_host);
+        let url = url.ok_or_else(|| format!("this {} forge needs a url", typed.kind))?;
         let token = TokenSource::typed("token", typed.token_env, typed.token_command)?;
         Ok(Self {
             token: token.unwrap_or(TokenSource::Cli),
@@ -99,27 +110,19 @@ impl ForgeConfig {
     /// A forge whose token comes from gh or glab. `url` may lack its scheme, or be the API's.
     pub fn new(kind: ForgeKind, url: &str) -> Result<Self, String> {
         let typed = url.trim().trim_end_matches('/');
-        let typed = ["/api/v4", "/api/v3", "/api/v1", "/api/graphql"]
-            .iter()
-            .fold(typed, |url, api| url.strip_suffix(api).unwrap_or(url));
+        let api_paths = ForgeKind::all().map(|kind| kind.about().api_path).chain(["/api/graphql"]);
+        let typed = api_paths.fold(typed, |url, path| url.strip_suffix(path).unwrap_or(url));
         let scheme = if typed.contains("://") { "" } else { "https://" };
-        let mut url = Url::parse(&format!("{scheme}{typed}"))
+        let url = Url::parse(&format!("{scheme}{typed}"))
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none())
             .ok_or("the url must be the forge's web address, such as https://git.example.com")?;
         if !url.username().is_empty() || url.password().is_some() {
             return Err("the url holds a login; give the token with token_env instead".into());
         }
-        if matches!(url.host_str(), Some("api.github.com" | "www.github.com")) {
-            url = Url::parse("https://github.com").map_err(|error| error.to_string())?;
-        }
-        if url.path() != "/" && (kind == ForgeKind::Github || url.host_str() == Some("gitlab.com"))
-        {
-            return Err(format!("the url must end before {}: it names the forge only", url.path()));
-        }
         Ok(Self {
             kind,
-            url,
+            url: kind.check_url(url)?,
             token: TokenSource::Cli,
             agent_token: None,
             clone_hosts: Vec::new(),
@@ -143,24 +146,17 @@ impl ForgeConfig {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        let (base, host) = (self.base(), self.host());
-        let (rest, graphql) = match self.kind {
-            ForgeKind::Github if host == "github.com" || host.ends_with(".ghe.com") => {
-                (format!("https://api.{host}"), format!("https://api.{host}/graphql"))
-            }
-            ForgeKind::Github => (format!("{base}/api/v3"), format!("{base}/api/graphql")),
-            ForgeKind::Gitlab => (format!("{base}/api/v4"), format!("{base}/api/graphql")),
-            ForgeKind::Gitea => (format!("{base}/api/v1"), base.to_owned()),
-        };
-        // GitLab takes personal tokens and glab's OAuth tokens alike as bearer tokens.
-        let scheme = if self.kind == ForgeKind::Gitea { "token " } else { "Bearer " };
-        Endpoint { rest, graphql, scheme, time_limit: self.timeout }
+        self.kind.endpoint(self)
     }
 
-    /// The ref under which the forge keeps a request's head, a fork's too.
-    pub fn head_ref(&self, number: u64) -> String {
-        let folder = if self.kind == ForgeKind::Gitlab { "merge-requests" } else { "pull" };
-        format!("refs/{folder}/{number}/head")
+    /// With both APIs at their usual paths, and a bearer token.
+    pub(super) fn usual_endpoint(&self) -> Endpoint {
+        Endpoint {
+            rest: format!("{}{}", self.base(), self.kind.about().api_path),
+            graphql: format!("{}/api/graphql", self.base()),
+            scheme: "Bearer ",
+            time_limit: self.timeout,
+        }
     }
 
     /// A link from an answer, which may be relative to the forge.
@@ -175,7 +171,9 @@ impl ForgeConfig {
         let parts: Vec<&str> = path.split('/').filter(|part| *part != "-").collect();
         let (at, kind, number) = parts.windows(2).enumerate().skip(2).find_map(|(at, pair)| {
             let kind = match pair[0] {
-                "merge_requests" | "pull" | "pulls" => TopicKind::Request,
+                word if ForgeKind::all().any(|kind| kind.about().request_page == word) => {
+                    TopicKind::Request
+                }
                 "issues" | "work_items" => TopicKind::Issue,
                 _ => return None,
             };
@@ -188,6 +186,14 @@ impl ForgeConfig {
             kind,
             number,
         })
+    }
+}
+
+/// For a host that is never served below a path.
+pub(super) fn without_path(url: Url) -> Result<Url, String> {
+    match url.path() {
+        "/" => Ok(url),
+        path => Err(format!("the url must end before {path}: it names the forge only")),
     }
 }
 

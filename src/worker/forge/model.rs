@@ -5,6 +5,8 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::worker::git::diff::Side;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TopicKind {
@@ -93,7 +95,7 @@ pub struct Request {
     pub target_branch: String,
     pub source_branch: String,
     /// None when the fork was deleted or is hidden.
-    pub source_repo: Option<Repo>,
+    pub source_repo: Option<ForgeRepo>,
     /// None while the forge has not worked it out.
     pub has_conflict: Option<bool>,
     pub pipeline: Pipeline,
@@ -114,7 +116,7 @@ pub struct DiffRefs {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Repo {
+pub struct ForgeRepo {
     pub project: String,
     pub http_url: String,
     pub ssh_url: String,
@@ -167,12 +169,6 @@ impl Thread {
         let id = note.id.clone();
         Self { id, kind, is_resolved: false, can_resolve: false, anchor: None, notes: vec![note] }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Old,
-    New,
 }
 
 /// Where in the diff a thread is.

@@ -3,6 +3,8 @@
 pub mod clones;
 pub mod config;
 pub mod conflicts;
+pub mod diff;
+pub mod failure;
 pub mod filters;
 pub mod index;
 mod merge;
@@ -16,8 +18,10 @@ pub mod steering;
 pub mod worktree;
 
 pub use range::Range;
-pub use remote::{Fetch, Listing, MissingRef, Patience};
+pub use remote::{Fetch, FetchLimit, Listing, MissingRef};
 pub use repo::Repo;
+pub use repo::UnknownIdentity;
+pub use repo::check_identity;
 
 /// For a commit that only keeps work safe. It needs no identity of the owner's.
 pub const IDENTITY: [&str; 4] = ["-c", "user.name=agw", "-c", "user.email=agw@localhost"];

@@ -27,7 +27,7 @@ impl Range {
 
     /// None if `head` shares no history with `target`.
     pub fn of(repo: &Repo, head: &str, target: &str) -> Result<Option<Self>> {
-        let listed = repo.git().args(["merge-base", "--all", head, target]).answer()?;
+        let listed = repo.merge_base_of(&["--all"], [head, target])?;
         let listed = listed.unwrap_or_default();
         let mut bases = listed.lines().map(str::to_owned);
         let Some(merge_base) = bases.next() else { return Ok(None) };

@@ -1,6 +1,5 @@
 //! Reading from a clone's remote, into agw's own refs only.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -8,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::Repo;
+use super::failure::Failure;
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::process::Process;
@@ -25,38 +25,33 @@ pub(super) const ONLY_WHAT_IS_NAMED: [&str; 8] = [
     "--no-auto-maintenance",
 ];
 
+const FETCHING: &str = "refs/agw/fetching";
+
 /// The remote answered, and has no such ref.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the remote has no {0}")]
 pub struct MissingRef(pub String);
-
-impl fmt::Display for MissingRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the remote has no {}", self.0)
-    }
-}
-
-impl std::error::Error for MissingRef {}
 
 /// How long a remote is waited for.
 #[derive(Clone, Debug)]
-pub struct Patience {
+pub struct FetchLimit {
     /// For each call.
-    pub limit: Duration,
+    pub time: Duration,
     /// Ends the wait once it is set.
     pub stop: Arc<AtomicBool>,
 }
 
-impl Patience {
+impl FetchLimit {
     pub fn until(stop: &Arc<AtomicBool>) -> Self {
         Self { stop: stop.clone(), ..Self::default() }
     }
 
-    pub fn at_most(limit: Duration) -> Self {
-        Self { limit, stop: Arc::default() }
+    pub fn at_most(time: Duration) -> Self {
+        Self { time, stop: Arc::default() }
     }
 }
 
-impl Default for Patience {
+impl Default for FetchLimit {
     fn default() -> Self {
         Self::at_most(Duration::from_mins(15))
     }
@@ -77,7 +72,7 @@ pub struct Fetch<'a> {
     pub lock: &'a Lock,
     /// The owner is at the terminal, and may be asked for a passphrase.
     pub attended: bool,
-    pub patience: &'a Patience,
+    pub fetch_limit: &'a FetchLimit,
 }
 
 impl Fetch<'_> {
@@ -86,10 +81,35 @@ impl Fetch<'_> {
         let refspecs = refs.iter().map(|(theirs, ours)| format!("+{theirs}:{ours}"));
         let git = self.git().args(ONLY_WHAT_IS_NAMED).args(options).args(["--", self.remote]);
         let Err(error) = git.args(refspecs).run() else { return Ok(()) };
-        let said = error.to_string();
-        match said.split_once("couldn't find remote ref ") {
-            Some((_, rest)) => Err(MissingRef(rest.lines().next().unwrap_or(rest).into()).into()),
-            None => Err(error).hint(self.hint()),
+        match Failure::of(&error) {
+            Some(Failure::MissingRef(name)) => Err(MissingRef(name).into()),
+            _ => Err(error).hint(self.hint()),
+        }
+    }
+
+    /// Fetches the commits that the remote's refs point at, and leaves no ref to them in the clone.
+    pub fn commits<const N: usize>(&self, theirs: [&str; N]) -> anyhow::Result<[String; N]> {
+        // New names each time, so that a lock file which a killed git left is in nobody's way.
+        let folder = format!("{FETCHING}/{}", uuid::Uuid::new_v4().simple());
+        let refs: Vec<_> =
+            (0..N).map(|n| (theirs[n].to_owned(), format!("{folder}/{n}"))).collect();
+        let fetched = self.refs(&refs, &[]).and_then(|()| {
+            self.repo.git().args(["for-each-ref", "--format=%(objectname)", &folder]).text()
+        });
+        let delete = self.repo.git().args(["for-each-ref", "--format=delete %(refname)", FETCHING]);
+        // Whatever stays is deleted the next time.
+        drop(self.repo.git().args(["update-ref", "--stdin"]).input(delete.bytes()?).run());
+        let commits: Vec<_> = fetched?.lines().map(Into::into).collect();
+        commits.try_into().ok().context("a ref is missing after the fetch")
+    }
+
+    /// Fetches a commit by its id, unless the clone has it.
+    pub fn ensure(&self, commit: &str) -> anyhow::Result<()> {
+        let is_id = !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        anyhow::ensure!(is_id, "the forge named no commit");
+        match self.repo.commit(commit)? {
+            Some(_) => Ok(()),
+            None => self.refs(&[(commit.to_owned(), String::new())], &[]),
         }
     }
 
@@ -117,7 +137,7 @@ impl Fetch<'_> {
     }
 
     fn git(&self) -> Process {
-        let git = self.repo.git().limit(self.patience.limit).stopped_by(&self.patience.stop);
+        let git = self.repo.git().limit(self.fetch_limit.time).stopped_by(&self.fetch_limit.stop);
         match self.attended {
             true => git.attended(),
             false => git

@@ -31,7 +31,7 @@ impl Repo {
         let root = match super::clones::holder(&common) {
             Some(folder) => folder.to_owned(),
             None if is_bare(&common) => common.clone(),
-            None => ask("--show-toplevel").answer()?.map_or_else(|| common.clone(), PathBuf::from),
+            None => ask("--show-toplevel").text().map_or_else(|_| common.clone(), PathBuf::from),
         };
         Ok(Self { root, common })
     }
@@ -83,16 +83,37 @@ impl Repo {
     }
 
     pub fn merge_base(&self, one: &str, other: &str) -> anyhow::Result<Option<String>> {
-        self.git().args(["merge-base", one, other]).answer()
+        self.merge_base_of(&[], [one, other])
     }
 
     /// True also for the same commit.
     pub fn is_ancestor(&self, older: &str, newer: &str) -> anyhow::Result<bool> {
-        Ok(self.git().args(["merge-base", "--is-ancestor", older, newer]).answer()?.is_some())
+        Ok(self.merge_base_of(&["--is-ancestor"], [older, newer])?.is_some())
+    }
+
+    /// A commit that the clone lacks, such as a remote's new tip, is related to no other.
+    pub(super) fn merge_base_of(
+        &self,
+        options: &[&str],
+        commits: [&str; 2],
+    ) -> anyhow::Result<Option<String>> {
+        match self.git().arg("merge-base").args(options).args(commits).answer() {
+            Err(_) if self.commit(commits[0])?.and(self.commit(commits[1])?).is_none() => Ok(None),
+            answer => answer,
+        }
     }
 
     pub fn is_shallow(&self) -> bool {
         self.common.join("shallow").exists()
+    }
+
+    /// The branches below `refs/heads` or `refs/remotes`, without any remote's name.
+    pub fn branches(&self, folder: &str) -> anyhow::Result<Vec<String>> {
+        let format =
+            format!("--format=%(refname:lstrip={})", if folder == "remotes" { 3 } else { 2 });
+        let listed =
+            self.git().args(["for-each-ref", &format, &format!("refs/{folder}")]).text()?;
+        Ok(listed.lines().map(str::to_owned).collect())
     }
 
     /// Points one of agw's own refs at a commit.
@@ -119,4 +140,13 @@ fn is_bare(common: &Path) -> bool {
 /// As against a task's folder.
 fn is_the_owners(worktree: &Path) -> bool {
     worktree.is_dir() && !worktree.parent().is_some_and(|parent| parent.ends_with("_worktrees"))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("git does not know who you are, so an agent could not commit")]
+pub struct UnknownIdentity;
+
+pub fn check_identity(git: Process) -> anyhow::Result<()> {
+    let known = git.args(["var", "GIT_COMMITTER_IDENT"]).run().map_err(|_| UnknownIdentity);
+    known.hint("set user.name and user.email with `git config --global`")
 }

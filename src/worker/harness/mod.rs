@@ -1,61 +1,67 @@
-//! An agent's command-line program. A new one is a file that implements [`Harness`], and a
-//! variant of [`HarnessKind`].
+//! The agents' command-line programs. Each is a folder that implements [`Harness`].
 
 mod claude;
 mod codex;
+mod ending;
+mod event;
 mod prices;
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
-pub use claude::own_sessions_hook;
-pub use prices::Price;
 use serde::{Deserialize, Serialize};
 
-use super::App;
-use super::run::{Ending, Event, Tier};
+pub use claude::own_sessions_hook;
+pub use ending::Ending;
+pub use event::Denial;
+pub use event::Event;
+pub use prices::Price;
+
+use super::sandbox::{self, SandboxPolicy};
 use super::task::Task;
+use crate::common::dirs::Dirs;
 use crate::common::error::{Hint, problem};
 use crate::common::process::{Pipe, Process, find_program};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum HarnessKind {
-    #[default]
-    Claude,
-    Codex,
+registry! {
+    #[derive(Default, Serialize, Deserialize, clap::ValueEnum)]
+    #[serde(rename_all = "lowercase")]
+    pub enum HarnessKind: dyn Harness {
+        #[default]
+        Claude => claude::Claude,
+        Codex => codex::Codex,
+    }
 }
 
-impl HarnessKind {
-    pub fn get(self) -> &'static dyn Harness {
-        match self {
-            Self::Claude => &claude::Claude,
-            Self::Codex => &codex::Codex,
-        }
-    }
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub dirs: Dirs,
+    pub sandbox: sandbox::Settings,
+    /// By model, for a harness that reports only tokens.
+    pub prices: BTreeMap<String, Price>,
+}
+
+/// How capable a model a run gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Small,
+    Medium,
+    Large,
 }
 
 pub trait Harness: Sync {
     /// Its version, or why it cannot run safely here, with the remedy. It calls no model.
-    fn check(&self, app: &App) -> anyhow::Result<String>;
+    fn check(&self, settings: &Settings) -> anyhow::Result<String>;
+
+    /// The variables with which the owner may be logged in.
+    fn login_variables(&self) -> &'static [&'static str];
 
     /// How the owner is logged in, or the remedy. It calls no model.
-    fn login(&self, app: &App) -> anyhow::Result<String>;
+    fn login(&self, settings: &Settings) -> anyhow::Result<String>;
 
     /// False if its sandbox cannot let it commit. The worker then commits for it.
     fn can_commit(&self) -> bool;
@@ -67,11 +73,11 @@ pub trait Harness: Sync {
     fn command(&self, launch: &Launch) -> anyhow::Result<Process>;
 
     /// `settings_dir` is the one that the turn is launched with.
-    fn reader(&self, app: &App, settings_dir: &Path) -> Box<dyn Reader>;
+    fn reader(&self, settings: &Settings, settings_dir: &Path) -> Box<dyn Reader>;
 
     /// None if the session is gone, or if this harness does not resume. A follow-up then
     /// starts fresh from STATE.md.
-    fn transcript(&self, app: &App, session: &str) -> Option<Transcript>;
+    fn session_file(&self, settings: &Settings, session: &str) -> Option<SessionFile>;
 
     /// The owner's own session in the task's folder, for `Process::foreground`. It has the
     /// interactive policy, and runs no hook or MCP server of the project's unless `is_trusted`.
@@ -99,7 +105,7 @@ pub trait Reader {
 }
 
 pub struct Launch<'a> {
-    pub app: &'a App,
+    pub settings: &'a Settings,
     pub task: &'a Task,
     pub turn: Turn<'a>,
     pub session: Session<'a>,
@@ -107,7 +113,7 @@ pub struct Launch<'a> {
     /// In USD, for this turn.
     pub budget: Option<f64>,
     pub guard: &'a Guard,
-    pub walls: &'a Walls,
+    pub sandbox: &'a SandboxPolicy,
     /// An empty folder out of the agent's reach, for settings files.
     pub settings_dir: &'a Path,
 }
@@ -172,27 +178,6 @@ impl Guard {
     }
 }
 
-/// What the OS sandbox must enforce on the agent's commands. The task's folder is writable.
-#[derive(Clone, Default)]
-pub struct Walls {
-    /// The notes that tasks share. Writable, and open to the file tools.
-    pub shared: PathBuf,
-    /// The run's own temporary folder. Writable.
-    pub tmp: PathBuf,
-    pub writable: Vec<PathBuf>,
-    /// These win over what is writable. Some do not exist, and must not come to.
-    pub read_only: Vec<PathBuf>,
-    /// Neither readable nor writable.
-    pub hidden: Vec<PathBuf>,
-    /// `host` or `host:port`. With none, there is no network.
-    pub hosts: Vec<String>,
-    /// The whole environment of the harness, but for its own login. The agent may see it.
-    pub environment: Vec<(OsString, OsString)>,
-    /// For the agent's commands only. These name folders that the agent can write, so the
-    /// harness itself, which is outside the sandbox, must not get them.
-    pub command_environment: Vec<(String, String)>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Report {
     pub ending: Ending,
@@ -204,7 +189,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Transcript {
+pub struct SessionFile {
     pub path: PathBuf,
     pub bytes: u64,
     pub bytes_since_compaction: u64,

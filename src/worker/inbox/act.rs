@@ -10,7 +10,7 @@ use crate::common::process::Process;
 use crate::common::store;
 use crate::worker::drafts::{Author, Consent, Draft, Kind, Store};
 use crate::worker::publish::view::Tone;
-use crate::worker::publish::{self, Desk, Hold};
+use crate::worker::publish::{self, Blocker, PublishContext};
 use crate::worker::queue::{self, SnoozeFor};
 use crate::worker::task::{Task, TaskLock};
 
@@ -26,38 +26,39 @@ pub fn yes(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     if is_bounce {
         inbox.last_yes = Some(Instant::now());
     }
-    let doubt = match &inbox.review {
+    let doubt = match &inbox.preview {
         _ if is_bounce => "That was too quick for a second yes. Press y again.",
         None => "Still checking with the forge.",
         Some(_) if std::mem::take(&mut inbox.has_changed) => {
             "Not sent: it changed while it was shown. Read it, then press y again."
         }
-        Some(review) if review.hold().is_none() && !inbox.is_read => {
+        Some(preview) if preview.blocker().is_none() && !inbox.is_read => {
             inbox.scroll += inbox.height.max(2) - 1;
             "There was more to read. Press y again."
         }
-        Some(review) if review.hold() == Some(&Hold::Unsigned) => {
+        Some(preview) if preview.blocker() == Some(&Blocker::Unsigned) => {
             let (app, task) = (inbox.app, inbox.task()?);
-            screen.lend(|| publish::sign(&Desk::new(app, &task, true)))??;
+            screen
+                .suspend(|| publish::sign(&PublishContext::new(&app.publish(), &task, true)))??;
             inbox.refresh()?;
             inbox.check_again();
             "The commits are signed. Press y to push them."
         }
-        Some(review) => return send(inbox, screen, review.clone()),
+        Some(preview) => return send(inbox, screen, preview.clone()),
     };
     inbox.say(Tone::Warning, doubt);
     Ok(())
 }
 
-fn send(inbox: &mut Inbox, screen: &mut Screen, review: publish::Review) -> Result<()> {
-    let may_ask = review.draft.kind().is_some_and(Kind::acts_on_commits);
-    let approved = review.approve(Consent::Yes).context("Not sent")?;
+fn send(inbox: &mut Inbox, screen: &mut Screen, preview: publish::Preview) -> Result<()> {
+    let may_ask = preview.draft.kind().is_some_and(Kind::acts_on_commits);
+    let approved = preview.approve(Consent::Yes).context("Not sent")?;
     let app = inbox.app.clone();
     if may_ask {
         // git may want a passphrase.
-        let outcome = screen.lend(|| {
+        let outcome = screen.suspend(|| {
             eprintln!("Sending…");
-            publish::publish(&app, approved, true, &|news| eprintln!("{news}"))
+            publish::publish(&app.publish(), approved, true, &|news| eprintln!("{news}"))
         })?;
         inbox.last_yes = Some(Instant::now());
         return inbox.sent(outcome);
@@ -65,7 +66,7 @@ fn send(inbox: &mut Inbox, screen: &mut Screen, review: publish::Review) -> Resu
     let sender = inbox.sender.clone();
     std::thread::spawn(move || {
         let tell = |news: &str| drop(sender.send(News::Said(Tone::Warning, news.into())));
-        let outcome = publish::publish(&app, approved, false, &tell);
+        let outcome = publish::publish(&app.publish(), approved, false, &tell);
         drop(sender.send(News::Sent(outcome)));
     });
     (inbox.mode, inbox.last_yes) = (Mode::Sending, Some(Instant::now()));
@@ -82,20 +83,20 @@ pub fn reject(inbox: &mut Inbox, reason: &str) -> Result<()> {
 /// The editor gets a copy, out of the reach of an agent that may be running.
 pub fn edit(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     let (task, draft) = chosen(inbox)?;
-    let now = Store::open(&task)?.get(draft.id)?.current.clone();
+    let now = Store::sync(&task)?.get(draft.id)?.current.clone();
     let file = task.folder.join("_scratch/drafts").join(&draft.file);
     ensure!(now.fault.is_none(), "That is no text to edit. Mend or replace {}", file.display());
     let copy = task.state.join(format!("draft-{}-{}.md", draft.number, std::process::id()));
     store::write_atomic(&copy, now.text.as_bytes())?;
     let editor = format!("{} \"$1\"", variable(&["VISUAL", "EDITOR"]).unwrap_or("vi".into()));
     let status = screen
-        .lend(|| Process::new("sh").args(["-c", &editor, "sh"]).arg(&copy).foreground())??;
+        .suspend(|| Process::new("sh").args(["-c", &editor, "sh"]).arg(&copy).foreground())??;
 
     let edited = store::read(&copy)?.unwrap_or_default();
     let save = || {
         ensure!(status.success(), "the editor failed ({status})");
         let text = std::str::from_utf8(&edited).context("the file is not UTF-8")?;
-        Store::open(&task)?.revise(draft.id, Author::Owner, text)
+        Store::sync(&task)?.revise(draft.id, Author::Owner, text)
     };
     let saved = save();
     if saved.is_err() && edited != now.text.as_bytes() {
@@ -111,15 +112,15 @@ pub fn edit(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
 pub fn rewrite(inbox: &mut Inbox, wish: &str) -> Result<()> {
     ensure!(!wish.trim().is_empty(), "No rewrite was asked for: say what should change.");
     let (task, draft) = chosen(inbox)?;
-    Store::open(&task)?.ask_for_rewrite(draft.id, wish.trim())?;
-    let is_in_use = TaskLock::holder(inbox.app, &task.name)?.is_some();
+    Store::sync(&task)?.ask_for_rewrite(draft.id, wish.trim())?;
+    let is_in_use = TaskLock::holder(&inbox.app.dirs, &task.name)?.is_some();
     // With a log for its output and a session of its own, the run outlives the inbox.
     let (log, number) = (task.state.join("rewrite.log"), draft.number);
     let run = Process::new("sh").args(["-c", r#"exec "$@" >>"$0" 2>&1"#]).arg(&log);
     let run = run.arg(std::env::current_exe()?).args(["rewrite", task.name.as_str()]);
     let sender = inbox.sender.clone();
     std::thread::spawn(move || {
-        let is_open = || Ok(Store::open(&task)?.get(draft.id)?.rewrite.is_some());
+        let is_open = || Ok(Store::sync(&task)?.get(draft.id)?.rewrite.is_some());
         let which = format!("draft {number} of {}", task.name);
         let news = match run.run().and_then(|()| is_open()) {
             Ok(false) => News::Said(Tone::Good, format!("The agent is done with {which}.")),
@@ -152,7 +153,7 @@ pub fn snooze(inbox: &mut Inbox) -> Result<()> {
 
 pub fn browse(inbox: &mut Inbox) -> Result<()> {
     let mut urls =
-        inbox.review.iter().map(|it| &it.url).chain(inbox.selected().map(|row| &row.url));
+        inbox.preview.iter().map(|it| &it.url).chain(inbox.selected().map(|row| &row.url));
     // A job's link is anyone's to set, and the opener would start any kind of handler.
     let url = urls.find(|url| url.starts_with("https://") || url.starts_with("http://"));
     let url = url.context("This has no page.")?.clone();
@@ -174,7 +175,7 @@ pub fn browse(inbox: &mut Inbox) -> Result<()> {
 pub fn take_over(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     let task = inbox.selected().context("No item is selected.")?.task.clone();
     let open = Process::new(std::env::current_exe()?).args(["open", &task]);
-    screen.lend(|| {
+    screen.suspend(|| {
         if !open.foreground()?.success() {
             eprintln!("Press Enter to go back to the inbox.");
             std::io::stdin().read_line(&mut String::new())?;

@@ -12,7 +12,7 @@ use super::model::{Inbox, Mode, Question, wants_a_decision};
 use super::wrap::wrap;
 use crate::common::text;
 use crate::worker::drafts::{Draft, Kind};
-use crate::worker::publish::Hold;
+use crate::worker::publish::Blocker;
 use crate::worker::publish::view::{self, POSTED, Page, Tone};
 use crate::worker::queue::{Row, RunState};
 
@@ -221,9 +221,9 @@ fn footer(frame: &mut Frame, inbox: &Inbox, area: Rect) {
         frame.set_cursor_position((area.x + line.width() as u16, area.y));
         return frame.render_widget(line, area);
     }
-    let yes = match inbox.review.as_ref().map(|review| review.hold()) {
+    let yes = match inbox.preview.as_ref().map(|preview| preview.blocker()) {
         Some(None) => "y yes",
-        Some(Some(Hold::Unsigned)) => "y sign",
+        Some(Some(Blocker::Unsigned)) => "y sign",
         _ => "c check",
     };
     let keys = match (&inbox.mode, inbox.page) {

@@ -11,12 +11,12 @@ mod wrap;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use ratatui::crossterm::event;
-
-use super::App;
-use crate::common::error::problem;
 use model::Inbox;
+use ratatui::crossterm::event;
 use screen::Screen;
+
+use super::app::App;
+use crate::common::error::problem;
 
 const TICK: Duration = Duration::from_millis(40);
 /// How often it looks for changed files. No forge is asked.

@@ -7,20 +7,20 @@ use anyhow::Result;
 
 use super::pace::Pace;
 use crate::common::{error, text};
-use crate::worker::App;
-use crate::worker::drafts::{self, Draft};
+use crate::worker::app::App;
+use crate::worker::drafts::{Draft, Store};
 use crate::worker::publish::view::{self, Line, Page, Tone};
-use crate::worker::publish::{Desk, Hold, Outcome, Review};
+use crate::worker::publish::{Blocker, Outcome, Preview, PublishContext};
 use crate::worker::queue::{Row, Status};
-use crate::worker::run::Briefing;
 use crate::worker::task::Task;
+use crate::worker::workflow::Briefing;
 
 /// A draft that the owner only passes over is not checked against the forge.
 const DWELL: Duration = Duration::from_millis(80);
 
 pub enum News {
     /// With the number of the check that asked.
-    Checked(u64, Box<Result<Review>>),
+    Checked(u64, Box<Result<Preview>>),
     Sent(Result<Outcome>),
     Said(Tone, String),
 }
@@ -48,7 +48,7 @@ pub struct Inbox<'a> {
     /// An index into `drafts`. None for the briefing.
     pub page: Option<usize>,
     /// None until the selected draft has been checked.
-    pub review: Option<Review>,
+    pub preview: Option<Preview>,
     /// Stays in view above `body`.
     pub head: Page,
     pub body: Page,
@@ -74,14 +74,14 @@ pub struct Inbox<'a> {
 
 impl<'a> Inbox<'a> {
     pub fn load(app: &'a App) -> Result<Self> {
-        let (status, (sender, news)) = (Status::load(app)?, mpsc::channel());
+        let (status, (sender, news)) = (Status::load(&app.queue())?, mpsc::channel());
         let mut inbox = Self {
             app,
             row: status.rows.iter().position(wants_a_decision).unwrap_or(0),
             status,
             drafts: Vec::new(),
             page: None,
-            review: None,
+            preview: None,
             head: Page::default(),
             body: Page::default(),
             wrapped: None,
@@ -115,7 +115,7 @@ impl<'a> Inbox<'a> {
     pub fn task(&self) -> Result<Task> {
         let name =
             self.selected().map_or("", |row| &row.task).parse().map_err(anyhow::Error::msg)?;
-        Task::open(self.app, &name)
+        Task::open(&self.app.dirs, &name)
     }
 
     pub fn is_busy(&self) -> bool {
@@ -134,7 +134,8 @@ impl<'a> Inbox<'a> {
 
     /// A task whose drafts cannot be read has the cause in its row.
     fn read_drafts(&self) -> Vec<Draft> {
-        self.task().and_then(|task| drafts::pending(&task)).unwrap_or_default()
+        // A draft gets its lasting id only in the journal, and each key acts on an id.
+        self.task().and_then(|task| Ok(Store::sync(&task)?.pending())).unwrap_or_default()
     }
 
     pub fn select_row(&mut self, row: usize) {
@@ -160,14 +161,15 @@ impl<'a> Inbox<'a> {
         let (app, task, check, sender) =
             (self.app.clone(), self.task(), self.checks, self.sender.clone());
         std::thread::spawn(move || {
-            let review = task.and_then(|task| Desk::new(&app, &task, false).review(id));
-            drop(sender.send(News::Checked(check, Box::new(review))));
+            let preview =
+                task.and_then(|task| PublishContext::new(&app.publish(), &task, false).check(id));
+            drop(sender.send(News::Checked(check, Box::new(preview))));
         });
     }
 
-    fn show(&mut self, review: Option<Review>) {
-        (self.head, self.body) = match (&review, self.page) {
-            (Some(review), _) => (view::head(review), view::body(review)),
+    fn show(&mut self, preview: Option<Preview>) {
+        (self.head, self.body) = match (&preview, self.page) {
+            (Some(preview), _) => (view::head(preview), view::body(preview)),
             (None, Some(_)) => {
                 let mut head = Page::default();
                 head.add(Tone::Faint, "", "Checking with the forge…");
@@ -175,7 +177,7 @@ impl<'a> Inbox<'a> {
             }
             (None, None) => self.briefing(),
         };
-        (self.review, self.wrapped, self.is_read) = (review, None, false);
+        (self.preview, self.wrapped, self.is_read) = (preview, None, false);
     }
 
     fn briefing(&self) -> (Page, Page) {
@@ -206,7 +208,7 @@ impl<'a> Inbox<'a> {
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        self.reload(Some(Status::load(self.app)?))
+        self.reload(Some(Status::load(&self.app.queue())?))
     }
 
     /// While the owner is idle. The selected task's drafts are read each time, and the whole queue
@@ -259,7 +261,7 @@ impl<'a> Inbox<'a> {
 
     pub fn hear(&mut self, news: News) -> Result<()> {
         match news {
-            News::Checked(check, review) if check == self.checks => self.checked((*review)?)?,
+            News::Checked(check, preview) if check == self.checks => self.checked((*preview)?)?,
             News::Checked(..) => {}
             News::Said(tone, message) => self.say(tone, message),
             News::Sent(outcome) => {
@@ -270,24 +272,24 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
-    fn checked(&mut self, review: Review) -> Result<()> {
-        let number = review.draft.number;
-        match review.hold() {
-            Some(hold @ (Hold::Retired(_) | Hold::AlreadySent(_))) => {
-                let said = format!("Draft {number} is {}: {hold}", hold.name());
-                self.say(Tone::Warning, [&[said], &review.remarks[..]].concat().join(" "));
+    fn checked(&mut self, preview: Preview) -> Result<()> {
+        let number = preview.draft.number;
+        match preview.blocker() {
+            Some(blocker @ (Blocker::Retired(_) | Blocker::AlreadySent(_))) => {
+                let said = format!("Draft {number} is {}: {blocker}", blocker.as_ref());
+                self.say(Tone::Warning, [&[said], &preview.remarks[..]].concat().join(" "));
                 return self.advance(false);
             }
-            _ => self.adopt(review),
+            _ => self.adopt(preview),
         }
         Ok(())
     }
 
-    fn adopt(&mut self, review: Review) {
+    fn adopt(&mut self, preview: Preview) {
         if let Some(draft) = self.page.and_then(|page| self.drafts.get_mut(page)) {
-            draft.clone_from(&review.draft);
+            draft.clone_from(&preview.draft);
         }
-        self.show(Some(review));
+        self.show(Some(preview));
     }
 
     pub fn sent(&mut self, outcome: Result<Outcome>) -> Result<()> {
@@ -296,10 +298,10 @@ impl<'a> Inbox<'a> {
                 self.say(Tone::Good, format!("Sent: {url} {}", notices.join(" ")))
             }
             Outcome::AlreadySent { url } => self.say(Tone::Good, format!("Already posted: {url}")),
-            Outcome::Changed(review) => {
+            Outcome::Changed(preview) => {
                 self.say(Tone::Warning, "Not sent: it changed after it was shown. Read it again.");
                 self.scroll = 0;
-                return self.checked(*review);
+                return self.checked(*preview);
             }
         }
         self.advance(false)

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::queue::Status;
 
 /// The pause after a reading is this many times as long as the reading took.
@@ -28,7 +28,7 @@ impl Pace {
             return Ok(None);
         }
         let began = Instant::now();
-        let status = Status::load(app)?;
+        let status = Status::load(&app.queue())?;
         (self.last, self.seen) = (Some((Instant::now(), began.elapsed())), seen);
         Ok(Some(status))
     }

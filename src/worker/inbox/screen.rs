@@ -18,9 +18,9 @@ impl Screen {
     }
 
     /// Gives the terminal to an editor, or to git. What is typed meanwhile is not for the inbox.
-    pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> Result<T> {
-        give_back();
-        let result = borrower();
+    pub fn suspend<T>(&mut self, during: impl FnOnce() -> T) -> Result<T> {
+        restore();
+        let result = during();
         self.terminal = take()?;
         while event::poll(Duration::ZERO)? {
             event::read()?;
@@ -31,7 +31,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 
@@ -42,7 +42,7 @@ fn take() -> Result<DefaultTerminal> {
     Ok(terminal)
 }
 
-fn give_back() {
+fn restore() {
     let _ = execute!(stdout(), DisableBracketedPaste, cursor::Show);
     let _ = ratatui::try_restore();
 }

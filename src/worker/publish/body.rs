@@ -1,6 +1,7 @@
 //! What a text would do, or give away, once posted.
 
 use std::path::Path;
+
 /// The first line that GitLab, or a bot, could take for a command such as `/merge`.
 ///
 /// Any name counts, since each release adds some. GitLab's idea of a code block has changed over
@@ -30,26 +31,6 @@ pub fn slash_command(body: &str) -> Option<&str> {
             && line.matches('`').count() % 2 == 0;
     }
     None
-}
-
-pub fn has_suggestion(body: &str) -> bool {
-    body.lines().any(|line| suggestion_range(line).is_some())
-}
-
-/// What follows `suggestion` on a line that opens a suggested change.
-fn suggestion_range(line: &str) -> Option<&str> {
-    let fenced = line.trim().strip_prefix("```")?;
-    let range = fenced.trim_start_matches('`').trim_start().strip_prefix("suggestion")?;
-    (range.is_empty() || range.starts_with(':')).then_some(range)
-}
-
-/// GitLab replaces only a note's last line, unless the fence says how many lines above it.
-pub fn with_gitlab_range(body: &str, lines_above: u32) -> String {
-    let widen = |line: &str| match suggestion_range(line) {
-        Some("") if lines_above > 0 => format!("{}:-{lines_above}+0", line.trim_end()),
-        _ => line.to_owned(),
-    };
-    body.lines().map(widen).collect::<Vec<_>>().join("\n")
 }
 
 /// What the owner should know before a yes, though it stops nothing.
@@ -119,12 +100,6 @@ mod tests {
         {
             assert_eq!(slash_command(body), None, "{body:?}");
         }
-    }
-
-    #[test]
-    fn a_suggestion_for_a_range_tells_gitlab_its_extent() {
-        assert_eq!(with_gitlab_range("```suggestion\na\n```", 2), "```suggestion:-2+0\na\n```");
-        assert_eq!(with_gitlab_range("```suggestion:-1+1\n```", 2), "```suggestion:-1+1\n```");
     }
 
     #[test]

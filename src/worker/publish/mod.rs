@@ -1,31 +1,44 @@
 //! The only place from which anything leaves the machine.
 //!
-//! A [`Desk`] checks a draft against the forge and gives a [`Review`] to show. The owner's yes
-//! turns that into an [`Approved`], and [`publish`] carries it out once.
+//! A [`PublishContext`] checks a draft against the forge and gives a [`Preview`] to show. The
+//! owner's yes turns that into an [`Approved`], and [`publish`] carries it out once.
 
 mod anchor;
 mod body;
 mod commits;
-mod desk;
-mod diff;
-mod forges;
+mod context;
+
 mod open_request;
 mod overtaken;
 mod plan;
 mod prepare;
+mod preview;
 mod push;
-mod review;
+mod record;
 mod send;
 mod sign;
 mod ticket;
 pub mod view;
 
-pub use desk::Desk;
-pub use plan::Hold;
+pub use context::PublishContext;
+pub use plan::Blocker;
+pub use preview::{Approved, Preview};
 pub use push::Target;
-pub use review::{Approved, Review};
 pub use send::{Outcome, publish, reject, send_lock};
 pub use sign::sign;
+
+use super::forge::ForgeConfig;
+use super::hooks;
+use super::tracker::Keys;
+use crate::common::dirs::Dirs;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub dirs: Dirs,
+    pub forges: Vec<ForgeConfig>,
+    pub keys: Keys,
+    pub hooks: hooks::Settings,
+}
 
 /// Each part is counted, so that no two lists of parts give the same bytes.
 fn digest(parts: &[&str]) -> String {

@@ -3,54 +3,53 @@
 use anyhow::Result;
 
 use super::commits::Commits;
-use super::forges::{Found, NewRequest, dialect, marked};
-use super::plan::{Plan, follows, retired};
-use super::{Desk, Review, prepare};
+use super::plan::{Plan, Step, follows, retired};
+use super::{Preview, PublishContext, prepare};
 use crate::worker::drafts::Proof;
-use crate::worker::forge::{Locator, TopicKind};
+use crate::worker::forge::marker::marked;
+use crate::worker::forge::{Found, Locator, NewRequest, TopicKind};
 use crate::worker::git::short;
 
-pub fn prepare(desk: &Desk, review: &mut Review, title: &str) -> Result<Plan> {
-    let task = desk.task;
-    if desk.has_request() {
-        return Err(retired(format!("{} is open already", desk.locator()?)));
+pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> Result<Plan> {
+    let task = context.task;
+    if context.has_request() {
+        return Err(retired(format!("{} is open already", context.locator()?)));
     }
-    let (forge, project) = desk.project()?;
+    let (forge, project) = context.project()?;
     let tip = task.tip()?;
-    review.destination =
+    preview.destination =
         format!("{}/{project}, {} into {}", forge.name(), task.branch, task.target);
-    review.url = format!("{}/{project}", forge.base());
-    review.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
-    review.pin.clone_from(&tip);
-    review.account.clone_from(&desk.source()?.me);
-    if let Some(found) = find(desk)? {
+    preview.url = format!("{}/{project}", forge.base());
+    preview.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
+    preview.pin.clone_from(&tip);
+    preview.account.clone_from(&context.api()?.me);
+    if let Some(found) = find(context)? {
         return Err(retired(format!("the branch has a request already: {}", found.url)));
     }
-    if !desk.target()?.has(desk, &tip)? {
+    if !context.target()?.has(context, &tip)? {
         let commit = short(&tip);
         return Err(follows(format!("{commit} is not on the remote yet; send the push first")));
     }
-    let marker = prepare::marker(review, &review.destination);
-    let body = &marked(&review.body, &marker);
+    let marker = prepare::marker(preview, &preview.destination);
+    let body = &marked(&preview.body, &marker);
     let request = NewRequest { project, branch: &task.branch, target: &task.target, title, body };
-    Ok(Plan::single(dialect(forge.kind).open(&request), Proof::Opened(marker)))
+    Ok(Plan::single(Step::Forge(forge.kind.open(&request)), Proof::Opened(marker)))
 }
 
-/// The open request from the task's branch, which becomes the task's own.
-pub fn find(desk: &Desk) -> Result<Option<Found>> {
-    let (forge, project) = desk.project()?;
-    let found = dialect(forge.kind).find(desk.source()?, project, &desk.task.branch)?;
-    if let Some(found) = &found {
-        link(desk, found.number)?;
-    }
+/// The open request from the task's branch.
+pub fn find(context: &PublishContext) -> Result<Option<Found>> {
+    let (forge, project) = context.project()?;
+    let found = forge.kind.find_request(context.api()?, project, &context.task.branch)?;
+    context.found_request.set(found.as_ref().map(|found| found.number));
     Ok(found)
 }
 
-/// A task that belongs to an issue stays with that issue.
-pub fn link(desk: &Desk, number: u64) -> Result<()> {
-    let (forge, project) = desk.project()?;
+/// Makes a request that was found or opened the task's own. A task for an issue keeps its issue.
+pub fn link(context: &PublishContext) -> Result<()> {
+    let Some(number) = context.found_request.take() else { return Ok(()) };
+    let (forge, project) = context.project()?;
     let (forge, project) = (forge.name(), project.clone());
-    desk.task.clone().update(|record| {
+    context.task.clone().update(|record| {
         record.locator.get_or_insert(Locator { forge, project, kind: TopicKind::Request, number });
     })
 }

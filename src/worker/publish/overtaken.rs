@@ -3,19 +3,21 @@
 use anyhow::Result;
 
 use super::plan::{blocked, retired};
-use super::{Desk, Review};
+use super::{Preview, PublishContext};
 use crate::worker::drafts::threads::{self, OwnersWord};
-use crate::worker::drafts::{Action, Draft, Store};
+use crate::worker::drafts::{Action, Draft, Drafts};
 use crate::worker::forge::Verdict;
 
 /// How near to an inline draft's lines a note of the owner's is taken to be on the same code.
 const NEAR_LINES: u32 = 3;
 
-pub fn check(desk: &Desk, review: &mut Review) -> Result<()> {
-    let Ok(content) = &review.draft.content else { return Ok(()) };
-    let (topic, me, draft) = (desk.topic()?, &desk.source()?.me, &review.draft);
+pub fn check(context: &PublishContext, preview: &mut Preview) -> Result<()> {
+    let Ok(content) = &preview.draft.content else { return Ok(()) };
+    let (topic, me, draft) = (context.topic()?, &context.api()?.me, &preview.draft);
     let is_verdict = matches!(content.action, Action::Verdict { .. });
-    let sent = sent_since(&Store::open(desk.task)?, draft);
+    let mut sent = sent_since(&Drafts::read(context.task)?, draft);
+    let unrecorded = |approves| Sent { line: usize::MAX, approves, is_from_later_draft: false };
+    sent.extend(preview.found_verdict.map(unrecorded));
     if let Some(later) = sent.iter().find(|sent| is_verdict && sent.is_from_later_draft) {
         return Err(overtaken(Some(later.approves)));
     }
@@ -36,15 +38,17 @@ pub fn check(desk: &Desk, review: &mut Review) -> Result<()> {
     let verdicts = threads::owners_words(topic, me).filter(|word| word.verdict.is_some());
     let standing = verdicts.max_by_key(|word| word.at).and_then(|word| word.verdict).map(approves);
     if standing.is_some_and(|it| content.action == Action::Verdict { approves: !it }) {
-        review.remarks.push(format!("You {} before. This takes that back.", deed(standing)));
+        preview
+            .remarks
+            .push(format!("You {} before. This takes that back.", what_was_done(standing)));
     }
     let words =
         threads::owners_words(topic, me).filter(|it| is_new(it, draft) && is_overtaking(it));
     let Some(word) = words.max_by_key(|word| (word.verdict.is_some(), word.at)) else {
         return Ok(());
     };
-    review.subject.thread.extend(word.note.cloned());
-    desk.note_threads_as_seen()?;
+    preview.subject.thread.extend(word.note.cloned());
+    preview.shows_new_notes = true;
     let is_done = content.action == Action::Verdict { approves: true } && content.body.is_empty();
     Err(match word.verdict.map(approves) {
         Some(true) if is_done => retired("you have approved it already"),
@@ -52,7 +56,7 @@ pub fn check(desk: &Desk, review: &mut Review) -> Result<()> {
     })
 }
 
-fn deed(approves: Option<bool>) -> &'static str {
+fn what_was_done(approves: Option<bool>) -> &'static str {
     match approves {
         Some(true) => "approved it",
         Some(false) => "requested changes",
@@ -61,7 +65,7 @@ fn deed(approves: Option<bool>) -> &'static str {
 }
 
 fn overtaken(approves: Option<bool>) -> anyhow::Error {
-    let what = deed(approves);
+    let what = what_was_done(approves);
     blocked(format!("you {what} after this was drafted; reject it, or edit it if it still holds"))
 }
 
@@ -85,7 +89,7 @@ struct Sent {
 }
 
 /// Those since this version of the draft, oldest first, and its own half if that has gone out.
-fn sent_since(store: &Store, draft: &Draft) -> Vec<Sent> {
+fn sent_since(store: &Drafts, draft: &Draft) -> Vec<Sent> {
     let since = |other: &Draft| {
         let is_later =
             |(line, _): &(usize, bool)| *line > draft.current.line || other.id == draft.id;

@@ -2,26 +2,19 @@
 
 use std::fmt;
 
-use serde_json::Value;
-
 use super::push::Push;
 use crate::worker::drafts::Proof;
-use crate::worker::forge::write::Method;
-use crate::worker::ticket::Hooks;
+use crate::worker::forge::Post;
+use crate::worker::hooks::Hooks;
+use crate::worker::http::Call;
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    Rest { method: Method, path: String, body: Value },
-    Mutation { document: &'static str, name: &'static str, variables: Value },
+    Forge(Call),
+    /// With the id of the comment that it adds, if it adds one.
+    Tracker(Call, Option<String>),
     Push(Push),
-    Linear { name: &'static str, variables: Value },
     PostHooks(Hooks),
-}
-
-impl Step {
-    pub fn post(path: String, body: Value) -> Self {
-        Self::Rest { method: Method::POST, path, body }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -35,73 +28,59 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The last of the calls posts the marked text.
+    pub fn posting(post: &Post, calls: Vec<Call>) -> Self {
+        let steps = calls.into_iter().map(Step::Forge).collect();
+        Self { steps, proof: Proof::Marker(post.marker.to_owned()), verdict_first: None }
+    }
+
     pub fn single(step: Step, proof: Proof) -> Self {
         Self { steps: vec![step], proof, verdict_first: None }
     }
 }
 
 /// Why a draft cannot be sent. Each text gives the cause and, if there is one, the remedy.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Hold {
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::AsRefStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Blocker {
+    #[error("{0}")]
     Malformed(String),
+    #[error("{0}")]
     Blocked(String),
     /// Blocked until another draft has been sent or rejected.
+    #[error("{0}")]
+    #[strum(serialize = "blocked")]
     Follows(String),
     /// The code that it is about has changed.
+    #[error("{0}")]
     Stale(String),
     /// The owner signs commits, and the agent's are not signed yet.
+    #[error("you sign your commits, and these are not signed yet")]
     Unsigned,
     /// The forge or the remote could not be asked.
+    #[error("{0}")]
     Unchecked(String),
     /// There is nothing left for it to do.
+    #[error("{0}")]
     Retired(String),
     /// With its address.
+    #[error("already posted: {0}")]
+    #[strum(serialize = "sent")]
     AlreadySent(String),
 }
 
-impl Hold {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Malformed(_) => "malformed",
-            Self::Blocked(_) | Self::Follows(_) => "blocked",
-            Self::Stale(_) => "stale",
-            Self::Unsigned => "unsigned",
-            Self::Unchecked(_) => "unchecked",
-            Self::Retired(_) => "retired",
-            Self::AlreadySent(_) => "sent",
-        }
-    }
-}
-
-impl fmt::Display for Hold {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Malformed(cause)
-            | Self::Blocked(cause)
-            | Self::Follows(cause)
-            | Self::Stale(cause)
-            | Self::Unchecked(cause)
-            | Self::Retired(cause) => f.write_str(cause),
-            Self::Unsigned => f.write_str("you sign your commits, and these are not signed yet"),
-            Self::AlreadySent(url) => write!(f, "already posted: {url}"),
-        }
-    }
-}
-
-impl std::error::Error for Hold {}
-
 pub fn blocked(cause: impl Into<String>) -> anyhow::Error {
-    Hold::Blocked(cause.into()).into()
+    Blocker::Blocked(cause.into()).into()
 }
 
 pub fn follows(cause: impl Into<String>) -> anyhow::Error {
-    Hold::Follows(cause.into()).into()
+    Blocker::Follows(cause.into()).into()
 }
 
 pub fn stale(cause: impl fmt::Display) -> anyhow::Error {
-    Hold::Stale(format!("{cause}; ask for a rewrite, or reject it")).into()
+    Blocker::Stale(format!("{cause}; ask for a rewrite, or reject it")).into()
 }
 
 pub fn retired(cause: impl Into<String>) -> anyhow::Error {
-    Hold::Retired(cause.into()).into()
+    Blocker::Retired(cause.into()).into()
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::commits::Commit;
-use super::{Desk, body};
+use super::{PublishContext, body};
 use crate::common::error::{Hint, problem};
 use crate::worker::drafts::{Author, Store};
 use crate::worker::git::Repo;
-use crate::worker::task::{Holder, Outgoing, Task, TaskLock};
+use crate::worker::task::{Holder, Outgoing, Task, TaskLock, private_git};
 
 /// A commit as git stores it.
 struct Raw {
@@ -52,15 +52,15 @@ pub fn is_wanted(task: &Task, commits: &[Commit]) -> Result<bool> {
 }
 
 /// Signs the commits that the remote lacks, and corrects the drafts that cite them.
-pub fn sign(desk: &Desk) -> Result<()> {
-    let (app, task, repo) = (desk.app, desk.task, desk.task.repo()?);
-    let lock = TaskLock::try_take(app, &task.name, Holder::Worker)?;
-    if lock.is_none() && crate::worker::task::loan::private_dir(task).exists() {
+pub fn sign(context: &PublishContext) -> Result<()> {
+    let (settings, task, repo) = (context.settings, context.task, context.task.repo()?);
+    let lock = TaskLock::try_take(&settings.dirs, &task.name, Holder::Worker)?;
+    if lock.is_none() && private_git::private_dir(task).exists() {
         return Err(problem("an agent is at work on these commits", "wait for its run to end"));
     }
     let tip = task.tip()?;
     let mut signed: BTreeMap<String, String> = BTreeMap::new();
-    let outgoing = Outgoing::new(task, desk.base()?, desk.target()?.tip.as_deref(), &tip)?;
+    let outgoing = Outgoing::new(task, context.base()?, context.target()?.tip.as_deref(), &tip)?;
     for commit in Commit::list(&outgoing)? {
         let raw = Raw::read(&repo, &commit.id)?;
         if raw.is_signed() && !raw.values("parent").any(|parent| signed.contains_key(parent)) {
@@ -70,14 +70,14 @@ pub fn sign(desk: &Desk) -> Result<()> {
             raw.values("parent").flat_map(|it| ["-p", signed.get(it).map_or(it, |it| it)]);
         let git = repo.git().envs(raw.author().into_iter().flatten());
         let git = git.args(["commit-tree", "-S"]).args(parents).args(raw.values("tree"));
-        let git = if desk.attended { git.attended() } else { git };
+        let git = if context.attended { git.attended() } else { git };
         let made = git.input(raw.message.clone()).text();
         signed.insert(commit.id, made.hint("check that `git commit -S` works in your clone")?);
     }
     let Some(new_tip) = signed.get(&tip) else { return Ok(()) };
     repo.git().args(["update-ref", "-m", "agw: sign", &task.branch_ref(), new_tip, &tip]).run()?;
 
-    let mut store = Store::open(task)?;
+    let mut store = Store::sync(task)?;
     for draft in store.pending() {
         let mut text = draft.current.text.clone();
         for word in body::cited_commits(&draft.current.text) {

@@ -1,10 +1,11 @@
 //! A review as lines of text, for the shell and the inbox alike.
 
-use super::anchor::Position;
 use super::commits::Commits;
-use super::{Hold, Review};
+use super::{Blocker, Preview};
 use crate::common::text;
-use crate::worker::drafts::{Action, Author, Kind, threads};
+use crate::worker::drafts::{Action, Author, Kind};
+use crate::worker::forge::marker;
+use crate::worker::git::diff::Position;
 use crate::worker::git::short;
 
 /// Lines of code on either side of a note's own.
@@ -60,63 +61,65 @@ impl Page {
 }
 
 /// Where it goes, as whom, and what stands in the way.
-pub fn head(review: &Review) -> Page {
+pub fn head(preview: &Preview) -> Page {
     let mut page = Page::default();
-    match review.draft.content.as_ref().map(|content| &content.action) {
+    match preview.draft.content.as_ref().map(|content| &content.action) {
         Ok(Action::Verdict { approves: true }) => page.field(Tone::Good, "Verdict", "APPROVE"),
         Ok(Action::Verdict { .. }) => page.field(Tone::Bad, "Verdict", "REQUEST CHANGES"),
         _ => {}
     }
-    page.field(Tone::Strong, "To", &review.destination);
-    let mut by = vec![match review.draft.current.by {
+    page.field(Tone::Strong, "To", &preview.destination);
+    let mut by = vec![match preview.draft.current.by {
         // An agent that the owner started by hand may have written it.
-        Author::Owner if review.draft.earlier.is_empty() => "written outside a run".to_owned(),
+        Author::Owner if preview.draft.earlier.is_empty() => "written outside a run".to_owned(),
         Author::Owner => "edited by you".to_owned(),
         Author::Unknown => "written while you or the agent could edit it".to_owned(),
         author => format!("drafted by {author}"),
     }];
-    let severity = review.draft.content.as_ref().ok().and_then(|it| it.severity.as_ref());
+    let severity = preview.draft.content.as_ref().ok().and_then(|it| it.severity.as_ref());
     by.extend(severity.map(|severity| format!("severity {severity}")));
-    by.extend(review.draft.rewrite.as_ref().map(|_| "rewrite asked for".to_owned()));
-    if !review.account.is_empty() {
-        page.field(Tone::Plain, "As", &format!("{} ({})", review.account, by.join(", ")));
+    by.extend(preview.draft.rewrite.as_ref().map(|_| "rewrite asked for".to_owned()));
+    if !preview.account.is_empty() {
+        page.field(Tone::Plain, "As", &format!("{} ({})", preview.account, by.join(", ")));
     }
-    match review.hold() {
-        Some(hold @ Hold::AlreadySent(_)) => page.field(Tone::Good, "Done", &hold.to_string()),
-        Some(hold) => page.field(Tone::Bad, "Held", &format!("{}: {hold}", hold.name())),
+    match preview.blocker() {
+        Some(blocker @ Blocker::AlreadySent(_)) => {
+            page.field(Tone::Good, "Done", &blocker.to_string())
+        }
+        Some(blocker) => page.field(Tone::Bad, "Held", &format!("{}: {blocker}", blocker.as_ref())),
         None => {}
     }
-    review.remarks.iter().for_each(|remark| page.field(Tone::Warning, "Mind", remark));
+    preview.remarks.iter().for_each(|remark| page.field(Tone::Warning, "Warning", remark));
     page
 }
 
 /// The code or thread, then the text. Commits come after it, since they may be long.
-pub fn body(review: &Review) -> Page {
+pub fn body(preview: &Preview) -> Page {
     let mut page = Page::default();
-    review.subject.code.iter().for_each(|at| code(&mut page, at));
-    for note in &review.subject.thread {
+    preview.subject.code.iter().for_each(|at| code(&mut page, at));
+    for note in &preview.subject.thread {
         let time = note.created_at.to_zoned_datetime(jiff::tz::TimeZone::system());
         page.heading(&format!("{}, {}", note.author.login, time.strftime("%-d %b %H:%M")));
-        page.add(Tone::Plain, "│ ", threads::without_marker(&note.body));
+        page.add(Tone::Plain, "│ ", marker::without_marker(&note.body));
     }
-    let content = review.draft.content.as_ref().ok();
+    let content = preview.draft.content.as_ref().ok();
     if let Some(Action::OpenMr { title }) = content.map(|content| &content.action) {
         page.heading("Title");
         page.add(Tone::Strong, POSTED, title);
     }
-    if !review.body.is_empty() {
-        let (heading, tone, margin) = match content.map(|content| content.kind.posts_its_body()) {
+    if !preview.body.is_empty() {
+        let (heading, tone, margin) = match content.map(|content| content.kind().posts_its_body()) {
             Some(true) => ("Text to post", Tone::Strong, POSTED),
-            _ if review.draft.kind() == Some(Kind::PostHooks) => {
+            _ if preview.draft.kind() == Some(Kind::PostHooks) => {
                 ("Commands to run", Tone::Strong, POSTED)
             }
             Some(false) => ("For you; not posted", Tone::Plain, "│ "),
             None => ("The file", Tone::Plain, "│ "),
         };
         page.heading(heading);
-        page.add(tone, margin, review.body.trim_end());
+        page.add(tone, margin, preview.body.trim_end());
     }
-    review.subject.commits.iter().for_each(|it| commits(&mut page, it));
+    preview.subject.commits.iter().for_each(|it| commits(&mut page, it));
     page
 }
 

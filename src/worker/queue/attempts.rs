@@ -5,7 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::clock::{is_within, lasts};
-use super::{AgentTrouble, Ending, Item, LastRun, Setback, Start, State, Work};
+use super::{AgentTrouble, Failures, Item, LastRun, RunResult, Start, State};
+use crate::worker::harness::Ending;
+use crate::worker::run::RunKind;
 
 /// Longer than any calendar day.
 pub const CAPS_LOOK_BACK: Duration = Duration::from_hours(26);
@@ -17,12 +19,14 @@ const LONGEST_LIMIT: Duration = Duration::from_hours(8 * 24);
 impl State {
     /// Counts the run as failed until it says otherwise. A ticket is the exception: after a kill its
     /// claim must be taken up at once, and the caps end a loop of crashes.
-    pub fn begin(&mut self, item: &Item, work: Work, now: Timestamp) {
+    pub fn begin(&mut self, item: &Item, work: RunKind, now: Timestamp) {
         self.starts.retain(|start| is_within(start.at, CAPS_LOOK_BACK, now));
         self.starts.push(Start { at: now, task: item.facts.task.clone(), work });
-        if let Some(stored) = self.items.get_mut(&item.facts.key).filter(|_| work != Work::Ticket) {
-            stored.history.setback =
-                Some(next_setback(item, "agw was stopped during the run", now));
+        if let Some(stored) =
+            self.items.get_mut(&item.facts.key).filter(|_| work != RunKind::Ticket)
+        {
+            stored.history.failures =
+                Some(one_more_failure(item, "agw was stopped during the run", now));
         }
     }
 
@@ -30,60 +34,67 @@ impl State {
     pub fn end(
         &mut self,
         item: &Item,
-        work: Work,
+        work: RunKind,
         began: Timestamp,
-        ending: &Ending,
+        result: &RunResult,
         now: Timestamp,
     ) {
-        let has_spent = matches!(
-            ending,
-            Ending::Done { .. } | Ending::Failed(_) | Ending::Interrupted(_) | Ending::Stopped
-        );
+        let RunResult { ending, facts, commit } = result;
+        let has_spent = ending.is_failure()
+            || matches!(ending, Ending::Done | Ending::Interrupted { .. } | Ending::Stopped);
         if !has_spent {
             self.starts.retain(|start| (start.at, &start.task) != (began, &item.facts.task));
         }
-        match ending {
-            Ending::AgentUnavailable { cause, remedy, until } => {
-                let until = until.filter(|until| lasts(*until, LONGEST_LIMIT, now));
-                let until = until.unwrap_or(now + AGENT_RETRY);
-                let (cause, remedy) = (cause.clone(), remedy.clone());
-                self.agent_trouble = Some(AgentTrouble { cause, remedy, since: now, until });
-            }
-            Ending::Done { .. } => drop(self.agent_trouble.take_if(|it| it.since < began)),
-            _ => {}
+        if let Some(remedy) = ending.remedy_for_all_runs() {
+            let until = match ending {
+                Ending::UsageLimit { until: Some(until), .. }
+                    if lasts(*until, LONGEST_LIMIT, now) =>
+                {
+                    *until
+                }
+                _ => now + AGENT_RETRY,
+            };
+            self.agent_trouble =
+                Some(AgentTrouble { cause: ending.to_string(), remedy, since: now, until });
+        } else if *ending == Ending::Done {
+            self.agent_trouble.take_if(|trouble| trouble.since < began);
         }
         let Some(stored) = self.items.get_mut(&item.facts.key) else { return };
         let history = &mut stored.history;
-        let (fingerprint, commit) = match ending {
-            Ending::Done { fingerprint, commit } => (fingerprint, commit.clone()),
-            // The owner stopped it, and would not want it back at the next poll.
-            Ending::Stopped => (&item.facts.fingerprint, None),
-            Ending::Failed(cause) | Ending::NotStarted(cause) => {
-                if work == Work::Ticket {
-                    history.setback = Some(next_setback(item, cause, now));
-                } else if let Some(setback) = &mut history.setback {
-                    (setback.at, setback.cause) = (now, cause.clone());
-                }
-                return;
+        let failure = match ending {
+            Ending::NotStarted { cause } => Some(cause.clone()),
+            _ => ending.is_failure().then(|| ending.to_string()),
+        };
+        if let Some(cause) = failure {
+            if work == RunKind::Ticket {
+                history.failures = Some(one_more_failure(item, &cause, now));
+            } else if let Some(failures) = &mut history.failures {
+                (failures.at, failures.cause) = (now, cause);
             }
+            return;
+        }
+        let (dealt_with, commit) = match ending {
+            Ending::Done => (facts.as_deref().unwrap_or(&item.facts), commit.clone()),
+            // The owner stopped it, and would not want it back at the next poll.
+            Ending::Stopped => (&item.facts, None),
             _ => {
-                history.setback.clone_from(&item.history.setback);
-                if let Ending::Needless(Some(facts)) = ending {
+                history.failures.clone_from(&item.history.failures);
+                if let (Ending::Needless, Some(facts)) = (ending, facts) {
                     stored.observe((**facts).clone());
                 }
                 return;
             }
         };
-        history.mark_handled(fingerprint);
+        history.mark_handled(&dealt_with.fingerprint);
         let commit = commit.or_else(|| history.last_run.take()?.commit);
         history.last_run = Some(LastRun { work, ended_at: now, commit });
-        history.setback = None;
+        history.failures = None;
     }
 }
 
-fn next_setback(item: &Item, cause: &str, now: Timestamp) -> Setback {
-    Setback {
-        count: item.history.setback.as_ref().map_or(0, |setback| setback.count) + 1,
+fn one_more_failure(item: &Item, cause: &str, now: Timestamp) -> Failures {
+    Failures {
+        count: item.history.failures.as_ref().map_or(0, |failures| failures.count) + 1,
         at: now,
         cause: cause.to_owned(),
         fingerprint: item.facts.fingerprint.clone(),

@@ -1,11 +1,12 @@
 //! `[queue]` of the config file.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
-use super::Work;
 use crate::common::typed::duration;
+use crate::worker::run::RunKind;
 
 const MINUTE: Duration = Duration::from_mins(1);
 const DAY: Duration = Duration::from_hours(24);
@@ -19,7 +20,8 @@ pub struct QueueConfig {
     pub parallel: usize,
     pub runs_per_poll: usize,
     pub runs_per_five_hours: usize,
-    pub runs_per_day: DailyCaps,
+    #[serde(deserialize_with = "daily_caps")]
+    pub runs_per_day: BTreeMap<RunKind, usize>,
     #[serde(deserialize_with = "dollars")]
     pub daily_budget_usd: f64,
     #[serde(deserialize_with = "duration")]
@@ -36,15 +38,6 @@ pub struct QueueConfig {
     pub clean_after: Duration,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a cap for each kind, such as { review = 5 }")]
-pub struct DailyCaps {
-    pub review: usize,
-    pub fix: usize,
-    pub triage: usize,
-    pub ticket: usize,
-}
-
 impl Default for QueueConfig {
     fn default() -> Self {
         Self {
@@ -52,7 +45,7 @@ impl Default for QueueConfig {
             parallel: 2,
             runs_per_poll: 3,
             runs_per_five_hours: 8,
-            runs_per_day: DailyCaps::default(),
+            runs_per_day: BTreeMap::new(),
             daily_budget_usd: 20.0,
             cooldown: 30 * MINUTE,
             pipeline_fixes: 2,
@@ -64,21 +57,9 @@ impl Default for QueueConfig {
     }
 }
 
-impl Default for DailyCaps {
-    fn default() -> Self {
-        Self { review: 10, fix: 6, triage: 10, ticket: 6 }
-    }
-}
-
 impl QueueConfig {
-    pub fn daily_cap(&self, work: Work) -> usize {
-        let caps = &self.runs_per_day;
-        match work {
-            Work::Review => caps.review,
-            Work::Fix => caps.fix,
-            Work::Triage => caps.triage,
-            Work::Ticket => caps.ticket,
-        }
+    pub fn daily_cap(&self, work: RunKind) -> usize {
+        self.runs_per_day.get(&work).copied().unwrap_or(work.daily_cap)
     }
 
     pub fn is_review_bot(&self, name: &str) -> bool {
@@ -86,6 +67,20 @@ impl QueueConfig {
         let mut known = self.bots.iter().map(|bot| bot.trim().trim_end_matches("[bot]"));
         known.any(|bot| !bot.is_empty() && name.starts_with(&bot.to_lowercase()))
     }
+}
+
+fn daily_caps<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<RunKind, usize>, D::Error> {
+    let is_wrong = "expected a cap for each kind, such as { review = 5 }";
+    let typed = BTreeMap::<String, usize>::deserialize(deserializer)
+        .map_err(|_| serde::de::Error::custom(is_wrong))?;
+    let kind = |name: &str| {
+        let unknown =
+            || serde::de::Error::unknown_field(name, <RunKind as strum::VariantNames>::VARIANTS);
+        RunKind::all().find(|kind| kind.to_string() == name).ok_or_else(unknown)
+    };
+    typed.iter().map(|(name, cap)| Ok((kind(name)?, *cap))).collect()
 }
 
 fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

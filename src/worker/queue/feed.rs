@@ -8,36 +8,36 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Facts, Fingerprint, Item, State, Trouble, digest};
+use super::{Facts, Item, State, Trouble, digest};
 use crate::common::dirs::Dirs;
-use crate::worker::App;
+use crate::worker::harness::Ending;
 
 pub trait Feed: Send + Sync {
     /// Stable, and fit to show. Stored state knows the feed by it.
     fn name(&self) -> String;
 
     /// Reads only, and calls no model.
-    fn read(&self, app: &App, state: &State, now: Timestamp) -> Reading;
+    fn read(&self, state: &State, now: Timestamp) -> Reading;
 
     /// Does an item's run, on a thread of its own, until that ends or `stop` is set.
-    fn work(&self, app: &App, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending>;
+    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<RunResult>;
 
     /// Finds out which drafts can no longer be sent, after a reading.
-    fn check_drafts(&self, _app: &App, _state: &State) {}
+    fn check_drafts(&self, _state: &State) {}
 
     /// Clears away what is finished, after a reading. Returns a line about each thing.
-    fn tidy(&self, _app: &App, _state: &State) -> Vec<anyhow::Result<String>> {
+    fn tidy(&self, _state: &State) -> Vec<anyhow::Result<String>> {
         Vec::new()
     }
 
-    fn manner(&self) -> Manner {
-        Manner::default()
+    fn options(&self) -> FeedOptions {
+        FeedOptions::default()
     }
 }
 
 /// Where a feed differs from `[queue]`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct FeedOptions {
     pub interval: Option<Duration>,
     /// A limit on its runs in one process, below the overall one.
     pub parallel: Option<usize>,
@@ -58,35 +58,19 @@ pub struct Reading {
     pub was_reached: bool,
 }
 
+/// How an item's run ended, and what the queue is to remember of it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
-    /// With the fingerprint that the run started with, and the commit that it made.
-    Done {
-        fingerprint: Fingerprint,
-        commit: Option<String>,
-    },
-    /// A closer look found nothing to do, and no agent ran. With what it saw, if anything.
-    Needless(Option<Box<Facts>>),
-    /// It could not start, by no fault of the item's. It is tried again after the next poll.
-    Postponed(String),
-    Failed(String),
-    /// It failed before any agent ran. That uses up a try, and none of the caps.
-    NotStarted(String),
-    /// An agent ran and was cut short, by no fault of the item's. That uses up no try.
-    Interrupted(String),
-    /// By the owner, or by the scheduler.
-    Stopped,
-    /// The agent is out of quota or logged out.
-    AgentUnavailable {
-        cause: String,
-        remedy: String,
-        until: Option<Timestamp>,
-    },
+pub struct RunResult {
+    pub ending: Ending,
+    /// The item as the run found it, if the feed looked again after the poll.
+    pub facts: Option<Box<Facts>>,
+    /// The last commit that the run made.
+    pub commit: Option<String>,
 }
 
-impl Ending {
-    pub fn out_of_daily_budget() -> Self {
-        Self::Interrupted("the daily budget ran out".into())
+impl From<Ending> for RunResult {
+    fn from(ending: Ending) -> Self {
+        Self { ending, facts: None, commit: None }
     }
 }
 

@@ -1,60 +1,13 @@
 //! One row of the queue: what its source says, and what agw has done about it.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::worker::forge::{Locator, PipelineState};
-
-/// The type of a run. Each has its own daily cap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Work {
-    Review,
-    Fix,
-    Triage,
-    Ticket,
-}
-
-impl fmt::Display for Work {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// One thing that calls for a run.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    /// The diff to review, by the first commit that had it: a pure rebase leaves this as it is.
-    Head(String),
-    /// A new target branch has changed the diff, at this time.
-    Target(Timestamp),
-    /// The last note of a thread that waits on the owner.
-    Note(String),
-    /// A failed job, by name.
-    Job(String),
-    Conflict,
-    /// Whatever tells one go at a ticket from the next.
-    Ticket(String),
-}
-
-impl Cause {
-    pub fn head(&self) -> Option<&str> {
-        if let Self::Head(head) = self { Some(head) } else { None }
-    }
-
-    pub fn is_note(&self) -> bool {
-        matches!(self, Self::Note(_))
-    }
-
-    pub fn is_job(&self) -> bool {
-        matches!(self, Self::Job(_))
-    }
-}
+use crate::worker::run::{Cause, RunKind};
 
 /// A run is due when this holds a cause that no run has dealt with. One that goes away, as when
 /// the owner answers a thread, changes the fingerprint and still wakes nothing.
@@ -65,7 +18,8 @@ pub type Fingerprint = BTreeSet<Cause>;
 #[serde(rename_all = "kebab-case")]
 pub enum Need {
     Answer,
-    MendPipeline,
+    #[serde(rename = "mend-pipeline")]
+    FixPipeline,
     ResolveConflict,
     Review,
     Ticket,
@@ -97,7 +51,7 @@ pub struct Facts {
     /// Among items of one need, the lowest comes first.
     pub order: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub work: Option<Work>,
+    pub work: Option<RunKind>,
     pub fingerprint: Fingerprint,
     /// The source's own reason to start no run, such as "it is a draft".
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -189,8 +143,8 @@ pub struct History {
     pub handled: Fingerprint,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_run: Option<LastRun>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub setback: Option<Setback>,
+    #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
+    pub failures: Option<Failures>,
     /// Since the pipeline last passed.
     pub pipeline_fixes: u32,
     /// How many of its finished runs in the ledger this takes into account.
@@ -202,7 +156,7 @@ pub struct History {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LastRun {
-    pub work: Work,
+    pub work: RunKind,
     pub ended_at: Timestamp,
     /// The commit that a fix made, until the request's head moves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -211,7 +165,7 @@ pub struct LastRun {
 
 /// Runs that failed in a row. For a request it is written before a run, so that a crash counts too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setback {
+pub struct Failures {
     pub count: u32,
     pub at: Timestamp,
     pub cause: String,
@@ -289,7 +243,7 @@ impl Item {
                 history.handled.remove(&Cause::Conflict);
             }
         }
-        history.setback.take_if(|setback| facts.has_more_than(&setback.fingerprint));
+        history.failures.take_if(|failures| facts.has_more_than(&failures.fingerprint));
         self.snooze.take_if(|snooze| match snooze {
             Snooze::UntilChange(known) => facts.has_more_than(known),
             Snooze::Muted => false,

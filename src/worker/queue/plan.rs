@@ -1,13 +1,13 @@
 //! Whether to run. Nothing here reads a file, a forge or a clock.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::clock::{self, is_today, is_within, roughly};
-use super::{AgentTrouble, Item, QueueConfig, Snooze, State, TroubleKind, Work};
+use super::{AgentTrouble, Item, QueueConfig, Snooze, State, TroubleKind};
+use crate::worker::run::{Cause, RunKind};
 
 pub const FIVE_HOURS: Duration = Duration::from_hours(5);
 /// The wait after each failure in a row. After the last, only a change brings another try.
@@ -33,89 +33,62 @@ pub struct Snapshot {
     pub own_feeds: Option<BTreeSet<String>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Decision {
-    Start(Work),
+    #[error("a {0} run is due")]
+    Start(RunKind),
+    #[error(transparent)]
     Hold(Hold),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Why an item gets no run now.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Hold {
+    #[error("an agent is at work")]
     Running,
+    #[error("muted")]
     Muted,
+    #[error("snoozed until it changes")]
     Snoozed,
+    #[error("nothing for an agent to do")]
     NothingToDo,
-    Unchanged(Work),
+    #[error("nothing new since the last {0} run")]
+    Unchanged(RunKind),
     /// The feed's own reason.
+    #[error("no run: {0}")]
     Source(String),
+    #[error("no run: the workspace has no clone of it")]
     NoClone,
+    #[error("held: you have the task open")]
     Open,
+    #[error("no run: idle for {}", roughly(*.0))]
     Idle(Duration),
+    #[error("no run: still failing after {0} fixes")]
     PipelineFixes(u32),
-    GaveUp {
-        tries: u32,
-        cause: String,
-    },
-    BackingOff {
-        left: Duration,
-        cause: String,
-    },
+    #[error("gave up after {tries} tries: {cause}")]
+    GaveUp { tries: u32, cause: String },
+    #[error("failed, next try in {}: {cause}", roughly(*left))]
+    BackingOff { left: Duration, cause: String },
+    #[error("held: paused")]
     Paused,
+    #[error("held: {0}")]
     Agent(String),
+    #[error("held: {0}")]
     Unreachable(String),
-    Bot {
-        name: String,
-        left: Duration,
-    },
+    #[error("held: {name} is still reviewing (at most {} more)", roughly(*left))]
+    Bot { name: String, left: Duration },
+    #[error("held: cooldown after a fix, {} left", roughly(*.0))]
     Cooldown(Duration),
-    DailyCap(Work, usize),
+    #[error("held: daily cap on {0} runs ({1})")]
+    DailyCap(RunKind, usize),
+    #[error("held: daily budget (${0:.2}) is spent")]
     Budget(f64),
+    #[error("held: cap on runs in five hours ({0})")]
     FiveHourCap(usize),
+    #[error("held for a later poll: each starts at most {0}")]
     PollCap(usize),
+    #[error("next, when another run ends")]
     Parallel,
-}
-
-impl fmt::Display for Decision {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Start(work) => write!(f, "a {work} run is due"),
-            Self::Hold(hold) => hold.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for Hold {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Running => write!(f, "an agent is at work"),
-            Self::Muted => write!(f, "muted"),
-            Self::Snoozed => write!(f, "snoozed until it changes"),
-            Self::NothingToDo => write!(f, "nothing for an agent to do"),
-            Self::Unchanged(work) => write!(f, "nothing new since the last {work} run"),
-            Self::Source(reason) => write!(f, "no run: {reason}"),
-            Self::NoClone => write!(f, "no run: the workspace has no clone of it"),
-            Self::Open => write!(f, "held: you have the task open"),
-            Self::Idle(age) => write!(f, "no run: idle for {}", roughly(*age)),
-            Self::PipelineFixes(count) => write!(f, "no run: still failing after {count} fixes"),
-            Self::GaveUp { tries, cause } => write!(f, "gave up after {tries} tries: {cause}"),
-            Self::BackingOff { left, cause } => {
-                write!(f, "failed, next try in {}: {cause}", roughly(*left))
-            }
-            Self::Paused => write!(f, "held: paused"),
-            Self::Agent(cause) | Self::Unreachable(cause) => write!(f, "held: {cause}"),
-            Self::Bot { name, left } => {
-                write!(f, "held: {name} is still reviewing (at most {} more)", roughly(*left))
-            }
-            Self::Cooldown(left) => {
-                write!(f, "held: cooldown after a fix, {} left", roughly(*left))
-            }
-            Self::DailyCap(work, cap) => write!(f, "held: daily cap on {work} runs ({cap})"),
-            Self::Budget(usd) => write!(f, "held: daily budget (${usd:.2}) is spent"),
-            Self::FiveHourCap(cap) => write!(f, "held: cap on runs in five hours ({cap})"),
-            Self::PollCap(cap) => write!(f, "held for a later poll: each starts at most {cap}"),
-            Self::Parallel => write!(f, "next, when another run ends"),
-        }
-    }
 }
 
 impl AgentTrouble {
@@ -140,45 +113,45 @@ pub fn plan<'a>(
 ) -> Vec<(&'a Item, Decision)> {
     let mut items: Vec<&Item> = state.items.values().collect();
     items.sort_by_key(|item| (item.facts.need, item.facts.order));
-    let mut room = Room::new(config, snapshot, state, now);
+    let mut capacity = Capacity::new(config, snapshot, state, now);
     let decide = |item: &'a Item| {
         let work = wanted(config, snapshot, item)
             .and_then(|work| {
-                unhindered(config, snapshot, state, item, now.timestamp()).map(|()| work)
+                may_start_now(config, snapshot, state, item, now.timestamp()).map(|()| work)
             })
-            .and_then(|work| room.take(item, work).map(|()| work));
+            .and_then(|work| capacity.take(item, work).map(|()| work));
         (item, work.map_or_else(Decision::Hold, Decision::Start))
     };
     items.into_iter().map(decide).collect()
 }
 
-fn unless(is_held: bool, hold: impl FnOnce() -> Hold) -> Result<(), Hold> {
+fn hold_if(is_held: bool, hold: impl FnOnce() -> Hold) -> Result<(), Hold> {
     if is_held { Err(hold()) } else { Ok(()) }
 }
 
 /// Whether the item calls for a run at all.
-fn wanted(config: &QueueConfig, snapshot: &Snapshot, item: &Item) -> Result<Work, Hold> {
+fn wanted(config: &QueueConfig, snapshot: &Snapshot, item: &Item) -> Result<RunKind, Hold> {
     let Item { facts, history, snooze, .. } = item;
-    unless(snapshot.running.contains(&facts.task), || Hold::Running)?;
-    unless(*snooze == Some(Snooze::Muted), || Hold::Muted)?;
-    unless(snooze.is_some(), || Hold::Snoozed)?;
+    hold_if(snapshot.running.contains(&facts.task), || Hold::Running)?;
+    hold_if(*snooze == Some(Snooze::Muted), || Hold::Muted)?;
+    hold_if(snooze.is_some(), || Hold::Snoozed)?;
     let work = facts.work.filter(|_| !facts.fingerprint.is_empty());
     if let Some(work) = work {
         let last = history.last_run.as_ref().map_or(work, |run| run.work);
-        unless(item.new_causes().next().is_none(), || Hold::Unchanged(last))?;
+        hold_if(item.new_causes().next().is_none(), || Hold::Unchanged(last))?;
     }
     facts.hold.clone().map_or(Ok(()), |reason| Err(Hold::Source(reason)))?;
     let work = work.ok_or(Hold::NothingToDo)?;
-    unless(facts.topic.as_ref().is_some_and(|topic| topic.clone.is_none()), || Hold::NoClone)?;
+    hold_if(facts.topic.as_ref().is_some_and(|topic| topic.clone.is_none()), || Hold::NoClone)?;
     let is_spent = history.pipeline_fixes >= config.pipeline_fixes;
-    unless(is_spent && item.new_causes().all(super::Cause::is_job), || {
+    hold_if(is_spent && item.new_causes().all(Cause::is_job), || {
         Hold::PipelineFixes(history.pipeline_fixes)
     })?;
     Ok(work)
 }
 
 /// Whether this is the time for it.
-fn unhindered(
+fn may_start_now(
     config: &QueueConfig,
     snapshot: &Snapshot,
     state: &State,
@@ -186,39 +159,39 @@ fn unhindered(
     now: Timestamp,
 ) -> Result<(), Hold> {
     let Item { facts, history, feed, .. } = item;
-    unless(snapshot.open.contains(&facts.task), || Hold::Open)?;
+    hold_if(snapshot.open.contains(&facts.task), || Hold::Open)?;
     let age = facts.active_at.map(|at| clock::age(at, now)).unwrap_or_default();
-    unless(age > config.idle_after, || Hold::Idle(age))?;
-    if let Some(setback) = &history.setback {
-        let cause = setback.cause.clone();
-        let Some(&wait) = BACK_OFF.get(setback.count.saturating_sub(1) as usize) else {
-            return Err(Hold::GaveUp { tries: setback.count, cause });
+    hold_if(age > config.idle_after, || Hold::Idle(age))?;
+    if let Some(failures) = &history.failures {
+        let cause = failures.cause.clone();
+        let Some(&wait) = BACK_OFF.get(failures.count.saturating_sub(1) as usize) else {
+            return Err(Hold::GaveUp { tries: failures.count, cause });
         };
-        let left = clock::left(setback.at, wait, now);
-        unless(is_within(setback.at, wait, now), || Hold::BackingOff { left, cause })?;
+        let left = clock::left(failures.at, wait, now);
+        hold_if(is_within(failures.at, wait, now), || Hold::BackingOff { left, cause })?;
     }
-    unless(snapshot.is_paused, || Hold::Paused)?;
+    hold_if(snapshot.is_paused, || Hold::Paused)?;
     if let Some(trouble) = state.agent_trouble.as_ref().filter(|trouble| trouble.lasts(now)) {
         return Err(Hold::Agent(trouble.cause.clone()));
     }
     let trouble = state.feeds.get(feed).and_then(|feed| feed.trouble.as_ref());
-    unless(trouble.is_some_and(|trouble| trouble.kind != TroubleKind::Partial), || {
+    hold_if(trouble.is_some_and(|trouble| trouble.kind != TroubleKind::Partial), || {
         Hold::Unreachable(format!("{feed} cannot be read"))
     })?;
-    unless(snapshot.own_feeds.as_ref().is_some_and(|own| !own.contains(feed)), || {
+    hold_if(snapshot.own_feeds.as_ref().is_some_and(|own| !own.contains(feed)), || {
         Hold::Unreachable(format!("this process does not serve {feed}"))
     })?;
     if let Some(cause) = snapshot.postponed.get(&facts.key) {
         return Err(Hold::Unreachable(cause.clone()));
     }
     if let Some(bot) = &facts.busy_bot {
-        unless(is_within(bot.since, config.bot_wait, now), || Hold::Bot {
+        hold_if(is_within(bot.since, config.bot_wait, now), || Hold::Bot {
             name: bot.name.clone(),
             left: clock::left(bot.since, config.bot_wait, now),
         })?;
     }
     match &history.last_run {
-        Some(run) if run.work == Work::Fix && is_within(run.ended_at, config.cooldown, now) => {
+        Some(run) if run.work == RunKind::Fix && is_within(run.ended_at, config.cooldown, now) => {
             Err(Hold::Cooldown(clock::left(run.ended_at, config.cooldown, now)))
         }
         _ => Ok(()),
@@ -226,10 +199,10 @@ fn unhindered(
 }
 
 /// What the caps leave, as the plan hands it out.
-struct Room<'a> {
+struct Capacity<'a> {
     config: &'a QueueConfig,
     feed_places: BTreeMap<String, usize>,
-    today: Vec<Work>,
+    today: Vec<RunKind>,
     spent_today: f64,
     run_budget: f64,
     in_five_hours: usize,
@@ -237,7 +210,7 @@ struct Room<'a> {
     running: usize,
 }
 
-impl<'a> Room<'a> {
+impl<'a> Capacity<'a> {
     fn new(
         config: &'a QueueConfig,
         snapshot: &Snapshot,
@@ -260,25 +233,25 @@ impl<'a> Room<'a> {
         }
     }
 
-    fn take(&mut self, item: &Item, work: Work) -> Result<(), Hold> {
+    fn take(&mut self, item: &Item, work: RunKind) -> Result<(), Hold> {
         let config = self.config;
         let (cap, today) = (config.daily_cap(work), self.today.iter().filter(|it| **it == work));
-        unless(today.count() >= cap, || Hold::DailyCap(work, cap))?;
+        hold_if(today.count() >= cap, || Hold::DailyCap(work, cap))?;
         let budget = config.daily_budget_usd;
-        unless(self.spent_today >= budget, || Hold::Budget(budget))?;
+        hold_if(self.spent_today >= budget, || Hold::Budget(budget))?;
         let cap = config.runs_per_five_hours;
-        unless(self.in_five_hours >= cap, || Hold::FiveHourCap(cap))?;
-        unless(self.in_this_poll >= config.runs_per_poll, || Hold::PollCap(config.runs_per_poll))?;
+        hold_if(self.in_five_hours >= cap, || Hold::FiveHourCap(cap))?;
+        hold_if(self.in_this_poll >= config.runs_per_poll, || Hold::PollCap(config.runs_per_poll))?;
         let places = self.feed_places.get_mut(&item.feed);
-        unless(places.as_deref() == Some(&0), || Hold::Parallel)?;
+        hold_if(places.as_deref() == Some(&0), || Hold::Parallel)?;
         // An item that only waits for a free place keeps its share of the caps.
         self.today.push(work);
         self.in_five_hours += 1;
         self.in_this_poll += 1;
-        unless(self.running >= config.parallel, || Hold::Parallel)?;
+        hold_if(self.running >= config.parallel, || Hold::Parallel)?;
         // A run's cost is known only at its end, so runs side by side must fit at their dearest.
         let at_worst = self.spent_today + self.run_budget * (self.running + 1) as f64;
-        unless(self.running > 0 && at_worst > budget, || Hold::Parallel)?;
+        hold_if(self.running > 0 && at_worst > budget, || Hold::Parallel)?;
         self.running += 1;
         places.into_iter().for_each(|places| *places -= 1);
         Ok(())

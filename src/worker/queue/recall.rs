@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::attempts::CAPS_LOOK_BACK;
 use super::clock::is_within;
-use super::{Facts, Fingerprint, History, Item, LastRun, Spending, Start, State, Work};
-use crate::worker::App;
+use super::{Facts, Fingerprint, History, Item, LastRun, Settings, Spending, Start, State};
+use crate::worker::harness::Ending;
 use crate::worker::run::ledger::{self, Entry};
-use crate::worker::run::{Ending, RunKind, RunRequest};
 
 /// How far this machine's clock and a forge's may differ.
 const CLOCK_SKEW: Duration = Duration::from_hours(48);
@@ -38,37 +37,24 @@ pub fn receipt(facts: &Facts) -> Option<String> {
     serde_json::to_string(&receipt).ok()
 }
 
-impl From<RunKind> for Work {
-    fn from(kind: RunKind) -> Self {
-        match kind {
-            RunKind::Review => Self::Review,
-            RunKind::Fix => Self::Fix,
-            RunKind::Triage => Self::Triage,
-        }
-    }
-}
-
 /// The stored state, brought up to date with the ledger. Writes nothing.
-pub fn recall(app: &App) -> anyhow::Result<State> {
-    let mut state = State::load(&app.dirs)?;
-    catch_up(app, &mut state)?;
+pub fn recall(settings: &Settings) -> anyhow::Result<State> {
+    let mut state = State::load(&settings.dirs)?;
+    catch_up(settings, &mut state)?;
     Ok(state)
 }
 
-/// Lowers a run's budget to what is left of the day's. True if that was less.
-pub fn fit_into_daily_budget(app: &App, request: &mut RunRequest) -> anyhow::Result<bool> {
-    let Some(budget) = &mut request.budget else { return Ok(false) };
-    let left = app.config.queue.daily_budget_usd - recall(app)?.spent_today(&ZonedDateTime::now());
-    let left = (left.max(0.0) * 100.0).ceil() / 100.0;
-    let is_less = left < *budget;
-    *budget = budget.min(left);
-    Ok(is_less)
+/// In USD, rounded up to a cent.
+pub fn budget_left_today(settings: &Settings) -> anyhow::Result<f64> {
+    let left =
+        settings.config.daily_budget_usd - recall(settings)?.spent_today(&ZonedDateTime::now());
+    Ok((left.max(0.0) * 100.0).ceil() / 100.0)
 }
 
 /// Takes in the runs that the state has not heard of: the owner's own, and those that a crash or
 /// a damaged file made it forget.
-pub fn catch_up(app: &App, state: &mut State) -> anyhow::Result<()> {
-    let (now, end) = (Timestamp::now(), ledger::end(app));
+pub fn catch_up(settings: &Settings, state: &mut State) -> anyhow::Result<()> {
+    let (now, end) = (Timestamp::now(), ledger::end(&settings.dirs));
     let is_recent = |at: Timestamp| is_within(at, CAPS_LOOK_BACK, now);
     // Without a position, or if a file has been cut or removed, it starts over.
     let position = state.ledger.take().filter(|position| position.is_within(&end));
@@ -79,11 +65,10 @@ pub fn catch_up(app: &App, state: &mut State) -> anyhow::Result<()> {
         state.items.values_mut().for_each(|item| item.history.has_read_ledger = false);
     }
     let (needs_starts, mut starts) = (!state.has_read_ledger, BTreeMap::new());
-    ledger::read(app, &mut position, &end, |entry| {
+    ledger::read(&settings.dirs, &mut position, &end, |entry| {
         if is_recent(entry.started) {
             state.spending.extend(entry.cost.map(|usd| Spending { at: entry.started, usd }));
-            let start =
-                Start { at: entry.started, task: entry.task.to_string(), work: entry.kind.into() };
+            let start = Start { at: entry.started, task: entry.task.to_string(), work: entry.kind };
             starts.extend((needs_starts && entry.is_background).then(|| (entry.id.clone(), start)));
         }
         if let Some(Receipt { key, causes }) = Receipt::of(&entry)
@@ -96,14 +81,14 @@ pub fn catch_up(app: &App, state: &mut State) -> anyhow::Result<()> {
     if !std::mem::replace(&mut state.has_read_ledger, true) {
         state.starts = starts.into_values().collect();
     }
-    recall_new_items(app, state, &position, now)?;
+    recall_new_items(settings, state, &position, now)?;
     state.ledger = Some(position);
     Ok(())
 }
 
 /// An item that is new to the state may have had runs, but none before it was created.
 fn recall_new_items(
-    app: &App,
+    settings: &Settings,
     state: &mut State,
     end: &ledger::Position,
     now: Timestamp,
@@ -113,15 +98,22 @@ fn recall_new_items(
     if let Some(oldest) = topics.map(|item| item.facts.order).min() {
         let oldest = Timestamp::from_second(oldest.max(0)).unwrap_or_default().min(now);
         let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-        ledger::read(app, &mut end.without_months_from(oldest - CLOCK_SKEW), end, |entry| {
-            let Some(Receipt { key, causes }) = Receipt::of(&entry) else { return };
-            let Some(item) = state.items.get_mut(&key).filter(|item| is_new(item)) else { return };
-            let count = counts.entry(key).or_default();
-            *count += 1;
-            if *count > item.history.runs_seen {
-                take_in(&mut item.history, &entry, &causes);
-            }
-        })?;
+        ledger::read(
+            &settings.dirs,
+            &mut end.without_months_from(oldest - CLOCK_SKEW),
+            end,
+            |entry| {
+                let Some(Receipt { key, causes }) = Receipt::of(&entry) else { return };
+                let Some(item) = state.items.get_mut(&key).filter(|item| is_new(item)) else {
+                    return;
+                };
+                let count = counts.entry(key).or_default();
+                *count += 1;
+                if *count > item.history.runs_seen {
+                    take_in(&mut item.history, &entry, &causes);
+                }
+            },
+        )?;
     }
     state.items.values_mut().for_each(|item| item.history.has_read_ledger = true);
     Ok(())
@@ -131,6 +123,6 @@ fn take_in(history: &mut History, entry: &Entry, causes: &Fingerprint) {
     let commit = history.last_run.take().and_then(|run| run.commit);
     let ended_at = entry.ended.unwrap_or(entry.started);
     history.mark_handled(causes);
-    history.last_run = Some(LastRun { work: entry.kind.into(), ended_at, commit });
-    (history.runs_seen, history.setback) = (history.runs_seen + 1, None);
+    history.last_run = Some(LastRun { work: entry.kind, ended_at, commit });
+    (history.runs_seen, history.failures) = (history.runs_seen + 1, None);
 }

@@ -13,12 +13,13 @@ use super::clock::{Moment, is_within};
 use super::feed::lock_file;
 use super::plan::{Decision, Snapshot, plan};
 use super::{
-    Cause, Ending, Facts, Feed, Item, Need, Reading, State, Trouble, TroubleKind, Work, recall,
-    world,
+    Facts, Feed, Item, Need, Reading, RunResult, Settings, State, Trouble, TroubleKind, recall,
+    tasks,
 };
 use crate::common::lock::Lock;
 use crate::common::{error, mask, text};
-use crate::worker::App;
+use crate::worker::harness::Ending;
+use crate::worker::run::{Cause, RunKind};
 
 const TICK: Duration = Duration::from_millis(200);
 /// After a lid opens, the network is back sooner than the next poll.
@@ -45,7 +46,7 @@ pub enum Event<'a> {
     },
     Started {
         item: &'a Item,
-        work: Work,
+        work: RunKind,
     },
     Ended {
         task: &'a str,
@@ -61,7 +62,7 @@ pub enum Event<'a> {
 enum Message {
     Read(usize, anyhow::Result<Reading>),
     Tidied(usize, Vec<anyhow::Result<String>>),
-    Ended(String, Ending),
+    Ended(String, RunResult),
 }
 
 struct Slot {
@@ -82,7 +83,7 @@ struct Slot {
 struct Run {
     slot: usize,
     item: Item,
-    work: Work,
+    work: RunKind,
     began: Moment,
     stop: Arc<AtomicBool>,
     /// Why `stop` was set.
@@ -90,7 +91,7 @@ struct Run {
 }
 
 struct Scheduler<'a> {
-    app: Arc<App>,
+    settings: Arc<Settings>,
     slots: Vec<Slot>,
     /// By the item's key.
     runs: BTreeMap<String, Run>,
@@ -101,30 +102,30 @@ struct Scheduler<'a> {
 
 /// Returns whether every feed was read and every run went well. `signals` counts those received.
 pub fn run(
-    app: &App,
+    settings: &Settings,
     feeds: Vec<Arc<dyn Feed>>,
     until: Until,
     signals: &dyn Fn() -> usize,
     report: &mut dyn FnMut(Event),
 ) -> anyhow::Result<bool> {
-    State::update(&app.dirs, |_| Ok(()))?;
+    State::update(&settings.dirs, |_| Ok(()))?;
     let (sender, messages) = mpsc::channel();
     let slots = feeds.into_iter().map(Slot::new).collect();
-    let app = Arc::new(app.clone());
+    let settings = Arc::new(settings.clone());
     let mut this =
-        Scheduler { app, slots, runs: BTreeMap::new(), sender, report, has_failed: false };
+        Scheduler { settings, slots, runs: BTreeMap::new(), sender, report, has_failed: false };
     let (mut is_plan_due, mut switches, mut signals_seen) = (false, this.switches(), 0);
     loop {
         if signals() > signals_seen {
             signals_seen = signals();
-            this.wind_down(signals_seen);
+            this.begin_shutdown(signals_seen);
         }
         if signals_seen == 0 {
             is_plan_due |= switches != this.switches();
             if is_plan_due && !this.slots.iter().any(Slot::is_worth_waiting_for) {
                 is_plan_due = false;
                 let started = this.start_due_runs();
-                this.carry_on_after(started);
+                this.report_error(started);
                 switches = this.switches();
             }
             if !is_plan_due {
@@ -138,7 +139,7 @@ pub fn run(
         }
         if let Ok(message) = messages.recv_timeout(TICK) {
             let stored = this.receive(message, signals_seen > 0);
-            this.carry_on_after(stored);
+            this.report_error(stored);
             is_plan_due = true;
         }
     }
@@ -166,7 +167,7 @@ impl Slot {
 
     /// The wall clock notices a sleep, and the steady one is not fooled by a jump.
     fn is_due(&self, usual: Duration, until: Until) -> bool {
-        let mut interval = self.feed.manner().interval.unwrap_or(usual);
+        let mut interval = self.feed.options().interval.unwrap_or(usual);
         if self.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Passing) {
             interval = interval.min(WHEN_OFFLINE);
         }
@@ -179,15 +180,17 @@ impl Slot {
 }
 
 impl Run {
-    /// Takes the blame off the item for what this process or the machine did to its run.
-    fn judge(&self, ending: Ending, now: Timestamp) -> Ending {
+    /// Does not count a run that ended by sleep or shutdown as a failure.
+    fn excuse(&self, ending: Ending, now: Timestamp) -> Ending {
         let slept = self.began.has_slept_since(now).then_some("the machine slept");
         match (ending, self.stopped_since, slept) {
-            (Ending::Stopped, Some(cause), _) | (Ending::Failed(_), _, Some(cause)) => {
-                Ending::Interrupted(cause.into())
+            (Ending::Stopped, Some(cause), _) => Ending::Interrupted { cause: cause.into() },
+            (ending, _, Some(cause)) if ending.is_failure() => {
+                Ending::Interrupted { cause: cause.into() }
             }
-            (Ending::NotStarted(_), Some(cause), _) | (Ending::NotStarted(_), _, Some(cause)) => {
-                Ending::Postponed(cause.into())
+            (Ending::NotStarted { .. }, Some(cause), _)
+            | (Ending::NotStarted { .. }, _, Some(cause)) => {
+                Ending::Postponed { cause: cause.into() }
             }
             (ending, ..) => ending,
         }
@@ -210,7 +213,7 @@ impl Run {
 }
 
 impl Scheduler<'_> {
-    fn carry_on_after(&mut self, result: anyhow::Result<()>) {
+    fn report_error(&mut self, result: anyhow::Result<()>) {
         if let Err(problem) = result {
             self.has_failed = true;
             (self.report)(Event::Problem(&problem));
@@ -219,24 +222,24 @@ impl Scheduler<'_> {
 
     /// Changes when another command pauses, resumes, snoozes or polls.
     fn switches(&self) -> (bool, Option<SystemTime>) {
-        let written = State::path(&self.app.dirs).metadata().and_then(|file| file.modified());
-        (super::is_paused(&self.app.dirs), written.ok())
+        let written = State::path(&self.settings.dirs).metadata().and_then(|file| file.modified());
+        (super::is_paused(&self.settings.dirs), written.ok())
     }
 
-    fn spawn(&self, job: impl FnOnce(&App) -> Message + Send + 'static) {
-        let (app, sender) = (self.app.clone(), self.sender.clone());
-        thread::spawn(move || sender.send(job(&app)).is_ok());
+    fn spawn(&self, job: impl FnOnce(&Settings) -> Message + Send + 'static) {
+        let (settings, sender) = (self.settings.clone(), self.sender.clone());
+        thread::spawn(move || sender.send(job(&settings)).is_ok());
     }
 
     fn read_due_feeds(&mut self, until: Until) {
         for at in 0..self.slots.len() {
             let slot = &mut self.slots[at];
-            if slot.is_due(self.app.config.queue.interval, until) {
+            if slot.is_due(self.settings.config.interval, until) {
                 (slot.asked, slot.is_reading) = (Some(Moment::now()), true);
                 let feed = slot.feed.clone();
-                self.spawn(move |app| {
-                    let read = || Ok(feed.read(app, &recall::recall(app)?, Timestamp::now()));
-                    Message::Read(at, surviving_a_panic(read))
+                self.spawn(move |settings| {
+                    let read = || Ok(feed.read(&recall::recall(settings)?, Timestamp::now()));
+                    Message::Read(at, catch_panic(read))
                 });
             }
         }
@@ -255,12 +258,13 @@ impl Scheduler<'_> {
                 self.slots[at].is_tidying = false;
                 for result in results {
                     let said = result.map(|said| (self.report)(Event::Tidied(&said)));
-                    self.carry_on_after(said);
+                    self.report_error(said);
                 }
             }
-            Message::Ended(key, ending) => {
+            Message::Ended(key, result) => {
                 if let Some(run) = self.runs.remove(&key) {
-                    self.finish(&run, &run.judge(ending, Timestamp::now()))?;
+                    let ending = run.excuse(result.ending, Timestamp::now());
+                    self.finish(&run, &RunResult { ending, ..result })?;
                 }
             }
         }
@@ -268,7 +272,7 @@ impl Scheduler<'_> {
     }
 
     fn store(&mut self, at: usize, reading: Reading) -> anyhow::Result<()> {
-        let (slot, dirs) = (&mut self.slots[at], &self.app.dirs);
+        let (slot, dirs) = (&mut self.slots[at], &self.settings.dirs);
         self.has_failed |=
             reading.trouble.as_ref().is_some_and(|it| it.kind != TroubleKind::Passing);
         if slot.trouble != reading.trouble {
@@ -283,7 +287,7 @@ impl Scheduler<'_> {
         if slot.lock.is_none() {
             slot.lock = Lock::try_acquire(&lock_file(dirs, &slot.name))?;
         }
-        slot.is_ready = slot.feed.manner().is_shared || slot.lock.is_some();
+        slot.is_ready = slot.feed.options().is_shared || slot.lock.is_some();
         if !slot.is_ready {
             (self.report)(Event::Taken { feed: &slot.name });
         }
@@ -292,11 +296,11 @@ impl Scheduler<'_> {
         if was_reached && !slot.is_tidying {
             slot.is_tidying = true;
             let feed = slot.feed.clone();
-            self.spawn(move |app| {
-                let tidied = surviving_a_panic(|| {
-                    let state = State::load(&app.dirs)?;
-                    feed.check_drafts(app, &state);
-                    Ok(if may_tidy { feed.tidy(app, &state) } else { Vec::new() })
+            self.spawn(move |settings| {
+                let tidied = catch_panic(|| {
+                    let state = State::load(&settings.dirs)?;
+                    feed.check_drafts(&state);
+                    Ok(if may_tidy { feed.tidy(&state) } else { Vec::new() })
                 });
                 Message::Tidied(at, tidied.unwrap_or_else(|problem| vec![Err(problem)]))
             });
@@ -305,13 +309,13 @@ impl Scheduler<'_> {
     }
 
     fn snapshot(&self) -> anyhow::Result<Snapshot> {
-        let mut snapshot = world::snapshot(&self.app)?;
+        let mut snapshot = tasks::snapshot(&self.settings)?;
         snapshot.running.extend(self.runs.values().map(|run| run.item.facts.task.clone()));
         for (at, slot) in self.slots.iter().enumerate() {
             snapshot.started += slot.started;
             snapshot.postponed.extend(slot.postponed.clone());
             let taken = self.runs.values().filter(|run| run.slot == at).count();
-            let places = slot.feed.manner().parallel.map(|limit| limit.saturating_sub(taken));
+            let places = slot.feed.options().parallel.map(|limit| limit.saturating_sub(taken));
             snapshot.feed_places.extend(places.map(|places| (slot.name.clone(), places)));
         }
         let ready = self.slots.iter().filter(|slot| slot.is_ready);
@@ -321,16 +325,16 @@ impl Scheduler<'_> {
 
     /// A run starts only once it is on record, so a full disk starts none.
     fn start_due_runs(&mut self) -> anyhow::Result<()> {
-        let (app, now) = (self.app.clone(), ZonedDateTime::now());
-        let due = State::update(&app.dirs, |state| {
-            recall::catch_up(&app, state)?;
+        let (settings, now) = (self.settings.clone(), ZonedDateTime::now());
+        let due = State::update(&settings.dirs, |state| {
+            recall::catch_up(&settings, state)?;
             for (key, run) in &mut self.runs {
                 if let Some(item) = state.items.get(key) {
                     run.stop_if_overtaken(&item.facts);
                 }
             }
-            let planned = plan(&app.config.queue, &self.snapshot()?, state, &now);
-            let due: Vec<(Item, Work)> = (planned.into_iter())
+            let planned = plan(&settings.config, &self.snapshot()?, state, &now);
+            let due: Vec<(Item, RunKind)> = (planned.into_iter())
                 .filter_map(|(item, decision)| match decision {
                     Decision::Start(work) => Some((item.clone(), work)),
                     Decision::Hold(_) => None,
@@ -356,44 +360,42 @@ impl Scheduler<'_> {
                 stopped_since: None,
             };
             self.runs.insert(item.facts.key.clone(), run);
-            self.spawn(move |app| {
-                let ending = surviving_a_panic(|| feed.work(app, &item, &stop));
-                Message::Ended(item.facts.key, ending.unwrap_or_else(|error| failure(&error)))
+            self.spawn(move |_| {
+                let result = catch_panic(|| feed.work(&item, &stop));
+                Message::Ended(
+                    item.facts.key,
+                    result.unwrap_or_else(|error| failure(&error).into()),
+                )
             });
         }
         Ok(())
     }
 
-    fn finish(&mut self, run: &Run, ending: &Ending) -> anyhow::Result<()> {
-        let (slot, key) = (&mut self.slots[run.slot], &run.item.facts.key);
-        match ending {
-            Ending::Failed(_) | Ending::NotStarted(_) | Ending::AgentUnavailable { .. } => {
-                self.has_failed = true;
-            }
-            Ending::Interrupted(cause) => _ = slot.postponed.insert(key.clone(), cause.clone()),
-            Ending::Needless(_) | Ending::Postponed(_) => {
-                slot.started = slot.started.saturating_sub(1);
-                let cause = match ending {
-                    Ending::Postponed(cause) => cause,
-                    _ => "a closer look found nothing to do",
-                };
-                slot.postponed.insert(key.clone(), cause.to_owned());
-            }
-            Ending::Done { .. } | Ending::Stopped => {}
+    fn finish(&mut self, run: &Run, result: &RunResult) -> anyhow::Result<()> {
+        let (slot, ending) = (&mut self.slots[run.slot], &result.ending);
+        let postponed = match ending {
+            Ending::Interrupted { cause } | Ending::Postponed { cause } => Some(cause.as_str()),
+            Ending::Needless => Some("a closer look found nothing to do"),
+            _ => None,
+        };
+        slot.postponed.extend(postponed.map(|cause| (run.item.facts.key.clone(), cause.into())));
+        if matches!(ending, Ending::Needless | Ending::Postponed { .. }) {
+            slot.started = slot.started.saturating_sub(1);
         }
+        self.has_failed |= postponed.is_none() && !matches!(ending, Ending::Done | Ending::Stopped);
         (self.report)(Event::Ended { task: &run.item.facts.task, ending });
-        State::update(&self.app.dirs, |state| {
-            state.end(&run.item, run.work, run.began.wall, ending, Timestamp::now());
-            recall::catch_up(&self.app, state)
+        State::update(&self.settings.dirs, |state| {
+            state.end(&run.item, run.work, run.began.wall, result, Timestamp::now());
+            recall::catch_up(&self.settings, state)
         })
     }
 
-    fn wind_down(&mut self, signals: usize) {
+    fn begin_shutdown(&mut self, signals: usize) {
         if !self.runs.is_empty() {
             (self.report)(Event::Stopping(self.runs.len()));
         }
         for run in self.runs.values_mut() {
-            if signals > 1 || !self.slots[run.slot].feed.manner().finishes_runs {
+            if signals > 1 || !self.slots[run.slot].feed.options().finishes_runs {
                 run.stop_since("agw was told to stop");
             }
         }
@@ -403,11 +405,11 @@ impl Scheduler<'_> {
 fn failure(error: &anyhow::Error) -> Ending {
     let cause = text::one_line(&mask::mask(&format!("{error:#}")), 250);
     let remedy = error::hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default();
-    Ending::NotStarted(cause + &remedy)
+    Ending::NotStarted { cause: cause + &remedy }
 }
 
 /// A thread that died without a word would be waited for without end.
-fn surviving_a_panic<T>(job: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+fn catch_panic<T>(job: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
     catch_unwind(AssertUnwindSafe(job))
         .unwrap_or_else(|_| anyhow::bail!("agw met a bug of its own"))
 }
@@ -419,10 +421,13 @@ mod tests {
     #[test]
     fn a_failure_across_a_sleep_is_not_the_items() {
         let (item, began, stop) = (Item::default(), Moment::now(), Arc::default());
-        let run = Run { slot: 0, item, work: Work::Review, began, stop, stopped_since: None };
-        let failed = Ending::Failed("connection lost".into());
-        assert_eq!(run.judge(failed.clone(), began.wall), failed);
+        let run = Run { slot: 0, item, work: RunKind::Review, began, stop, stopped_since: None };
+        let failed = Ending::Failed { cause: "connection lost".into() };
+        assert_eq!(run.excuse(failed.clone(), began.wall), failed);
         let morning = began.wall + Duration::from_hours(9);
-        assert_eq!(run.judge(failed, morning), Ending::Interrupted("the machine slept".into()));
+        assert_eq!(
+            run.excuse(failed, morning),
+            Ending::Interrupted { cause: "the machine slept".into() }
+        );
     }
 }

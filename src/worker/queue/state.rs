@@ -7,11 +7,11 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Item, Work};
+use super::Item;
 use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
 use crate::common::store::{self, Corrupt};
-use crate::worker::run::ledger;
+use crate::worker::run::{RunKind, ledger};
 
 const VERSION: u32 = 1;
 
@@ -73,7 +73,7 @@ pub enum TroubleKind {
 pub struct Start {
     pub at: Timestamp,
     pub task: String,
-    pub work: Work,
+    pub work: RunKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

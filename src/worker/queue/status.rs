@@ -9,12 +9,10 @@ use serde::Serialize;
 use super::clock::{self, is_within};
 use super::feed::lock_file;
 use super::plan::{Decision, Hold, plan};
-use super::{Item, Need, State, TroubleKind, world};
+use super::{Item, Need, Settings, State, TroubleKind, tasks};
 use crate::common::lock::Lock;
 use crate::common::text;
-use crate::worker::App;
-use crate::worker::forge::{ForgeConfig, Locator};
-use crate::worker::ticket::TicketsConfig;
+use crate::worker::forge::Locator;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -83,18 +81,19 @@ pub enum RunState {
 }
 
 impl Status {
-    pub fn load(app: &App) -> anyhow::Result<Self> {
-        Self::of(app, State::load(&app.dirs)?, &ZonedDateTime::now())
+    pub fn load(settings: &Settings) -> anyhow::Result<Self> {
+        Self::of(settings, State::load(&settings.dirs)?, &ZonedDateTime::now())
     }
 
-    pub fn of(app: &App, mut state: State, now: &ZonedDateTime) -> anyhow::Result<Self> {
-        let served = served_feeds(app, &state);
+    pub fn of(settings: &Settings, mut state: State, now: &ZonedDateTime) -> anyhow::Result<Self> {
+        let served = served_feeds(settings, &state);
         state.feeds.retain(|name, _| served.contains(name));
         state.items.retain(|_, item| served.contains(&item.feed));
-        let snapshot = world::snapshot(app)?;
-        let planned = plan(&app.config.queue, &snapshot, &state, now);
-        let mut rows: Vec<Row> = planned.iter().map(|(item, it)| Row::new(app, item, it)).collect();
-        world::add_tasks(app, &snapshot, &mut rows);
+        let snapshot = tasks::snapshot(settings)?;
+        let planned = plan(&settings.config, &snapshot, &state, now);
+        let mut rows: Vec<Row> =
+            planned.iter().map(|(item, it)| Row::new(settings, item, it)).collect();
+        tasks::add_tasks(settings, &snapshot, &mut rows);
         rows.retain(|row| row.need != Need::Closed || row.has_task);
         rows.sort_by_key(Row::is_put_off);
         let polled_at = state.feeds.values().filter_map(|feed| feed.read_at).min();
@@ -103,7 +102,7 @@ impl Status {
             polled_at,
             age_seconds: polled_at.map(|at| clock::age(at, now.timestamp()).as_secs()),
             is_paused: snapshot.is_paused,
-            problems: problems(app, &state, now),
+            problems: problems(settings, &state, now),
             rows,
         })
     }
@@ -133,7 +132,7 @@ impl Row {
         self.is_put_off() || (self.drafts == 0 && matches!(self.need, Need::Wait | Need::Closed))
     }
 
-    fn new(app: &App, item: &Item, decision: &Decision) -> Self {
+    fn new(settings: &Settings, item: &Item, decision: &Decision) -> Self {
         let (facts, task) = (&item.facts, &item.facts.task);
         let by_hand = || Some(format!("`agw-run {task}` starts a run now"));
         let (run, hint) = match decision {
@@ -152,7 +151,7 @@ impl Row {
                 }
                 Hold::NoClone => {
                     let project = facts.locator().map_or("it", |locator| &locator.project);
-                    let workspace = app.config.workspace.display();
+                    let workspace = settings.workspace.display();
                     (RunState::Held, Some(format!("clone {project} into {workspace}")))
                 }
                 _ => (RunState::Held, None),
@@ -177,11 +176,10 @@ impl Row {
 }
 
 /// Those in the config file, and those that a worker with a file of its own is polling.
-fn served_feeds(app: &App, state: &State) -> BTreeSet<String> {
-    let forges = app.config.forges.iter().map(ForgeConfig::name);
-    let tickets = app.config.tickets.iter().map(TicketsConfig::feed_name);
-    let is_polled = |name: &&String| Lock::is_held(&lock_file(&app.dirs, name)).unwrap_or(false);
-    forges.chain(tickets).chain(state.feeds.keys().filter(is_polled).cloned()).collect()
+fn served_feeds(settings: &Settings, state: &State) -> BTreeSet<String> {
+    let is_polled =
+        |name: &&String| Lock::is_held(&lock_file(&settings.dirs, name)).unwrap_or(false);
+    settings.feeds.iter().chain(state.feeds.keys().filter(is_polled)).cloned().collect()
 }
 
 /// What a run has left for the owner, if it left no draft.
@@ -199,7 +197,7 @@ pub(super) fn line(text: &str) -> String {
     text::one_line(text, 400)
 }
 
-fn problems(app: &App, state: &State, now: &ZonedDateTime) -> Vec<Problem> {
+fn problems(settings: &Settings, state: &State, now: &ZonedDateTime) -> Vec<Problem> {
     let of_feeds = state.feeds.iter().filter_map(|(name, feed)| {
         let trouble = feed.trouble.as_ref()?;
         Some(Problem {
@@ -223,7 +221,7 @@ fn problems(app: &App, state: &State, now: &ZonedDateTime) -> Vec<Problem> {
         source: "state".into(),
         cause: format!(
             "{} was damaged; a poll keeps a copy and rebuilds it",
-            State::path(&app.dirs).display()
+            State::path(&settings.dirs).display()
         ),
         remedy: Some("snooze or mute again what you had".into()),
         needs_owner: false,

@@ -24,7 +24,7 @@ pub fn pause(dirs: &Dirs) -> anyhow::Result<()> {
 pub fn resume(dirs: &Dirs) -> anyhow::Result<()> {
     State::update(dirs, |state| {
         state.agent_trouble = None;
-        state.items.values_mut().for_each(|item| item.history.setback = None);
+        state.items.values_mut().for_each(|item| item.history.failures = None);
         Ok(())
     })?;
     store::remove(&pause_file(dirs))

@@ -1,25 +1,24 @@
-//! All that is decided before a run: the files that the agent is given, its model, its session
+//! All that is decided before a step: the files that the agent is given, its model, its session
 //! and its prompt. Making one changes nothing, which is what `--dry-run` shows.
 
 use std::path::Path;
 
 use super::session::Memory;
 use super::size::{self, Size};
-use super::{ContextFile, Continuation, Goal, RunKind, RunRequest, Tier, prompt};
+use super::{CauseKind, ContextFile, Continuation, RunKind, RunRequest, Settings, Step, prompt};
 use crate::common::mask;
 use crate::common::text::count;
-use crate::worker::App;
-use crate::worker::drafts::Store;
+use crate::worker::drafts::Drafts;
 use crate::worker::git::patch::{self, PLAIN};
 use crate::worker::git::{Range, Repo, short};
-use crate::worker::task::{TargetSource, Task, slug};
-use crate::worker::ticket::Link;
+use crate::worker::task::{TargetSource, Task, TicketLink, slug};
 
 pub const CONTEXT: &str = "_scratch/context";
 
 pub struct Brief {
     /// What the diff covers.
     pub range: Range,
+    pub step: Step,
     pub model: Option<String>,
     pub continuation: Continuation,
     pub prompt: String,
@@ -32,9 +31,14 @@ pub struct Brief {
 }
 
 impl Brief {
-    pub fn new(app: &App, task: &Task, request: &RunRequest) -> anyhow::Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        task: &Task,
+        request: &RunRequest,
+        step: Step,
+    ) -> anyhow::Result<Self> {
         let (repo, memory) = (task.repo()?, Memory::load(task)?);
-        let is_review_of_request = request.kind != RunKind::Fix && task.head_ref.is_some();
+        let is_review_of_request = !request.edits() && task.head_ref.is_some();
         let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
         let range = task.range(&head)?;
         let diff = range.patch(&repo, patch::Show::AsTheCloneDoes)?;
@@ -43,7 +47,7 @@ impl Brief {
             files.push(ContextFile::new("commits.txt", commits(&repo, &range)?));
         }
         // With nothing new and no thread to answer, the owner is asking for another whole look.
-        let has_news = |old: &Range| *old != range || request.goals.contains(&Goal::Threads);
+        let has_news = |old: &Range| *old != range || request.goals.contains(&CauseKind::Note);
         let mut reviewed = reviewed(&repo, task, request, &memory)?.filter(has_news);
         let patch_since = |old| range.patch_since(&repo, old, patch::Show::AsTheCloneDoes);
         let mut since = reviewed.as_ref().map(patch_since).transpose()?;
@@ -57,16 +61,17 @@ impl Brief {
         files.extend(
             since.iter().map(|since| ContextFile::new("since-last-review.patch", since.text())),
         );
-        let feedback = Some(Store::open(task)?.feedback()).filter(|text| !text.is_empty());
+        let feedback = Some(Drafts::read(task)?.feedback()).filter(|text| !text.is_empty());
         files.extend(feedback.map(|text| ContextFile::new("earlier-drafts.md", text)));
-        let ticket = Link::load(task)?.map(|link| link.context());
+        let ticket = TicketLink::load(task)?
+            .map(|link| ContextFile::new(TicketLink::CONTEXT_FILE, link.context()));
         for given in ticket.iter().chain(&request.context) {
             let name = free_name(&given.name, &files);
             files.push(ContextFile::new(name, mask::mask_credible(&given.text)));
         }
 
-        let size = size::measure(since.as_ref().unwrap_or(&diff), &app.config.run.size)?;
-        let tier = if request.kind == RunKind::Triage { Tier::Small } else { size.tier };
+        let size = size::measure(since.as_ref().unwrap_or(&diff), &settings.config.size)?;
+        let tier = step.model.unwrap_or(size.tier);
         let facts = prompt::Facts {
             task,
             request,
@@ -74,10 +79,14 @@ impl Brief {
             reviewed: reviewed.as_ref(),
             files: &files,
         };
-        let (prompt, compaction) = prompt::render(app, &facts)?;
+        let (prompt, compaction) = prompt::render(settings, step.prompt, &facts)?;
         Ok(Self {
-            model: request.model.clone().or_else(|| app.config.run.model(request.harness, tier)),
-            continuation: memory.continuation(app, request),
+            model: request.model.clone().or_else(|| settings.config.model(request.harness, tier)),
+            continuation: match step.resumes_session {
+                true => memory.continuation(settings, request),
+                false => Continuation::Fresh { why: None },
+            },
+            step,
             is_rereview: reviewed.is_some(),
             guessed_target: (task.target_source == TargetSource::Guess)
                 .then(|| task.target.clone()),
@@ -114,7 +123,7 @@ impl Brief {
             self.guessed_target.iter().map(|target| format!("; the target {target} is a guess"));
         format!(
             "A {}{subject}{model}, in {}{}",
-            request.kind,
+            request.kind.recorded_as,
             self.continuation,
             String::from_iter(guess)
         )

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
-use crate::worker::harness::{HarnessKind, Price};
+use crate::worker::harness::{HarnessKind, Price, Tier};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,14 +30,6 @@ pub struct RunConfig {
     pub prices: BTreeMap<String, Price>,
     pub size: SizeConfig,
     pub resume: ResumeConfig,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Tier {
-    Small,
-    Medium,
-    Large,
 }
 
 /// Up to which size a diff gets the medium model.
@@ -104,7 +97,7 @@ impl Default for ResumeConfig {
 impl RunConfig {
     pub fn model(&self, harness: HarnessKind, tier: Tier) -> Option<String> {
         let configured = self.models.get(&harness).and_then(|models| models.get(&tier)).cloned();
-        configured.or_else(|| harness.get().default_model(tier).map(str::to_owned))
+        configured.or_else(|| harness.default_model(tier).map(str::to_owned))
     }
 }
 

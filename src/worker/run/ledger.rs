@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Goal, RunKind};
+use super::{CauseKind, RunKind};
 use crate::common::confined::Confined;
+use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
 use crate::common::store;
-use crate::worker::App;
-use crate::worker::harness::HarnessKind;
+use crate::worker::harness::{Ending, HarnessKind};
 use crate::worker::task::TaskName;
 
 const VERSION: u32 = 1;
@@ -22,7 +22,7 @@ pub struct Entry {
     pub id: String,
     pub task: TaskName,
     pub kind: RunKind,
-    pub goals: Vec<Goal>,
+    pub goals: Vec<CauseKind>,
     pub harness: HarnessKind,
     pub model: Option<String>,
     pub is_background: bool,
@@ -39,9 +39,9 @@ pub struct Entry {
     pub cost: Option<f64>,
 }
 
-pub fn record(app: &App, entry: &Entry) -> anyhow::Result<()> {
-    let _lock = Lock::acquire(&app.dirs.state.join("locks/ledger"))?;
-    store::append_json(&folder(app).join(file_name(entry.started)), VERSION, entry)
+pub fn record(dirs: &Dirs, entry: &Entry) -> anyhow::Result<()> {
+    let _lock = Lock::acquire(&dirs.state.join("locks/ledger"))?;
+    store::append_json(&folder(dirs).join(file_name(entry.started)), VERSION, entry)
 }
 
 /// A place in the ledger: how many bytes of each month's file lie before it. A run that ends in
@@ -60,15 +60,16 @@ impl Position {
     }
 }
 
-pub fn end(app: &App) -> Position {
-    let files = Confined::new(folder(app)).list("").into_iter();
-    let length = |file: String| Some((file.clone(), folder(app).join(file).metadata().ok()?.len()));
+pub fn end(dirs: &Dirs) -> Position {
+    let files = Confined::new(folder(dirs)).list("").into_iter();
+    let length =
+        |file: String| Some((file.clone(), folder(dirs).join(file).metadata().ok()?.len()));
     Position(files.filter(|file| file.ends_with(".jsonl")).filter_map(length).collect())
 }
 
 /// Hands over each line from `position` up to `end`, and moves `position` past them.
 pub fn read(
-    app: &App,
+    dirs: &Dirs,
     position: &mut Position,
     end: &Position,
     mut on_entry: impl FnMut(Entry),
@@ -76,7 +77,7 @@ pub fn read(
     for (file, length) in &end.0 {
         let from = position.0.entry(file.clone()).or_default();
         if *from < *length {
-            let path = folder(app).join(file);
+            let path = folder(dirs).join(file);
             *from = store::each_json_line(&path, *from..*length, VERSION, &mut on_entry)?;
         }
     }
@@ -84,9 +85,9 @@ pub fn read(
 }
 
 /// The runs that started at or after `from`, oldest first. `Timestamp::UNIX_EPOCH` gives all.
-pub fn since(app: &App, from: Timestamp) -> anyhow::Result<Vec<Entry>> {
-    let (mut entries, mut place, end) = (Vec::<Entry>::new(), HashMap::new(), end(app));
-    read(app, &mut end.without_months_from(from), &end, |entry| {
+pub fn since(dirs: &Dirs, from: Timestamp) -> anyhow::Result<Vec<Entry>> {
+    let (mut entries, mut place, end) = (Vec::<Entry>::new(), HashMap::new(), end(dirs));
+    read(dirs, &mut end.without_months_from(from), &end, |entry| {
         if entry.started >= from {
             let at = *place.entry(entry.id.clone()).or_insert(entries.len());
             match entries.get_mut(at) {
@@ -98,8 +99,8 @@ pub fn since(app: &App, from: Timestamp) -> anyhow::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn folder(app: &App) -> PathBuf {
-    app.dirs.state.join("runs")
+fn folder(dirs: &Dirs) -> PathBuf {
+    dirs.state.join("runs")
 }
 
 fn file_name(time: Timestamp) -> String {

@@ -4,26 +4,16 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
 
-use super::{ContextFile, Goal, RunRequest};
+use super::{CauseKind, ContextFile, RunRequest, Settings};
 use crate::common::error::Hint;
 use crate::common::{store, text};
-use crate::worker::App;
-use crate::worker::drafts::Store;
+use crate::worker::drafts::Drafts;
 use crate::worker::forge::TopicKind;
 use crate::worker::git::{Range, filters};
-use crate::worker::task::{Task, TaskKind};
-use crate::worker::ticket::Link;
+use crate::worker::task::{Task, TaskKind, TicketLink};
 
-pub const BUILT_IN: [(&str, &str); 8] = [
-    ("start.md", include_str!("../../../prompts/start.md")),
-    ("review.md", include_str!("../../../prompts/review.md")),
-    ("fix.md", include_str!("../../../prompts/fix.md")),
-    ("triage.md", include_str!("../../../prompts/triage.md")),
-    ("followup.md", include_str!("../../../prompts/followup.md")),
-    ("drafts.md", include_str!("../../../prompts/drafts.md")),
-    ("finish.md", include_str!("../../../prompts/finish.md")),
-    ("compact.md", include_str!("../../../prompts/compact.md")),
-];
+/// Each file of `prompts/` by its name. `build.rs` lists them.
+const BUILT_IN: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/prompts.rs"));
 
 pub struct Facts<'a> {
     pub task: &'a Task,
@@ -34,8 +24,12 @@ pub struct Facts<'a> {
 }
 
 /// The run's prompt, and the instructions for a compaction.
-pub fn render(app: &App, facts: &Facts) -> anyhow::Result<(String, String)> {
-    let folder = app.dirs.config.join("prompts");
+pub fn render(
+    settings: &Settings,
+    template: &str,
+    facts: &Facts,
+) -> anyhow::Result<(String, String)> {
+    let folder = settings.dirs.config.join("prompts");
     let hint = format!("correct or remove your template in {}", folder.display());
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -52,18 +46,16 @@ pub fn render(app: &App, facts: &Facts) -> anyhow::Result<(String, String)> {
             own.map(|own| text::without_bom(&String::from_utf8_lossy(&own)).replace("\r\n", "\n"));
         Ok(own.or_else(|| built_in(name)))
     });
-    let variables = variables(app, facts)?;
+    let variables = variables(settings, facts)?;
     let fill = |name: &str| {
         let filled =
             templates.get_template(&format!("{name}.md")).and_then(|t| t.render(variables.clone()));
         filled.hint(&hint)
     };
-    let request = facts.request;
-    let main = if request.only_instructions { "followup" } else { request.kind.name() };
-    Ok((fill(main)?, fill("compact")?))
+    Ok((fill(template)?, fill("compact")?))
 }
 
-fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
+fn variables(settings: &Settings, facts: &Facts) -> anyhow::Result<Value> {
     let Facts { task, request, range, reviewed, files } = *facts;
     let is_request = task.head_ref.is_some();
     let is_behind = is_request && !task.repo()?.is_ancestor(&task.head, &task.tip()?)?;
@@ -77,16 +69,16 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
         TaskKind::WorkItem => "ticket",
         _ => "adhoc",
     };
-    let committer = match request.harness.get().can_commit() {
+    let committer = match request.harness.can_commit() {
         _ if request.leave_uncommitted => "hooks",
         true => "agent",
         false => "worker",
     };
-    let ticket = files.iter().find(|file| file.name == Link::CONTEXT_FILE);
+    let ticket = files.iter().find(|file| file.name == TicketLink::CONTEXT_FILE);
     let files = files.iter().filter(|file| !file.text.is_empty());
     Ok(context! {
             task => task.name.as_str(),
-            kind => request.kind.name(),
+            kind => request.kind.recorded_as.to_string(),
             subject,
             repo => task.repo_name(),
             branch => task.branch.as_str(),
@@ -101,15 +93,15 @@ fn variables(app: &App, facts: &Facts) -> anyhow::Result<Value> {
             is_merging => task.is_merging(),
             has_remote => task.remote.is_some(),
             has_forge_access => request.access.is_some(),
-            threads => request.goals.contains(&Goal::Threads),
-            pipeline => request.goals.contains(&Goal::Pipeline),
-            conflict => request.goals.contains(&Goal::Conflict),
+            threads => request.goals.contains(&CauseKind::Note),
+            pipeline => request.goals.contains(&CauseKind::Job),
+            conflict => request.goals.contains(&CauseKind::Conflict),
             committer,
             ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
             instructions => request.instructions.as_deref().unwrap_or_default().trim(),
             files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
-            max_notes => app.config.run.max_notes,
-            next_draft => format!("{:02}", Store::open(task)?.next_number()),
+            max_notes => settings.config.max_notes,
+            next_draft => format!("{:02}", Drafts::read(task)?.next_number()),
     is_followup => request.only_instructions,
     filters => filters::required(task.git_config()?).collect::<Vec<_>>().join(", "),
         })

@@ -1,67 +1,11 @@
 //! What a run is asked to do.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::worker::App;
+use super::{CauseKind, Policy, RunConfig, RunKind, Step};
 use crate::worker::drafts::threads::LastNotes;
 use crate::worker::forge::AgentAccess;
 use crate::worker::harness::HarnessKind;
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum RunKind {
-    /// Read the change and draft notes
-    Review,
-    /// Edit, test and commit on the task's branch
-    Fix,
-    /// Work out what a mention asks for
-    Triage,
-}
-
-impl RunKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Review => "review",
-            Self::Fix => "fix",
-            Self::Triage => "triage",
-        }
-    }
-
-    /// The guard's policy.
-    pub fn policy(self) -> &'static str {
-        if self == Self::Fix { "fix" } else { "review" }
-    }
-}
-
-impl fmt::Display for RunKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// What a fix run on a request is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Goal {
-    Threads,
-    Pipeline,
-    Conflict,
-}
 
 /// Other people's text, which becomes a file in `_scratch/context/` and never part of the prompt.
 #[derive(Clone, Debug)]
@@ -79,7 +23,10 @@ impl ContextFile {
 
 pub struct RunRequest {
     pub kind: RunKind,
-    pub goals: Vec<Goal>,
+    /// Those of the kind.
+    pub steps: &'static [Step],
+    /// What a fix of a request is to deal with.
+    pub goals: Vec<CauseKind>,
     /// The owner's own words, which go into the prompt.
     pub instructions: Option<String>,
     /// Do what the instructions say and no more, such as rewriting one draft.
@@ -95,6 +42,8 @@ pub struct RunRequest {
     pub timeout: Option<Duration>,
     /// In USD.
     pub budget: Option<f64>,
+    /// In USD, for a background run. It lowers `budget`.
+    pub budget_left_today: Option<f64>,
     /// Started by the poller, and not by the owner.
     pub is_background: bool,
     /// Kept with the run in the ledger.
@@ -102,22 +51,20 @@ pub struct RunRequest {
     /// Hooks will commit and push. The changes end up uncommitted, even if the agent commits
     /// them, and it is asked for no `push` or `open-mr` draft.
     pub leave_uncommitted: bool,
-    /// A ticket's pipeline runs the hooks, and commits what the agent has not.
-    pub is_in_pipeline: bool,
+
     /// An earlier attempt at the same ticket has just failed.
     pub is_retry: bool,
-    /// What the task's set-up had to say, for the run's log and row.
-    pub notices: Vec<String>,
+
     /// A read-only token for the agent's own gh or glab.
     pub access: Option<AgentAccess>,
 }
 
 impl RunRequest {
     /// With the configured harness and limits.
-    pub fn new(app: &App, kind: RunKind) -> Self {
-        let config = &app.config.run;
+    pub fn new(config: &RunConfig, kind: RunKind) -> Self {
         Self {
             kind,
+            steps: kind.steps,
             goals: Vec::new(),
             instructions: None,
             only_instructions: false,
@@ -131,10 +78,20 @@ impl RunRequest {
             is_background: false,
             fingerprint: None,
             leave_uncommitted: false,
-            is_in_pipeline: false,
+            budget_left_today: None,
             is_retry: false,
-            notices: Vec::new(),
+
             access: None,
         }
+    }
+
+    /// Whether any step may edit the code.
+    pub fn edits(&self) -> bool {
+        self.steps.iter().any(|step| step.policy == Policy::Fix)
+    }
+
+    /// A ticket's feed runs the hooks, commits what the agent has not, and drafts the push.
+    pub fn is_for_ticket(&self) -> bool {
+        self.kind == RunKind::Ticket
     }
 }

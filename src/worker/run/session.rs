@@ -1,16 +1,14 @@
 //! Whether a follow-up goes on with the task's last session. Every resumed turn pays for the
 //! whole conversation, so its size decides.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Ending, Outcome, RunKind, RunRequest};
-use crate::common::store::{self, Corrupt};
-use crate::worker::App;
+use super::{Outcome, RunRequest, Settings};
+use crate::common::store;
 use crate::worker::git::Range;
-use crate::worker::harness::HarnessKind;
+use crate::worker::harness::{Ending, HarnessKind};
 use crate::worker::task::Task;
 
 const VERSION: u32 = 1;
@@ -36,43 +34,55 @@ pub struct LastSession {
     bytes: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Continuation {
+    #[error("a new session{}", why.map(|why| format!(" ({why})")).unwrap_or_default())]
     Fresh { why: Option<&'static str> },
+    #[error("the last session, resumed")]
     Resume { id: String },
+    #[error("the last session, compacted first")]
     Compact { id: String, transcript: PathBuf },
-}
-
-impl fmt::Display for Continuation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fresh { why: None } => f.write_str("a new session"),
-            Self::Fresh { why: Some(why) } => write!(f, "a new session ({why})"),
-            Self::Resume { .. } => f.write_str("the last session, resumed"),
-            Self::Compact { .. } => f.write_str("the last session, compacted first"),
-        }
-    }
 }
 
 impl Memory {
     /// A damaged file costs no more than a fresh session and a whole review.
     pub fn load(task: &Task) -> anyhow::Result<Self> {
-        match store::read_json(&task.state.join("memory.json"), VERSION) {
-            Err(error) if error.is::<Corrupt>() => Ok(Self::default()),
-            read => Ok(read?.unwrap_or_default()),
-        }
+        store::read_json_or_default(&task.state.join("memory.json"), VERSION)
     }
 
-    pub(super) fn continuation(&self, app: &App, request: &RunRequest) -> Continuation {
+    pub fn remember_session(
+        settings: &Settings,
+        task: &Task,
+        request: &RunRequest,
+        outcome: &Outcome,
+    ) -> anyhow::Result<()> {
+        let Some(id) = outcome.session.clone() else { return Ok(()) };
+        let has_failed = matches!(outcome.ending, Ending::Failed { .. });
+        let bytes =
+            request.harness.session_file(&settings.harness, &id).map_or(0, |file| file.bytes);
+        let (harness, is_background) = (request.harness, request.is_background);
+        let session = Some(LastSession { harness, id, is_background, has_failed, bytes });
+        Self { session, ..Self::load(task)? }.save(task)
+    }
+
+    pub fn remember_review(task: &Task, range: Range) -> anyhow::Result<()> {
+        Self { reviewed: Some(range), ..Self::load(task)? }.save(task)
+    }
+
+    fn save(&self, task: &Task) -> anyhow::Result<()> {
+        store::write_json(&task.state.join("memory.json"), VERSION, self)
+    }
+
+    pub(super) fn continuation(&self, settings: &Settings, request: &RunRequest) -> Continuation {
         let fresh = |why: &'static str| Continuation::Fresh { why: Some(why) };
         let Some(last) = self.session.as_ref().filter(|last| last.harness == request.harness)
         else {
             return Continuation::Fresh { why: None };
         };
-        let Some(transcript) = last.harness.get().transcript(app, &last.id) else {
+        let Some(transcript) = last.harness.session_file(&settings.harness, &last.id) else {
             return Continuation::Fresh { why: None };
         };
-        let (limits, id) = (&app.config.run.resume, last.id.clone());
+        let (limits, id) = (&settings.config.resume, last.id.clone());
         match transcript.bytes_since_compaction as f64 / MB {
             _ if request.is_background && !last.is_background => fresh("you started the last one"),
             _ if request.is_background && transcript.bytes != last.bytes => {
@@ -85,27 +95,5 @@ impl Memory {
             }
             _ => Continuation::Resume { id },
         }
-    }
-
-    pub(super) fn remember(
-        app: &App,
-        task: &Task,
-        request: &RunRequest,
-        brief: &Brief,
-        outcome: &Outcome,
-    ) -> anyhow::Result<()> {
-        let mut memory = Self::load(task)?;
-        if let Some(id) = outcome.session.clone() {
-            let has_failed = matches!(outcome.ending, Ending::Failed { .. });
-            let transcript = request.harness.get().transcript(app, &id);
-            let bytes = transcript.map_or(0, |transcript| transcript.bytes);
-            let (harness, is_background) = (request.harness, request.is_background);
-            memory.session = Some(LastSession { harness, id, is_background, has_failed, bytes });
-        }
-        let is_review = request.kind == RunKind::Review && !request.only_instructions;
-        if is_review && outcome.ending == Ending::Done {
-            memory.reviewed = Some(brief.range.clone());
-        }
-        store::write_json(&task.state.join("memory.json"), VERSION, &memory)
     }
 }

@@ -2,8 +2,9 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::config::{SizeConfig, Tier};
+use super::config::SizeConfig;
 use crate::worker::git::patch::Patch;
+use crate::worker::harness::Tier;
 
 /// Without lock files.
 #[derive(Clone, Copy, Debug)]

@@ -1,37 +1,39 @@
-//! Drives the harness: a compaction if one is due, then the work.
+//! Runs one step in its sandbox: a compaction if one is due, then the work.
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::flight::Flight;
-use super::{Brief, Continuation, Denial, Ending, Event, Outcome, RunRequest};
+use super::active::ActiveRun;
+use super::{Brief, Continuation, Outcome, Policy, RunRequest, Settings};
 use crate::common::process::{Ended, Pipe};
-use crate::common::{error, store};
-use crate::worker::App;
-use crate::worker::harness::{Guard, Launch, Report, Session, Turn, Walls};
-use crate::worker::task::{Task, TaskLock};
+use crate::common::store;
+use crate::worker::drafts;
+use crate::worker::harness::{Denial, Ending, Event, Guard, Launch, Report, Session, Turn};
+use crate::worker::sandbox::{self, Needs, SandboxPolicy};
+use crate::worker::task::{Task, TaskLock, private_git};
 
 /// In bytes. One event of a harness's may hold a whole image.
 const LONGEST_EVENT: usize = 16 << 20;
 
 pub struct Runner<'a> {
-    pub app: &'a App,
+    pub settings: &'a Settings,
     pub task: &'a Task,
     pub lock: &'a TaskLock,
     pub request: &'a RunRequest,
     pub brief: &'a Brief,
-    pub guard: &'a Guard,
-    pub walls: &'a Walls,
+    /// In USD, the most that the whole run may have cost by the end of this step.
+    pub budget: Option<f64>,
     pub stop: &'a dyn Fn() -> bool,
 }
 
-/// What builds up over a run's turns.
+/// What builds up over a step's turns.
 struct Progress<'a> {
-    flight: &'a mut Flight,
+    active: &'a mut ActiveRun,
     on_event: &'a mut dyn FnMut(&Event),
-    denials: Vec<Denial>,
-    time_used: Duration,
+    denials: &'a mut Vec<Denial>,
+    guard: Guard,
+    sandbox: SandboxPolicy,
 }
 
 impl Progress<'_> {
@@ -44,20 +46,29 @@ impl Progress<'_> {
 }
 
 impl Runner<'_> {
+    /// Leaves the worktree attached to its private git folder, also after an error.
     pub fn run(
         &self,
-        flight: &mut Flight,
+        active: &mut ActiveRun,
+        outcome: &mut Outcome,
         on_event: &mut dyn FnMut(&Event),
-    ) -> anyhow::Result<Outcome> {
-        let mut progress =
-            Progress { flight, on_event, denials: Vec::new(), time_used: Duration::ZERO };
-        progress.tell(Event::Notice(self.brief.headline(self.request)));
+    ) -> anyhow::Result<()> {
+        let Self { settings, task, lock, request, brief, .. } = *self;
+        let mut read_only = private_git::attach(task, lock)?;
+        read_only.extend(drafts::owners_files(task)?);
+        let (edits, tmp) = (brief.step.policy == Policy::Fix, active.tmp());
+        let commits = edits && request.harness.can_commit();
+        let needs = Needs { edits, commits, tmp, read_only, forge_access: request.access.as_ref() };
+        let sandbox = sandbox::build(&settings.harness.sandbox, task, &needs)?;
+        let mut guard = Guard::new(brief.step.policy.into(), &task.folder)?;
+        guard.args.extend(["--tmp".into(), tmp.display().to_string()]);
+
+        let denials = &mut outcome.denials;
+        let mut progress = Progress { active, on_event, denials, guard, sandbox };
+        progress.tell(Event::Notice(brief.headline(request)));
         let report = self.turns(&mut progress)?;
-        Ok(Outcome {
-            session: report.session,
-            denials: progress.denials,
-            ..Outcome::new(report.ending)
-        })
+        (outcome.ending, outcome.session) = (report.ending, report.session);
+        Ok(())
     }
 
     fn turns(&self, progress: &mut Progress) -> anyhow::Result<Report> {
@@ -91,23 +102,34 @@ impl Runner<'_> {
         session: Session,
         progress: &mut Progress,
     ) -> anyhow::Result<Report> {
-        let Self { app, task, request, guard, walls, .. } = *self;
-        let (harness, settings_dir) = (request.harness.get(), task.state.join("settings"));
-        let reader = harness.reader(app, &settings_dir);
-        let budget = request.budget.map(|usd| usd - progress.flight.cost().unwrap_or(0.0));
+        let Self { settings, task, request, .. } = *self;
+        let (harness, settings_dir) = (request.harness, task.state.join("settings"));
+        let reader = harness.reader(&settings.harness, &settings_dir);
+        let budget = self.budget.map(|usd| usd - progress.active.cost().unwrap_or(0.0));
         if budget.is_some_and(|left| left <= 0.0) {
             return Ok(Report { ending: Ending::OverBudget, ..reader.finish(None) });
         }
         store::remove(&settings_dir)?;
         store::make_folder(&settings_dir)?;
         let (model, settings_dir) = (self.brief.model.as_deref(), &settings_dir);
-        let launch = Launch { app, task, turn, session, model, budget, guard, walls, settings_dir };
+        let (guard, sandbox) = (&progress.guard, &progress.sandbox);
+        let launch = Launch {
+            settings: &settings.harness,
+            task,
+            turn,
+            session,
+            model,
+            budget,
+            guard,
+            sandbox,
+            settings_dir,
+        };
         let mut process = harness.command(&launch)?.tethered(Some(self.lock.file()));
         if let Some(timeout) = request.timeout {
-            process = process.limit(timeout.saturating_sub(progress.time_used));
+            process = process.limit(timeout.saturating_sub(progress.active.time_used));
         }
         let (Session::New(id) | Session::Resume(id)) = session;
-        progress.flight.begin_turn(app, id)?;
+        progress.active.begin_turn(settings, id)?;
 
         let (began, is_breached, mut breach) = (Instant::now(), Cell::new(false), None);
         let (running, is_over_budget) = (RefCell::new((reader, &mut *progress)), Cell::new(false));
@@ -116,13 +138,13 @@ impl Runner<'_> {
             match reader.line(pipe, line) {
                 Ok(events) => events.into_iter().for_each(|event| progress.tell(event)),
                 Err(_) if is_breached.replace(true) => {}
-                Err(missing_wall) => breach = Some(missing_wall),
+                Err(missing_protection) => breach = Some(missing_protection),
             }
         };
         let must_stop = || {
             let (reader, progress) = &mut *running.borrow_mut();
             if let Some(spent) = reader.spent() {
-                progress.flight.note_spent(app, spent);
+                progress.active.note_spent(settings, spent);
                 is_over_budget.set(budget.is_some_and(|budget| spent >= budget));
             }
             is_breached.get()
@@ -132,15 +154,12 @@ impl Runner<'_> {
         };
         let ended = process.stream(LONGEST_EVENT, on_line, must_stop)?;
         let (reader, progress) = running.into_inner();
-        progress.time_used += began.elapsed();
+        progress.active.time_used += began.elapsed();
         let mut report =
             reader.finish(if let Ended::Exited(status) = ended { Some(status) } else { None });
-        progress.flight.end_turn(app, report.cost);
+        progress.active.end_turn(settings, report.cost);
         report.ending = match (breach, ended) {
-            (Some(wall), _) => {
-                let remedy = error::hint_of(&wall).unwrap_or_default().to_owned();
-                Ending::Unsafe { cause: wall.to_string(), remedy }
-            }
+            (Some(missing), _) => Ending::unsafe_because(&missing),
             (None, Ended::TimedOut) => Ending::TimedOut,
             (None, Ended::Stopped) if is_over_budget.get() => Ending::OverBudget,
             (None, Ended::Stopped) => Ending::Stopped,

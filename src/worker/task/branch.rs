@@ -76,14 +76,13 @@ impl Choices {
 
     /// `on_remote` are those of the [`Self::rivals`] that the remote has.
     pub fn choose(&self, repo: &Repo, on_remote: &[String]) -> anyhow::Result<String> {
-        let list = repo.git().args(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]);
-        let local = list.text()?;
+        let local = repo.branches("heads")?;
         // Refs are files, and on macOS their letter case does not count.
         let is_below = |one: &str, other: &str| {
             one.to_lowercase().starts_with(&format!("{}/", other.to_lowercase()))
         };
         let rival = |name: &str| {
-            let mut all = local.lines().chain(on_remote.iter().map(String::as_str));
+            let mut all = local.iter().chain(on_remote).map(String::as_str);
             all.find(|other| is_below(name, other) || is_below(other, name))
         };
         self.0.iter().find(|name| rival(name).is_none()).cloned().ok_or_else(|| {

@@ -6,6 +6,7 @@ use super::{SCRATCH, Task, TaskLock, reserved_in, scratch};
 use crate::common::error::problem;
 use crate::common::process::Process;
 use crate::common::store;
+use crate::worker::git::failure::Failure;
 use crate::worker::git::{IDENTITY, Repo, short};
 
 /// The commit to check out for the pinned head. Where a request tracks `_scratch` or `_shared`,
@@ -115,10 +116,7 @@ pub fn follow(
                 return task
                     .update(|record| (record.start, record.unfinished) = (wanted.into(), None));
             }
-            Err(error)
-                if error.to_string().contains("would be overwritten")
-                    || error.to_string().contains("would lose") =>
-            {
+            Err(error) if Failure::of(&error) == Some(Failure::FilesInTheWay) => {
                 task.update(|record| record.unfinished = None)?;
                 "untracked files are in the way"
             }

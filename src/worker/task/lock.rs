@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use super::{Task, TaskName, git_locks, loan};
+use super::{Task, TaskName, git_locks, private_git};
+use crate::common::dirs::Dirs;
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::common::store::{self, Corrupt};
-use crate::worker::App;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {
@@ -41,21 +41,21 @@ impl Drop for Taken {
 
 impl TaskLock {
     /// None if the task has a holder. Otherwise, what a killed holder left undone is finished.
-    pub fn try_take(app: &App, name: &TaskName, holder: Holder) -> anyhow::Result<Option<Self>> {
-        let Some(held) = Lock::try_acquire(&path(app, name, "held"))? else { return Ok(None) };
-        let open = (holder == Holder::Owner).then(|| Lock::acquire(&path(app, name, "open")));
-        let stop = path(app, name, "stop");
+    pub fn try_take(dirs: &Dirs, name: &TaskName, holder: Holder) -> anyhow::Result<Option<Self>> {
+        let Some(held) = Lock::try_acquire(&path(dirs, name, "held"))? else { return Ok(None) };
+        let open = (holder == Holder::Owner).then(|| Lock::acquire(&path(dirs, name, "open")));
+        let stop = path(dirs, name, "stop");
         store::remove(&stop)?;
-        let busy = Lock::acquire(&path(app, name, "busy"))?;
-        let taken = path(app, name, "taken");
+        let busy = Lock::acquire(&path(dirs, name, "busy"))?;
+        let taken = path(dirs, name, "taken");
         let was_killed = taken.exists();
         store::writing(&taken, File::create(&taken))?;
         let (_taken, _open) = (Taken(taken), open.transpose()?);
         let mut lock = Self { notices: Vec::new(), stop, _taken, _open, busy, _held: held };
-        match Task::find(app, name) {
+        match Task::find(dirs, name) {
             Ok(Some(task)) => {
                 git_locks::drop_stale(&task, was_killed)?;
-                lock.notices = loan::settle_late(&task, &lock)?;
+                lock.notices = private_git::import_after_kill(&task, &lock)?;
             }
             Err(error) if !error.is::<Corrupt>() => return Err(error),
             // Set-up rebuilds the record, and settles then.
@@ -65,8 +65,8 @@ impl TaskLock {
     }
 
     /// As [`Self::try_take`], where a holder is an error.
-    pub fn take(app: &App, name: &TaskName, holder: Holder) -> anyhow::Result<Self> {
-        Self::try_take(app, name, holder)?.ok_or_else(|| match Self::holder(app, name) {
+    pub fn take(dirs: &Dirs, name: &TaskName, holder: Holder) -> anyhow::Result<Self> {
+        Self::try_take(dirs, name, holder)?.ok_or_else(|| match Self::holder(dirs, name) {
             Ok(Some(Holder::Owner)) => {
                 problem(format!("you have {name} open"), "end that session first")
             }
@@ -78,23 +78,23 @@ impl TaskLock {
     }
 
     /// Who has the task now. It starts no process and writes nothing.
-    pub fn holder(app: &App, name: &TaskName) -> anyhow::Result<Option<Holder>> {
-        if !Lock::is_held(&path(app, name, "held"))? {
+    pub fn holder(dirs: &Dirs, name: &TaskName) -> anyhow::Result<Option<Holder>> {
+        if !Lock::is_held(&path(dirs, name, "held"))? {
             return Ok(None);
         }
-        let is_open = Lock::is_held(&path(app, name, "open"))?;
+        let is_open = Lock::is_held(&path(dirs, name, "open"))?;
         Ok(Some(if is_open { Holder::Owner } else { Holder::Worker }))
     }
 
     /// Asks the task's run, in whichever process, to end. It does not wait.
-    pub fn ask_to_stop(app: &App, name: &TaskName) -> anyhow::Result<()> {
-        store::write_atomic(&path(app, name, "stop"), b"")
+    pub fn ask_to_stop(dirs: &Dirs, name: &TaskName) -> anyhow::Result<()> {
+        store::write_atomic(&path(dirs, name, "stop"), b"")
     }
 
     /// Asks, and waits until the task is let go.
-    pub fn stop_holder(app: &App, name: &TaskName) -> anyhow::Result<()> {
-        Self::ask_to_stop(app, name)?;
-        Lock::acquire(&path(app, name, "held")).map(drop)
+    pub fn stop_holder(dirs: &Dirs, name: &TaskName) -> anyhow::Result<()> {
+        Self::ask_to_stop(dirs, name)?;
+        Lock::acquire(&path(dirs, name, "held")).map(drop)
     }
 
     pub fn is_asked_to_stop(&self) -> bool {
@@ -108,6 +108,6 @@ impl TaskLock {
 }
 
 /// Not in the task's state folder, which a clean-up removes while it holds the lock.
-fn path(app: &App, name: &TaskName, ending: &str) -> PathBuf {
-    app.dirs.state.join("locks").join(format!("{name}.{ending}"))
+fn path(dirs: &Dirs, name: &TaskName, ending: &str) -> PathBuf {
+    dirs.state.join("locks").join(format!("{name}.{ending}"))
 }

@@ -1,26 +1,32 @@
 //! A task: a worktree with `_scratch/`, and what agw remembers about it out of the agent's reach.
 
+mod archive;
 mod branch;
 mod changes;
 mod checkout;
 mod git_locks;
 mod halfway;
 mod include;
-pub mod loan;
 mod lock;
 mod name;
 mod notices;
 mod outgoing;
 mod pin;
+pub mod private_git;
 mod record;
+pub mod removal;
 pub mod resolve;
 mod scratch;
 mod setup;
+mod ticket;
 pub mod unfinished;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub use archive::Archive;
+pub use archive::Survey;
 pub use branch::{RepoConfig, for_repo};
 pub use changes::Unfiltered;
 pub use checkout::tracks_reserved;
@@ -31,10 +37,12 @@ pub use outgoing::{Findings, Outgoing};
 pub use record::{Record, TargetSource};
 pub use scratch::{COMMIT_MESSAGE, RESERVED, SCRATCH, SHARED, reserved_in};
 pub use setup::{Start, TaskSpec, set_up};
+pub use ticket::ClosingComment;
+pub use ticket::TicketLink;
 
-use super::App;
 use super::git::{Range, Repo, config};
 use crate::common::confined::Confined;
+use crate::common::dirs::Dirs;
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::common::process::Process;
@@ -57,43 +65,54 @@ impl std::ops::Deref for Task {
     }
 }
 
-impl App {
+/// Where the clones and the tasks' folders are.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    pub dirs: Dirs,
+    /// The folder that holds the owner's clones.
+    pub root: PathBuf,
+    /// By the clone's name.
+    pub repos: BTreeMap<String, RepoConfig>,
+}
+
+impl Workspace {
     /// `_worktrees/`, with no link left in its path once it exists.
     pub fn worktrees(&self) -> PathBuf {
-        let folder = self.config.workspace.join("_worktrees");
+        let folder = self.root.join("_worktrees");
         dunce::canonicalize(&folder).unwrap_or(folder)
     }
+}
 
-    pub fn task_state(&self, name: &TaskName) -> PathBuf {
-        self.dirs.state.join("tasks").join(name.as_str())
-    }
+/// The folder for a task's [`Task::state`].
+pub fn state_folder(dirs: &Dirs, name: &TaskName) -> PathBuf {
+    dirs.state.join("tasks").join(name.as_str())
 }
 
 impl Task {
     /// The names of all tasks, sorted. It reads one folder and no file.
-    pub fn names(app: &App) -> Vec<TaskName> {
-        let names = Confined::new(app.dirs.state.join("tasks")).list("");
+    pub fn names(dirs: &Dirs) -> Vec<TaskName> {
+        let names = Confined::new(dirs.state.join("tasks")).list("");
         let names = names.iter().filter_map(|name| name.parse().ok());
-        names.filter(|name| app.task_state(name).join(Record::FILE).exists()).collect()
+        names.filter(|name| state_folder(dirs, name).join(Record::FILE).exists()).collect()
     }
 
     /// The name of the task that differs from this one in letter case at most. On a volume that
     /// ignores case the two would share a folder, and elsewhere they would do one job twice.
-    pub fn spelling(app: &App, typed: TaskName) -> TaskName {
-        let (known, folded) = (Self::names(app), typed.as_str().to_lowercase());
+    pub fn spelling(dirs: &Dirs, typed: TaskName) -> TaskName {
+        let (known, folded) = (Self::names(dirs), typed.as_str().to_lowercase());
         let same = known.iter().find(|name| name.as_str().to_lowercase() == folded);
         same.filter(|_| !known.contains(&typed)).cloned().unwrap_or(typed)
     }
 
-    pub fn find(app: &App, name: &TaskName) -> anyhow::Result<Option<Self>> {
-        let state = app.task_state(name);
+    pub fn find(dirs: &Dirs, name: &TaskName) -> anyhow::Result<Option<Self>> {
+        let state = state_folder(dirs, name);
         Ok(Record::load(&state)?.map(|record| Self::new(record, state)))
     }
 
     /// As [`Self::find`], for a name that the owner typed.
-    pub fn open(app: &App, name: &TaskName) -> anyhow::Result<Self> {
-        Self::find(app, name)?.ok_or_else(|| {
-            let known = Self::names(app);
+    pub fn open(dirs: &Dirs, name: &TaskName) -> anyhow::Result<Self> {
+        Self::find(dirs, name)?.ok_or_else(|| {
+            let known = Self::names(dirs);
             let hint = match text::nearest(name.as_str(), known.iter().map(TaskName::as_str)) {
                 Some(near) => format!("did you mean {near}?"),
                 None => format!("`agw-run setup {name}` makes it"),

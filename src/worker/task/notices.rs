@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Task;
 use crate::common::confined::Confined;
-use crate::common::store::{self, Corrupt};
-use crate::common::{mask, text};
+use crate::common::{mask, store, text};
 
 const VERSION: u32 = 1;
 /// The run's log has all of them.
@@ -28,10 +27,7 @@ pub struct Notices {
 
 impl Notices {
     pub fn load(task: &Task) -> anyhow::Result<Self> {
-        match store::read_json(&path(task), VERSION) {
-            Err(error) if error.is::<Corrupt>() => Ok(Self::default()),
-            read => Ok(read?.unwrap_or_default()),
-        }
+        store::read_json_or_default(&path(task), VERSION)
     }
 
     pub fn add(&mut self, notice: &str, is_unseen: bool) {

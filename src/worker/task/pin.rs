@@ -1,5 +1,7 @@
 //! Fetches what a task is about, and pins it to commits.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 
 use super::branch::Choices;
@@ -8,6 +10,7 @@ use super::{Start, TaskSpec};
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::text;
+use crate::worker::forge::ForgeKind;
 use crate::worker::git::{Fetch, Listing, MissingRef, Repo};
 
 pub struct Pins {
@@ -51,7 +54,7 @@ impl Pinner<'_> {
             remote,
             lock: self.lock,
             attended: self.spec.attended,
-            patience: &self.spec.patience,
+            fetch_limit: &self.spec.fetch_limit,
         });
         // A clone never learns by itself that the remote's default branch has changed.
         let must_ask = self.known.is_none() || self.named_target().is_none();
@@ -134,7 +137,9 @@ impl Pinner<'_> {
             (Start::Request { head_ref, .. }, ..) => vec![head_ref.clone()],
             (_, Some(known), _) => vec![known],
             (Start::ByName, None, Some(n)) => {
-                vec![format!("refs/merge-requests/{n}/head"), format!("refs/pull/{n}/head")]
+                let refs: BTreeSet<String> =
+                    ForgeKind::all().map(|kind| kind.head_ref(n)).collect();
+                refs.into_iter().collect()
             }
             _ => Vec::new(),
         }

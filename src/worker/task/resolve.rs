@@ -2,25 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Task, TaskName, slug};
+use super::{Task, TaskName, Workspace, slug};
 use crate::common::error::problem;
 use crate::common::text;
-use crate::worker::App;
 use crate::worker::git::{Repo, clones};
 
 /// In order: the one that is named, the task's own, the current repository, one in the workspace.
 /// The last two count only if the name fits them, and the longest fit wins.
-pub fn clone_for(app: &App, name: &TaskName, named: Option<&Path>) -> anyhow::Result<PathBuf> {
+pub fn clone_for(
+    workspace: &Workspace,
+    name: &TaskName,
+    named: Option<&Path>,
+) -> anyhow::Result<PathBuf> {
     if let Some(named) = named {
         return Ok(Repo::open(named)?.root);
     }
-    let known = Task::find(app, name).ok().flatten();
+    let known = Task::find(&workspace.dirs, name).ok().flatten();
     if let Some(repo) = known.as_ref().and_then(|task| task.repo().ok()) {
         return Ok(repo.root);
     }
     let current = Repo::open(Path::new(".")).ok();
-    let current = current.filter(|repo| !repo.common.starts_with(&app.dirs.state));
-    let all = clones::find(&app.config.workspace);
+    let current = current.filter(|repo| !repo.common.starts_with(&workspace.dirs.state));
+    let all = clones::find(&workspace.root);
     let fit = |folder: &PathBuf| {
         Some(folder_name(folder)).filter(|repo| name.fits(repo)).map(|repo| repo.len())
     };
@@ -36,7 +39,7 @@ pub fn clone_for(app: &App, name: &TaskName, named: Option<&Path>) -> anyhow::Re
         [] => match (current.filter(|repo| remote_fits(repo, name)), known) {
             (Some(current), _) => Ok(current.root),
             (None, Some(task)) => task.repo().map(|repo| repo.root),
-            (None, None) => Err(not_found(app, name, &all)),
+            (None, None) => Err(not_found(workspace, name, &all)),
         },
         ref several => {
             let shown: Vec<String> =
@@ -60,7 +63,7 @@ fn remote_fits(repo: &Repo, name: &TaskName) -> bool {
         .any(|url| name.fits(&folder_name(Path::new(url))))
 }
 
-fn not_found(app: &App, name: &TaskName, all: &[PathBuf]) -> anyhow::Error {
+fn not_found(workspace: &Workspace, name: &TaskName, all: &[PathBuf]) -> anyhow::Error {
     let names: Vec<String> = all.iter().map(|folder| folder_name(folder)).collect();
     let rest = name.rest();
     let mut starts = rest.rmatch_indices('-').filter_map(|(at, _)| rest.get(..at));
@@ -72,5 +75,5 @@ fn not_found(app: &App, name: &TaskName, all: &[PathBuf]) -> anyhow::Error {
             "name the clone with --repo, or set `workspace` in ~/.config/agw/config.toml".into()
         }
     };
-    problem(format!("no clone for {name} here or in {}", app.config.workspace.display()), hint)
+    problem(format!("no clone for {name} here or in {}", workspace.root.display()), hint)
 }

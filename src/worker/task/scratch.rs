@@ -35,7 +35,7 @@ pub(super) fn is_reserved(name: &str) -> bool {
 
 impl Task {
     /// Makes `_scratch/` and the `_shared` link, or mends them.
-    pub fn furnish(&self) -> anyhow::Result<()> {
+    pub fn make_note_folders(&self) -> anyhow::Result<()> {
         let (files, scratch) = (self.files(), Path::new(SCRATCH));
         for folder in ["drafts", "history", "context"] {
             files.make_folder(scratch.join(folder))?;

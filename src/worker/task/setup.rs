@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use super::branch::Choices;
 use super::pin::{Pinner, Pins};
 use super::record::{Record, Step};
-use super::{Task, TaskKind, TaskLock, TaskName, checkout, loan, scratch};
+use super::{
+    Task, TaskKind, TaskLock, TaskName, Workspace, checkout, private_git, scratch, state_folder,
+};
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::process::Process;
 use crate::common::store::{self, Corrupt};
-use crate::worker::App;
 use crate::worker::forge::Locator;
-use crate::worker::git::{Patience, Repo, worktree};
+use crate::worker::git::{FetchLimit, Repo, worktree};
 
 /// What a task begins from.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +43,7 @@ pub struct TaskSpec {
     pub locator: Option<Locator>,
     /// The owner is at the terminal, so a fetch may ask for a passphrase.
     pub attended: bool,
-    pub patience: Patience,
+    pub fetch_limit: FetchLimit,
 }
 
 impl TaskSpec {
@@ -57,27 +58,31 @@ impl TaskSpec {
             is_own: None,
             locator: None,
             attended: false,
-            patience: Patience::default(),
+            fetch_limit: FetchLimit::default(),
         }
     }
 }
 
 /// Returns the task, and what the owner should hear about its set-up.
-pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Task, Vec<String>)> {
+pub fn set_up(
+    workspace: &Workspace,
+    spec: &TaskSpec,
+    lock: &TaskLock,
+) -> anyhow::Result<(Task, Vec<String>)> {
     let (repo, mut notices) = (Repo::open(&spec.clone)?, Vec::new());
-    let known = known_record(app, spec, &repo, &mut notices)?;
-    let worktrees = app.config.workspace.join("_worktrees");
+    let known = known_record(workspace, spec, &repo, &mut notices)?;
+    let worktrees = workspace.root.join("_worktrees");
     store::writing(&worktrees, std::fs::create_dir_all(&worktrees))?;
     let folder = match &known {
         Some(known) if known.folder.is_dir() => known.folder.clone(),
-        _ => app.worktrees().join(spec.name.as_str()),
+        _ => workspace.worktrees().join(spec.name.as_str()),
     };
 
     let clone_lock = repo.lock()?;
     let registered = worktree::registered(&repo, &folder);
-    check_folder(&folder, registered.as_deref(), &app.task_state(&spec.name))?;
+    check_folder(&folder, registered.as_deref(), &state_folder(&workspace.dirs, &spec.name))?;
     super::git_locks::drop_from_own_refs(&repo.common, &spec.name)?;
-    let choices = &Choices::new(&app.config.repos, &repo, spec)?;
+    let choices = &Choices::new(&workspace.repos, &repo, spec)?;
     let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref(), choices };
     let pins = pinner.pin(&mut notices)?;
     let wanted = checkout::without_reserved(&repo, &pins, &mut notices)?;
@@ -86,7 +91,7 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
         Some(known) => known,
         None => new_record(spec, &repo, &pins, choices, &wanted, registered.as_deref())?,
     };
-    let mut task = Task::new(record, app.task_state(&spec.name));
+    let mut task = Task::new(record, state_folder(&workspace.dirs, &spec.name));
     let is_attached = registered.is_some() && folder.is_dir();
     task.update(|record| {
         (record.clone, record.clone_git_dir) = (repo.root.clone(), repo.common.clone());
@@ -110,24 +115,24 @@ pub fn set_up(app: &App, spec: &TaskSpec, lock: &TaskLock) -> anyhow::Result<(Ta
     }
     drop(clone_lock);
 
-    notices.extend(loan::settle_late(&task, lock)?);
+    notices.extend(private_git::import_after_kill(&task, lock)?);
     worktree::point_at(&task.folder, &task.git_dir)?;
     checkout::finish(&mut task, &repo, lock, &mut notices)?;
     checkout::follow(&mut task, &repo, lock, &wanted, &mut notices)?;
-    task.furnish()?;
+    task.make_note_folders()?;
     task.refresh_filtered()?;
     Ok((task, notices))
 }
 
 fn known_record(
-    app: &App,
+    workspace: &Workspace,
     spec: &TaskSpec,
     repo: &Repo,
     notices: &mut Vec<String>,
 ) -> anyhow::Result<Option<Record>> {
-    let known = match Task::find(app, &spec.name) {
+    let known = match Task::find(&workspace.dirs, &spec.name) {
         Err(error) if error.is::<Corrupt>() => {
-            let damaged = app.task_state(&spec.name).join(Record::FILE);
+            let damaged = state_folder(&workspace.dirs, &spec.name).join(Record::FILE);
             let aside = damaged.with_added_extension("damaged");
             store::writing(&aside, std::fs::rename(damaged, &aside))?;
             notices.push(format!("Rebuilt the task's record; the old one is {}", aside.display()));

@@ -7,7 +7,7 @@ use agw::worker::forge::ForgeKind;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::scene::Scene;
+use super::fixture::RequestFixture;
 use crate::forges::OWNER;
 
 const FILES: [&str; 3] = ["a", "b", "c"];
@@ -68,7 +68,7 @@ fn any_step() -> impl Strategy<Value = Step> {
 }
 
 struct History {
-    scene: Scene,
+    fixture: RequestFixture,
     target: &'static str,
     edits: usize,
 }
@@ -76,8 +76,8 @@ struct History {
 impl History {
     /// `release` lacks the last commit of `main`. The request has two commits.
     fn new(author: &str) -> Self {
-        let scene = Scene::bare(ForgeKind::Github, author);
-        let mut history = Self { scene, target: "main", edits: 0 };
+        let fixture = RequestFixture::bare(ForgeKind::Github, author);
+        let mut history = Self { fixture, target: "main", edits: 0 };
         history.sh("git switch -q main; for f in a b c; do seq -f \"$f%g\" 20 >$f; done
             git add -A; git commit -qm Files; git branch release");
         history.apply(&[Step::Edit { on_target: true, file: 2, line: 1 }]);
@@ -88,7 +88,7 @@ impl History {
     }
 
     fn sh(&self, script: &str) -> String {
-        self.scene.sh(&self.scene.copy.folder, script)
+        self.fixture.sh(&self.fixture.copy.folder, script)
     }
 
     fn apply(&mut self, steps: &[Step]) {
@@ -133,7 +133,7 @@ impl History {
 
     fn push(&self, branches: &str) {
         self.sh(&format!("git push -qf origin {branches}"));
-        self.scene.forge.world().edit(0, |request| request.target_branch = self.target.into());
+        self.fixture.forge.data().edit(0, |request| request.target_branch = self.target.into());
     }
 
     /// The lines that merging `head` would add to the target and remove. None for a conflict.
@@ -170,14 +170,14 @@ fn an_approval_stands_only_if_the_request_has_the_same_effect() {
         let mut history = History::new("alice");
         history.apply(&earlier);
         history.push("main release feature");
-        history.scene.set_up();
-        history.scene.draft(1, "kind: verdict\nverdict: approve", "");
-        prop_assert_eq!(&history.scene.listed(1)["state"], "ready");
+        history.fixture.set_up();
+        history.fixture.draft(1, "kind: verdict\nverdict: approve", "");
+        prop_assert_eq!(&history.fixture.listed(1)["state"], "ready");
         let before = history.effect("feature");
 
         history.apply(&later);
         history.push("main release feature");
-        let (listed, after) = (history.scene.listed(1), history.effect("feature"));
+        let (listed, after) = (history.fixture.listed(1), history.effect("feature"));
         let stands = listed["state"] == "ready";
         prop_assert!(stands || listed["state"] == "stale", "{listed}");
         if let (Some(before), Some(after)) = (before, after) {
@@ -209,15 +209,15 @@ fn a_push_shows_every_change_that_it_makes_to_the_effect() {
         let pushed = history.sh("git rev-parse feature");
         history.apply(&later);
         history.push("main release");
-        let scene = &history.scene;
-        scene.set_up();
+        let fixture = &history.fixture;
+        fixture.set_up();
         let take = format!(
             "git fetch -q '{}' feature; git reset -q --hard FETCH_HEAD",
-            scene.copy.folder.display()
+            fixture.copy.folder.display()
         );
-        scene.sh(scene.folder(), &take);
-        scene.draft(1, "kind: push", "");
-        let shown = scene.agw(&["drafts", scene.task]).ok().stdout;
+        fixture.sh(fixture.folder(), &take);
+        fixture.draft(1, "kind: push", "");
+        let shown = fixture.agw(&["drafts", fixture.task]).ok().stdout;
         let shown: BTreeSet<&str> = shown.lines().map(str::trim).collect();
 
         let Some((before, after)) = history.effect(&pushed).zip(history.effect("feature")) else {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::scene::{FILE, Owner, PROJECT, after, inline, push_feature, unmarked};
+use super::fixture::{FILE, Owner, PROJECT, after, inline, push_feature, unmarked};
 use crate::forges::{Gitea, OWNER, WorkCopy};
 use crate::support::{Model, Step, read, write};
 

@@ -4,21 +4,21 @@
 use agw::worker::forge::{ForgeKind, TopicState, Verdict};
 use serde_json::{Value, json};
 
+use crate::forges::data::{ForgeData, Place};
 use crate::forges::work_copy::git;
-use crate::forges::world::{Place, World};
 use crate::forges::{Call, JobState, OWNER, Reply};
 
 /// A line of a diff, by its old and its new number.
 type Line = (Option<u32>, Option<u32>);
 
-pub fn answer(world: &mut World, call: &Call) -> Option<Reply> {
+pub fn answer(data: &mut ForgeData, call: &Call) -> Option<Reply> {
     let segments = call.segments();
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
     match &segments[..] {
-        ["api", "graphql"] => mutation(world, call),
-        ["api", "v4", "projects", project, rest @ ..] => gitlab(world, call, project, rest),
+        ["api", "graphql"] => mutation(data, call),
+        ["api", "v4", "projects", project, rest @ ..] => gitlab(data, call, project, rest),
         ["api", "v3", "repos", owner, name, rest @ ..] => {
-            github(world, call, &format!("{owner}/{name}"), rest)
+            github(data, call, &format!("{owner}/{name}"), rest)
         }
         _ => None,
     }
@@ -37,10 +37,10 @@ fn number(value: &Value) -> Option<u32> {
 }
 
 /// The hunks of one file in a request's diff, with this many lines of context.
-fn hunks(world: &World, at: usize, path: &str, context: u32) -> Vec<Vec<Line>> {
-    let request = &world.topics[at];
+fn hunks(data: &ForgeData, at: usize, path: &str, context: u32) -> Vec<Vec<Line>> {
+    let request = &data.topics[at];
     let diff = ["diff", "-M", &format!("-U{context}"), &request.merge_base, &request.head];
-    let patch = git(&world.bare(&request.project), &diff);
+    let patch = git(&data.bare(&request.project), &diff);
     let file = patch.split("diff --git ").find(|it| it.contains(&format!(" b/{path}\n")));
     let hunk = |text: &str| {
         let start = |word| text.split(' ').nth(word).unwrap()[1..].split(',').next().unwrap();
@@ -55,56 +55,61 @@ fn hunks(world: &World, at: usize, path: &str, context: u32) -> Vec<Vec<Line>> {
     file.unwrap_or_default().split("\n@@ ").skip(1).map(hunk).collect()
 }
 
-fn add_inline(world: &mut World, at: usize, path: &str, line: Line, body: &str) -> Option<Reply> {
-    let head = world.topics[at].head.clone();
+fn add_inline(
+    data: &mut ForgeData,
+    at: usize,
+    path: &str,
+    line: Line,
+    body: &str,
+) -> Option<Reply> {
+    let head = data.topics[at].head.clone();
     let place = Place { path: path.into(), old_line: line.0, new_line: line.1, head };
-    created(world.add_thread(at, OWNER, body, Some(place)))
+    created(data.add_thread(at, OWNER, body, Some(place)))
 }
 
-fn rerun(world: &mut World, id: &str) -> Option<Reply> {
-    let new_id = world.new_id();
-    let mut jobs = world.topics.iter_mut().flat_map(|topic| &mut topic.jobs);
+fn rerun(data: &mut ForgeData, id: &str) -> Option<Reply> {
+    let new_id = data.new_id();
+    let mut jobs = data.topics.iter_mut().flat_map(|topic| &mut topic.jobs);
     let job = jobs.find(|job| job.id.to_string() == id)?;
     (job.id, job.state) = (new_id, JobState::Running);
     created(new_id)
 }
 
-fn open(world: &mut World, project: &str, [branch, title, body]: [&Value; 3]) -> Option<Reply> {
+fn open(data: &mut ForgeData, project: &str, [branch, title, body]: [&Value; 3]) -> Option<Reply> {
     let branch = branch.as_str()?;
-    if git(&world.bare(project), &["branch", "--list", branch]).is_empty() {
+    if git(&data.bare(project), &["branch", "--list", branch]).is_empty() {
         return refuse(422, "no such branch");
-    } else if !of_branch(world, branch).is_empty() {
+    } else if !of_branch(data, branch).is_empty() {
         return refuse(409, "a request already exists");
     }
-    let at = world.open_request(project, OWNER, branch);
-    (world.topics[at].title, world.topics[at].body) =
-        (title.as_str()?.into(), body.as_str()?.into());
-    Some(Reply::json(201, of_branch(world, branch).remove(0)))
+    let at = data.open_request(project, OWNER, branch);
+    (data.topics[at].title, data.topics[at].body) = (title.as_str()?.into(), body.as_str()?.into());
+    Some(Reply::json(201, of_branch(data, branch).remove(0)))
 }
 
-fn of_branch(world: &World, branch: &str) -> Vec<Value> {
-    let [number, url, body] = match world.kind {
+fn of_branch(data: &ForgeData, branch: &str) -> Vec<Value> {
+    let [number, url, body] = match data.kind {
         ForgeKind::Gitlab => ["iid", "web_url", "description"],
         _ => ["number", "html_url", "body"],
     };
-    (world.topics.iter().filter(|topic| topic.source_branch == branch))
-        .map(|it| json!({number: it.number, url: format!("{}/{}", world.url, it.number), body: it.body}))
+    (data.topics.iter().filter(|topic| topic.source_branch == branch))
+        .map(|it| json!({number: it.number, url: format!("{}/{}", data.url, it.number), body: it.body}))
         .collect()
 }
 
-fn mutation(world: &mut World, call: &Call) -> Option<Reply> {
+fn mutation(data: &mut ForgeData, call: &Call) -> Option<Reply> {
     let variables = &call.body["variables"];
     let data = match call.operation() {
         "Resolve" => {
             let id = variables["thread"].as_str()?.strip_prefix("THREAD_")?.parse().ok()?;
-            world.thread(0, id).is_resolved = true;
+            data.thread(0, id).is_resolved = true;
             json!({"resolveReviewThread": {"thread": {"isResolved": true}}})
         }
         "CanRequestChanges" => json!({"__type": {"name": "MergeRequestRequestChangesInput"}}),
         "RequestChanges" => {
             let iid = variables["iid"].as_str()?.parse().ok()?;
-            let at = world.find(variables["project"].as_str()?, iid, true)?;
-            world.review(at, OWNER, Some(Verdict::ChangesRequested), "");
+            let at = data.find(variables["project"].as_str()?, iid, true)?;
+            data.review(at, OWNER, Some(Verdict::ChangesRequested), "");
             json!({"mergeRequestRequestChanges": {"errors": []}})
         }
         _ => return None,
@@ -112,36 +117,36 @@ fn mutation(world: &mut World, call: &Call) -> Option<Reply> {
     Some(Reply::json(200, json!({"data": data})))
 }
 
-fn gitlab(world: &mut World, call: &Call, project: &str, rest: &[&str]) -> Option<Reply> {
+fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Option<Reply> {
     let sent = &call.body;
     let (at, rest) = match (&*call.method, rest) {
-        ("POST", ["jobs", id, "retry"]) => return rerun(world, id),
+        ("POST", ["jobs", id, "retry"]) => return rerun(data, id),
         ("GET", ["merge_requests"]) => {
-            return Some(Reply::json(200, of_branch(world, &call.query["source_branch"]).into()));
+            return Some(Reply::json(200, of_branch(data, &call.query["source_branch"]).into()));
         }
         ("POST", ["merge_requests"]) => {
             return open(
-                world,
+                data,
                 project,
                 ["source_branch", "title", "description"].map(|it| &sent[it]),
             );
         }
         (_, [noun, iid, rest @ ..]) => {
-            (world.find(project, iid.parse().ok()?, *noun == "merge_requests")?, rest)
+            (data.find(project, iid.parse().ok()?, *noun == "merge_requests")?, rest)
         }
         _ => return None,
     };
     let body = sent["body"].as_str().unwrap_or_default();
     if body.lines().any(|line| line.trim_end() == "/merge") {
-        world.topics[at].state = TopicState::Merged;
+        data.topics[at].state = TopicState::Merged;
     }
     match (&*call.method, rest) {
-        ("POST", ["notes"]) => created(world.comment(at, OWNER, body)),
+        ("POST", ["notes"]) => created(data.comment(at, OWNER, body)),
         ("POST", ["discussions"]) => {
-            let (position, request) = (&sent["position"], &world.topics[at]);
+            let (position, request) = (&sent["position"], &data.topics[at]);
             let path = position["new_path"].as_str()?;
             let line = (number(&position["old_line"]), number(&position["new_line"]));
-            let lines = hunks(world, at, path, 100_000).concat();
+            let lines = hunks(data, at, path, 100_000).concat();
             let is_end = |end: &Value| {
                 let code = end["line_code"].as_str().unwrap_or_default();
                 code.split('_').map(str::len).next() == Some(40)
@@ -161,21 +166,21 @@ fn gitlab(world: &mut World, call: &Call, project: &str, rest: &[&str]) -> Optio
                     "400 Bad request - Note {:line_code=>[\"must be a valid line code\"]}",
                 );
             }
-            add_inline(world, at, path, line, body)
+            add_inline(data, at, path, line, body)
         }
         ("POST", ["discussions", id, "notes"]) => {
-            created(world.reply(at, id.parse().ok()?, OWNER, body))
+            created(data.reply(at, id.parse().ok()?, OWNER, body))
         }
         ("PUT", ["discussions", id]) => {
-            world.thread(at, id.parse().ok()?).is_resolved = sent["resolved"] == true;
+            data.thread(at, id.parse().ok()?).is_resolved = sent["resolved"] == true;
             Some(Reply::json(200, json!({"id": id})))
         }
-        ("POST", ["approve"]) if sent["sha"] != world.topics[at].head => {
+        ("POST", ["approve"]) if sent["sha"] != data.topics[at].head => {
             refuse(409, "SHA does not match HEAD of source branch")
         }
-        ("POST", ["approve"]) => created(world.review(at, OWNER, Some(Verdict::Approved), "")),
+        ("POST", ["approve"]) => created(data.review(at, OWNER, Some(Verdict::Approved), "")),
         ("GET", ["approvals"]) => {
-            let reviews = world.topics[at].reviews.iter();
+            let reviews = data.topics[at].reviews.iter();
             let approved = reviews.filter(|review| review.verdict == Some(Verdict::Approved));
             let by: Value =
                 approved.map(|it| json!({"user": {"username": it.note.author}})).collect();
@@ -185,28 +190,28 @@ fn gitlab(world: &mut World, call: &Call, project: &str, rest: &[&str]) -> Optio
     }
 }
 
-fn github(world: &mut World, call: &Call, project: &str, rest: &[&str]) -> Option<Reply> {
+fn github(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Option<Reply> {
     let sent = &call.body;
     let body = sent["body"].as_str().unwrap_or_default();
     let (at, rest) = match (&*call.method, rest) {
-        ("POST", ["actions", "jobs", id, "rerun"]) => return rerun(world, id),
+        ("POST", ["actions", "jobs", id, "rerun"]) => return rerun(data, id),
         ("GET", ["pulls"]) => {
             let branch = call.query["head"].split_once(':')?.1;
-            return Some(Reply::json(200, of_branch(world, branch).into()));
+            return Some(Reply::json(200, of_branch(data, branch).into()));
         }
         ("POST", ["pulls"]) => {
-            return open(world, project, ["head", "title", "body"].map(|it| &sent[it]));
+            return open(data, project, ["head", "title", "body"].map(|it| &sent[it]));
         }
         ("POST", ["issues", number, "comments"]) => {
-            let at = world.topics.iter().position(|it| it.number.to_string() == *number)?;
-            return created(world.comment(at, OWNER, body));
+            let at = data.topics.iter().position(|it| it.number.to_string() == *number)?;
+            return created(data.comment(at, OWNER, body));
         }
         ("POST", ["pulls", number, rest @ ..]) => {
-            (world.find(project, number.parse().ok()?, true)?, rest)
+            (data.find(project, number.parse().ok()?, true)?, rest)
         }
         _ => return None,
     };
-    if world.topics[at].reviews.iter().any(|review| review.verdict.is_none()) {
+    if data.topics[at].reviews.iter().any(|review| review.verdict.is_none()) {
         return refuse(422, "user_id can only have one pending review per pull request");
     }
     match rest {
@@ -217,18 +222,18 @@ fn github(world: &mut World, call: &Call, project: &str, rest: &[&str]) -> Optio
                 let is_left = sent[format!("{prefix}side")] == "LEFT";
                 hunk.iter().position(|it| Some(line) == if is_left { it.0 } else { it.1 })
             };
-            let line = hunks(world, at, path, 3).into_iter().find_map(|hunk| {
+            let line = hunks(data, at, path, 3).into_iter().find_map(|hunk| {
                 let last = find(&hunk, "")?;
                 (sent["start_line"].is_null() || find(&hunk, "start_")? < last)
                     .then_some(hunk[last])
             });
-            match line.filter(|_| sent["commit_id"] == world.topics[at].head) {
-                Some(line) => add_inline(world, at, path, line, body),
+            match line.filter(|_| sent["commit_id"] == data.topics[at].head) {
+                Some(line) => add_inline(data, at, path, line, body),
                 None => refuse(422, "pull_request_review_thread.line must be part of the diff"),
             }
         }
-        ["comments", root, "replies"] => created(world.reply(at, root.parse().ok()?, OWNER, body)),
-        ["reviews"] if world.topics[at].author == OWNER => {
+        ["comments", root, "replies"] => created(data.reply(at, root.parse().ok()?, OWNER, body)),
+        ["reviews"] if data.topics[at].author == OWNER => {
             refuse(422, "Can not approve your own pull request")
         }
         ["reviews"] => {
@@ -237,7 +242,7 @@ fn github(world: &mut World, call: &Call, project: &str, rest: &[&str]) -> Optio
                 "REQUEST_CHANGES" => Verdict::ChangesRequested,
                 _ => return refuse(422, "unknown event"),
             };
-            created(world.review(at, OWNER, Some(verdict), body))
+            created(data.review(at, OWNER, Some(verdict), body))
         }
         _ => None,
     }

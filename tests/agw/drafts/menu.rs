@@ -1,23 +1,23 @@
 //! The menu bar.
 
-use super::scene::Scene;
+use super::fixture::RequestFixture;
 use crate::support::Ran;
 
 #[test]
 fn the_plugin_gives_a_row_whose_title_is_only_text() {
-    let scene = Scene::review();
+    let fixture = RequestFixture::review();
     let title = "a | bash=/bin/x\n--b | href=x \x1b[31m<b>";
-    scene.forge.world().edit(0, |request| request.title = title.into());
-    scene.set_up();
-    scene.draft(1, "kind: open-mr\ntitle: c | bash=/bin/y", "");
-    scene.forge.take_calls();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-run"), scene.bin.join("agw-run")).unwrap();
+    fixture.forge.data().edit(0, |request| request.title = title.into());
+    fixture.set_up();
+    fixture.draft(1, "kind: open-mr\ntitle: c | bash=/bin/y", "");
+    fixture.forge.take_calls();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-run"), fixture.bin.join("agw-run")).unwrap();
     let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/hooks/agw.1m.sh");
-    let menu = Ran::of(&mut scene.command(plugin)).ok().stdout;
-    assert!(scene.forge.take_calls().is_empty());
+    let menu = Ran::of(&mut fixture.command(plugin)).ok().stdout;
+    assert!(fixture.forge.take_calls().is_empty());
 
     let program = menu.split_once("bash=").unwrap().1.split(' ').next().unwrap();
-    Ran::of(scene.command(program).arg("--version")).ok().says("agw-run");
+    Ran::of(fixture.command(program).arg("--version")).ok().says("agw-run");
     insta::assert_snapshot!(menu.replace(program, "AGW"), @r#"
     agw 1
     ---
@@ -33,8 +33,8 @@ fn the_plugin_gives_a_row_whose_title_is_only_text() {
 
 #[test]
 fn a_broken_config_is_a_menu_too() {
-    let scene = Scene::review();
-    scene.config("workspce = 'x'");
-    let menu = scene.agw(&["status", "--swiftbar"]).ok().says("did you mean `workspace`").stdout;
+    let fixture = RequestFixture::review();
+    fixture.config("workspce = 'x'");
+    let menu = fixture.agw(&["status", "--swiftbar"]).ok().says("did you mean `workspace`").stdout;
     assert!(menu.starts_with("agw !\n---\n"), "{menu}");
 }

@@ -3,6 +3,7 @@
 mod clean;
 mod effects;
 mod files;
+pub mod fixture;
 mod gitea;
 mod hosted;
 mod inbox;
@@ -13,7 +14,6 @@ mod once;
 mod open;
 mod overtaken;
 mod push;
-pub mod scene;
 mod secrets;
 mod stale;
 mod terminal;

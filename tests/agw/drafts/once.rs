@@ -9,8 +9,8 @@ use std::time::Duration;
 use agw::worker::forge::ForgeKind;
 use rustix::process::Signal;
 
+use super::fixture::{Owner, PROJECT, RequestFixture, inline, push_feature, unmarked};
 use super::kills::is_killed_at;
-use super::scene::{Owner, PROJECT, Scene, inline, push_feature, unmarked};
 use crate::forges::{Gitea, OWNER, TOKEN};
 use crate::support::wait_until;
 
@@ -139,8 +139,8 @@ fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<
 }
 
 fn on_stand_in(kind: ForgeKind) {
-    let scene = Scene::bare(kind, "alice");
-    send_all(kind, &scene.forge.url, TOKEN, || scene.posted());
+    let fixture = RequestFixture::bare(kind, "alice");
+    send_all(kind, &fixture.forge.url, TOKEN, || fixture.posted());
 }
 
 #[test]
@@ -158,14 +158,14 @@ fn on_github() {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
 fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_yes() {
-    let scene = Scene::own();
+    let fixture = RequestFixture::own();
     for nth in 1.. {
-        let commit = scene.commit(&scene.folder(), "Fix", &[("fix.txt", &nth.to_string())]);
-        scene.draft(nth, "kind: push", "");
-        let post = ["post", scene.task, &nth.to_string(), "--yes"];
-        let is_killed = is_killed_at(&scene, ("fdatasync", nth as usize), &post);
-        scene.post(nth).ok();
-        assert_eq!(scene.remote(&["rev-parse", "feature"]), commit);
+        let commit = fixture.commit(&fixture.folder(), "Fix", &[("fix.txt", &nth.to_string())]);
+        fixture.draft(nth, "kind: push", "");
+        let post = ["post", fixture.task, &nth.to_string(), "--yes"];
+        let is_killed = is_killed_at(&fixture, ("fdatasync", nth as usize), &post);
+        fixture.post(nth).ok();
+        assert_eq!(fixture.remote(&["rev-parse", "feature"]), commit);
         if !is_killed {
             assert!(nth > 3);
             break;

@@ -1,86 +1,91 @@
-//! The world as GitHub Enterprise shows it. Node ids are `TOPIC_index`, `THREAD_id` and
+//! The forge's data as GitHub Enterprise shows it. Node ids are `TOPIC_index`, `THREAD_id` and
 //! `CHECKS_index`.
 
 use agw::worker::forge::{TopicState, Verdict};
 use serde_json::{Value, json};
 
+use super::data::{FakeJob, FakeNote, FakeThread, FakeTopic, ForgeData, JobState};
 use super::graphql::{self, connection, failure};
 use super::server::{Call, Reply};
-use super::world::{FakeJob, FakeNote, FakeThread, FakeTopic, JobState, World};
 
 const MOST_RESULTS: usize = 1000;
 
-pub fn answer(world: &World, call: &Call) -> Option<Reply> {
+pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
     let segments = call.segments();
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
     Some(match (&*call.method, &segments[..]) {
         ("POST", ["api", "graphql"]) => {
             let me = call.login.as_deref()?;
             let mut resolve = |object: &Value, name: &str, arguments: &Value| {
-                field(world, me, object, name, arguments)
+                field(data, me, object, name, arguments)
             };
-            Reply::json(200, graphql::execute(&call.body, world.page_size, &mut resolve))
+            Reply::json(200, graphql::execute(&call.body, data.page_size, &mut resolve))
         }
         ("GET", ["api", "v3", "repos", _, _, "actions", "jobs", id, "logs"]) => {
-            Reply::text(302, "").header("location", format!("{}/signed-logs/{id}", world.url))
+            Reply::text(302, "").header("location", format!("{}/signed-logs/{id}", data.url))
         }
-        ("GET", ["signed-logs", id]) => Reply::text(200, &world.job(id.parse().ok()?)?.log),
+        ("GET", ["signed-logs", id]) => Reply::text(200, &data.job(id.parse().ok()?)?.log),
         _ => return None,
     })
 }
 
-fn field(world: &World, me: &str, object: &Value, name: &str, arguments: &Value) -> Option<Value> {
+fn field(
+    data: &ForgeData,
+    me: &str,
+    object: &Value,
+    name: &str,
+    arguments: &Value,
+) -> Option<Value> {
     let not_found = || failure("NOT_FOUND", "Could not resolve to a node");
     let text = |name: &str| arguments[name].as_str();
     if let Some(at) = object["__at"].as_u64() {
-        return topic_field(world, me, at as usize, name);
+        return topic_field(data, me, at as usize, name);
     }
     Some(match name {
         "viewer" => json!({"login": me}),
-        "search" => search(world, me, text("query")?),
+        "search" => search(data, me, text("query")?),
         "repository" => {
             let project = format!("{}/{}", text("owner")?, text("name")?);
-            let known = world.topics.iter().find(|it| it.project.eq_ignore_ascii_case(&project));
-            known.map_or_else(not_found, |topic| repository(world, &topic.project))
+            let known = data.topics.iter().find(|it| it.project.eq_ignore_ascii_case(&project));
+            known.map_or_else(not_found, |topic| repository(data, &topic.project))
         }
         "pullRequest" | "issue" => {
             let (project, number) =
                 (object["nameWithOwner"].as_str()?, arguments["number"].as_u64()?);
-            world
-                .find(project, number, name == "pullRequest")
-                .map_or_else(not_found, |at| node(world, at))
+            data.find(project, number, name == "pullRequest")
+                .map_or_else(not_found, |at| node(data, at))
         }
         "ref" => {
             let branch = text("qualifiedName")?.strip_prefix("refs/heads/")?;
             let jobs =
-                world.branch_jobs.get(&(object["nameWithOwner"].as_str()?.into(), branch.into()));
-            json!({"target": {"statusCheckRollup": rollup(world, "", jobs.map_or(&[], |jobs| jobs))}})
+                data.branch_jobs.get(&(object["nameWithOwner"].as_str()?.into(), branch.into()));
+            json!({"target": {"statusCheckRollup": rollup(data, "", jobs.map_or(&[], |jobs| jobs))}})
         }
         "node" => match text("id")?.split_once('_')? {
-            ("TOPIC", at) => node(world, at.parse().ok()?),
-            ("CHECKS", at) => rollup(world, at, &world.topics[at.parse::<usize>().ok()?].jobs),
-            (_, id) => world.topics.iter().find_map(|topic| {
+            ("TOPIC", at) => node(data, at.parse().ok()?),
+            ("CHECKS", at) => rollup(data, at, &data.topics[at.parse::<usize>().ok()?].jobs),
+            (_, id) => data.topics.iter().find_map(|topic| {
                 let found = topic.threads.iter().find(|thread| thread.id.to_string() == id)?;
-                Some(thread(world, topic, found))
+                Some(thread(data, topic, found))
             })?,
         },
         _ => return None,
     })
 }
 
-fn node(world: &World, at: usize) -> Value {
-    let name = if world.topics[at].is_request { "PullRequest" } else { "Issue" };
+fn node(data: &ForgeData, at: usize) -> Value {
+    let name = if data.topics[at].is_request { "PullRequest" } else { "Issue" };
     json!({"__typename": name, "__at": at})
 }
 
-fn repository(world: &World, project: &str) -> Value {
+fn repository(data: &ForgeData, project: &str) -> Value {
     json!({
-        "nameWithOwner": project, "isPrivate": world.is_private,
-        "url": format!("{}/{project}", world.url), "sshUrl": format!("git@127.0.0.1:{project}.git"),
+        "nameWithOwner": project, "isPrivate": data.is_private,
+        "url": format!("{}/{project}", data.url), "sshUrl": format!("git@127.0.0.1:{project}.git"),
     })
 }
 
-fn search(world: &World, me: &str, query: &str) -> Value {
+fn search(data: &ForgeData, me: &str, query: &str) -> Value {
     let mention = format!("@{me}");
     let holds = |topic: &FakeTopic, term: &str| match term.split_once(':').unwrap() {
         ("is", "open") => topic.state == TopicState::Open,
@@ -101,59 +106,59 @@ fn search(world: &World, me: &str, query: &str) -> Value {
         ("updated", from) => *topic.updated_at.to_string() >= from[2..],
         other => panic!("unknown search term {other:?}"),
     };
-    let hits: Vec<_> = (0..world.topics.len())
+    let hits: Vec<_> = (0..data.topics.len())
         .filter(|&at| {
             query.split(' ').all(|term| match term.strip_prefix('-') {
-                Some(term) => !holds(&world.topics[at], term),
-                None => holds(&world.topics[at], term),
+                Some(term) => !holds(&data.topics[at], term),
+                None => holds(&data.topics[at], term),
             })
         })
         .collect();
     let mut results = connection(hits.iter().take(MOST_RESULTS).map(|&at| {
-        if world.topics[at].is_broken {
+        if data.topics[at].is_broken {
             failure("INTERNAL", "Something went wrong")
         } else {
-            node(world, at)
+            node(data, at)
         }
     }));
     results["issueCount"] = json!(hits.len());
     results
 }
 
-fn topic_field(world: &World, me: &str, at: usize, name: &str) -> Option<Value> {
-    let topic = &world.topics[at];
+fn topic_field(data: &ForgeData, me: &str, at: usize, name: &str) -> Option<Value> {
+    let topic = &data.topics[at];
     let threads = |on_lines| topic.threads.iter().filter(move |it| it.place.is_some() == on_lines);
     Some(match name {
         "comments" if topic.is_broken => failure("INTERNAL", "Something went wrong"),
         "id" => json!(format!("TOPIC_{at}")),
         "number" => json!(topic.number),
-        "url" => json!(url(world, topic)),
+        "url" => json!(url(data, topic)),
         "title" => json!(topic.title),
         "body" => json!(topic.body),
         "state" => json!(format!("{:?}", topic.state).to_uppercase()),
         "createdAt" => json!(topic.created_at),
         "updatedAt" => json!(topic.updated_at),
         "author" => actor(&topic.author),
-        "repository" => repository(world, &topic.project),
+        "repository" => repository(data, &topic.project),
         "comments" => {
-            connection(threads(false).flat_map(|it| &it.notes).map(|it| note(world, topic, it)))
+            connection(threads(false).flat_map(|it| &it.notes).map(|it| note(data, topic, it)))
         }
         "totalCommentsCount" => json!(topic.notes().count()),
         "isDraft" => json!(topic.is_draft),
         "headRefOid" => json!(topic.head),
         "headRefName" => json!(topic.source_branch),
         "baseRefName" => json!(topic.target_branch),
-        "headRepository" => repository(world, &topic.source_project),
+        "headRepository" => repository(data, &topic.source_project),
         "mergeable" => json!(if topic.has_conflict { "CONFLICTING" } else { "MERGEABLE" }),
         "reviewRequests" => {
             connection(topic.awaited.iter().map(|login| json!({"requestedReviewer": actor(login)})))
         }
         "commits" => {
-            let checks = rollup(world, &at.to_string(), &topic.jobs);
+            let checks = rollup(data, &at.to_string(), &topic.jobs);
             connection([json!({"commit": {"statusCheckRollup": checks}})])
         }
         "reviews" => connection(topic.reviews.iter().filter_map(|review| {
-            let mut shown = note(world, topic, &review.note);
+            let mut shown = note(data, topic, &review.note);
             shown["commit"] = json!({"oid": review.head});
             shown["submittedAt"] = json!(review.verdict.map(|_| review.note.at));
             shown["state"] = json!(match review.verdict {
@@ -164,14 +169,14 @@ fn topic_field(world: &World, me: &str, at: usize, name: &str) -> Option<Value> 
             });
             Some(shown)
         })),
-        "reviewThreads" => connection(threads(true).map(|it| thread(world, topic, it))),
+        "reviewThreads" => connection(threads(true).map(|it| thread(data, topic, it))),
         _ => return None,
     })
 }
 
-fn url(world: &World, topic: &FakeTopic) -> String {
+fn url(data: &ForgeData, topic: &FakeTopic) -> String {
     let noun = if topic.is_request { "pull" } else { "issues" };
-    format!("{}/{}/{noun}/{}", world.url, topic.project, topic.number)
+    format!("{}/{}/{noun}/{}", data.url, topic.project, topic.number)
 }
 
 fn actor(login: &str) -> Value {
@@ -181,17 +186,17 @@ fn actor(login: &str) -> Value {
     }
 }
 
-fn note(world: &World, topic: &FakeTopic, note: &FakeNote) -> Value {
-    let is_outside = world.outsiders.contains(&note.author) || note.author.ends_with("[bot]");
+fn note(data: &ForgeData, topic: &FakeTopic, note: &FakeNote) -> Value {
+    let is_outside = data.outsiders.contains(&note.author) || note.author.ends_with("[bot]");
     json!({
         "fullDatabaseId": note.id.to_string(), "body": note.body, "createdAt": note.at,
-        "url": format!("{}#issuecomment-{}", url(world, topic), note.id),
+        "url": format!("{}#issuecomment-{}", url(data, topic), note.id),
         "author": actor(&note.author),
         "authorAssociation": if is_outside { "NONE" } else { "MEMBER" },
     })
 }
 
-fn thread(world: &World, topic: &FakeTopic, thread: &FakeThread) -> Value {
+fn thread(data: &ForgeData, topic: &FakeTopic, thread: &FakeThread) -> Value {
     let place = thread.place.as_ref().unwrap();
     let line = place.new_line.or(place.old_line);
     json!({
@@ -200,7 +205,7 @@ fn thread(world: &World, topic: &FakeTopic, thread: &FakeThread) -> Value {
         "path": place.path, "originalLine": line, "line": line.filter(|_| place.head == topic.head),
         "diffSide": if place.new_line.is_some() { "RIGHT" } else { "LEFT" },
         "comments": connection(thread.notes.iter().map(|reply| {
-            let mut shown = note(world, topic, reply);
+            let mut shown = note(data, topic, reply);
             shown["state"] = json!("SUBMITTED");
             shown["originalCommit"] = json!({"oid": place.head});
             shown
@@ -208,8 +213,8 @@ fn thread(world: &World, topic: &FakeTopic, thread: &FakeThread) -> Value {
     })
 }
 
-fn rollup(world: &World, at: &str, jobs: &[FakeJob]) -> Value {
-    if world.hides_checks {
+fn rollup(data: &ForgeData, at: &str, jobs: &[FakeJob]) -> Value {
+    if data.hides_checks {
         return failure("FORBIDDEN", "Resource not accessible by personal access token");
     } else if jobs.is_empty() {
         return Value::Null;
@@ -218,7 +223,7 @@ fn rollup(world: &World, at: &str, jobs: &[FakeJob]) -> Value {
     let check = |job: &FakeJob| {
         json!({
             "__typename": "CheckRun", "databaseId": job.id, "name": job.name, "title": null,
-            "detailsUrl": format!("{}/job/{}", world.url, job.id),
+            "detailsUrl": format!("{}/job/{}", data.url, job.id),
             "status": if job.state == JobState::Running { "IN_PROGRESS" } else { "COMPLETED" },
             "conclusion": match job.state {
                 JobState::Running => None,

@@ -1,48 +1,46 @@
-//! The world as GitLab shows it. A discussion's id is its thread's id as 40 digits, and a
+//! The forge's data as GitLab shows it. A discussion's id is its thread's id as 40 digits, and a
 //! pipeline's iid is the id of its first job.
 
 use agw::worker::forge::{TopicState, Verdict};
 use serde_json::{Value, json};
 
+use super::data::{FakeJob, FakeNote, FakeThread, FakeTopic, ForgeData, JobState};
 use super::graphql::{self, connection, failure};
 use super::server::{Call, Reply};
-use super::world::{FakeJob, FakeNote, FakeThread, FakeTopic, JobState, World};
 
-pub fn answer(world: &World, call: &Call) -> Option<Reply> {
+pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
     let me = call.login.as_deref()?;
     let segments = call.segments();
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
     Some(match (&*call.method, &segments[..]) {
         ("POST", ["api", "graphql"]) => {
             let mut resolve = |object: &Value, name: &str, arguments: &Value| {
-                field(world, me, object, name, arguments)
+                field(data, me, object, name, arguments)
             };
-            Reply::json(200, graphql::execute(&call.body, world.page_size, &mut resolve))
+            Reply::json(200, graphql::execute(&call.body, data.page_size, &mut resolve))
         }
-        ("GET", ["api", "v4", "todos"]) => {
-            page(world, call, todos(world, me, &call.query["action"]))
-        }
+        ("GET", ["api", "v4", "todos"]) => page(data, call, todos(data, me, &call.query["action"])),
         ("GET", ["api", "v4", "projects", _, "jobs", id, "trace"]) => {
-            Reply::text(200, &world.job(id.parse().ok()?)?.log)
+            Reply::text(200, &data.job(id.parse().ok()?)?.log)
         }
         _ => return None,
     })
 }
 
 /// One page of a REST list.
-pub fn page(world: &World, call: &Call, all: Vec<Value>) -> Reply {
+pub fn page(data: &ForgeData, call: &Call, all: Vec<Value>) -> Reply {
     let number = |name: &str, default| call.query.get(name).map_or(default, |n| n.parse().unwrap());
-    let (page, size): (usize, _) = (number("page", 1), number("per_page", 20).min(world.page_size));
+    let (page, size): (usize, _) = (number("page", 1), number("per_page", 20).min(data.page_size));
     let next = if page * size < all.len() { (page + 1).to_string() } else { String::new() };
     let items = all.into_iter().skip((page - 1) * size).take(size).collect();
     Reply::json(200, items).header("x-next-page", next)
 }
 
 /// Any note of mine on a topic marks my to-dos there done. `@team` includes everyone.
-fn todos(world: &World, me: &str, action: &str) -> Vec<Value> {
+fn todos(data: &ForgeData, me: &str, action: &str) -> Vec<Value> {
     let mention = format!("@{me}");
     let mut todos = Vec::new();
-    for (at, topic) in world.topics.iter().enumerate() {
+    for (at, topic) in data.topics.iter().enumerate() {
         let answered = topic.notes().filter(|note| note.author == me).map(|note| note.at).max();
         let notes = topic.notes().map(|note| (Some(note.id), &note.body, note.at));
         for (id, body, made) in notes.chain([(None, &topic.body, topic.created_at)]) {
@@ -56,7 +54,7 @@ fn todos(world: &World, me: &str, action: &str) -> Vec<Value> {
                     "project": {"path_with_namespace": topic.project},
                     "target_type": if topic.is_request { "MergeRequest" } else { "Issue" },
                     "target": {"iid": topic.number, "state": state(topic), "updated_at": topic.updated_at},
-                    "target_url": url(world, topic) + &anchor,
+                    "target_url": url(data, topic) + &anchor,
                 }));
             }
         }
@@ -64,14 +62,20 @@ fn todos(world: &World, me: &str, action: &str) -> Vec<Value> {
     todos
 }
 
-fn field(world: &World, me: &str, object: &Value, name: &str, arguments: &Value) -> Option<Value> {
+fn field(
+    data: &ForgeData,
+    me: &str,
+    object: &Value,
+    name: &str,
+    arguments: &Value,
+) -> Option<Value> {
     let text = |name: &str| arguments[name].as_str();
     if let Some(at) = object["__at"].as_u64() {
-        return topic_field(world, at as usize, name);
+        return topic_field(data, at as usize, name);
     }
     let requests = |keep: &dyn Fn(&FakeTopic) -> bool| {
         let open = |topic: &FakeTopic| topic.is_request && topic.state == TopicState::Open;
-        let listed = world.topics.iter().enumerate().filter(|(_, it)| open(it) && keep(it));
+        let listed = data.topics.iter().enumerate().filter(|(_, it)| open(it) && keep(it));
         connection(listed.rev().map(|(at, topic)| match topic.is_broken {
             true => failure("INTERNAL", "Internal server error"),
             false => json!({"__at": at}),
@@ -84,47 +88,47 @@ fn field(world: &World, me: &str, object: &Value, name: &str, arguments: &Value)
         "reviewRequestedMergeRequests" => requests(&|topic| reviewers(topic).contains(&me)),
         "project" => {
             let path = text("fullPath")?;
-            let known = world.topics.iter().find(|it| it.project.eq_ignore_ascii_case(path));
-            json!(known.map(|topic| project(world, &topic.project)))
+            let known = data.topics.iter().find(|it| it.project.eq_ignore_ascii_case(path));
+            json!(known.map(|topic| project(data, &topic.project)))
         }
         "mergeRequest" | "issue" => {
-            let at = world.find(path, text("iid")?.parse().ok()?, name == "mergeRequest");
+            let at = data.find(path, text("iid")?.parse().ok()?, name == "mergeRequest");
             json!(at.map(|at| json!({"__at": at})))
         }
-        "note" => world.topics.iter().find_map(|topic| {
+        "note" => data.topics.iter().find_map(|topic| {
             let is_it = |thread: &&FakeThread| text("id") == Some(&note_id(&thread.notes[0]));
-            Some(json!({"discussion": discussion(world, topic, topic.threads.iter().find(is_it)?)}))
+            Some(json!({"discussion": discussion(data, topic, topic.threads.iter().find(is_it)?)}))
         })?,
         "pipeline" => {
-            let of_topics = world.topics.iter().map(|topic| &topic.jobs);
-            let top = of_topics.chain(world.branch_jobs.values());
+            let of_topics = data.topics.iter().map(|topic| &topic.jobs);
+            let top = of_topics.chain(data.branch_jobs.values());
             let mut all = top.flat_map(|jobs| jobs.iter().map(|job| &job.children).chain([jobs]));
             let iid: u64 = text("iid")?.parse().ok()?;
-            pipeline(world, path, all.find(|jobs| jobs.first().is_some_and(|job| job.id == iid))?)
+            pipeline(data, path, all.find(|jobs| jobs.first().is_some_and(|job| job.id == iid))?)
         }
         "pipelines" => {
-            let jobs = world.branch_jobs.get(&(path.into(), text("ref")?.into()));
-            connection(jobs.map(|jobs| pipeline(world, path, jobs)))
+            let jobs = data.branch_jobs.get(&(path.into(), text("ref")?.into()));
+            connection(jobs.map(|jobs| pipeline(data, path, jobs)))
         }
         _ => return None,
     })
 }
 
-fn topic_field(world: &World, at: usize, name: &str) -> Option<Value> {
-    let topic = &world.topics[at];
+fn topic_field(data: &ForgeData, at: usize, name: &str) -> Option<Value> {
+    let topic = &data.topics[at];
     Some(match name {
         "discussions" if topic.is_broken => failure("INTERNAL", "Internal server error"),
         "id" => json!(format!("gid://gitlab/MergeRequest/{at}")),
         "iid" => json!(topic.number.to_string()),
-        "webUrl" => json!(url(world, topic)),
+        "webUrl" => json!(url(data, topic)),
         "title" => json!(topic.title),
         "description" => json!(topic.body),
         "state" => json!(state(topic)),
         "createdAt" => json!(topic.created_at),
         "updatedAt" => json!(topic.updated_at),
         "author" => user(&topic.author),
-        "project" => project(world, &topic.project),
-        "sourceProject" => project(world, &topic.source_project),
+        "project" => project(data, &topic.project),
+        "sourceProject" => project(data, &topic.source_project),
         "draft" => json!(topic.is_draft),
         "diffHeadSha" => json!(topic.head),
         "diffRefs" => {
@@ -138,7 +142,7 @@ fn topic_field(world: &World, at: usize, name: &str) -> Option<Value> {
             json!(if topic.has_conflict { "CANNOT_BE_MERGED" } else { "CAN_BE_MERGED" })
         }
         "userNotesCount" => json!(topic.notes().count()),
-        "headPipeline" => pipeline(world, &topic.source_project, &topic.jobs),
+        "headPipeline" => pipeline(data, &topic.source_project, &topic.jobs),
         "reviewers" => {
             json!({"nodes": reviewers(topic).iter().map(|login| reviewer(topic, login)).collect::<Value>()})
         }
@@ -149,13 +153,13 @@ fn topic_field(world: &World, at: usize, name: &str) -> Option<Value> {
                 body: "requested review from @owner".into(),
                 at: topic.created_at,
             };
-            let mut system = note(world, topic, &opened);
+            let mut system = note(data, topic, &opened);
             system["system"] = json!(true);
             let system = json!({"id": "gid://gitlab/Discussion/1", "resolvable": false, "resolved": false, "notes": connection([system])});
             connection(
                 [system]
                     .into_iter()
-                    .chain(topic.threads.iter().map(|it| discussion(world, topic, it))),
+                    .chain(topic.threads.iter().map(|it| discussion(data, topic, it))),
             )
         }
         _ => return None,
@@ -170,15 +174,15 @@ fn state(topic: &FakeTopic) -> &'static str {
     }
 }
 
-fn url(world: &World, topic: &FakeTopic) -> String {
+fn url(data: &ForgeData, topic: &FakeTopic) -> String {
     let noun = if topic.is_request { "merge_requests" } else { "issues" };
-    format!("{}/{}/-/{noun}/{}", world.url, topic.project, topic.number)
+    format!("{}/{}/-/{noun}/{}", data.url, topic.project, topic.number)
 }
 
-fn project(world: &World, path: &str) -> Value {
+fn project(data: &ForgeData, path: &str) -> Value {
     json!({
-        "fullPath": path, "visibility": if world.is_private { "private" } else { "public" },
-        "httpUrlToRepo": format!("{}/{path}.git", world.url),
+        "fullPath": path, "visibility": if data.is_private { "private" } else { "public" },
+        "httpUrlToRepo": format!("{}/{path}.git", data.url),
         "sshUrlToRepo": format!("git@127.0.0.1:{path}.git"),
     })
 }
@@ -212,17 +216,17 @@ fn note_id(note: &FakeNote) -> String {
     format!("gid://gitlab/Note/{}", note.id)
 }
 
-fn note(world: &World, topic: &FakeTopic, note: &FakeNote) -> Value {
-    let is_member = !world.outsiders.contains(&note.author) && !note.author.ends_with("[bot]");
+fn note(data: &ForgeData, topic: &FakeTopic, note: &FakeNote) -> Value {
+    let is_member = !data.outsiders.contains(&note.author) && !note.author.ends_with("[bot]");
     json!({
         "id": note_id(note), "system": false, "body": note.body, "createdAt": note.at,
-        "url": format!("{}#note_{}", url(world, topic), note.id), "author": user(&note.author),
+        "url": format!("{}#note_{}", url(data, topic), note.id), "author": user(&note.author),
         "maxAccessLevelOfAuthor": is_member.then_some("Developer"),
         "userPermissions": {"resolveNote": true}, "position": null,
     })
 }
 
-fn discussion(world: &World, topic: &FakeTopic, thread: &FakeThread) -> Value {
+fn discussion(data: &ForgeData, topic: &FakeTopic, thread: &FakeThread) -> Value {
     let position = thread.place.as_ref().map(|place| {
         json!({
             "filePath": place.path, "newLine": place.new_line, "oldLine": place.old_line,
@@ -234,14 +238,14 @@ fn discussion(world: &World, topic: &FakeTopic, thread: &FakeThread) -> Value {
         "resolvable": thread.place.is_some() || thread.notes.len() > 1,
         "resolved": thread.is_resolved,
         "notes": connection(thread.notes.iter().map(|reply| {
-            let mut shown = note(world, topic, reply);
+            let mut shown = note(data, topic, reply);
             shown["position"] = json!(position);
             shown
         })),
     })
 }
 
-fn pipeline(world: &World, path: &str, jobs: &[FakeJob]) -> Value {
+fn pipeline(data: &ForgeData, path: &str, jobs: &[FakeJob]) -> Value {
     let Some(first) = jobs.first() else { return Value::Null };
     let any = |state| jobs.iter().any(|job| job.state == state);
     let status = [
@@ -255,13 +259,13 @@ fn pipeline(world: &World, path: &str, jobs: &[FakeJob]) -> Value {
         jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::AllowedToFail));
     json!({
         "id": format!("gid://gitlab/Ci::Pipeline/{}", first.id), "iid": first.id.to_string(),
-        "status": status.unwrap_or("SUCCESS"), "project": project(world, path),
+        "status": status.unwrap_or("SUCCESS"), "project": project(data, path),
         "jobs": connection(failed.map(|job| json!({
             "id": format!("gid://gitlab/Ci::Build/{}", job.id), "name": job.name,
             "kind": if job.children.is_empty() { "BUILD" } else { "BRIDGE" },
             "allowFailure": job.state == JobState::AllowedToFail, "failureMessage": null,
             "webPath": format!("/{path}/-/jobs/{}", job.id),
-            "downstreamPipeline": pipeline(world, path, &job.children),
+            "downstreamPipeline": pipeline(data, path, &job.children),
         }))),
     })
 }

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tiny_http::{Header, Response, Server};
 
+use super::data::ForgeData;
 use super::work_copy::{WorkCopy, git, git_command};
-use super::world::World;
 use super::{github, gitlab};
 
 #[derive(Clone, Debug)]
@@ -76,13 +76,13 @@ impl Reply {
     }
 }
 
-type Route = Box<dyn FnMut(&mut World, &Call) -> Option<Reply> + Send>;
+type Route = Box<dyn FnMut(&mut ForgeData, &Call) -> Option<Reply> + Send>;
 
 /// GitLab or GitHub Enterprise on loopback. It reads; [`StandIn::route`] adds anything else.
 pub struct StandIn {
     pub kind: ForgeKind,
     pub url: String,
-    world: Arc<Mutex<World>>,
+    data: Arc<Mutex<ForgeData>>,
     routes: Arc<Mutex<Vec<Route>>>,
     server: Arc<Server>,
     thread: Option<JoinHandle<()>>,
@@ -98,11 +98,12 @@ impl StandIn {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let server = Arc::new(Server::from_listener(listener, None).unwrap());
         let folder = tempfile::tempdir().unwrap();
-        let world = Arc::new(Mutex::new(World::new(kind, url.clone(), folder.path().join("bare"))));
+        let data =
+            Arc::new(Mutex::new(ForgeData::new(kind, url.clone(), folder.path().join("bare"))));
         let routes = Arc::<Mutex<Vec<Route>>>::default();
-        let shared = (server.clone(), world.clone(), routes.clone());
+        let shared = (server.clone(), data.clone(), routes.clone());
         let thread = std::thread::spawn(move || serve(&shared.0, &shared.1, &shared.2));
-        Self { kind, url, world, routes, server, thread: Some(thread), folder }
+        Self { kind, url, data, routes, server, thread: Some(thread), folder }
     }
 
     /// One of each, for a test that holds on both.
@@ -111,12 +112,15 @@ impl StandIn {
     }
 
     /// The server waits while the guard is held.
-    pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn data(&self) -> MutexGuard<'_, ForgeData> {
+        self.data.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Sees each call that has a valid token, before the built-in routes and those added earlier.
-    pub fn route(&self, route: impl FnMut(&mut World, &Call) -> Option<Reply> + Send + 'static) {
+    pub fn route(
+        &self,
+        route: impl FnMut(&mut ForgeData, &Call) -> Option<Reply> + Send + 'static,
+    ) {
         self.routes.lock().unwrap().push(Box::new(route));
     }
 
@@ -147,7 +151,7 @@ impl StandIn {
 
     /// The API calls since this was last asked.
     pub fn take_calls(&self) -> Vec<Call> {
-        std::mem::take(&mut self.world().calls)
+        std::mem::take(&mut self.data().calls)
     }
 
     pub fn clone_url(&self, project: &str) -> String {
@@ -156,7 +160,7 @@ impl StandIn {
 
     /// A real repository, which git fetches from and pushes to over HTTP without a login.
     pub fn create_repo(&self, project: &str) -> WorkCopy {
-        let bare = self.world().bare(project);
+        let bare = self.data().bare(project);
         std::fs::create_dir_all(&bare).unwrap();
         git(&bare, &["init", "-q", "--bare", "-b", "main"]);
         WorkCopy::start(self.folder.path().join("copies").join(project), &self.clone_url(project))
@@ -179,7 +183,7 @@ impl Drop for StandIn {
     }
 }
 
-fn serve(server: &Server, world: &Mutex<World>, routes: &Mutex<Vec<Route>>) {
+fn serve(server: &Server, data: &Mutex<ForgeData>, routes: &Mutex<Vec<Route>>) {
     let mut hung = Vec::new();
     for mut request in server.incoming_requests() {
         let mut body = Vec::new();
@@ -187,13 +191,13 @@ fn serve(server: &Server, world: &Mutex<World>, routes: &Mutex<Vec<Route>>) {
         if read.is_err() || request.body_length().is_some_and(|length| body.len() < length) {
             continue;
         }
-        let mut world = world.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut data = data.lock().unwrap_or_else(PoisonError::into_inner);
         let reply = if request.url().contains(".git/") {
-            serve_git(&mut world, &request, &body)
+            serve_git(&mut data, &request, &body)
         } else {
-            serve_api(&mut world, &mut routes.lock().unwrap(), &request, &body)
+            serve_api(&mut data, &mut routes.lock().unwrap(), &request, &body)
         };
-        drop(world);
+        drop(data);
         // A client that was killed no longer listens, and that is no fault.
         match reply {
             Reply::Http { status, headers, body } => {
@@ -218,7 +222,7 @@ fn header(request: &tiny_http::Request, name: &'static str) -> Option<String> {
 }
 
 fn serve_api(
-    world: &mut World,
+    data: &mut ForgeData,
     routes: &mut [Route],
     request: &tiny_http::Request,
     body: &[u8],
@@ -231,24 +235,24 @@ fn serve_api(
         path: path.into(),
         query: url::form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
         body: serde_json::from_slice(body).unwrap_or_default(),
-        login: token.and_then(|token| world.tokens.get(token)).cloned(),
+        login: token.and_then(|token| data.tokens.get(token)).cloned(),
         authorization,
     };
-    world.calls.push(call.clone());
+    data.calls.push(call.clone());
     if call.login.is_none() && path.starts_with("/api/") {
         return Reply::json(401, json!({"message": "401 Unauthorized"}));
     }
-    let built_in = if world.kind == ForgeKind::Gitlab { gitlab::answer } else { github::answer };
-    (routes.iter_mut().rev().find_map(|route| route(world, &call)))
-        .or_else(|| built_in(world, &call))
+    let built_in = if data.kind == ForgeKind::Gitlab { gitlab::answer } else { github::answer };
+    (routes.iter_mut().rev().find_map(|route| route(data, &call)))
+        .or_else(|| built_in(data, &call))
         .unwrap_or_else(|| Reply::json(404, json!({"message": "404 Not Found"})))
 }
 
-fn serve_git(world: &mut World, request: &tiny_http::Request, body: &[u8]) -> Reply {
+fn serve_git(data: &mut ForgeData, request: &tiny_http::Request, body: &[u8]) -> Reply {
     let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
-    let mut backend = git_command(&world.root)
+    let mut backend = git_command(&data.root)
         .arg("http-backend")
-        .env("GIT_PROJECT_ROOT", &world.root)
+        .env("GIT_PROJECT_ROOT", &data.root)
         .envs([("GIT_HTTP_EXPORT_ALL", "1"), ("REMOTE_USER", "anyone")])
         .envs([("PATH_INFO", path), ("QUERY_STRING", query)])
         .env("REQUEST_METHOD", request.method().as_str())
@@ -263,7 +267,7 @@ fn serve_git(world: &mut World, request: &tiny_http::Request, body: &[u8]) -> Re
     drop(backend.stdin.take().unwrap().write_all(body));
     let output = backend.wait_with_output().unwrap().stdout;
     if path.ends_with("git-receive-pack") {
-        (0..world.topics.len()).for_each(|at| world.follow_branches(at));
+        (0..data.topics.len()).for_each(|at| data.follow_branches(at));
     }
     let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
     let head = String::from_utf8_lossy(&output[..end]);

@@ -1,8 +1,8 @@
 //! The manual's examples parse, load, run, and print what it shows.
 
+use agw::worker::compat::WorkerFile;
 use agw::worker::drafts::Content;
 use agw::worker::forge::ForgeKind;
-use agw::worker::ticket::WorkerFile;
 use clap::CommandFactory;
 use clap::error::ErrorKind;
 use regex::Regex;
@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::manual::{Page, pages};
 use super::read;
-use crate::drafts::scene::{PROJECT as SHOP, Scene, inline};
+use crate::drafts::fixture::{PROJECT as SHOP, RequestFixture, inline};
 use crate::support::{Demo, Ran, Sandbox, write, write_script};
-use crate::tickets::board::Board;
+use crate::tickets::fixture::TicketFixture;
 use crate::tickets::linear::{KEY, PROJECT};
 
 /// There is no terminal: it passes over the inbox, which has tests of its own, and says yes.
@@ -25,7 +25,7 @@ const AGW_RUN: &str = concat!(
 );
 
 /// Puts both programs on PATH, and stand-ins for what would build, install or start a service.
-fn furnish(sandbox: &Sandbox) {
+fn make_note_folders(sandbox: &Sandbox) {
     write_script(sandbox.bin.join("agw-run"), AGW_RUN);
     let guard = sandbox.bin.join("agw-guard");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-guard"), guard).unwrap();
@@ -37,16 +37,16 @@ fn furnish(sandbox: &Sandbox) {
 }
 
 /// A clone `shop` whose requests 1 and 123 wait for a review. The first has two drafts.
-fn shop() -> Scene {
-    let scene = Scene::new(ForgeKind::Gitlab, "alice");
-    scene.draft(1, &inline(11), "This can fail.");
-    scene.draft(2, "kind: note", "Why?");
-    let at = scene.forge.world().open_request(SHOP, "alice", "feature");
-    scene.forge.world().topics[at].number = 123;
-    scene.remote(&["update-ref", "refs/merge-requests/123/head", "feature"]);
-    furnish(&scene);
-    scene.use_stand_in("true");
-    scene
+fn shop() -> RequestFixture {
+    let fixture = RequestFixture::new(ForgeKind::Gitlab, "alice");
+    fixture.draft(1, &inline(11), "This can fail.");
+    fixture.draft(2, "kind: note", "Why?");
+    let at = fixture.forge.data().open_request(SHOP, "alice", "feature");
+    fixture.forge.data().topics[at].number = 123;
+    fixture.remote(&["update-ref", "refs/merge-requests/123/head", "feature"]);
+    make_note_folders(&fixture);
+    fixture.use_stand_in("true");
+    fixture
 }
 
 #[test]
@@ -93,9 +93,9 @@ fn every_shell_block_runs() {
     // Those two pages have a test each.
     for page in pages().filter(|page| !["tasks.md", "tickets.md"].contains(&page.name())) {
         for block in page.blocks_in("sh") {
-            let scene = shop();
-            let ran = Ran::of(scene.command("sh").args(["-exc", block])).ok();
-            assert_eq!(scene.posted().len(), block.matches("agw-run post").count(), "{ran:?}");
+            let fixture = shop();
+            let ran = Ran::of(fixture.command("sh").args(["-exc", block])).ok();
+            assert_eq!(fixture.posted().len(), block.matches("agw-run post").count(), "{ran:?}");
         }
     }
 }
@@ -106,7 +106,7 @@ fn the_tasks_page_works_without_config() {
     demo.publish_request(123);
     demo.sh(&demo.workspace, "mv demo shop");
     demo.use_stand_in("true");
-    furnish(&demo);
+    make_note_folders(&demo);
     write(demo.home.join(".config/agw/prompts/review.md"), page.blocks_in("jinja")[0]);
     let printed = demo.sh(&demo.home, &page.blocks_in("sh").concat());
     assert!(printed.contains("Hold database migrations") && printed.contains("3      $0.75"));
@@ -119,18 +119,19 @@ fn the_tasks_page_works_without_config() {
 
 #[test]
 fn the_tickets_page_gets_a_ticket_worked_on() {
-    let (page, board) = (Page::read("docs/tickets.md"), Board::new(&["Add a login page"]));
-    board.sh(&board.workspace, "mv demo api");
-    furnish(&board);
-    board.config(&page.blocks_in("toml")[0].replace("8c1f5a0e-…", PROJECT));
-    board.sh(&board.home, &page.blocks_in("sh").concat().replace("lin_api_…", KEY));
-    assert_eq!(board.stand_in_runs(), ["wi-api-ENG-1"]);
+    let (page, fixture) =
+        (Page::read("docs/tickets.md"), TicketFixture::new(&["Add a login page"]));
+    fixture.sh(&fixture.workspace, "mv demo api");
+    make_note_folders(&fixture);
+    fixture.config(&page.blocks_in("toml")[0].replace("8c1f5a0e-…", PROJECT));
+    fixture.sh(&fixture.home, &page.blocks_in("sh").concat().replace("lin_api_…", KEY));
+    assert_eq!(fixture.stand_in_runs(), ["wi-api-ENG-1"]);
 }
 
 #[test]
 fn console_blocks_print_what_is_shown() {
     let demo = Demo::new();
-    furnish(&demo);
+    make_note_folders(&demo);
     demo.agw(&["setup", "mr-demo-9"]).ok();
     let blocks: Vec<String> = pages().map(|page| page.blocks_in("console").concat()).collect();
     let shown = blocks.concat();

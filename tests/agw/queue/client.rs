@@ -1,12 +1,12 @@
 //! The HTTP client, against a stand-in that misbehaves.
 
+use agw::worker::http::{Call, write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use agw::worker::forge::graphql::Operation;
-use agw::worker::forge::write::{self, Method, WriteError};
-use agw::worker::forge::{Client, ForgeError, ForgeKind};
-use agw::worker::source::Source;
+use agw::worker::forge::{ForgeApi, ForgeKind};
+use agw::worker::http::graphql::Operation;
+use agw::worker::http::{ApiError, Client, WriteError};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -42,15 +42,15 @@ fn a_write_is_sent_once_and_says_whether_it_may_have_happened() {
         (forge.rate_limit(0), false),
     ] {
         forge.fail(1, |_| true, reply);
-        let error = write::send(&client, Method::POST, "/ok", &json!({})).unwrap_err();
+        let error = write::send(&client, &Call::post("/ok".into(), json!({}))).unwrap_err();
         assert_eq!(matches!(error, WriteError::Unsure(_)), is_unsure, "{error}");
         assert_eq!(forge.take_calls().len(), 1);
     }
     let (_held, url) = deaf_port(&forge);
     let unreachable = forge_config(ForgeKind::Gitlab, &url, TOKEN);
     let client = Client::new(unreachable.endpoint(), unreachable.token().unwrap());
-    let error = write::send(&client, Method::POST, "/ok", &json!({})).unwrap_err();
-    assert!(matches!(error, WriteError::NotDone(ForgeError::Offline(_))), "{error}");
+    let error = write::send(&client, &Call::post("/ok".into(), json!({}))).unwrap_err();
+    assert!(matches!(error, WriteError::NotDone(ApiError::Offline(_))), "{error}");
 }
 
 /// An address that refuses connections: our own end of one, where nothing else can listen.
@@ -65,9 +65,9 @@ fn a_short_rate_limit_is_waited_out_and_a_long_one_reported() {
     for forge in StandIn::both() {
         let config = forge_config(forge.kind, &forge.url, TOKEN);
         forge.fail(1, |_| true, forge.rate_limit(1));
-        assert_eq!(Source::connect(&config).unwrap().me, "owner");
+        assert_eq!(ForgeApi::connect(&config).unwrap().me, "owner");
         forge.fail(1, |_| true, forge.rate_limit(900));
-        let Err(ForgeError::RateLimited { until }) = Source::connect(&config) else { panic!() };
+        let Err(ApiError::RateLimited { until }) = ForgeApi::connect(&config) else { panic!() };
         assert!((700..=902).contains(&Timestamp::now().duration_until(until).as_secs()));
         assert_eq!(forge.take_calls().len(), 3);
     }
@@ -87,7 +87,7 @@ fn other_forms_of_a_rate_limit_are_known() {
     ] {
         forge.fail(1, |_| true, reply);
         let error = client.query::<Value>(&Operation::new("query Q { a }", "Q"), json!({}));
-        let Err(ForgeError::RateLimited { until }) = error else { panic!("{error:?}") };
+        let Err(ApiError::RateLimited { until }) = error else { panic!("{error:?}") };
         assert!(seconds.contains(&Timestamp::now().duration_until(until).as_secs()));
     }
 }
@@ -98,7 +98,7 @@ fn a_forge_that_hangs_is_given_up_on_once() {
     forge.fail(9, |_| true, Reply::Hang);
     let mut config = forge_config(forge.kind, &forge.url, TOKEN);
     config.timeout = Duration::from_secs(2);
-    assert!(matches!(Source::connect(&config), Err(ForgeError::NoAnswer(_))));
+    assert!(matches!(ForgeApi::connect(&config), Err(ApiError::NoAnswer { timed_out: true, .. })));
     assert!(forge.take_calls().len() <= 1);
 }
 
@@ -112,7 +112,7 @@ fn the_token_crosses_no_redirect_and_enters_no_message() {
         |_| true,
         Reply::text(302, "").header("location", format!("{}/log", elsewhere.url)),
     );
-    assert!(matches!(client.get::<Value>("/ok"), Err(ForgeError::Moved { .. })));
+    assert!(matches!(client.get::<Value>("/ok"), Err(ApiError::Moved { .. })));
     assert_eq!(client.get_tail("/ok", 9).unwrap(), "xxthe end");
     let seen: Vec<_> = elsewhere.take_calls().into_iter().map(|call| call.authorization).collect();
     assert_eq!(seen, [None]);

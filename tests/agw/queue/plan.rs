@@ -1,7 +1,9 @@
 //! Whether to run, on a clock of our own.
 
+use agw::worker::harness::Ending;
 use agw::worker::queue::plan::{Decision, Hold, Snapshot, plan};
-use agw::worker::queue::{BusyBot, Cause, Ending, Facts, Need, QueueConfig, Spending, State, Work};
+use agw::worker::queue::{BusyBot, Facts, Need, QueueConfig, Spending, State};
+use agw::worker::run::{Cause, RunKind};
 use jiff::{SignedDuration, ZonedDateTime};
 use proptest::prelude::*;
 
@@ -23,11 +25,11 @@ impl Queue {
         }
     }
 
-    fn put(&mut self, key: &str, work: Work, notes: &[&str]) -> &mut Facts {
+    fn put(&mut self, key: &str, work: RunKind, notes: &[&str]) -> &mut Facts {
         let facts = Facts {
             key: key.into(),
             task: key.into(),
-            need: if work == Work::Fix { Need::Answer } else { Need::Review },
+            need: if work == RunKind::Fix { Need::Answer } else { Need::Review },
             work: Some(work),
             fingerprint: notes.iter().map(|note| Cause::Note(note.to_string())).collect(),
             ..Facts::default()
@@ -56,9 +58,8 @@ impl Queue {
             self.decisions().into_iter().find(|(_, it)| matches!(it, Decision::Start(_)))
         {
             let (item, now) = (self.state.items[&key].clone(), self.now.timestamp());
-            let done = Ending::Done { fingerprint: item.facts.fingerprint.clone(), commit: None };
-            self.state.begin(&item, work, now);
-            self.state.end(&item, work, now, ending.as_ref().unwrap_or(&done), now);
+            let result = ending.clone().unwrap_or(Ending::Done).into();
+            self.state.end(&item, work, now, &result, now);
             self.snapshot.started += 1;
             ran.push(key);
         }
@@ -70,11 +71,11 @@ impl Queue {
 #[test]
 fn only_a_new_cause_wakes_an_item() {
     let mut queue = Queue::new();
-    queue.put("a", Work::Review, &["1", "2"]);
+    queue.put("a", RunKind::Review, &["1", "2"]);
     assert_eq!(queue.poll(None), ["a"]);
-    queue.put("a", Work::Review, &["2"]);
+    queue.put("a", RunKind::Review, &["2"]);
     assert_eq!(queue.says("a"), "nothing new since the last review run");
-    queue.put("a", Work::Review, &["2", "3"]);
+    queue.put("a", RunKind::Review, &["2", "3"]);
     assert_eq!(queue.poll(None), ["a"]);
 }
 
@@ -82,10 +83,10 @@ fn only_a_new_cause_wakes_an_item() {
 fn fifteen_requests_are_spread_over_polls_hours_and_days() {
     let mut queue = Queue::new();
     for number in 0..15 {
-        queue.put(&format!("r{number:02}"), Work::Review, &["1"]).order = -number;
+        queue.put(&format!("r{number:02}"), RunKind::Review, &["1"]).order = -number;
     }
     let decisions = queue.decisions();
-    assert_eq!(decisions[1], ("r13".into(), Decision::Start(Work::Review)));
+    assert_eq!(decisions[1], ("r13".into(), Decision::Start(RunKind::Review)));
     assert_eq!(decisions[2].1, Decision::Hold(Hold::Parallel));
     assert_eq!(decisions[3].1, Decision::Hold(Hold::PollCap(3)));
     assert_eq!([(); 4].map(|()| queue.poll(None).len()), [3, 3, 2, 0]);
@@ -93,7 +94,7 @@ fn fifteen_requests_are_spread_over_polls_hours_and_days() {
     queue.pass(301);
     assert_eq!(queue.poll(None).len(), 2);
     assert_eq!(queue.says("r00"), "held: daily cap on review runs (10)");
-    queue.put("mine", Work::Fix, &["1"]);
+    queue.put("mine", RunKind::Fix, &["1"]);
     assert_eq!(queue.poll(None), ["mine"]);
     queue.now = "2027-03-02T00:01:00+01:00[+01:00]".parse().unwrap();
     assert_eq!(queue.poll(None).len(), 3);
@@ -103,7 +104,7 @@ fn fifteen_requests_are_spread_over_polls_hours_and_days() {
 fn each_hold_gives_its_reason() {
     let held = |change: &dyn Fn(&mut Queue)| {
         let mut queue = Queue::new();
-        queue.put("a", Work::Fix, &["1"]);
+        queue.put("a", RunKind::Fix, &["1"]);
         change(&mut queue);
         queue.says("a")
     };
@@ -115,7 +116,7 @@ fn each_hold_gives_its_reason() {
         |it: &mut Queue| it.state.spending.push(Spending { at: it.now.timestamp(), usd: 20.0 });
     assert_eq!(held(&spend), "held: daily budget ($20.00) is spent");
     let old = |it: &mut Queue| {
-        it.put("a", Work::Fix, &["1"]).active_at = "2027-01-01T00:00Z".parse().ok()
+        it.put("a", RunKind::Fix, &["1"]).active_at = "2027-01-01T00:00Z".parse().ok()
     };
     assert_eq!(held(&old), "no run: idle for 59 days");
 }
@@ -124,8 +125,8 @@ fn each_hold_gives_its_reason() {
 fn runs_go_side_by_side_only_while_the_budget_covers_them_all() {
     let mut queue = Queue::new();
     queue.snapshot.run_budget = 5.0;
-    queue.put("a", Work::Review, &["1"]);
-    queue.put("b", Work::Review, &["1"]);
+    queue.put("a", RunKind::Review, &["1"]);
+    queue.put("b", RunKind::Review, &["1"]);
     for (usd, second) in [(10.0, "a review run is due"), (0.5, "next, when another run ends")] {
         queue.state.spending.push(Spending { at: queue.now.timestamp(), usd });
         assert_eq!([queue.says("a"), queue.says("b")], ["a review run is due", second]);
@@ -136,25 +137,25 @@ fn runs_go_side_by_side_only_while_the_budget_covers_them_all() {
 fn an_interruption_uses_no_try_and_a_false_start_no_cap() {
     let mut queue = Queue::new();
     queue.config.runs_per_five_hours = 3;
-    queue.put("a", Work::Review, &["1"]);
-    queue.poll(Some(Ending::NotStarted("cannot fetch".into())));
+    queue.put("a", RunKind::Review, &["1"]);
+    queue.poll(Some(Ending::NotStarted { cause: "cannot fetch".into() }));
     assert_eq!(queue.says("a"), "failed, next try in 15 min: cannot fetch");
     queue.pass(15);
-    assert_eq!(queue.poll(Some(Ending::Interrupted("slept".into()))), ["a"; 3]);
+    assert_eq!(queue.poll(Some(Ending::Interrupted { cause: "slept".into() })), ["a"; 3]);
     assert_eq!(queue.says("a"), "held: cap on runs in five hours (3)");
 }
 
 #[test]
 fn a_cooldown_and_a_bot_hold_only_for_their_time() {
     let mut queue = Queue::new();
-    queue.put("a", Work::Fix, &["1"]);
+    queue.put("a", RunKind::Fix, &["1"]);
     queue.poll(None);
     queue.pass(10);
-    queue.put("a", Work::Fix, &["2"]);
+    queue.put("a", RunKind::Fix, &["2"]);
     assert_eq!(queue.says("a"), "held: cooldown after a fix, 20 min left");
     queue.pass(20);
     let since = queue.now.timestamp();
-    queue.put("a", Work::Fix, &["2"]).busy_bot = Some(BusyBot { name: "copilot".into(), since });
+    queue.put("a", RunKind::Fix, &["2"]).busy_bot = Some(BusyBot { name: "copilot".into(), since });
     assert_eq!(queue.says("a"), "held: copilot is still reviewing (at most 20 min more)");
     queue.pass(20);
     assert_eq!(queue.poll(None), ["a"]);
@@ -163,8 +164,8 @@ fn a_cooldown_and_a_bot_hold_only_for_their_time() {
 #[test]
 fn a_failing_item_backs_off_and_gives_up_until_it_changes() {
     let mut queue = Queue::new();
-    let failure = || Some(Ending::Failed("broken".into()));
-    queue.put("a", Work::Review, &["1"]);
+    let failure = || Some(Ending::Failed { cause: "broken".into() });
+    queue.put("a", RunKind::Review, &["1"]);
     assert_eq!(queue.poll(failure()), ["a"]);
     assert_eq!(queue.says("a"), "failed, next try in 15 min: broken");
     for (minutes, runs) in [(14, 0), (1, 1), (59, 0), (1, 1), (9999, 0)] {
@@ -172,21 +173,18 @@ fn a_failing_item_backs_off_and_gives_up_until_it_changes() {
         assert_eq!(queue.poll(failure()).len(), runs, "after {minutes}");
     }
     assert_eq!(queue.says("a"), "gave up after 3 tries: broken");
-    queue.put("a", Work::Review, &["1", "2"]);
+    queue.put("a", RunKind::Review, &["1", "2"]);
     assert_eq!(queue.poll(None), ["a"]);
 }
 
 #[test]
 fn a_usage_limit_holds_every_item_and_uses_up_nothing() {
     let mut queue = Queue::new();
-    queue.put("a", Work::Review, &["1"]);
-    queue.put("b", Work::Review, &["1"]);
+    queue.put("a", RunKind::Review, &["1"]);
+    queue.put("b", RunKind::Review, &["1"]);
     for _ in 0..20 {
         let (cause, remedy) = ("usage limit".into(), "wait".into());
-        assert_eq!(
-            queue.poll(Some(Ending::AgentUnavailable { cause, remedy, until: None })),
-            ["a"]
-        );
+        assert_eq!(queue.poll(Some(Ending::LoggedOut { cause, remedy })), ["a"]);
         assert_eq!(queue.says("b"), "held: usage limit");
         queue.pass(30);
     }
@@ -198,11 +196,11 @@ fn a_clock_that_jumps_neither_blocks_nor_repeats_runs() {
     let mut queue = Queue::new();
     queue.config.runs_per_five_hours = 2;
     queue.pass(365 * 24 * 60);
-    queue.put("failed", Work::Review, &["1"]);
-    queue.poll(Some(Ending::Failed("broken".into())));
-    queue.put("fixed", Work::Fix, &["1"]);
+    queue.put("failed", RunKind::Review, &["1"]);
+    queue.poll(Some(Ending::Failed { cause: "broken".into() }));
+    queue.put("fixed", RunKind::Fix, &["1"]);
     queue.poll(None);
-    queue.put("fixed", Work::Fix, &["2"]);
+    queue.put("fixed", RunKind::Fix, &["2"]);
 
     // A small step back lifts no cap, and a clock that was a year ahead blocks nothing.
     queue.pass(-40);
@@ -227,15 +225,15 @@ proptest! {
     ) {
         let (mut queue, mut starts) = (Queue::new(), Vec::new());
         for (note, (item, is_fix, minutes, fails)) in steps.into_iter().enumerate() {
-            queue.put(&item.to_string(), if is_fix { Work::Fix } else { Work::Review }, &[&note.to_string()]);
+            queue.put(&item.to_string(), if is_fix { RunKind::Fix } else { RunKind::Review }, &[&note.to_string()]);
             queue.pass(minutes);
-            let ran = queue.poll(fails.then(|| Ending::Failed("broken".into())));
+            let ran = queue.poll(fails.then(|| Ending::Failed { cause: "broken".into() }));
             prop_assert!(ran.len() <= 3);
             let work = |key: &String| (queue.now.clone(), queue.state.items[key].facts.work.unwrap());
             starts.extend(ran.iter().map(work));
             let recent = starts.iter().filter(|(at, _)| at.duration_until(&queue.now).as_hours() < 5);
             prop_assert!(recent.count() <= 8);
-            let today = starts.iter().filter(|(at, work)| at.date() == queue.now.date() && *work == Work::Fix);
+            let today = starts.iter().filter(|(at, work)| at.date() == queue.now.date() && *work == RunKind::Fix);
             prop_assert!(today.count() <= 6);
         }
     }

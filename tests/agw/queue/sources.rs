@@ -1,17 +1,17 @@
 //! What each forge's answers become.
 
 use agw::worker::forge::{
-    ForgeError, ForgeKind, Locator, PipelineState, Side, ThreadKind, Topic, TopicKind, TopicState,
-    Verdict,
+    ForgeApi, ForgeKind, Locator, PipelineState, ThreadKind, Topic, TopicKind, TopicState, Verdict,
 };
-use agw::worker::source::Source;
+use agw::worker::git::diff::Side;
+use agw::worker::http::ApiError;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::{connect, forge_config, request};
 use crate::forges::{Gitea, JobState, OWNER, StandIn};
 
-fn listed(source: &Source) -> Vec<String> {
+fn listed(source: &ForgeApi) -> Vec<String> {
     let listing = source.list(Timestamp::UNIX_EPOCH);
     assert_eq!(listing.problems, []);
     let roles = listing.entries.iter().map(|entry| format!("{} {:?}", entry.locator, entry.role));
@@ -39,15 +39,15 @@ fn every_list_is_followed_to_its_last_page() {
     for forge in StandIn::both() {
         let mut expected = Vec::new();
         {
-            let mut world = forge.world();
-            world.page_size = 2;
+            let mut data = forge.data();
+            data.page_size = 2;
             for round in 0..3 {
-                world.open_request("acme/demo", "alice", "theirs");
-                world.open_request("acme/demo", OWNER, "mine");
-                let reviewed = world.open_request("acme/demo", "alice", "reviewed");
-                world.review(reviewed, OWNER, Some(Verdict::Commented), "");
-                world.open_issue("acme/demo", "alice", "Bug", "What do you think, @owner?");
-                world.open_issue("acme/demo", "alice", "Not for me", "");
+                data.open_request("acme/demo", "alice", "theirs");
+                data.open_request("acme/demo", OWNER, "mine");
+                let reviewed = data.open_request("acme/demo", "alice", "reviewed");
+                data.review(reviewed, OWNER, Some(Verdict::Commented), "");
+                data.open_issue("acme/demo", "alice", "Bug", "What do you think, @owner?");
+                data.open_issue("acme/demo", "alice", "Not for me", "");
                 let roles = ["!1 Awaited", "!2 Author", "!3 Reviewed", "#4 Mentioned"];
                 expected.extend(roles.iter().zip(1..).map(|(role, number)| {
                     format!("acme/demo{}{}{}", &role[..1], round * 5 + number, &role[2..])
@@ -62,7 +62,7 @@ fn every_list_is_followed_to_its_last_page() {
 #[test]
 fn github_is_searched_past_its_thousandth_result() {
     let forge = StandIn::start(ForgeKind::Github);
-    (0..1020).for_each(|_| _ = forge.world().open_request("acme/demo", "alice", "b"));
+    (0..1020).for_each(|_| _ = forge.data().open_request("acme/demo", "alice", "b"));
     assert_eq!(listed(&connect(&forge)).len(), 1020);
 }
 
@@ -71,24 +71,24 @@ fn a_request_comes_whole_through_small_pages() {
     for forge in StandIn::both() {
         let head = forge.create_repo("acme/demo").push_files("feat", &[("a.txt", "a\nb\nc\n")]);
         {
-            let mut world = forge.world();
-            world.page_size = 2;
-            let at = world.open_request("acme/demo", OWNER, "feat");
-            let first = world.comment_on(at, "alice", "a.txt", 1, "Why?");
+            let mut data = forge.data();
+            data.page_size = 2;
+            let at = data.open_request("acme/demo", OWNER, "feat");
+            let first = data.comment_on(at, "alice", "a.txt", 1, "Why?");
             for author in [OWNER, "stranger", "alice", OWNER] {
-                world.reply(at, first, author, "More");
+                data.reply(at, first, author, "More");
             }
-            let resolved = world.comment_on(at, "bob", "a.txt", 2, "Typo");
-            world.thread(at, resolved).is_resolved = true;
-            world.comment_on(at, "bob", "a.txt", 3, "Hm");
-            (0..3).for_each(|_| _ = world.comment(at, "alice", "Ping"));
-            world.review(at, "bob", Some(Verdict::ChangesRequested), "");
-            world.topics[at].awaited.push("copilot[bot]".into());
-            world.topics[at].has_conflict = true;
+            let resolved = data.comment_on(at, "bob", "a.txt", 2, "Typo");
+            data.thread(at, resolved).is_resolved = true;
+            data.comment_on(at, "bob", "a.txt", 3, "Hm");
+            (0..3).for_each(|_| _ = data.comment(at, "alice", "Ping"));
+            data.review(at, "bob", Some(Verdict::ChangesRequested), "");
+            data.topics[at].awaited.push("copilot[bot]".into());
+            data.topics[at].has_conflict = true;
             let failing =
                 [("a", JobState::Failed), ("b", JobState::Failed), ("c", JobState::Failed)];
             let harmless = [("lint", JobState::AllowedToFail), ("old", JobState::Cancelled)];
-            world.set_jobs(at, &[&failing[..], &harmless].concat());
+            data.set_jobs(at, &[&failing[..], &harmless].concat());
         }
         let source = connect(&forge);
         let topic = source.fetch(&request(&source, "Acme/Demo", 1)).unwrap();
@@ -114,34 +114,31 @@ fn a_request_comes_whole_through_small_pages() {
         assert_eq!(logs.collect::<String>(), "log of a\nlog of b\nlog of c\n");
         assert_eq!(
             source.fetch(&request(&source, "acme/demo", 9)).unwrap_err(),
-            ForgeError::NotFound
+            ApiError::NotFound
         );
-        assert_eq!(
-            source.fetch(&request(&source, "no/such", 1)).unwrap_err(),
-            ForgeError::NotFound
-        );
+        assert_eq!(source.fetch(&request(&source, "no/such", 1)).unwrap_err(), ApiError::NotFound);
     }
 }
 
 #[test]
 fn a_partial_answer_is_reported_and_the_rest_is_kept() {
     for forge in StandIn::both() {
-        (0..3).for_each(|_| _ = forge.world().open_request("acme/demo", "alice", "b"));
-        forge.world().topics[1].is_broken = true;
+        (0..3).for_each(|_| _ = forge.data().open_request("acme/demo", "alice", "b"));
+        forge.data().topics[1].is_broken = true;
         let source = connect(&forge);
         let listing = source.list(Timestamp::UNIX_EPOCH);
         assert_eq!((listing.entries.len(), listing.problems.len()), (2, 1));
         let broken = source.fetch(&request(&source, "acme/demo", 2));
-        assert!(matches!(broken, Err(ForgeError::BadAnswer(_))), "{broken:?}");
+        assert!(matches!(broken, Err(ApiError::BadAnswer(_))), "{broken:?}");
     }
 }
 
 #[test]
 fn a_github_token_without_checks_still_gives_the_request() {
     let forge = StandIn::start(ForgeKind::Github);
-    let at = forge.world().open_request("acme/demo", OWNER, "b");
-    forge.world().review(at, OWNER, None, "Private thoughts");
-    forge.world().hides_checks = true;
+    let at = forge.data().open_request("acme/demo", OWNER, "b");
+    forge.data().review(at, OWNER, None, "Private thoughts");
+    forge.data().hides_checks = true;
     let source = connect(&forge);
     assert_eq!(listed(&source), ["acme/demo!1 Author"]);
     let topic = source.fetch(&request(&source, "acme/demo", 1)).unwrap();
@@ -154,11 +151,11 @@ fn a_github_token_without_checks_still_gives_the_request() {
 fn gitlab_child_pipelines_are_followed() {
     let forge = StandIn::start(ForgeKind::Gitlab);
     {
-        let mut world = forge.world();
-        let at = world.open_request("group/sub/demo", OWNER, "b");
-        world.set_jobs(at, &[("services", JobState::Failed)]);
-        world.topics[at].jobs[0].children =
-            world.jobs(&[("build", JobState::Passed), ("test", JobState::Failed)]);
+        let mut data = forge.data();
+        let at = data.open_request("group/sub/demo", OWNER, "b");
+        data.set_jobs(at, &[("services", JobState::Failed)]);
+        data.topics[at].jobs[0].children =
+            data.jobs(&[("build", JobState::Passed), ("test", JobState::Failed)]);
     }
     let source = connect(&forge);
     let topic = source.fetch(&request(&source, "group/sub/demo", 1)).unwrap();
@@ -192,10 +189,10 @@ fn real_gitea_gives_its_queue_threads_statuses_and_forks() {
     gitea.post("alice", "/repos/alice/demo/issues", json!({"title": "Bug", "body": "@owner look"}));
     gitea.wait_for("/repos/issues/search?mentioned=true", |found| found[0]["number"] == 3);
 
-    let expired = Source::connect(&forge_config(ForgeKind::Gitea, &gitea.url, "0123abcd"));
-    assert_eq!(expired.err(), Some(ForgeError::Unauthorized));
+    let expired = ForgeApi::connect(&forge_config(ForgeKind::Gitea, &gitea.url, "0123abcd"));
+    assert_eq!(expired.err(), Some(ApiError::Unauthorized));
     let source =
-        Source::connect(&forge_config(ForgeKind::Gitea, &gitea.url, gitea.token(OWNER))).unwrap();
+        ForgeApi::connect(&forge_config(ForgeKind::Gitea, &gitea.url, gitea.token(OWNER))).unwrap();
     let roles = listed(&source);
     for role in ["alice/demo!1 Author", "alice/demo!2 Awaited", "alice/demo#3 Mentioned"] {
         assert!(roles.iter().any(|found| found == role), "{roles:?}");

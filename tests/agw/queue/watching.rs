@@ -3,7 +3,7 @@
 use agw::worker::forge::TopicState;
 use rustix::process::Signal;
 
-use super::office::Office;
+use super::fixture::QueueFixture;
 use crate::forges::{OWNER, TOKEN};
 use crate::support::{read, wait_until, write, write_script};
 
@@ -11,104 +11,104 @@ const FIRST: &str = "mr-demo-1";
 
 #[test]
 fn watch_polls_while_runs_go_on_and_stops_cleanly() {
-    let office = Office::gitlab();
-    office.configure("interval = '100ms'");
-    office.use_stand_in(
+    let fixture = QueueFixture::gitlab();
+    fixture.configure("interval = '100ms'");
+    fixture.use_stand_in(
         r#"[ "$TASK" = mr-demo-3 ] || { echo "$TASK" > _scratch/STATE.md; sleep 600; }"#,
     );
-    let has_begun = |task: &str| office.task(task).join("_scratch/STATE.md").exists();
-    let first = office.request("alice", "a");
-    let watch = office.start(&["watch"]);
+    let has_begun = |task: &str| fixture.task(task).join("_scratch/STATE.md").exists();
+    let first = fixture.request("alice", "a");
+    let watch = fixture.start(&["watch"]);
     wait_until("the first run begins", || has_begun(FIRST));
-    office.request("alice", "b");
+    fixture.request("alice", "b");
     wait_until("the second run begins", || has_begun("mr-demo-2"));
 
-    office.request("alice", "c");
-    office
+    fixture.request("alice", "c");
+    fixture
         .agw(&["poll"])
         .ok()
         .says("another agw-run is polling")
         .says("next, when another run ends");
-    assert_eq!(office.stand_in_runs().len(), 2);
-    office.forge.world().topics[first].state = TopicState::Merged;
+    assert_eq!(fixture.stand_in_runs().len(), 2);
+    fixture.forge.data().topics[first].state = TopicState::Merged;
     wait_until("the merged one makes room", || watch.said().contains("mr-demo-3: done"));
 
     watch.signal(Signal::TERM);
     watch.wait().ok().says("mr-demo-2: cut short: agw was told to stop").says("Stopped");
-    assert_eq!(read(office.task("mr-demo-2").join("_scratch/STATE.md")), "mr-demo-2\n");
-    assert_eq!(office.queue_line("mr-demo-2"), "Review (a review run is due)");
+    assert_eq!(read(fixture.task("mr-demo-2").join("_scratch/STATE.md")), "mr-demo-2\n");
+    assert_eq!(fixture.queue_line("mr-demo-2"), "Review (a review run is due)");
 }
 
 #[test]
 fn a_fix_ends_when_the_owner_has_answered_its_thread() {
-    let office = Office::gitlab();
-    office.configure("interval = '100ms'");
-    office.use_stand_in("sleep 600");
-    let at = office.request(OWNER, "mine");
-    let thread = office.forge.world().comment_on(at, "alice", "mine.txt", 1, "Why?");
-    let watch = office.start(&["watch"]);
-    wait_until("the agent runs", || office.stand_in_runs().len() == 1);
-    office.forge.world().reply(at, thread, OWNER, "Because.");
+    let fixture = QueueFixture::gitlab();
+    fixture.configure("interval = '100ms'");
+    fixture.use_stand_in("sleep 600");
+    let at = fixture.request(OWNER, "mine");
+    let thread = fixture.forge.data().comment_on(at, "alice", "mine.txt", 1, "Why?");
+    let watch = fixture.start(&["watch"]);
+    wait_until("the agent runs", || fixture.stand_in_runs().len() == 1);
+    fixture.forge.data().reply(at, thread, OWNER, "Because.");
     wait_until("it is ended", || watch.said().contains("cut short: no thread waits any more"));
 }
 
 #[test]
 fn a_fetch_that_hangs_holds_up_neither_the_poll_nor_a_signal() {
-    let office = Office::gitlab();
+    let fixture = QueueFixture::gitlab();
     let branches = ["a", "b"];
-    branches.iter().for_each(|branch| _ = office.request("alice", branch));
-    assert_eq!(office.poll().len(), 2);
-    branches.iter().for_each(|branch| _ = office.repo.rebase(branch));
-    let git = office.sh(&office.home, "command -v git");
+    branches.iter().for_each(|branch| _ = fixture.request("alice", branch));
+    assert_eq!(fixture.poll().len(), 2);
+    branches.iter().for_each(|branch| _ = fixture.repo.rebase(branch));
+    let git = fixture.sh(&fixture.home, "command -v git");
     let hang = r#"case " $* " in *" fetch "*) echo >>~/fetches; exec sleep 600; esac"#;
-    write_script(office.bin.join("git"), &format!("#!/bin/sh\n{hang}\nexec {git} \"$@\"\n"));
-    office.config(&(office.forge.config("FORGE_TOKEN") + "timeout = '3s'\n"));
-    let fetches = || read(office.home.join("fetches")).len();
-    office.agw(&["poll", "--dry-run"]).ok().says("a review run is due");
+    write_script(fixture.bin.join("git"), &format!("#!/bin/sh\n{hang}\nexec {git} \"$@\"\n"));
+    fixture.config(&(fixture.forge.config("FORGE_TOKEN") + "timeout = '3s'\n"));
+    let fetches = || read(fixture.home.join("fetches")).len();
+    fixture.agw(&["poll", "--dry-run"]).ok().says("a review run is due");
     assert_eq!(fetches(), 1);
 
-    let watch = office.start(&["watch"]);
+    let watch = fixture.start(&["watch"]);
     wait_until("a run fetches", || fetches() == 3);
     watch.signal(Signal::TERM);
     watch.wait().ok().says("put off: agw was told to stop");
-    std::fs::remove_file(office.bin.join("git")).unwrap();
-    office.polls_quietly();
-    assert!(office.queue_line(FIRST).contains("nothing new"));
+    std::fs::remove_file(fixture.bin.join("git")).unwrap();
+    fixture.polls_quietly();
+    assert!(fixture.queue_line(FIRST).contains("nothing new"));
 }
 
 #[test]
 fn a_run_that_the_owner_stops_does_not_come_back() {
-    let office = Office::gitlab();
-    office.use_stand_in("sleep 600");
-    office.request("alice", "feat");
-    let poll = office.start(&["poll"]);
-    wait_until("the agent runs", || office.stand_in_runs().len() == 1);
-    office.agw(&["stop", FIRST]).ok();
+    let fixture = QueueFixture::gitlab();
+    fixture.use_stand_in("sleep 600");
+    fixture.request("alice", "feat");
+    let poll = fixture.start(&["poll"]);
+    wait_until("the agent runs", || fixture.stand_in_runs().len() == 1);
+    fixture.agw(&["stop", FIRST]).ok();
     poll.wait().ok().says("mr-demo-1: stopped");
-    office.polls_quietly();
+    fixture.polls_quietly();
 }
 
 #[test]
 fn watch_reads_the_token_afresh_and_acts_on_resume_at_once() {
-    let office = Office::gitlab();
+    let fixture = QueueFixture::gitlab();
     let table =
-        office.forge.config("X").replace("token_env = \"X\"", "token_command = 'cat token'");
-    office.config(&format!("{table}[queue]\ninterval = '100ms'"));
-    write(office.home.join("token"), "expired");
-    office.agw(&["pause"]).ok();
-    office.request("alice", "feat");
-    let watch = office.start(&["watch"]);
+        fixture.forge.config("X").replace("token_env = \"X\"", "token_command = 'cat token'");
+    fixture.config(&format!("{table}[queue]\ninterval = '100ms'"));
+    write(fixture.home.join("token"), "expired");
+    fixture.agw(&["pause"]).ok();
+    fixture.request("alice", "feat");
+    let watch = fixture.start(&["watch"]);
     wait_until("the token is refused", || watch.said().contains("expired or revoked"));
-    write(office.home.join("token"), TOKEN);
+    write(fixture.home.join("token"), TOKEN);
     wait_until("the new one is used", || watch.said().contains("can be read again"));
     watch.signal(Signal::INT);
     watch.wait().ok();
 
-    office.config(&table);
-    office.forge.take_calls();
-    let watch = office.start(&["watch"]);
-    wait_until("it has polled", || office.forge.world().calls.len() >= 5);
-    office.agw(&["resume"]).ok();
+    fixture.config(&table);
+    fixture.forge.take_calls();
+    let watch = fixture.start(&["watch"]);
+    wait_until("it has polled", || fixture.forge.data().calls.len() >= 5);
+    fixture.agw(&["resume"]).ok();
     wait_until("the run ends", || watch.said().contains("mr-demo-1: done"));
 }
 
@@ -118,17 +118,17 @@ fn watch_stays_flat_over_a_thousand_polls() {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
-    let office = Office::gitlab();
-    office.configure("interval = '1us'");
-    office.request("alice", "feat");
+    let fixture = QueueFixture::gitlab();
+    fixture.configure("interval = '1us'");
+    fixture.request("alice", "feat");
     let polls = Arc::new(AtomicUsize::new(0));
     let counter = polls.clone();
-    office.forge.route(move |world, call| {
+    fixture.forge.route(move |data, call| {
         counter.fetch_add(usize::from(call.operation() == "Login"), Ordering::Relaxed);
-        world.calls.clear();
+        data.calls.clear();
         None
     });
-    let watch = office.start(&["watch"]);
+    let watch = fixture.start(&["watch"]);
     wait_until("the run ends", || watch.said().contains("mr-demo-1: done"));
     // The least of several looks, since a poll in progress holds more.
     let usage_after = |count: usize| {
@@ -145,19 +145,20 @@ fn watch_stays_flat_over_a_thousand_polls() {
     let (early, late) = (usage_after(start + 200), usage_after(start + 1200));
     println!("handles, threads and kB after 200 polls: {early:?}, and 1,000 later: {late:?}");
     assert!(late[0] <= early[0] + 6 && late[1] <= early[1] + 6 && late[2] <= early[2] + 1024);
-    assert_eq!(office.stand_in_runs(), [FIRST]);
+    assert_eq!(fixture.stand_in_runs(), [FIRST]);
 }
 
 #[test]
 fn the_service_carries_the_path_and_no_secret() {
-    let mut office = Office::gitlab();
-    office.sandbox.set("HTTPS_PROXY", "http://me:proxy-secret@proxy.invalid");
-    let log = stand_in_for_the_service_manager(&office);
-    office.agw(&["service", "install"]).ok().says("does not get FORGE_TOKEN");
-    let file = agw::worker::queue::Service::new(&office.app().dirs).file();
+    let mut fixture = QueueFixture::gitlab();
+    fixture.sandbox.set("HTTPS_PROXY", "http://me:proxy-secret@proxy.invalid");
+    let log = stand_in_for_the_service_manager(&fixture);
+    fixture.agw(&["service", "install"]).ok().says("does not get FORGE_TOKEN");
+    let file = agw::worker::service::Service::new(&fixture.app().dirs).file();
     let text = read(&file);
     assert!(
-        text.contains(office.bin.to_str().unwrap()) && text.contains(env!("CARGO_BIN_EXE_agw-run"))
+        text.contains(fixture.bin.to_str().unwrap())
+            && text.contains(env!("CARGO_BIN_EXE_agw-run"))
     );
     assert!(!text.contains(TOKEN) && !text.contains("proxy-secret"));
     assert!(read(&log).contains(if cfg!(target_os = "macos") {
@@ -165,38 +166,40 @@ fn the_service_carries_the_path_and_no_secret() {
     } else {
         "restart agw.service"
     }));
-    office.agw(&["service", "uninstall"]).ok().says("removed");
+    fixture.agw(&["service", "uninstall"]).ok().says("removed");
     assert!(!file.exists());
-    office.agw(&["service", "uninstall"]).ok().says("not installed");
+    fixture.agw(&["service", "uninstall"]).ok().says("not installed");
 }
 
 #[test]
 fn the_service_takes_its_token_from_the_shell_and_stores_none() {
-    let mut office = Office::gitlab();
-    office.sandbox.set("SHELL", "/bin/bash");
-    stand_in_for_the_service_manager(&office);
+    let mut fixture = QueueFixture::gitlab();
+    fixture.sandbox.set("SHELL", "/bin/bash");
+    stand_in_for_the_service_manager(&fixture);
     let profile = format!("printf Welcome; export FORGE_TOKEN={TOKEN} PATH=/nowhere\n");
-    write(office.home.join(".bash_profile"), &profile);
-    assert!(!office.agw(&["service", "install"]).ok().stdout.contains("FORGE_TOKEN"));
-    let text = read(agw::worker::queue::Service::new(&office.app().dirs).file());
+    write(fixture.home.join(".bash_profile"), &profile);
+    assert!(!fixture.agw(&["service", "install"]).ok().stdout.contains("FORGE_TOKEN"));
+    let text = read(agw::worker::service::Service::new(&fixture.app().dirs).file());
     assert!(text.contains("AGW_LOGIN_SHELL") && text.contains("/bin/bash"));
 
-    office.request("alice", "feat");
-    office.sandbox.env.remove("FORGE_TOKEN");
+    fixture.request("alice", "feat");
+    fixture.sandbox.env.remove("FORGE_TOKEN");
     for (shell, said) in [("false", "holds no token"), ("/bin/bash", "mr-demo-1: done")] {
-        office.sandbox.set("AGW_LOGIN_SHELL", shell);
-        let watch = office.start(&["watch"]);
+        fixture.sandbox.set("AGW_LOGIN_SHELL", shell);
+        let watch = fixture.start(&["watch"]);
         wait_until(said, || watch.said().contains(said));
         watch.signal(Signal::TERM);
         watch.wait().ok().says("Stopped");
     }
-    assert_eq!(office.sh(&office.home, &format!("grep -rl {TOKEN} .")), "./.bash_profile");
+    assert_eq!(fixture.sh(&fixture.home, &format!("grep -rl {TOKEN} .")), "./.bash_profile");
 }
 
 /// Returns the file that holds each call's arguments.
-fn stand_in_for_the_service_manager(office: &Office) -> std::path::PathBuf {
-    let log = office.root.join("manager.log");
+fn stand_in_for_the_service_manager(fixture: &QueueFixture) -> std::path::PathBuf {
+    let log = fixture.root.join("manager.log");
     let script = format!("#!/bin/sh\necho \"$*\" >> '{}'\n", log.display());
-    ["systemctl", "launchctl"].iter().for_each(|name| write_script(office.bin.join(name), &script));
+    ["systemctl", "launchctl"]
+        .iter()
+        .for_each(|name| write_script(fixture.bin.join(name), &script));
     log
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use agw::common::dirs::Dirs;
-use agw::worker::App;
-use agw::worker::config::Config;
+use agw::worker::app::App;
+use agw::worker::app::config::Config;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Model, read, tools, wait_until, write, write_script};

@@ -3,8 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 
 use agw::worker::drafts::{self, Author, Checks};
+use agw::worker::harness::{Ending, Tier};
+use agw::worker::run::ledger;
 use agw::worker::run::session::Memory;
-use agw::worker::run::{Ending, Tier, ledger};
 use agw::worker::task::{Notices, Task};
 use serde_json::Value;
 
@@ -29,7 +30,7 @@ fn a_task_and_its_memory() {
     let owner = Sandbox::new();
     write(owner.state.join("tasks/mr-demo-9/task.json"), &sample("task-1.json"));
     write(owner.state.join("tasks/mr-demo-9/memory.json"), &sample("memory-1.json"));
-    let task = Task::open(&owner.app(), &"mr-demo-9".parse().unwrap()).unwrap();
+    let task = Task::open(&owner.app().dirs, &"mr-demo-9".parse().unwrap()).unwrap();
     assert_whole(&sample("task-1.json"), &task.record);
     assert_whole(&sample("memory-1.json"), Memory::load(&task).unwrap());
 }
@@ -45,7 +46,7 @@ fn a_task_with_included_files_notices_checks_and_a_verdict_half_sent() {
     ] {
         write(owner.state.join("tasks/mr-demo-9").join(file), &sample(name));
     }
-    let task = Task::open(&owner.app(), &"mr-demo-9".parse().unwrap()).unwrap();
+    let task = Task::open(&owner.app().dirs, &"mr-demo-9".parse().unwrap()).unwrap();
     assert_whole(&sample("task-with-included-1.json"), &task.record);
     assert_whole(&sample("notices-1.json"), Notices::load(&task).unwrap());
     assert_whole(&sample("checks-1.json"), Checks::load(&task).unwrap());
@@ -64,7 +65,7 @@ fn a_run_under_way_that_had_counted_its_cost() {
     let marker = sample("running-with-spent-1.json").replace("/tmp/agw-sample", &tmp);
     write(owner.state.join("running/mr-demo-9.json"), &marker);
     owner.agw(&["costs"]).ok().says("mr-demo-9 was interrupted");
-    let entries = ledger::since(&owner.app(), jiff::Timestamp::UNIX_EPOCH).unwrap();
+    let entries = ledger::since(&owner.app().dirs, jiff::Timestamp::UNIX_EPOCH).unwrap();
     assert_eq!(entries[0].cost, Some(0.75));
 }
 
@@ -97,7 +98,7 @@ fn the_ledger_and_a_run_that_was_under_way() {
     write(owner.state.join("running/mr-demo-9.json"), &marker);
     owner.agw(&["costs"]).ok().says("mr-demo-9 was interrupted");
 
-    let mut entries = ledger::since(&owner.app(), jiff::Timestamp::UNIX_EPOCH).unwrap();
+    let mut entries = ledger::since(&owner.app().dirs, jiff::Timestamp::UNIX_EPOCH).unwrap();
     let closed = entries.pop().unwrap();
     assert_eq!((closed.ending, closed.cost, entries.len()), (Some(Ending::Crashed), Some(0.5), 9));
     stored.lines().skip(1).zip(entries).for_each(|(line, entry)| assert_whole(line, entry));

@@ -129,8 +129,8 @@ fn a_conflict_is_resolved_even_if_the_target_changed_what_the_sandbox_protects()
     real.config(&forge.config("FORGE_TOKEN"));
     let files = [("a.txt", "b"), (".claude/skills/x/SKILL.md", "x"), (".vscode/tasks.json", "{}")];
     let target = repo.push_files("main", &files);
-    forge.world().follow_branches(0);
-    forge.world().edit(0, |it| (it.author, it.has_conflict) = (crate::forges::OWNER.into(), true));
+    forge.data().follow_branches(0);
+    forge.data().edit(0, |it| (it.author, it.has_conflict) = (crate::forges::OWNER.into(), true));
     real.model.will([Step::bash("echo ab >a.txt && git add -A && git commit --no-edit")]);
     real.agw(&["mr-shop-1"]).ok().says("Merge branch 'main'");
 

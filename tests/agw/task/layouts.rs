@@ -81,33 +81,33 @@ fn a_guessed_target_is_called_a_guess() {
 #[test]
 fn a_branch_in_the_way_here_or_on_the_remote_is_no_obstacle() {
     for is_remote in [false, true] {
-        let board = crate::tickets::board::Board::new(&["One"]);
-        board.sh(
-            if is_remote { &board.origin } else { &board.clone },
+        let fixture = crate::tickets::fixture::TicketFixture::new(&["One"]);
+        fixture.sh(
+            if is_remote { &fixture.origin } else { &fixture.clone },
             "git branch agw; git branch agent",
         );
-        board.configure("approval = 'auto'");
-        board.agw(&["poll"]).ok();
-        assert_eq!(board.pushed("refs/heads/agent-*"), "refs/heads/agent-task-ENG-1");
-        board.use_stand_in("git commit -q --allow-empty -m Work");
-        board.agw(&["adhoc-demo-x", "--prompt", "Go."]).ok();
-        board.agw(&["post", "adhoc-demo-x", "1", "--yes"]).ok().says("branch agw-adhoc-demo-x");
-        board.agw(&["clean", "adhoc-demo-x"]).ok();
-        assert_eq!(board.git(&board.clone, &["branch", "--list", "agw-*"]), "");
+        fixture.configure("approval = 'auto'");
+        fixture.agw(&["poll"]).ok();
+        assert_eq!(fixture.pushed("refs/heads/agent-*"), "refs/heads/agent-task-ENG-1");
+        fixture.use_stand_in("git commit -q --allow-empty -m Work");
+        fixture.agw(&["adhoc-demo-x", "--prompt", "Go."]).ok();
+        fixture.agw(&["post", "adhoc-demo-x", "1", "--yes"]).ok().says("branch agw-adhoc-demo-x");
+        fixture.agw(&["clean", "adhoc-demo-x"]).ok();
+        assert_eq!(fixture.git(&fixture.clone, &["branch", "--list", "agw-*"]), "");
     }
 }
 
 #[test]
 fn the_config_names_the_branches_of_new_tasks() {
-    let board = crate::tickets::board::Board::new(&["One"]);
-    board.agw(&["setup", "adhoc-demo-old"]).ok();
+    let fixture = crate::tickets::fixture::TicketFixture::new(&["One"]);
+    fixture.agw(&["setup", "adhoc-demo-old"]).ok();
     let configure = |branch: &str| {
-        board.configure(&format!("approval = 'auto'\n[repo.demo]\nbranch = '{branch}'"))
+        fixture.configure(&format!("approval = 'auto'\n[repo.demo]\nbranch = '{branch}'"))
     };
     configure("me/{task}");
-    board.agw(&["poll"]).ok();
-    assert_eq!(board.pushed("refs/heads/me"), "refs/heads/me/wi-demo-ENG-1");
-    board.agw(&["adhoc-demo-old", "--dry-run"]).ok().says("agw/adhoc-demo-old at");
+    fixture.agw(&["poll"]).ok();
+    assert_eq!(fixture.pushed("refs/heads/me"), "refs/heads/me/wi-demo-ENG-1");
+    fixture.agw(&["adhoc-demo-old", "--dry-run"]).ok().says("agw/adhoc-demo-old at");
     for (branch, cause) in [
         ("me", "needs {task}"),
         ("me {task}", "cannot name a branch"),
@@ -115,7 +115,7 @@ fn the_config_names_the_branches_of_new_tasks() {
         ("main/{task}", "beside main"),
     ] {
         configure(branch);
-        board.agw(&["setup", "adhoc-demo-x"]).exits(1).says(cause);
+        fixture.agw(&["setup", "adhoc-demo-x"]).exits(1).says(cause);
     }
-    assert_eq!(board.git(&board.clone, &["for-each-ref", "refs/agw/adhoc-demo-x"]), "");
+    assert_eq!(fixture.git(&fixture.clone, &["for-each-ref", "refs/agw/adhoc-demo-x"]), "");
 }

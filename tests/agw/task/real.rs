@@ -55,7 +55,7 @@ impl Real {
         self.git(&self.workspace, &["clone", "-q", &forge.clone_url("acme/shop"), "shop"]);
         self.demo.set("FORGE_TOKEN", TOKEN);
         repo.push_files("theirs", &[("a.txt", "a")]);
-        forge.world().open_request("acme/shop", "alice", "theirs");
+        forge.data().open_request("acme/shop", "alice", "theirs");
         (self, forge, repo)
     }
 

@@ -1,7 +1,7 @@
 //! What a run leaves for the owner to read: its briefing and its notices.
 
-use crate::drafts::scene::Scene;
-use crate::forges::world::JobState;
+use crate::drafts::fixture::RequestFixture;
+use crate::forges::data::JobState;
 use crate::support::{Demo, read, wait_until};
 
 #[test]
@@ -33,49 +33,49 @@ fn every_finished_run_leaves_a_dated_briefing_and_keeps_the_last_one() {
 }
 
 /// A background fix is due.
-fn failing() -> Scene {
-    let scene = Scene::own();
-    scene.forge.world().set_jobs(0, &[("test", JobState::Failed)]);
-    scene
+fn failing() -> RequestFixture {
+    let fixture = RequestFixture::own();
+    fixture.forge.data().set_jobs(0, &[("test", JobState::Failed)]);
+    fixture
 }
 
 #[track_caller]
-fn assert_told(scene: &Scene, notice: &str) {
-    assert!(scene.queue_row(scene.task)["notices"].to_string().contains(notice));
-    scene.agw(&["status"]).ok().says(notice);
-    scene.agw(&["status", "--swiftbar"]).ok().says(notice);
-    assert!(scene.sh(&scene.state, "cat tasks/*/logs/*").contains(notice));
+fn assert_told(fixture: &RequestFixture, notice: &str) {
+    assert!(fixture.queue_row(fixture.task)["notices"].to_string().contains(notice));
+    fixture.agw(&["status"]).ok().says(notice);
+    fixture.agw(&["status", "--swiftbar"]).ok().says(notice);
+    assert!(fixture.sh(&fixture.state, "cat tasks/*/logs/*").contains(notice));
 }
 
 #[test]
 fn commits_that_could_not_be_taken_are_reported_until_the_next_run() {
-    let scene = failing();
+    let fixture = failing();
     let broken =
         "printf 'tree %s\\nparent %s\\nauthor nobody\\n\\nBad' $(git rev-parse HEAD: HEAD)";
-    scene.use_stand_in(&format!(
+    fixture.use_stand_in(&format!(
         "git update-ref HEAD $({broken} | git hash-object -t commit -w --literally --stdin)"
     ));
-    scene.agw(&["poll"]).ok().says("Could not take the agent's commits");
-    assert_told(&scene, "Could not take the agent's commits");
-    scene.use_stand_in("true");
-    scene.agw(&[scene.task]).ok();
-    assert_eq!(scene.queue_row(scene.task)["notices"], serde_json::json!([]));
+    fixture.agw(&["poll"]).ok().says("Could not take the agent's commits");
+    assert_told(&fixture, "Could not take the agent's commits");
+    fixture.use_stand_in("true");
+    fixture.agw(&[fixture.task]).ok();
+    assert_eq!(fixture.queue_row(fixture.task)["notices"], serde_json::json!([]));
 }
 
 #[test]
 fn the_notices_of_a_killed_run_and_of_a_set_up_are_reported_too() {
-    let scene = failing();
-    scene.use_stand_in("git commit -q --allow-empty -m Own; echo x >>README.md; git stash; touch ~/began; sleep 600");
-    let run = scene.start(&["poll"]);
-    wait_until("the agent is at work", || scene.home.join("began").exists());
+    let fixture = failing();
+    fixture.use_stand_in("git commit -q --allow-empty -m Own; echo x >>README.md; git stash; touch ~/began; sleep 600");
+    let run = fixture.start(&["poll"]);
+    wait_until("the agent is at work", || fixture.home.join("began").exists());
     drop(run);
-    assert_told(&scene, "Kept a stash");
+    assert_told(&fixture, "Kept a stash");
 
-    scene.copy.push_files("feature", &[("more.txt", "x\n")]);
-    scene.forge.world().comment(0, "alice", "Please look.");
-    scene.use_stand_in("true");
-    scene.agw(&["resume"]).ok();
-    scene.agw(&["poll"]).ok();
-    assert_told(&scene, "but the task has commits of its own");
-    assert_told(&scene, "Kept a stash");
+    fixture.copy.push_files("feature", &[("more.txt", "x\n")]);
+    fixture.forge.data().comment(0, "alice", "Please look.");
+    fixture.use_stand_in("true");
+    fixture.agw(&["resume"]).ok();
+    fixture.agw(&["poll"]).ok();
+    assert_told(&fixture, "but the task has commits of its own");
+    assert_told(&fixture, "Kept a stash");
 }

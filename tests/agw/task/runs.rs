@@ -1,6 +1,7 @@
 //! Runs, with the stand-in for the harness.
 
-use agw::worker::run::{Ending, ledger};
+use agw::worker::harness::Ending;
+use agw::worker::run::ledger;
 use rustix::process::Signal;
 
 use crate::support::{Demo, read, wait_until, write};
@@ -8,7 +9,7 @@ use crate::support::{Demo, read, wait_until, write};
 pub const COMMIT: &str = "echo fixed >fix.txt; git add -A; git commit -qm 'Fix it'";
 
 pub fn endings(demo: &Demo) -> Vec<Option<Ending>> {
-    let entries = ledger::since(&demo.app(), jiff::Timestamp::UNIX_EPOCH).unwrap();
+    let entries = ledger::since(&demo.app().dirs, jiff::Timestamp::UNIX_EPOCH).unwrap();
     entries.into_iter().map(|entry| entry.ending).collect()
 }
 

@@ -270,7 +270,7 @@ fn the_real_harness_tells_a_limit_and_a_lost_login_from_a_failure() {
     real.agw(&["mr-demo-9"]).exits(5).says("usage limit");
     let last = super::runs::endings(&real).pop().unwrap().unwrap();
     assert!(
-        matches!(last, agw::worker::run::Ending::UsageLimit { until: Some(t), .. } if t.as_second() == 4_000_000_000)
+        matches!(last, agw::worker::harness::Ending::UsageLimit { until: Some(t), .. } if t.as_second() == 4_000_000_000)
     );
 }
 

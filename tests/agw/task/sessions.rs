@@ -26,7 +26,7 @@ fn last_request(real: &Real) -> String {
 
 /// In the cost of one request, at the price of the model that these runs get.
 fn costs(real: &Real) -> Vec<f64> {
-    let entries = ledger::since(&real.app(), jiff::Timestamp::UNIX_EPOCH).unwrap();
+    let entries = ledger::since(&real.app().dirs, jiff::Timestamp::UNIX_EPOCH).unwrap();
     entries.iter().map(|entry| (entry.cost.unwrap() / 0.003 * 100.0).round() / 100.0).collect()
 }
 
@@ -83,13 +83,13 @@ fn a_background_run_resumes_only_what_the_owner_has_had_no_part_in() {
     real.config(&(forge.config("FORGE_TOKEN") + "[queue]\ncooldown = '0s'"));
     let says = |words: &str, args: &[&str]| {
         repo.push_files("theirs", &[("words.txt", &words.len().to_string())]);
-        forge.world().follow_branches(0);
+        forge.data().follow_branches(0);
         real.model.will([Step::text(words)]);
         real.agw(args).ok();
         last_request(&real)
     };
     let type_in = |words: &str| {
-        let task = Task::open(&real.app(), &"mr-shop-1".parse().unwrap()).unwrap();
+        let task = Task::open(&real.app().dirs, &"mr-shop-1".parse().unwrap()).unwrap();
         let id = Memory::load(&task).unwrap().session.unwrap().id;
         let mut owner = real.command("claude");
         Ran::of(owner.current_dir(&task.folder).args(["--resume", &id, "-p", words])).ok();

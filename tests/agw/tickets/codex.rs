@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::board::assert_holds;
+use super::fixture::assert_holds;
 use crate::support::{Demo, Model, Sandbox, Step, read, wait_until, write};
 
 impl Sandbox {

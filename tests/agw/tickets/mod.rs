@@ -1,11 +1,11 @@
 //! Linear tickets, hooks and Codex.
 
 mod approval;
-pub mod board;
 mod codex;
 mod drop_in;
 mod faults;
 mod filters;
+pub mod fixture;
 mod formats;
 mod hooks;
 pub mod linear;

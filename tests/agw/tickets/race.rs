@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use super::board::{Board, SAMPLE_HOOKS};
+use super::fixture::{SAMPLE_HOOKS, TicketFixture};
 use super::linear::Issue;
 use crate::support::{read, write};
 
@@ -19,24 +19,24 @@ const AGENT: &str = r#"cd ~/..
 
 /// Half of the `kills` come while an agent runs, and half at whatever moment it happens to be.
 fn race(workers: usize, tickets: usize, kills: usize, lease: u64) {
-    let board = Board::new(&vec!["A ticket"; tickets]);
-    board.use_stand_in(AGENT);
-    board.worker_file(&format!("  lease_seconds: {lease}{SAMPLE_HOOKS}"));
-    let file = board.home.join("agent-worker.yaml");
+    let fixture = TicketFixture::new(&vec!["A ticket"; tickets]);
+    fixture.use_stand_in(AGENT);
+    fixture.worker_file(&format!("  lease_seconds: {lease}{SAMPLE_HOOKS}"));
+    let file = fixture.home.join("agent-worker.yaml");
     write(
         &file,
         &read(&file).replace("interval_seconds: 1", &format!("interval_seconds: {}", lease / 6)),
     );
-    write(board.root.join("overlaps"), "");
-    std::fs::create_dir(board.root.join("agents")).unwrap();
+    write(fixture.root.join("overlaps"), "");
+    std::fs::create_dir(fixture.root.join("agents")).unwrap();
     let mut moments: Vec<usize> = (1..=kills / 2).map(|n| n * tickets / (kills / 2 + 1)).collect();
-    moments.iter().for_each(|n| write(board.root.join(format!("doomed/wi-demo-ENG-{n}")), ""));
-    let machines: Vec<_> = (0..workers).map(|n| board.machine(&format!("machine-{n}"))).collect();
+    moments.iter().for_each(|n| write(fixture.root.join(format!("doomed/wi-demo-ENG-{n}")), ""));
+    let machines: Vec<_> = (0..workers).map(|n| fixture.machine(&format!("machine-{n}"))).collect();
 
     let began = Instant::now();
-    let mut alive: Vec<_> = machines.iter().map(|home| (home, board.start_on(home))).collect();
+    let mut alive: Vec<_> = machines.iter().map(|home| (home, fixture.start_on(home))).collect();
     let closed =
-        || board.linear.workspace().issues.iter().filter(|it| Issue::is_closed(it)).count();
+        || fixture.linear.workspace().issues.iter().filter(|it| Issue::is_closed(it)).count();
     while closed() < tickets {
         let before = closed();
         crate::support::wait_until("another ticket is closed", || {
@@ -49,26 +49,26 @@ fn race(workers: usize, tickets: usize, kills: usize, lease: u64) {
     }
     let seconds = began.elapsed().as_secs_f64();
     let mut calls = BTreeMap::<String, usize>::new();
-    board
+    fixture
         .linear
         .workspace()
         .calls
         .iter()
         .for_each(|call| *calls.entry(call.clone()).or_default() += 1);
-    board.wait_for(&alive[0].1, || board.pushed("refs/agw").is_empty());
+    fixture.wait_for(&alive[0].1, || fixture.pushed("refs/agw").is_empty());
 
     assert!(alive.len() <= workers - kills / 2);
-    assert_eq!(read(board.root.join("overlaps")), "");
+    assert_eq!(read(fixture.root.join("overlaps")), "");
     for number in 1..=tickets {
-        let Issue { statuses, comments, .. } = board.linear.issue(number);
+        let Issue { statuses, comments, .. } = fixture.linear.issue(number);
         assert_eq!(
             (statuses, comments.len()),
             (vec!["Todo", "In Progress", "Done"], 1),
             "{comments:?}"
         );
     }
-    assert_eq!(board.pushed("refs/heads/agent").lines().count(), tickets);
-    let (killed, runs) = (workers - alive.len(), board.stand_in_runs().len());
+    assert_eq!(fixture.pushed("refs/heads/agent").lines().count(), tickets);
+    let (killed, runs) = (workers - alive.len(), fixture.stand_in_runs().len());
     println!(
         "{tickets} tickets in {seconds:.0} s; {killed} of {workers} killed; {runs} runs; {calls:?}"
     );

@@ -1,7 +1,8 @@
 //! Reading Linear.
 
-use agw::worker::forge::{ForgeError, Token};
-use agw::worker::ticket::linear::Linear as Client;
+use agw::worker::http::{ApiError, Token};
+use agw::worker::tracker::Tracker;
+use agw::worker::tracker::linear::Linear as Client;
 use jiff::Timestamp;
 
 use super::linear::{Fault, KEY, Linear, PROJECT};
@@ -44,7 +45,7 @@ fn a_short_rate_limit_is_waited_out_and_a_long_one_names_its_end() {
     assert_eq!(client(&linear).ready(PROJECT, "Todo").unwrap().len(), 1);
 
     linear.workspace().faults = vec![("Ready", Fault::RateLimited(1800))];
-    let Err(ForgeError::RateLimited { until }) = client(&linear).ready(PROJECT, "Todo") else {
+    let Err(ApiError::RateLimited { until }) = client(&linear).ready(PROJECT, "Todo") else {
         panic!("the limit was not understood");
     };
     assert!((1700..=1800).contains(&Timestamp::now().duration_until(until).as_secs()));
@@ -56,5 +57,5 @@ fn a_deleted_ticket_and_a_wrong_key_are_told_apart() {
     let linear = Linear::start();
     assert!(client(&linear).ticket("issue-9").unwrap().is_none());
     let stranger = Client::at(&linear.url, Token::new("another-key").unwrap());
-    assert_eq!(stranger.ticket("issue-9").unwrap_err(), ForgeError::Unauthorized);
+    assert_eq!(stranger.ticket("issue-9").unwrap_err(), ApiError::Unauthorized);
 }

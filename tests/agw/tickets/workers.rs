@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use rustix::process::Signal;
 
-use super::board::{ADDS_A_FILE, Board, LINGERS, SAMPLE_HOOKS, TASK, assert_holds};
+use super::fixture::{ADDS_A_FILE, LINGERS, SAMPLE_HOOKS, TASK, TicketFixture, assert_holds};
 use super::linear::Issue;
 use crate::support::{Running, read, write};
 
 /// Ends only once three agents are at work.
 const MEETS_TWO_OTHERS: &str = "mkdir -p ~/at-work; touch ~/at-work/$TASK; until [ $(ls ~/at-work | wc -l) -ge 3 ]; do sleep 0.1; done";
 
-impl Board {
+impl TicketFixture {
     /// A home folder with a clone of its own, as on another machine.
     pub fn machine(&self, name: &str) -> PathBuf {
         let home = self.root.join(name);
@@ -43,64 +43,65 @@ impl Board {
 
 #[test]
 fn one_process_runs_several_tickets_at_once() {
-    let board = Board::new(&["Ticket"; 4]);
-    board.use_stand_in(&format!("{ADDS_A_FILE}; {MEETS_TWO_OTHERS}"));
-    board.work_through(&format!("{SAMPLE_HOOKS}executor:\n  parallel: 3"));
-    board.assert_each_was_done_once();
+    let fixture = TicketFixture::new(&["Ticket"; 4]);
+    fixture.use_stand_in(&format!("{ADDS_A_FILE}; {MEETS_TWO_OTHERS}"));
+    fixture.work_through(&format!("{SAMPLE_HOOKS}executor:\n  parallel: 3"));
+    fixture.assert_each_was_done_once();
 }
 
 #[test]
 fn workers_on_one_machine_share_the_tickets_and_write_no_ref() {
-    let board = Board::new(&["Ticket"; 6]);
-    board.use_stand_in(&format!("{ADDS_A_FILE}; {MEETS_TWO_OTHERS}"));
-    board.worker_file(SAMPLE_HOOKS);
-    let workers = [(); 3].map(|()| board.start_on(&board.home));
-    board.wait_for(&workers[0], || board.linear.workspace().issues.iter().all(Issue::is_closed));
-    board.assert_each_was_done_once();
-    assert_eq!(board.pushed("refs/agw"), "");
+    let fixture = TicketFixture::new(&["Ticket"; 6]);
+    fixture.use_stand_in(&format!("{ADDS_A_FILE}; {MEETS_TWO_OTHERS}"));
+    fixture.worker_file(SAMPLE_HOOKS);
+    let workers = [(); 3].map(|()| fixture.start_on(&fixture.home));
+    fixture
+        .wait_for(&workers[0], || fixture.linear.workspace().issues.iter().all(Issue::is_closed));
+    fixture.assert_each_was_done_once();
+    assert_eq!(fixture.pushed("refs/agw"), "");
 }
 
 #[test]
 fn a_killed_workers_ticket_is_taken_up_at_once_on_its_machine() {
-    let board = Board::new(&["First"]);
-    board.use_stand_in(LINGERS);
+    let fixture = TicketFixture::new(&["First"]);
+    fixture.use_stand_in(LINGERS);
     let rest = format!("  lease_seconds: 3600{SAMPLE_HOOKS}");
-    board.wait_for_agent(&board.start_worker(&rest));
-    board.use_stand_in("true");
-    board.work_through(&rest).says("Taking up again");
-    assert_eq!(board.statuses(), ["Todo", "In Progress", "Done"]);
-    assert_eq!(board.pushed_work(), "ENG-1: First\n\nwork.txt");
-    assert_eq!(board.pushed("refs/agw"), "");
+    fixture.wait_for_agent(&fixture.start_worker(&rest));
+    fixture.use_stand_in("true");
+    fixture.work_through(&rest).says("Taking up again");
+    assert_eq!(fixture.statuses(), ["Todo", "In Progress", "Done"]);
+    assert_eq!(fixture.pushed_work(), "ENG-1: First\n\nwork.txt");
+    assert_eq!(fixture.pushed("refs/agw"), "");
 }
 
 #[test]
 fn a_worker_that_slept_through_its_lease_publishes_nothing() {
-    let board = Board::new(&["First"]);
-    board.use_stand_in(LINGERS);
-    let sleeper = board.start_worker("  lease_seconds: 8\nhooks:\n  post: [touch ~/published]");
-    board.wait_for_agent(&sleeper);
+    let fixture = TicketFixture::new(&["First"]);
+    fixture.use_stand_in(LINGERS);
+    let sleeper = fixture.start_worker("  lease_seconds: 8\nhooks:\n  post: [touch ~/published]");
+    fixture.wait_for_agent(&sleeper);
     sleeper.signal(Signal::STOP);
-    write(board.home.join("go"), "");
+    write(fixture.home.join("go"), "");
 
-    let machine = board.machine("other");
-    let other = board.start_on(&machine);
-    board.wait_for(&other, || machine.join("began").exists());
+    let machine = fixture.machine("other");
+    let other = fixture.start_on(&machine);
+    fixture.wait_for(&other, || machine.join("began").exists());
     sleeper.signal(Signal::CONT);
-    board.wait_for(&sleeper, || sleeper.said().contains("the lease on the ticket was lost"));
+    fixture.wait_for(&sleeper, || sleeper.said().contains("the lease on the ticket was lost"));
     drop(sleeper);
     write(machine.join("go"), "");
-    board.wait_for(&other, || board.linear.issue(1).is_closed());
-    assert!(machine.join("published").exists() && !board.home.join("published").exists());
-    assert_eq!(board.statuses(), ["Todo", "In Progress", "Done"]);
-    assert_holds(&board.comment(), &["Completed"]);
-    assert!(board.task(TASK).join("work.txt").exists());
+    fixture.wait_for(&other, || fixture.linear.issue(1).is_closed());
+    assert!(machine.join("published").exists() && !fixture.home.join("published").exists());
+    assert_eq!(fixture.statuses(), ["Todo", "In Progress", "Done"]);
+    assert_holds(&fixture.comment(), &["Completed"]);
+    assert!(fixture.task(TASK).join("work.txt").exists());
 }
 
 #[test]
 fn a_remote_that_refuses_the_lease_gets_no_ticket_claimed() {
-    let board = Board::new(&["First"]);
-    board.git(&board.origin, &["config", "receive.hideRefs", "refs/agw"]);
-    let worker = board.start_worker("  lease_seconds: 60");
-    board.wait_for(&worker, || worker.said().contains("must accept pushes to refs/agw/claims/"));
-    assert_eq!(board.statuses(), ["Todo"]);
+    let fixture = TicketFixture::new(&["First"]);
+    fixture.git(&fixture.origin, &["config", "receive.hideRefs", "refs/agw"]);
+    let worker = fixture.start_worker("  lease_seconds: 60");
+    fixture.wait_for(&worker, || worker.said().contains("must accept pushes to refs/agw/claims/"));
+    assert_eq!(fixture.statuses(), ["Todo"]);
 }

@@ -7,17 +7,18 @@ use anstream::stdout;
 use anyhow::Result;
 
 use crate::common::error;
+use crate::worker::app::App;
 use crate::worker::task::{Task, TaskName};
-use crate::worker::{App, clean};
+use crate::worker::workflow::clean;
 
 pub fn run(app: &App, named: Option<&TaskName>) -> Result<ExitCode> {
     if let Some(name) = named {
-        writeln!(stdout(), "Removed {name}.\n{}", clean::remove(app, name)?)?;
+        writeln!(stdout(), "Removed {name}.\n{}", clean::remove(&app.dirs, name)?)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (mut status, mut is_quiet) = (ExitCode::SUCCESS, true);
-    for name in Task::names(app) {
-        match clean::if_over(app, &name) {
+    for name in Task::names(&app.dirs) {
+        match clean::if_over(&app.workflow(), &name) {
             Ok(None) => continue,
             Ok(Some(sweep)) => writeln!(stdout(), "{}", sweep.describe(&name))?,
             Err(cause) => {

@@ -7,64 +7,68 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::common::text;
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::drafts::{Author, Draft, Store};
-use crate::worker::publish::{Desk, Hold, Review};
+use crate::worker::publish::{Blocker, Preview, PublishContext};
 use crate::worker::task::Task;
 
 const FORMAT_VERSION: u32 = 1;
 
 pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
     // A review closes a draft that has been sent, or has lost its point.
-    let mut reviews = Desk::new(app, task, !json).review_all()?;
+    let mut previews = PublishContext::new(&app.publish(), task, !json).check_all()?;
     let closed: Vec<Draft> =
-        Store::open(task)?.all().filter(|it| it.end.is_some()).cloned().collect();
-    reviews.retain(|review| closed.iter().all(|draft| draft.id != review.draft.id));
+        Store::sync(task)?.all().filter(|it| it.end.is_some()).cloned().collect();
+    previews.retain(|preview| closed.iter().all(|draft| draft.id != preview.draft.id));
     if json {
         let listing = json!({
             "version": FORMAT_VERSION,
             "task": task.name,
-            "drafts": reviews.iter().map(|review| open_json(task, review)).collect::<Value>(),
+            "drafts": previews.iter().map(|preview| open_json(task, preview)).collect::<Value>(),
             "closed": closed.iter().map(closed_json).collect::<Value>(),
         });
         return Ok(writeln!(stdout(), "{listing}")?);
     }
-    reviews.iter().try_for_each(super::show)?;
+    previews.iter().try_for_each(super::show)?;
     for draft in &closed {
         let end = draft.end.as_ref().map(ToString::to_string).unwrap_or_default();
         let line = format!("Draft {} ({}) was {end}", draft.number, draft.summary());
         writeln!(stdout(), "{}", text::one_line(&line, 400))?;
     }
     let name = &task.name;
-    match reviews.iter().find(|review| review.hold().is_none_or(|hold| *hold == Hold::Unsigned)) {
-        Some(Review { draft, .. }) => {
-            let is_shared = reviews.iter().filter(|it| it.draft.number == draft.number).count() > 1;
+    match previews
+        .iter()
+        .find(|preview| preview.blocker().is_none_or(|blocker| *blocker == Blocker::Unsigned))
+    {
+        Some(Preview { draft, .. }) => {
+            let is_shared =
+                previews.iter().filter(|it| it.draft.number == draft.number).count() > 1;
             let which = if is_shared { draft.file.clone() } else { draft.number.to_string() };
             let which = text::one_line(&shlex::try_quote(&which)?, 300);
             writeln!(stdout(), "Next: agw-run post {name} {which}")?;
         }
-        None if reviews.is_empty() => writeln!(stdout(), "No draft waits in {name}.")?,
+        None if previews.is_empty() => writeln!(stdout(), "No draft waits in {name}.")?,
         None => writeln!(stdout(), "None can be sent as it stands.")?,
     }
     Ok(())
 }
 
-fn open_json(task: &Task, review: &Review) -> Value {
-    let draft = &review.draft;
+fn open_json(task: &Task, preview: &Preview) -> Value {
+    let draft = &preview.draft;
     json!({
         "number": draft.number,
         "file": task.folder.join("_scratch/drafts").join(&draft.file),
         "kind": draft.kind().map(|kind| kind.to_string()),
         "summary": draft.summary(),
-        "state": review.hold().map_or("ready", Hold::name),
-        "reason": review.hold().map(ToString::to_string),
-        "hash": review.hash(),
-        "destination": review.destination,
-        "account": review.account,
+        "state": preview.blocker().map_or("ready", Blocker::as_ref),
+        "reason": preview.blocker().map(ToString::to_string),
+        "hash": preview.hash(),
+        "destination": preview.destination,
+        "account": preview.account,
         "by": if draft.current.by == Author::Unknown { Author::Agent } else { draft.current.by },
         "severity": draft.content.as_ref().ok().and_then(|content| content.severity.as_ref()),
-        "remarks": review.remarks,
-        "body": review.body,
+        "remarks": preview.remarks,
+        "body": preview.body,
     })
 }
 

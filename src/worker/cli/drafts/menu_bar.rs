@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::common::{error, text};
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::queue::Status;
 
 const PLAIN: &str = "emojize=false ansi=false";
@@ -17,7 +17,7 @@ const GREY: &str = "color=#808080";
 pub fn print() -> anyhow::Result<()> {
     let load = || {
         let app = App::load()?;
-        anyhow::Ok(menu(&Status::load(&app)?, &launcher(&app)?))
+        anyhow::Ok(menu(&Status::load(&app.queue())?, &launcher(&app)?))
     };
     let menu = load().unwrap_or_else(|cause| {
         let lines = error::describe(&cause);

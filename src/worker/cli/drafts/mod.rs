@@ -12,11 +12,12 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 
+use crate::worker::app::App;
 use crate::worker::drafts::Store;
+use crate::worker::inbox;
 use crate::worker::publish::view::{self, Line, Tone};
-use crate::worker::publish::{self, Review};
+use crate::worker::publish::{self, Preview};
 use crate::worker::task::{Task, TaskName};
-use crate::worker::{App, inbox};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -81,13 +82,19 @@ impl Command {
         match self {
             Self::Inbox => inbox::run(&app)?,
             Self::Open { task } => return open::run(&app, &task),
-            Self::Drafts { task, json } => list::run(&app, &Task::open(&app, &task)?, json)?,
+            Self::Drafts { task, json } => list::run(&app, &Task::open(&app.dirs, &task)?, json)?,
             Self::Post { task, draft, yes, hash } => {
-                return post::run(&app, &Task::open(&app, &task)?, &draft, yes, hash.as_deref());
+                return post::run(
+                    &app,
+                    &Task::open(&app.dirs, &task)?,
+                    &draft,
+                    yes,
+                    hash.as_deref(),
+                );
             }
             Self::Reject { task, draft, reason } => {
-                let task = Task::open(&app, &task)?;
-                let id = Store::open(&task)?.find(&draft)?.id;
+                let task = Task::open(&app.dirs, &task)?;
+                let id = Store::sync(&task)?.find(&draft)?.id;
                 let said = publish::reject(&task, id, &reason.unwrap_or_default())?;
                 writeln!(anstream::stdout(), "{said}")?;
             }
@@ -98,17 +105,17 @@ impl Command {
     }
 }
 
-fn show(review: &Review) -> std::io::Result<()> {
-    let (draft, bold) = (&review.draft, Style::new().bold());
+fn show(preview: &Preview) -> std::io::Result<()> {
+    let (draft, bold) = (&preview.draft, Style::new().bold());
     let mut out = std::io::BufWriter::new(anstream::stdout().lock());
     writeln!(out, "{bold}Draft {}: {}{bold:#}", draft.number, draft.summary())?;
-    let mut page = view::head(review);
+    let mut page = view::head(preview);
     page.field(Tone::Plain, "File", &format!("_scratch/drafts/{}", draft.file));
-    if review.hold().is_none_or(|hold| matches!(hold, publish::Hold::Unchecked(_))) {
-        page.field(Tone::Plain, "Hash", &review.hash());
+    if preview.blocker().is_none_or(|blocker| matches!(blocker, publish::Blocker::Unchecked(_))) {
+        page.field(Tone::Plain, "Hash", &preview.hash());
     }
     page.add(Tone::Plain, "", "");
-    for Line { tone, margin, text } in page.0.into_iter().chain(view::body(review).0) {
+    for Line { tone, margin, text } in page.0.into_iter().chain(view::body(preview).0) {
         let style = match tone {
             Tone::Plain => Style::new(),
             Tone::Strong => bold,

@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use crate::common::error::tell;
 use crate::common::process::Process;
+use crate::worker::app::App;
+use crate::worker::drafts;
 use crate::worker::git::config;
-use crate::worker::publish::{Desk, Target};
+use crate::worker::publish::{PublishContext, Target};
 use crate::worker::run::session::Memory;
 use crate::worker::run::{RunKind, ledger};
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
-use crate::worker::{App, drafts};
 
 /// Exists in the session's environment only, so the clone's config stays as it is.
 const REMOTE: &str = "agw-request";
@@ -20,21 +21,22 @@ const COMMAND_KEYS: [&str; 4] = ["\"command\"", "Helper\"", "Refresh\"", "Export
 
 pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     // The menu bar offers rows that have no task yet.
-    if !Task::find(app, name)?.is_some_and(|task| task.folder.is_dir()) {
+    if !Task::find(&app.dirs, name)?.is_some_and(|task| task.folder.is_dir()) {
         let setup = Process::new(std::env::current_exe()?).args(["setup", name.as_str()]);
         if !setup.foreground()?.success() {
             return Ok(ExitCode::FAILURE);
         }
     }
-    let lock = TaskLock::take(app, name, Holder::Owner)?;
+    let lock = TaskLock::take(&app.dirs, name, Holder::Owner)?;
     tell(&lock.notices);
-    let task = Task::open(app, name)?;
+    let task = Task::open(&app.dirs, name)?;
     let unwatched = drafts::Unwatched::begin(&task)?;
-    task.furnish()?;
+    task.make_note_folders()?;
 
     let last = Memory::load(&task)?.session;
-    let harness = last.as_ref().map_or(app.config.run.harness, |last| last.harness).get();
-    let session = last.map(|last| last.id).filter(|id| harness.transcript(app, id).is_some());
+    let harness = last.as_ref().map_or(app.config.run.harness, |last| last.harness);
+    let session =
+        last.map(|last| last.id).filter(|id| harness.session_file(&app.harness(), id).is_some());
     let is_exposed = task.is_own && project_could_run_agents_code(app, &task)?;
     if is_exposed {
         let why = "they could run what the agent wrote, with no sandbox";
@@ -59,7 +61,7 @@ fn project_could_run_agents_code(app: &App, task: &Task) -> Result<bool> {
     if !settings.any(|text| COMMAND_KEYS.iter().any(|ending| text.contains(ending))) {
         return Ok(false);
     }
-    let runs = ledger::since(app, task.created)?;
+    let runs = ledger::since(&app.dirs, task.created)?;
     Ok(runs.iter().any(|run| run.task == task.name && run.kind == RunKind::Fix))
 }
 
@@ -70,7 +72,7 @@ fn git_settings(app: &App, task: &Task) -> Result<Vec<(String, String)>> {
         let off = off.map(|(key, value)| (key.to_owned(), value.to_owned()));
         return Ok(config::inert(task.git_config()?).into_iter().chain(off).collect());
     }
-    let target = Target::of(&Desk::new(app, task, true)).and_then(|target| {
+    let target = Target::of(&PublishContext::new(&app.publish(), task, true)).and_then(|target| {
         anyhow::ensure!(target.branch != task.default_branch, "it would go to {}", target.branch);
         Ok(target)
     });

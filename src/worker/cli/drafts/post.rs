@@ -9,32 +9,33 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use crate::common::error::problem;
 use crate::common::text;
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::drafts::{Consent, Store};
-use crate::worker::publish::{self, Desk, Hold, Outcome};
+use crate::worker::publish::{self, Blocker, Outcome, PublishContext};
 use crate::worker::task::Task;
 
 pub fn run(app: &App, task: &Task, typed: &str, yes: bool, hash: Option<&str>) -> Result<ExitCode> {
-    let id = Store::open(task)?.find(typed)?.id;
-    let desk = Desk::new(app, task, true);
-    let mut review = desk.review(id)?;
-    if review.hold() == Some(&Hold::Unsigned) {
-        publish::sign(&desk)?;
-        review = desk.review(id)?;
+    let id = Store::sync(task)?.find(typed)?.id;
+    let settings = app.publish();
+    let context = PublishContext::new(&settings, task, true);
+    let mut preview = context.check(id)?;
+    if preview.blocker() == Some(&Blocker::Unsigned) {
+        publish::sign(&context)?;
+        preview = context.check(id)?;
     }
-    let number = review.draft.number;
+    let number = preview.draft.number;
     let changed = || {
         let cause = format!("draft {number} changed after it was shown, and was not sent");
         problem(cause, "read it above, then post it again")
     };
     loop {
-        if let Some(Hold::AlreadySent(url)) = review.hold() {
-            return done(&format!("Already posted: {url}"), &review.remarks);
+        if let Some(Blocker::AlreadySent(url)) = preview.blocker() {
+            return done(&format!("Already posted: {url}"), &preview.remarks);
         }
-        super::show(&review)?;
-        let shown = review.hash();
-        let approved = review.approve(Consent::Yes);
-        let approved = approved.map_err(|hold| anyhow::anyhow!("not sent: {hold}"))?;
+        super::show(&preview)?;
+        let shown = preview.hash();
+        let approved = preview.approve(Consent::Yes);
+        let approved = approved.map_err(|blocker| anyhow::anyhow!("not sent: {blocker}"))?;
         if hash.is_some_and(|hash| !hash.trim().eq_ignore_ascii_case(&shown)) {
             return Err(changed());
         }
@@ -43,10 +44,10 @@ pub fn run(app: &App, task: &Task, typed: &str, yes: bool, hash: Option<&str>) -
             return Ok(ExitCode::FAILURE);
         }
         let tell = |news: &str| drop(writeln!(stderr(), "{news}"));
-        review = match publish::publish(app, approved, true, &tell)? {
+        preview = match publish::publish(&settings, approved, true, &tell)? {
             Outcome::Sent { url, notices } => return done(&format!("Sent: {url}"), &notices),
             Outcome::AlreadySent { url } => return done(&format!("Already posted: {url}"), &[]),
-            Outcome::Changed(now) if yes && now.hold().is_none() => {
+            Outcome::Changed(now) if yes && now.blocker().is_none() => {
                 super::show(&now)?;
                 return Err(changed());
             }

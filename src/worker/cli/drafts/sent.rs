@@ -6,10 +6,9 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use crate::common::text;
-use crate::worker::App;
-use crate::worker::clean::Archive;
+use crate::worker::app::App;
 use crate::worker::drafts::{Consent, JOURNAL, sent};
-use crate::worker::task::Task;
+use crate::worker::task::{Archive, Task, state_folder};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -19,8 +18,10 @@ pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
     let first = today.checked_sub(jiff::Span::new().days(days - 1))?;
     let from = first.to_zoned_datetime(zone.clone())?.timestamp();
 
-    let tasks = Task::names(app).into_iter().map(|name| (name.to_string(), app.task_state(&name)));
-    let archives = Archive::all(app).map(|archive| (archive.task, archive.folder));
+    let tasks = Task::names(&app.dirs)
+        .into_iter()
+        .map(|name| (name.to_string(), state_folder(&app.dirs, &name)));
+    let archives = Archive::all(&app.dirs).map(|archive| (archive.task, archive.folder));
     let mut all = Vec::new();
     for (task, folder) in tasks.chain(archives) {
         all.extend(sent::in_journal(&task, folder.join(JOURNAL))?);

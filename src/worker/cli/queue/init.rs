@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use crate::common::error::problem;
 use crate::common::{store, text};
-use crate::worker::App;
-use crate::worker::config::Config;
-use crate::worker::forge::{ForgeError, ForgeKind};
+use crate::worker::app::App;
+use crate::worker::app::config::Config;
+use crate::worker::feeds::forge::discover::{self, Found, Site};
+use crate::worker::forge::{ForgeKind, Variables};
 use crate::worker::git::clones;
-use crate::worker::queue::discover::{self, Found, Site};
+use crate::worker::http::ApiError;
 
 const USUAL_WORKSPACES: [&str; 7] =
     ["workspace", "src", "code", "projects", "dev", "repos", "Developer"];
@@ -83,10 +84,20 @@ fn choose_workspace(app: &App, named: Option<PathBuf>, is_set: bool) -> anyhow::
 fn describe(site: &Site) -> String {
     let found = match &site.found {
         Found::Configured => "in the config already".to_owned(),
-        Found::NoForge => "no GitLab, GitHub or Gitea answers there".to_owned(),
+        Found::NoForge => {
+            let titles = ForgeKind::all().map(|kind| kind.about().title.to_owned());
+            format!("no {} answers there", text::list(titles, "or"))
+        }
         Found::Forge(forge, Ok(login)) => format!("{}, logged in as {login}", forge.kind),
-        Found::Forge(forge, Err(ForgeError::NoToken(_))) if forge.kind == ForgeKind::Gitea => {
-            format!("gitea, no login; export GITEA_URL={} and GITEA_TOKEN", forge.base())
+        Found::Forge(forge, Err(ApiError::NoToken(_))) if forge.kind.about().program.is_none() => {
+            let Variables { token, host, .. } = forge.kind.variables(forge);
+            format!(
+                "{}, no login; export {}={} and {}",
+                forge.kind,
+                host[0],
+                forge.base(),
+                token[0]
+            )
         }
         Found::Forge(forge, Err(error)) => {
             format!("{}, no login ({error}); {}", forge.kind, forge.token_remedy())

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anstream::stdout;
 
 use crate::common::dirs::Dirs;
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::queue::{self, SnoozeFor, Status};
 use crate::worker::task::TaskName;
 
@@ -80,7 +80,7 @@ impl Command {
             Self::Status { swiftbar: true, .. } => super::drafts::menu_bar::print()?,
             Self::Status { json, .. } => {
                 let app = App::load()?;
-                match (Status::load(&app)?, json) {
+                match (Status::load(&app.queue())?, json) {
                     (status, true) => writeln!(stdout(), "{}", serde_json::to_string(&status)?)?,
                     (status, false) => status::print(&app, &status)?,
                 }

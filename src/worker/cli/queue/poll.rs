@@ -5,12 +5,16 @@ use std::process::ExitCode;
 
 use crate::common::signals::Signals;
 use crate::common::{error, text};
-use crate::worker::App;
+use crate::worker::app::App;
+use crate::worker::feeds;
+use crate::worker::feeds::tickets::log::Log;
+use crate::worker::harness::Ending;
 use crate::worker::queue::scheduler::{self, Event, Until};
-use crate::worker::queue::{self, Ending, Status, clock};
+use crate::worker::queue::{self, Status, clock};
+use crate::worker::service::login_shell;
 
 pub fn dry_run(app: &App) -> anyhow::Result<ExitCode> {
-    let status = queue::dry_run(app)?;
+    let status = queue::dry_run(&app.queue(), &feeds::all(app.feeds())?)?;
     super::status::print(app, &status)?;
     Ok(exit_code(!status.problems.iter().any(|problem| problem.needs_owner)))
 }
@@ -18,13 +22,13 @@ pub fn dry_run(app: &App) -> anyhow::Result<ExitCode> {
 pub fn once(app: &App) -> anyhow::Result<ExitCode> {
     // The table that follows shows each feed's trouble.
     let went_well = schedule(app, Until::Done, |event| !matches!(event, Event::Trouble { .. }))?;
-    super::status::print(app, &Status::load(app)?)?;
+    super::status::print(app, &Status::load(&app.queue())?)?;
     Ok(exit_code(went_well))
 }
 
 pub fn watch(app: &App) -> anyhow::Result<()> {
-    queue::feeds(app)?;
-    if let Err(cause) = queue::login_shell::adopt() {
+    feeds::all(app.feeds())?;
+    if let Err(cause) = login_shell::adopt() {
         log(&format!("Going on without your shell's variables: {cause:#}"));
     }
     log(&format!("Polling every {}", clock::roughly(app.config.queue.interval)));
@@ -38,8 +42,9 @@ fn exit_code(went_well: bool) -> ExitCode {
 }
 
 fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> anyhow::Result<bool> {
-    let (feeds, signals) = (queue::feeds(app)?, Signals::install()?);
-    scheduler::run(app, feeds, until, &|| signals.count(), &mut |event| {
+    let (feeds, signals) = (feeds::all(app.feeds())?, Signals::install()?);
+    Log::brief().install()?;
+    scheduler::run(&app.queue(), feeds, until, &|| signals.count(), &mut |event| {
         if is_shown(&event) {
             log(&describe(app, &event));
         }
@@ -72,8 +77,8 @@ fn describe(app: &App, event: &Event) -> String {
 
 fn outcome(app: &App, task: &str, ending: &Ending) -> String {
     match ending {
-        Ending::Done { .. } => {
-            let rows = Status::load(app).map(|status| status.rows).unwrap_or_default();
+        Ending::Done => {
+            let rows = Status::load(&app.queue()).map(|status| status.rows).unwrap_or_default();
             let row = rows.into_iter().find(|row| row.task == task).unwrap_or_default();
             let said = match (row.drafts, row.blocked_drafts) {
                 (0, 0) => "done, with no draft".into(),
@@ -85,12 +90,9 @@ fn outcome(app: &App, task: &str, ending: &Ending) -> String {
             };
             [said].into_iter().chain(row.notices).collect::<Vec<_>>().join(". ")
         }
-        Ending::Needless(_) => "no longer needs a run".into(),
-        Ending::Postponed(cause) => format!("put off: {cause}"),
-        Ending::Interrupted(cause) => format!("cut short: {cause}"),
-        Ending::Failed(cause) => cause.clone(),
-        Ending::NotStarted(cause) => format!("could not start: {cause}"),
-        Ending::Stopped => "stopped".into(),
-        Ending::AgentUnavailable { cause, remedy, .. } => format!("{cause}. Next: {remedy}"),
+        _ => match ending.remedy_for_all_runs() {
+            Some(remedy) => format!("{ending}. Next: {remedy}"),
+            None => ending.to_string(),
+        },
     }
 }

@@ -5,18 +5,11 @@ use std::io::Write;
 use anstream::stdout;
 
 use crate::common::dirs::Dirs;
-use crate::worker::App;
-use crate::worker::forge::TokenSource;
-use crate::worker::queue::{self, Service, login_shell};
-
-/// The variables with which an agent may be logged in.
-const AGENT_LOGINS: [&str; 5] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-    "OPENAI_API_KEY",
-];
+use crate::worker::app::App;
+use crate::worker::feeds;
+use crate::worker::harness::HarnessKind;
+use crate::worker::http::TokenSource;
+use crate::worker::service::{Service, login_shell};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -41,7 +34,7 @@ impl Command {
 }
 
 fn install(app: &App) -> anyhow::Result<()> {
-    queue::feeds(app)?;
+    feeds::all(app.feeds())?;
     let service = Service::new(&app.dirs);
     service.install()?;
     let (file, log) = (service.file(), service.log_command());
@@ -60,11 +53,9 @@ fn install(app: &App) -> anyhow::Result<()> {
 fn needed_variables(app: &App) -> Vec<&str> {
     let forges = app.config.forges.iter().flat_map(|it| it.agent_token.iter().chain([&it.token]));
     let tokens = forges.chain(app.config.tickets.iter().map(|source| &source.key));
-    let named = tokens.filter_map(|token| match token {
-        TokenSource::Variable(name) => Some(name.as_str()),
-        _ => None,
-    });
-    let logins = AGENT_LOGINS.into_iter().filter(|name| std::env::var_os(name).is_some());
+    let named = tokens.filter_map(TokenSource::variable);
+    let logins = HarnessKind::all().flat_map(|harness| harness.login_variables()).copied();
+    let logins = logins.filter(|name| std::env::var_os(name).is_some());
     named.chain(logins).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 

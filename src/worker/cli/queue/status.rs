@@ -7,7 +7,7 @@ use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 
 use crate::common::text;
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::queue::{Row, RunState, Status};
 
 const BOLD: Style = Style::new().bold();

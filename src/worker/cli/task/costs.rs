@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::report::dollars;
 use crate::common::text;
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::run::ledger::{self, Entry};
 
 #[derive(Debug, clap::Args)]
@@ -60,7 +60,7 @@ impl CostsArgs {
         let (zone, mut costs) = (TimeZone::system(), Costs::default());
         let today = jiff::Timestamp::now().to_zoned_datetime(zone.clone()).date();
         let first = today.checked_sub(jiff::Span::new().days(self.days - 1))?;
-        for entry in ledger::since(app, first.to_zoned_datetime(zone.clone())?.timestamp())? {
+        for entry in ledger::since(&app.dirs, first.to_zoned_datetime(zone.clone())?.timestamp())? {
             costs.add(&entry, &zone);
         }
         let mut out = anstream::stdout().lock();

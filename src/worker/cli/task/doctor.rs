@@ -12,14 +12,13 @@ use crate::common::dirs::Dirs;
 use crate::common::error::{self, Hint, problem};
 use crate::common::process::Process;
 use crate::common::{store, text};
-use crate::worker::App;
-use crate::worker::config::Config;
-use crate::worker::forge::{ForgeConfig, ForgeError};
-use crate::worker::git::{Fetch, Patience, Repo, clones};
+use crate::worker::app::App;
+use crate::worker::app::config::Config;
+use crate::worker::feeds::tickets::TicketFeed;
+use crate::worker::forge::{ForgeApi, ForgeConfig};
+use crate::worker::git::{Fetch, FetchLimit, Repo, check_identity, clones};
 use crate::worker::harness::{self, Guard};
-use crate::worker::source::Source;
-use crate::worker::ticket::TicketFeed;
-use crate::worker::ticket::log::Log;
+use crate::worker::http::ApiError;
 
 /// The first with `GIT_CONFIG_GLOBAL`.
 const OLDEST_GIT: &str = "2.32";
@@ -53,26 +52,24 @@ pub fn run(live: bool) -> anyhow::Result<ExitCode> {
     };
     report.add("config", found)?;
     let app = App { dirs, config };
-    let agent = app.config.run.harness.get();
+    let agent = app.config.run.harness;
     report.add("git", git())?;
     report.add("state", state(&app))?;
-    let installed = agent.check(&app).map(|version| format!("{version}, and its sandbox starts"));
+    let installed =
+        agent.check(&app.harness()).map(|version| format!("{version}, and its sandbox starts"));
     let is_installed = installed.is_ok();
     report.add("agent", installed)?;
     if is_installed {
-        report.add("login", agent.login(&app))?;
+        report.add("login", agent.login(&app.harness()))?;
     }
     report.add("guard", guard())?;
     let can_run = report.failures == 0;
-    report.add("hook", harness::own_sessions_hook(&app))?;
+    report.add("hook", harness::own_sessions_hook(&app.harness()))?;
     for forge in &app.config.forges {
         report.add("forge", token(forge))?;
     }
     for source in &app.config.tickets {
-        report.add(
-            "tickets",
-            TicketFeed::new(source.clone(), Log::terminal().into()).examine(&app),
-        )?;
+        report.add("tickets", TicketFeed::new(app.feeds().into(), source.clone()).examine())?;
     }
     check_clones(&app, &mut report)?;
     match (live, can_run) {
@@ -108,22 +105,22 @@ fn guard() -> anyhow::Result<String> {
     if !version.ends_with(env!("CARGO_PKG_VERSION")) {
         return Err(problem(format!("{version} is of another release than agw-run"), reinstall));
     }
-    let tested = Process::new(&program).arg("selftest").answer()?;
+    let tested = Process::new(&program).arg("selftest").run().ok();
     tested.context("the guard's self-test fails").hint("`agw-guard selftest` shows why")?;
     Ok(format!("{} passes its self-test", program.display()))
 }
 
 fn token(forge: &ForgeConfig) -> anyhow::Result<String> {
-    let explain = |error: ForgeError| {
+    let explain = |error: ApiError| {
         let remedy = match error {
-            ForgeError::Unauthorized | ForgeError::NoToken(_) => forge.token_remedy(),
+            ApiError::Unauthorized | ApiError::NoToken(_) => forge.token_remedy(),
             _ => "check the forge's url in the config, and your connection".to_owned(),
         };
         problem(format!("{}: {error}", forge.name()), remedy)
     };
-    let source = Source::connect(forge).map_err(explain)?;
+    let api = ForgeApi::connect(forge).map_err(explain)?;
     let agents = forge.agent_access().map_err(explain)?.map(|_| ", and a token for agents");
-    Ok(format!("{} as {}{}", forge.name(), source.me, agents.unwrap_or_default()))
+    Ok(format!("{} as {}{}", forge.name(), api.me, agents.unwrap_or_default()))
 }
 
 fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {
@@ -148,12 +145,12 @@ fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {
 fn clone(folder: &Path) -> anyhow::Result<String> {
     let check = || -> anyhow::Result<String> {
         let repo = Repo::open(folder)?;
-        let identity = repo.git().args(["var", "GIT_COMMITTER_IDENT"]).answer()?;
-        identity.context("git does not know who you are").hint("set user.name and user.email")?;
+        check_identity(repo.git())?;
         let Some(remote) = repo.choose_remote(None)? else { return Ok("no remote".into()) };
         let lock = repo.lock()?;
-        let patience = &Patience::at_most(Duration::from_secs(20));
-        Fetch { repo: &repo, remote: &remote, lock: &lock, attended: false, patience }.try_out()?;
+        let fetch_limit = &FetchLimit::at_most(Duration::from_secs(20));
+        Fetch { repo: &repo, remote: &remote, lock: &lock, attended: false, fetch_limit }
+            .try_out()?;
         Ok(format!("{remote} answers without a prompt"))
     };
     let name = folder.display();

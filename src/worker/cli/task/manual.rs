@@ -11,7 +11,6 @@ use clap_complete::{ArgValueCandidates, CompletionCandidate, Shell};
 use crate::common::dirs::Dirs;
 use crate::common::store;
 use crate::guard;
-use crate::worker::App;
 use crate::worker::cli::Cli;
 use crate::worker::task::Task;
 
@@ -62,6 +61,6 @@ fn with_task_names(command: clap::Command) -> clap::Command {
 
 fn task_names() -> Vec<CompletionCandidate> {
     let Ok(dirs) = Dirs::from_env() else { return Vec::new() };
-    let names = Task::names(&App { dirs, config: Default::default() });
+    let names = Task::names(&dirs);
     names.iter().map(|name| CompletionCandidate::new(name.as_str())).collect()
 }

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 pub use run::RunArgs;
 
 use crate::common::error::problem;
-use crate::worker::App;
+use crate::worker::app::App;
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
 
 #[derive(Debug, clap::Subcommand)]
@@ -34,7 +34,7 @@ pub enum Command {
     /// Check git, the agent, the sandbox, the guard, the tokens and the clones
     #[command(after_help = "Example:\n  agw-run doctor --live")]
     Doctor {
-        /// Also make one tiny real run, which proves the walls and costs a few cents
+        /// Also make one tiny real run, which proves the guard and the sandbox and costs a few cents
         #[arg(long)]
         live: bool,
     },
@@ -71,13 +71,13 @@ impl Command {
 }
 
 fn stop(app: &App, name: &TaskName) -> anyhow::Result<()> {
-    let said = match TaskLock::holder(app, name)? {
-        None => format!("{} is not running", Task::open(app, name)?.name),
+    let said = match TaskLock::holder(&app.dirs, name)? {
+        None => format!("{} is not running", Task::open(&app.dirs, name)?.name),
         Some(Holder::Owner) => {
             return Err(problem(format!("you have {name} open"), "end that session yourself"));
         }
         Some(Holder::Worker) => {
-            TaskLock::stop_holder(app, name)?;
+            TaskLock::stop_holder(&app.dirs, name)?;
             format!("Stopped {name}; its work is kept")
         }
     };

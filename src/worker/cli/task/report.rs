@@ -7,7 +7,8 @@ use anstyle::{AnsiColor, Style};
 
 use crate::common::{mask, text};
 use crate::worker::git::short;
-use crate::worker::run::{Brief, Ending, Event, Outcome, RunRequest};
+use crate::worker::harness::{Ending, Event};
+use crate::worker::run::{Brief, Outcome, RunRequest};
 use crate::worker::task::Task;
 
 const BOLD: Style = Style::new().bold();
@@ -22,7 +23,7 @@ pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> 
         ("Folder", task.folder.display().to_string()),
         ("Clone", task.clone.display().to_string()),
         ("Branch", format!("{} at {}, for {}", task.branch, short(&brief.range.head), task.target)),
-        ("Policy", request.kind.policy().to_owned()),
+        ("Policy", <&str>::from(brief.step.policy).to_owned()),
         ("Limits", limits.join(" and ")),
     ] {
         writeln!(out, "{label:<8}{}", text::printable(&value))?;

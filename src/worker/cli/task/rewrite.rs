@@ -3,20 +3,21 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use crate::worker::app::App;
+use crate::worker::drafts;
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
-use crate::worker::{App, drafts};
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
 /// It waits for as long as the task is in use. By then an earlier run may have made them all.
 pub fn run(app: &App, name: &TaskName) -> anyhow::Result<ExitCode> {
     let lock = loop {
-        match TaskLock::try_take(app, name, Holder::Worker)? {
+        match TaskLock::try_take(&app.dirs, name, Holder::Worker)? {
             Some(lock) => break lock,
             None => std::thread::sleep(BETWEEN_TRIES),
         }
     };
-    let wishes: Vec<String> = (drafts::pending(&Task::open(app, name)?)?.into_iter())
+    let wishes: Vec<String> = (drafts::pending(&Task::open(&app.dirs, name)?)?.into_iter())
         .filter_map(|draft| {
             Some(format!(
                 "Rewrite the draft _scratch/drafts/{} in place: {}",

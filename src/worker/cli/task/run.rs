@@ -12,13 +12,14 @@ use crate::common::error::{problem, tell};
 use crate::common::signals::Signals;
 use crate::common::text;
 use crate::common::typed::parse_duration;
+use crate::worker::app::App;
 use crate::worker::cli::{Cli, exit};
-use crate::worker::harness::HarnessKind;
-use crate::worker::queue::{self, Assignment, Wanted};
-use crate::worker::run::{self, Brief, RunKind, RunRequest};
-use crate::worker::task::{self, Holder, Task, TaskLock, TaskName, TaskSpec, resolve};
-use crate::worker::ticket::Link;
-use crate::worker::{App, drafts};
+use crate::worker::feeds::forge::{Assignment, Wanted, look_up};
+use crate::worker::harness::{Event, HarnessKind};
+use crate::worker::run::{RunKind, RunRequest};
+use crate::worker::task::{self, Task, TaskLock, TaskName, TaskSpec, TicketLink, resolve};
+use crate::worker::workflow::{self, Driver};
+use crate::worker::{drafts, queue};
 
 /// Which task, and in which clone.
 #[derive(Debug, Default, clap::Args)]
@@ -82,16 +83,16 @@ impl Which {
     /// The task, and what its forge says about it if it has one.
     fn find(&self, app: &App) -> anyhow::Result<(TaskSpec, Option<Assignment>)> {
         let typed = self.task.as_deref().unwrap_or_default();
-        let known = typed.parse().ok().map(|name| Task::spelling(app, name));
+        let known = typed.parse().ok().map(|name| Task::spelling(&app.dirs, name));
         let typed = known.as_ref().map_or(typed, TaskName::as_str);
         let (repo, remote) = (self.repo.as_deref(), self.remote.as_deref());
-        let (assignment, notices) = queue::look_up(app, &Wanted { typed, repo, remote })?;
+        let (assignment, notices) = look_up(&app.feeds(), &Wanted { typed, repo, remote })?;
         tell(&notices);
         let mut spec = match &assignment {
             Some(assignment) => assignment.spec.clone(),
             None => {
                 let name = parse_name(typed);
-                let clone = resolve::clone_for(app, &name, repo)?;
+                let clone = resolve::clone_for(&app.workspace(), &name, repo)?;
                 TaskSpec::new(name, clone)
             }
         };
@@ -116,33 +117,35 @@ impl RunArgs {
     /// `lock` is the task's, if the caller holds it already.
     pub fn run_locked(self, app: &App, lock: Option<TaskLock>) -> anyhow::Result<ExitCode> {
         let (spec, assignment) = self.which.find(app)?;
-        let (task, lock, notices) = set_up(app, &spec, lock)?;
+        let settings = app.workflow();
+        let driver = set_up(&settings, &spec, lock)?;
+        let task = &driver.task;
         let mut request = match &assignment {
-            Some(found) => found.request(app, self.kind.unwrap_or(found.kind()), false)?,
-            None if task.is_own => RunRequest::new(app, self.kind.unwrap_or(RunKind::Fix)),
-            None => RunRequest::new(app, self.kind.unwrap_or(RunKind::Review)),
+            Some(found) => found.request(&app.feeds(), self.kind.unwrap_or(found.kind()), false)?,
+            None if task.is_own => {
+                RunRequest::new(&app.config.run, self.kind.unwrap_or(RunKind::Fix))
+            }
+            None => RunRequest::new(&app.config.run, self.kind.unwrap_or(RunKind::Review)),
         };
         request.harness = self.harness.unwrap_or(request.harness);
         request.timeout = self.timeout.or(request.timeout);
         request.budget = self.budget.or(request.budget);
-        (request.model, request.notices) = (self.model, notices);
+        request.model = self.model;
         request.only_instructions = self.only;
         request.fingerprint = request.fingerprint.filter(|_| !self.only);
         request.instructions = self.prompt.filter(|prompt| !prompt.trim().is_empty());
 
         if self.dry_run {
-            let brief = Brief::new(app, &task, &request)?;
-            brief.write_context(&task)?;
-            report::plan(&task, &request, &brief)?;
+            report::plan(task, &request, &driver.first_brief(&request)?)?;
             return Ok(ExitCode::SUCCESS);
         }
-        need_something_to_do(&task, &request)?;
+        need_something_to_do(task, &request)?;
         let signals = Signals::install()?;
         let stop = || signals.count() > 0;
-        let mut show = |event: &run::Event| report::progress(&task, event);
-        let outcome = run::run(app, &task, &lock, &request, &stop, &mut show)?;
-        let shown = report::outcome(&task, &outcome);
-        queue::refresh(app)?;
+        let mut show = |event: &Event| report::progress(task, event);
+        let outcome = driver.run(request, &stop, &mut show)?;
+        let shown = report::outcome(task, &outcome);
+        queue::refresh(&app.queue())?;
         shown?;
         Ok(exit::of_ending(&outcome.ending))
     }
@@ -151,24 +154,23 @@ impl RunArgs {
 /// Prints the folder alone, for `cd "$(agw-run setup TASK)"`.
 pub fn set_up_only(app: &App, which: &Which) -> anyhow::Result<()> {
     let (spec, assignment) = which.find(app)?;
-    let (task, _lock, _) = set_up(app, &spec, None)?;
+    let settings = app.workflow();
+    let Driver { task, lock: _lock, .. } = set_up(&settings, &spec, None)?;
     if let Some(assignment) = assignment {
-        drafts::Store::open(&task)?.saw(drafts::Author::Owner, &assignment.last_notes())?;
+        drafts::Store::sync(&task)?.saw(drafts::Author::Owner, &assignment.last_notes())?;
     }
     Ok(writeln!(std::io::stdout(), "{}", task.folder.display())?)
 }
 
-fn set_up(
-    app: &App,
+fn set_up<'a>(
+    settings: &'a workflow::Settings,
     spec: &TaskSpec,
     lock: Option<TaskLock>,
-) -> anyhow::Result<(Task, TaskLock, Vec<String>)> {
-    let lock = lock.map_or_else(|| TaskLock::take(app, &spec.name, Holder::Worker), Ok)?;
-    tell(&lock.notices);
-    drafts::take_in_changes(app, &spec.name);
-    let (task, notices) = task::set_up(app, spec, &lock)?;
-    tell(&notices);
-    Ok((task, lock, notices))
+) -> anyhow::Result<Driver<'a>> {
+    let driver = Driver::set_up(settings, spec, lock)?;
+    tell(&driver.lock.notices);
+    tell(&driver.notices);
+    Ok(driver)
 }
 
 /// A model would be paid to find out that nobody has said what the task is.
@@ -178,8 +180,8 @@ fn need_something_to_do(task: &Task, request: &RunRequest) -> anyhow::Result<()>
         names.iter().any(|name| !matches!(&**name, ".gitignore" | "context" | "drafts" | "history"))
     };
     let is_told = request.instructions.is_some() || !request.context.is_empty();
-    let is_told = is_told || Link::load(task)?.is_some();
-    if request.kind != RunKind::Fix || task.head_ref.is_some() || is_told || has_notes() {
+    let is_told = is_told || TicketLink::load(task)?.is_some();
+    if !request.edits() || task.head_ref.is_some() || is_told || has_notes() {
         return Ok(());
     }
     let state = task.folder.join(task::SCRATCH).join("STATE.md");

@@ -10,17 +10,16 @@ use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::text::is_at_least;
 use crate::common::typed::from_home;
-use crate::worker::App;
-use crate::worker::harness::locate;
-use crate::worker::run::environment;
+use crate::worker::harness::{Settings, locate};
+use crate::worker::sandbox::environment;
 
 /// The release that the walls were tested on. Older ones ignore settings that they do not know,
 /// among them the one that makes a crashed guard block a call.
 const OLDEST: &str = "2.1.358";
-const PATIENCE: Duration = Duration::from_secs(60);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub const LOG_IN: &str = "run `claude` and log in, or set ANTHROPIC_API_KEY";
-pub const MEND_SANDBOX: &str = if cfg!(target_os = "linux") {
+pub const FIX_SANDBOX: &str = if cfg!(target_os = "linux") {
     "install bubblewrap and socat. Where they are installed, allow unprivileged user \
      namespaces: on Ubuntu, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
 } else {
@@ -28,13 +27,15 @@ pub const MEND_SANDBOX: &str = if cfg!(target_os = "linux") {
 };
 
 /// Claude Code with the environment of a run, away from any repository.
-fn claude(app: &App) -> anyhow::Result<Process> {
-    let claude = Process::new(super::program()?).dir("/").limit(PATIENCE).env_clear();
-    Ok(claude.envs(environment::inherited(app)).envs(Login::find(app)?.variables))
+fn claude(settings: &Settings) -> anyhow::Result<Process> {
+    let claude = Process::new(super::program()?).dir("/").limit(CHECK_TIMEOUT).env_clear();
+    Ok(claude
+        .envs(environment::inherited(&settings.sandbox))
+        .envs(Login::find(settings)?.variables))
 }
 
-pub fn version(app: &App) -> anyhow::Result<String> {
-    let said = claude(app)?.arg("--version").text().hint("reinstall Claude Code")?;
+pub fn version(settings: &Settings) -> anyhow::Result<String> {
+    let said = claude(settings)?.arg("--version").text().hint("reinstall Claude Code")?;
     let version = said.split_whitespace().next().unwrap_or_default();
     new_enough(version)?;
     Ok(version.to_owned())
@@ -51,14 +52,14 @@ pub fn new_enough(version: &str) -> anyhow::Result<()> {
 /// Tries the sandbox, since one that is installed may still not be allowed to start.
 pub fn sandbox() -> anyhow::Result<()> {
     let trial = if cfg!(target_os = "linux") {
-        locate("socat", MEND_SANDBOX)?;
-        let walls = ["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"];
-        Process::new(locate("bwrap", MEND_SANDBOX)?).args(walls)
+        locate("socat", FIX_SANDBOX)?;
+        let sandbox = ["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"];
+        Process::new(locate("bwrap", FIX_SANDBOX)?).args(sandbox)
     } else {
         Process::new("/usr/bin/sandbox-exec").args(["-p", "(version 1)(allow default)"])
     };
-    let tried = trial.args(["/bin/sh", "-c", ":"]).limit(PATIENCE).run();
-    tried.context("the OS sandbox does not start").hint(MEND_SANDBOX)
+    let tried = trial.args(["/bin/sh", "-c", ":"]).limit(CHECK_TIMEOUT).run();
+    tried.context("the OS sandbox does not start").hint(FIX_SANDBOX)
 }
 
 /// The guard reads commands as bash does, so the owner's zsh or fish must not run them.
@@ -66,9 +67,9 @@ pub fn bash() -> anyhow::Result<PathBuf> {
     locate("bash", "install bash")
 }
 
-pub fn login(app: &App) -> anyhow::Result<String> {
-    let helpers = serde_json::Value::from(Login::find(app)?.helpers).to_string();
-    let status = claude(app)?.args(["--settings", &helpers, "auth", "status"]).output()?;
+pub fn login(settings: &Settings) -> anyhow::Result<String> {
+    let helpers = serde_json::Value::from(Login::find(settings)?.helpers).to_string();
+    let status = claude(settings)?.args(["--settings", &helpers, "auth", "status"]).output()?;
     let status: serde_json::Value = serde_json::from_slice(&status.stdout).unwrap_or_default();
     match status["loggedIn"].as_bool() {
         Some(true) => Ok(format!("logged in ({})", status["authMethod"].as_str().unwrap_or("?"))),
@@ -77,9 +78,9 @@ pub fn login(app: &App) -> anyhow::Result<String> {
 }
 
 /// The state of the hook in the owner's own sessions. A run registers its own.
-pub fn own_sessions_hook(app: &App) -> anyhow::Result<String> {
-    let settings = super::owners_settings(app)?;
-    let groups = settings["hooks"]["PreToolUse"].as_array().into_iter().flatten();
+pub fn own_sessions_hook(settings: &Settings) -> anyhow::Result<String> {
+    let owners = super::owners_settings(settings)?;
+    let groups = owners["hooks"]["PreToolUse"].as_array().into_iter().flatten();
     let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
     let mut lines = hooks.filter_map(|hook| match (hook["command"].as_str()?, &hook["args"]) {
         (program, serde_json::Value::Array(_)) => Some(vec![program.to_owned()]),
@@ -89,13 +90,13 @@ pub fn own_sessions_hook(app: &App) -> anyhow::Result<String> {
     let Some(program) = lines.find_map(|words| words.into_iter().next().filter(is_guard)) else {
         return Ok("runs are guarded; `agw-guard install` would guard your own sessions too".into());
     };
-    if settings["disableAllHooks"] == true {
+    if owners["disableAllHooks"] == true {
         let cause = "disableAllHooks switches the guard off in your own sessions";
         return Err(problem(cause, "remove that setting"));
     }
     let is_path = program.contains('/');
     let program =
-        if is_path { from_home(program.as_ref(), &app.dirs.home) } else { program.into() };
+        if is_path { from_home(program.as_ref(), &settings.dirs.home) } else { program.into() };
     match Process::new(program).arg("--version").run() {
         Ok(()) => Ok("runs and your own sessions are guarded".into()),
         Err(error) => Err(problem(

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use crate::worker::App;
-use crate::worker::run::hidden;
+use crate::worker::harness::Settings;
+use crate::worker::sandbox::hidden;
 
 /// By how their names begin.
 const VARIABLES: &[&str] = &[
@@ -57,9 +57,9 @@ pub struct Login {
 }
 
 impl Login {
-    pub fn find(app: &App) -> anyhow::Result<Self> {
-        let settings = super::owners_settings(app)?;
-        let in_file = settings["env"].as_object().into_iter().flatten().map(|(name, value)| {
+    pub fn find(settings: &Settings) -> anyhow::Result<Self> {
+        let owners = super::owners_settings(settings)?;
+        let in_file = owners["env"].as_object().into_iter().flatten().map(|(name, value)| {
             (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
         });
         let inherited = std::env::vars_os()
@@ -72,10 +72,10 @@ impl Login {
 
         // A helper runs outside the sandbox, so it must not start in the task's folder.
         let helpers = HELPERS.into_iter().filter_map(|key| {
-            Some((key.to_owned(), format!("cd || exit; {}", settings[key].as_str()?).into()))
+            Some((key.to_owned(), format!("cd || exit; {}", owners[key].as_str()?).into()))
         });
-        let commands = HELPERS.map(|key| settings[key].as_str().unwrap_or_default().to_owned());
-        let files = hidden::read_by(&commands, &app.dirs.home);
+        let commands = HELPERS.map(|key| owners[key].as_str().unwrap_or_default().to_owned());
+        let files = hidden::read_by(&commands, &settings.dirs.home);
         Ok(Self { variables, helpers: helpers.collect(), files })
     }
 

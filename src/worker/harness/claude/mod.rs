@@ -2,25 +2,24 @@
 
 mod checks;
 mod login;
-mod settings;
+mod options;
+mod session_file;
 mod skills;
 mod stream;
-mod transcript;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use login::Login;
 use serde_json::{Value, json};
 
-use super::{Guard, Harness, Launch, Reader, Session, Transcript, Turn};
+pub use checks::own_sessions_hook;
+
+use super::{Guard, Harness, Launch, Reader, Session, SessionFile, Settings, Tier, Turn};
 use crate::common::error::Hint;
 use crate::common::process::Process;
 use crate::common::{store, text};
-use crate::worker::App;
-use crate::worker::run::Tier;
 use crate::worker::task::Task;
-pub use checks::own_sessions_hook;
-use login::Login;
 
 const TOOLS: &str = "Bash,Read,Edit,Write,Glob,Grep";
 
@@ -47,14 +46,18 @@ const LOAD_CLAUDE_MD: (&str, &str) = ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE
 pub struct Claude;
 
 impl Harness for Claude {
-    fn check(&self, app: &App) -> anyhow::Result<String> {
-        let version = checks::version(app)?;
+    fn check(&self, settings: &Settings) -> anyhow::Result<String> {
+        let version = checks::version(settings)?;
         checks::sandbox()?;
         Ok(format!("Claude Code {version}"))
     }
 
-    fn login(&self, app: &App) -> anyhow::Result<String> {
-        checks::login(app)
+    fn login(&self, settings: &Settings) -> anyhow::Result<String> {
+        checks::login(settings)
+    }
+
+    fn login_variables(&self) -> &'static [&'static str] {
+        &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
     }
 
     fn can_commit(&self) -> bool {
@@ -70,18 +73,18 @@ impl Harness for Claude {
     }
 
     fn command(&self, launch: &Launch) -> anyhow::Result<Process> {
-        let (task, walls, login) = (launch.task, launch.walls, Login::find(launch.app)?);
+        let (task, sandbox, login) = (launch.task, launch.sandbox, Login::find(launch.settings)?);
         let skills = skills::export(task, launch.settings_dir)?;
         let (settings_file, env_file) =
             (launch.settings_dir.join("settings.json"), launch.settings_dir.join("env.sh"));
-        let settings = settings::headless(launch, &login, &skills);
-        store::write_atomic(&settings_file, &serde_json::to_vec_pretty(&settings)?)?;
-        store::write_atomic(&env_file, settings::shell_preamble(walls)?.as_bytes())?;
+        let options = options::headless(launch, &login, &skills);
+        store::write_atomic(&settings_file, &serde_json::to_vec_pretty(&options)?)?;
+        store::write_atomic(&env_file, options::shell_preamble(sandbox)?.as_bytes())?;
 
         let mut claude = Process::new(program()?)
             .dir(&task.folder)
             .env_clear()
-            .envs(walls.environment.iter().cloned())
+            .envs(sandbox.environment.iter().cloned())
             .envs(login.variables)
             .envs([
                 LOAD_CLAUDE_MD,
@@ -91,13 +94,13 @@ impl Harness for Claude {
                 ("DISABLE_AUTOUPDATER", "1"),
             ])
             .env("CLAUDE_CODE_SHELL", checks::bash()?)
-            .env("CLAUDE_CODE_TMPDIR", &walls.tmp)
+            .env("CLAUDE_CODE_TMPDIR", &sandbox.tmp)
             .env("CLAUDE_ENV_FILE", env_file)
             .args(HEADLESS)
             .arg("--settings")
             .arg(settings_file)
             .arg("--add-dir")
-            .args([&task.folder, &walls.shared, &walls.tmp]);
+            .args([&task.folder, &sandbox.shared, &sandbox.tmp]);
         claude = match skills.names.is_empty() {
             true => claude.args(["--tools", TOOLS]),
             false => claude
@@ -125,12 +128,12 @@ impl Harness for Claude {
             .input(format!("{message}\n")))
     }
 
-    fn reader(&self, _: &App, _: &Path) -> Box<dyn Reader> {
+    fn reader(&self, _: &Settings, _: &Path) -> Box<dyn Reader> {
         Box::new(stream::Stream::default())
     }
 
-    fn transcript(&self, app: &App, session: &str) -> Option<Transcript> {
-        transcript::measure(&config_dir(app), session)
+    fn session_file(&self, settings: &Settings, session: &str) -> Option<SessionFile> {
+        session_file::measure(&config_dir(settings), session)
     }
 
     fn interactive(
@@ -141,7 +144,7 @@ impl Harness for Claude {
     ) -> anyhow::Result<Process> {
         let guard = Guard::new("interactive", &task.folder)?;
         let shared = task.folder.with_file_name(crate::worker::task::SHARED);
-        let mut settings = settings::interactive(&guard, &shared);
+        let mut options = options::interactive(&guard, &shared);
         let mut claude = Process::new(program()?)
             .dir(&task.folder)
             .args(session.into_iter().flat_map(|id| ["--resume", id]));
@@ -154,11 +157,11 @@ impl Harness for Claude {
                 // reach a resumed session.
                 let file = skills::export_instructions(task)?;
                 let tell = json!({"type": "command", "command": "/bin/cat", "args": [file]});
-                settings["hooks"]["SessionStart"] = json!([{"hooks": [tell]}]);
+                options["hooks"]["SessionStart"] = json!([{"hooks": [tell]}]);
                 claude = claude.arg("--strict-mcp-config");
             }
         }
-        Ok(claude.args(["--settings", &settings.to_string()]))
+        Ok(claude.args(["--settings", &options.to_string()]))
     }
 }
 
@@ -166,8 +169,8 @@ fn program() -> anyhow::Result<PathBuf> {
     super::locate("claude", "install Claude Code: npm install -g @anthropic-ai/claude-code")
 }
 
-fn owners_settings(app: &App) -> anyhow::Result<Value> {
-    let path = config_dir(app).join("settings.json");
+fn owners_settings(settings: &Settings) -> anyhow::Result<Value> {
+    let path = config_dir(settings).join("settings.json");
     match text::without_bom(&String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()))
         .trim()
     {
@@ -178,7 +181,7 @@ fn owners_settings(app: &App) -> anyhow::Result<Value> {
     }
 }
 
-fn config_dir(app: &App) -> PathBuf {
+fn config_dir(settings: &Settings) -> PathBuf {
     let moved = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
-    moved.map_or_else(|| app.dirs.home.join(".claude"), PathBuf::from)
+    moved.map_or_else(|| settings.dirs.home.join(".claude"), PathBuf::from)
 }

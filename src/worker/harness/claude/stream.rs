@@ -5,15 +5,16 @@ use std::process::ExitStatus;
 
 use serde_json::Value;
 
-use super::checks::{self, LOG_IN, MEND_SANDBOX};
-use super::settings::CANARY;
+use super::checks::{self, FIX_SANDBOX, LOG_IN};
+use super::options::CANARY;
 use crate::common::error::problem;
 use crate::common::process::Pipe;
 use crate::common::text;
+use crate::worker::harness::ending::Ending;
+use crate::worker::harness::event::{Denial, Event, ToolCall};
 use crate::worker::harness::{Reader, Report};
-use crate::worker::run::{Denial, Ending, Event, ToolCall};
 
-const MEND_HOOKS: &str = "your organisation's managed settings may forbid hooks \
+const FIX_HOOKS: &str = "your organisation's managed settings may forbid hooks \
     (disableAllHooks or allowManagedHooksOnly); agw runs no agent without its guard";
 
 #[derive(Default)]
@@ -42,7 +43,7 @@ impl Reader for Stream {
             ("system", "hook_response") => {
                 self.hooks_loaded |= word(&event["stdout"]).contains(CANARY)
             }
-            ("system", "init") => self.check_walls(&event)?,
+            ("system", "init") => self.check_settings(&event)?,
             ("system", "status") => self.compacted |= event["compact_result"] == "success",
             ("system", "api_retry") => {
                 let why = word(&event["error"]).replace('_', " ");
@@ -83,13 +84,13 @@ impl Reader for Stream {
 }
 
 impl Stream {
-    fn check_walls(&mut self, init: &Value) -> anyhow::Result<()> {
+    fn check_settings(&mut self, init: &Value) -> anyhow::Result<()> {
         checks::new_enough(word(&init["claude_code_version"]))?;
         if !self.hooks_loaded {
-            return Err(problem("Claude Code did not load agw's hooks", MEND_HOOKS));
+            return Err(problem("Claude Code did not load agw's hooks", FIX_HOOKS));
         }
         if init["sandbox_enabled"] != true {
-            return Err(problem("Claude Code started without its sandbox", MEND_SANDBOX));
+            return Err(problem("Claude Code started without its sandbox", FIX_SANDBOX));
         }
         if init["permissionMode"] != "dontAsk" {
             let cause = format!("Claude Code started in the mode {}", init["permissionMode"]);
@@ -164,7 +165,7 @@ impl Stream {
                 Ending::UsageLimit { cause, until: self.limit_resets }
             }
             _ if !self.started && cause.to_lowercase().contains("sandbox") => {
-                Ending::Unsafe { cause, remedy: MEND_SANDBOX.into() }
+                Ending::Unsafe { cause, remedy: FIX_SANDBOX.into() }
             }
             _ => Ending::Failed { cause },
         }

@@ -14,7 +14,7 @@ use crate::worker::harness::prices::{self, Price, Tokens};
 #[derive(Default)]
 pub struct Meter {
     prices: BTreeMap<String, Price>,
-    transcript: Option<BufReader<File>>,
+    session_file: Option<BufReader<File>>,
     /// The part of the last line that has been written so far.
     line: Vec<u8>,
     model: String,
@@ -38,13 +38,13 @@ impl Meter {
 
     /// In USD. `start` is the file in which the hook has saved its input.
     pub fn read(&mut self, start: &Path) -> Option<f64> {
-        if self.transcript.is_none() && self.spent.is_none() {
+        if self.session_file.is_none() && self.spent.is_none() {
             let start: Start = serde_json::from_slice(&std::fs::read(start).ok()?).ok()?;
             self.model = start.model;
-            self.transcript = File::open(start.transcript_path?).ok().map(BufReader::new);
+            self.session_file = File::open(start.transcript_path?).ok().map(BufReader::new);
         }
-        while let Some(transcript) = &mut self.transcript
-            && transcript.read_until(b'\n', &mut self.line).is_ok()
+        while let Some(session_file) = &mut self.session_file
+            && session_file.read_until(b'\n', &mut self.line).is_ok()
             && self.line.ends_with(b"\n")
         {
             let record: Value = serde_json::from_slice(&self.line).unwrap_or_default();

@@ -6,23 +6,21 @@ mod stream;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 
-use super::{Guard, Harness, Launch, Reader, Transcript, Turn, Walls};
+use super::{Guard, Harness, Launch, Reader, SessionFile, Settings, Tier, Turn};
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::{store, text};
-use crate::worker::App;
-use crate::worker::run::{Tier, environment};
+use crate::worker::sandbox::{SandboxPolicy, environment};
 use crate::worker::task::{SHARED, Task};
 
 /// The release that the walls were tested on. Older ones pass over settings that they lack.
 const OLDEST: &str = "0.177.4";
-const PATIENCE: Duration = Duration::from_secs(60);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 const LOG_IN: &str = "run `codex login`, or set CODEX_API_KEY";
 /// Codex takes silence for a yes, and a shell runs an empty file in silence. So the guard has to
 /// end with this code, which tells that it has judged the call.
@@ -47,30 +45,32 @@ const MAY_APPEAR: &str = "auth.json .credentials.json .env config.toml sessions 
 pub struct Codex;
 
 impl Harness for Codex {
-    fn check(&self, app: &App) -> anyhow::Result<String> {
-        let said = plain(app)?.arg("--version").text().hint("reinstall Codex")?;
+    fn check(&self, settings: &Settings) -> anyhow::Result<String> {
+        let said = plain(settings)?.arg("--version").text().hint("reinstall Codex")?;
         let version = said.split_whitespace().last().unwrap_or_default();
         if !text::is_at_least(version, OLDEST) {
             let cause = format!("Codex {version} is too old; agw needs {OLDEST} or later");
             return Err(problem(cause, "run `codex update`"));
         }
-        let trial = plain(app)?.args(["sandbox", "--", "/bin/sh", "-c", ":"]).run();
+        let trial = plain(settings)?.args(["sandbox", "--", "/bin/sh", "-c", ":"]).run();
         let hint =
             "run agw outside any other sandbox; on Linux, allow unprivileged user namespaces";
         trial.context("Codex's sandbox does not start").hint(hint)?;
         Ok(format!("Codex {version}"))
     }
 
-    fn login(&self, app: &App) -> anyhow::Result<String> {
-        let login = Login::find(app)?;
+    fn login(&self, settings: &Settings) -> anyhow::Result<String> {
+        let login = Login::find(settings)?;
         match login.settings.get("model_provider").and_then(Value::as_str) {
             Some(provider) if provider != "openai" => Ok(format!("uses the provider {provider}")),
             _ if std::env::var_os("CODEX_API_KEY").is_some() => Ok("uses CODEX_API_KEY".into()),
-            _ if plain(app)?.args(["login", "status"]).answer()?.is_some() => {
-                Ok("logged in".into())
-            }
+            _ if plain(settings)?.args(["login", "status"]).run().is_ok() => Ok("logged in".into()),
             _ => Err(problem("Codex is not logged in", LOG_IN)),
         }
+    }
+
+    fn login_variables(&self) -> &'static [&'static str] {
+        &["CODEX_API_KEY", "OPENAI_API_KEY"]
     }
 
     /// To commit, it would need to write the files that make git run a program.
@@ -83,16 +83,16 @@ impl Harness for Codex {
     }
 
     fn command(&self, launch: &Launch) -> anyhow::Result<Process> {
-        let Launch { app, task, walls, .. } = *launch;
+        let Launch { settings, task, sandbox, .. } = *launch;
         let Turn::Work { prompt } = launch.turn else { anyhow::bail!("Codex cannot compact") };
-        let login = Login::find(app)?;
+        let login = Login::find(settings)?;
         let canary = launch.settings_dir.join(CANARY).display().to_string();
-        let hosts = hosts(walls);
+        let hosts = hosts(sandbox);
         let mut for_commands: Map<String, Value> =
-            walls.command_environment.iter().map(|(k, v)| (k.clone(), json!(v))).collect();
+            sandbox.command_environment.iter().map(|(k, v)| (k.clone(), json!(v))).collect();
         // At level 0, bash takes Codex's socket for a remote login and reads ~/.bashrc.
-        for_commands.extend([("SHLVL".into(), json!("1")), ("TMPDIR".into(), json!(walls.tmp))]);
-        let inherited = walls.environment.iter().map(|(name, _)| name.to_string_lossy().into());
+        for_commands.extend([("SHLVL".into(), json!("1")), ("TMPDIR".into(), json!(sandbox.tmp))]);
+        let inherited = sandbox.environment.iter().map(|(name, _)| name.to_string_lossy().into());
         let visible: Vec<String> = inherited.chain(for_commands.keys().cloned()).collect();
         let mut features: Map<String, Value> =
             FEATURES_OFF.split_whitespace().map(|name| (name.into(), json!(false))).collect();
@@ -100,7 +100,7 @@ impl Harness for Codex {
             ("hooks".into(), json!(true)),
             ("network_proxy".into(), json!(!hosts.is_empty())),
         ]);
-        let settings = json!({
+        let options = json!({
             "approval_policy": "never",
             "web_search": "disabled",
             "allow_login_shell": false,
@@ -109,7 +109,7 @@ impl Harness for Codex {
             "projects": untrusted(task),
             "default_permissions": "agw",
             "permissions": {"agw": {
-                "filesystem": filesystem(task, walls, &home(app)),
+                "filesystem": filesystem(task, sandbox, &home(settings)),
                 "network": {"enabled": !hosts.is_empty(), "domains": hosts},
             }},
             "shell_environment_policy": {
@@ -134,37 +134,37 @@ impl Harness for Codex {
         Ok(Process::new(program()?)
             .dir(&task.folder)
             .env_clear()
-            .envs(walls.environment.iter().cloned())
+            .envs(sandbox.environment.iter().cloned())
             .envs(login.variables)
             // It keeps track of its mounts there, which the agent must not be able to change.
             .env("TMPDIR", launch.settings_dir)
             .args(["exec", "--json", "--ignore-user-config", "--ignore-rules"])
             .args(["--skip-git-repo-check", "--dangerously-bypass-hook-trust"])
             .args(overrides(&login.settings.into())?)
-            .args(overrides(&settings)?)
+            .args(overrides(&options)?)
             .args(launch.model.map(|model| format!("--model={model}")))
             .arg("-")
             .input(format!("{prompt}{pointer}")))
     }
 
-    fn reader(&self, app: &App, settings_dir: &Path) -> Box<dyn Reader> {
-        let meter = meter::Meter::new(app.config.run.prices.clone());
+    fn reader(&self, settings: &Settings, settings_dir: &Path) -> Box<dyn Reader> {
+        let meter = meter::Meter::new(settings.prices.clone());
         Box::new(stream::Stream::new(settings_dir.join(CANARY), meter))
     }
 
-    fn transcript(&self, _: &App, _: &str) -> Option<Transcript> {
+    fn session_file(&self, _: &Settings, _: &str) -> Option<SessionFile> {
         None
     }
 
     fn interactive(&self, task: &Task, session: Option<&str>, _: bool) -> anyhow::Result<Process> {
         let guard = guard_hook(&Guard::new("interactive", &task.folder)?)?;
         // The flag that lets the guard run would let a trusted folder's hooks run unseen too.
-        let settings = json!({"hooks.PreToolUse": guard, "projects": untrusted(task)});
+        let options = json!({"hooks.PreToolUse": guard, "projects": untrusted(task)});
         Ok(Process::new(program()?)
             .dir(&task.folder)
             .args(session.into_iter().flat_map(|id| ["resume", id]))
             .args(["--no-daemon", "--dangerously-bypass-hook-trust", "--sandbox=workspace-write"])
-            .args(overrides(&settings)?)
+            .args(overrides(&options)?)
             .arg("--add-dir")
             .arg(task.folder.with_file_name(SHARED)))
     }
@@ -174,16 +174,16 @@ fn program() -> anyhow::Result<PathBuf> {
     super::locate("codex", "install Codex: npm install -g @openai/codex")
 }
 
-fn home(app: &App) -> PathBuf {
+fn home(settings: &Settings) -> PathBuf {
     let moved = std::env::var_os("CODEX_HOME").filter(|dir| !dir.is_empty());
-    let home = moved.map_or_else(|| app.dirs.home.join(".codex"), PathBuf::from);
+    let home = moved.map_or_else(|| settings.dirs.home.join(".codex"), PathBuf::from);
     dunce::canonicalize(&home).unwrap_or(home)
 }
 
 /// Codex with the environment of a run, away from any repository.
-fn plain(app: &App) -> anyhow::Result<Process> {
-    let codex = Process::new(program()?).dir("/").limit(PATIENCE).env_clear();
-    Ok(codex.envs(environment::inherited(app)).envs(Login::find(app)?.variables))
+fn plain(settings: &Settings) -> anyhow::Result<Process> {
+    let codex = Process::new(program()?).dir("/").limit(CHECK_TIMEOUT).env_clear();
+    Ok(codex.envs(environment::inherited(&settings.sandbox)).envs(Login::find(settings)?.variables))
 }
 
 /// Each top-level key as a `-c key=value`.
@@ -212,7 +212,7 @@ fn untrusted(task: &Task) -> Map<String, Value> {
     [&task.clone, &task.folder].into_iter().map(distrust).collect()
 }
 
-fn filesystem(task: &Task, walls: &Walls, home: &Path) -> Map<String, Value> {
+fn filesystem(task: &Task, sandbox: &SandboxPolicy, home: &Path) -> Map<String, Value> {
     let present = home.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let own: Vec<PathBuf> = (present.chain(MAY_APPEAR.split_whitespace().map(OsString::from)))
         .filter(|name| !MUST_STAY_READABLE.iter().any(|needed| name == needed))
@@ -222,22 +222,23 @@ fn filesystem(task: &Task, walls: &Walls, home: &Path) -> Map<String, Value> {
         })
         .map(|name| dunce::canonicalize(home.join(&name)).unwrap_or(home.join(name)))
         .collect();
-    let writable = [&task.folder, &walls.shared, &walls.tmp].into_iter().chain(&walls.writable);
-    let hidden = walls.hidden.iter().filter(|path| *path != home).chain(&own);
+    let writable =
+        [&task.folder, &sandbox.shared, &sandbox.tmp].into_iter().chain(&sandbox.writable);
+    let hidden = sandbox.hidden.iter().filter(|path| *path != home).chain(&own);
     let rules = (writable.map(|path| (path, "write")))
-        .chain(walls.read_only.iter().map(|path| (path, "read")))
+        .chain(sandbox.read_only.iter().map(|path| (path, "read")))
         .chain(hidden.map(|path| (path, "deny")))
         .map(|(path, access)| (path.display().to_string(), json!(access)));
     [(":root".to_owned(), json!("read"))].into_iter().chain(rules).collect()
 }
 
 /// Codex opens every port of a host, so one port of this machine is left out rather than all.
-fn hosts(walls: &Walls) -> Map<String, Value> {
+fn hosts(sandbox: &SandboxPolicy) -> Map<String, Value> {
     let is_a_local_port = |host: &str| match host.parse::<std::net::SocketAddr>() {
         Ok(address) => address.ip().is_loopback(),
         Err(_) => host.starts_with("localhost:"),
     };
-    let hosts = walls.hosts.iter().filter(|host| !is_a_local_port(host));
+    let hosts = sandbox.hosts.iter().filter(|host| !is_a_local_port(host));
     hosts.map(|host| (host.clone(), json!("allow"))).collect()
 }
 
@@ -248,16 +249,15 @@ struct Login {
 }
 
 impl Login {
-    fn find(app: &App) -> anyhow::Result<Self> {
-        let path = home(app).join("config.toml");
+    fn find(settings: &Settings) -> anyhow::Result<Self> {
+        let path = home(settings).join("config.toml");
         let source = String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()).into_owned();
         let config: Value = toml::from_str(text::without_bom(&source)).map_err(|error| {
             problem(format!("{}: {}", path.display(), error.message()), "correct it")
         })?;
         let keys = LOGIN_KEYS.split_whitespace();
-        let settings =
-            keys.filter_map(|key| Some((key.into(), config.get(key)?.clone()))).collect();
-        let mut login = Self { settings, variables: Vec::new() };
+        let kept = keys.filter_map(|key| Some((key.into(), config.get(key)?.clone()))).collect();
+        let mut login = Self { settings: kept, variables: Vec::new() };
         let usual = "CODEX_HOME CODEX_API_KEY CODEX_ACCESS_TOKEN CODEX_CA_CERTIFICATE OPENAI_API_KEY \
             OPENAI_BASE_URL OPENAI_ORGANIZATION OPENAI_PROJECT";
         usual.split_whitespace().for_each(|name| login.inherit(name));

@@ -10,8 +10,9 @@ use super::meter::Meter;
 use crate::common::error::problem;
 use crate::common::process::Pipe;
 use crate::common::text;
+use crate::worker::harness::ending::Ending;
+use crate::worker::harness::event::{Denial, Event, ToolCall};
 use crate::worker::harness::{Reader, Report};
-use crate::worker::run::{Denial, Ending, Event, ToolCall};
 
 #[derive(Default)]
 pub struct Stream {

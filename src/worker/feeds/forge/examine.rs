@@ -1,0 +1,203 @@
+//! Fetches one topic, and works out its facts.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::assess::{Compared, assess};
+use super::compare::Commits;
+use super::places::Places;
+use crate::worker::feeds::Settings;
+use crate::worker::forge::{ForgeApi, Locator, Topic};
+use crate::worker::git::{FetchLimit, Range, Repo};
+use crate::worker::http::ApiError;
+use crate::worker::queue::{Facts, Item, Listed, Retarget};
+use crate::worker::run::Cause;
+use crate::worker::run::session::Memory;
+use crate::worker::task::Task;
+
+pub struct Examiner<'a> {
+    settings: &'a Settings,
+    api: &'a ForgeApi,
+    places: &'a Places,
+    now: Timestamp,
+    /// A run is about to start, so commits are compared even if a poll has done that.
+    is_thorough: bool,
+    fetch_limit: FetchLimit,
+    /// One comparison has used up the patience, so no other is tried.
+    is_git_stuck: Cell<bool>,
+}
+
+impl<'a> Examiner<'a> {
+    /// It waits for git no longer than for the forge. What stays open is settled before the run.
+    pub fn new(
+        settings: &'a Settings,
+        api: &'a ForgeApi,
+        places: &'a Places,
+        now: Timestamp,
+    ) -> Self {
+        let (fetch_limit, is_git_stuck) =
+            (FetchLimit::at_most(api.config.timeout), Cell::new(false));
+        Self { settings, api, places, now, is_thorough: false, fetch_limit, is_git_stuck }
+    }
+
+    pub fn before_a_run(self, stop: &Arc<AtomicBool>) -> Self {
+        Self { is_thorough: true, fetch_limit: FetchLimit::until(stop), ..self }
+    }
+
+    pub fn examine(
+        &self,
+        locator: &Locator,
+        listed: &Listed,
+        known: Option<&Item>,
+    ) -> Result<(Topic, Facts), ApiError> {
+        let mut topic = self.api.fetch(locator)?;
+        if let Some(request) = &mut topic.request {
+            request.pipeline.set_aside(|check| self.settings.queue.config.is_review_bot(check));
+        }
+        let before = known.map(|item| &item.facts);
+        let head = topic.request.as_ref().map(|request| &request.head);
+        let at_this_head =
+            before.and_then(|it| it.topic.as_ref()).filter(|it| Some(&it.head) == head);
+        let judge = |topic: &Topic, compared: &Compared| {
+            let (config, me) = (&self.settings.queue.config, &self.api.me);
+            let mut facts =
+                assess(config, topic, me, listed.clone(), compared.clone(), known, self.now);
+            facts.key = before.map_or_else(|| locator.key(), |before| before.key.clone());
+            self.places.place(&mut facts, Some(topic));
+            facts
+        };
+        let mut compared = Compared {
+            same_as: at_this_head.and_then(|earlier| earlier.same_as.clone()),
+            retarget: None,
+        };
+        let mut facts = judge(&topic, &compared);
+        if let Some(retarget) = self.retarget(&topic, &facts, known) {
+            compared.retarget = Some(retarget);
+            facts = judge(&topic, &compared);
+        }
+        if (self.is_thorough || at_this_head.is_none())
+            && let Some(earlier) = self.equal_head(&topic, &facts, known)
+        {
+            compared.same_as = Some(earlier);
+            facts = judge(&topic, &compared);
+        }
+        if at_this_head.is_none()
+            && let Some(fix) = self.pushed_fix(&facts, known)
+        {
+            compared.same_as = Some(fix);
+            facts = judge(&topic, &compared);
+        }
+        let is_known_conflict = at_this_head.is_some_and(|it| it.has_conflict == Some(true));
+        if (self.is_thorough || !is_known_conflict) && self.is_false_conflict(&topic, &facts) {
+            topic.request.iter_mut().for_each(|request| request.has_conflict = None);
+            facts = judge(&topic, &compared);
+        }
+        Ok((topic, facts))
+    }
+
+    /// The latest change of target that changed the diff. If git cannot tell, it did.
+    fn retarget(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<Retarget> {
+        let request = topic.request.as_ref().filter(|_| !topic.author.is(&self.api.me))?;
+        let earlier = known.and_then(|item| item.facts.topic.as_ref());
+        let last = earlier.and_then(|earlier| earlier.retarget.clone());
+        let is_reviewed = |it: &Retarget| {
+            known.is_some_and(|item| item.history.handled.contains(&Cause::Target(it.at)))
+        };
+        let (reviewed, unreviewed) =
+            (last.clone().filter(is_reviewed), last.filter(|it| !is_reviewed(it)));
+        let (target, head) = match earlier.filter(|earlier| !earlier.target.is_empty()) {
+            Some(earlier) => (&earlier.target, &earlier.head),
+            None => self.places.task(&facts.task).map(|task| (&task.target, &task.head))?,
+        };
+        let retarget = match (unreviewed, *target == request.target_branch) {
+            (Some(unreviewed), true) if self.is_thorough => unreviewed,
+            (unreviewed, true) => return unreviewed.or(reviewed),
+            (Some(unreviewed), false) => Retarget { at: self.now, ..unreviewed },
+            (None, false) => Retarget { from: target.clone(), head: head.clone(), at: self.now },
+        };
+        let ranges = self.known_ranges(facts, Some(&retarget.from));
+        let is_same =
+            |commits: &Commits| commits.is_same_since(&retarget, &ranges).unwrap_or(false);
+        if self.with_commits(topic, facts, is_same) == Some(true) {
+            reviewed
+        } else {
+            Some(retarget)
+        }
+    }
+
+    /// The versions of the request that its task knows: the last one reviewed, then the last one
+    /// fetched, unless that was for another target than `target`.
+    fn known_ranges(&self, facts: &Facts, target: Option<&str>) -> Vec<Range> {
+        let open = |name| Task::open(&self.settings.dirs, name).ok();
+        let Some(task) = self.places.task(&facts.task).and_then(|task| open(&task.name)) else {
+            return Vec::new();
+        };
+        let reviewed = Memory::load(&task).ok().and_then(|memory| memory.reviewed);
+        let fetched =
+            target.is_none_or(|target| target == task.target).then(|| task.range(&task.head));
+        reviewed.into_iter().chain(fetched.and_then(Result::ok)).collect()
+    }
+
+    /// A head that was dealt with and has the same diff. If git cannot tell, the diff counts as new.
+    fn equal_head(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<String> {
+        let head = facts.fingerprint.iter().find_map(Cause::head)?;
+        let by_the_owner = facts.topic.as_ref()?.reviewed_head.as_deref();
+        let by_an_agent = known.and_then(|item| item.history.reviewed_head());
+        let put_off = known.filter(|item| item.snooze.is_some() || item.history.failures.is_some());
+        let put_off = put_off.and_then(|item| item.facts.fingerprint.iter().find_map(Cause::head));
+        let mut earlier: Vec<&str> =
+            [by_an_agent, by_the_owner, put_off].into_iter().flatten().collect();
+        earlier.retain(|earlier| *earlier != head);
+        earlier.dedup();
+        if earlier.is_empty() || by_an_agent == Some(head) {
+            return None;
+        }
+        let ranges = self.known_ranges(facts, None);
+        // After a rebase, only the head last seen is an ancestor of what the owner adds.
+        let last_seen = known.and_then(|item| item.facts.topic.as_ref());
+        let is_equal = |commits: &Commits, old: &str| {
+            let alias = last_seen.filter(|it| it.same_as.as_deref() == Some(old));
+            let mut heads = alias.map(|it| &*it.head).into_iter().chain([old]);
+            heads.any(|head| commits.is_same_as(head, &ranges).unwrap_or(false))
+        };
+        self.with_commits(topic, facts, |commits| {
+            earlier.into_iter().find(|old| is_equal(commits, old))
+        })?
+        .map(str::to_owned)
+    }
+
+    /// The agent's last commit, if the head is what the task made of it: signed, or amended.
+    fn pushed_fix(&self, facts: &Facts, known: Option<&Item>) -> Option<String> {
+        let fix = known?.history.last_run.as_ref()?.commit.clone()?;
+        let task = self.places.task(&facts.task)?;
+        let tip = Repo::open(&task.clone).ok()?.commit(&task.branch_ref()).ok()??;
+        (tip == facts.topic.as_ref()?.head).then_some(fix)
+    }
+
+    /// Some forges say "not mergeable" while they are still checking.
+    fn is_false_conflict(&self, topic: &Topic, facts: &Facts) -> bool {
+        self.api.config.kind.about().reports_false_conflicts
+            && facts.fingerprint.contains(&Cause::Conflict)
+            && self.with_commits(topic, facts, |it| it.merges_cleanly().unwrap_or(false))
+                == Some(true)
+    }
+
+    fn with_commits<T>(
+        &self,
+        topic: &Topic,
+        facts: &Facts,
+        ask: impl FnOnce(&Commits) -> T,
+    ) -> Option<T> {
+        let remote = self.places.remote_for(facts).filter(|_| !self.is_git_stuck.get())?;
+        let (head_ref, began) =
+            (self.api.config.kind.head_ref(topic.locator.number), Instant::now());
+        let commits = Commits::fetch(&remote, head_ref, topic.request.as_ref()?, &self.fetch_limit);
+        let answer = commits.ok().map(|commits| ask(&commits));
+        self.is_git_stuck.set(began.elapsed() >= self.fetch_limit.time);
+        answer
+    }
+}

@@ -1,0 +1,163 @@
+//! From a task's name or a page's address, as the owner typed it, to its request or issue.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use url::Url;
+
+use super::Assignment;
+use super::examine::Examiner;
+use super::places::Places;
+use crate::common::error::problem;
+use crate::worker::feeds::Settings;
+use crate::worker::forge::{ForgeApi, ForgeConfig, Locator, Remote, TopicKind};
+use crate::worker::git::Repo;
+use crate::worker::http::ApiError;
+use crate::worker::queue::{Listed, State, recall};
+use crate::worker::task::{Task, TaskKind, TaskName, resolve};
+
+/// What the owner typed, and said beside it.
+pub struct Wanted<'a> {
+    pub typed: &'a str,
+    pub repo: Option<&'a Path>,
+    pub remote: Option<&'a str>,
+}
+
+struct Found<'a> {
+    forge: &'a ForgeConfig,
+    locator: Locator,
+    clone: Option<PathBuf>,
+    /// The name that the owner chose for it.
+    name: Option<TaskName>,
+}
+
+/// None for a name that is no request or issue of a configured forge. With notices for the owner.
+pub fn look_up(
+    settings: &Settings,
+    wanted: &Wanted,
+) -> anyhow::Result<(Option<Assignment>, Vec<String>)> {
+    let state = recall::recall(&settings.queue)?;
+    let found = match Url::parse(wanted.typed.trim()).ok().filter(Url::has_host) {
+        Some(page) => Some(by_address(settings, &page, wanted)?),
+        None => by_name(settings, &state, wanted)?,
+    };
+    let Some(Found { forge, locator, clone, name }) = found else { return Ok((None, Vec::new())) };
+    let explain = |error: ApiError| {
+        let hint = match error {
+            ApiError::NoToken(_) | ApiError::Unauthorized => forge.token_remedy(),
+            ApiError::NotFound => {
+                "check the number, and that your token may read the project".into()
+            }
+            _ => "try again when the forge answers".into(),
+        };
+        problem(format!("cannot read {locator} on {}: {error}", forge.name()), hint)
+    };
+    let has_task =
+        || wanted.typed.parse().is_ok_and(|name| Task::open(&settings.dirs, &name).is_ok());
+    let api = match ForgeApi::connect(forge) {
+        Err(error @ (ApiError::Offline(_) | ApiError::NoAnswer { .. })) if has_task() => {
+            return Ok((
+                None,
+                vec![format!("Going on without the threads from {}: {error}", forge.name())],
+            ));
+        }
+        api => api.map_err(explain)?,
+    };
+    let places = Places::survey(settings, forge, clone.as_deref());
+    let is_it = |key: &str| key == locator.key();
+    let known = state
+        .items
+        .values()
+        .find(|it| is_it(&it.facts.key) || it.facts.locator().is_some_and(|it| is_it(&it.key())));
+    let listed = known.and_then(|item| item.facts.topic.as_ref()).map(|topic| topic.listed.clone());
+    let listed = listed.unwrap_or(Listed { is_absent: true, ..Listed::default() });
+    let examiner = Examiner::new(settings, &api, &places, Timestamp::now());
+    let (topic, mut facts) = examiner.examine(&locator, &listed, known).map_err(explain)?;
+    if let Some(name) =
+        name.filter(|name| !places.has_task(&facts.task) && !places.has_task(name.as_str()))
+    {
+        facts.task = name.to_string();
+    }
+    let remote = places.remote_for(&facts).ok_or_else(|| {
+        let cause = format!(
+            "no clone in {} has {} as a remote",
+            settings.workflow.workspace.root.display(),
+            locator.project
+        );
+        problem(cause, "clone it there, or name the clone with --repo")
+    })?;
+    let mut incoming = [facts];
+    // From now on it has a row, and its task is cleaned up once it is closed.
+    State::update(&settings.dirs, |state| {
+        state.keep_tasks_apart(&mut incoming);
+        state.observe(&forge.name(), incoming[0].clone());
+        Ok(())
+    })?;
+    let [facts] = incoming;
+    Ok((Some(Assignment::new(api, topic, facts, remote)?), Vec::new()))
+}
+
+fn by_address<'a>(
+    settings: &'a Settings,
+    page: &Url,
+    wanted: &Wanted,
+) -> anyhow::Result<Found<'a>> {
+    let on_host = || settings.forges.iter().filter(|forge| forge.host() == page.authority());
+    let Some((forge, locator)) = on_host().find_map(|forge| Some((forge, forge.locate(page)?)))
+    else {
+        return Err(match on_host().next() {
+            Some(_) => problem("that page shows no request or issue", "give the address of one"),
+            None => problem(
+                format!("{} is not a forge in config.toml", page.host_str().unwrap_or_default()),
+                "run `agw-run init`, or add a [[forge]] for it",
+            ),
+        });
+    };
+    let named = wanted.repo.map(Repo::open).transpose()?;
+    let here = || {
+        Repo::open(Path::new(".")).ok().filter(|it| !it.common.starts_with(&settings.dirs.state))
+    };
+    Ok(Found { forge, locator, clone: named.or_else(here).map(|repo| repo.root), name: None })
+}
+
+fn by_name<'a>(
+    settings: &'a Settings,
+    state: &State,
+    wanted: &Wanted,
+) -> anyhow::Result<Option<Found<'a>>> {
+    let Ok(name) = wanted.typed.parse::<TaskName>() else { return Ok(None) };
+    let task = Task::find(&settings.dirs, &name).ok().flatten();
+    let is_chosen = wanted.repo.is_some() || wanted.remote.is_some();
+    let in_queue = state.item_of_task(name.as_str()).filter(|_| !is_chosen);
+    let known = task.as_ref().and_then(|task| task.locator.as_ref());
+    if let Some(locator) = known.or_else(|| in_queue?.facts.locator()) {
+        let forge = settings.forges.iter().find(|forge| forge.name() == locator.forge);
+        let clone = wanted.repo.map(Repo::open).transpose()?.map(|repo| repo.root);
+        return Ok(forge.map(|forge| Found { forge, locator: locator.clone(), clone, name: None }));
+    }
+    let kind = match name.kind() {
+        TaskKind::Adhoc => return Ok(None),
+        TaskKind::Request => TopicKind::Request,
+        TaskKind::WorkItem => TopicKind::Issue,
+    };
+    let (repo, number) = name.rest().rsplit_once('-').unwrap_or_default();
+    let (Ok(number), false) = (number.parse(), settings.forges.is_empty()) else {
+        return Ok(None);
+    };
+    let clone = resolve::clone_for(&settings.workflow.workspace, &name, wanted.repo)?;
+    let chosen = wanted.remote.or(task.as_ref().and_then(|task| task.remote.as_deref()));
+    let mut remotes = Remote::all_of(&clone);
+    remotes.retain(|remote| chosen.is_none_or(|chosen| remote.name == chosen));
+    let on_forge = |remote: &Remote| {
+        settings.forges.iter().find_map(|forge| Some((forge, remote.project_on(forge)?)))
+    };
+    let Some((forge, project)) = remotes.iter().find_map(on_forge) else { return Ok(None) };
+    let locator = Locator { forge: forge.name(), project, kind, number };
+    // `wi-api-ENG-42` is a ticket, and not issue 42 of `api`.
+    let is_repo = |known: &str| crate::worker::task::slug(known).eq_ignore_ascii_case(repo);
+    if kind == TopicKind::Issue && !is_repo(locator.repo()) && !is_repo(&Repo::open(&clone)?.name())
+    {
+        return Ok(None);
+    }
+    Ok(Some(Found { forge, locator, clone: Some(clone), name: Some(name) }))
+}

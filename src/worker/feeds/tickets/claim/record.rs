@@ -1,0 +1,67 @@
+//! What this machine remembers of a ticket while it is claimed, so that a crash loses nothing.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::common::dirs::Dirs;
+use crate::common::store;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// Linear's id of the ticket.
+    pub ticket: String,
+    pub identifier: String,
+    pub title: String,
+    pub source: String,
+    /// The id that the closing comment will have.
+    pub report: String,
+    /// Marks the leases that were taken here.
+    pub holder: String,
+    pub failures: u8,
+    /// Set once the work is over and only the report is left.
+    pub result: Option<WorkResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkResult {
+    #[serde(rename = "verdict")]
+    pub conclusion: Conclusion,
+    pub comment: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Conclusion {
+    Done,
+    Failed,
+}
+
+/// A file of this ticket's in the state folder.
+pub(super) fn path(dirs: &Dirs, identifier: &str, extension: &str) -> PathBuf {
+    dirs.state.join("tickets").join(format!("{identifier}.{extension}"))
+}
+
+impl Record {
+    /// The tickets that have a record.
+    pub fn identifiers(dirs: &Dirs) -> Vec<String> {
+        let files = dirs.state.join("tickets").read_dir().into_iter().flatten().flatten();
+        files
+            .filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".json")?.into()))
+            .collect()
+    }
+
+    pub fn load(dirs: &Dirs, identifier: &str) -> anyhow::Result<Option<Self>> {
+        store::read_json(&path(dirs, identifier, "json"), VERSION)
+    }
+
+    pub(super) fn save(&self, dirs: &Dirs) -> anyhow::Result<()> {
+        store::write_json(&path(dirs, &self.identifier, "json"), VERSION, self)
+    }
+
+    pub(super) fn remove(&self, dirs: &Dirs) -> anyhow::Result<()> {
+        store::remove(&path(dirs, &self.identifier, "json"))
+    }
+}

@@ -1,0 +1,108 @@
+//! A connection to one forge, and the lists that it gives. Nothing here writes.
+
+use jiff::Timestamp;
+
+use super::{ForgeConfig, Job, Locator, Pipeline, Topic, TopicKind};
+use crate::common::mask;
+use crate::worker::http::{ApiError, Client, TokenSource};
+
+/// How much of a job's log is kept, from its end.
+const LOG_TAIL: usize = 64 << 10;
+
+/// Why a forge lists a topic for the owner.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Author,
+    /// A review is asked of the owner, or of a team of theirs.
+    Awaited,
+    Reviewed,
+    /// With the note, where the forge names it: a mention of a group does not spell out the login.
+    Mentioned(Option<String>),
+}
+
+/// The id that stands for a topic's description among its notes.
+pub const DESCRIPTION: &str = "description";
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub locator: Locator,
+    pub role: Role,
+    /// While it stays the same, the topic most likely has too. None if the list cannot tell.
+    pub stamp: Option<String>,
+}
+
+/// A topic may be listed once for each of the owner's roles in it.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub entries: Vec<Entry>,
+    /// If there is any, entries may be missing.
+    pub problems: Vec<ApiError>,
+}
+
+impl Listing {
+    /// Reads one list. If it fails, what it found so far stays, and so do the other lists.
+    pub(super) fn gather(&mut self, read: impl FnOnce(&mut Self) -> Result<(), ApiError>) {
+        if !self.problems.iter().any(ApiError::stops_the_forge)
+            && let Err(problem) = read(self)
+        {
+            self.problems.push(problem);
+        }
+    }
+}
+
+/// A forge that has accepted the owner's token.
+pub struct ForgeApi {
+    pub config: ForgeConfig,
+    pub client: Client,
+    /// The owner's login.
+    pub me: String,
+}
+
+impl ForgeApi {
+    /// Reads the token afresh and asks the forge whose it is.
+    pub fn connect(config: &ForgeConfig) -> Result<Self, ApiError> {
+        let log_in = || {
+            let client = Client::new(config.endpoint(), config.token()?);
+            let me = config.kind.login(&client)?;
+            Ok(Self { config: config.clone(), client, me })
+        };
+        match log_in() {
+            Err(ApiError::Unauthorized)
+                if config.token == TokenSource::Cli && config.kind.renew_token(config) =>
+            {
+                log_in()
+            }
+            result => result,
+        }
+    }
+
+    /// The owner's open requests and review requests, and the topics that they reviewed or were
+    /// mentioned in and that have been active `since`.
+    pub fn list(&self, since: Timestamp) -> Listing {
+        self.config.kind.list(self, since)
+    }
+
+    /// One request or issue as it is now, with every thread, or an error: never a part of it.
+    pub fn fetch(&self, locator: &Locator) -> Result<Topic, ApiError> {
+        let mut topic = self.config.kind.fetch(self, locator)?;
+        // The title is stored.
+        topic.title = mask::mask_credible(&topic.title);
+        topic.threads.retain(|thread| !thread.notes.is_empty());
+        topic.threads.sort_by_key(|thread| thread.notes.first().map(|note| note.created_at));
+        Ok(topic)
+    }
+
+    /// The latest checks on a branch.
+    pub fn branch_pipeline(&self, project: &str, branch: &str) -> Result<Pipeline, ApiError> {
+        self.config.kind.branch_pipeline(self, project, branch)
+    }
+
+    /// The end of a job's log, as the forge has it. None if the job ran outside the forge.
+    pub fn job_log(&self, job: &Job) -> Option<Result<String, ApiError>> {
+        Some(self.client.get_tail(&self.config.kind.log_path(&job.project, job.id?), LOG_TAIL))
+    }
+
+    pub(super) fn locator(&self, project: String, kind: TopicKind, number: u64) -> Locator {
+        Locator { forge: self.config.name(), project, kind, number }
+    }
+}

@@ -1,0 +1,177 @@
+//! Gitea and Forgejo, through REST.
+
+mod statuses;
+mod topic;
+mod writes;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use super::post::{issue_comment, open_pull, unsupported};
+use super::{
+    About, Account, Entry, Forge, ForgeApi, ForgeConfig, Found, Job, Listing, Locator, NewRequest,
+    Pipeline, Post, Role, Thread, Topic, TopicKind, Variables,
+};
+use crate::worker::git::diff::Position;
+use crate::worker::http::{ApiError, Call, Client, Endpoint, segment};
+
+/// Gitea's timestamps count whole seconds, so a fresh one may hide a second change.
+const SETTLES_AFTER: SignedDuration = SignedDuration::from_mins(1);
+
+pub struct Gitea;
+
+#[derive(Deserialize)]
+struct User {
+    id: i64,
+    login: String,
+}
+
+fn account(user: Option<&User>) -> Account {
+    // The Actions user is the only bot that Gitea's API tells apart.
+    const ACTIONS: i64 = -2;
+    Account {
+        login: user.map_or("Ghost", |user| &user.login).to_owned(),
+        is_bot: user.is_some_and(|user| user.id == ACTIONS),
+    }
+}
+
+impl Forge for Gitea {
+    fn about(&self) -> &'static About {
+        &About {
+            title: "Gitea",
+            aliases: &["forgejo"],
+            public_hosts: &["codeberg.org", "gitea.com"],
+            default_host: None,
+            api_path: "/api/v1",
+            probe_path: "/version",
+            request_page: "pulls",
+            request_refs: "pull",
+            program: None,
+            runs_slash_commands: false,
+            has_separate_verdicts: false,
+            reports_false_conflicts: true,
+        }
+    }
+
+    fn endpoint(&self, config: &ForgeConfig) -> Endpoint {
+        Endpoint { scheme: "token ", ..config.usual_endpoint() }
+    }
+
+    fn variables(&self, _: &ForgeConfig) -> Variables {
+        Variables {
+            token: &["GITEA_TOKEN", "FORGEJO_TOKEN"],
+            host: &["GITEA_URL", "FORGEJO_URL"],
+            default_host: "",
+        }
+    }
+
+    fn agent_variables<'a>(&self, config: &'a ForgeConfig, token: &'a str) -> Vec<(&str, &'a str)> {
+        vec![("GITEA_URL", config.base()), ("GITEA_TOKEN", token)]
+    }
+
+    /// The search answers without a token too, with everyone's requests. This does not.
+    fn login(&self, client: &Client) -> Result<String, ApiError> {
+        Ok(client.get::<User>("/user")?.login)
+    }
+
+    fn list(&self, api: &ForgeApi, since: Timestamp) -> Listing {
+        let since = since.strftime("%Y-%m-%dT%H:%M:%SZ");
+        let mut listing = Listing::default();
+        for (role, filter) in [
+            (Role::Awaited, "type=pulls&review_requested=true".to_owned()),
+            (Role::Author, "type=pulls&created=true".to_owned()),
+            (Role::Reviewed, format!("type=pulls&reviewed=true&since={since}")),
+            (Role::Mentioned(None), format!("mentioned=true&since={since}")),
+        ] {
+            listing.gather(|listing| search(api, &filter, &role, listing));
+        }
+        listing
+    }
+
+    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+        topic::fetch(api, locator)
+    }
+
+    fn branch_pipeline(
+        &self,
+        api: &ForgeApi,
+        project: &str,
+        branch: &str,
+    ) -> Result<Pipeline, ApiError> {
+        statuses::read(api, project, &segment(branch))
+    }
+
+    fn log_path(&self, project: &str, job: u64) -> String {
+        format!("/repos/{project}/actions/jobs/{job}/logs")
+    }
+
+    fn find_request(
+        &self,
+        api: &ForgeApi,
+        project: &str,
+        branch: &str,
+    ) -> Result<Option<Found>, ApiError> {
+        writes::find_request(api, project, branch)
+    }
+
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
+        writes::inline(post, at)
+    }
+
+    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
+        writes::verdict(post, approves)
+    }
+
+    fn note(&self, post: &Post) -> Call {
+        issue_comment(post)
+    }
+
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+        writes::reply(post, thread)
+    }
+
+    fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
+        writes::resolve(api, topic, thread)
+    }
+
+    fn retry(&self, _: &Job, _: u64) -> Result<Call> {
+        Err(unsupported("Gitea has no call for retrying a job; do it in the browser"))
+    }
+
+    fn open(&self, request: &NewRequest) -> Call {
+        open_pull(request)
+    }
+}
+
+fn search(
+    api: &ForgeApi,
+    filter: &str,
+    role: &Role,
+    listing: &mut Listing,
+) -> Result<(), ApiError> {
+    #[derive(Deserialize)]
+    struct Hit {
+        number: u64,
+        updated_at: Timestamp,
+        repository: HitRepository,
+        pull_request: Option<serde::de::IgnoredAny>,
+    }
+    #[derive(Deserialize)]
+    struct HitRepository {
+        full_name: String,
+    }
+    let settled = Timestamp::now() - SETTLES_AFTER;
+    let path = format!("/repos/issues/search?state=open&{filter}&limit=50");
+    for hit in api.client.get_all::<Hit>(&path)? {
+        let kind = if hit.pull_request.is_some() { TopicKind::Request } else { TopicKind::Issue };
+        // A status or a conflict moves no timestamp, and both matter on the owner's own requests.
+        let tells = *role != Role::Author && hit.updated_at < settled;
+        listing.entries.push(Entry {
+            locator: api.locator(hit.repository.full_name, kind, hit.number),
+            role: role.clone(),
+            stamp: tells.then(|| hit.updated_at.to_string()),
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! Gitea's writes. Whatever goes on the code is a review of its own.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use ureq::http::Method;
+
+use crate::worker::forge::marker::is_marked;
+use crate::worker::forge::post::{
+    path, pending_review, refuse_own_request, reply_in_conversation, unsupported,
+};
+use crate::worker::forge::{Anchor, ForgeApi, Found, Post, Thread, Topic, has_suggestion};
+use crate::worker::git::diff::{Position, Side};
+use crate::worker::http::{ApiError, Call, segment};
+
+/// Gitea would publish the owner's pending review along with this one.
+///
+/// A send that is cut off leaves a pending review too. That holds nothing but agw's own texts,
+/// whose drafts are still open, so it is deleted first.
+fn review(post: &Post, mut body: Value) -> Result<Vec<Call>> {
+    let (client, reviews) = (&post.api.client, path(post.topic, "pulls", "reviews"));
+    let mut steps = Vec::new();
+    if post.request()?.has_pending_review {
+        for pending in client.get_all::<Value>(&format!("{reviews}?limit=50"))? {
+            if pending["state"] != "PENDING" || pending["user"]["login"] != *post.api.me {
+                continue;
+            }
+            let path = format!("{reviews}/{}", pending["id"]);
+            let comments: Vec<Value> = client.get(&format!("{path}/comments"))?;
+            let mut texts = comments.iter().chain([&pending]).filter_map(|it| it["body"].as_str());
+            if !texts.all(|text| text.is_empty() || is_marked(text)) {
+                return Err(pending_review());
+            }
+            steps.push(Call::Rest { method: Method::DELETE, path, body: json!({}) });
+        }
+    }
+    body["commit_id"] = json!(post.request()?.head);
+    steps.push(Call::post(reviews, body));
+    Ok(steps)
+}
+
+fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Vec<Call>> {
+    if has_suggestion(post.body) {
+        post.remarks.push("Gitea has no suggested changes: it shows this one as code.".into());
+    }
+    let position = if side == Side::New { "new_position" } else { "old_position" };
+    let comment = json!({"path": path, position: line, "body": post.marked()});
+    review(post, json!({"event": "COMMENT", "comments": [comment]}))
+}
+
+/// Forgejo gives its own version, and then the Gitea whose calls it has.
+fn has_resolve_call(version: &str) -> bool {
+    let gitea = version.rsplit("gitea-").next().unwrap_or(version);
+    let numbers: Vec<u32> = gitea.split(['.', '+', '-']).map_while(|it| it.parse().ok()).collect();
+    numbers.as_slice() >= [1, 26].as_slice()
+}
+
+pub fn inline(post: &mut Post, at: &Position) -> Result<Vec<Call>> {
+    if at.first != at.last {
+        post.remarks.push("Gitea has no ranges: this goes on the last line.".into());
+    }
+    on_line(post, &at.diff.new_path, at.line(at.last))
+}
+
+/// Gitea shows the notes on one line as one thread.
+pub fn reply(post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+    match &thread.anchor {
+        Some(Anchor { path, line: Some(line), side, .. }) => {
+            post.remarks.push("Gitea has no reply call: this goes on the thread's line.".into());
+            on_line(post, path, (*side, *line))
+        }
+        _ => Ok(reply_in_conversation(post)),
+    }
+}
+
+/// The server says only afterwards whether the owner may.
+pub fn resolve(api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
+    let about: Value = api.client.get("/version")?;
+    if !has_resolve_call(about["version"].as_str().unwrap_or_default()) {
+        let cause = "Gitea has no call for resolving a thread before 1.26, nor has Forgejo";
+        return Err(unsupported(format!("{cause}; do it in the browser")));
+    }
+    let (project, comment) = (&topic.locator.project, segment(&thread.id));
+    Ok(Call::post(format!("/repos/{project}/pulls/comments/{comment}/resolve"), json!({})))
+}
+
+pub fn verdict(post: &Post, approves: bool) -> Result<Vec<Call>> {
+    refuse_own_request(post)?;
+    let event = if approves { "APPROVED" } else { "REQUEST_CHANGES" };
+    review(post, json!({"event": event, "body": post.marked()}))
+}
+
+pub fn find_request(
+    api: &ForgeApi,
+    project: &str,
+    branch: &str,
+) -> Result<Option<Found>, ApiError> {
+    let path = format!("/repos/{project}/pulls?state=open&limit=50");
+    let is_it = |pull: &Value| {
+        pull["head"]["label"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
+    };
+    Ok(api.client.get_all::<Value>(&path)?.into_iter().find(is_it).and_then(|pull| {
+        Some(Found {
+            number: pull["number"].as_u64()?,
+            url: pull["html_url"].as_str()?.to_owned(),
+            description: pull["body"].as_str()?.to_owned(),
+        })
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_recent_gitea_resolves() {
+        for (version, has_it) in [
+            ("1.25.5", false),
+            ("1.26.0-rc0", true),
+            ("1.27.0+dev-12-gabcdef", true),
+            ("15.0.0+gitea-1.22.0", false),
+            ("development", false),
+        ] {
+            assert_eq!(super::has_resolve_call(version), has_it, "{version}");
+        }
+    }
+}

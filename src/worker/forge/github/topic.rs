@@ -1,0 +1,262 @@
+//! One pull request or issue, with its comments, reviews and threads.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{all_of, checks, is_about_checks, operation, repository};
+use crate::worker::forge::{
+    Account, Anchor, ForgeApi, ForgeRepo, Locator, Note, Pipeline, PipelineState, Request, Review,
+    Thread, ThreadKind, Topic, TopicKind, TopicState, Verdict,
+};
+use crate::worker::git::diff::Side;
+use crate::worker::http::ApiError;
+use crate::worker::http::graphql::Page;
+
+#[derive(Deserialize)]
+struct Data {
+    repository: Option<Repository>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Repository {
+    name_with_owner: String,
+    is_private: bool,
+    topic: Option<RawTopic>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawTopic {
+    id: String,
+    url: String,
+    title: String,
+    body: String,
+    state: String,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+    author: Option<Actor>,
+    comments: Page<RawNote>,
+    #[serde(flatten)]
+    request: Option<RawRequest>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawRequest {
+    is_draft: bool,
+    head_ref_oid: String,
+    head_ref_name: String,
+    base_ref_name: String,
+    mergeable: String,
+    head_repository: Option<HeadRepository>,
+    review_requests: Page<ReviewRequest>,
+    commits: Page<CommitNode>,
+    reviews: Page<RawNote>,
+    review_threads: Page<RawThread>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HeadRepository {
+    name_with_owner: String,
+    url: String,
+    ssh_url: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReviewRequest {
+    requested_reviewer: Option<Actor>,
+}
+
+#[derive(Deserialize)]
+struct CommitNode {
+    commit: checks::Commit,
+}
+
+#[derive(Deserialize)]
+struct Actor {
+    #[serde(rename = "__typename")]
+    type_name: String,
+    /// A team has none.
+    login: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawThread {
+    id: String,
+    is_resolved: bool,
+    viewer_can_resolve: bool,
+    path: String,
+    line: Option<u32>,
+    original_line: Option<u32>,
+    diff_side: String,
+    comments: Page<RawNote>,
+}
+
+/// A comment, a review, or a note in a thread.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawNote {
+    full_database_id: String,
+    url: String,
+    body: String,
+    created_at: Timestamp,
+    submitted_at: Option<Timestamp>,
+    author_association: String,
+    author: Option<Actor>,
+    #[serde(default)]
+    state: String,
+    #[serde(alias = "originalCommit")]
+    commit: Option<Oid>,
+}
+
+#[derive(Deserialize)]
+struct Oid {
+    oid: String,
+}
+
+/// A deleted account is null, and GitHub shows it as "ghost".
+fn account(actor: Option<&Actor>) -> Account {
+    Account {
+        login: actor.and_then(|actor| actor.login.clone()).unwrap_or_else(|| "ghost".into()),
+        is_bot: actor.is_some_and(|actor| actor.type_name == "Bot"),
+    }
+}
+
+impl RawNote {
+    fn into_note(self, is_private: bool) -> Note {
+        let is_member = matches!(&*self.author_association, "OWNER" | "MEMBER" | "COLLABORATOR");
+        Note {
+            id: self.full_database_id,
+            author: account(self.author.as_ref()),
+            is_from_member: is_member || is_private,
+            body: self.body,
+            created_at: self.submitted_at.unwrap_or(self.created_at),
+            url: self.url,
+        }
+    }
+}
+
+pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+    let mut variables = repository(&locator.project);
+    variables["number"] = json!(locator.number);
+    let name = if locator.kind == TopicKind::Request { "Request" } else { "Issue" };
+    let answer = api.client.query::<Data>(&operation(name), variables)?;
+    // A team that the token may not see is no reason to lose the request.
+    let mut errors = answer.errors.iter().filter(|error| !error.is_under("requestedReviewer"));
+    if let Some(error) = errors.clone().find(|error| !is_about_checks(error)) {
+        return Err(error.to_forge_error());
+    }
+    let has_checks = errors.next().is_none();
+    let Repository { name_with_owner: project, is_private, topic } =
+        answer.data.repository.ok_or(ApiError::NotFound)?;
+    let raw = topic.ok_or(ApiError::NotFound)?;
+    let comments = all_of(api, raw.comments, "MoreComments", &raw.id)?.into_iter();
+    let mut topic = Topic {
+        locator: api.locator(project, locator.kind, locator.number),
+        node_id: raw.id,
+        url: raw.url,
+        title: raw.title,
+        description: raw.body,
+        author: account(raw.author.as_ref()),
+        state: match &*raw.state {
+            "MERGED" => TopicState::Merged,
+            "CLOSED" => TopicState::Closed,
+            _ => TopicState::Open,
+        },
+        created_at: raw.created_at,
+        updated_at: raw.updated_at,
+        threads: (comments.map(|note| note.into_note(is_private)))
+            .map(|note| Thread::single(ThreadKind::Comment, note))
+            .collect(),
+        request: None,
+    };
+    if locator.kind == TopicKind::Request {
+        let partial = || ApiError::BadAnswer("a part of the pull request is missing".into());
+        add_request(api, &mut topic, raw.request.ok_or_else(partial)?, is_private, has_checks)?;
+    }
+    Ok(topic)
+}
+
+fn add_request(
+    api: &ForgeApi,
+    topic: &mut Topic,
+    raw: RawRequest,
+    is_private: bool,
+    has_checks: bool,
+) -> Result<(), ApiError> {
+    let (mut reviews, mut has_pending_review) = (Vec::new(), false);
+    for mut review in all_of(api, raw.reviews, "MoreReviews", &topic.node_id)? {
+        let verdict = match &*review.state {
+            "PENDING" => {
+                has_pending_review = true;
+                continue;
+            }
+            "APPROVED" => Verdict::Approved,
+            "CHANGES_REQUESTED" => Verdict::ChangesRequested,
+            _ => Verdict::Commented,
+        };
+        let head = review.commit.take().map(|commit| commit.oid);
+        let mut note = review.into_note(is_private);
+        reviews.push(Review {
+            author: note.author.clone(),
+            verdict,
+            head,
+            at: Some(note.created_at),
+        });
+        if !note.body.trim().is_empty() {
+            note.id = format!("review-{}", note.id);
+            topic.threads.push(Thread::single(ThreadKind::Summary(verdict), note));
+        }
+    }
+    for thread in all_of(api, raw.review_threads, "MoreThreads", &topic.node_id)? {
+        let mut notes = all_of(api, thread.comments, "MoreReplies", &thread.id)?;
+        notes.retain(|note| note.state != "PENDING");
+        // An outdated thread has no line in the present diff.
+        let first_commit = notes.first_mut().and_then(|note| note.commit.take());
+        let (line, commit) = match thread.line {
+            Some(line) => (Some(line), Some(raw.head_ref_oid.clone())),
+            None => (thread.original_line, first_commit.map(|commit| commit.oid)),
+        };
+        let side = if thread.diff_side == "LEFT" { Side::Old } else { Side::New };
+        topic.threads.push(Thread {
+            id: thread.id,
+            kind: ThreadKind::Discussion,
+            is_resolved: thread.is_resolved,
+            can_resolve: thread.viewer_can_resolve,
+            anchor: Some(Anchor { path: thread.path, line, side, commit }),
+            notes: notes.into_iter().map(|note| note.into_note(is_private)).collect(),
+        });
+    }
+    let pipeline = if has_checks {
+        let commit = raw.commits.into_nodes().last().map(|node| node.commit);
+        checks::of_commit(api, &topic.locator.project, commit.unwrap_or_default())?
+    } else {
+        Pipeline::with_state(PipelineState::Unknown)
+    };
+    topic.request = Some(Request {
+        is_draft: raw.is_draft,
+        head: raw.head_ref_oid,
+        diff_refs: None,
+        target_branch: raw.base_ref_name,
+        source_branch: raw.head_ref_name,
+        source_repo: raw.head_repository.map(|repo| ForgeRepo {
+            project: repo.name_with_owner,
+            http_url: format!("{}.git", repo.url),
+            ssh_url: repo.ssh_url,
+        }),
+        has_conflict: (raw.mergeable != "UNKNOWN").then(|| raw.mergeable == "CONFLICTING"),
+        pipeline,
+        awaited: (raw.review_requests.into_nodes())
+            .filter_map(|request| request.requested_reviewer.filter(|actor| actor.login.is_some()))
+            .map(|actor| account(Some(&actor)))
+            .collect(),
+        reviews,
+        has_pending_review,
+    });
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! A pipeline's state and its failed jobs, child pipelines included.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Project, part, rest_id};
+use crate::worker::forge::{ForgeApi, Job, Pipeline, PipelineState};
+use crate::worker::http::ApiError;
+use crate::worker::http::graphql::Page;
+
+/// How many pipelines are read for one commit, the first included.
+const MOST_PIPELINES: usize = 20;
+
+#[derive(Deserialize)]
+pub struct RawPipeline {
+    iid: String,
+    status: String,
+    project: Option<Project>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawJob {
+    id: Option<String>,
+    name: Option<String>,
+    kind: String,
+    allow_failure: bool,
+    web_path: Option<String>,
+    failure_message: Option<String>,
+    downstream_pipeline: Option<RawPipeline>,
+}
+
+pub fn read(api: &ForgeApi, raw: Option<RawPipeline>) -> Result<Pipeline, ApiError> {
+    let Some(raw) = raw else { return Ok(Pipeline::default()) };
+    let mut pipeline = Pipeline::with_state(match &*raw.status {
+        "SUCCESS" => PipelineState::Passed,
+        "FAILED" => PipelineState::Failed,
+        "CANCELED" | "CANCELING" | "SKIPPED" | "MANUAL" | "SCHEDULED" => PipelineState::None,
+        _ => PipelineState::Running,
+    });
+    if pipeline.state == PipelineState::Failed {
+        let mut allowance = MOST_PIPELINES;
+        pipeline.failed = failed_jobs(api, &raw, &mut allowance)?;
+    }
+    Ok(pipeline)
+}
+
+fn failed_jobs(
+    api: &ForgeApi,
+    pipeline: &RawPipeline,
+    allowance: &mut usize,
+) -> Result<Vec<Job>, ApiError> {
+    let Some(project) = pipeline.project.as_ref().filter(|_| *allowance > 0) else {
+        return Ok(Vec::new());
+    };
+    *allowance -= 1;
+    let page = |after: Option<&str>| -> Result<Page<RawJob>, ApiError> {
+        let variables = json!({"project": project.full_path, "iid": pipeline.iid, "after": after});
+        part(api, "FailedJobs", variables, "/project/parent/page")
+    };
+    let jobs = match page(None) {
+        Err(ApiError::NotFound) => Vec::new(),
+        first => first?.and_the_rest(|after| page(Some(after)))?,
+    };
+    let mut failed = Vec::new();
+    for job in jobs.into_iter().filter(|job| !job.allow_failure) {
+        let name = job.name.unwrap_or_default();
+        let below = match &job.downstream_pipeline {
+            Some(child) => failed_jobs(api, child, allowance)?,
+            None => Vec::new(),
+        };
+        if below.is_empty() {
+            let id = job.id.filter(|_| job.kind == "BUILD");
+            failed.push(Job {
+                name,
+                id: id.and_then(|id| rest_id(&id).parse().ok()),
+                project: project.full_path.clone(),
+                url: job.web_path.and_then(|path| api.config.link(&path)),
+                summary: job.failure_message.unwrap_or_default(),
+            });
+        } else {
+            let named = |child: Job| Job { name: format!("{name} / {}", child.name), ..child };
+            failed.extend(below.into_iter().map(named));
+        }
+    }
+    Ok(failed)
+}

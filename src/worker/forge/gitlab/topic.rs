@@ -1,0 +1,219 @@
+//! One merge request or issue, with its discussions.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::pipeline::{self, RawPipeline};
+use super::{User, part, rest_id};
+use crate::worker::forge::{
+    Account, Anchor, DiffRefs, ForgeApi, ForgeRepo, Locator, Note, Request, Review, Thread,
+    ThreadKind, Topic, TopicKind, TopicState,
+};
+use crate::worker::git::diff::Side;
+use crate::worker::http::graphql::Page;
+use crate::worker::http::{ApiError, segment};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawProject {
+    full_path: String,
+    visibility: Option<String>,
+    topic: Option<RawTopic>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawTopic {
+    id: String,
+    web_url: String,
+    title: String,
+    description: Option<String>,
+    state: String,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+    author: Option<User>,
+    discussions: Page<Discussion>,
+    #[serde(flatten)]
+    request: Option<RawRequest>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawRequest {
+    draft: bool,
+    diff_head_sha: Option<String>,
+    source_branch: String,
+    target_branch: String,
+    conflicts: bool,
+    merge_status_enum: Option<String>,
+    diff_refs: Option<DiffRefs>,
+    source_project: Option<SourceProject>,
+    head_pipeline: Option<RawPipeline>,
+    reviewers: Option<Page<User>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SourceProject {
+    full_path: String,
+    http_url_to_repo: Option<String>,
+    ssh_url_to_repo: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Discussion {
+    id: String,
+    resolvable: bool,
+    resolved: bool,
+    notes: Page<RawNote>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Position {
+    file_path: String,
+    new_line: Option<u32>,
+    old_line: Option<u32>,
+    diff_refs: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawNote {
+    id: String,
+    system: bool,
+    body: String,
+    created_at: Timestamp,
+    url: Option<String>,
+    max_access_level_of_author: Option<String>,
+    author: Option<User>,
+    user_permissions: Value,
+    position: Option<Position>,
+}
+
+fn account(user: Option<&User>) -> Account {
+    user.map_or(Account { login: "ghost".into(), is_bot: false }, User::account)
+}
+
+pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+    let (first, more) = match locator.kind {
+        TopicKind::Request => ("Request", "MoreOfRequest"),
+        TopicKind::Issue => ("Issue", "MoreOfIssue"),
+    };
+    let variables = json!({"project": locator.project, "iid": locator.number.to_string()});
+    let project: RawProject = part(api, first, variables.clone(), "/project")?;
+    let raw = project.topic.ok_or(ApiError::NotFound)?;
+    let discussions = raw.discussions.and_the_rest(|after| {
+        let mut variables = variables.clone();
+        variables["after"] = json!(after);
+        part(api, more, variables, "/project/parent/page")
+    })?;
+    let is_private = project.visibility.as_deref() == Some("private");
+    let threads = discussions.into_iter().map(|discussion| thread(api, discussion, is_private));
+    if locator.kind == TopicKind::Request && raw.request.is_none() {
+        return Err(ApiError::BadAnswer("a part of the merge request is missing".into()));
+    }
+    let topic = Topic {
+        locator: api.locator(project.full_path, locator.kind, locator.number),
+        node_id: raw.id,
+        url: raw.web_url,
+        title: raw.title,
+        description: raw.description.unwrap_or_default(),
+        author: account(raw.author.as_ref()),
+        state: match &*raw.state {
+            "merged" => TopicState::Merged,
+            "closed" => TopicState::Closed,
+            _ => TopicState::Open,
+        },
+        created_at: raw.created_at,
+        updated_at: raw.updated_at,
+        threads: threads.collect::<Result<_, _>>()?,
+        request: raw.request.map(|raw| request(api, raw)).transpose()?,
+    };
+    have_conflicts_checked(api, &topic);
+    Ok(topic)
+}
+
+/// Once the target has moved, GitLab looks for a conflict only when the request's page or its REST
+/// form is read. A later poll finds the result.
+fn have_conflicts_checked(api: &ForgeApi, topic: &Topic) {
+    let is_unchecked = topic.request.as_ref().is_some_and(|it| it.has_conflict.is_none());
+    if is_unchecked && topic.state == TopicState::Open && topic.author.is(&api.me) {
+        let Locator { project, number, .. } = &topic.locator;
+        let path = format!("/projects/{}/merge_requests/{number}", segment(project));
+        drop(api.client.get::<Value>(&path));
+    }
+}
+
+fn request(api: &ForgeApi, raw: RawRequest) -> Result<Request, ApiError> {
+    let (mut awaited, mut reviews) = (Vec::new(), Vec::new());
+    for reviewer in raw.reviewers.into_iter().flat_map(Page::into_nodes) {
+        match reviewer.verdict() {
+            Some(verdict) => {
+                reviews.push(Review { author: reviewer.account(), verdict, head: None, at: None })
+            }
+            None => awaited.push(reviewer.account()),
+        }
+    }
+    let is_checked =
+        matches!(raw.merge_status_enum.as_deref(), Some("CAN_BE_MERGED" | "CANNOT_BE_MERGED"));
+    Ok(Request {
+        is_draft: raw.draft,
+        head: raw.diff_head_sha.unwrap_or_default(),
+        diff_refs: raw.diff_refs,
+        target_branch: raw.target_branch,
+        source_branch: raw.source_branch,
+        source_repo: raw.source_project.map(|project| ForgeRepo {
+            project: project.full_path,
+            http_url: project.http_url_to_repo.unwrap_or_default(),
+            ssh_url: project.ssh_url_to_repo.unwrap_or_default(),
+        }),
+        has_conflict: is_checked.then_some(raw.conflicts),
+        pipeline: pipeline::read(api, raw.head_pipeline)?,
+        awaited,
+        reviews,
+        // Draft notes stay private whatever else is posted.
+        has_pending_review: false,
+    })
+}
+
+fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> Result<Thread, ApiError> {
+    let first_id = discussion.notes.first().map(|note| note.id.clone());
+    let mut notes = discussion.notes.and_the_rest(|after| {
+        let variables = json!({"note": first_id, "after": after});
+        part(api, "MoreNotes", variables, "/note/discussion/notes")
+    })?;
+    notes.retain(|note| !note.system);
+    let first = notes.first();
+    let stands_alone = !discussion.resolvable && notes.len() == 1;
+    Ok(Thread {
+        id: rest_id(&discussion.id).to_owned(),
+        kind: if stands_alone { ThreadKind::Comment } else { ThreadKind::Discussion },
+        is_resolved: discussion.resolved,
+        can_resolve: discussion.resolvable
+            && first.is_some_and(|note| note.user_permissions["resolveNote"] == true),
+        anchor: first.and_then(|note| note.position.clone()).map(|position| Anchor {
+            path: position.file_path,
+            line: position.new_line.or(position.old_line),
+            side: match (position.new_line, position.old_line) {
+                (None, Some(_)) => Side::Old,
+                _ => Side::New,
+            },
+            commit: position.diff_refs["headSha"].as_str().map(str::to_owned),
+        }),
+        notes: (notes.into_iter())
+            .map(|note| Note {
+                id: rest_id(&note.id).to_owned(),
+                author: account(note.author.as_ref()),
+                is_from_member: is_private
+                    || note.max_access_level_of_author.is_some_and(|level| {
+                        !matches!(&*level.to_lowercase(), "no access" | "minimal access")
+                    }),
+                body: note.body,
+                created_at: note.created_at,
+                url: note.url.unwrap_or_default(),
+            })
+            .collect(),
+    })
+}

@@ -1,0 +1,109 @@
+//! The owner's token for a forge, and the read-only one that agents may get.
+
+use super::{ForgeConfig, Variables};
+use crate::common::process::Process;
+use crate::worker::http::{ApiError, Token, TokenSource};
+
+/// What an agent needs to read the forge with its own gh or glab.
+pub struct AgentAccess {
+    pub hosts: Vec<String>,
+    pub variables: Vec<(String, String)>,
+}
+
+impl ForgeConfig {
+    /// The owner's token, read afresh.
+    pub fn token(&self) -> Result<Token, ApiError> {
+        self.read(&self.token)
+    }
+
+    /// What to do about a token that is missing or was refused.
+    pub fn token_remedy(&self) -> String {
+        match (&self.token, self.kind.about().program) {
+            (TokenSource::Variable(name), _) => format!("put a valid token in {name}"),
+            (TokenSource::Command(_), _) => "make token_command print a valid token".into(),
+            (TokenSource::Cli, None) => {
+                "set token_env or token_command for it in config.toml".into()
+            }
+            (TokenSource::Cli, Some(program)) => {
+                let login = format!("{program} auth login --hostname {}", self.host());
+                format!("run `{login}`, or set token_env in config.toml")
+            }
+        }
+    }
+
+    /// None unless the owner configured a token for agents.
+    pub fn agent_access(&self) -> Result<Option<AgentAccess>, ApiError> {
+        let Some(source) = &self.agent_token else { return Ok(None) };
+        let token = self.read(source)?;
+        if self.token().is_ok_and(|own| own == token) {
+            return Err(ApiError::NoToken(
+                "the agent's token is your own; give it a separate one that can only read".into(),
+            ));
+        }
+        let host = self.host().to_owned();
+        let api = url::Url::parse(&self.endpoint().rest).map(|api| api.authority().to_owned());
+        let hosts = [host.clone()].into_iter().chain(api.ok().filter(|api| *api != host)).collect();
+        let variables = self.kind.agent_variables(self, token.reveal()).into_iter();
+        let variables = variables.map(|(name, value)| (name.into(), value.into())).collect();
+        Ok(Some(AgentAccess { hosts, variables }))
+    }
+
+    /// The variables in which this forge's own tools look for a token.
+    pub fn usual_variables(&self) -> &'static [&'static str] {
+        self.kind.variables(self).token
+    }
+
+    /// Whether the environment says that those variables are meant for this host.
+    pub fn owns_usual_variables(&self) -> bool {
+        let Variables { host, default_host, .. } = self.kind.variables(self);
+        let named = host.iter().find_map(|name| std::env::var(name).ok());
+        Self::new(self.kind, named.as_deref().unwrap_or(default_host))
+            .is_ok_and(|named| named.host() == self.host())
+    }
+
+    fn read(&self, source: &TokenSource) -> Result<Token, ApiError> {
+        let of_program = self.kind.about().program.zip(self.kind.token_command(self));
+        match of_program.filter(|_| *source == TokenSource::Cli) {
+            Some((name, command)) => Token::printed_by(name, command),
+            None => source.read(),
+        }
+    }
+
+    /// The forge's own program, asked about this host. It does not get the usual variables unless
+    /// they are meant for this host, since it would hand out their token for any host.
+    pub(super) fn program(&self, program: &str, args: &[&str]) -> Process {
+        let foreign = self.usual_variables().iter().filter(|_| !self.owns_usual_variables());
+        foreign.fold(Process::new(program).args(args).arg(self.host()), Process::env_remove)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn forge(more: &str) -> ForgeConfig {
+        toml::from_str(&format!("kind = 'github'\n{more}")).unwrap()
+    }
+
+    #[test]
+    fn a_command_gives_its_first_line() {
+        let token = forge(r#"token_command = "printf 'abc\\r\\nlogin: me\\n'""#).token().unwrap();
+        assert_eq!((token.reveal(), &*format!("{token:?}")), ("abc", "Token([masked])"));
+    }
+
+    #[test]
+    fn a_failing_command_is_not_quoted() {
+        let failing = forge("token_command = ['sh', '-c', 'echo hush; echo hush >&2; exit 3']");
+        assert_eq!(failing.token().unwrap_err().to_string(), "sh gave no token (exit status: 3)");
+    }
+
+    #[test]
+    fn an_agent_never_gets_the_owners_token() {
+        let access = |agent: &str| {
+            forge(&format!("token_command = 'echo mine'\nagent_token_command = 'echo {agent}'"))
+                .agent_access()
+        };
+        assert!(access("mine").is_err());
+        assert_eq!(access("other").unwrap().unwrap().hosts, ["github.com", "api.github.com"]);
+    }
+}

@@ -1,0 +1,168 @@
+//! One file at two commits, line by line, as git and therefore the forges pair its lines.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::common::process::Process;
+
+/// The unchanged lines that a forge shows around a change.
+const CONTEXT: usize = 3;
+const WHOLE_FILE: &str = "-U999999999";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// None for an added line.
+    pub old: Option<u32>,
+    /// None for a removed line.
+    pub new: Option<u32>,
+    pub text: String,
+}
+
+impl Row {
+    pub fn on(&self, side: Side) -> Option<u32> {
+        if side == Side::Old { self.old } else { self.new }
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.old.is_none() || self.new.is_none()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileDiff {
+    pub old_path: String,
+    pub new_path: String,
+    /// The file is among those that differ between the two commits.
+    pub is_touched: bool,
+    /// Every line of both versions. None for a binary file.
+    pub rows: Vec<Row>,
+}
+
+impl FileDiff {
+    /// `path` is the file's name on `side`; a renamed file is found by its other name too.
+    /// None if neither commit has the file.
+    pub fn read(
+        clone: &Path,
+        [old, new]: [&str; 2],
+        path: &str,
+        side: Side,
+    ) -> anyhow::Result<Option<Self>> {
+        let diff = || {
+            let git = Process::git(clone).env("GIT_LITERAL_PATHSPECS", "1");
+            git.env_remove("GIT_DIFF_OPTS").args(["diff-tree", "-r", "-M", old, new])
+        };
+        let listing = diff().args(["--name-status", "-z"]).text()?;
+        let files = changed_files(&listing);
+        let named_on = |side| {
+            files.iter().find(|(old, new)| path == if side == Side::Old { *old } else { *new })
+        };
+        let other = if side == Side::Old { Side::New } else { Side::Old };
+        let touched = named_on(side).or(named_on(other));
+        let (old_path, new_path) = touched.copied().unwrap_or((path, path));
+        let mut rows = match touched {
+            Some(_) => rows_of(&diff().args(["-p", WHOLE_FILE, "--", old_path, new_path]).text()?),
+            None => Vec::new(),
+        };
+        if rows.is_empty() {
+            let blob = Process::git(clone).args(["cat-file", "blob", &format!("{new}:{new_path}")]);
+            let read = blob.output()?;
+            if !read.status.success() && touched.is_none() {
+                return Ok(None);
+            }
+            let row = |(text, line): (&str, u32)| Row {
+                old: Some(line),
+                new: Some(line),
+                text: text.into(),
+            };
+            if !read.stdout.contains(&0) {
+                rows = String::from_utf8_lossy(&read.stdout).lines().zip(1..).map(row).collect();
+            }
+        }
+        let (old_path, new_path) = (old_path.to_owned(), new_path.to_owned());
+        Ok(Some(Self { old_path, new_path, is_touched: touched.is_some(), rows }))
+    }
+
+    /// The index in `rows` of a line.
+    pub fn find(&self, side: Side, line: u32) -> Option<usize> {
+        self.rows.iter().position(|row| row.on(side) == Some(line))
+    }
+
+    /// Whether a forge shows this row without being asked for more context.
+    pub fn is_in_hunk(&self, at: usize) -> bool {
+        let near = at.saturating_sub(CONTEXT)..self.rows.len().min(at + CONTEXT + 1);
+        self.rows[near].iter().any(Row::is_changed)
+    }
+
+    /// Where the old lines `first..=last` are now, if none changed and nothing came between.
+    pub fn follow(&self, first: u32, last: u32) -> Option<(u32, u32)> {
+        let rows = &self.rows[self.find(Side::Old, first)?..=self.find(Side::Old, last)?];
+        (!rows.iter().any(Row::is_changed)).then_some((rows.first()?.new?, rows.last()?.new?))
+    }
+}
+
+/// The old and new name of each file in `--name-status -z`.
+fn changed_files(listing: &str) -> Vec<(&str, &str)> {
+    let mut words = listing.split('\0');
+    std::iter::from_fn(|| {
+        let (status, old) = (words.next()?, words.next()?);
+        Some((old, if status.starts_with('R') { words.next()? } else { old }))
+    })
+    .collect()
+}
+
+/// The rows of a patch whose one hunk is the whole file.
+fn rows_of(patch: &str) -> Vec<Row> {
+    let (mut old, mut new) = (1.., 1..);
+    (patch.lines().skip_while(|line| !line.starts_with("@@")).skip(1))
+        .take_while(|line| !line.starts_with("diff "))
+        .filter(|line| !line.starts_with('\\'))
+        .map(|line| Row {
+            old: if line.starts_with('+') { None } else { old.next() },
+            new: if line.starts_with('-') { None } else { new.next() },
+            text: line.get(1..).unwrap_or_default().into(),
+        })
+        .collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Old,
+    New,
+}
+
+/// Lines of one file, on one side of a diff.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub path: String,
+    pub side: Side,
+    pub first: u32,
+    pub last: u32,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.path, self.first)?;
+        if self.last != self.first {
+            write!(f, "-{}", self.last)?;
+        }
+        f.write_str(if self.side == Side::Old { " (old side)" } else { "" })
+    }
+}
+
+/// Rows of a file's diff.
+#[derive(Clone, Debug)]
+pub struct Position {
+    pub place: Place,
+    pub head: String,
+    pub diff: FileDiff,
+    pub first: usize,
+    pub last: usize,
+}
+
+impl Position {
+    /// Forges number an unchanged line by the new side.
+    pub fn line(&self, row: usize) -> (Side, u32) {
+        let row = &self.diff.rows[row];
+        row.new.map_or((Side::Old, row.old.unwrap_or_default()), |line| (Side::New, line))
+    }
+}

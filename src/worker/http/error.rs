@@ -1,0 +1,67 @@
+//! The ways in which a call to a forge or a tracker fails. No message holds a token.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ApiError {
+    /// The text has the cause and the remedy.
+    #[error("{0}")]
+    NoToken(String),
+    #[error("the token is expired or revoked")]
+    Unauthorized,
+    #[error("rate limited until {}", until.to_zoned_datetime(TimeZone::system()).strftime("%H:%M"))]
+    RateLimited { until: Timestamp },
+    /// No connection was made, so nothing was sent.
+    #[error("cannot connect: {0}")]
+    Offline(String),
+    /// The certificate or the proxy is at fault, and nothing was sent.
+    #[error("no secure connection: {0}")]
+    Untrusted(String),
+    /// The call was sent, and no complete answer came back.
+    #[error("no answer: {cause}")]
+    NoAnswer { cause: String, timed_out: bool },
+    #[error("not found, or hidden from this token")]
+    NotFound,
+    #[error("redirected to {to}")]
+    Moved { to: String },
+    #[error("HTTP {code}: {message}")]
+    Status { code: u16, message: String },
+    /// A GraphQL error, or an answer in a shape that agw does not know.
+    #[error("unusable answer: {0}")]
+    BadAnswer(String),
+    /// A push or a mutation that was turned down, and why.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl ApiError {
+    /// Further calls to the same forge would fail alike.
+    pub fn stops_the_forge(&self) -> bool {
+        !matches!(
+            self,
+            Self::NotFound | Self::Moved { .. } | Self::Status { .. } | Self::BadAnswer(_)
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WriteError {
+    /// The call never left, or the server refused it.
+    #[error(transparent)]
+    NotDone(ApiError),
+    /// The server may have carried it out.
+    #[error(transparent)]
+    Unsure(ApiError),
+}
+
+impl From<ApiError> for WriteError {
+    fn from(error: ApiError) -> Self {
+        match error {
+            ApiError::NoAnswer { .. }
+            | ApiError::BadAnswer(_)
+            | ApiError::Status { code: 408 | 499.., .. } => Self::Unsure(error),
+            _ => Self::NotDone(error),
+        }
+    }
+}

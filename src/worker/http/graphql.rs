@@ -1,0 +1,176 @@
+//! Operations cut out of a `.graphql` file, and the answers to them.
+
+use std::collections::BTreeSet;
+
+use graphql_parser::query::{Definition, OperationDefinition, Selection, SelectionSet};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::ApiError;
+
+/// One named operation with the fragments that it uses.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    name: String,
+    text: String,
+    pub(super) is_query: bool,
+}
+
+impl Operation {
+    /// # Panics
+    /// If `file` lacks the operation. Both are compiled in, so any test of the call finds that.
+    pub fn new(file: &str, name: &str) -> Self {
+        let document = graphql_parser::parse_query::<&str>(file).expect("built-in GraphQL parses");
+        let (operation, selections, is_query) = (document.definitions.iter())
+            .find_map(|definition| match definition {
+                Definition::Operation(OperationDefinition::Query(query))
+                    if query.name == Some(name) =>
+                {
+                    Some((definition, &query.selection_set, true))
+                }
+                Definition::Operation(OperationDefinition::Mutation(mutation))
+                    if mutation.name == Some(name) =>
+                {
+                    Some((definition, &mutation.selection_set, false))
+                }
+                _ => None,
+            })
+            .expect("the built-in GraphQL has this operation");
+        let mut text = operation.to_string();
+        let mut included = BTreeSet::new();
+        let mut unread: Vec<&SelectionSet<&str>> = vec![selections];
+        while let Some(selections) = unread.pop() {
+            for selection in &selections.items {
+                match selection {
+                    Selection::Field(field) => unread.push(&field.selection_set),
+                    Selection::InlineFragment(inline) => unread.push(&inline.selection_set),
+                    Selection::FragmentSpread(spread) => {
+                        for definition in &document.definitions {
+                            if let Definition::Fragment(fragment) = definition
+                                && fragment.name == spread.fragment_name
+                                && included.insert(fragment.name)
+                            {
+                                text += &fragment.to_string();
+                                unread.push(&fragment.selection_set);
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        Self { name: name.to_owned(), text, is_query }
+    }
+
+    pub(super) fn body(&self, variables: &Value) -> Value {
+        json!({"query": self.text, "operationName": self.name, "variables": variables})
+    }
+}
+
+/// Data, and the errors of the fields that came back null.
+#[derive(Debug)]
+pub struct Answer<T> {
+    pub data: T,
+    pub errors: Vec<FieldError>,
+}
+
+impl<T> Answer<T> {
+    /// The data, if no part of it is missing.
+    pub fn whole(self) -> Result<T, ApiError> {
+        self.errors.first().map_or(Ok(self.data), |error| Err(error.to_forge_error()))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct FieldError {
+    pub message: String,
+    #[serde(rename = "type")]
+    kind: Value,
+    extensions: Value,
+    path: Value,
+}
+
+impl FieldError {
+    /// Whether GitHub's `type`, or Linear's `extensions.code` or `extensions.type`, is `code`.
+    pub fn has_code(&self, code: &str) -> bool {
+        [&self.kind, &self.extensions["code"], &self.extensions["type"]]
+            .iter()
+            .any(|value| value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(code)))
+    }
+
+    pub fn is_under(&self, field: &str) -> bool {
+        self.path.as_array().is_some_and(|path| path.iter().any(|step| step == field))
+    }
+
+    pub fn to_forge_error(&self) -> ApiError {
+        if self.has_code("NOT_FOUND") {
+            ApiError::NotFound
+        } else {
+            ApiError::BadAnswer(self.message.clone())
+        }
+    }
+}
+
+/// One page of a connection. A node that the token may not see is null.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    #[serde(default)]
+    page_info: PageInfo,
+    nodes: Option<Vec<Option<T>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    /// The cursor of the next page.
+    pub fn next(&self) -> Option<String> {
+        self.page_info.end_cursor.clone().filter(|_| self.page_info.has_next_page)
+    }
+
+    pub fn first(&self) -> Option<&T> {
+        self.nodes.iter().flatten().flatten().next()
+    }
+
+    pub fn into_nodes(self) -> impl Iterator<Item = T> {
+        self.nodes.into_iter().flatten().flatten()
+    }
+
+    /// The nodes of this page and of all that follow it.
+    pub fn and_the_rest(
+        mut self,
+        mut after: impl FnMut(&str) -> Result<Self, ApiError>,
+    ) -> Result<Vec<T>, ApiError> {
+        let mut nodes = Vec::new();
+        for _ in 0..super::MOST_PAGES {
+            let next = self.next();
+            nodes.extend(self.into_nodes());
+            match next {
+                Some(cursor) => self = after(&cursor)?,
+                None => return Ok(nodes),
+            }
+        }
+        Err(super::too_many_pages())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_operation_carries_only_its_own_fragments() {
+        let file = "query A { ...a ...a } mutation B { ...c }
+            fragment a on T { x { ... on U { ...b } } } fragment b on U { y } fragment c on T { z }";
+        let query = Operation::new(file, "A");
+        assert!(query.is_query && !Operation::new(file, "B").is_query);
+        let counts = ["fragment a", "fragment b", "fragment c", "mutation"]
+            .map(|part| query.text.matches(part).count());
+        assert_eq!(counts, [1, 1, 0, 0]);
+    }
+}

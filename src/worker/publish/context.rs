@@ -1,0 +1,221 @@
+//! One look at a task's request and remote. Each is asked once, and only if a draft needs it.
+
+use std::cell::{Cell, OnceCell};
+
+use anyhow::Result;
+
+use super::Settings;
+use super::plan::{Blocker, blocked};
+use super::push::Target;
+use crate::common::error::describe_inline;
+use crate::worker::forge::{
+    ForgeApi, ForgeConfig, ForgeKind, Locator, Remote, Request, Topic, TopicKind, Unsupported,
+};
+use crate::worker::git::{Fetch, FetchLimit, Range, short};
+use crate::worker::http::ApiError;
+use crate::worker::task::Task;
+
+type Once<T> = OnceCell<Result<T, Blocker>>;
+
+/// The request and the tip of its target, as the remote has them now.
+struct Fetched {
+    range: Range,
+    base: String,
+}
+
+pub struct PublishContext<'a> {
+    pub settings: &'a Settings,
+    pub task: &'a Task,
+    /// The owner is at the terminal, so git may ask for a passphrase.
+    pub attended: bool,
+    /// False where nobody reads what a check finds.
+    pub(super) is_shown: bool,
+    /// The caller has the task's lock itself, so no agent is at work.
+    pub holds_task: bool,
+    /// The number of a request that was found for the task's branch.
+    pub(super) found_request: Cell<Option<u64>>,
+    project: Once<(&'a ForgeConfig, String)>,
+    api: Once<ForgeApi>,
+    topic: Once<Topic>,
+    pinned: Once<Range>,
+    fetched: Once<Fetched>,
+    target: Once<Target>,
+}
+
+fn once<T>(cell: &Once<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
+    Ok(cell.get_or_init(|| find().map_err(as_blocker)).as_ref().map_err(Blocker::clone)?)
+}
+
+/// An error that is not about the draft itself means that it could not be checked.
+pub fn as_blocker(error: anyhow::Error) -> Blocker {
+    match error.downcast_ref() {
+        Some(Unsupported(cause)) => Blocker::Blocked(cause.clone()),
+        None => {
+            error.downcast().unwrap_or_else(|error| Blocker::Unchecked(describe_inline(&error)))
+        }
+    }
+}
+
+impl<'a> PublishContext<'a> {
+    pub fn new(settings: &'a Settings, task: &'a Task, attended: bool) -> Self {
+        let (project, api, topic, pinned, fetched, target) = Default::default();
+        Self {
+            settings,
+            task,
+            attended,
+            is_shown: true,
+            holds_task: false,
+            found_request: Cell::new(None),
+            project,
+            api,
+            topic,
+            pinned,
+            fetched,
+            target,
+        }
+    }
+
+    /// For a check in the background.
+    pub fn unseen(settings: &'a Settings, task: &'a Task) -> Self {
+        Self { is_shown: false, ..Self::new(settings, task, false) }
+    }
+
+    /// The forge and the project that the task belongs to.
+    pub fn project(&self) -> Result<&(&'a ForgeConfig, String)> {
+        once(&self.project, || {
+            let mut forges = self.settings.forges.iter();
+            let found = match &self.task.locator {
+                Some(locator) => (forges.find(|it| it.name().eq_ignore_ascii_case(&locator.forge)))
+                    .map(|forge| (forge, locator.project.clone())),
+                None => {
+                    let mut remotes = Remote::all_of(&self.task.clone);
+                    remotes.retain(|remote| Some(&remote.name) == self.task.remote.as_ref());
+                    forges.find_map(|forge| {
+                        Some((forge, remotes.iter().find_map(|remote| remote.project_on(forge))?))
+                    })
+                }
+            };
+            found.ok_or_else(|| {
+                let cause = format!("no [[forge]] in your config serves {}", self.task.name);
+                Blocker::Unchecked(format!("{cause}; `agw-run init` adds one")).into()
+            })
+        })
+    }
+
+    pub fn has_request(&self) -> bool {
+        let locator = self.task.locator.as_ref();
+        locator.map_or(self.task.head_ref.is_some(), |it| it.kind == TopicKind::Request)
+    }
+
+    /// The one request or issue that the task's drafts can go to.
+    pub fn locator(&self) -> Result<Locator> {
+        if let Some(locator) = &self.task.locator {
+            return Ok(locator.clone());
+        }
+        let number = self.task.name.request_number().ok_or_else(|| {
+            blocked(format!("{} has no request yet; an `open-mr` draft opens one", self.task.name))
+        })?;
+        let (forge, project) = self.project()?;
+        Ok(Locator {
+            forge: forge.name(),
+            project: project.clone(),
+            kind: TopicKind::Request,
+            number,
+        })
+    }
+
+    pub fn api(&self) -> Result<&ForgeApi> {
+        once(&self.api, || {
+            let (forge, _) = self.project()?;
+            ForgeApi::connect(forge).map_err(|error| match error {
+                ApiError::Unauthorized => {
+                    anyhow::anyhow!("{}: {error}; {}", forge.name(), forge.token_remedy())
+                }
+                _ => anyhow::anyhow!("{}: {error}", forge.name()),
+            })
+        })
+    }
+
+    pub fn topic(&self) -> Result<&Topic> {
+        once(&self.topic, || {
+            let locator = self.locator()?;
+            self.api()?.fetch(&locator).map_err(|error| anyhow::anyhow!("{locator}: {error}"))
+        })
+    }
+
+    pub fn request(&self) -> Result<&Request> {
+        let cause =
+            "this is an issue, and only a request takes such a draft; make it a `kind: note`";
+        self.topic()?.request.as_ref().ok_or_else(|| blocked(cause))
+    }
+
+    /// The request's diff as it is now, fetched if the forge says that it has moved since the task
+    /// was set up.
+    pub fn range(&self) -> Result<&Range> {
+        match self.has_moved()? {
+            true => Ok(&self.fetched()?.range),
+            false => once(&self.pinned, || self.task.range(&self.task.head)),
+        }
+    }
+
+    /// As [`Self::range`], with the target's tip. It always asks the remote, since no forge tells
+    /// whether the target has moved.
+    pub fn fresh_range(&self) -> Result<(&Range, &str)> {
+        match self.fetched() {
+            Ok(Fetched { range, base }) => Ok((range, base)),
+            Err(_) => Ok((self.range()?, &self.task.base)),
+        }
+    }
+
+    /// The tip of the branch that the work is to be merged into.
+    pub fn base(&self) -> Result<&str> {
+        let is_retargeted = self.has_request() && self.request()?.target_branch != self.task.target;
+        Ok(if is_retargeted { &self.fetched()?.base } else { &self.task.base })
+    }
+
+    fn has_moved(&self) -> Result<bool> {
+        let (task, request) = (self.task, self.request()?);
+        let told = request.diff_refs.as_ref().and_then(|refs| refs.base_sha.as_ref());
+        Ok((&request.head, &request.target_branch) != (&task.head, &task.target)
+            || told.is_some_and(|base| *base != task.merge_base))
+    }
+
+    fn fetched(&self) -> Result<&Fetched> {
+        once(&self.fetched, || {
+            let (task, request, repo) = (self.task, self.request()?, self.task.repo()?);
+            let (forge, head) = (self.project()?.0, &request.head);
+            // Where nothing is known to have moved, the pinned commits will do.
+            let fetch_limit = &match self.has_moved()? {
+                true => FetchLimit::default(),
+                false => FetchLimit::at_most(forge.timeout),
+            };
+            let lock = repo.lock_within(fetch_limit.time)?;
+            let (remote, attended) = (task.remote.as_deref().unwrap_or("origin"), self.attended);
+            let fetch = Fetch { repo: &repo, remote, lock: &lock, attended, fetch_limit };
+            let head_ref = forge.kind.head_ref(self.locator()?.number);
+            let target = format!("refs/heads/{}", request.target_branch);
+            let [_, base] = fetch.commits([&head_ref, &target])?;
+            // A forge moves a request's ref some time after the push.
+            fetch.ensure(head)?;
+            let range = Range::of(&repo, head, &base)?.ok_or_else(|| {
+                let cause = format!("the clone lacks the history of {}", short(head));
+                anyhow::anyhow!("{cause}; `agw-run setup {}` fetches it", task.name)
+            })?;
+            Ok(Fetched { range, base })
+        })
+    }
+
+    pub fn forge(&self) -> Result<ForgeKind> {
+        Ok(self.project()?.0.kind)
+    }
+
+    /// Whether the remote has the task's last commit.
+    pub fn is_pushed(&self) -> Result<bool> {
+        self.target()?.has(self, &self.task.tip()?)
+    }
+
+    /// Where the task's commits go, and what is there now.
+    pub fn target(&self) -> Result<&Target> {
+        once(&self.target, || Target::look(self))
+    }
+}

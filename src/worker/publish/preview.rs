@@ -1,0 +1,192 @@
+//! A draft as the owner is shown it, and the yes that binds to exactly that.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::commits::Commits;
+use super::context::as_blocker;
+use super::plan::{Blocker, Plan};
+use super::{PublishContext, digest, open_request, prepare, ticket};
+use crate::worker::drafts::{
+    Action, Attempt, Consent, Content, Draft, Drafts, End, Proof, threads, verdict_name,
+};
+use crate::worker::forge::{Note, PipelineState};
+use crate::worker::git::diff::Position;
+use crate::worker::task::TaskName;
+
+const HASH_LENGTH: usize = 16;
+
+/// What a draft is about.
+#[derive(Clone, Debug, Default)]
+pub struct Subject {
+    pub code: Option<Position>,
+    pub thread: Vec<Note>,
+    pub commits: Option<Commits>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Preview {
+    pub task: TaskName,
+    pub draft: Draft,
+    /// Empty where it could not be worked out, as are the next two.
+    pub destination: String,
+    pub account: String,
+    /// The page to look at.
+    pub url: String,
+    /// The text as it would be posted, without its marker.
+    pub body: String,
+    pub subject: Subject,
+    /// What the owner should know before a yes.
+    pub remarks: Vec<String>,
+    /// The commits or the job that a yes is also for.
+    pub(super) pin: String,
+    pub(super) plan: Result<Plan, Blocker>,
+    /// It shows notes that are newer than the draft.
+    pub(super) shows_new_notes: bool,
+    /// Whether it approves, if an earlier send gave its verdict and the journal does not say so yet.
+    pub(super) found_verdict: Option<bool>,
+    /// An agent has changed its file, and the journal does not have that version yet.
+    pub(super) is_being_revised: bool,
+}
+
+/// A yes for one text and one destination. It cannot be copied or stored, and a send uses it up.
+#[derive(Debug)]
+pub struct Approved {
+    pub(super) shown: Preview,
+    pub(super) consent: Consent,
+}
+
+impl Preview {
+    /// None if it can be sent.
+    pub fn blocker(&self) -> Option<&Blocker> {
+        self.plan.as_ref().err()
+    }
+
+    /// Stands for the file's bytes, the destination and the commit.
+    pub fn hash(&self) -> String {
+        let parts = [self.task.as_str(), &self.destination, &self.pin, &self.draft.current.text];
+        digest(&parts)[..HASH_LENGTH].to_owned()
+    }
+
+    /// Call it only for a review that the owner was shown, or with a permission that they wrote.
+    pub fn approve(self, consent: Consent) -> Result<Approved, Blocker> {
+        match self.blocker() {
+            Some(blocker) => Err(blocker.clone()),
+            None => Ok(Approved { shown: self, consent }),
+        }
+    }
+
+    /// Until when the forge may still be at work on an earlier send that would be doubled.
+    pub(super) fn settles_at(&self) -> Option<Timestamp> {
+        let would_double = |it: &&Attempt| matches!(it.proof, Proof::Marker(_) | Proof::Retried(_));
+        self.draft.attempts.iter().filter(would_double).map(|attempt| attempt.settles_at).max()
+    }
+}
+
+impl PublishContext<'_> {
+    /// Checks a draft against the forge. It changes nothing: [`Self::check`] records what it finds.
+    pub fn preview(&self, drafts: &Drafts, id: u32) -> Result<Preview> {
+        let draft = drafts.get(id)?.clone();
+        let (file_agrees, remark) = (drafts.file_agrees(&draft), drafts.number_remark(&draft));
+        let mut preview = Preview {
+            task: self.task.name.clone(),
+            body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
+            draft,
+            destination: String::new(),
+            account: String::new(),
+            url: String::new(),
+            subject: Subject::default(),
+            remarks: remark.into_iter().collect(),
+            pin: String::new(),
+            plan: Err(Blocker::Unsigned),
+            shows_new_notes: false,
+            found_verdict: None,
+            is_being_revised: false,
+        };
+        preview.plan = match preview.draft.end.clone() {
+            Some(End::Sent { url }) => Err(Blocker::AlreadySent(url)),
+            Some(end) => Err(Blocker::Retired(format!("it was {end}"))),
+            None => {
+                let recovered = self.recover(&mut preview);
+                let plan = prepare::prepare(self, &mut preview);
+                recovered.and(plan).map_err(as_blocker)
+            }
+        };
+        if preview.plan.is_ok() && !file_agrees {
+            preview.is_being_revised = true;
+            preview.plan = Err(Blocker::Blocked("an agent is revising its file; try again".into()));
+        }
+        Ok(preview)
+    }
+
+    /// Whether a send was cut off between its two calls, after the verdict and before the text.
+    pub(super) fn has_unrecorded_verdict(&self, draft: &Draft, approves: bool) -> Result<bool> {
+        let (api, topic) = (self.api()?, self.topic()?);
+        Ok(draft.given_verdict != Some(approves)
+            && api.config.kind.verdict_stands(api, topic, approves)?)
+    }
+
+    /// Fails with [`Blocker::AlreadySent`] if a send that got no answer was carried out after all.
+    fn recover(&self, preview: &mut Preview) -> Result<()> {
+        for attempt in &preview.draft.attempts {
+            if let Some(url) = self.find(&attempt.proof)? {
+                if attempt.text != preview.draft.current.text {
+                    preview
+                        .remarks
+                        .push("It went out before the last edit, which was not sent.".into());
+                }
+                return Err(Blocker::AlreadySent(url).into());
+            }
+        }
+        for Attempt { text, .. } in preview.draft.attempts.clone() {
+            if let Ok(Action::Verdict { approves }) = Content::parse(&text).map(|it| it.action)
+                && self.has_unrecorded_verdict(&preview.draft, approves)?
+            {
+                (preview.found_verdict, preview.draft.given_verdict) =
+                    (Some(approves), Some(approves));
+            }
+        }
+        if let Some(approves) = preview.draft.given_verdict {
+            let verdict = verdict_name(approves);
+            preview.remarks.push(format!("Your {verdict} has gone out, without this text."));
+        } else if !preview.draft.attempts.is_empty() {
+            preview
+                .remarks
+                .push("An earlier send got no answer, and has left no trace so far.".into());
+        }
+        Ok(())
+    }
+
+    /// The address of what a send made, if the forge shows that it was carried out.
+    pub(super) fn find(&self, proof: &Proof) -> Result<Option<String>> {
+        let holds = match proof {
+            Proof::Marker(marker) => {
+                let (topic, me) = (self.topic()?, &self.api()?.me);
+                let mut notes = topic.threads.iter().flat_map(|thread| &thread.notes);
+                let found = notes.find(|note| note.author.is(me) && note.body.contains(marker));
+                return Ok(found.map(|note| note.url.clone()));
+            }
+            Proof::Pushed(commit) => {
+                let target = self.target()?;
+                return Ok(target.has(self, commit)?.then(|| target.to_string()));
+            }
+            Proof::Opened(marker) => {
+                let found = open_request::find(self)?.filter(|it| it.description.contains(marker));
+                return Ok(found.map(|request| request.url));
+            }
+            Proof::Commented(id) => return ticket::find_comment(self, id),
+            Proof::Moved(status) => return ticket::find_status(self, status),
+            Proof::HooksEnded => return Ok(None),
+            Proof::Resolved(id) => {
+                threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved)
+            }
+            Proof::Approval => self.forge()?.verdict_stands(self.api()?, self.topic()?, true)?,
+            Proof::Retried(job) => {
+                let pipeline = &self.request()?.pipeline;
+                anyhow::ensure!(pipeline.state != PipelineState::Unknown, "cannot read the checks");
+                pipeline.failed.iter().all(|failed| failed.id != Some(*job))
+            }
+        };
+        Ok(Some(self.topic()?.url.clone()).filter(|_| holds))
+    }
+}

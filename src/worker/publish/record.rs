@@ -1,0 +1,89 @@
+//! Stores what a preview has found out about a draft.
+
+use anyhow::Result;
+
+use super::{Blocker, Preview, PublishContext, open_request};
+use crate::worker::drafts::{Author, Blocked, Drafts, End, Event, Kind, Store, compose, threads};
+
+impl PublishContext<'_> {
+    /// Takes in the changed files, previews a draft, and records the result: a draft that has been
+    /// sent, or has nothing left to do, is closed.
+    pub fn check(&self, id: u32) -> Result<Preview> {
+        drop(Store::sync(self.task)?);
+        let mut preview = self.preview(&Drafts::read(self.task)?, id)?;
+        self.record(&mut preview).map(|()| preview)
+    }
+
+    /// [`Self::check`] of each open draft, in the order in which to send them.
+    pub fn check_all(&self) -> Result<Vec<Preview>> {
+        let mut previews: Vec<Preview> = Vec::new();
+        // A check may write a new draft.
+        loop {
+            drop(Store::sync(self.task)?);
+            let drafts = Drafts::read(self.task)?;
+            let mut pending = drafts.pending();
+            pending.retain(|draft| previews.iter().all(|preview| preview.draft.id != draft.id));
+            if pending.is_empty() {
+                previews.sort_by_key(|preview| preview.draft.order());
+                return Ok(previews);
+            }
+            for draft in pending {
+                let mut preview = self.preview(&drafts, draft.id)?;
+                self.record(&mut preview)?;
+                previews.push(preview);
+            }
+        }
+    }
+
+    fn record(&self, preview: &mut Preview) -> Result<()> {
+        open_request::link(self)?;
+        if let Some(approves) = preview.found_verdict.take() {
+            let (draft, url) = (preview.draft.id, self.topic()?.url.clone());
+            Store::sync(self.task)?.record(Event::VerdictGiven { draft, approves, url })?;
+        }
+        // The owner is shown these notes, so their next edit of the draft takes them into account.
+        if preview.shows_new_notes && self.is_shown {
+            let seen = threads::last_note_ids(self.topic()?, &self.api()?.me);
+            Store::sync(self.task)?.saw(Author::Owner, &seen)?;
+        }
+        match preview.blocker().cloned() {
+            Some(Blocker::AlreadySent(url)) => self.close(preview, End::Sent { url }),
+            Some(Blocker::Retired(reason)) => self.close(preview, End::Retired { reason }),
+            _ if preview.is_being_revised => Ok(()),
+            _ => self.remember(preview),
+        }
+    }
+
+    /// A push that turns out to have landed may be older than the task's latest commits.
+    fn close(&self, preview: &mut Preview, end: End) -> Result<()> {
+        let was_open_push = preview.draft.end.is_none() && preview.draft.kind() == Some(Kind::Push);
+        let has_more = was_open_push && matches!(end, End::Sent { .. }) && !self.is_pushed()?;
+        let mut store = Store::sync(self.task)?;
+        store.close(preview.draft.id, end)?;
+        if has_more && store.pending().iter().all(|draft| draft.kind() != Some(Kind::Push)) {
+            let why = "These commits were made after the last push.";
+            let number = store.write("push", &compose(Kind::Push, &[], why))?.number;
+            preview
+                .remarks
+                .push(format!("Later commits are not pushed yet; they are draft {number}."));
+        }
+        Ok(())
+    }
+
+    /// For the queue, which counts only the drafts that can be sent.
+    fn remember(&self, preview: &Preview) -> Result<()> {
+        let (mut store, draft) = (Store::sync(self.task)?, &preview.draft);
+        let (reason, closed) = match preview.blocker() {
+            Some(Blocker::Unchecked(_)) => return Ok(()),
+            Some(Blocker::Blocked(reason) | Blocker::Stale(reason)) => (Some(reason.clone()), None),
+            Some(Blocker::Follows(reason)) => (Some(reason.clone()), Some(store.closed_count())),
+            _ => (None, None),
+        };
+        store.update_checks(|checks| {
+            checks.blocked.remove(&draft.id);
+            let blocked =
+                reason.map(|reason| Blocked { version: draft.current.line, reason, closed });
+            checks.blocked.extend(blocked.map(|blocked| (draft.id, blocked)));
+        })
+    }
+}

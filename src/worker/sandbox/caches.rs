@@ -1,0 +1,64 @@
+//! Package caches for fix runs. They are agw's own: what a run plants in one is only ever
+//! executed by another sandboxed run on the same clone, never by the owner's builds.
+
+use std::path::PathBuf;
+
+use sha2::{Digest, Sha256};
+
+use super::registries::Registries;
+use super::{SandboxPolicy, Settings};
+use crate::common::confined::Confined;
+use crate::common::store;
+use crate::common::text::hex;
+use crate::worker::task::Task;
+
+/// A variable, and the folder in the cache that it points at.
+const FOLDERS: [(&str, &str); 17] = [
+    ("XDG_CACHE_HOME", "xdg"),
+    ("CARGO_HOME", "cargo"),
+    ("npm_config_cache", "npm"),
+    ("npm_config_devdir", "node-gyp"),
+    ("npm_config_store_dir", "pnpm"),
+    ("COREPACK_HOME", "corepack"),
+    ("YARN_CACHE_FOLDER", "yarn"),
+    ("YARN_GLOBAL_FOLDER", "yarn-global"),
+    ("BUN_INSTALL_CACHE_DIR", "bun"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("POETRY_CACHE_DIR", "poetry"),
+    ("GOPATH", "go"),
+    ("GOCACHE", "go-build"),
+    ("GRADLE_USER_HOME", "gradle"),
+    ("BUNDLE_USER_HOME", "bundler"),
+    ("NUGET_PACKAGES", "nuget"),
+];
+
+pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> anyhow::Result<()> {
+    let cache = folder(settings, task);
+    store::make_folder(&cache)?;
+    let cache = dunce::canonicalize(cache)?;
+    let registries = Registries::of(settings, task)?;
+    // Written anew each time, so that no run steers the next one's builds.
+    let files = Confined::new(&cache);
+    files.remove("cargo/config")?;
+    files.write("cargo/config.toml", registries.cargo_config.as_bytes())?;
+    files.write("npmrc", registries.npm_config.as_bytes())?;
+
+    let folders = FOLDERS.into_iter().chain([("npm_config_userconfig", "npmrc")]);
+    let variables =
+        folders.map(|(name, below)| (name.to_owned(), cache.join(below).display().to_string()));
+    policy.command_environment.extend(variables.chain(registries.variables));
+    policy.hosts.extend(registries.hosts);
+    policy.writable.push(cache);
+    Ok(())
+}
+
+/// Another person's request gets a cache to itself, which goes when the task does.
+fn folder(settings: &Settings, task: &Task) -> PathBuf {
+    if !task.is_own {
+        return task.state.join("cache");
+    }
+    let hash = Sha256::digest(task.clone_git_dir.as_os_str().as_encoded_bytes());
+    let hash = hex(&hash[..4]);
+    settings.workspace.dirs.cache.join(format!("{}-{hash}", task.repo_name()))
+}

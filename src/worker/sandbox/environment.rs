@@ -1,0 +1,81 @@
+//! The variables that an agent inherits. It is an allowlist, so no token comes along unasked.
+
+use std::ffi::OsString;
+
+use super::Settings;
+
+const INHERITED: &[&str] = &[
+    // Who and where
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "TZ",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TMPDIR",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
+    "EMAIL",
+    // The way out. A sandbox gives commands a proxy of its own instead.
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    // Where toolchains are
+    "ANDROID_HOME",
+    "ASDF_DATA_DIR",
+    "ASDF_DIR",
+    "CARGO_HOME",
+    "CPATH",
+    "DEVELOPER_DIR",
+    "DOTNET_ROOT",
+    "GOROOT",
+    "HOMEBREW_PREFIX",
+    "JAVA_HOME",
+    "LIBRARY_PATH",
+    "MISE_DATA_DIR",
+    "NVM_DIR",
+    "PKG_CONFIG_PATH",
+    "PYENV_ROOT",
+    "RBENV_ROOT",
+    "RUSTUP_HOME",
+    "SDKROOT",
+    "VOLTA_HOME",
+];
+
+pub fn inherited(settings: &Settings) -> Vec<(OsString, OsString)> {
+    let names = INHERITED.iter().copied().chain(settings.pass_env.iter().map(String::as_str));
+    let is_owners_token = |name: &str| settings.tokens.iter().any(|it| it.variable() == Some(name));
+    let names = names.filter(|name| !is_owners_token(name));
+    let set = names.filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+    set.chain([("PATH".into(), path(settings))]).collect()
+}
+
+/// Without the entries that lead into a task's folder, where an agent can put a `git` of its own.
+pub fn path(settings: &Settings) -> OsString {
+    let (path, worktrees) =
+        (std::env::var_os("PATH").unwrap_or_default(), settings.workspace.worktrees());
+    let is_safe = |dir: &std::path::PathBuf| {
+        dir.is_absolute()
+            && !dunce::canonicalize(dir).unwrap_or(dir.clone()).starts_with(&worktrees)
+    };
+    std::env::join_paths(std::env::split_paths(&path).filter(is_safe)).unwrap_or_default()
+}

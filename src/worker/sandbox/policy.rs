@@ -1,0 +1,160 @@
+//! What a run may write, read and reach, whichever harness enforces it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use super::{Settings, caches, environment, hidden};
+use crate::common::store;
+use crate::common::typed::from_home;
+use crate::worker::forge::AgentAccess;
+use crate::worker::git::{config, private, steering};
+use crate::worker::task::{RESERVED, SHARED, Task, private_git};
+
+/// What steers git or an agent, in this run or in the owner's own session afterwards.
+const STEERING: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"];
+
+/// What the OS sandbox must enforce on the agent's commands. The task's folder is writable.
+#[derive(Clone, Default)]
+pub struct SandboxPolicy {
+    /// The notes that tasks share. Writable, and open to the file tools.
+    pub shared: PathBuf,
+    /// The run's own temporary folder. Writable.
+    pub tmp: PathBuf,
+    pub writable: Vec<PathBuf>,
+    /// These win over what is writable. Some do not exist, and must not come to.
+    pub read_only: Vec<PathBuf>,
+    /// Neither readable nor writable.
+    pub hidden: Vec<PathBuf>,
+    /// `host` or `host:port`. With none, there is no network.
+    pub hosts: Vec<String>,
+    /// The whole environment of the harness, but for its own login. The agent may see it.
+    pub environment: Vec<(OsString, OsString)>,
+    /// For the agent's commands only. These name folders that the agent can write, so the
+    /// harness itself, which is outside the sandbox, must not get them.
+    pub command_environment: Vec<(String, String)>,
+}
+
+/// What one step of a run needs from its sandbox.
+pub struct Needs<'a> {
+    /// It edits the code, builds and tests.
+    pub edits: bool,
+    /// It commits by itself, in the private git folder.
+    pub commits: bool,
+    pub tmp: &'a Path,
+    /// Further paths to protect: absolute, or relative to the task's folder.
+    pub read_only: Vec<PathBuf>,
+    pub forge_access: Option<&'a AgentAccess>,
+}
+
+pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> anyhow::Result<SandboxPolicy> {
+    let mut policy = SandboxPolicy {
+        shared: dunce::canonicalize(task.folder.with_file_name(SHARED))?,
+        tmp: needs.tmp.to_owned(),
+        environment: environment::inherited(settings),
+        ..SandboxPolicy::default()
+    };
+    protect(task, needs, &mut policy)?;
+    hidden::hide(settings, task, &mut policy)?;
+    configure_git(settings, task, &mut policy)?;
+    if needs.edits {
+        caches::provide(settings, task, &mut policy)?;
+        policy.hosts.extend(settings.allowed_hosts.iter().cloned());
+    }
+    if let Some(access) = &needs.forge_access {
+        policy.hosts.extend(access.hosts.iter().cloned());
+        policy.environment.extend(access.variables.iter().map(|(k, v)| (k.into(), v.into())));
+        // Their usual folders hold the owner's tokens, and are hidden.
+        for name in ["GH_CONFIG_DIR", "GLAB_CONFIG_DIR"] {
+            policy
+                .command_environment
+                .push((name.into(), needs.tmp.join(name).display().to_string()));
+        }
+    }
+    policy.read_only.sort();
+    policy.read_only.dedup();
+    policy.hosts.sort();
+    policy.hosts.dedup();
+    route_local_hosts(&mut policy);
+    Ok(policy)
+}
+
+fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> anyhow::Result<()> {
+    let private_dir = dunce::canonicalize(private_git::private_dir(task))?;
+    policy.read_only.push(task.clone_git_dir.clone());
+    // A clone can hold the whole workspace, as a home folder kept in git does.
+    let holds_our_folders =
+        [&task.folder, &private_dir].iter().any(|ours| ours.starts_with(&task.clone));
+    policy.read_only.extend((!holds_our_folders).then(|| task.clone.clone()));
+
+    let mut inside: Vec<String> = STEERING.map(str::to_owned).into();
+    inside.extend(steers_owners_git(task)?);
+
+    if !needs.edits {
+        inside
+            .extend(task.files().list("").into_iter().filter(|name| !RESERVED.contains(&&**name)));
+    }
+    let paths = inside.iter().map(Path::new).chain(needs.read_only.iter().map(PathBuf::as_path));
+    // A link cannot be made read-only, and what it leads to is protected or not on its own account.
+    policy.read_only.extend(paths.map(|path| task.folder.join(path)).filter(|p| !p.is_symlink()));
+
+    if needs.commits {
+        policy.read_only.extend(private::STEERING.map(|name| private_dir.join(name)));
+        policy.writable.push(private_dir);
+    } else {
+        policy.read_only.push(private_dir);
+    }
+    Ok(())
+}
+
+fn steers_owners_git(task: &Task) -> anyhow::Result<Vec<String>> {
+    let mut paths = steering::paths(&task.folder, &task.clone_git_dir, task.git_config()?);
+    paths.retain(|path| !STEERING.iter().any(|name| Path::new(path).starts_with(name)));
+    Ok(paths)
+}
+
+/// A sandbox has its commands bypass its proxy for local and private addresses. The proxy is
+/// their only way out, so a registry or forge at such an address would be unreachable.
+fn route_local_hosts(policy: &mut SandboxPolicy) {
+    let names = policy.hosts.iter().filter_map(|host| Url::parse(&format!("http://{host}")).ok());
+    let local: Vec<String> = names
+        .filter(|url| url.domain().is_none_or(|domain| domain == "localhost"))
+        .filter_map(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned()))
+        .collect();
+    if !local.is_empty() {
+        let mut direct = vec!["localhost", "127.0.0.1", "::1"];
+        direct.retain(|name| !local.iter().any(|host| host == name));
+        let variables = ["NO_PROXY", "no_proxy"].map(|name| (name.into(), direct.join(",")));
+        policy.command_environment.extend(variables);
+    }
+}
+
+/// Settings for every git of the run, the harness's own too, which runs outside the sandbox.
+fn configure_git(
+    settings: &Settings,
+    task: &Task,
+    policy: &mut SandboxPolicy,
+) -> anyhow::Result<()> {
+    let entries = task.git_config()?;
+    let own = match config::value(entries, "core.excludesfile") {
+        Some(path) => from_home(Path::new(path), &settings.workspace.dirs.home),
+        None => settings.workspace.dirs.config.with_file_name("git").join("ignore"),
+    };
+    let mut excludes = std::fs::read(own).unwrap_or_default();
+    // `git add -A` fails on a sandbox's covers.
+    let covered =
+        steering::COVERED.split_whitespace().map(str::to_owned).chain(steers_owners_git(task)?);
+    excludes.extend(covered.flat_map(|name| format!("\n/{name}").into_bytes()));
+    let file = task.state.join("excludes");
+    store::write_atomic(&file, &excludes)?;
+
+    let mut settings = config::inert(entries);
+    settings.push(("core.excludesFile".into(), file.display().to_string()));
+    settings.push(("core.fsmonitor".into(), "false".into()));
+    let variables = config::as_variables(&settings);
+    policy
+        .environment
+        .extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+    Ok(())
+}

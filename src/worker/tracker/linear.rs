@@ -1,0 +1,184 @@
+//! Linear, through GraphQL.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Project, Provider, Stage, Status, Summary, Team, Ticket, Tracker, is_identifier};
+use crate::common::text;
+use crate::worker::http::graphql::{Answer, Operation, Page};
+use crate::worker::http::{ApiError, Call, Client, Endpoint, Token};
+
+const OPERATIONS: &str = include_str!("linear.graphql");
+const ENDPOINT: &str = "https://api.linear.app/graphql";
+const TIME_LIMIT: Duration = Duration::from_secs(40);
+
+#[derive(Clone)]
+pub struct Linear {
+    client: Client,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SummaryNode {
+    id: String,
+    identifier: String,
+    title: String,
+    url: String,
+    priority: f64,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+    inverse_relations: Page<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TicketNode {
+    #[serde(flatten)]
+    summary: SummaryNode,
+    description: Option<String>,
+    archived_at: Option<Timestamp>,
+    trashed: Option<bool>,
+    state: Status,
+    team: Team,
+}
+
+pub const PROVIDER: Provider = Provider {
+    title: "Linear",
+    key_variable: "LINEAR_API_KEY",
+    how_to_find_project: "in the project, press Cmd+K and choose Copy model UUID",
+    how_to_connect: "check your connection, and AGW_LINEAR_URL if you have set it",
+    connect: |key| {
+        let url = std::env::var("AGW_LINEAR_URL").ok().filter(|url| !url.is_empty());
+        Ok(Arc::new(Linear::at(url.as_deref().unwrap_or(ENDPOINT), key.read()?)))
+    },
+};
+
+impl Tracker for Linear {
+    fn client(&self) -> &Client {
+        &self.client
+    }
+
+    fn project(&self, id: &str) -> Result<Project, ApiError> {
+        self.read("Project", json!({"id": id}), "/project")
+    }
+
+    fn ready(&self, project: &str, status: &str) -> Result<Vec<Summary>, ApiError> {
+        let page = |after: Option<&str>| {
+            let variables = json!({"project": project, "status": status, "after": after});
+            self.read::<Page<SummaryNode>>("Ready", variables, "/issues")
+        };
+        let nodes = page(None)?.and_the_rest(|after| page(Some(after)))?;
+        let mut tickets =
+            nodes.into_iter().map(|node| self.summary(node)).collect::<Result<Vec<_>, _>>()?;
+        tickets.sort_by_key(|ticket| (ticket.priority, ticket.created_at));
+        Ok(tickets)
+    }
+
+    fn ticket(&self, id: &str) -> Result<Option<Ticket>, ApiError> {
+        let node: TicketNode = match self.read("Ticket", json!({"id": id}), "/issue") {
+            Err(ApiError::NotFound) => return Ok(None),
+            read => read?,
+        };
+        if node.archived_at.is_some() || node.trashed == Some(true) {
+            return Ok(None);
+        }
+        Ok(Some(Ticket {
+            summary: self.summary(node.summary)?,
+            description: node.description.unwrap_or_default(),
+            status: node.state,
+            team: node.team,
+        }))
+    }
+
+    fn comment_url(&self, ticket: &str, id: &str) -> Result<Option<String>, ApiError> {
+        let variables = json!({"ticket": ticket, "id": id});
+        let found: Page<Value> = self.read("FindComment", variables, "/issue/comments")?;
+        Ok(found.first().and_then(|comment| comment["url"].as_str()).map(str::to_owned))
+    }
+
+    fn set_status(&self, ticket: &str, status: &Status) -> Call {
+        Call::mutation(OPERATIONS, "Move", json!({"id": ticket, "status": status.id}))
+    }
+
+    fn add_comment(&self, ticket: &str, id: &str, body: &str) -> Call {
+        Call::mutation(OPERATIONS, "Comment", json!({"id": id, "ticket": ticket, "body": body}))
+    }
+
+    /// Linear can refuse a mutation without an error, by `success: false`.
+    fn check_answer(&self, answer: Answer<Value>) -> Result<(), ApiError> {
+        let data = answer.whole()?;
+        let mut payloads = data.as_object().into_iter().flat_map(|fields| fields.values());
+        match payloads.any(|payload| payload["success"] == true) {
+            true => Ok(()),
+            false => Err(ApiError::Refused("Linear did not make the change".into())),
+        }
+    }
+}
+
+impl Linear {
+    pub fn at(url: &str, key: Token) -> Self {
+        let endpoint = Endpoint {
+            rest: String::new(),
+            graphql: url.to_owned(),
+            scheme: if key.reveal().starts_with("lin_oauth_") { "Bearer " } else { "" },
+            time_limit: TIME_LIMIT,
+        };
+        Self { client: Client::new(endpoint, key) }
+    }
+
+    fn summary(&self, node: SummaryNode) -> Result<Summary, ApiError> {
+        if !is_identifier(&node.identifier) {
+            let identifier = text::one_line(&node.identifier, 40);
+            return Err(ApiError::BadAnswer(format!("\"{identifier}\" is no ticket identifier")));
+        }
+        let relations = node.inverse_relations.and_the_rest(|after| {
+            let variables = json!({"id": node.id, "after": after});
+            self.read("Relations", variables, "/issue/inverseRelations")
+        })?;
+        let blockers = (relations.iter())
+            .filter(|relation| relation["type"] == "blocks")
+            .map(|relation| &relation["issue"])
+            .filter(|other| other["trashed"] != true)
+            .filter(|other| {
+                !Stage::deserialize(&other["state"]["type"]).is_ok_and(Stage::is_closed)
+            })
+            .map(|other| other["identifier"].as_str().unwrap_or("another ticket").to_owned());
+        Ok(Summary {
+            blockers: blockers.collect(),
+            id: node.id,
+            identifier: node.identifier,
+            title: node.title,
+            url: node.url,
+            priority: if node.priority < 1.0 { 5 } else { node.priority as u8 },
+            created_at: node.created_at,
+            updated_at: node.updated_at,
+        })
+    }
+
+    /// The part of a query's answer that `pointer` names.
+    fn read<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        variables: Value,
+        pointer: &str,
+    ) -> Result<T, ApiError> {
+        let answer = self.client.query::<Value>(&Operation::new(OPERATIONS, operation), variables);
+        let data = answer.and_then(|answer| answer.whole()).map_err(|error| match error {
+            // Linear has no code for it. An HTTP 404 is a wrong address, not a deleted ticket.
+            ApiError::NotFound => ApiError::Status { code: 404, message: "no API here".into() },
+            ApiError::BadAnswer(message) | ApiError::Status { message, .. }
+                if message.contains("Entity not found") =>
+            {
+                ApiError::NotFound
+            }
+            _ => error,
+        })?;
+        T::deserialize(data.pointer(pointer).unwrap_or(&Value::Null))
+            .map_err(|error| ApiError::BadAnswer(error.to_string()))
+    }
+}

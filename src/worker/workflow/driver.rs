@@ -1,0 +1,225 @@
+//! The one way in which a task is run, whether the owner, a forge or a ticket asked for it.
+
+use anyhow::Result;
+
+use super::log::RunLog;
+use super::{Briefing, Settings, work};
+use crate::common::error::{self, Hint};
+use crate::guard;
+use crate::worker::drafts::{self, Draft, Unwatched, Watch};
+use crate::worker::harness::{Ending, Event};
+use crate::worker::hooks::{self, Output};
+use crate::worker::run::active::{self, ActiveRun};
+use crate::worker::run::session::Memory;
+use crate::worker::run::{self, Brief, Outcome, RunKind, RunRequest, Runner, Step};
+use crate::worker::task::{self, Holder, Task, TaskLock, TaskSpec, private_git};
+
+/// Asked many times a second.
+type Stop<'a> = &'a dyn Fn() -> bool;
+type OnEvent<'a> = &'a mut dyn FnMut(&Event);
+
+/// A task that is locked and set up.
+pub struct Driver<'a> {
+    settings: &'a Settings,
+    pub task: Task,
+    pub lock: TaskLock,
+    /// What the set-up had to tell the owner.
+    pub notices: Vec<String>,
+}
+
+impl<'a> Driver<'a> {
+    /// Takes the task's lock, unless the caller has it already.
+    pub fn set_up(settings: &'a Settings, spec: &TaskSpec, lock: Option<TaskLock>) -> Result<Self> {
+        let take = || TaskLock::take(&settings.dirs, &spec.name, Holder::Worker);
+        let lock = lock.map_or_else(take, Ok)?;
+        drafts::take_in_changes(&settings.dirs, &spec.name);
+        let (task, notices) = task::set_up(&settings.workspace, spec, &lock)?;
+        Ok(Self { settings, task, lock, notices })
+    }
+
+    /// Why no such run could start on any task, if that is so.
+    pub fn check_machine(settings: &Settings, request: &RunRequest) -> Result<()> {
+        run::check_agent(&settings.run, request.harness)?;
+        for step in request.steps {
+            // Under a broken policy, the agent would be paid to have every call refused.
+            let policy = guard::policy::Policy::load(step.policy.into(), &settings.dirs);
+            policy.hint("correct or remove that policy")?;
+        }
+        Ok(())
+    }
+
+    /// An error means that no agent started, or that its work could not be handed back yet. How an
+    /// agent fared is in the outcome.
+    pub fn run(&self, mut request: RunRequest, stop: Stop, on_event: OnEvent) -> Result<Outcome> {
+        active::recover(&self.settings.run, &self.task.name)?;
+        Self::check_machine(self.settings, &request)?;
+        work::check(&self.task, &request)?;
+        let left_today = request.budget_left_today.filter(|left| Some(*left) < request.budget);
+        request.budget = left_today.or(request.budget);
+
+        let mut log = RunLog::open(&self.task, &request, &self.notices)?;
+        let outcome = self.run_logged(&request, stop, &mut |event| {
+            log.add(event);
+            on_event(event);
+        });
+        log.add(&Event::Notice(match &outcome {
+            Ok(outcome) => format!("The run ended: {}", outcome.ending),
+            Err(cause) => format!("The run ended: {}", error::describe_inline(cause)),
+        }));
+        let mut outcome = Outcome { log: log.path, ..outcome? };
+        if left_today.is_some() && outcome.ending == Ending::OverBudget {
+            outcome.ending = Ending::Interrupted { cause: "the daily budget ran out".into() };
+        }
+        Ok(outcome)
+    }
+
+    fn run_logged(&self, request: &RunRequest, stop: Stop, on_event: OnEvent) -> Result<Outcome> {
+        let Self { settings, task, .. } = self;
+        self.prepare(request, stop, on_event)?;
+        // Before the brief, so that whatever the owner asks for after it counts as not yet given.
+        let watch = Watch::begin(task, &request.last_notes)?;
+        let first = self.first_brief(request)?;
+        let (range, old_tip, last_briefing) =
+            (first.range.clone(), task.tip()?, Briefing::read(task));
+        last_briefing.iter().try_for_each(|briefing| briefing.copy_to_history(task, ""))?;
+
+        let mut active = ActiveRun::begin(&settings.run, task, request, &first)?;
+        let (mut outcome, mut answer) = (Outcome::new(Ending::Done), String::new());
+        let mut watched = |event: &Event| {
+            match event {
+                Event::Tool(call) => {
+                    watch.saw_call(&call.tool, &call.subject);
+                    answer.clear();
+                }
+                Event::Returned(call) => return watch.saw_return(&call.subject),
+                Event::Text(said) => answer += &format!("{said}\n\n"),
+                _ => {}
+            }
+            on_event(event);
+        };
+        let ran = self.run_steps(request, first, &mut active, &mut outcome, stop, &mut watched);
+        let written = watch.finish(&mut |notice| on_event(&Event::Warning(notice)));
+        active.end(&settings.run, &mut outcome)?;
+        if request.kind == RunKind::Review
+            && !request.only_instructions
+            && outcome.ending == Ending::Done
+        {
+            Memory::remember_review(task, range)?;
+        }
+        if !private_git::is_attached(task) {
+            active::finish(&settings.run, &task.name)?;
+        }
+        ran?;
+
+        work::collect(task, request, &old_tip, &mut outcome, on_event)?;
+        if task.folder.is_dir()
+            && let Some(said) =
+                Briefing::finish(task, request, last_briefing, &outcome.ending, &answer)?
+        {
+            on_event(&Event::Warning(format!("The follow-up says: {said}")));
+        }
+        self.offer_drafts(request, written?, &mut outcome)?;
+        Ok(outcome)
+    }
+
+    fn prepare(&self, request: &RunRequest, stop: Stop, on_event: OnEvent) -> Result<()> {
+        let task = &self.task;
+        task.make_note_folders()?;
+        task.learn_secrets()?;
+        work::prepare(task, request, on_event)?;
+        if !request.edits() || request.is_for_ticket() || !task.is_own {
+            return Ok(());
+        }
+        let mut tell = |line: &str| on_event(&Event::Notice(line.to_owned()));
+        self.with_hooks(stop, |hooks| hooks.prepare(false, &mut Output::new(&mut tell)))?;
+        if hooks::checked_out(task)? == task.branch { Ok(()) } else { Err(hooks::off_branch(task)) }
+    }
+
+    /// Hooks may run the agent's code, so a draft that changes meanwhile is not taken for the owner's.
+    pub fn with_hooks(
+        &self,
+        stop: Stop,
+        run: impl FnOnce(&hooks::Runner) -> Result<()>,
+    ) -> Result<()> {
+        let Self { task, lock, .. } = self;
+        let (settings, stop) =
+            (&self.settings.publish.hooks, &|| stop() || lock.is_asked_to_stop());
+        let _unwatched = Unwatched::begin(task)?;
+        run(&hooks::Runner { settings, task, lock, hooks: &settings.of(task)?, stop })
+    }
+
+    /// Writes the context files too.
+    pub fn first_brief(&self, request: &RunRequest) -> Result<Brief> {
+        self.brief(request, steps(request)[0])
+    }
+
+    fn brief(&self, request: &RunRequest, step: Step) -> Result<Brief> {
+        let brief = Brief::new(&self.settings.run, &self.task, request, step)?;
+        brief.write_context(&self.task).map(|()| brief)
+    }
+
+    /// Each step's commits are imported before the next step is briefed.
+    fn run_steps(
+        &self,
+        request: &RunRequest,
+        first: Brief,
+        active: &mut ActiveRun,
+        outcome: &mut Outcome,
+        stop: Stop,
+        on_event: OnEvent,
+    ) -> Result<()> {
+        let (settings, task, lock) = (&self.settings.run, &self.task, &self.lock);
+        let (mut first, mut share) = (Some(first), 0.0);
+        for step in steps(request) {
+            let brief = first.take().map_or_else(|| self.brief(request, step), Ok);
+            share = f64::min(share + step.budget_share, 1.0);
+            let budget = request.budget.map(|usd| usd * share);
+            let ran = brief.and_then(|brief| {
+                let runner = Runner { settings, task, lock, request, brief: &brief, budget, stop };
+                runner.run(active, outcome, on_event)
+            });
+            if let Err(cause) = &ran {
+                outcome.ending = Ending::unsafe_because(cause);
+            }
+            let imported = private_git::import_commits(task, lock);
+            Memory::remember_session(settings, task, request, outcome)?;
+            let imported = imported?;
+            imported.notices.into_iter().for_each(|notice| on_event(&Event::Warning(notice)));
+            outcome.unfinished = imported.unfinished;
+            // As an error, this counts against the task alone and holds up no other run.
+            ran.hint("`agw-run doctor` may tell more")?;
+            if !outcome.is_finished() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the drafts that agw writes for the agent's commits, and tells the owner of all.
+    fn offer_drafts(
+        &self,
+        request: &RunRequest,
+        mut written: Vec<Draft>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let task = &self.task;
+        // Drafts are offered by number, and the post-hooks check what the push would send.
+        if !request.is_for_ticket() && outcome.is_finished() && !outcome.commits.is_empty() {
+            outcome
+                .drafts
+                .extend(work::draft_post_hooks(task, &self.settings.publish.hooks.of(task)?)?);
+        }
+        written.splice(..0, work::draft_push(task, request, outcome)?);
+        self.settings.notify(task, &written);
+        outcome.drafts.extend(written.into_iter().map(|draft| draft.file));
+        Ok(())
+    }
+}
+
+/// A run that only follows the owner's instructions has one step, with the policy of the last.
+fn steps(request: &RunRequest) -> Vec<Step> {
+    match request.steps.last().filter(|_| request.only_instructions) {
+        Some(last) => vec![Step { model: last.model, ..Step::whole("followup", last.policy) }],
+        None => request.steps.to_vec(),
+    }
+}
