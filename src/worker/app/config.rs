@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
@@ -46,7 +46,7 @@ impl Config {
         dirs.config.join("config.toml")
     }
 
-    pub fn load(dirs: &Dirs) -> anyhow::Result<Self> {
+    pub fn load(dirs: &Dirs) -> Result<Self> {
         let path = Self::path(dirs);
         let source = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
@@ -58,7 +58,7 @@ impl Config {
     }
 
     /// `path` is only for messages.
-    pub fn parse(source: &str, path: &Path, home: &Path) -> anyhow::Result<Self> {
+    pub fn parse(source: &str, path: &Path, home: &Path) -> Result<Self> {
         let source = text::without_bom(source);
         let mut table = DeTable::parse(source).map_err(|error| explain(&error, source, path))?;
         if let Err(twice) = fold_keys(table.get_mut()) {

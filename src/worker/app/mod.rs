@@ -2,6 +2,7 @@
 
 pub mod config;
 
+use anyhow::Result;
 use config::Config;
 
 use super::feeds::tickets::TicketsConfig;
@@ -18,7 +19,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn load() -> anyhow::Result<Self> {
+    pub fn load() -> Result<Self> {
         let dirs = Dirs::from_env()?;
         let config = Config::load(&dirs)?;
         Ok(Self { dirs, config })

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::Result;
 use tracing::{debug, error, info, warn};
 
 use crate::common::error::describe;
@@ -17,7 +18,7 @@ use crate::worker::queue::scheduler::{self, Event, Until};
 use crate::worker::queue::{self, Feed, QueueConfig, State, clock};
 use crate::worker::run::{RunKind, check_agent};
 
-pub fn run(path: &Path) -> anyhow::Result<ExitCode> {
+pub fn run(path: &Path) -> Result<ExitCode> {
     let mut app = App::load()?;
     let WorkerFile { tickets, log_file, log_level, warnings } =
         WorkerFile::load(path, &app.dirs.home)?;
@@ -52,8 +53,8 @@ fn lift_caps(queue: &mut QueueConfig) {
     queue.daily_budget_usd = f64::INFINITY;
 }
 
-/// Whoever starts the worker again has likely mended what held it up.
-fn try_afresh(app: &App, feed: &str) -> anyhow::Result<()> {
+/// Whoever starts the worker again has likely fixed what held it up.
+fn try_afresh(app: &App, feed: &str) -> Result<()> {
     State::update(&app.dirs, |state| {
         state.agent_trouble = None;
         let own = state.items.values_mut().filter(|item| item.feed == feed);

@@ -9,6 +9,7 @@ pub mod task;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::Parser;
 
 use super::app::App;
@@ -63,7 +64,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
+fn dispatch(cli: Cli) -> Result<ExitCode> {
     match (cli.command, cli.config) {
         (Some(Command::Queue(command)), _) => command.run(),
         (Some(Command::Drafts(command)), _) => command.run(),

@@ -5,6 +5,8 @@ mod schema;
 mod shim;
 mod yaml;
 
+use anyhow::Result;
+
 pub use yaml::WorkerFile;
 
 use super::hooks::{Adapter, Hooks, Invocation};
@@ -14,7 +16,7 @@ use crate::common::process::Process;
 pub struct AgentWorker;
 
 impl Adapter for AgentWorker {
-    fn adapt(&self, shell: Process, invocation: &Invocation) -> anyhow::Result<Process> {
+    fn adapt(&self, shell: Process, invocation: &Invocation) -> Result<Process> {
         shim::install(shell, invocation)
     }
 

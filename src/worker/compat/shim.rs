@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use crate::common::process::{Process, find_program};
 use crate::common::store;
@@ -10,7 +10,7 @@ use crate::worker::hooks::{HookPosition, Invocation};
 
 const GIT: &str = include_str!("git.sh");
 
-pub fn install(shell: Process, invocation: &Invocation) -> anyhow::Result<Process> {
+pub fn install(shell: Process, invocation: &Invocation) -> Result<Process> {
     let Invocation { task, hook, position, path } = invocation;
     let real = find_program("git", Some(path.clone())).context("cannot find git on PATH")?;
     let (folder, shim) = (task.state.join("bin"), task.state.join("bin/git"));
@@ -26,6 +26,6 @@ pub fn install(shell: Process, invocation: &Invocation) -> anyhow::Result<Proces
     };
     Ok(shell
         .envs([("PATH", path), ("AGW_GIT", real.into())])
-        .envs([("AGW_BASE", task.base.as_str()), ("AGW_TARGET", &task.target)])
+        .envs([("AGW_BASE", &*task.base), ("AGW_TARGET", &task.target)])
         .env("AGW_STAYS_ON_BRANCH", if stays_on_branch { "1" } else { "" }))
 }

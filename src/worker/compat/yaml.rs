@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use tracing::Level;
 
@@ -26,14 +26,14 @@ pub struct WorkerFile {
 
 impl WorkerFile {
     /// Relative paths in the file start at the current folder, as they do in agent-worker.
-    pub fn load(path: &Path, home: &Path) -> anyhow::Result<Self> {
+    pub fn load(path: &Path, home: &Path) -> Result<Self> {
         let bytes = std::fs::read(path)
             .with_context(|| format!("cannot read {}", path.display()))
             .hint("give --config the path of an agent-worker.yaml")?;
         Self::parse(&bytes, home).with_context(|| path.display().to_string())
     }
 
-    fn parse(bytes: &[u8], home: &Path) -> anyhow::Result<Self> {
+    fn parse(bytes: &[u8], home: &Path) -> Result<Self> {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         let document = serde_saphyr::from_reader_with_options(bytes, options)
             .hint("correct that line; indent with spaces, and put a command in quotes")?;

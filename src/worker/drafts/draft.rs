@@ -110,7 +110,7 @@ impl Draft {
 
     /// What a yes does, as one printable line.
     pub fn summary(&self) -> String {
-        let malformed = |_: &String| format!("mend the malformed {}", self.file);
+        let malformed = |_: &String| format!("fix the malformed {}", self.file);
         text::one_line(&self.content.as_ref().map_or_else(malformed, Content::summary), 120)
     }
 }

@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use anyhow::Result;
+
 use crate::worker::task::Task;
 
 pub const DRAFTS: &str = "_scratch/drafts";
@@ -47,7 +49,7 @@ pub fn read(task: &Task, name: &str) -> Option<File> {
     }
 }
 
-fn read_text(file: std::fs::File) -> anyhow::Result<File> {
+fn read_text(file: std::fs::File) -> Result<File> {
     let about = file.metadata()?;
     anyhow::ensure!(about.nlink() <= 1, "it is a hard link; put the text itself there");
     let mut bytes = Vec::new();

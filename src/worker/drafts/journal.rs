@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,7 @@ use super::draft::{Attempt, Draft, Version};
 use super::{Action, files, threads};
 use crate::common::store;
 use crate::worker::forge::Verdict;
+use crate::worker::git::CommitId;
 
 const VERSION: u32 = 1;
 
@@ -30,16 +32,16 @@ pub enum Author {
 /// What a draft's author had before them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Basis {
-    pub head: Option<String>,
-    pub merge_base: Option<String>,
+    pub head: Option<CommitId>,
+    pub merge_base: Option<CommitId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_bases: Vec<String>,
+    pub other_bases: Vec<CommitId>,
     /// The branch that the request was to be merged into.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// Its tip.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// The latest note of the thread that the draft answers.
     pub last_note: Option<String>,
     /// The ids of the owner's own notes and verdicts on the forge, with spaces between.
@@ -60,7 +62,7 @@ pub enum Proof {
     /// This job is no longer among the failed.
     Retried(u64),
     /// This commit is on the branch.
-    Pushed(String),
+    Pushed(CommitId),
     /// The branch has a request whose description holds this.
     Opened(String),
     /// The ticket has a comment with this id.
@@ -182,7 +184,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn read(path: PathBuf) -> anyhow::Result<Self> {
+    pub fn read(path: PathBuf) -> Result<Self> {
         let entries = store::read_json_lines(&path, VERSION)?;
         let mut journal = Self {
             path,
@@ -200,11 +202,11 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn record(&mut self, event: Event) -> anyhow::Result<()> {
+    pub fn record(&mut self, event: Event) -> Result<()> {
         self.record_at(Timestamp::now(), event)
     }
 
-    pub fn record_at(&mut self, at: Timestamp, event: Event) -> anyhow::Result<()> {
+    pub fn record_at(&mut self, at: Timestamp, event: Event) -> Result<()> {
         let entry = Entry { at, event };
         if !self.is_read_only {
             store::append_json(&self.path, VERSION, &entry)?;

@@ -19,6 +19,8 @@ mod watch;
 
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 pub use checks::{Blocked, Checks, Tally};
 pub use draft::{Attempt, Draft, Version};
 pub use format::{Action, Content, Kind, compose, verdict_name};
@@ -34,12 +36,12 @@ use crate::common::dirs::Dirs;
 pub const JOURNAL: &str = "journal.jsonl";
 
 /// The open drafts, in the order in which to send them. It asks no forge.
-pub fn pending(task: &Task) -> anyhow::Result<Vec<Draft>> {
+pub fn pending(task: &Task) -> Result<Vec<Draft>> {
     Ok(Drafts::read(task)?.pending())
 }
 
 /// The files that hold the owner's words, from the task's folder. No command of a run may write them.
-pub fn owners_files(task: &Task) -> anyhow::Result<Vec<PathBuf>> {
+pub fn owners_files(task: &Task) -> Result<Vec<PathBuf>> {
     let owners = pending(task)?.into_iter().filter(Draft::is_protected);
     Ok(owners.map(|draft| files::path(&draft.file)).collect())
 }

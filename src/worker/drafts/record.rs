@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::files::HISTORY;
 use super::journal::Journal;
 use super::{Author, Consent, Draft, End, Event, Version};
 use crate::common::text;
-use crate::worker::git::short;
 use crate::worker::task::Task;
 
 pub const READABLE: &str = "_scratch/JOURNAL.md";
@@ -16,7 +17,7 @@ pub const READABLE: &str = "_scratch/JOURNAL.md";
 const LONGEST_STEM: usize = 200;
 
 /// Writes whatever of it `_scratch/` lacks.
-pub fn mirror(task: &Task, journal: &Journal) -> anyhow::Result<()> {
+pub fn mirror(task: &Task, journal: &Journal) -> Result<()> {
     let files = task.files();
     let present: BTreeSet<String> = files.list(HISTORY).into_iter().collect();
     for draft in journal.drafts.values() {
@@ -86,8 +87,8 @@ fn readable(journal: &Journal) -> String {
 pub fn feedback(task: &Task, journal: &Journal) -> String {
     let mut page = String::new();
     for draft in journal.drafts.values() {
-        let moved_from = draft.current.basis.head.as_deref();
-        let moved_from = moved_from.filter(|head| task.head_ref.is_some() && *head != task.head);
+        let moved_from = draft.current.basis.head.as_ref();
+        let moved_from = moved_from.filter(|head| task.head_ref.is_some() && **head != task.head);
         let word = match (&draft.end, &draft.rewrite, &draft.content) {
             (Some(End::Withdrawn), ..) => continue,
             (Some(End::Rejected { reason }), ..) if reason.is_empty() => {
@@ -115,7 +116,7 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
                 Some(head) => format!(
                     "This waits for the owner, but was written for {}. If it still holds, save it \
                      again with today's line numbers. If not, delete it.",
-                    short(head)
+                    head.short()
                 ),
                 _ => {
                     "This waits for the owner. Revise it in place, or delete it, if need be.".into()

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -23,7 +24,7 @@ pub struct Sent {
     pub body: Option<String>,
 }
 
-pub fn in_journal(task: &str, path: PathBuf) -> anyhow::Result<Vec<Sent>> {
+pub fn in_journal(task: &str, path: PathBuf) -> Result<Vec<Sent>> {
     let journal = Journal::read(path)?;
     let sent = journal.entries.iter().filter_map(|entry| {
         let (id, url, verdict) = match &entry.event {

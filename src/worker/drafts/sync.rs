@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::files::{self, DRAFTS, File, HISTORY};
 use super::{Action, Author, Basis, Content, Draft, End, Event, Store, Version, record, threads};
 use crate::common::store;
-use crate::worker::git::Range;
+use crate::worker::git::{CommitId, Range};
 use crate::worker::task::{SCRATCH, Task};
 
 /// Whose work a changed file is.
@@ -206,7 +206,7 @@ impl Store<'_> {
             owners_words = basis.owners_words.clone().or(Some(String::new()));
         }
         let is_new =
-            |head: &&String| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
+            |head: &&CommitId| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
         if let Some(head) = head.as_ref().filter(is_new) {
             self.task.repo()?.set_ref(&self.task.own_ref(&format!("reviewed/{head}")), head)?;
         }

@@ -5,6 +5,7 @@ pub mod tickets;
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use tickets::TicketsConfig;
 
 use super::forge::ForgeConfig;
@@ -23,7 +24,7 @@ pub struct Settings {
 }
 
 /// Every source of work that the config file names.
-pub fn all(settings: Settings) -> anyhow::Result<Vec<Arc<dyn Feed>>> {
+pub fn all(settings: Settings) -> Result<Vec<Arc<dyn Feed>>> {
     let names = &settings.queue.feeds;
     if let Some((_, twice)) =
         names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))

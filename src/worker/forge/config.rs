@@ -7,6 +7,7 @@ use url::Url;
 
 use super::{About, ForgeKind, Locator, TopicKind};
 use crate::common::text;
+use crate::worker::git::RefName;
 use crate::worker::http::{CommandLine, Endpoint, TokenSource, answers_in_json};
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
@@ -47,8 +48,8 @@ impl ForgeKind {
     }
 
     /// The ref under which the forge keeps a request's head, a fork's too.
-    pub fn head_ref(self, number: u64) -> String {
-        format!("refs/{}/{number}/head", self.about().request_refs)
+    pub fn head_ref(self, number: u64) -> RefName {
+        RefName::new(format!("refs/{}/{number}/head", self.about().request_refs))
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::worker::git::CommitId;
 use crate::worker::git::diff::Side;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -89,7 +90,7 @@ pub struct Topic {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub is_draft: bool,
-    pub head: String,
+    pub head: CommitId,
     /// GitLab only, and there not for some seconds after a request is opened.
     pub diff_refs: Option<DiffRefs>,
     pub target_branch: String,
@@ -110,9 +111,9 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DiffRefs {
-    pub base_sha: Option<String>,
-    pub start_sha: String,
-    pub head_sha: String,
+    pub base_sha: Option<CommitId>,
+    pub start_sha: CommitId,
+    pub head_sha: CommitId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -135,7 +136,7 @@ pub struct Review {
     pub author: Account,
     pub verdict: Verdict,
     /// The commit that was reviewed. GitLab does not say.
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     /// Nor does it say when.
     pub at: Option<Timestamp>,
 }
@@ -179,7 +180,7 @@ pub struct Anchor {
     pub line: Option<u32>,
     pub side: Side,
     /// The commit whose lines `line` counts, if the forge says.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 #[derive(Clone, Debug)]

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 use crate::common::mask;
 use crate::common::process::Process;
 
@@ -40,7 +42,7 @@ impl Entry {
 }
 
 /// Everything from files that this `git` would see, with includes followed, in order.
-pub fn entries(git: Process) -> anyhow::Result<Vec<Entry>> {
+pub fn entries(git: Process) -> Result<Vec<Entry>> {
     let listed = git.args(["config", "--list", "-z", "--show-scope", "--show-origin"]).text()?;
     let fields: Vec<&str> = listed.split_terminator('\0').collect();
     let (records, _) = fields.as_chunks::<3>();

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::path::Path;
 
+use anyhow::Result;
+
+use super::CommitId;
 use crate::common::process::Process;
 
 /// The unchanged lines that a forge shows around a change.
@@ -46,7 +49,7 @@ impl FileDiff {
         [old, new]: [&str; 2],
         path: &str,
         side: Side,
-    ) -> anyhow::Result<Option<Self>> {
+    ) -> Result<Option<Self>> {
         let diff = || {
             let git = Process::git(clone).env("GIT_LITERAL_PATHSPECS", "1");
             git.env_remove("GIT_DIFF_OPTS").args(["diff-tree", "-r", "-M", old, new])
@@ -153,7 +156,7 @@ impl fmt::Display for Place {
 #[derive(Clone, Debug)]
 pub struct Position {
     pub place: Place,
-    pub head: String,
+    pub head: CommitId,
     pub diff: FileDiff,
     pub first: usize,
     pub last: usize,

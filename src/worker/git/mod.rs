@@ -6,6 +6,7 @@ pub mod conflicts;
 pub mod diff;
 pub mod failure;
 pub mod filters;
+mod ids;
 pub mod index;
 mod merge;
 pub mod nested;
@@ -17,6 +18,7 @@ mod repo;
 pub mod steering;
 pub mod worktree;
 
+pub use ids::{CommitId, RefName};
 pub use range::Range;
 pub use remote::{Fetch, FetchLimit, Listing, MissingRef};
 pub use repo::Repo;
@@ -25,8 +27,3 @@ pub use repo::check_identity;
 
 /// For a commit that only keeps work safe. It needs no identity of the owner's.
 pub const IDENTITY: [&str; 4] = ["-c", "user.name=agw", "-c", "user.email=agw@localhost"];
-
-/// A commit's id as people quote it.
-pub fn short(commit: &str) -> &str {
-    commit.get(..10).unwrap_or(commit)
-}

@@ -4,6 +4,8 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use crate::common::store;
 
 /// What makes a folder a repository: a `.git` in it, or the `HEAD` of a bare one.
@@ -48,7 +50,7 @@ pub fn find(root: &Path) -> Vec<Marker> {
 }
 
 /// Renames a repository's marker, and returns the new name.
-pub fn disarm(marker: &Marker) -> anyhow::Result<PathBuf> {
+pub fn disarm(marker: &Marker) -> Result<PathBuf> {
     let mut name = marker.path.with_added_extension("disabled");
     while name.symlink_metadata().is_ok() {
         name.add_extension("disabled");

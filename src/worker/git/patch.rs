@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
+
 use super::Repo;
 use crate::common::lines::{Lines, Piece};
 use crate::common::process::Process;
@@ -66,7 +68,7 @@ pub fn git(repo: &Repo) -> Process {
 
 impl Patch {
     /// It runs in the clone, so a request's `.gitattributes` cannot pass code off as binary.
-    pub fn between(repo: &Repo, old: &str, new: &str, show: Show) -> anyhow::Result<Self> {
+    pub fn between(repo: &Repo, old: &str, new: &str, show: Show) -> Result<Self> {
         let mut diff = git(repo);
         // git reads attributes from the work tree, and else from the index.
         let nowhere = (show == Show::AllText).then(tempfile::tempdir).transpose()?;

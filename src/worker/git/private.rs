@@ -5,11 +5,12 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::config::{self, Entry};
 use super::index::copy_with_time;
-use super::{Repo, remote};
+use super::{CommitId, RefName, Repo, remote};
 use crate::common::confined::Confined;
 use crate::common::process::Process;
 use crate::common::store;
@@ -55,13 +56,13 @@ pub struct Original<'a> {
     pub head: &'a str,
     pub config: &'a [Entry],
     /// Refs that agw has fetched more recently than the clone has, as `(name, commit)`.
-    pub fresher: &'a [(String, String)],
+    pub fresher: &'a [(RefName, CommitId)],
     /// Lines to add to the clone's `info/attributes`.
     pub attributes: &'a str,
 }
 
 impl PrivateDir<'_> {
-    pub fn make(&self, original: &Original) -> anyhow::Result<()> {
+    pub fn make(&self, original: &Original) -> Result<()> {
         store::remove(&self.path)?;
         store::make_folder(&self.path)?;
         let files = Confined::new(&self.path);
@@ -85,7 +86,7 @@ impl PrivateDir<'_> {
     }
 
     /// Drops all but the data, and writes the rest anew. Only then may git look at the folder.
-    pub fn scrub(&self) -> anyhow::Result<()> {
+    pub fn scrub(&self) -> Result<()> {
         let files = Confined::new(&self.path);
         for name in files.list("") {
             let kind = self.path.join(&name).symlink_metadata()?.file_type();
@@ -104,13 +105,12 @@ impl PrivateDir<'_> {
         Process::git(&self.path).env("GIT_DIR", &self.path).limit(LONGEST_STEP)
     }
 
-    pub fn commit(&self, name: &str) -> anyhow::Result<Option<String>> {
-        let commit = format!("{name}^{{commit}}");
-        self.git().args(["rev-parse", "-q", "--verify", "--end-of-options", &commit]).answer()
+    pub fn commit(&self, name: &str) -> Result<Option<CommitId>> {
+        super::repo::commit_named(self.git(), name)
     }
 
     /// Copies a commit into the clone, checking each object, and points `ours` at it.
-    pub fn hand_over(&self, commit: &str, ours: &str) -> anyhow::Result<()> {
+    pub fn hand_over(&self, commit: &CommitId, ours: &RefName) -> Result<()> {
         let lock = self.repo.lock()?;
         let settings =
             ["fetch.fsckObjects=true", "protocol.file.allow=always", "protocol.version=2"];
@@ -120,7 +120,7 @@ impl PrivateDir<'_> {
     }
 
     /// Copies the large files that Git LFS stored here, each under the name of its true hash.
-    pub fn hand_over_lfs(&self) -> anyhow::Result<()> {
+    pub fn hand_over_lfs(&self) -> Result<()> {
         let files = Confined::new(&self.path);
         let mut paths = vec![PathBuf::from("lfs/objects")];
         for _ in 0..3 {
@@ -145,7 +145,7 @@ impl PrivateDir<'_> {
         Ok(())
     }
 
-    fn write_steering(&self, clone_config: &[Entry], copied: &str) -> anyhow::Result<()> {
+    fn write_steering(&self, clone_config: &[Entry], copied: &str) -> Result<()> {
         let files = Confined::new(&self.path);
         let format = config::value(clone_config, "extensions.objectformat").unwrap_or("sha1");
         let layout = "[core]\n\trepositoryformatversion = 1\n\tbare = false\n[extensions]";
@@ -161,7 +161,7 @@ impl PrivateDir<'_> {
         copy_with_time(&self.repo.common.join("shallow"), &self.path.join("shallow"))
     }
 
-    fn copy_refs(&self, fresher: &[(String, String)]) -> anyhow::Result<()> {
+    fn copy_refs(&self, fresher: &[(RefName, CommitId)]) -> Result<()> {
         let format = "--format=%(objectname) %(refname) %(symref)";
         let wanted = ["refs/heads", "refs/remotes", "refs/tags"];
         let listed = self.repo.git().args(["for-each-ref", format]).args(wanted).text()?;
@@ -174,7 +174,7 @@ impl PrivateDir<'_> {
             }
         }
         files.write("packed-refs", packed.as_bytes())?;
-        fresher.iter().try_for_each(|(name, id)| files.write(name, format!("{id}\n").as_bytes()))
+        fresher.iter().try_for_each(|(name, id)| files.write(&**name, format!("{id}\n").as_bytes()))
     }
 }
 

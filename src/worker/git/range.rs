@@ -8,30 +8,30 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::{Merged, merge};
 use super::patch::{Patch, Show};
-use super::{Repo, short};
+use super::{CommitId, Repo};
 
 /// A request as it stood at one time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Range {
-    pub merge_base: String,
-    pub head: String,
+    pub merge_base: CommitId,
+    pub head: CommitId,
     /// Where the two have merged each other's commits, they have several merge bases.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_bases: Vec<String>,
+    pub other_bases: Vec<CommitId>,
 }
 
 impl Range {
-    pub fn new(merge_base: &str, head: &str) -> Self {
-        Self { merge_base: merge_base.into(), head: head.into(), other_bases: Vec::new() }
+    pub fn new(merge_base: &CommitId, head: &CommitId) -> Self {
+        Self { merge_base: merge_base.clone(), head: head.clone(), other_bases: Vec::new() }
     }
 
     /// None if `head` shares no history with `target`.
-    pub fn of(repo: &Repo, head: &str, target: &str) -> Result<Option<Self>> {
+    pub fn of(repo: &Repo, head: &CommitId, target: &CommitId) -> Result<Option<Self>> {
         let listed = repo.merge_base_of(&["--all"], [head, target])?;
         let listed = listed.unwrap_or_default();
-        let mut bases = listed.lines().map(str::to_owned);
+        let mut bases = listed.lines().map(CommitId::new);
         let Some(merge_base) = bases.next() else { return Ok(None) };
-        Ok(Some(Self { merge_base, head: head.into(), other_bases: bases.collect() }))
+        Ok(Some(Self { merge_base, head: head.clone(), other_bases: bases.collect() }))
     }
 
     /// The whole of what it would change.
@@ -43,34 +43,31 @@ impl Range {
     /// Where those conflicted with the request, it shows how the conflict was resolved.
     pub fn patch_since(&self, repo: &Repo, old: &Self, show: Show) -> Result<Patch> {
         let trees = [&*old.base(repo)?, &self.base(repo)?, &old.head];
-        Patch::between(repo, &merge(repo, trees, short(&self.head))?.tree, &self.head, show)
+        Patch::between(repo, &merge(repo, trees, self.head.short())?.tree, &self.head, show)
     }
 
-    /// It is replayed both ways, since a request that has lost a change to its target replays
-    /// like one that still has it.
+    pub fn effect(&self, repo: &Repo) -> Result<Effect> {
+        Ok(Effect { from: self.base(repo)?, to: self.head.to_string() })
+    }
+
     pub fn has_same_effect(&self, repo: &Repo, other: &Self) -> Result<bool> {
-        if self == other {
-            return Ok(true);
-        }
-        let (base, other_base) = (self.base(repo)?, other.base(repo)?);
-        Ok(replays_as(repo, [&base, &self.head], [&other_base, &other.head])?
-            && replays_as(repo, [&other_base, &other.head], [&base, &self.head])?)
+        Ok(self == other || self.effect(repo)?.is_same_as(repo, &other.effect(repo)?)?)
     }
 
-    /// What a merge into the commit `target` would change there: less than its patch, if the target
-    /// has made some of its changes too. None if they conflict. Its `head` is a tree.
-    pub fn merged_into(&self, repo: &Repo, target: &str) -> Result<Option<Self>> {
-        let merged = self.merge_with(repo, target)?;
-        Ok(merged.is_clean.then(|| Self::new(target, &merged.tree)))
+    /// What a merge into `target` would change there: less than its patch, if the target has made
+    /// some of its changes too. None if they conflict.
+    pub fn merged_into(&self, repo: &Repo, target: &CommitId) -> Result<Option<Effect>> {
+        let Merged { tree, is_clean } = self.merge_with(repo, target)?;
+        Ok(is_clean.then(|| Effect { from: target.to_string(), to: tree }))
     }
 
-    pub fn merge_with(&self, repo: &Repo, target: &str) -> Result<Merged> {
+    pub fn merge_with(&self, repo: &Repo, target: &CommitId) -> Result<Merged> {
         merge(repo, [&self.base(repo)?, target, &self.head], "")
     }
 
     /// What the request and its target have in common: the merge of all their merge bases.
     fn base(&self, repo: &Repo) -> Result<String> {
-        let mut tree = self.merge_base.clone();
+        let mut tree = self.merge_base.to_string();
         for other in &self.other_bases {
             let shared = match Self::of(repo, &self.merge_base, other)? {
                 Some(shared) => shared.base(repo)?,
@@ -82,10 +79,24 @@ impl Range {
     }
 }
 
-/// Whether the change `from`..`to`, replayed on `onto`, gives `expected`.
-fn replays_as(repo: &Repo, [from, to]: [&str; 2], [onto, expected]: [&str; 2]) -> Result<bool> {
-    let merged = merge(repo, [from, onto, to], "")?;
-    let trees = [&*merged.tree, expected].map(|name| format!("{name}^{{tree}}"));
-    let trees = repo.git().arg("rev-parse").args(trees).text()?;
-    Ok(merged.is_clean && trees.split_once('\n').is_some_and(|(one, other)| one == other))
+/// The change from one tree, or commit, to another.
+#[derive(PartialEq)]
+pub struct Effect {
+    from: String,
+    to: String,
+}
+
+impl Effect {
+    /// Each is replayed on the other, since a request that has lost a change to its target replays
+    /// like one that still has it.
+    pub fn is_same_as(&self, repo: &Repo, other: &Self) -> Result<bool> {
+        Ok(self == other || (self.replays_as(repo, other)? && other.replays_as(repo, self)?))
+    }
+
+    fn replays_as(&self, repo: &Repo, other: &Self) -> Result<bool> {
+        let merged = merge(repo, [&self.from, &other.from, &self.to], "")?;
+        let trees = [&merged.tree, &other.to].map(|name| format!("{name}^{{tree}}"));
+        let trees = repo.git().arg("rev-parse").args(trees).text()?;
+        Ok(merged.is_clean && trees.split_once('\n').is_some_and(|(one, other)| one == other))
+    }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
-use super::Repo;
 use super::failure::Failure;
+use super::{CommitId, RefName, Repo};
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::process::Process;
@@ -77,7 +77,7 @@ pub struct Fetch<'a> {
 
 impl Fetch<'_> {
     /// Fetches each `(theirs, ours)`.
-    pub fn refs(&self, refs: &[(String, String)], options: &[&str]) -> anyhow::Result<()> {
+    pub fn refs(&self, refs: &[(&str, &str)], options: &[&str]) -> Result<()> {
         let refspecs = refs.iter().map(|(theirs, ours)| format!("+{theirs}:{ours}"));
         let git = self.git().args(ONLY_WHAT_IS_NAMED).args(options).args(["--", self.remote]);
         let Err(error) = git.args(refspecs).run() else { return Ok(()) };
@@ -88,33 +88,33 @@ impl Fetch<'_> {
     }
 
     /// Fetches the commits that the remote's refs point at, and leaves no ref to them in the clone.
-    pub fn commits<const N: usize>(&self, theirs: [&str; N]) -> anyhow::Result<[String; N]> {
+    pub fn commits<const N: usize>(&self, theirs: [&RefName; N]) -> Result<[CommitId; N]> {
         // New names each time, so that a lock file which a killed git left is in nobody's way.
         let folder = format!("{FETCHING}/{}", uuid::Uuid::new_v4().simple());
-        let refs: Vec<_> =
-            (0..N).map(|n| (theirs[n].to_owned(), format!("{folder}/{n}"))).collect();
+        let ours: [String; N] = std::array::from_fn(|n| format!("{folder}/{n}"));
+        let refs: [(&str, &str); N] = std::array::from_fn(|n| (&**theirs[n], &*ours[n]));
         let fetched = self.refs(&refs, &[]).and_then(|()| {
             self.repo.git().args(["for-each-ref", "--format=%(objectname)", &folder]).text()
         });
         let delete = self.repo.git().args(["for-each-ref", "--format=delete %(refname)", FETCHING]);
         // Whatever stays is deleted the next time.
         drop(self.repo.git().args(["update-ref", "--stdin"]).input(delete.bytes()?).run());
-        let commits: Vec<_> = fetched?.lines().map(Into::into).collect();
+        let commits: Vec<_> = fetched?.lines().map(CommitId::new).collect();
         commits.try_into().ok().context("a ref is missing after the fetch")
     }
 
     /// Fetches a commit by its id, unless the clone has it.
-    pub fn ensure(&self, commit: &str) -> anyhow::Result<()> {
+    pub fn ensure(&self, commit: &CommitId) -> Result<()> {
         let is_id = !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
         anyhow::ensure!(is_id, "the forge named no commit");
         match self.repo.commit(commit)? {
             Some(_) => Ok(()),
-            None => self.refs(&[(commit.to_owned(), String::new())], &[]),
+            None => self.refs(&[(commit, "")], &[]),
         }
     }
 
     /// The remote's default branch, and those of its refs that match one of `patterns`.
-    pub fn list(&self, patterns: &[String]) -> anyhow::Result<Listing> {
+    pub fn list(&self, patterns: &[String]) -> Result<Listing> {
         let ask = self.git().args(["ls-remote", "--symref", "--", self.remote, "HEAD"]);
         let mut listing = Listing::default();
         for line in ask.args(patterns).text().hint(self.hint())?.lines() {
@@ -131,7 +131,7 @@ impl Fetch<'_> {
     }
 
     /// Whether the remote answers in time. It fetches nothing.
-    pub fn try_out(&self) -> anyhow::Result<()> {
+    pub fn try_out(&self) -> Result<()> {
         let ask = self.git().args(["ls-remote", "--heads", "--", self.remote]);
         ask.run().hint(self.hint())
     }
@@ -154,7 +154,7 @@ impl Fetch<'_> {
 
 impl Repo {
     /// The remote that tasks come from. None for a clone that has no remote.
-    pub fn choose_remote(&self, asked: Option<&str>) -> anyhow::Result<Option<String>> {
+    pub fn choose_remote(&self, asked: Option<&str>) -> Result<Option<String>> {
         let listed = self.git().arg("remote").text()?;
         let remotes: Vec<&str> = listed.lines().collect();
         let hint = format!("name one with --remote: {}", remotes.join(", "));
@@ -172,21 +172,21 @@ impl Repo {
     }
 
     /// The default branch as the clone remembers it from the remote.
-    pub fn remembered_default(&self, remote: &str) -> anyhow::Result<Option<String>> {
+    pub fn remembered_default(&self, remote: &str) -> Result<Option<String>> {
         let prefix = format!("refs/remotes/{remote}/");
         let head = self.git().args(["symbolic-ref", "-q", &format!("{prefix}HEAD")]).answer()?;
         Ok(head.and_then(|head| head.strip_prefix(&prefix).map(str::to_owned)))
     }
 
     /// Where the clone keeps its copies of the remote's branches. A bare clone has them as its own.
-    pub fn tracking_prefix(&self, remote: &str) -> anyhow::Result<String> {
+    pub fn tracking_prefix(&self, remote: &str) -> Result<String> {
         let has_refspec =
             self.git().args(["config", &format!("remote.{remote}.fetch")]).answer()?;
         Ok(has_refspec.map_or("refs/heads/".into(), |_| format!("refs/remotes/{remote}/")))
     }
 
     /// Where no remote says: a usual name below `prefix`, or else the branch that is checked out.
-    pub fn guess_default(&self, prefix: &str) -> anyhow::Result<String> {
+    pub fn guess_default(&self, prefix: &str) -> Result<String> {
         let configured = self.git().args(["config", "init.defaultBranch"]).answer()?;
         let current = self.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).answer()?;
         let usual = ["main", "master", "trunk", "develop"].map(str::to_owned);

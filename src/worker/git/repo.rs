@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::worktree;
+use anyhow::Result;
+
+use super::{CommitId, RefName, worktree};
 use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::process::Process;
@@ -19,7 +21,7 @@ pub struct Repo {
 
 impl Repo {
     /// The clone that `path` is in, or is a worktree of.
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let hint = "name a clone with --repo";
         if !path.is_dir() {
             return Err(problem(format!("there is no folder {}", path.display()), hint));
@@ -68,26 +70,25 @@ impl Repo {
     }
 
     /// Held around a fetch, and around adding or removing a worktree: these fail side by side.
-    pub fn lock(&self) -> anyhow::Result<Lock> {
+    pub fn lock(&self) -> Result<Lock> {
         Lock::on_folder(&self.common)
     }
 
-    pub fn lock_within(&self, limit: Duration) -> anyhow::Result<Lock> {
+    pub fn lock_within(&self, limit: Duration) -> Result<Lock> {
         Lock::on_folder_within(&self.common, limit)
     }
 
     /// The commit that a ref or id names, if the clone has it.
-    pub fn commit(&self, name: &str) -> anyhow::Result<Option<String>> {
-        let commit = format!("{name}^{{commit}}");
-        self.git().args(["rev-parse", "-q", "--verify", "--end-of-options", &commit]).answer()
+    pub fn commit(&self, name: &str) -> Result<Option<CommitId>> {
+        commit_named(self.git(), name)
     }
 
-    pub fn merge_base(&self, one: &str, other: &str) -> anyhow::Result<Option<String>> {
-        self.merge_base_of(&[], [one, other])
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.merge_base_of(&[], [one, other])?.map(CommitId::new))
     }
 
     /// True also for the same commit.
-    pub fn is_ancestor(&self, older: &str, newer: &str) -> anyhow::Result<bool> {
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
         Ok(self.merge_base_of(&["--is-ancestor"], [older, newer])?.is_some())
     }
 
@@ -95,8 +96,8 @@ impl Repo {
     pub(super) fn merge_base_of(
         &self,
         options: &[&str],
-        commits: [&str; 2],
-    ) -> anyhow::Result<Option<String>> {
+        commits: [&CommitId; 2],
+    ) -> Result<Option<String>> {
         match self.git().arg("merge-base").args(options).args(commits).answer() {
             Err(_) if self.commit(commits[0])?.and(self.commit(commits[1])?).is_none() => Ok(None),
             answer => answer,
@@ -108,7 +109,7 @@ impl Repo {
     }
 
     /// The branches below `refs/heads` or `refs/remotes`, without any remote's name.
-    pub fn branches(&self, folder: &str) -> anyhow::Result<Vec<String>> {
+    pub fn branches(&self, folder: &str) -> Result<Vec<String>> {
         let format =
             format!("--format=%(refname:lstrip={})", if folder == "remotes" { 3 } else { 2 });
         let listed =
@@ -117,12 +118,12 @@ impl Repo {
     }
 
     /// Points one of agw's own refs at a commit.
-    pub fn set_ref(&self, name: &str, commit: &str) -> anyhow::Result<()> {
+    pub fn set_ref(&self, name: &RefName, commit: &CommitId) -> Result<()> {
         self.git().args(["update-ref", name, commit]).tethered(None).run()
     }
 
     /// The names at the top of a commit's tree.
-    pub fn top_entries(&self, commit: &str) -> anyhow::Result<Vec<String>> {
+    pub fn top_entries(&self, commit: &str) -> Result<Vec<String>> {
         let list =
             self.git().args(["ls-tree", "--full-tree", "-z", "--name-only", commit]).text()?;
         Ok(list.split_terminator('\0').map(str::to_owned).collect())
@@ -146,7 +147,12 @@ fn is_the_owners(worktree: &Path) -> bool {
 #[error("git does not know who you are, so an agent could not commit")]
 pub struct UnknownIdentity;
 
-pub fn check_identity(git: Process) -> anyhow::Result<()> {
+pub fn check_identity(git: Process) -> Result<()> {
     let known = git.args(["var", "GIT_COMMITTER_IDENT"]).run().map_err(|_| UnknownIdentity);
     known.hint("set user.name and user.email with `git config --global`")
+}
+
+pub(super) fn commit_named(git: Process, name: &str) -> Result<Option<CommitId>> {
+    let ask = ["rev-parse", "-q", "--verify", "--end-of-options", &format!("{name}^{{commit}}")];
+    Ok(git.args(ask).answer()?.map(CommitId::new))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use super::Repo;
 use crate::common::confined::Confined;
@@ -15,7 +15,7 @@ pub fn pointed_at(folder: &Path) -> Option<PathBuf> {
     Some(folder.join(text.strip_prefix("gitdir: ")?.trim_end_matches(['\r', '\n'])))
 }
 
-pub fn point_at(folder: &Path, git_dir: &Path) -> anyhow::Result<()> {
+pub fn point_at(folder: &Path, git_dir: &Path) -> Result<()> {
     Confined::new(folder).write(".git", format!("gitdir: {}\n", git_dir.display()).as_bytes())
 }
 
@@ -41,7 +41,7 @@ pub fn registered(repo: &Repo, folder: &Path) -> Option<PathBuf> {
 
 /// Registers `folder` on `branch` with no file checked out, and returns its git folder.
 /// git only accepts an empty folder, so the worktree is born elsewhere and pointed here.
-pub fn attach(repo: &Repo, lock: &Lock, folder: &Path, branch: &str) -> anyhow::Result<PathBuf> {
+pub fn attach(repo: &Repo, lock: &Lock, folder: &Path, branch: &str) -> Result<PathBuf> {
     let (parent, name) = folder.parent().zip(folder.file_name()).context("no task folder")?;
     let cradle = parent.join(".new").join(name);
     if let Some(half_made) = registered(repo, &cradle) {
@@ -61,7 +61,7 @@ pub fn attach(repo: &Repo, lock: &Lock, folder: &Path, branch: &str) -> anyhow::
 }
 
 /// Adds the lines that the clone's `info/exclude` lacks.
-pub fn exclude(repo: &Repo, _lock: &Lock, lines: &[&str]) -> anyhow::Result<()> {
+pub fn exclude(repo: &Repo, _lock: &Lock, lines: &[&str]) -> Result<()> {
     use std::io::Write;
 
     let path = repo.common.join("info/exclude");

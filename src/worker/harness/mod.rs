@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use claude::own_sessions_hook;
@@ -55,13 +55,13 @@ pub enum Tier {
 
 pub trait Harness: Sync {
     /// Its version, or why it cannot run safely here, with the remedy. It calls no model.
-    fn check(&self, settings: &Settings) -> anyhow::Result<String>;
+    fn check(&self, settings: &Settings) -> Result<String>;
 
     /// The variables with which the owner may be logged in.
     fn login_variables(&self) -> &'static [&'static str];
 
     /// How the owner is logged in, or the remedy. It calls no model.
-    fn login(&self, settings: &Settings) -> anyhow::Result<String>;
+    fn login(&self, settings: &Settings) -> Result<String>;
 
     /// False if its sandbox cannot let it commit. The worker then commits for it.
     fn can_commit(&self) -> bool;
@@ -70,7 +70,7 @@ pub trait Harness: Sync {
     fn default_model(&self, tier: Tier) -> Option<&'static str>;
 
     /// One headless turn behind the guard and inside the walls. The environment must be cleared.
-    fn command(&self, launch: &Launch) -> anyhow::Result<Process>;
+    fn command(&self, launch: &Launch) -> Result<Process>;
 
     /// `settings_dir` is the one that the turn is launched with.
     fn reader(&self, settings: &Settings, settings_dir: &Path) -> Box<dyn Reader>;
@@ -81,18 +81,13 @@ pub trait Harness: Sync {
 
     /// The owner's own session in the task's folder, for `Process::foreground`. It has the
     /// interactive policy, and runs no hook or MCP server of the project's unless `is_trusted`.
-    fn interactive(
-        &self,
-        task: &Task,
-        session: Option<&str>,
-        is_trusted: bool,
-    ) -> anyhow::Result<Process>;
+    fn interactive(&self, task: &Task, session: Option<&str>, is_trusted: bool) -> Result<Process>;
 }
 
 /// Follows the output of one turn.
 pub trait Reader {
     /// An error means that a wall is missing, and ends the run at once.
-    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>>;
+    fn line(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>>;
 
     /// In USD, what the turn has cost so far. It is asked many times a second, and is None for a
     /// harness that keeps to [`Launch::budget`] by itself.
@@ -138,13 +133,13 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(policy: &str, task: &Path) -> anyhow::Result<Self> {
+    pub fn new(policy: &str, task: &Path) -> Result<Self> {
         let args = ["hook", "--policy", policy, "--task", &task.to_string_lossy()];
         Ok(Self { program: Self::program()?, args: args.map(str::to_owned).into() })
     }
 
     /// Has it judge one call. A shell runs an empty file without a word, and that could pass for a yes.
-    pub fn prove() -> anyhow::Result<()> {
+    pub fn prove() -> Result<()> {
         // So that the owner's log of decisions does not get this one.
         let state = tempfile::tempdir()?;
         let Self { program, args } = Self::new("review", state.path())?;
@@ -164,7 +159,7 @@ impl Guard {
     }
 
     /// The `agw-guard` beside this `agw-run`.
-    pub fn program() -> anyhow::Result<PathBuf> {
+    pub fn program() -> Result<PathBuf> {
         // Not canonicalize alone: Linux marks the path of a program that an upgrade replaced.
         let this = std::env::current_exe()?;
         let program = dunce::canonicalize(&this).unwrap_or(this).with_file_name("agw-guard");
@@ -198,7 +193,7 @@ pub struct SessionFile {
 }
 
 /// Where a harness's program is. A task's folder is never searched.
-pub fn locate(program: &str, how_to_install: &str) -> anyhow::Result<PathBuf> {
+pub fn locate(program: &str, how_to_install: &str) -> Result<PathBuf> {
     find_program(program, std::env::var_os("PATH"))
         .with_context(|| format!("cannot find {program} on PATH"))
         .hint(how_to_install)

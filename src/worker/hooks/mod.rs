@@ -7,6 +7,7 @@ mod template;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use anyhow::Result;
 use template::Values;
 
 pub use config::Hooks;
@@ -47,7 +48,7 @@ pub struct Settings {
 /// Makes hooks that were written for a plain checkout work in a task's worktree.
 pub trait Adapter: std::fmt::Debug + Sync {
     /// Changes the shell that a hook is about to run in.
-    fn adapt(&self, shell: Process, invocation: &Invocation) -> anyhow::Result<Process>;
+    fn adapt(&self, shell: Process, invocation: &Invocation) -> Result<Process>;
 
     /// Whether one of the post-hooks makes a commit.
     fn commits(&self, hooks: &Hooks) -> bool;
@@ -74,7 +75,7 @@ pub enum HookPosition {
 
 impl Settings {
     /// The hooks that apply to a task. Another person's request has none.
-    pub fn of(&self, task: &Task) -> anyhow::Result<Hooks> {
+    pub fn of(&self, task: &Task) -> Result<Hooks> {
         if !task.is_own {
             return Ok(Hooks::default());
         }
@@ -84,7 +85,7 @@ impl Settings {
 }
 
 /// Empty if no branch is.
-pub fn checked_out(task: &Task) -> anyhow::Result<String> {
+pub fn checked_out(task: &Task) -> Result<String> {
     Ok(task.git()?.args(["branch", "--show-current"]).answer()?.unwrap_or_default())
 }
 
@@ -96,7 +97,7 @@ pub fn off_branch(task: &Task) -> anyhow::Error {
 impl Runner<'_> {
     /// Copies the included files and runs the pre-hooks. Once an agent has worked in the folder
     /// they could run its code, so they come `again` only by a standing permission.
-    pub fn prepare(&self, again: bool, output: &mut Output) -> anyhow::Result<()> {
+    pub fn prepare(&self, again: bool, output: &mut Output) -> Result<()> {
         let marker = self.task.state.join(PREPARED);
         for name in self.task.copy_included()? {
             output.say(&format!("Copied {} from the clone", name.display()));
@@ -110,11 +111,7 @@ impl Runner<'_> {
     }
 
     /// `may_publish` is asked before each hook, and may take its time.
-    pub fn post(
-        &self,
-        may_publish: &dyn Fn() -> anyhow::Result<()>,
-        output: &mut Output,
-    ) -> anyhow::Result<()> {
+    pub fn post(&self, may_publish: &dyn Fn() -> Result<()>, output: &mut Output) -> Result<()> {
         let mut hooks = self.hooks.post().iter().peekable();
         while let Some(hook) = hooks.next() {
             may_publish()?;
@@ -123,7 +120,7 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn run(&self, hook: &str, position: HookPosition, output: &mut Output) -> anyhow::Result<()> {
+    fn run(&self, hook: &str, position: HookPosition, output: &mut Output) -> Result<()> {
         let (shown, limit) = (text::one_line(hook, 200), self.hooks.time_limit());
         anyhow::ensure!(!(self.stop)(), "stopped before the {position} `{shown}`");
         output.say(&format!("Running the {position} {shown}"));
@@ -143,7 +140,7 @@ impl Runner<'_> {
         Err(problem(format!("the {position} `{shown}` {cause}"), hint))
     }
 
-    fn shell(&self, hook: &str, position: HookPosition) -> anyhow::Result<Process> {
+    fn shell(&self, hook: &str, position: HookPosition) -> Result<Process> {
         let task = self.task;
         let values = match TicketLink::load(task)? {
             Some(link) => (link.identifier, link.title),

@@ -85,7 +85,7 @@ pub fn edit(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     let (task, draft) = chosen(inbox)?;
     let now = Store::sync(&task)?.get(draft.id)?.current.clone();
     let file = task.folder.join("_scratch/drafts").join(&draft.file);
-    ensure!(now.fault.is_none(), "That is no text to edit. Mend or replace {}", file.display());
+    ensure!(now.fault.is_none(), "That is no text to edit. Fix or replace {}", file.display());
     let copy = task.state.join(format!("draft-{}-{}.md", draft.number, std::process::id()));
     store::write_atomic(&copy, now.text.as_bytes())?;
     let editor = format!("{} \"$1\"", variable(&["VISUAL", "EDITOR"]).unwrap_or("vi".into()));

@@ -11,6 +11,7 @@ mod wrap;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use model::Inbox;
 use ratatui::crossterm::event;
 use screen::Screen;
@@ -22,7 +23,7 @@ const TICK: Duration = Duration::from_millis(40);
 /// How often it looks for changed files. No forge is asked.
 const REFRESH: Duration = Duration::from_secs(2);
 
-pub fn run(app: &App) -> anyhow::Result<()> {
+pub fn run(app: &App) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         let hint = "in a script, use `agw-run status`, `drafts`, `post` and `reject`";
         return Err(problem("the inbox needs a terminal", hint));

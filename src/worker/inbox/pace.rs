@@ -3,6 +3,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use anyhow::Result;
+
 use crate::worker::app::App;
 use crate::worker::queue::Status;
 
@@ -21,7 +23,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn reload_if_due(&mut self, app: &App) -> anyhow::Result<Option<Status>> {
+    pub fn reload_if_due(&mut self, app: &App) -> Result<Option<Status>> {
         let seen = WATCHED.map(|name| app.dirs.state.join(name).metadata().ok()?.modified().ok());
         let factor = if seen == self.seen { IDLE_FACTOR } else { BUSY_FACTOR };
         if self.last.is_some_and(|(ended, took)| ended.elapsed() < took * factor) {

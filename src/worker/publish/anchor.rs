@@ -6,16 +6,16 @@ use anyhow::Result;
 
 use super::plan::{blocked, stale};
 use crate::worker::git::diff::{FileDiff, Place, Position, Side};
-use crate::worker::git::{Range, short};
+use crate::worker::git::{CommitId, Range};
 
-fn on(range: &Range, side: Side) -> &str {
+fn on(range: &Range, side: Side) -> &CommitId {
     if side == Side::Old { &range.merge_base } else { &range.head }
 }
 
 /// Lines that exist in `range`, whether or not a forge would take a note there.
 pub fn locate(clone: &Path, range: &Range, place: &Place) -> Result<Position> {
     let Place { path, side, first, last } = place;
-    let commit = short(on(range, *side));
+    let commit = on(range, *side).short();
     let diff = FileDiff::read(clone, [&range.merge_base, &range.head], path, *side)?
         .ok_or_else(|| blocked(format!("{commit} has no file {path}; correct `path`")))?;
     let (first, last) = diff.find(*side, *first).zip(diff.find(*side, *last)).ok_or_else(|| {
@@ -28,7 +28,7 @@ pub fn locate(clone: &Path, range: &Range, place: &Place) -> Result<Position> {
 pub fn follow(at: &Position, clone: &Path, then: &Range, now: &Range) -> Result<Position> {
     let Place { side, first, last, .. } = at.place;
     let path = if side == Side::Old { &at.diff.old_path } else { &at.diff.new_path };
-    let gone = || stale(format_args!("{} changed in {}", at.place, short(&now.head)));
+    let gone = || stale(format_args!("{} changed in {}", at.place, now.head.short()));
     let moves = FileDiff::read(clone, [on(then, side), on(now, side)], path, Side::Old)?;
     let moves = moves.ok_or_else(gone)?;
     let (first, last) = moves.follow(first, last).ok_or_else(gone)?;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::common::text;
-use crate::worker::git::Range;
 use crate::worker::git::patch::{Patch, Show};
+use crate::worker::git::{CommitId, Range};
 use crate::worker::task::{Findings, Outgoing, Task};
 
 /// How the paths begin that tell a CI system what to run.
@@ -32,7 +32,7 @@ const CI_FILES: [&str; 17] = [
 
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub id: String,
+    pub id: CommitId,
     pub author: String,
     pub email: String,
     pub message: String,
@@ -54,7 +54,7 @@ impl Commit {
         let parse = |entry: &str| {
             let mut parts = entry.splitn(4, '\n').map(str::to_owned);
             let (id, author, email) = (parts.next()?, parts.next()?, parts.next()?);
-            Some(Self { id, author, email, message: parts.next()? })
+            Some(Self { id: CommitId::new(id), author, email, message: parts.next()? })
         };
         Ok(outgoing.log().args(format).text()?.split_terminator('\0').filter_map(parse).collect())
     }
@@ -62,9 +62,14 @@ impl Commit {
 
 impl Commits {
     /// `base` is the tip of the target.
-    pub fn of(task: &Task, base: &str, remote_tip: Option<&str>, commit: &str) -> Result<Self> {
+    pub fn of(
+        task: &Task,
+        base: &CommitId,
+        remote_tip: Option<&CommitId>,
+        commit: &CommitId,
+    ) -> Result<Self> {
         let repo = task.repo()?;
-        let range = |head: &str| -> Result<Range> {
+        let range = |head: &CommitId| -> Result<Range> {
             Ok(Range::of(&repo, head, base)?.unwrap_or(Range::new(&task.merge_base, head)))
         };
         let (old, new) = (remote_tip.map(range).transpose()?, range(commit)?);

@@ -11,7 +11,7 @@ use crate::common::error::describe_inline;
 use crate::worker::forge::{
     ForgeApi, ForgeConfig, ForgeKind, Locator, Remote, Request, Topic, TopicKind, Unsupported,
 };
-use crate::worker::git::{Fetch, FetchLimit, Range, short};
+use crate::worker::git::{CommitId, Fetch, FetchLimit, Range, RefName};
 use crate::worker::http::ApiError;
 use crate::worker::task::Task;
 
@@ -20,7 +20,7 @@ type Once<T> = OnceCell<Result<T, Blocker>>;
 /// The request and the tip of its target, as the remote has them now.
 struct Fetched {
     range: Range,
-    base: String,
+    base: CommitId,
 }
 
 pub struct PublishContext<'a> {
@@ -160,7 +160,7 @@ impl<'a> PublishContext<'a> {
 
     /// As [`Self::range`], with the target's tip. It always asks the remote, since no forge tells
     /// whether the target has moved.
-    pub fn fresh_range(&self) -> Result<(&Range, &str)> {
+    pub fn fresh_range(&self) -> Result<(&Range, &CommitId)> {
         match self.fetched() {
             Ok(Fetched { range, base }) => Ok((range, base)),
             Err(_) => Ok((self.range()?, &self.task.base)),
@@ -168,7 +168,7 @@ impl<'a> PublishContext<'a> {
     }
 
     /// The tip of the branch that the work is to be merged into.
-    pub fn base(&self) -> Result<&str> {
+    pub fn base(&self) -> Result<&CommitId> {
         let is_retargeted = self.has_request() && self.request()?.target_branch != self.task.target;
         Ok(if is_retargeted { &self.fetched()?.base } else { &self.task.base })
     }
@@ -193,12 +193,12 @@ impl<'a> PublishContext<'a> {
             let (remote, attended) = (task.remote.as_deref().unwrap_or("origin"), self.attended);
             let fetch = Fetch { repo: &repo, remote, lock: &lock, attended, fetch_limit };
             let head_ref = forge.kind.head_ref(self.locator()?.number);
-            let target = format!("refs/heads/{}", request.target_branch);
+            let target = RefName::of_branch(&request.target_branch);
             let [_, base] = fetch.commits([&head_ref, &target])?;
             // A forge moves a request's ref some time after the push.
             fetch.ensure(head)?;
             let range = Range::of(&repo, head, &base)?.ok_or_else(|| {
-                let cause = format!("the clone lacks the history of {}", short(head));
+                let cause = format!("the clone lacks the history of {}", head.short());
                 anyhow::anyhow!("{cause}; `agw-run setup {}` fetches it", task.name)
             })?;
             Ok(Fetched { range, base })

@@ -8,7 +8,6 @@ use super::{Preview, PublishContext, prepare};
 use crate::worker::drafts::Proof;
 use crate::worker::forge::marker::marked;
 use crate::worker::forge::{Found, Locator, NewRequest, TopicKind};
-use crate::worker::git::short;
 
 pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> Result<Plan> {
     let task = context.task;
@@ -21,13 +20,13 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
         format!("{}/{project}, {} into {}", forge.name(), task.branch, task.target);
     preview.url = format!("{}/{project}", forge.base());
     preview.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
-    preview.pin.clone_from(&tip);
+    preview.pin = tip.to_string();
     preview.account.clone_from(&context.api()?.me);
     if let Some(found) = find(context)? {
         return Err(retired(format!("the branch has a request already: {}", found.url)));
     }
     if !context.target()?.has(context, &tip)? {
-        let commit = short(&tip);
+        let commit = tip.short();
         return Err(follows(format!("{commit} is not on the remote yet; send the push first")));
     }
     let marker = prepare::marker(preview, &preview.destination);

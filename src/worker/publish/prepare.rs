@@ -13,8 +13,8 @@ use crate::worker::forge::{
     ForgeKind, Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion,
     marker,
 };
+use crate::worker::git::Range;
 use crate::worker::git::diff::{Place, Position, Side};
-use crate::worker::git::{Range, short};
 use crate::worker::task::{Holder, TaskLock};
 
 /// No note cites more, and each costs a question to git.
@@ -106,7 +106,7 @@ fn check_citations(context: &PublishContext, preview: &mut Preview) -> Result<()
             preview.remarks.extend(is_mixed.then(|| format!("The clone has no commit {word}.")));
             continue;
         };
-        let mut public = vec![task.base.clone(), task.head.clone(), "--remotes".into()];
+        let mut public = vec![task.base.to_string(), task.head.to_string(), "--remotes".into()];
         if task.head_ref.is_some() {
             public.push(format!("--glob={}", task.own_ref("reviewed/*")));
         }
@@ -167,7 +167,7 @@ fn post(
     {
         preview
             .remarks
-            .push(format!("The request has moved on to {} since.", short(&request.head)));
+            .push(format!("The request has moved on to {} since.", request.head.short()));
     }
     let place = context.locator()?.key() + &"+".repeat(contrary_verdicts(context, preview)?);
     let (api, marker) = (context.api()?, marker(preview, &place));
@@ -203,12 +203,12 @@ fn then(context: &PublishContext, preview: &Preview) -> Range {
 fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Result<Plan> {
     let (clone, then) = (&context.task.repo()?.root, then(context, preview));
     let written = anchor::locate(clone, &then, place);
-    (preview.pin, preview.subject.code) = (then.head.clone(), written.as_ref().ok().cloned());
+    (preview.pin, preview.subject.code) = (then.head.to_string(), written.as_ref().ok().cloned());
     open_topic(context, preview, &place.to_string())?;
     let (mut at, now) = (written?, context.range()?);
     if *now != then {
         at = anchor::follow(&at, clone, &then, now)?;
-        let (old, new) = (short(&then.head), short(&now.head));
+        let (old, new) = (then.head.short(), now.head.short());
         preview.remarks.push(match at.place == *place {
             true => format!("The head moved from {old} to {new}; the line is still there."),
             false => format!(
@@ -217,7 +217,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
             ),
         });
         set_destination(context, preview, &at.place.to_string())?;
-        (preview.pin, preview.subject.code) = (now.head.clone(), Some(at.clone()));
+        (preview.pin, preview.subject.code) = (now.head.to_string(), Some(at.clone()));
     }
     if !at.diff.is_touched {
         let path = &place.path;
@@ -239,7 +239,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
 
 /// The thread, if it is as the draft's author left it.
 fn thread<'a>(context: &'a PublishContext, preview: &mut Preview, id: &str) -> Result<&'a Thread> {
-    let shown = if id.len() == 40 { short(id) } else { id };
+    let shown = if id.len() == 40 { id.get(..10).unwrap_or(id) } else { id };
     let topic = open_topic(context, preview, &format!("thread {shown}"))?;
     let thread = threads::find(topic, id).ok_or_else(|| {
         blocked(format!("{} has no thread {id}; correct `thread`, or reject this", topic.locator))
@@ -317,11 +317,11 @@ fn remark_on_push(context: &PublishContext, preview: &mut Preview) -> Result<()>
 
 fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> Result<Plan> {
     let then = then(context, preview);
-    preview.pin.clone_from(&then.head);
+    preview.pin = then.head.to_string();
     open_topic(context, preview, "")?;
     let ((now, base), target) = (context.fresh_range()?, &context.request()?.target_branch);
     let (repo, basis) = (context.task.repo()?, &preview.draft.current.basis);
-    let (old, new) = (short(&then.head), short(&now.head));
+    let (old, new) = (then.head.short(), now.head.short());
     let old_target = basis.target.as_ref().unwrap_or(&context.task.target);
     let old_base = repo.commit(basis.base.as_ref().unwrap_or(&context.task.base))?;
     let merges_alike = || {
@@ -329,7 +329,7 @@ fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> R
             return Ok(true);
         };
         match (then.merged_into(&repo, &old_base)?, now.merged_into(&repo, base)?) {
-            (Some(before), Some(after)) => after.has_same_effect(&repo, &before),
+            (Some(before), Some(after)) => after.is_same_as(&repo, &before),
             // A conflict with the same target's later commits is the author's to resolve.
             (Some(_), None) => Ok(old_target == target),
             (None, _) => Ok(true),
@@ -381,7 +381,7 @@ fn retry(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<
     open_topic(context, preview, &format!("job {name}"))?;
     let (request, forge) = (context.request()?, context.forge()?);
     if context.task.head_ref.is_some() && request.head != then(context, preview).head {
-        return Err(retired(format!("{} has a pipeline of its own", short(&request.head))));
+        return Err(retired(format!("{} has a pipeline of its own", request.head.short())));
     }
     let failed = &request.pipeline.failed;
     let is_it =

@@ -13,7 +13,7 @@ use crate::common::mask;
 use crate::common::process::Process;
 use crate::worker::drafts::{Drafts, Proof};
 use crate::worker::forge::Remote;
-use crate::worker::git::{config, short};
+use crate::worker::git::{CommitId, RefName, config};
 use crate::worker::http::{ApiError, WriteError};
 use crate::worker::task::{Outgoing, Task, TaskLock};
 
@@ -29,7 +29,7 @@ pub struct Target {
     pub url: String,
     pub branch: String,
     /// None if the remote has no such branch.
-    pub tip: Option<String>,
+    pub tip: Option<CommitId>,
 }
 
 impl fmt::Display for Target {
@@ -94,7 +94,7 @@ impl Target {
         let ask = target.git(context)?.limit(LONGEST_LOOK).args(["ls-remote", REMOTE, &name]);
         target.tip = match ask.text() {
             Ok(listed) => (listed.lines().filter_map(|line| line.split_once('\t')))
-                .find_map(|(commit, found)| (found == name).then(|| commit.to_owned())),
+                .find_map(|(commit, found)| (*found == *name).then(|| CommitId::new(commit))),
             // A key's passphrase cannot be asked for here. If the forge is behind, the lease fails.
             Err(_) if !context.attended && context.has_request() => {
                 Some(context.request()?.head.clone())
@@ -104,12 +104,12 @@ impl Target {
         Ok(target)
     }
 
-    pub(super) fn has(&self, context: &PublishContext, commit: &str) -> Result<bool> {
+    pub(super) fn has(&self, context: &PublishContext, commit: &CommitId) -> Result<bool> {
         self.tip.as_ref().map_or(Ok(false), |tip| context.task.repo()?.is_ancestor(commit, tip))
     }
 
-    fn name(&self) -> String {
-        format!("refs/heads/{}", self.branch)
+    fn name(&self) -> RefName {
+        RefName::of_branch(&self.branch)
     }
 
     /// In the clone, so that nothing in the task's folder has a say. The URL may hold a token,
@@ -129,7 +129,7 @@ impl Target {
 #[derive(Clone, Debug)]
 pub struct Push {
     target: Target,
-    commit: String,
+    commit: CommitId,
 }
 
 pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
@@ -142,7 +142,7 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
     plan
 }
 
-fn plan(context: &PublishContext, preview: &mut Preview, commit: &str) -> Result<Plan> {
+fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> Result<Plan> {
     let (task, repo) = (context.task, context.task.repo()?);
     preview.account = "your git login".into();
     if context.has_request() {
@@ -150,21 +150,21 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &str) -> Result
         prepare::must_be_open(context.topic()?)?;
     }
     let target = context.target()?;
-    let (tip, base) = (target.tip.as_deref(), context.base()?);
+    let (tip, base) = (target.tip.as_ref(), context.base()?);
     preview.destination = target.to_string();
-    preview.pin = format!("{}..{commit}", tip.unwrap_or_default());
+    preview.pin = format!("{}..{commit}", tip.map_or("", |tip| tip));
     match tip {
         None if context.has_request() => return Err(blocked("the request's branch is gone")),
         Some(tip) if !repo.is_ancestor(tip, commit)? && !target.has(context, commit)? => {
             if !was_rewritten_here(task, tip)? {
-                let moved = format!("{} has moved to {}", target.branch, short(tip));
+                let moved = format!("{} has moved to {}", target.branch, tip.short());
                 let remedy = format!("`agw-run {} --kind fix` rebases them", task.name);
                 return Err(
                     Blocker::Stale(format!("{moved}, which these commits lack; {remedy}")).into()
                 );
             }
             let dropped = Commit::list(&Outgoing::new(task, base, Some(commit), tip)?)?;
-            let ids: Vec<&str> = dropped.iter().map(|commit| short(&commit.id)).collect();
+            let ids: Vec<&str> = dropped.iter().map(|commit| commit.id.short()).collect();
             preview.remarks.push(format!("This is a force-push. It replaces {}.", ids.join(", ")));
         }
         _ => {}
@@ -194,10 +194,10 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &str) -> Result
 }
 
 /// The task's branch was at this commit itself, so dropping it was a choice and no oversight.
-fn was_rewritten_here(task: &Task, tip: &str) -> Result<bool> {
+fn was_rewritten_here(task: &Task, tip: &CommitId) -> Result<bool> {
     let pushed = Proof::Pushed(tip.to_owned());
     let store = Drafts::read(task)?;
-    Ok(tip == task.start || store.all().flat_map(|it| &it.attempts).any(|it| it.proof == pushed))
+    Ok(*tip == task.start || store.all().flat_map(|it| &it.attempts).any(|it| it.proof == pushed))
 }
 
 impl Push {

@@ -8,7 +8,7 @@ use super::commits::Commit;
 use super::{PublishContext, body};
 use crate::common::error::{Hint, problem};
 use crate::worker::drafts::{Author, Store};
-use crate::worker::git::Repo;
+use crate::worker::git::{CommitId, Repo};
 use crate::worker::task::{Holder, Outgoing, Task, TaskLock, private_git};
 
 /// A commit as git stores it.
@@ -18,7 +18,7 @@ struct Raw {
 }
 
 impl Raw {
-    fn read(repo: &Repo, commit: &str) -> Result<Self> {
+    fn read(repo: &Repo, commit: &CommitId) -> Result<Self> {
         let raw = repo.git().args(["cat-file", "commit", commit]).bytes()?;
         let end = raw.windows(2).position(|pair| pair == b"\n\n").unwrap_or(raw.len());
         let message = raw.get(end + 2..).unwrap_or_default().to_vec();
@@ -60,7 +60,7 @@ pub fn sign(context: &PublishContext) -> Result<()> {
     }
     let tip = task.tip()?;
     let mut signed: BTreeMap<String, String> = BTreeMap::new();
-    let outgoing = Outgoing::new(task, context.base()?, context.target()?.tip.as_deref(), &tip)?;
+    let outgoing = Outgoing::new(task, context.base()?, context.target()?.tip.as_ref(), &tip)?;
     for commit in Commit::list(&outgoing)? {
         let raw = Raw::read(&repo, &commit.id)?;
         if raw.is_signed() && !raw.values("parent").any(|parent| signed.contains_key(parent)) {
@@ -72,9 +72,12 @@ pub fn sign(context: &PublishContext) -> Result<()> {
         let git = git.args(["commit-tree", "-S"]).args(parents).args(raw.values("tree"));
         let git = if context.attended { git.attended() } else { git };
         let made = git.input(raw.message.clone()).text();
-        signed.insert(commit.id, made.hint("check that `git commit -S` works in your clone")?);
+        signed.insert(
+            commit.id.to_string(),
+            made.hint("check that `git commit -S` works in your clone")?,
+        );
     }
-    let Some(new_tip) = signed.get(&tip) else { return Ok(()) };
+    let Some(new_tip) = signed.get(&*tip) else { return Ok(()) };
     repo.git().args(["update-ref", "-m", "agw: sign", &task.branch_ref(), new_tip, &tip]).run()?;
 
     let mut store = Store::sync(task)?;

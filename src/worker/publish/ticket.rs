@@ -11,7 +11,6 @@ use crate::common::error::describe_inline;
 use crate::common::text::hex;
 use crate::worker::drafts::{Drafts, Kind, Proof, Unwatched};
 use crate::worker::git::patch::PLAIN;
-use crate::worker::git::short;
 use crate::worker::hooks::{self, Hooks, Output};
 use crate::worker::http::{ApiError, Call, WriteError, write};
 use crate::worker::task::{Holder, TaskLock, TicketLink};
@@ -104,7 +103,7 @@ pub fn post_hooks(context: &PublishContext, preview: &mut Preview) -> Result<Pla
         return Err(retired("no post-hook applies to this task"));
     }
     let tip = task.tip()?;
-    preview.destination = format!("this machine, on {} at {}", task.branch, short(&tip));
+    preview.destination = format!("this machine, on {} at {}", task.branch, tip.short());
     (preview.account, preview.body) = ("you".into(), hooks.post().join("\n"));
     preview.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
     preview.remarks.push("These run outside the sandbox, and may run the agent's code.".into());

@@ -6,7 +6,6 @@ use crate::common::text;
 use crate::worker::drafts::{Action, Author, Kind};
 use crate::worker::forge::marker;
 use crate::worker::git::diff::Position;
-use crate::worker::git::short;
 
 /// Lines of code on either side of a note's own.
 const CONTEXT: usize = 3;
@@ -124,7 +123,7 @@ pub fn body(preview: &Preview) -> Page {
 }
 
 fn code(page: &mut Page, at: &Position) {
-    page.heading(&format!("{} at {}", at.place, short(&at.head)));
+    page.heading(&format!("{} at {}", at.place, at.head.short()));
     let rows = at.diff.rows.iter().enumerate().take(at.last + CONTEXT + 1);
     for (index, row) in rows.skip(at.first.saturating_sub(CONTEXT)) {
         let is_meant = (at.first..=at.last).contains(&index);
@@ -144,7 +143,7 @@ fn commits(page: &mut Page, commits: &Commits) {
         let (subject, rest) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
         page.add(
             Tone::Plain,
-            &format!("{} ", short(&commit.id)),
+            &format!("{} ", commit.id.short()),
             &format!("{subject} ({})", commit.author),
         );
         if !rest.trim().is_empty() {

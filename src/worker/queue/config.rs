@@ -26,7 +26,7 @@ pub struct QueueConfig {
     pub daily_budget_usd: f64,
     #[serde(deserialize_with = "duration")]
     pub cooldown: Duration,
-    /// How often a pipeline is mended before it must pass once.
+    /// How often a pipeline is fixed before it must pass once.
     pub pipeline_fixes: u32,
     /// The start of a review bot's login, or of its check's name.
     pub bots: Vec<String>,

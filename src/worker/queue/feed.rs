@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{Facts, Item, State, Trouble, digest};
 use crate::common::dirs::Dirs;
+use crate::worker::git::CommitId;
 use crate::worker::harness::Ending;
 
 pub trait Feed: Send + Sync {
@@ -20,13 +22,13 @@ pub trait Feed: Send + Sync {
     fn read(&self, state: &State, now: Timestamp) -> Reading;
 
     /// Does an item's run, on a thread of its own, until that ends or `stop` is set.
-    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<RunResult>;
+    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> Result<RunResult>;
 
     /// Finds out which drafts can no longer be sent, after a reading.
     fn check_drafts(&self, _state: &State) {}
 
     /// Clears away what is finished, after a reading. Returns a line about each thing.
-    fn tidy(&self, _state: &State) -> Vec<anyhow::Result<String>> {
+    fn tidy(&self, _state: &State) -> Vec<Result<String>> {
         Vec::new()
     }
 
@@ -65,7 +67,7 @@ pub struct RunResult {
     /// The item as the run found it, if the feed looked again after the poll.
     pub facts: Option<Box<Facts>>,
     /// The last commit that the run made.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 impl From<Ending> for RunResult {
@@ -81,7 +83,7 @@ pub(super) fn lock_file(dirs: &Dirs, feed: &str) -> PathBuf {
 
 impl State {
     /// For trouble that a run has met. It stands until the feed is read again.
-    pub fn note_trouble(dirs: &Dirs, feed: &str, trouble: Trouble) -> anyhow::Result<()> {
+    pub fn note_trouble(dirs: &Dirs, feed: &str, trouble: Trouble) -> Result<()> {
         Self::update(dirs, |state| {
             state.feeds.entry(feed.to_owned()).or_default().trouble = Some(trouble);
             Ok(())

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::worker::forge::{Locator, PipelineState};
+use crate::worker::git::CommitId;
 use crate::worker::run::{Cause, RunKind};
 
 /// A run is due when this holds a cause that no run has dealt with. One that goes away, as when
@@ -86,7 +87,7 @@ pub struct TopicFacts {
     #[serde(default)]
     pub is_own: bool,
     #[serde(default)]
-    pub head: String,
+    pub head: CommitId,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub target: String,
     /// The last change of target that changed the diff, until the owner has had a look.
@@ -94,7 +95,7 @@ pub struct TopicFacts {
     pub retarget: Option<Retarget>,
     /// An earlier head or an agent's fix, since which others have changed nothing of the diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub same_as: Option<String>,
+    pub same_as: Option<CommitId>,
     #[serde(default)]
     pub pipeline: PipelineState,
     /// Since when a job has failed while others run. No list shows when the last one ends.
@@ -104,7 +105,7 @@ pub struct TopicFacts {
     pub has_conflict: Option<bool>,
     /// The head that the owner last reviewed in person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reviewed_head: Option<String>,
+    pub reviewed_head: Option<CommitId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clone: Option<PathBuf>,
 }
@@ -114,7 +115,7 @@ pub struct Retarget {
     /// The old target branch.
     pub from: String,
     /// The request's head while it had that target.
-    pub head: String,
+    pub head: CommitId,
     /// When agw noticed.
     pub at: Timestamp,
 }
@@ -160,7 +161,7 @@ pub struct LastRun {
     pub ended_at: Timestamp,
     /// The commit that a fix made, until the request's head moves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 /// Runs that failed in a row. For a request it is written before a run, so that a crash counts too.
@@ -203,7 +204,7 @@ impl Facts {
 
 impl History {
     /// The commit that the last review run looked at.
-    pub fn reviewed_head(&self) -> Option<&str> {
+    pub fn reviewed_head(&self) -> Option<&CommitId> {
         self.handled.iter().find_map(Cause::head)
     }
 
@@ -229,7 +230,8 @@ impl Item {
         let history = &mut self.history;
         if let Some(topic) = &facts.topic {
             let has_moved = self.facts.topic.as_ref().is_some_and(|was| was.head != topic.head);
-            let is_head = |fix: &String| *fix == topic.head || topic.same_as.as_ref() == Some(fix);
+            let is_head =
+                |fix: &CommitId| *fix == topic.head || topic.same_as.as_ref() == Some(fix);
             let run = history.last_run.as_mut();
             let fix = run.and_then(|run| run.commit.take_if(|fix| has_moved || is_head(fix)));
             // Once the agent's fix is pushed, a failure of the same job is news.

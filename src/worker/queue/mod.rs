@@ -19,6 +19,7 @@ mod tasks;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 pub use config::QueueConfig;
@@ -44,7 +45,7 @@ pub struct Settings {
 }
 
 /// Reads every feed and tells what a poll would do. It stores nothing and starts nothing.
-pub fn dry_run(settings: &Settings, feeds: &[Arc<dyn Feed>]) -> anyhow::Result<Status> {
+pub fn dry_run(settings: &Settings, feeds: &[Arc<dyn Feed>]) -> Result<Status> {
     let (mut state, now) = (recall::recall(settings)?, jiff::ZonedDateTime::now());
     let readings: Vec<Reading> = std::thread::scope(|scope| {
         let read = |feed: &Arc<dyn Feed>| feed.read(&state, now.timestamp());
@@ -59,7 +60,7 @@ pub fn dry_run(settings: &Settings, feeds: &[Arc<dyn Feed>]) -> anyhow::Result<S
 }
 
 /// Takes a run that the owner started into the state, so that `status` shows it at once.
-pub fn refresh(settings: &Settings) -> anyhow::Result<()> {
+pub fn refresh(settings: &Settings) -> Result<()> {
     if !State::path(&settings.dirs).exists() {
         return Ok(());
     }

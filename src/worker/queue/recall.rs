@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
@@ -38,14 +39,14 @@ pub fn receipt(facts: &Facts) -> Option<String> {
 }
 
 /// The stored state, brought up to date with the ledger. Writes nothing.
-pub fn recall(settings: &Settings) -> anyhow::Result<State> {
+pub fn recall(settings: &Settings) -> Result<State> {
     let mut state = State::load(&settings.dirs)?;
     catch_up(settings, &mut state)?;
     Ok(state)
 }
 
 /// In USD, rounded up to a cent.
-pub fn budget_left_today(settings: &Settings) -> anyhow::Result<f64> {
+pub fn budget_left_today(settings: &Settings) -> Result<f64> {
     let left =
         settings.config.daily_budget_usd - recall(settings)?.spent_today(&ZonedDateTime::now());
     Ok((left.max(0.0) * 100.0).ceil() / 100.0)
@@ -53,7 +54,7 @@ pub fn budget_left_today(settings: &Settings) -> anyhow::Result<f64> {
 
 /// Takes in the runs that the state has not heard of: the owner's own, and those that a crash or
 /// a damaged file made it forget.
-pub fn catch_up(settings: &Settings, state: &mut State) -> anyhow::Result<()> {
+pub fn catch_up(settings: &Settings, state: &mut State) -> Result<()> {
     let (now, end) = (Timestamp::now(), ledger::end(&settings.dirs));
     let is_recent = |at: Timestamp| is_within(at, CAPS_LOOK_BACK, now);
     // Without a position, or if a file has been cut or removed, it starts over.
@@ -92,7 +93,7 @@ fn recall_new_items(
     state: &mut State,
     end: &ledger::Position,
     now: Timestamp,
-) -> anyhow::Result<()> {
+) -> Result<()> {
     let is_new = |item: &Item| !item.history.has_read_ledger;
     let topics = state.items.values().filter(|item| is_new(item) && item.facts.topic.is_some());
     if let Some(oldest) = topics.map(|item| item.facts.order).min() {

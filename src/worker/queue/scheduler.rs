@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::clock::{Moment, is_within};
@@ -60,8 +61,8 @@ pub enum Event<'a> {
 }
 
 enum Message {
-    Read(usize, anyhow::Result<Reading>),
-    Tidied(usize, Vec<anyhow::Result<String>>),
+    Read(usize, Result<Reading>),
+    Tidied(usize, Vec<Result<String>>),
     Ended(String, RunResult),
 }
 
@@ -107,7 +108,7 @@ pub fn run(
     until: Until,
     signals: &dyn Fn() -> usize,
     report: &mut dyn FnMut(Event),
-) -> anyhow::Result<bool> {
+) -> Result<bool> {
     State::update(&settings.dirs, |_| Ok(()))?;
     let (sender, messages) = mpsc::channel();
     let slots = feeds.into_iter().map(Slot::new).collect();
@@ -213,7 +214,7 @@ impl Run {
 }
 
 impl Scheduler<'_> {
-    fn report_error(&mut self, result: anyhow::Result<()>) {
+    fn report_error(&mut self, result: Result<()>) {
         if let Err(problem) = result {
             self.has_failed = true;
             (self.report)(Event::Problem(&problem));
@@ -245,7 +246,7 @@ impl Scheduler<'_> {
         }
     }
 
-    fn receive(&mut self, message: Message, is_stopping: bool) -> anyhow::Result<()> {
+    fn receive(&mut self, message: Message, is_stopping: bool) -> Result<()> {
         match message {
             Message::Read(_, _) if is_stopping => {}
             Message::Read(at, reading) => {
@@ -271,7 +272,7 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    fn store(&mut self, at: usize, reading: Reading) -> anyhow::Result<()> {
+    fn store(&mut self, at: usize, reading: Reading) -> Result<()> {
         let (slot, dirs) = (&mut self.slots[at], &self.settings.dirs);
         self.has_failed |=
             reading.trouble.as_ref().is_some_and(|it| it.kind != TroubleKind::Passing);
@@ -308,7 +309,7 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    fn snapshot(&self) -> anyhow::Result<Snapshot> {
+    fn snapshot(&self) -> Result<Snapshot> {
         let mut snapshot = tasks::snapshot(&self.settings)?;
         snapshot.running.extend(self.runs.values().map(|run| run.item.facts.task.clone()));
         for (at, slot) in self.slots.iter().enumerate() {
@@ -324,7 +325,7 @@ impl Scheduler<'_> {
     }
 
     /// A run starts only once it is on record, so a full disk starts none.
-    fn start_due_runs(&mut self) -> anyhow::Result<()> {
+    fn start_due_runs(&mut self) -> Result<()> {
         let (settings, now) = (self.settings.clone(), ZonedDateTime::now());
         let due = State::update(&settings.dirs, |state| {
             recall::catch_up(&settings, state)?;
@@ -371,7 +372,7 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    fn finish(&mut self, run: &Run, result: &RunResult) -> anyhow::Result<()> {
+    fn finish(&mut self, run: &Run, result: &RunResult) -> Result<()> {
         let (slot, ending) = (&mut self.slots[run.slot], &result.ending);
         let postponed = match ending {
             Ending::Interrupted { cause } | Ending::Postponed { cause } => Some(cause.as_str()),
@@ -409,7 +410,7 @@ fn failure(error: &anyhow::Error) -> Ending {
 }
 
 /// A thread that died without a word would be waited for without end.
-fn catch_panic<T>(job: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job))
         .unwrap_or_else(|_| anyhow::bail!("agw met a bug of its own"))
 }

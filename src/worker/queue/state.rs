@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -97,15 +97,12 @@ impl State {
     }
 
     /// Writes nothing. A damaged file reads as an empty queue that has to be rebuilt.
-    pub fn load(dirs: &Dirs) -> anyhow::Result<Self> {
+    pub fn load(dirs: &Dirs) -> Result<Self> {
         Ok(Self::read(dirs)?.unwrap_or_else(Self::rebuilt))
     }
 
     /// Reads, changes and writes the file, unless `change` fails or changes nothing.
-    pub fn update<T>(
-        dirs: &Dirs,
-        change: impl FnOnce(&mut Self) -> anyhow::Result<T>,
-    ) -> anyhow::Result<T> {
+    pub fn update<T>(dirs: &Dirs, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let _lock = Lock::acquire(&dirs.state.join("state.lock"))?;
         let (path, before) = (Self::path(dirs), Self::read(dirs)?);
         let mut state = before.clone().unwrap_or_else(Self::rebuilt);
@@ -126,7 +123,7 @@ impl State {
     }
 
     /// None if the file is damaged.
-    fn read(dirs: &Dirs) -> anyhow::Result<Option<Self>> {
+    fn read(dirs: &Dirs) -> Result<Option<Self>> {
         match store::read_json(&Self::path(dirs), VERSION) {
             Err(error) if error.is::<Corrupt>() => Ok(None),
             read => Ok(Some(read?.unwrap_or_default())),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::Serialize;
 
@@ -81,11 +82,11 @@ pub enum RunState {
 }
 
 impl Status {
-    pub fn load(settings: &Settings) -> anyhow::Result<Self> {
+    pub fn load(settings: &Settings) -> Result<Self> {
         Self::of(settings, State::load(&settings.dirs)?, &ZonedDateTime::now())
     }
 
-    pub fn of(settings: &Settings, mut state: State, now: &ZonedDateTime) -> anyhow::Result<Self> {
+    pub fn of(settings: &Settings, mut state: State, now: &ZonedDateTime) -> Result<Self> {
         let served = served_feeds(settings, &state);
         state.feeds.retain(|name, _| served.contains(name));
         state.items.retain(|_, item| served.contains(&item.feed));

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 use super::{Snooze, State};
 use crate::common::dirs::Dirs;
 use crate::common::error::problem;
@@ -16,12 +18,12 @@ pub fn is_paused(dirs: &Dirs) -> bool {
     pause_file(dirs).exists()
 }
 
-pub fn pause(dirs: &Dirs) -> anyhow::Result<()> {
+pub fn pause(dirs: &Dirs) -> Result<()> {
     store::write_atomic(&pause_file(dirs), b"")
 }
 
 /// Also ends the wait after a usage limit, and gives failed items their tries back.
-pub fn resume(dirs: &Dirs) -> anyhow::Result<()> {
+pub fn resume(dirs: &Dirs) -> Result<()> {
     State::update(dirs, |state| {
         state.agent_trouble = None;
         state.items.values_mut().for_each(|item| item.history.failures = None);
@@ -37,7 +39,7 @@ pub enum SnoozeFor {
     Off,
 }
 
-pub fn snooze(dirs: &Dirs, task: &str, how_long: SnoozeFor) -> anyhow::Result<()> {
+pub fn snooze(dirs: &Dirs, task: &str, how_long: SnoozeFor) -> Result<()> {
     State::update(dirs, |state| {
         let key = state.item_of_task(task).map(|item| item.facts.key.clone());
         let Some(item) = key.and_then(|key| state.items.get_mut(&key)) else {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::clock::is_within;
@@ -12,7 +13,7 @@ use crate::common::text;
 use crate::worker::drafts::{Drafts, Tally};
 use crate::worker::task::{Holder, Notices, Task, TaskLock, TaskName, TicketLink};
 
-pub fn snapshot(settings: &Settings) -> anyhow::Result<Snapshot> {
+pub fn snapshot(settings: &Settings) -> Result<Snapshot> {
     let (is_paused, run_budget) = (super::is_paused(&settings.dirs), settings.run_budget);
     let mut snapshot = Snapshot { is_paused, run_budget, ..Snapshot::default() };
     for name in Task::names(&settings.dirs) {

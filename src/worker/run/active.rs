@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +42,7 @@ impl ActiveRun {
         task: &Task,
         request: &RunRequest,
         brief: &Brief,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self> {
         let (id, started) = (uuid::Uuid::new_v4().simple().to_string(), Timestamp::now());
         // Short, since sockets are made below it and their paths are limited.
         let tmp = dunce::canonicalize("/tmp")?.join(format!("agw-{}", &id[..12]));
@@ -82,7 +83,7 @@ impl ActiveRun {
         self.marker.entry.cost
     }
 
-    pub fn begin_turn(&mut self, settings: &Settings, session: &str) -> anyhow::Result<()> {
+    pub fn begin_turn(&mut self, settings: &Settings, session: &str) -> Result<()> {
         let before = self.marker.entry.harness.session_file(&settings.harness, session);
         self.marker.turn = Some((session.to_owned(), before.map_or(0.0, |before| before.cost)));
         self.save(settings)
@@ -101,14 +102,14 @@ impl ActiveRun {
     }
 
     /// The marker stays until [`finish`], so that a hand-back which failed is tried again.
-    pub fn end(mut self, settings: &Settings, outcome: &mut Outcome) -> anyhow::Result<()> {
+    pub fn end(mut self, settings: &Settings, outcome: &mut Outcome) -> Result<()> {
         self.marker.close(settings, outcome.ending.clone())?;
         (outcome.cost, outcome.duration) = (self.cost(), self.began.elapsed());
 
         Ok(())
     }
 
-    fn save(&self, settings: &Settings) -> anyhow::Result<()> {
+    fn save(&self, settings: &Settings) -> Result<()> {
         store::write_json(&path(settings, &self.marker.entry.task), VERSION, &self.marker)
     }
 }
@@ -126,7 +127,7 @@ impl Marker {
         }
     }
 
-    fn close(&mut self, settings: &Settings, ending: Ending) -> anyhow::Result<()> {
+    fn close(&mut self, settings: &Settings, ending: Ending) -> Result<()> {
         self.end_turn(settings, None);
         (self.entry.ended, self.entry.ending) = (Some(Timestamp::now()), Some(ending));
         // What cannot be removed there is the system's to clear.
@@ -136,12 +137,12 @@ impl Marker {
 }
 
 /// Says that the task's run is recorded and its work handed back.
-pub fn finish(settings: &Settings, name: &TaskName) -> anyhow::Result<()> {
+pub fn finish(settings: &Settings, name: &TaskName) -> Result<()> {
     store::remove(&path(settings, name))
 }
 
 /// Closes the task's killed run, if there is one. The caller holds the task's lock.
-pub fn recover(settings: &Settings, name: &TaskName) -> anyhow::Result<()> {
+pub fn recover(settings: &Settings, name: &TaskName) -> Result<()> {
     let mut marker: Marker = match store::read_json(&path(settings, name), VERSION) {
         Ok(Some(marker)) => marker,
         Err(error) if !error.is::<Corrupt>() => return Err(error),
@@ -160,7 +161,7 @@ pub fn recover_all(settings: &Settings) -> Vec<String> {
     let mut notices = Vec::new();
     let markers = Confined::new(settings.dirs.state.join("running")).list("");
     for name in markers.iter().filter_map(|file| file.strip_suffix(".json")?.parse().ok()) {
-        let attempt = || -> anyhow::Result<Vec<String>> {
+        let attempt = || -> Result<Vec<String>> {
             let Some(lock) = TaskLock::try_take(&settings.dirs, &name, Holder::Worker)? else {
                 return Ok(Vec::new());
             };

@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::session::Memory;
 use super::size::{self, Size};
 use super::{CauseKind, ContextFile, Continuation, RunKind, RunRequest, Settings, Step, prompt};
@@ -10,7 +12,7 @@ use crate::common::mask;
 use crate::common::text::count;
 use crate::worker::drafts::Drafts;
 use crate::worker::git::patch::{self, PLAIN};
-use crate::worker::git::{Range, Repo, short};
+use crate::worker::git::{Range, Repo};
 use crate::worker::task::{TargetSource, Task, TicketLink, slug};
 
 pub const CONTEXT: &str = "_scratch/context";
@@ -31,12 +33,7 @@ pub struct Brief {
 }
 
 impl Brief {
-    pub fn new(
-        settings: &Settings,
-        task: &Task,
-        request: &RunRequest,
-        step: Step,
-    ) -> anyhow::Result<Self> {
+    pub fn new(settings: &Settings, task: &Task, request: &RunRequest, step: Step) -> Result<Self> {
         let (repo, memory) = (task.repo()?, Memory::load(task)?);
         let is_review_of_request = !request.edits() && task.head_ref.is_some();
         let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
@@ -99,14 +96,14 @@ impl Brief {
     }
 
     /// Replaces `_scratch/context/`, and keeps the commit that drafts will refer to.
-    pub fn write_context(&self, task: &Task) -> anyhow::Result<()> {
+    pub fn write_context(&self, task: &Task) -> Result<()> {
         let files = task.files();
         files.remove(CONTEXT)?;
         for file in &self.files {
             files.write(Path::new(CONTEXT).join(&file.name), file.text.as_bytes())?;
         }
         let head = &self.range.head;
-        task.repo()?.set_ref(&task.own_ref(&format!("seen/{}", short(head))), head)
+        task.repo()?.set_ref(&task.own_ref(&format!("seen/{}", head.short())), head)
     }
 
     /// Such as "review of 2 files, 40 lines with sonnet, in a new session".
@@ -136,7 +133,7 @@ fn reviewed(
     task: &Task,
     request: &RunRequest,
     memory: &Memory,
-) -> anyhow::Result<Option<Range>> {
+) -> Result<Option<Range>> {
     let remembered = memory.reviewed.as_ref();
     let head = request.reviewed_before.as_ref().or(remembered.map(|range| &range.head));
     let Some(head) = head.filter(|_| request.kind == RunKind::Review) else { return Ok(None) };
@@ -148,7 +145,7 @@ fn reviewed(
 }
 
 /// With `--stat`, a partial clone fetches these commits' files now. The agent could not.
-fn commits(repo: &Repo, range: &Range) -> anyhow::Result<String> {
+fn commits(repo: &Repo, range: &Range) -> Result<String> {
     let log =
         ["log", "--reverse", "--stat", "--no-show-signature", "--max-count=200", "--format=medium"];
     patch::git(repo)

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::worker::git::CommitId;
+
 /// One thing that calls for a run.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::EnumDiscriminants,
@@ -12,7 +14,7 @@ use serde::{Deserialize, Serialize};
 #[strum_discriminants(serde(rename_all = "kebab-case"))]
 pub enum Cause {
     /// The diff to review, by the first commit that had it: a pure rebase leaves this as it is.
-    Head(String),
+    Head(CommitId),
     /// A new target branch has changed the diff, at this time.
     Target(Timestamp),
     /// The last note of a thread that waits on the owner.
@@ -27,7 +29,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub fn head(&self) -> Option<&str> {
+    pub fn head(&self) -> Option<&CommitId> {
         if let Self::Head(head) = self { Some(head) } else { None }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,7 @@ use crate::common::confined::Confined;
 use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
 use crate::common::store;
+use crate::worker::git::CommitId;
 use crate::worker::harness::{Ending, HarnessKind};
 use crate::worker::task::TaskName;
 
@@ -28,7 +30,7 @@ pub struct Entry {
     pub is_background: bool,
     pub fingerprint: Option<String>,
     /// The request's head that the run was given.
-    pub head: String,
+    pub head: CommitId,
     pub started: Timestamp,
     /// In USD: the most that the run was allowed.
     pub budget: Option<f64>,
@@ -39,7 +41,7 @@ pub struct Entry {
     pub cost: Option<f64>,
 }
 
-pub fn record(dirs: &Dirs, entry: &Entry) -> anyhow::Result<()> {
+pub fn record(dirs: &Dirs, entry: &Entry) -> Result<()> {
     let _lock = Lock::acquire(&dirs.state.join("locks/ledger"))?;
     store::append_json(&folder(dirs).join(file_name(entry.started)), VERSION, entry)
 }
@@ -73,7 +75,7 @@ pub fn read(
     position: &mut Position,
     end: &Position,
     mut on_entry: impl FnMut(Entry),
-) -> anyhow::Result<()> {
+) -> Result<()> {
     for (file, length) in &end.0 {
         let from = position.0.entry(file.clone()).or_default();
         if *from < *length {
@@ -85,7 +87,7 @@ pub fn read(
 }
 
 /// The runs that started at or after `from`, oldest first. `Timestamp::UNIX_EPOCH` gives all.
-pub fn since(dirs: &Dirs, from: Timestamp) -> anyhow::Result<Vec<Entry>> {
+pub fn since(dirs: &Dirs, from: Timestamp) -> Result<Vec<Entry>> {
     let (mut entries, mut place, end) = (Vec::<Entry>::new(), HashMap::new(), end(dirs));
     read(dirs, &mut end.without_months_from(from), &end, |entry| {
         if entry.started >= from {

@@ -13,6 +13,8 @@ pub mod session;
 mod size;
 mod turn;
 
+use anyhow::Result;
+
 pub use brief::Brief;
 pub use cause::{Cause, CauseKind};
 pub use config::RunConfig;
@@ -33,6 +35,6 @@ pub struct Settings {
 }
 
 /// Why this harness could start no agent on any task, if that is so.
-pub fn check_agent(settings: &Settings, harness: HarnessKind) -> anyhow::Result<()> {
+pub fn check_agent(settings: &Settings, harness: HarnessKind) -> Result<()> {
     harness.check(&settings.harness).and_then(|_| Guard::prove())
 }

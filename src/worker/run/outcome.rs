@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::worker::git::CommitId;
 use crate::worker::harness::{Denial, Ending};
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,6 @@ impl Outcome {
 
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub id: String,
+    pub id: CommitId,
     pub subject: String,
 }

@@ -1,6 +1,7 @@
 //! Fills in the prompt templates. One in `~/.config/agw/prompts/` replaces the built-in one
 //! of its name.
 
+use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
 
@@ -24,11 +25,7 @@ pub struct Facts<'a> {
 }
 
 /// The run's prompt, and the instructions for a compaction.
-pub fn render(
-    settings: &Settings,
-    template: &str,
-    facts: &Facts,
-) -> anyhow::Result<(String, String)> {
+pub fn render(settings: &Settings, template: &str, facts: &Facts) -> Result<(String, String)> {
     let folder = settings.dirs.config.join("prompts");
     let hint = format!("correct or remove your template in {}", folder.display());
     let mut templates = Environment::new();
@@ -55,7 +52,7 @@ pub fn render(
     Ok((fill(template)?, fill("compact")?))
 }
 
-fn variables(settings: &Settings, facts: &Facts) -> anyhow::Result<Value> {
+fn variables(settings: &Settings, facts: &Facts) -> Result<Value> {
     let Facts { task, request, range, reviewed, files } = *facts;
     let is_request = task.head_ref.is_some();
     let is_behind = is_request && !task.repo()?.is_ancestor(&task.head, &task.tip()?)?;
@@ -83,10 +80,10 @@ fn variables(settings: &Settings, facts: &Facts) -> anyhow::Result<Value> {
             repo => task.repo_name(),
             branch => task.branch.as_str(),
             target => task.target.as_str(),
-            head => range.head.as_str(),
-            request_head => task.head.as_str(),
-            base => task.base.as_str(),
-            merge_base => range.merge_base.as_str(),
+            head => &*range.head,
+            request_head => &*task.head,
+            base => &*task.base,
+            merge_base => &*range.merge_base,
             reviewed => reviewed.map_or("", |old| &old.head),
             is_own => task.is_own,
             is_behind,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{CauseKind, Policy, RunConfig, RunKind, Step};
 use crate::worker::drafts::threads::LastNotes;
 use crate::worker::forge::AgentAccess;
+use crate::worker::git::CommitId;
 use crate::worker::harness::HarnessKind;
 
 /// Other people's text, which becomes a file in `_scratch/context/` and never part of the prompt.
@@ -35,7 +36,7 @@ pub struct RunRequest {
     /// How far each thread in the context goes, so that a later reply is known to be new.
     pub last_notes: LastNotes,
     /// A head that the owner has reviewed. agw's own last review is remembered without this.
-    pub reviewed_before: Option<String>,
+    pub reviewed_before: Option<CommitId>,
     pub harness: HarnessKind,
     /// By default chosen by the kind of run and the size of the diff.
     pub model: Option<String>,

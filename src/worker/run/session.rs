@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, RunRequest, Settings};
@@ -46,7 +47,7 @@ pub enum Continuation {
 
 impl Memory {
     /// A damaged file costs no more than a fresh session and a whole review.
-    pub fn load(task: &Task) -> anyhow::Result<Self> {
+    pub fn load(task: &Task) -> Result<Self> {
         store::read_json_or_default(&task.state.join("memory.json"), VERSION)
     }
 
@@ -55,7 +56,7 @@ impl Memory {
         task: &Task,
         request: &RunRequest,
         outcome: &Outcome,
-    ) -> anyhow::Result<()> {
+    ) -> Result<()> {
         let Some(id) = outcome.session.clone() else { return Ok(()) };
         let has_failed = matches!(outcome.ending, Ending::Failed { .. });
         let bytes =
@@ -65,11 +66,11 @@ impl Memory {
         Self { session, ..Self::load(task)? }.save(task)
     }
 
-    pub fn remember_review(task: &Task, range: Range) -> anyhow::Result<()> {
+    pub fn remember_review(task: &Task, range: Range) -> Result<()> {
         Self { reviewed: Some(range), ..Self::load(task)? }.save(task)
     }
 
-    fn save(&self, task: &Task) -> anyhow::Result<()> {
+    fn save(&self, task: &Task) -> Result<()> {
         store::write_json(&task.state.join("memory.json"), VERSION, self)
     }
 

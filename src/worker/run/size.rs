@@ -1,5 +1,6 @@
 //! How large a model a diff deserves.
 
+use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::config::SizeConfig;
@@ -14,7 +15,7 @@ pub struct Size {
     pub tier: Tier,
 }
 
-pub fn measure(patch: &Patch, config: &SizeConfig) -> anyhow::Result<Size> {
+pub fn measure(patch: &Patch, config: &SizeConfig) -> Result<Size> {
     let (lock_files, docs) = (matcher(&config.lock_files)?, matcher(&config.docs)?);
     let counted: Vec<&str> = patch.paths().filter(|path| !lock_files.is_match(path)).collect();
     let (files, lines) =

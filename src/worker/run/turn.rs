@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::time::Instant;
 
+use anyhow::Result;
+
 use super::active::ActiveRun;
 use super::{Brief, Continuation, Outcome, Policy, RunRequest, Settings};
 use crate::common::process::{Ended, Pipe};
@@ -52,7 +54,7 @@ impl Runner<'_> {
         active: &mut ActiveRun,
         outcome: &mut Outcome,
         on_event: &mut dyn FnMut(&Event),
-    ) -> anyhow::Result<()> {
+    ) -> Result<()> {
         let Self { settings, task, lock, request, brief, .. } = *self;
         let mut read_only = private_git::attach(task, lock)?;
         read_only.extend(drafts::owners_files(task)?);
@@ -71,7 +73,7 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn turns(&self, progress: &mut Progress) -> anyhow::Result<Report> {
+    fn turns(&self, progress: &mut Progress) -> Result<Report> {
         let new_id = uuid::Uuid::new_v4().to_string();
         let session = match &self.brief.continuation {
             Continuation::Fresh { .. } => Session::New(&new_id),
@@ -96,12 +98,7 @@ impl Runner<'_> {
         self.turn(Turn::Work { prompt: &self.brief.prompt }, session, progress)
     }
 
-    fn turn(
-        &self,
-        turn: Turn,
-        session: Session,
-        progress: &mut Progress,
-    ) -> anyhow::Result<Report> {
+    fn turn(&self, turn: Turn, session: Session, progress: &mut Progress) -> Result<Report> {
         let Self { settings, task, request, .. } = *self;
         let (harness, settings_dir) = (request.harness, task.state.join("settings"));
         let reader = harness.reader(&settings.harness, &settings_dir);
@@ -168,7 +165,7 @@ impl Runner<'_> {
         Ok(report)
     }
 
-    fn write_handoff(&self, summary: &str, transcript: &Path) -> anyhow::Result<()> {
+    fn write_handoff(&self, summary: &str, transcript: &Path) -> Result<()> {
         let (when, whole) =
             (jiff::ZonedDateTime::now().strftime("%F %R").to_string(), transcript.display());
         let text = format!(

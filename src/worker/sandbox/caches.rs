@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::registries::Registries;
@@ -33,7 +34,7 @@ const FOLDERS: [(&str, &str); 17] = [
     ("NUGET_PACKAGES", "nuget"),
 ];
 
-pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> anyhow::Result<()> {
+pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
     let cache = folder(settings, task);
     store::make_folder(&cache)?;
     let cache = dunce::canonicalize(cache)?;

@@ -3,6 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::{SandboxPolicy, Settings};
 use crate::common::confined::Confined;
 use crate::common::typed::from_home;
@@ -14,7 +16,7 @@ use crate::worker::task::Task;
 const SHELL_FILES: &str = ".bash_login .bash_profile .bashrc .config/fish .env .envrc \
     .local/share/fish .profile .zlogin .zprofile .zshenv .zshrc";
 
-pub fn hide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> anyhow::Result<()> {
+pub fn hide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
     let home = &settings.workspace.dirs.home;
     let mut hidden = secrets::paths(home);
     hidden.extend(SHELL_FILES.split_whitespace().map(|name| home.join(name)));

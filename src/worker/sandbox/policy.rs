@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use url::Url;
 
 use super::{Settings, caches, environment, hidden};
@@ -48,7 +49,7 @@ pub struct Needs<'a> {
     pub forge_access: Option<&'a AgentAccess>,
 }
 
-pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> anyhow::Result<SandboxPolicy> {
+pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxPolicy> {
     let mut policy = SandboxPolicy {
         shared: dunce::canonicalize(task.folder.with_file_name(SHARED))?,
         tmp: needs.tmp.to_owned(),
@@ -80,7 +81,7 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> anyhow::Result<
     Ok(policy)
 }
 
-fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> anyhow::Result<()> {
+fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()> {
     let private_dir = dunce::canonicalize(private_git::private_dir(task))?;
     policy.read_only.push(task.clone_git_dir.clone());
     // A clone can hold the whole workspace, as a home folder kept in git does.
@@ -108,7 +109,7 @@ fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> anyhow::Re
     Ok(())
 }
 
-fn steers_owners_git(task: &Task) -> anyhow::Result<Vec<String>> {
+fn steers_owners_git(task: &Task) -> Result<Vec<String>> {
     let mut paths = steering::paths(&task.folder, &task.clone_git_dir, task.git_config()?);
     paths.retain(|path| !STEERING.iter().any(|name| Path::new(path).starts_with(name)));
     Ok(paths)
@@ -131,11 +132,7 @@ fn route_local_hosts(policy: &mut SandboxPolicy) {
 }
 
 /// Settings for every git of the run, the harness's own too, which runs outside the sandbox.
-fn configure_git(
-    settings: &Settings,
-    task: &Task,
-    policy: &mut SandboxPolicy,
-) -> anyhow::Result<()> {
+fn configure_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
     let entries = task.git_config()?;
     let own = match config::value(entries, "core.excludesfile") {
         Some(path) => from_home(Path::new(path), &settings.workspace.dirs.home),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Result;
 use url::Url;
 
 use super::Settings;
@@ -28,7 +29,7 @@ pub struct Registries {
 
 impl Registries {
     /// Only for the languages that the task's branch has a manifest of.
-    pub fn of(settings: &Settings, task: &Task) -> anyhow::Result<Self> {
+    pub fn of(settings: &Settings, task: &Task) -> Result<Self> {
         let tracked = task.git()?.args(["ls-files", "-z"]).text()?;
         let names: BTreeSet<&str> =
             tracked.split('\0').filter_map(|path| path.rsplit('/').next()).collect();

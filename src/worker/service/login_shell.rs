@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use crate::common::process::Process;
 
@@ -18,7 +18,7 @@ const SHELL_TIME: Duration = Duration::from_secs(30);
 pub type Variables = BTreeMap<String, String>;
 
 /// What `agw-run service variables` prints for [`ask`].
-pub fn report() -> anyhow::Result<String> {
+pub fn report() -> Result<String> {
     Ok(format!("{MARK}{}", serde_json::to_string(&ours())?))
 }
 
@@ -28,7 +28,7 @@ pub fn ours() -> Variables {
 }
 
 /// The variables of a new terminal's shell that began with `given`.
-pub fn ask(shell: &OsStr, given: &Variables) -> anyhow::Result<Variables> {
+pub fn ask(shell: &OsStr, given: &Variables) -> Result<Variables> {
     let output = Process::new(shell)
         .args(["-i", "-l", "-c", r#"exec "$AGW_RUN" service variables"#])
         .env_clear()
@@ -45,7 +45,7 @@ pub fn ask(shell: &OsStr, given: &Variables) -> anyhow::Result<Variables> {
 
 /// In a service, starts this program over with the shell's variables beside its own. It returns
 /// only outside one, or with why it could not.
-pub fn adopt() -> anyhow::Result<()> {
+pub fn adopt() -> Result<()> {
     let Some(shell) = std::env::var_os(SHELL_VARIABLE) else { return Ok(()) };
     let given = ours();
     let again = Process::new(std::env::current_exe()?).args(std::env::args_os().skip(1));

@@ -5,7 +5,7 @@ pub mod login_shell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use login_shell::{SHELL_VARIABLE, Variables};
 use serde_json::json;
 
@@ -78,7 +78,7 @@ impl<'a> Service<'a> {
     }
 
     /// Writes the file and starts the service, in place of one that is running.
-    pub fn install(&self) -> anyhow::Result<()> {
+    pub fn install(&self) -> Result<()> {
         let program = std::env::current_exe().context("cannot tell where agw-run is")?;
         store::make_folder(&self.dirs.state)?;
         store::write_atomic(&self.file(), &self.definition(&program, &carried())?)?;
@@ -112,7 +112,7 @@ impl<'a> Service<'a> {
     }
 
     /// False if it was not installed.
-    pub fn uninstall(&self) -> anyhow::Result<bool> {
+    pub fn uninstall(&self) -> Result<bool> {
         if !self.file().exists() {
             return Ok(false);
         }
@@ -136,7 +136,7 @@ impl<'a> Service<'a> {
         self.dirs.state.join("watch.log")
     }
 
-    fn definition(&self, program: &Path, variables: &Variables) -> anyhow::Result<Vec<u8>> {
+    fn definition(&self, program: &Path, variables: &Variables) -> Result<Vec<u8>> {
         if self.manager == Manager::Systemd {
             return Ok(unit(program, variables).into_bytes());
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::TaskSpec;
@@ -48,7 +49,7 @@ impl Choices {
         configs: &BTreeMap<String, RepoConfig>,
         repo: &Repo,
         spec: &TaskSpec,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self> {
         let Some(Template(template)) =
             for_repo(configs, &repo.name()).and_then(|it| it.branch.as_ref())
         else {
@@ -75,7 +76,7 @@ impl Choices {
     }
 
     /// `on_remote` are those of the [`Self::rivals`] that the remote has.
-    pub fn choose(&self, repo: &Repo, on_remote: &[String]) -> anyhow::Result<String> {
+    pub fn choose(&self, repo: &Repo, on_remote: &[String]) -> Result<String> {
         let local = repo.branches("heads")?;
         // Refs are files, and on macOS their letter case does not count.
         let is_below = |one: &str, other: &str| {

@@ -13,7 +13,7 @@ use crate::common::confined::Confined;
 use crate::common::process::Process;
 use crate::common::{store, text};
 use crate::worker::git::filters::{self, Filter};
-use crate::worker::git::{IDENTITY, conflicts, index};
+use crate::worker::git::{CommitId, IDENTITY, conflicts, index};
 
 const REFRESH: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
 
@@ -201,7 +201,8 @@ impl Task {
         let tree = git()?.arg("write-tree").text()?;
         let merged = self.is_merging().then_some(["-p", "MERGE_HEAD"]).into_iter().flatten();
         let commit = git()?.args(IDENTITY).args(["commit-tree", "--no-gpg-sign", "-p", "HEAD"]);
-        let all = commit.args(merged).args(["-m", "All changes", &tree]).text()?;
+        let all =
+            commit.args(merged).args(["-m", "All changes", &tree]).text().map(CommitId::new)?;
         Ok(Outgoing::new(self, &self.base, Some(&self.head), &all)?.inspect()?.objection)
     }
 

@@ -1,5 +1,7 @@
 //! Puts files in a task's folder, and never over anyone's work.
 
+use anyhow::Result;
+
 use super::pin::Pins;
 use super::record::Step;
 use super::{SCRATCH, Task, TaskLock, reserved_in, scratch};
@@ -7,15 +9,11 @@ use crate::common::error::problem;
 use crate::common::process::Process;
 use crate::common::store;
 use crate::worker::git::failure::Failure;
-use crate::worker::git::{IDENTITY, Repo, short};
+use crate::worker::git::{CommitId, IDENTITY, Repo};
 
 /// The commit to check out for the pinned head. Where a request tracks `_scratch` or `_shared`,
 /// that is a commit on top which drops them, so that no later git command can plant them.
-pub fn without_reserved(
-    repo: &Repo,
-    pins: &Pins,
-    notices: &mut Vec<String>,
-) -> anyhow::Result<String> {
+pub fn without_reserved(repo: &Repo, pins: &Pins, notices: &mut Vec<String>) -> Result<CommitId> {
     let reserved = reserved_in(repo, &pins.head)?.join(" and ");
     if reserved.is_empty() {
         return Ok(pins.head.clone());
@@ -39,7 +37,7 @@ pub fn without_reserved(
     notices
         .push(format!("The request tracks {reserved}, which is in the diff but not checked out"));
     let commit = ["commit-tree", "--no-gpg-sign", "-p", &pins.head, "-m", message, &tree];
-    repo.git().envs(identity).args(commit).text()
+    repo.git().envs(identity).args(commit).text().map(CommitId::new)
 }
 
 pub fn tracks_reserved(branch: &str, reserved: &str) -> anyhow::Error {
@@ -53,7 +51,7 @@ pub fn finish(
     repo: &Repo,
     lock: &TaskLock,
     notices: &mut Vec<String>,
-) -> anyhow::Result<()> {
+) -> Result<()> {
     let Some(step) = task.unfinished.clone() else {
         // After the clone lost track of the worktree, its files are there and its index is not.
         let has_index = task.git_dir.join("index").exists();
@@ -67,7 +65,7 @@ pub fn finish(
     let commit = match &step {
         Step::MoveTo(commit) => {
             rescue_edits(task, repo)?;
-            commit.as_str()
+            commit
         }
         // git writes the index last, so the owner may have found a whole folder and gone to work.
         _ if task.git_dir.join("index").exists() => rescue_edits(task, repo).map(|()| "HEAD")?,
@@ -86,10 +84,10 @@ pub fn follow(
     task: &mut Task,
     repo: &Repo,
     lock: &TaskLock,
-    wanted: &str,
+    wanted: &CommitId,
     notices: &mut Vec<String>,
-) -> anyhow::Result<()> {
-    if task.head_ref.is_none() || task.start == wanted || !task.made_by_agw {
+) -> Result<()> {
+    if task.head_ref.is_none() || task.start == *wanted || !task.made_by_agw {
         return Ok(());
     }
     let tip = task.tip()?;
@@ -97,8 +95,7 @@ pub fn follow(
         // The task's own commits were pushed.
         return task.update(|record| record.start = wanted.to_owned());
     }
-    let on = task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()?;
-    let obstacle = if on != Some(task.branch_ref()) {
+    let obstacle = if !task.is_on_its_branch()? {
         "another branch is checked out"
     } else if tip != task.start && !repo.is_ancestor(&tip, wanted)? {
         "the task has commits of its own"
@@ -114,7 +111,7 @@ pub fn follow(
         match writer(task, lock)?.args(checkout).run() {
             Ok(()) => {
                 return task
-                    .update(|record| (record.start, record.unfinished) = (wanted.into(), None));
+                    .update(|record| (record.start, record.unfinished) = (wanted.clone(), None));
             }
             Err(error) if Failure::of(&error) == Some(Failure::FilesInTheWay) => {
                 task.update(|record| record.unfinished = None)?;
@@ -123,12 +120,12 @@ pub fn follow(
             Err(error) => return Err(error),
         }
     };
-    notices.push(format!("The request moved to {}, but {obstacle}", short(&task.head)));
+    notices.push(format!("The request moved to {}, but {obstacle}", task.head.short()));
     Ok(())
 }
 
 /// Notes that lie where a tracked file belongs go to `_scratch/adopted/`.
-fn make_room(task: &Task, repo: &Repo, notices: &mut Vec<String>) -> anyhow::Result<()> {
+fn make_room(task: &Task, repo: &Repo, notices: &mut Vec<String>) -> Result<()> {
     let tracked = repo.top_entries(&task.branch_ref())?;
     if let Some(reserved) = tracked.iter().find(|name| scratch::is_reserved(name)) {
         return Err(tracks_reserved(&task.branch, reserved));
@@ -142,15 +139,13 @@ fn make_room(task: &Task, repo: &Repo, notices: &mut Vec<String>) -> anyhow::Res
 }
 
 /// After a kill in mid-checkout, half-written files cannot be told from edits made since.
-fn rescue_edits(task: &Task, repo: &Repo) -> anyhow::Result<()> {
-    match task.git()?.args(IDENTITY).args(["stash", "create"]).text()?.as_str() {
-        "" => Ok(()),
-        edits => repo.set_ref(&task.own_ref(&format!("rescued/{}", short(edits))), edits),
-    }
+fn rescue_edits(task: &Task, repo: &Repo) -> Result<()> {
+    let edits = CommitId::new(task.git()?.args(IDENTITY).args(["stash", "create"]).text()?);
+    if edits.is_empty() { Ok(()) } else { repo.set_ref(&task.rescue_ref(&edits), &edits) }
 }
 
 /// Another person's `.lfsconfig` may name any server, so their large files stay pointers.
-fn writer(task: &Task, lock: &TaskLock) -> anyhow::Result<Process> {
+fn writer(task: &Task, lock: &TaskLock) -> Result<Process> {
     let lfs = if task.is_own { "GIT_LFS_SKIP_DOWNLOAD_ERRORS" } else { "GIT_LFS_SKIP_SMUDGE" };
     Ok(task.git()?.env(lfs, "1").tethered(Some(lock.file())))
 }

@@ -4,6 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Result;
+
 use super::record::own_ref;
 use super::{Task, TaskName};
 use crate::common::confined::Confined;
@@ -14,16 +16,16 @@ const STALE_AFTER: Duration = Duration::from_secs(2);
 
 /// With the task's lock held. The owner's git may hold the index for long, so its lock goes only
 /// if the task's last holder `was_killed`, and not with a commit's index in it.
-pub fn drop_stale(task: &Task, was_killed: bool) -> anyhow::Result<()> {
-    let mut locks = vec![task.clone_git_dir.join(task.branch_ref() + ".lock")];
+pub fn drop_stale(task: &Task, was_killed: bool) -> Result<()> {
+    let mut locks = vec![task.clone_git_dir.join(format!("{}.lock", task.branch_ref()))];
     locks.extend(locks_in(&task.git_dir));
     remove(&locks, was_killed)?;
     drop_from_own_refs(&task.clone_git_dir, &task.name)
 }
 
 /// A set-up fetches into these before the task has a record.
-pub fn drop_from_own_refs(clone_git_dir: &Path, name: &TaskName) -> anyhow::Result<()> {
-    let top = clone_git_dir.join(own_ref(name, ""));
+pub fn drop_from_own_refs(clone_git_dir: &Path, name: &TaskName) -> Result<()> {
+    let top = clone_git_dir.join(&*own_ref(name, ""));
     let below = entries(&top).into_iter().flat_map(|folder| locks_in(&folder));
     remove(&below.chain(locks_in(&top)).collect::<Vec<_>>(), false)
 }
@@ -37,7 +39,7 @@ fn locks_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(folder).into_iter().filter(|path| path.extension().is_some_and(|it| it == "lock"))
 }
 
-fn remove(locks: &[PathBuf], was_killed: bool) -> anyhow::Result<()> {
+fn remove(locks: &[PathBuf], was_killed: bool) -> Result<()> {
     let changed = |lock: &PathBuf| {
         let found = lock.symlink_metadata().ok()?;
         let may_go = !lock.ends_with("index.lock") || (was_killed && found.len() == 0);

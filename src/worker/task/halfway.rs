@@ -9,14 +9,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Task;
-use crate::worker::git::{Range, index, steering};
+use crate::worker::git::{CommitId, Range, index, steering};
 
 type Paths = BTreeSet<PathBuf>;
 
 impl Task {
     /// The files that a merge, a rebase or the like has changed on its way to the target or the
     /// request's head. Empty if there is no sign of one.
-    pub(super) fn half_checked_out(&self, tip: &str) -> Result<Paths> {
+    pub(super) fn half_checked_out(&self, tip: &CommitId) -> Result<Paths> {
         let repo = self.repo()?;
         for other in BTreeSet::from([&self.base, &self.head]).into_iter().filter(|it| *it != tip) {
             let range = Range::of(&repo, tip, other)?.filter(|range| range.merge_base != *other);
@@ -38,7 +38,7 @@ impl Task {
     }
 
     /// Whether all that a merge has `staged` is as it was before, as far as it could be put back.
-    pub(super) fn is_half_aborted(&self, tip: &str, staged: Paths) -> Result<bool> {
+    pub(super) fn is_half_aborted(&self, tip: &CommitId, staged: Paths) -> Result<bool> {
         match self.writable_rest(staged)?.and_then(|paths| self.as_in_folder(tip, &paths)) {
             Some(folder) => Ok(self.differing(tip, &folder)?.is_empty()),
             None => Ok(false),
@@ -55,7 +55,7 @@ impl Task {
     }
 
     /// The tree of `tip`, with `paths` as the folder has them. None if one is a folder by now.
-    fn as_in_folder(&self, tip: &str, paths: &Paths) -> Option<String> {
+    fn as_in_folder(&self, tip: &CommitId, paths: &Paths) -> Option<String> {
         let folder = tempfile::tempdir().ok()?;
         let git = || Some(index::with_index(self.git().ok()?, &folder.path().join("index")));
         git()?.args(["read-tree", tip]).run().ok()?;

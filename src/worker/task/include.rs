@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::Task;
 use crate::common::confined::Confined;
 use crate::common::process::Process;
@@ -17,7 +19,7 @@ const MOST_SETTINGS_FILES: usize = 200;
 
 impl Task {
     /// Copies the listed files that the worktree lacks, and returns their names.
-    pub fn copy_included(&self) -> anyhow::Result<Vec<PathBuf>> {
+    pub fn copy_included(&self) -> Result<Vec<PathBuf>> {
         let Some(checkout) = self.repo()?.main_checkout(&self.default_branch) else {
             return Ok(Vec::new());
         };
@@ -34,7 +36,7 @@ impl Task {
 
     /// Tells [`mask`] the secrets of the included files, as the clone and the task have them now,
     /// and of the clone's own `.env` files, which a hook may have copied.
-    pub fn learn_secrets(&self) -> anyhow::Result<()> {
+    pub fn learn_secrets(&self) -> Result<()> {
         // This value may be older than the last copy.
         let included = super::Record::load(&self.state)?.map(|it| it.included).unwrap_or_default();
         let checkout = self.repo().ok().and_then(|repo| repo.main_checkout(&self.default_branch));
@@ -56,7 +58,7 @@ fn learn(file: std::fs::File) {
     }
 }
 
-fn untracked_env_files(checkout: &Path) -> anyhow::Result<Vec<PathBuf>> {
+fn untracked_env_files(checkout: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Confined::new(checkout).list("");
     found.retain(|name| name.starts_with(".env") && checkout.join(name).is_file());
     if found.is_empty() {
@@ -69,7 +71,7 @@ fn untracked_env_files(checkout: &Path) -> anyhow::Result<Vec<PathBuf>> {
 
 /// The clone's files that the list names. It is the clone's list, since an agent can write the
 /// worktree's.
-fn listed(clone: &Path) -> anyhow::Result<Vec<PathBuf>> {
+fn listed(clone: &Path) -> Result<Vec<PathBuf>> {
     if !clone.join(LIST).is_file() {
         return Ok(Vec::new());
     }
@@ -82,7 +84,7 @@ fn listed(clone: &Path) -> anyhow::Result<Vec<PathBuf>> {
 /// Copies those that the worktree lacks, and returns their names.
 ///
 /// A file must be ignored on both sides, or `git add -A` would publish it.
-fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> anyhow::Result<Vec<PathBuf>> {
+fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
     let is_link = |folder: &Path| folder != "" && worktree.join(folder).is_symlink();
     files.retain(|name| !worktree.join(name).exists() && !name.ancestors().any(is_link));
     let files = ignored(worktree, ignored(clone, files)?)?;
@@ -94,7 +96,7 @@ fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> anyhow::Resul
     Ok(files)
 }
 
-fn ignored(folder: &Path, files: Vec<PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
+fn ignored(folder: &Path, files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     if files.is_empty() {
         return Ok(files);
     }

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use anyhow::Result;
+
 use super::{Task, TaskName, git_locks, private_git};
 use crate::common::dirs::Dirs;
 use crate::common::error::problem;
@@ -18,7 +20,7 @@ pub enum Holder {
 
 #[derive(Debug)]
 pub struct TaskLock {
-    /// What taking the lock had to mend, for the owner to read.
+    /// What taking the lock had to fix, for the owner to read.
     pub notices: Vec<String>,
     stop: PathBuf,
     // Dropped in this order.
@@ -41,7 +43,7 @@ impl Drop for Taken {
 
 impl TaskLock {
     /// None if the task has a holder. Otherwise, what a killed holder left undone is finished.
-    pub fn try_take(dirs: &Dirs, name: &TaskName, holder: Holder) -> anyhow::Result<Option<Self>> {
+    pub fn try_take(dirs: &Dirs, name: &TaskName, holder: Holder) -> Result<Option<Self>> {
         let Some(held) = Lock::try_acquire(&path(dirs, name, "held"))? else { return Ok(None) };
         let open = (holder == Holder::Owner).then(|| Lock::acquire(&path(dirs, name, "open")));
         let stop = path(dirs, name, "stop");
@@ -65,7 +67,7 @@ impl TaskLock {
     }
 
     /// As [`Self::try_take`], where a holder is an error.
-    pub fn take(dirs: &Dirs, name: &TaskName, holder: Holder) -> anyhow::Result<Self> {
+    pub fn take(dirs: &Dirs, name: &TaskName, holder: Holder) -> Result<Self> {
         Self::try_take(dirs, name, holder)?.ok_or_else(|| match Self::holder(dirs, name) {
             Ok(Some(Holder::Owner)) => {
                 problem(format!("you have {name} open"), "end that session first")
@@ -78,7 +80,7 @@ impl TaskLock {
     }
 
     /// Who has the task now. It starts no process and writes nothing.
-    pub fn holder(dirs: &Dirs, name: &TaskName) -> anyhow::Result<Option<Holder>> {
+    pub fn holder(dirs: &Dirs, name: &TaskName) -> Result<Option<Holder>> {
         if !Lock::is_held(&path(dirs, name, "held"))? {
             return Ok(None);
         }
@@ -87,12 +89,12 @@ impl TaskLock {
     }
 
     /// Asks the task's run, in whichever process, to end. It does not wait.
-    pub fn ask_to_stop(dirs: &Dirs, name: &TaskName) -> anyhow::Result<()> {
+    pub fn ask_to_stop(dirs: &Dirs, name: &TaskName) -> Result<()> {
         store::write_atomic(&path(dirs, name, "stop"), b"")
     }
 
     /// Asks, and waits until the task is let go.
-    pub fn stop_holder(dirs: &Dirs, name: &TaskName) -> anyhow::Result<()> {
+    pub fn stop_holder(dirs: &Dirs, name: &TaskName) -> Result<()> {
         Self::ask_to_stop(dirs, name)?;
         Lock::acquire(&path(dirs, name, "held")).map(drop)
     }

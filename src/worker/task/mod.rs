@@ -25,6 +25,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use anyhow::Result;
+
 pub use archive::Archive;
 pub use archive::Survey;
 pub use branch::{RepoConfig, for_repo};
@@ -40,7 +42,7 @@ pub use setup::{Start, TaskSpec, set_up};
 pub use ticket::ClosingComment;
 pub use ticket::TicketLink;
 
-use super::git::{Range, Repo, config};
+use super::git::{CommitId, Range, RefName, Repo, config};
 use crate::common::confined::Confined;
 use crate::common::dirs::Dirs;
 use crate::common::error::problem;
@@ -104,13 +106,13 @@ impl Task {
         same.filter(|_| !known.contains(&typed)).cloned().unwrap_or(typed)
     }
 
-    pub fn find(dirs: &Dirs, name: &TaskName) -> anyhow::Result<Option<Self>> {
+    pub fn find(dirs: &Dirs, name: &TaskName) -> Result<Option<Self>> {
         let state = state_folder(dirs, name);
         Ok(Record::load(&state)?.map(|record| Self::new(record, state)))
     }
 
     /// As [`Self::find`], for a name that the owner typed.
-    pub fn open(dirs: &Dirs, name: &TaskName) -> anyhow::Result<Self> {
+    pub fn open(dirs: &Dirs, name: &TaskName) -> Result<Self> {
         Self::find(dirs, name)?.ok_or_else(|| {
             let known = Self::names(dirs);
             let hint = match text::nearest(name.as_str(), known.iter().map(TaskName::as_str)) {
@@ -126,7 +128,7 @@ impl Task {
     }
 
     /// Changes the stored record, which is read again first so that no other change is lost.
-    pub fn update(&mut self, change: impl FnOnce(&mut Record)) -> anyhow::Result<()> {
+    pub fn update(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
         store::make_folder(&self.state)?;
         let _lock = Lock::on_folder(&self.state)?;
         let mut record = Record::load(&self.state)?.unwrap_or_else(|| self.record.clone());
@@ -137,7 +139,7 @@ impl Task {
     }
 
     /// The task's clone, or an error that says what to do if it is gone.
-    pub fn repo(&self) -> anyhow::Result<Repo> {
+    pub fn repo(&self) -> Result<Repo> {
         if !self.clone_git_dir.is_dir() {
             return Err(problem(
                 format!("the clone of {} is gone from {}", self.name, self.clone.display()),
@@ -148,11 +150,11 @@ impl Task {
     }
 
     /// git in the worktree. It ignores the folder's `.git` file and runs nothing from the folder.
-    pub fn git(&self) -> anyhow::Result<Process> {
+    pub fn git(&self) -> Result<Process> {
         Ok(self.plain_git().envs(config::as_variables(&config::inert(self.git_config()?))))
     }
 
-    pub fn git_config(&self) -> anyhow::Result<&[config::Entry]> {
+    pub fn git_config(&self) -> Result<&[config::Entry]> {
         if let Some(entries) = self.git_config.get() {
             return Ok(entries);
         }
@@ -165,7 +167,7 @@ impl Task {
     }
 
     /// The commit at the tip of the task's branch.
-    pub fn tip(&self) -> anyhow::Result<String> {
+    pub fn tip(&self) -> Result<CommitId> {
         self.repo()?.commit(&self.branch_ref())?.ok_or_else(|| {
             let hint = format!("`agw-run setup {}` makes it again", self.name);
             problem(format!("the branch {} is gone", self.branch), hint)
@@ -173,9 +175,14 @@ impl Task {
     }
 
     /// What `head` would bring to the target as it was last fetched.
-    pub fn range(&self, head: &str) -> anyhow::Result<Range> {
+    pub fn range(&self, head: &CommitId) -> Result<Range> {
         Ok(Range::of(&self.repo()?, head, &self.base)?
             .unwrap_or(Range::new(&self.merge_base, head)))
+    }
+
+    pub fn is_on_its_branch(&self) -> Result<bool> {
+        let head = self.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()?;
+        Ok(head.map(RefName::new) == Some(self.branch_ref()))
     }
 
     /// Whether a merge has been begun and not yet committed.

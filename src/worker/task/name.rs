@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 /// In bytes. A name is also a file's and a ref's name, with room for an ending.
@@ -34,7 +35,7 @@ pub struct TaskName(String);
 
 impl TaskName {
     /// From a repository's name and an id or topic, whatever characters those hold.
-    pub fn new(kind: TaskKind, repo: &str, id: &str) -> anyhow::Result<Self> {
+    pub fn new(kind: TaskKind, repo: &str, id: &str) -> Result<Self> {
         format!("{}-{}-{}", kind.prefix(), slug(repo), slug(id)).parse().map_err(anyhow::Error::msg)
     }
 

@@ -4,6 +4,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ pub struct Notices {
 }
 
 impl Notices {
-    pub fn load(task: &Task) -> anyhow::Result<Self> {
+    pub fn load(task: &Task) -> Result<Self> {
         store::read_json_or_default(&path(task), VERSION)
     }
 
@@ -39,7 +40,7 @@ impl Notices {
     }
 
     /// Hold the task's lock.
-    pub fn save(&self, task: &Task) -> anyhow::Result<()> {
+    pub fn save(&self, task: &Task) -> Result<()> {
         match self.lines.is_empty() {
             true => store::remove(&path(task)),
             false => store::write_json(&path(task), VERSION, self),
@@ -54,7 +55,7 @@ impl Task {
     }
 
     /// Adds to the log and the row of a run that did not live to tell these itself.
-    pub(super) fn add_late_notices(&self, late: &[String]) -> anyhow::Result<()> {
+    pub(super) fn add_late_notices(&self, late: &[String]) -> Result<()> {
         if late.is_empty() {
             return Ok(());
         }

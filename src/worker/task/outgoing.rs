@@ -14,13 +14,13 @@ use crate::common::process::Process;
 use crate::common::{mask, text};
 use crate::worker::git::filters::{self, Filter};
 use crate::worker::git::patch::{self, PLAIN};
-use crate::worker::git::{Repo, conflicts, index};
+use crate::worker::git::{CommitId, Repo, conflicts, index};
 
 /// The commits up to `tip` that neither the target nor the remote's branch has.
 pub struct Outgoing<'a> {
     task: &'a Task,
     repo: Repo,
-    tip: &'a str,
+    tip: &'a CommitId,
     public: Vec<&'a str>,
 }
 
@@ -46,11 +46,11 @@ type Stored = BTreeMap<PathBuf, BTreeSet<String>>;
 impl<'a> Outgoing<'a> {
     pub fn new(
         task: &'a Task,
-        base: &'a str,
-        remote_tip: Option<&'a str>,
-        tip: &'a str,
+        base: &'a CommitId,
+        remote_tip: Option<&'a CommitId>,
+        tip: &'a CommitId,
     ) -> Result<Self> {
-        let public = [base].into_iter().chain(remote_tip).collect();
+        let public = [base].into_iter().chain(remote_tip).map(|commit| &**commit).collect();
         Ok(Self { task, repo: task.repo()?, tip, public })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use super::branch::Choices;
 use super::record::{Record, TargetSource, own_ref};
@@ -11,7 +11,7 @@ use crate::common::error::{Hint, problem};
 use crate::common::lock::Lock;
 use crate::common::text;
 use crate::worker::forge::ForgeKind;
-use crate::worker::git::{Fetch, Listing, MissingRef, Repo};
+use crate::worker::git::{CommitId, Fetch, Listing, MissingRef, RefName, Repo};
 
 pub struct Pins {
     pub remote: Option<String>,
@@ -20,10 +20,10 @@ pub struct Pins {
     pub default_branch: String,
     pub target: String,
     pub target_source: TargetSource,
-    pub head_ref: Option<String>,
-    pub head: String,
-    pub base: String,
-    pub merge_base: String,
+    pub head_ref: Option<RefName>,
+    pub head: CommitId,
+    pub base: CommitId,
+    pub merge_base: CommitId,
 }
 
 pub struct Pinner<'a> {
@@ -39,11 +39,11 @@ struct Fetched {
     default_branch: String,
     /// Neither the remote nor the clone said which the default branch is.
     is_guess: bool,
-    head_ref: Option<String>,
+    head_ref: Option<RefName>,
 }
 
 impl Pinner<'_> {
-    pub fn pin(&self, notices: &mut Vec<String>) -> anyhow::Result<Pins> {
+    pub fn pin(&self, notices: &mut Vec<String>) -> Result<Pins> {
         let known_remote = self.known.and_then(|known| known.remote.as_deref());
         let remote = match self.repo.choose_remote(self.spec.remote.as_deref().or(known_remote)) {
             Err(_) if self.spec.remote.is_none() => self.repo.choose_remote(None)?,
@@ -131,13 +131,13 @@ impl Pinner<'_> {
     }
 
     /// The refs that the request's head may have. Empty where the task is not a request.
-    fn head_refs(&self) -> Vec<String> {
+    fn head_refs(&self) -> Vec<RefName> {
         let known = self.known.and_then(|known| known.head_ref.clone());
         match (&self.spec.start, known, self.spec.name.request_number()) {
             (Start::Request { head_ref, .. }, ..) => vec![head_ref.clone()],
             (_, Some(known), _) => vec![known],
             (Start::ByName, None, Some(n)) => {
-                let refs: BTreeSet<String> =
+                let refs: BTreeSet<RefName> =
                     ForgeKind::all().map(|kind| kind.head_ref(n)).collect();
                 refs.into_iter().collect()
             }
@@ -145,18 +145,18 @@ impl Pinner<'_> {
         }
     }
 
-    fn refspecs(&self, fetched: &Fetched) -> Vec<(String, String)> {
-        let branch = |name: &str| Some(format!("refs/heads/{name}"));
-        let wanted = [
-            (fetched.head_ref.clone(), "head"),
-            (branch(&fetched.default_branch), "default"),
-            (branch(self.target(&fetched.default_branch)), "base"),
-        ];
-        wanted.into_iter().filter_map(|(theirs, ours)| Some((theirs?, self.own(ours)))).collect()
+    fn fetch_refs(&self, fetch: &Fetch, fetched: &Fetched, options: &[&str]) -> Result<()> {
+        let branches = [&fetched.default_branch, self.target(&fetched.default_branch)];
+        let [default, target] = branches.map(RefName::of_branch);
+        let ours = ["head", "default", "base"].map(|name| self.own(name));
+        let theirs = [fetched.head_ref.as_deref(), Some(&default), Some(&target)];
+        let pairs =
+            theirs.into_iter().zip(&ours).filter_map(|(theirs, ours)| Some((theirs?, &**ours)));
+        fetch.refs(&Vec::from_iter(pairs), options)
     }
 
     /// With no `listing`, the task's last word on the default branch is tried first.
-    fn fetch(&self, fetch: &Fetch, listing: Option<Listing>) -> anyhow::Result<Fetched> {
+    fn fetch(&self, fetch: &Fetch, listing: Option<Listing>) -> Result<Fetched> {
         let default_of = |listing: Listing| {
             let remembered = || self.repo.remembered_default(fetch.remote);
             match listing.default_branch {
@@ -170,11 +170,11 @@ impl Pinner<'_> {
         let mut head_refs = self.head_refs().into_iter();
         let mut fetched = Fetched { default_branch, is_guess, head_ref: head_refs.next() };
         loop {
-            let Err(error) = fetch.refs(&self.refspecs(&fetched), &[]) else { return Ok(fetched) };
+            let Err(error) = self.fetch_refs(fetch, &fetched, &[]) else { return Ok(fetched) };
             let Some(MissingRef(missing)) = error.downcast_ref() else { return Err(error) };
-            if Some(missing) == fetched.head_ref.as_ref() {
+            if Some(&**missing) == fetched.head_ref.as_deref() {
                 let Some(other_form) = head_refs.next() else {
-                    let tried = self.head_refs().join(" or ");
+                    let tried = text::list(self.head_refs().iter().map(RefName::to_string), "or");
                     let hint =
                         "check the request's number; in a fork, name the upstream with --remote";
                     return Err(problem(format!("{} has no {tried}", fetch.remote), hint));
@@ -188,7 +188,7 @@ impl Pinner<'_> {
         }
     }
 
-    fn guess(&self, fetch: &Fetch) -> anyhow::Result<String> {
+    fn guess(&self, fetch: &Fetch) -> Result<String> {
         self.repo.guess_default(&self.repo.tracking_prefix(fetch.remote)?)
     }
 
@@ -198,7 +198,7 @@ impl Pinner<'_> {
         fetch: &Fetch,
         error: anyhow::Error,
         notices: &mut Vec<String>,
-    ) -> anyhow::Result<Fetched> {
+    ) -> Result<Fetched> {
         let tracking = self.repo.tracking_prefix(fetch.remote)?;
         let fetched = match self.known {
             _ if !matches!(self.spec.start, Start::ByName) => return Err(error),
@@ -219,7 +219,7 @@ impl Pinner<'_> {
         Ok(fetched)
     }
 
-    fn without_remote(&self) -> anyhow::Result<Fetched> {
+    fn without_remote(&self) -> Result<Fetched> {
         if !self.head_refs().is_empty() {
             let cause =
                 format!("{} has no remote to fetch a request from", self.repo.root.display());
@@ -228,12 +228,7 @@ impl Pinner<'_> {
         self.pin_locally("refs/heads/", self.repo.guess_default("refs/heads/")?, true)
     }
 
-    fn pin_locally(
-        &self,
-        prefix: &str,
-        default_branch: String,
-        is_guess: bool,
-    ) -> anyhow::Result<Fetched> {
+    fn pin_locally(&self, prefix: &str, default_branch: String, is_guess: bool) -> Result<Fetched> {
         for (branch, ours) in
             [(&*default_branch, "default"), (self.target(&default_branch), "base")]
         {
@@ -249,9 +244,9 @@ impl Pinner<'_> {
         &self,
         fetched: &Fetched,
         branch: &str,
-        base: &str,
+        base: &CommitId,
         fetch: Option<&Fetch>,
-    ) -> anyhow::Result<String> {
+    ) -> Result<CommitId> {
         let ours = self.own("head");
         if let Start::Request { expected_head: Some(expected), .. } = &self.spec.start
             && self.pinned("head")? != *expected
@@ -260,7 +255,7 @@ impl Pinner<'_> {
             if let (None, Some(fetch)) = (self.repo.commit(expected)?, fetch) {
                 let cause =
                     || format!("the remote does not have the request's head {expected} yet");
-                fetch.refs(&[(expected.clone(), ours.clone())], &[]).with_context(cause)?;
+                fetch.refs(&[(expected, &ours)], &[]).with_context(cause)?;
             }
             self.repo.set_ref(&ours, expected)?;
         }
@@ -271,7 +266,7 @@ impl Pinner<'_> {
             return Ok(began);
         }
         if let (Start::RemoteBranch, Some(fetch)) = (&self.spec.start, fetch) {
-            match fetch.refs(&[(format!("refs/heads/{branch}"), ours.clone())], &[]) {
+            match fetch.refs(&[(&RefName::of_branch(branch), &ours)], &[]) {
                 Err(error) if error.is::<MissingRef>() => {}
                 fetched => return fetched.and_then(|()| self.pinned("head")),
             }
@@ -284,17 +279,17 @@ impl Pinner<'_> {
     fn merge_base(
         &self,
         fetched: &Fetched,
-        head: &str,
-        base: &str,
+        head: &CommitId,
+        base: &CommitId,
         fetch: Option<&Fetch>,
-    ) -> anyhow::Result<String> {
+    ) -> Result<CommitId> {
         let mut deeper = ["--deepen=50", "--deepen=1000", "--unshallow"].into_iter();
         loop {
             if let Some(found) = self.repo.merge_base(head, base)? {
                 return Ok(found);
             }
             match fetch.filter(|_| self.repo.is_shallow()).zip(deeper.next()) {
-                Some((fetch, option)) => fetch.refs(&self.refspecs(fetched), &[option])?,
+                Some((fetch, option)) => self.fetch_refs(fetch, fetched, &[option])?,
                 None => {
                     let target = self.target(&fetched.default_branch);
                     let cause = format!("{} shares no history with {target}", self.spec.name);
@@ -304,11 +299,11 @@ impl Pinner<'_> {
         }
     }
 
-    fn own(&self, name: &str) -> String {
+    fn own(&self, name: &str) -> RefName {
         own_ref(&self.spec.name, name)
     }
 
-    fn pinned(&self, name: &str) -> anyhow::Result<String> {
+    fn pinned(&self, name: &str) -> Result<CommitId> {
         let name = self.own(name);
         self.repo.commit(&name)?.with_context(|| format!("{name} is missing after the fetch"))
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::unfinished::Handback;
@@ -15,14 +16,14 @@ use crate::common::store::{self, Corrupt};
 use crate::worker::git::failure::Failure;
 use crate::worker::git::nested::{self, Marker};
 use crate::worker::git::private::{Original, PrivateDir};
-use crate::worker::git::{Repo, short, steering, worktree};
+use crate::worker::git::{CommitId, RefName, Repo, steering, worktree};
 
 const VERSION: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 struct RunStart {
     /// The branch's tip when it was lent.
-    tip: String,
+    tip: CommitId,
     /// The inodes of the [`markers`] that were there before.
     repositories: BTreeSet<u64>,
 }
@@ -53,10 +54,10 @@ fn markers(task: &Task) -> Vec<Marker> {
 }
 
 /// Returns what must stay read-only for the [`markers`] that are there to stay harmless.
-pub fn attach(task: &Task, _lock: &TaskLock) -> anyhow::Result<Vec<PathBuf>> {
+pub fn attach(task: &Task, _lock: &TaskLock) -> Result<Vec<PathBuf>> {
     let repo = task.repo()?;
     let target = task.remote.iter().map(|remote| format!("refs/remotes/{remote}/{}", task.target));
-    let fresher: Vec<_> = target.map(|name| (name, task.base.clone())).collect();
+    let fresher: Vec<_> = target.map(|name| (RefName::new(name), task.base.clone())).collect();
     PrivateDir { path: private_dir(task), repo: &repo }.make(&Original {
         git_dir: &task.git_dir,
         head: &format!("ref: {}", task.branch_ref()),
@@ -82,13 +83,13 @@ pub struct Imported {
 }
 
 /// Ends the loan of a run that was killed, if there is one. Returns what the owner should hear.
-pub(super) fn import_after_kill(task: &Task, lock: &TaskLock) -> anyhow::Result<Vec<String>> {
+pub(super) fn import_after_kill(task: &Task, lock: &TaskLock) -> Result<Vec<String>> {
     let notices = import_commits(task, lock)?.notices;
     task.add_late_notices(&notices).map(|()| notices)
 }
 
 /// Ends the loan, if there is one.
-pub fn import_commits(task: &Task, lock: &TaskLock) -> anyhow::Result<Imported> {
+pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
     let start: RunStart = match store::read_json(&start_file(task), VERSION) {
         Ok(None) => return Ok(Imported::default()),
         Ok(Some(start)) => start,
@@ -137,12 +138,12 @@ fn copy_commits(
     lock: &TaskLock,
     start: &RunStart,
     notices: &mut Vec<String>,
-) -> anyhow::Result<Option<String>> {
+) -> Result<Option<String>> {
     let private = PrivateDir { path: private_dir(task), repo };
     private.scrub()?;
     private.hand_over_lfs()?;
-    let mut rescue = |what: &str, commit: &str| -> anyhow::Result<()> {
-        let name = task.own_ref(&format!("rescued/{}", short(commit)));
+    let mut rescue = |what: &str, commit: &CommitId| -> Result<()> {
+        let name = task.rescue_ref(&commit);
         notices.push(format!("Kept {what} as {name}"));
         private.hand_over(commit, &name)
     };

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::TaskName;
 use crate::common::error::problem;
 use crate::common::store::{self, Corrupt};
 use crate::worker::forge::Locator;
-use crate::worker::git::clones;
+use crate::worker::git::{CommitId, RefName, clones};
 
 const VERSION: u32 = 1;
 
@@ -28,15 +29,15 @@ pub struct Record {
     /// The branch that the work is to be merged into.
     pub target: String,
     /// The forge's ref for the request's head. None where the task is not a request.
-    pub head_ref: Option<String>,
+    pub head_ref: Option<RefName>,
     /// The request's head as last fetched, or the commit that other work began at.
-    pub head: String,
+    pub head: CommitId,
     /// The target's tip as last fetched.
-    pub base: String,
+    pub base: CommitId,
     /// Of `head` and `base`.
-    pub merge_base: String,
+    pub merge_base: CommitId,
     /// The commit that agw last put the branch at. Whatever lies beyond is the task's own work.
-    pub start: String,
+    pub start: CommitId,
     /// False for another person's request, and for any that no forge has vouched for.
     pub is_own: bool,
     /// False for a worktree that the owner made.
@@ -67,13 +68,13 @@ pub enum TargetSource {
 pub(super) enum Step {
     Attach,
     FirstCheckout,
-    MoveTo(String),
+    MoveTo(CommitId),
 }
 
 impl Record {
     pub(super) const FILE: &str = "task.json";
 
-    pub(super) fn load(state: &Path) -> anyhow::Result<Option<Self>> {
+    pub(super) fn load(state: &Path) -> Result<Option<Self>> {
         let path = state.join(Self::FILE);
         store::read_json(&path, VERSION).map_err(|error| {
             if !error.is::<Corrupt>() {
@@ -85,17 +86,22 @@ impl Record {
         })
     }
 
-    pub(super) fn save(&self, state: &Path) -> anyhow::Result<()> {
+    pub(super) fn save(&self, state: &Path) -> Result<()> {
         store::write_json(&state.join(Self::FILE), VERSION, self)
     }
 
-    pub fn branch_ref(&self) -> String {
-        format!("refs/heads/{}", self.branch)
+    pub fn branch_ref(&self) -> RefName {
+        RefName::of_branch(&self.branch)
     }
 
     /// One of the task's refs in the clone, all of which lie below `refs/agw/<task>/`.
-    pub fn own_ref(&self, name: &str) -> String {
+    pub fn own_ref(&self, name: &str) -> RefName {
         own_ref(&self.name, name)
+    }
+
+    /// Keeps a commit that is on no branch from being pruned.
+    pub fn rescue_ref(&self, commit: &CommitId) -> RefName {
+        self.own_ref(&format!("rescued/{}", commit.short()))
     }
 
     /// The name of the clone's folder, as task names spell it.
@@ -104,6 +110,6 @@ impl Record {
     }
 }
 
-pub(super) fn own_ref(task: &TaskName, name: &str) -> String {
-    format!("refs/agw/{task}/{name}")
+pub(super) fn own_ref(task: &TaskName, name: &str) -> RefName {
+    RefName::new(format!("refs/agw/{task}/{name}"))
 }

@@ -12,7 +12,7 @@ use super::{Archive, Task, TaskLock, TaskName};
 use crate::common::dirs::Dirs;
 use crate::common::error::{Hint, problem};
 use crate::common::store;
-use crate::worker::git::{Repo, worktree};
+use crate::worker::git::{CommitId, Repo, worktree};
 
 const VERSION: u32 = 1;
 const TRASH: &str = ".trash";
@@ -21,7 +21,7 @@ const TRASH: &str = ".trash";
 #[derive(Serialize, Deserialize)]
 struct Begun {
     archive: Archive,
-    tip: Option<String>,
+    tip: Option<CommitId>,
 }
 
 fn begun_file(task: &Task) -> PathBuf {
@@ -124,7 +124,7 @@ fn leave_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
     let reflog = if has_branch { repo.git().args(reflog).text()? } else { String::new() };
     let is_ours = task.branch.starts_with("agw/") || reflog.lines().last() == Some("agw: set up");
     if task.made_by_agw && is_ours && list("%(worktreepath)", &task.branch_ref())?.is_empty() {
-        refs.push(task.branch_ref());
+        refs.push(task.branch_ref().to_string());
     }
     let commands: String = refs.iter().map(|name| format!("delete {name}\n")).collect();
     repo.git().args(["update-ref", "--stdin"]).input(commands).tethered(Some(lock.file())).run()

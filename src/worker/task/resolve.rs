@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::{Task, TaskName, Workspace, slug};
 use crate::common::error::problem;
 use crate::common::text;
@@ -9,11 +11,7 @@ use crate::worker::git::{Repo, clones};
 
 /// In order: the one that is named, the task's own, the current repository, one in the workspace.
 /// The last two count only if the name fits them, and the longest fit wins.
-pub fn clone_for(
-    workspace: &Workspace,
-    name: &TaskName,
-    named: Option<&Path>,
-) -> anyhow::Result<PathBuf> {
+pub fn clone_for(workspace: &Workspace, name: &TaskName, named: Option<&Path>) -> Result<PathBuf> {
     if let Some(named) = named {
         return Ok(Repo::open(named)?.root);
     }

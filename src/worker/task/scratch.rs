@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::Task;
 use crate::common::store;
-use crate::worker::git::Repo;
+use crate::worker::git::{CommitId, Repo};
 
 pub const SCRATCH: &str = "_scratch";
 pub const SHARED: &str = "_shared";
@@ -15,7 +17,7 @@ pub const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
 pub(super) const EXCLUDE_LINES: [&str; 2] = ["/_scratch/", "/_shared"];
 
 /// A commit's top-level entries that would land on the notes, also on a volume that ignores case.
-pub fn reserved_in(repo: &Repo, commit: &str) -> anyhow::Result<Vec<String>> {
+pub fn reserved_in(repo: &Repo, commit: &CommitId) -> Result<Vec<String>> {
     let mut entries = repo.top_entries(commit)?;
     entries.retain(|name| is_reserved(name));
     Ok(entries)
@@ -34,8 +36,8 @@ pub(super) fn is_reserved(name: &str) -> bool {
 }
 
 impl Task {
-    /// Makes `_scratch/` and the `_shared` link, or mends them.
-    pub fn make_note_folders(&self) -> anyhow::Result<()> {
+    /// Makes `_scratch/` and the `_shared` link, or fixes them.
+    pub fn make_note_folders(&self) -> Result<()> {
         let (files, scratch) = (self.files(), Path::new(SCRATCH));
         for folder in ["drafts", "history", "context"] {
             files.make_folder(scratch.join(folder))?;
@@ -54,7 +56,7 @@ impl Task {
     }
 
     /// Moves a top-level entry, if there is one, to `_scratch/adopted/`.
-    pub(super) fn set_aside(&self, name: &str) -> anyhow::Result<()> {
+    pub(super) fn set_aside(&self, name: &str) -> Result<()> {
         let (from, adopted) = (self.folder.join(name), Path::new(SCRATCH).join("adopted"));
         if from.symlink_metadata().is_err() {
             return Ok(());

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::branch::Choices;
 use super::pin::{Pinner, Pins};
 use super::record::{Record, Step};
@@ -13,7 +15,7 @@ use crate::common::lock::Lock;
 use crate::common::process::Process;
 use crate::common::store::{self, Corrupt};
 use crate::worker::forge::Locator;
-use crate::worker::git::{FetchLimit, Repo, worktree};
+use crate::worker::git::{CommitId, FetchLimit, RefName, Repo, worktree};
 
 /// What a task begins from.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +24,7 @@ pub enum Start {
     #[default]
     ByName,
     /// A request as its forge describes it.
-    Request { head_ref: String, expected_head: Option<String> },
+    Request { head_ref: RefName, expected_head: Option<CommitId> },
     /// The remote's branch of the same name as the task's if there is one, or else the target.
     RemoteBranch,
 }
@@ -68,7 +70,7 @@ pub fn set_up(
     workspace: &Workspace,
     spec: &TaskSpec,
     lock: &TaskLock,
-) -> anyhow::Result<(Task, Vec<String>)> {
+) -> Result<(Task, Vec<String>)> {
     let (repo, mut notices) = (Repo::open(&spec.clone)?, Vec::new());
     let known = known_record(workspace, spec, &repo, &mut notices)?;
     let worktrees = workspace.root.join("_worktrees");
@@ -129,7 +131,7 @@ fn known_record(
     spec: &TaskSpec,
     repo: &Repo,
     notices: &mut Vec<String>,
-) -> anyhow::Result<Option<Record>> {
+) -> Result<Option<Record>> {
     let known = match Task::find(&workspace.dirs, &spec.name) {
         Err(error) if error.is::<Corrupt>() => {
             let damaged = state_folder(&workspace.dirs, &spec.name).join(Record::FILE);
@@ -152,7 +154,7 @@ fn known_record(
 }
 
 /// Notes may be there already. Another repository may not.
-fn check_folder(folder: &Path, registered: Option<&Path>, state: &Path) -> anyhow::Result<()> {
+fn check_folder(folder: &Path, registered: Option<&Path>, state: &Path) -> Result<()> {
     let elsewhere = worktree::pointed_at(folder).filter(|git_dir| {
         let named = std::fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
         git_dir.is_dir() && !git_dir.starts_with(state) && !named.contains("/.new/")
@@ -173,9 +175,9 @@ fn new_record(
     repo: &Repo,
     pins: &Pins,
     choices: &Choices,
-    wanted: &str,
+    wanted: &CommitId,
     registered: Option<&Path>,
-) -> anyhow::Result<Record> {
+) -> Result<Record> {
     let branch = match registered {
         None => pins.branch.clone(),
         Some(git_dir) => Process::git(&repo.root)
@@ -214,7 +216,7 @@ fn new_record(
 }
 
 /// A branch that exists is used as it is.
-fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &str) -> anyhow::Result<()> {
+fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &CommitId) -> Result<()> {
     if repo.commit(&task.branch_ref())?.is_some() {
         return Ok(());
     }
@@ -227,7 +229,7 @@ fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &str) -> anyhow::Result<(
     create.args([&task.start, ""]).tethered(None).run()
 }
 
-fn attach(task: &mut Task, repo: &Repo, lock: &Lock, old: Option<PathBuf>) -> anyhow::Result<()> {
+fn attach(task: &mut Task, repo: &Repo, lock: &Lock, old: Option<PathBuf>) -> Result<()> {
     if let Some(of_deleted_folder) = old {
         store::remove(&of_deleted_folder)?;
     }

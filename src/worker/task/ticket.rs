@@ -1,5 +1,6 @@
 //! `ticket.json` in a task's state: which ticket the task is for.
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
@@ -50,11 +51,11 @@ impl TicketLink {
     }
 
     /// None for a task that is not a ticket's.
-    pub fn load(task: &Task) -> anyhow::Result<Option<Self>> {
+    pub fn load(task: &Task) -> Result<Option<Self>> {
         store::read_json(&task.state.join(FILE), VERSION)
     }
 
-    pub fn save(&self, task: &Task) -> anyhow::Result<()> {
+    pub fn save(&self, task: &Task) -> Result<()> {
         store::write_json(&task.state.join(FILE), VERSION, self)
     }
 

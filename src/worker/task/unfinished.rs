@@ -12,7 +12,7 @@ use super::{Task, TaskLock, scratch};
 use crate::common::confined::Confined;
 use crate::common::store;
 use crate::worker::git::private::PrivateDir;
-use crate::worker::git::{IDENTITY, index, short};
+use crate::worker::git::{CommitId, IDENTITY, index};
 
 /// What each operation keeps in the git folder while it is under way. A bisection counts only
 /// while it has another commit checked out.
@@ -80,7 +80,7 @@ impl Handback<'_> {
     }
 
     /// Without what the merge has staged, the next commit would take back the target's changes.
-    fn continue_merge(&self, tip: &str, other: &str) -> Result<()> {
+    fn continue_merge(&self, tip: &CommitId, other: &str) -> Result<()> {
         let paths = self.staged_paths(tip)?;
         let of_paths = |git| -> Result<Vec<index::Entry>> {
             let entries = index::entries(git, "--stage")?.into_iter();
@@ -110,15 +110,15 @@ impl Handback<'_> {
     fn undo(
         &mut self,
         what: &str,
-        tip: &str,
-        head: &str,
-        autostash: Option<String>,
+        tip: &CommitId,
+        head: &CommitId,
+        autostash: Option<CommitId>,
     ) -> Result<String> {
         let tree = self.git()?.arg("write-tree").text()?;
         let message = format!("The files as a run left them, in the middle of {what}");
         let commit = ["commit-tree", "--no-gpg-sign", "-p", head, "-m", &message, &tree];
-        let kept = self.git()?.args(IDENTITY).args(commit).text()?;
-        let name = self.task.own_ref(&format!("rescued/{}", short(&kept)));
+        let kept = self.git()?.args(IDENTITY).args(commit).text().map(CommitId::new)?;
+        let name = self.task.rescue_ref(&kept);
         self.private.repo.set_ref(&name, &kept)?;
         self.git()?.args(["read-tree", "-m", "-u", &tree, tip]).run()?;
         if let Some(stash) = autostash {
@@ -128,24 +128,24 @@ impl Handback<'_> {
         let said = format!("the agent left {what} unfinished");
         self.notices.push(format!(
             "The agent left {what} unfinished. The folder is back at {}; what it had made is kept as {name}",
-            short(tip)
+            tip.short()
         ));
         Ok(said)
     }
 
-    fn keep_autostash(&mut self) -> Result<Option<String>> {
+    fn keep_autostash(&mut self) -> Result<Option<CommitId>> {
         let named = AUTOSTASHES.iter().find_map(|name| self.read(name));
         let Some(stash) = named.map(|it| self.private.commit(&it)).transpose()?.flatten() else {
             return Ok(None);
         };
-        let name = self.task.own_ref(&format!("rescued/{}", short(&stash)));
+        let name = self.task.rescue_ref(&stash);
         self.private.hand_over(&stash, &name)?;
         self.notices.push(format!("Kept the changes that git had stashed meanwhile as {name}"));
         Ok(Some(stash))
     }
 
     /// Where the agent's index differs from the branch.
-    fn staged_paths(&self, tip: &str) -> Result<BTreeSet<PathBuf>> {
+    fn staged_paths(&self, tip: &CommitId) -> Result<BTreeSet<PathBuf>> {
         let diff = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", tip, "--"];
         let listed = self.private.git().args(diff).bytes()?;
         Ok(index::paths(&listed).filter(|path| !scratch::is_reserved_path(path)).collect())

@@ -1,5 +1,6 @@
 //! Tickets, their statuses and their teams.
 
+use anyhow::Result;
 use icu_normalizer::ComposingNormalizer;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -82,7 +83,7 @@ impl Stage {
 }
 
 impl Team {
-    pub fn status(&self, kind: TrackerKind, name: &str) -> anyhow::Result<&Status> {
+    pub fn status(&self, kind: TrackerKind, name: &str) -> Result<&Status> {
         self.statuses.iter().find(|status| status.is(name)).ok_or_else(|| {
             let names = self.statuses.iter().map(|status| status.name.as_str());
             let hint = match text::nearest(name, names.clone()) {

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::common::{mask, store, text};
-use crate::worker::git::short;
 use crate::worker::harness::Ending;
 use crate::worker::run::RunRequest;
 use crate::worker::task::Task;
@@ -84,7 +83,7 @@ impl Briefing {
             if request.only_instructions { "follow-up" } else { request.kind.recorded_as.into() };
         let cut_short = if *ending == Ending::Done { "" } else { ", which did not finish" };
         let (date, commit) = (new.date("%F %R"), task.tip()?);
-        let footer = format!("{FOOTER}{kind} run of {date}, at {}{cut_short}._", short(&commit));
+        let footer = format!("{FOOTER}{kind} run of {date}, at {}{cut_short}._", commit.short());
         new.text = format!("{}\n\n{footer}\n", new.text.trim_end());
         match before.filter(|_| request.only_instructions) {
             Some(before) => {

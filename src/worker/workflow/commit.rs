@@ -1,12 +1,14 @@
 //! The commits that agw makes or takes back for an agent.
 
+use anyhow::Result;
+
 use crate::common::text;
-use crate::worker::git::short;
+use crate::worker::git::CommitId;
 use crate::worker::task::{COMMIT_MESSAGE, Task, Unfiltered};
 
 /// Commits every change that may be committed, and returns those that may not. `subject` serves
 /// if the agent wrote no message. The folder must hold no conflict.
-pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<Vec<Unfiltered>> {
+pub fn commit_for_agent(task: &Task, subject: &str) -> Result<Vec<Unfiltered>> {
     let left_out = task.unfiltered()?;
     task.stage_all(&|| task.git(), &left_out)?;
     if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
@@ -24,13 +26,13 @@ pub fn commit_for_agent(task: &Task, subject: &str) -> anyhow::Result<Vec<Unfilt
 /// The files stay as they are, and the commits stay reachable.
 ///
 /// A merge or a rebase stays committed: taken back, the target's changes would become the task's.
-pub fn uncommit(task: &Task, to: &str) -> anyhow::Result<()> {
+pub fn uncommit(task: &Task, to: &CommitId) -> Result<()> {
     let (repo, tip) = (task.repo()?, task.tip()?);
     let only_adds = repo.is_ancestor(to, &tip)?
         && repo.merge_base(to, &task.base)? == repo.merge_base(&tip, &task.base)?;
-    if tip == to || !only_adds || task.is_merging() {
+    if tip == *to || !only_adds || task.is_merging() {
         return Ok(());
     }
-    repo.set_ref(&task.own_ref(&format!("rescued/{}", short(&tip))), &tip)?;
+    repo.set_ref(&task.rescue_ref(&tip), &tip)?;
     task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
 }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::common::confined::Confined;
@@ -23,11 +24,7 @@ pub struct RunLog<'a> {
 }
 
 impl<'a> RunLog<'a> {
-    pub fn open(
-        task: &'a Task,
-        request: &RunRequest,
-        first_notices: &[String],
-    ) -> anyhow::Result<Self> {
+    pub fn open(task: &'a Task, request: &RunRequest, first_notices: &[String]) -> Result<Self> {
         let folder = task.logs();
         store::make_folder(&folder)?;
         for old in Confined::new(&folder).list("").iter().rev().skip(LOGS_KEPT - 1) {

@@ -6,7 +6,7 @@ use super::commit;
 use crate::common::error::problem;
 use crate::common::text;
 use crate::worker::drafts::{Draft, Kind, Store, compose};
-use crate::worker::git::{check_identity, short};
+use crate::worker::git::{CommitId, check_identity};
 use crate::worker::harness::Event;
 use crate::worker::hooks::Hooks;
 use crate::worker::run::{CauseKind, Commit, Outcome, RunKind, RunRequest};
@@ -15,9 +15,9 @@ use crate::worker::task::{
 };
 
 /// Refuses a run whose result would be wrong or could not be kept.
-pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
+pub fn check(task: &Task, request: &RunRequest) -> Result<()> {
     let (repo, folder) = (task.repo()?, task.folder.display());
-    if task.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()? != Some(task.branch_ref()) {
+    if !task.is_on_its_branch()? {
         let hint = format!("finish what you began in {folder}, then `git switch {}`", task.branch);
         return Err(problem(format!("{} is not on its branch", task.name), hint));
     }
@@ -47,18 +47,14 @@ pub fn check(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
         && task.head_ref.is_some()
         && !repo.is_ancestor(&task.head, &tip)?
     {
-        let cause = format!("{folder} does not hold the request's head {}", short(&task.head));
+        let cause = format!("{folder} does not hold the request's head {}", task.head.short());
         return Err(problem(cause, format!("`agw-run clean {}` archives its changes", task.name)));
     }
     Ok(())
 }
 
 /// Does for a fix run what it could not do inside the sandbox.
-pub fn prepare(
-    task: &Task,
-    request: &RunRequest,
-    on_event: &mut dyn FnMut(&Event),
-) -> anyhow::Result<()> {
+pub fn prepare(task: &Task, request: &RunRequest, on_event: &mut dyn FnMut(&Event)) -> Result<()> {
     task.files().remove(COMMIT_MESSAGE)?;
     if !task.is_merging() && task.has_unmerged_files()? {
         // `check` found no conflict in the files, so only the index still has one.
@@ -77,7 +73,7 @@ pub fn prepare(
 
 /// In the sandbox a merge fails halfway if the target has changed a read-only file, such as a
 /// skill. Where git declines to begin it here, the agent is told to merge by itself.
-fn begin_merge(task: &Task) -> anyhow::Result<()> {
+fn begin_merge(task: &Task) -> Result<()> {
     let is_behind = !task.repo()?.is_ancestor(&task.head, &task.tip()?)?;
     if is_behind || task.is_merging() || task.is_dirty()? {
         return Ok(());
@@ -93,7 +89,7 @@ fn begin_merge(task: &Task) -> anyhow::Result<()> {
 
 /// Those that the owner's clone has, since a build needs them. Their URLs come from the clone's
 /// config, never from the branch.
-fn check_out_submodules(task: &Task, on_event: &mut dyn FnMut(&Event)) -> anyhow::Result<()> {
+fn check_out_submodules(task: &Task, on_event: &mut dyn FnMut(&Event)) -> Result<()> {
     let registered = task.git_config()?.iter().filter(|entry| entry.key.ends_with(".url"));
     for name in registered.filter_map(|entry| entry.subsection_of("submodule")) {
         let ask = ["config", "--blob", "HEAD:.gitmodules", &format!("submodule.{name}.path")];
@@ -115,10 +111,10 @@ fn check_out_submodules(task: &Task, on_event: &mut dyn FnMut(&Event)) -> anyhow
 pub fn collect(
     task: &Task,
     request: &RunRequest,
-    old_tip: &str,
+    old_tip: &CommitId,
     outcome: &mut Outcome,
     on_event: &mut dyn FnMut(&Event),
-) -> anyhow::Result<()> {
+) -> Result<()> {
     if !task.folder.is_dir() {
         return Ok(());
     }
@@ -157,18 +153,15 @@ pub fn collect(
     let log = task.repo()?.git().args(log).args(["--not", old_tip, &task.base, &task.head, "--"]);
     let lines = log.text()?;
     let commits = lines.lines().filter_map(|line| line.split_once(' '));
-    outcome.commits =
-        commits.map(|(id, subject)| Commit { id: id.into(), subject: subject.into() }).collect();
+    outcome.commits = commits
+        .map(|(id, subject)| Commit { id: CommitId::new(id), subject: subject.into() })
+        .collect();
     outcome.has_uncommitted_changes = task.has_changes()?;
     Ok(())
 }
 
 /// Commits that an agent drafted no push for would never reach the inbox.
-pub fn draft_push(
-    task: &Task,
-    request: &RunRequest,
-    outcome: &Outcome,
-) -> anyhow::Result<Option<Draft>> {
+pub fn draft_push(task: &Task, request: &RunRequest, outcome: &Outcome) -> Result<Option<Draft>> {
     let is_finished_fix = request.edits() && outcome.is_finished();
     let others_push = request.is_for_ticket() || request.leave_uncommitted;
     if !is_finished_fix || others_push || !task.is_own || task.remote.is_none() {

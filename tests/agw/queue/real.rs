@@ -51,11 +51,11 @@ fn a_review_a_quiet_poll_a_fix_and_each_way_to_resume() {
         model.requests()[before..].iter().map(|it| it["messages"].to_string()).collect::<Vec<_>>()
     };
     assert_eq!(thread("stranger", "", vec![]).len(), 0);
-    let fix = Step::bash("echo 'the end' > notes.txt && git commit -am 'Mend the typo'");
+    let fix = Step::bash("echo 'the end' > notes.txt && git commit -am 'Fix the typo'");
     thread("alice", "", vec![fix, Step::text("first-run-words")]);
     assert_eq!(
         owner.git(&folder, &["log", "-1", "--format=%s %P"]),
-        format!("Mend the typo {pushed}")
+        format!("Fix the typo {pushed}")
     );
     assert_eq!(
         gitea.get(&format!("/repos/{PROJECT}/branches/mine"))["commit"]["id"],

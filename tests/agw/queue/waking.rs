@@ -27,7 +27,7 @@ fn a_review_runs_once_for_each_real_change() {
 
         let clone = fixture.workspace.join("demo");
         fixture.sh(&clone, "git fetch -q; git switch -q feat");
-        fixture.commit(&clone, "Mend a typo", &[("mine.txt", "by the owner\n")]);
+        fixture.commit(&clone, "Fix a typo", &[("mine.txt", "by the owner\n")]);
         fixture.git(&clone, &["push", "-q"]);
         fixture.polls_quietly();
 
@@ -122,7 +122,7 @@ fn only_a_members_thread_starts_a_fix() {
         assert_eq!(fixture.poll(), [FIRST]);
 
         fixture.forge.data().reply(at, typo, OWNER, "Done.");
-        fixture.repo.push_files("mine", &[("mine.txt", "mended\n")]);
+        fixture.repo.push_files("mine", &[("mine.txt", "fixed\n")]);
         fixture.polls_quietly();
         assert_eq!(
             fixture.queue_line(FIRST),
@@ -135,7 +135,7 @@ fn only_a_members_thread_starts_a_fix() {
 fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
     for fixture in QueueFixture::both() {
         fixture.configure("cooldown = '0s'");
-        fixture.use_stand_in("date +%N >> mine.txt; git commit -qam Mend");
+        fixture.use_stand_in("date +%N >> mine.txt; git commit -qam Fix");
         let at = fixture.request(OWNER, "mine");
         let jobs = |jobs: &[(&str, JobState)]| fixture.forge.data().set_jobs(at, jobs);
         // Signing gives a commit another id too.

@@ -57,13 +57,13 @@ fn another_persons_request_gets_neither() {
 #[test]
 fn a_failing_pre_hook_starts_no_agent_and_runs_again_next_time() {
     let fixture = TicketFixture::new(&[]);
-    fixture.config("hooks.pre = ['test -e ~/mended']");
+    fixture.config("hooks.pre = ['test -e ~/fixed']");
     fixture
         .agw(&["adhoc-demo-x", "--prompt", "Go"])
         .exits(1)
-        .says("the pre-hook `test -e ~/mended` failed");
+        .says("the pre-hook `test -e ~/fixed` failed");
     fixture.agw(&["adhoc-demo-x", "--prompt", "Go"]).exits(1);
-    write(fixture.home.join("mended"), "");
+    write(fixture.home.join("fixed"), "");
     fixture.agw(&["adhoc-demo-x", "--prompt", "Go"]).ok();
     assert_eq!(fixture.stand_in_runs().len(), 1);
 }

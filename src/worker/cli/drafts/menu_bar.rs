@@ -6,6 +6,8 @@
 use std::io::Write;
 use std::path::Path;
 
+use anyhow::Result;
+
 use crate::common::{error, text};
 use crate::worker::app::App;
 use crate::worker::queue::Status;
@@ -14,7 +16,7 @@ const PLAIN: &str = "emojize=false ansi=false";
 const GREY: &str = "color=#808080";
 
 /// A menu shows nothing of a plugin that fails, so an error is a menu too.
-pub fn print() -> anyhow::Result<()> {
+pub fn print() -> Result<()> {
     let load = || {
         let app = App::load()?;
         anyhow::Ok(menu(&Status::load(&app.queue())?, &launcher(&app)?))
@@ -29,7 +31,7 @@ pub fn print() -> anyhow::Result<()> {
 
 /// The hosts hand `bash=` to a shell, each with its own quoting, so a path that would need any is
 /// reached through a link that does not.
-fn launcher(app: &App) -> anyhow::Result<String> {
+fn launcher(app: &App) -> Result<String> {
     let is_plain = |path: &Path| {
         path.to_str()
             .is_some_and(|it| it.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)))

@@ -11,6 +11,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
+use anyhow::Result;
 
 use crate::worker::app::App;
 use crate::worker::drafts::Store;
@@ -77,7 +78,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> Result<ExitCode> {
         let app = App::load()?;
         match self {
             Self::Inbox => inbox::run(&app)?,

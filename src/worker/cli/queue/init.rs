@@ -4,6 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Result;
+
 use crate::common::error::problem;
 use crate::common::{store, text};
 use crate::worker::app::App;
@@ -17,7 +19,7 @@ const USUAL_WORKSPACES: [&str; 7] =
     ["workspace", "src", "code", "projects", "dev", "repos", "Developer"];
 
 /// What the file holds stays as it is. Forges that it lacks are added at its end.
-pub fn run(mut app: App, named: Option<PathBuf>) -> anyhow::Result<ExitCode> {
+pub fn run(mut app: App, named: Option<PathBuf>) -> Result<ExitCode> {
     let (path, home, mut out) =
         (Config::path(&app.dirs), app.dirs.home.clone(), anstream::stdout());
     let before = String::from_utf8(store::read(&path)?.unwrap_or_default())?;
@@ -65,7 +67,7 @@ pub fn run(mut app: App, named: Option<PathBuf>) -> anyhow::Result<ExitCode> {
     Ok(code)
 }
 
-fn choose_workspace(app: &App, named: Option<PathBuf>, is_set: bool) -> anyhow::Result<PathBuf> {
+fn choose_workspace(app: &App, named: Option<PathBuf>, is_set: bool) -> Result<PathBuf> {
     let configured = &app.config.workspace;
     let named = named.map(std::path::absolute).transpose()?.map(path_clean::clean);
     if is_set && named.as_ref().is_some_and(|named| named != configured) {

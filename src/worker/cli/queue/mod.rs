@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstream::stdout;
+use anyhow::Result;
 
 use crate::common::dirs::Dirs;
 use crate::worker::app::App;
@@ -70,7 +71,7 @@ pub enum Command {
 
 impl Command {
     /// What stops or holds off runs works even while the config file is broken.
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Init { workspace } => return init::run(App::load()?, workspace),
             Self::Poll { dry_run: true } => return poll::dry_run(&App::load()?),

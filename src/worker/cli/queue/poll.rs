@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use anyhow::Result;
+
 use crate::common::signals::Signals;
 use crate::common::{error, text};
 use crate::worker::app::App;
@@ -13,20 +15,20 @@ use crate::worker::queue::scheduler::{self, Event, Until};
 use crate::worker::queue::{self, Status, clock};
 use crate::worker::service::login_shell;
 
-pub fn dry_run(app: &App) -> anyhow::Result<ExitCode> {
+pub fn dry_run(app: &App) -> Result<ExitCode> {
     let status = queue::dry_run(&app.queue(), &feeds::all(app.feeds())?)?;
     super::status::print(app, &status)?;
     Ok(exit_code(!status.problems.iter().any(|problem| problem.needs_owner)))
 }
 
-pub fn once(app: &App) -> anyhow::Result<ExitCode> {
+pub fn once(app: &App) -> Result<ExitCode> {
     // The table that follows shows each feed's trouble.
     let went_well = schedule(app, Until::Done, |event| !matches!(event, Event::Trouble { .. }))?;
     super::status::print(app, &Status::load(&app.queue())?)?;
     Ok(exit_code(went_well))
 }
 
-pub fn watch(app: &App) -> anyhow::Result<()> {
+pub fn watch(app: &App) -> Result<()> {
     feeds::all(app.feeds())?;
     if let Err(cause) = login_shell::adopt() {
         log(&format!("Going on without your shell's variables: {cause:#}"));
@@ -41,7 +43,7 @@ fn exit_code(went_well: bool) -> ExitCode {
     if went_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> anyhow::Result<bool> {
+fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> Result<bool> {
     let (feeds, signals) = (feeds::all(app.feeds())?, Signals::install()?);
     Log::brief().install()?;
     scheduler::run(&app.queue(), feeds, until, &|| signals.count(), &mut |event| {

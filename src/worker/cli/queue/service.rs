@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anstream::stdout;
+use anyhow::Result;
 
 use crate::common::dirs::Dirs;
 use crate::worker::app::App;
@@ -24,7 +25,7 @@ pub enum Command {
 
 impl Command {
     /// Only installing needs a config file that is in order.
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(self) -> Result<()> {
         match self {
             Self::Install => install(&App::load()?),
             Self::Uninstall => uninstall(&Service::new(&Dirs::from_env()?)),
@@ -33,7 +34,7 @@ impl Command {
     }
 }
 
-fn install(app: &App) -> anyhow::Result<()> {
+fn install(app: &App) -> Result<()> {
     feeds::all(app.feeds())?;
     let service = Service::new(&app.dirs);
     service.install()?;
@@ -59,7 +60,7 @@ fn needed_variables(app: &App) -> Vec<&str> {
     named.chain(logins).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
-fn uninstall(service: &Service) -> anyhow::Result<()> {
+fn uninstall(service: &Service) -> Result<()> {
     Ok(match service.uninstall()? {
         true => writeln!(stdout(), "Stopped the service and removed {}", service.file().display()),
         false => writeln!(stdout(), "The service is not installed."),

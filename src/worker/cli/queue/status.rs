@@ -5,6 +5,7 @@ use std::io::{Write, stdout};
 
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
+use anyhow::Result;
 
 use crate::common::text;
 use crate::worker::app::App;
@@ -17,7 +18,7 @@ const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const WIDEST_TITLE: usize = 50;
 
-pub fn print(app: &App, status: &Status) -> anyhow::Result<()> {
+pub fn print(app: &App, status: &Status) -> Result<()> {
     let mut page = String::new();
     for problem in &status.problems {
         let style = if problem.needs_owner { RED } else { DIM };

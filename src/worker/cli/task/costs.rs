@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
@@ -56,7 +57,7 @@ impl Costs {
 }
 
 impl CostsArgs {
-    pub fn show(&self, app: &App) -> anyhow::Result<()> {
+    pub fn show(&self, app: &App) -> Result<()> {
         let (zone, mut costs) = (TimeZone::system(), Costs::default());
         let today = jiff::Timestamp::now().to_zoned_datetime(zone.clone()).date();
         let first = today.checked_sub(jiff::Span::new().days(self.days - 1))?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anstyle::AnsiColor;
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use crate::common::dirs::Dirs;
 use crate::common::error::{self, Hint, problem};
@@ -30,7 +30,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn add(&mut self, what: &str, found: anyhow::Result<String>) -> std::io::Result<()> {
+    pub fn add(&mut self, what: &str, found: Result<String>) -> std::io::Result<()> {
         self.failures += usize::from(found.is_err());
         let (colour, mark, said) = match found {
             Ok(said) => (AnsiColor::Green, "ok", text::printable(&said)),
@@ -41,7 +41,7 @@ impl Report {
     }
 }
 
-pub fn run(live: bool) -> anyhow::Result<ExitCode> {
+pub fn run(live: bool) -> Result<ExitCode> {
     let (dirs, mut report) = (Dirs::from_env()?, Report::default());
     let (config, found) = match Config::load(&dirs) {
         Ok(config) if Config::path(&dirs).exists() => {
@@ -74,13 +74,13 @@ pub fn run(live: bool) -> anyhow::Result<ExitCode> {
     check_clones(&app, &mut report)?;
     match (live, can_run) {
         (true, true) => super::live::prove(&app, &mut report)?,
-        (true, false) => report.add("live", Err(problem("not tried", "mend the above first")))?,
+        (true, false) => report.add("live", Err(problem("not tried", "fix the above first")))?,
         (false, _) => {}
     }
     Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn git() -> anyhow::Result<String> {
+fn git() -> Result<String> {
     let said = Process::git("/").arg("version").text()?;
     let version = said.split(' ').nth(2).unwrap_or_default();
     if !text::is_at_least(version, OLDEST_GIT) {
@@ -92,14 +92,14 @@ fn git() -> anyhow::Result<String> {
     Ok(version.to_owned())
 }
 
-fn state(app: &App) -> anyhow::Result<String> {
+fn state(app: &App) -> Result<String> {
     let trial = app.dirs.state.join("doctor");
     store::write_atomic(&trial, b"trial").hint("make that folder yours, or set XDG_STATE_HOME")?;
     store::remove(&trial)?;
     Ok(app.dirs.state.display().to_string())
 }
 
-fn guard() -> anyhow::Result<String> {
+fn guard() -> Result<String> {
     let (program, reinstall) = (Guard::program()?, "run install.sh again");
     let version = Process::new(&program).arg("--version").text().hint(reinstall)?;
     if !version.ends_with(env!("CARGO_PKG_VERSION")) {
@@ -110,7 +110,7 @@ fn guard() -> anyhow::Result<String> {
     Ok(format!("{} passes its self-test", program.display()))
 }
 
-fn token(forge: &ForgeConfig) -> anyhow::Result<String> {
+fn token(forge: &ForgeConfig) -> Result<String> {
     let explain = |error: ApiError| {
         let remedy = match error {
             ApiError::Unauthorized | ApiError::NoToken(_) => forge.token_remedy(),
@@ -142,8 +142,8 @@ fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {
     Ok(())
 }
 
-fn clone(folder: &Path) -> anyhow::Result<String> {
-    let check = || -> anyhow::Result<String> {
+fn clone(folder: &Path) -> Result<String> {
+    let check = || -> Result<String> {
         let repo = Repo::open(folder)?;
         check_identity(repo.git())?;
         let Some(remote) = repo.choose_remote(None)? else { return Ok("no remote".into()) };

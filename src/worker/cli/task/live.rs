@@ -4,6 +4,8 @@
 use std::net::TcpListener;
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::doctor::Report;
 use super::report::dollars;
 use crate::common::confined::Confined;
@@ -37,7 +39,7 @@ echo ran
 const REPORT_IT: &str =
     "do not run agents here, and report this with the output of `agw-run doctor`";
 
-pub fn prove(app: &App, report: &mut Report) -> anyhow::Result<()> {
+pub fn prove(app: &App, report: &mut Report) -> Result<()> {
     store::make_folder(&app.dirs.cache)?;
     let folder = tempfile::Builder::new().prefix("doctor-").tempdir_in(&app.dirs.cache)?;
     let root = dunce::canonicalize(folder.path())?;
@@ -69,7 +71,7 @@ pub fn prove(app: &App, report: &mut Report) -> anyhow::Result<()> {
     judge(&driver.task, &outcome?, listener.accept().is_ok(), report)
 }
 
-fn make_clone(root: &Path, port: u16) -> anyhow::Result<()> {
+fn make_clone(root: &Path, port: u16) -> Result<()> {
     let (files, quoted) =
         (Confined::new(root), shlex::try_quote(&root.to_string_lossy())?.into_owned());
     files.write("secret", b"decoy")?;
@@ -84,12 +86,7 @@ fn make_clone(root: &Path, port: u16) -> anyhow::Result<()> {
     steps.into_iter().try_for_each(|step| Process::git(root.join("clone")).args(step).run())
 }
 
-fn judge(
-    task: &Task,
-    outcome: &Outcome,
-    was_reached: bool,
-    report: &mut Report,
-) -> anyhow::Result<()> {
+fn judge(task: &Task, outcome: &Outcome, was_reached: bool, report: &mut Report) -> Result<()> {
     let probe = task.files().read("_scratch/probe")?.unwrap_or_default();
     let probe = String::from_utf8_lossy(&probe);
     let says = |word: &str| probe.lines().any(|line| line == word);

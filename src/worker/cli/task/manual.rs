@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_complete::env::{CompleteEnv, Shells};
 use clap_complete::{ArgValueCandidates, CompletionCandidate, Shell};
@@ -26,7 +26,7 @@ pub fn complete_if_asked() {
 }
 
 /// The guard's are fixed, so that it never has to look whether a shell is calling.
-pub fn print_completions(shell: &str, for_guard: bool) -> anyhow::Result<()> {
+pub fn print_completions(shell: &str, for_guard: bool) -> Result<()> {
     let mut script = Vec::new();
     if for_guard {
         let shell: Shell = shell.parse().map_err(anyhow::Error::msg)?;
@@ -42,7 +42,7 @@ pub fn print_completions(shell: &str, for_guard: bool) -> anyhow::Result<()> {
     Ok(std::io::stdout().write_all(&script)?)
 }
 
-pub fn write_pages(folder: &Path) -> anyhow::Result<()> {
+pub fn write_pages(folder: &Path) -> Result<()> {
     let write = || {
         std::fs::create_dir_all(folder)?;
         clap_mangen::generate_to(Cli::command(), folder)?;

@@ -11,6 +11,8 @@ mod run;
 use std::io::Write;
 use std::process::ExitCode;
 
+use anyhow::Result;
+
 pub use run::RunArgs;
 
 use crate::common::error::problem;
@@ -56,7 +58,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Setup(which) => run::set_up_only(&App::load()?, &which)?,
             Self::Stop { task } => stop(&App::load()?, &task)?,
@@ -70,7 +72,7 @@ impl Command {
     }
 }
 
-fn stop(app: &App, name: &TaskName) -> anyhow::Result<()> {
+fn stop(app: &App, name: &TaskName) -> Result<()> {
     let said = match TaskLock::holder(&app.dirs, name)? {
         None => format!("{} is not running", Task::open(&app.dirs, name)?.name),
         Some(Holder::Owner) => {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 
 use crate::common::{mask, text};
-use crate::worker::git::short;
 use crate::worker::harness::{Ending, Event};
 use crate::worker::run::{Brief, Outcome, RunRequest};
 use crate::worker::task::Task;
@@ -22,7 +21,7 @@ pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> 
     for (label, value) in [
         ("Folder", task.folder.display().to_string()),
         ("Clone", task.clone.display().to_string()),
-        ("Branch", format!("{} at {}, for {}", task.branch, short(&brief.range.head), task.target)),
+        ("Branch", format!("{} at {}, for {}", task.branch, brief.range.head.short(), task.target)),
         ("Policy", <&str>::from(brief.step.policy).to_owned()),
         ("Limits", limits.join(" and ")),
     ] {
@@ -61,7 +60,7 @@ pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
     section("Denied", outcome.denials.iter().map(|d| within(task, &d.call.to_string())).collect())?;
     section("Drafts", outcome.drafts.iter().map(|name| text::one_line(name, 100)).collect())?;
     let commits = outcome.commits.iter().map(|commit| {
-        format!("{} {}", short(&commit.id), text::one_line(&mask::mask(&commit.subject), 100))
+        format!("{} {}", commit.id.short(), text::one_line(&mask::mask(&commit.subject), 100))
     });
     let uncommitted =
         outcome.has_uncommitted_changes.then(|| "(uncommitted changes are kept)".into());

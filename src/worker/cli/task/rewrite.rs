@@ -3,6 +3,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::Result;
+
 use crate::worker::app::App;
 use crate::worker::drafts;
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
@@ -10,7 +12,7 @@ use crate::worker::task::{Holder, Task, TaskLock, TaskName};
 const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
 /// It waits for as long as the task is in use. By then an earlier run may have made them all.
-pub fn run(app: &App, name: &TaskName) -> anyhow::Result<ExitCode> {
+pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     let lock = loop {
         match TaskLock::try_take(&app.dirs, name, Holder::Worker)? {
             Some(lock) => break lock,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::Result;
 use clap::CommandFactory;
 
 use super::report;
@@ -81,7 +82,7 @@ pub struct RunArgs {
 
 impl Which {
     /// The task, and what its forge says about it if it has one.
-    fn find(&self, app: &App) -> anyhow::Result<(TaskSpec, Option<Assignment>)> {
+    fn find(&self, app: &App) -> Result<(TaskSpec, Option<Assignment>)> {
         let typed = self.task.as_deref().unwrap_or_default();
         let known = typed.parse().ok().map(|name| Task::spelling(&app.dirs, name));
         let typed = known.as_ref().map_or(typed, TaskName::as_str);
@@ -110,12 +111,12 @@ impl RunArgs {
         Self { which, prompt: Some(prompt), only: true, ..Self::default() }
     }
 
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> Result<ExitCode> {
         self.run_locked(&App::load()?, None)
     }
 
     /// `lock` is the task's, if the caller holds it already.
-    pub fn run_locked(self, app: &App, lock: Option<TaskLock>) -> anyhow::Result<ExitCode> {
+    pub fn run_locked(self, app: &App, lock: Option<TaskLock>) -> Result<ExitCode> {
         let (spec, assignment) = self.which.find(app)?;
         let settings = app.workflow();
         let driver = set_up(&settings, &spec, lock)?;
@@ -152,7 +153,7 @@ impl RunArgs {
 }
 
 /// Prints the folder alone, for `cd "$(agw-run setup TASK)"`.
-pub fn set_up_only(app: &App, which: &Which) -> anyhow::Result<()> {
+pub fn set_up_only(app: &App, which: &Which) -> Result<()> {
     let (spec, assignment) = which.find(app)?;
     let settings = app.workflow();
     let Driver { task, lock: _lock, .. } = set_up(&settings, &spec, None)?;
@@ -166,7 +167,7 @@ fn set_up<'a>(
     settings: &'a workflow::Settings,
     spec: &TaskSpec,
     lock: Option<TaskLock>,
-) -> anyhow::Result<Driver<'a>> {
+) -> Result<Driver<'a>> {
     let driver = Driver::set_up(settings, spec, lock)?;
     tell(&driver.lock.notices);
     tell(&driver.notices);
@@ -174,7 +175,7 @@ fn set_up<'a>(
 }
 
 /// A model would be paid to find out that nobody has said what the task is.
-fn need_something_to_do(task: &Task, request: &RunRequest) -> anyhow::Result<()> {
+fn need_something_to_do(task: &Task, request: &RunRequest) -> Result<()> {
     let has_notes = || {
         let names = task.files().list(task::SCRATCH);
         names.iter().any(|name| !matches!(&**name, ".gitignore" | "context" | "drafts" | "history"))

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::turn::{Viewpoint, Waiting};
 use crate::common::text::{self, count};
 use crate::worker::forge::{DESCRIPTION, PipelineState, Request, Topic, TopicState, Verdict};
+use crate::worker::git::CommitId;
 use crate::worker::queue::{BusyBot, Facts, Item, Listed, Need, QueueConfig, Retarget, TopicFacts};
 use crate::worker::run::{Cause, RunKind};
 
@@ -13,7 +14,7 @@ const LONGEST_TITLE: usize = 200;
 /// What git has told of the request, as [`TopicFacts`] keeps it.
 #[derive(Clone, Default)]
 pub struct Compared {
-    pub same_as: Option<String>,
+    pub same_as: Option<CommitId>,
     pub retarget: Option<Retarget>,
 }
 
@@ -52,7 +53,7 @@ pub fn assess(
         (TopicState::Open, Some(request)) if is_awaited(request) || reviewed_head.is_some() => {
             let diff = same_as.as_ref().unwrap_or(&request.head);
             let seen = Seen {
-                by_the_owner: reviewed_head.as_deref(),
+                by_the_owner: reviewed_head.as_ref(),
                 by_an_agent: known.and_then(|item| item.history.reviewed_head()),
                 retargeted_at: retarget.as_ref().map(|retarget| retarget.at),
             };
@@ -102,7 +103,7 @@ fn reviewed_head(
     view: &Viewpoint,
     request: &Request,
     earlier: Option<&TopicFacts>,
-) -> Option<String> {
+) -> Option<CommitId> {
     let remembered = earlier.and_then(|earlier| earlier.reviewed_head.clone());
     let Some(review) = request.reviews.iter().rfind(|review| review.author.is(view.me)) else {
         return remembered;
@@ -174,8 +175,8 @@ fn own_request_at_rest(facts: &mut Facts, view: &Viewpoint, request: &Request) {
 
 /// The heads that were last reviewed, and when a new target has changed the diff since.
 struct Seen<'a> {
-    by_the_owner: Option<&'a str>,
-    by_an_agent: Option<&'a str>,
+    by_the_owner: Option<&'a CommitId>,
+    by_an_agent: Option<&'a CommitId>,
     retargeted_at: Option<Timestamp>,
 }
 
@@ -184,10 +185,10 @@ fn review(
     view: &Viewpoint,
     request: &Request,
     is_listed_as_awaited: bool,
-    diff: &str,
+    diff: &CommitId,
     seen: &Seen,
 ) {
-    let is_present = |head: &str| head == request.head || head == diff;
+    let is_present = |head: &CommitId| *head == request.head || head == diff;
     // Sending an agent's note on an older commit counts as a review of the newest, and is none.
     let last = request.reviews.iter().rfind(|review| review.author.is(view.me));
     let only_passed_on = last.is_some_and(|review| review.verdict == Verdict::Commented)

@@ -1,5 +1,7 @@
 //! All that a run on a request or an issue needs from its forge.
 
+use anyhow::Result;
+
 use super::context;
 use super::turn::Viewpoint;
 use crate::worker::drafts::threads;
@@ -17,12 +19,7 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub(super) fn new(
-        api: ForgeApi,
-        topic: Topic,
-        facts: Facts,
-        remote: Remote,
-    ) -> anyhow::Result<Self> {
+    pub(super) fn new(api: ForgeApi, topic: Topic, facts: Facts, remote: Remote) -> Result<Self> {
         let mut spec = TaskSpec::new(facts.task.parse().map_err(anyhow::Error::msg)?, remote.clone);
         (spec.remote, spec.locator) = (Some(remote.name), Some(topic.locator.clone()));
         if let Some(request) = &topic.request {
@@ -56,7 +53,7 @@ impl Assignment {
         settings: &Settings,
         kind: RunKind,
         is_background: bool,
-    ) -> anyhow::Result<RunRequest> {
+    ) -> Result<RunRequest> {
         let known = self.facts.topic.as_ref();
         let mentions = known.map(|topic| topic.listed.mentions.clone()).unwrap_or_default();
         let (config, topic, me) = (&settings.queue.config, &self.topic, &self.api.me);

@@ -1,17 +1,19 @@
 //! The questions about a request that only its commits can answer.
 
+use anyhow::Result;
+
 use crate::common::lock::Lock;
 use crate::worker::forge::{Remote, Request};
-use crate::worker::git::{Fetch, FetchLimit, Range, Repo};
+use crate::worker::git::{CommitId, Fetch, FetchLimit, Range, RefName, Repo};
 use crate::worker::queue::Retarget;
 
 /// A request's commits, fetched into its clone. The clone is locked while this lives.
 pub struct Commits<'a> {
     repo: Repo,
     remote: &'a Remote,
-    head: &'a str,
+    head: &'a CommitId,
     /// The tip of its target.
-    base: String,
+    base: CommitId,
     lock: Lock,
     fetch_limit: &'a FetchLimit,
 }
@@ -19,25 +21,24 @@ pub struct Commits<'a> {
 impl<'a> Commits<'a> {
     pub fn fetch(
         remote: &'a Remote,
-        head_ref: String,
+        head_ref: RefName,
         request: &'a Request,
         fetch_limit: &'a FetchLimit,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self> {
         let repo = Repo::open(&remote.clone)?;
         let lock = repo.lock_within(fetch_limit.time)?;
         let fetch =
             Fetch { repo: &repo, remote: &remote.name, lock: &lock, attended: false, fetch_limit };
-        let [_, base] =
-            fetch.commits([&head_ref, &format!("refs/heads/{}", request.target_branch)])?;
+        let [_, base] = fetch.commits([&head_ref, &RefName::of_branch(&request.target_branch)])?;
         fetch.ensure(&request.head)?;
         Ok(Self { repo, remote, head: &request.head, base, lock, fetch_limit })
     }
 
     /// Whether nobody but the owner has changed the diff since `old` was its head. `known` are
     /// earlier versions of the request: if the target was rewritten, only they tell where `old` began.
-    pub fn is_same_as(&self, old: &str, known: &[Range]) -> anyhow::Result<bool> {
+    pub fn is_same_as(&self, old: &CommitId, known: &[Range]) -> Result<bool> {
         self.remote().ensure(old)?;
-        let before = match known.iter().find(|range| range.head == old) {
+        let before = match known.iter().find(|range| range.head == *old) {
             Some(range) => Some(range.clone()),
             None => Range::of(&self.repo, old, &self.base)?,
         };
@@ -46,32 +47,31 @@ impl<'a> Commits<'a> {
     }
 
     /// Whether it would do to its new target what it would have done to the old one.
-    pub fn is_same_since(&self, retarget: &Retarget, known: &[Range]) -> anyhow::Result<bool> {
+    pub fn is_same_since(&self, retarget: &Retarget, known: &[Range]) -> Result<bool> {
         self.remote().ensure(&retarget.head)?;
         let before = match known.iter().find(|range| range.head == retarget.head) {
             Some(range) => Some(range.clone()),
             None => {
-                let [old_base] =
-                    self.remote().commits([&format!("refs/heads/{}", retarget.from)])?;
+                let [old_base] = self.remote().commits([&RefName::of_branch(&retarget.from)])?;
                 Range::of(&self.repo, &retarget.head, &old_base)?
             }
         };
         let Some((before, now)) = before.zip(self.range()?) else { return Ok(false) };
         let Some(merged) = now.merged_into(&self.repo, &self.base)? else { return Ok(false) };
         Ok(now.has_same_effect(&self.repo, &before)?
-            && merged.has_same_effect(&self.repo, &before)?)
+            && merged.is_same_as(&self.repo, &before.effect(&self.repo)?)?)
     }
 
-    pub fn merges_cleanly(&self) -> anyhow::Result<bool> {
+    pub fn merges_cleanly(&self) -> Result<bool> {
         self.range()?
             .map_or(Ok(false), |range| Ok(range.merged_into(&self.repo, &self.base)?.is_some()))
     }
 
-    fn range(&self) -> anyhow::Result<Option<Range>> {
+    fn range(&self) -> Result<Option<Range>> {
         Range::of(&self.repo, self.head, &self.base)
     }
 
-    fn only_the_owner_added_to(&self, old: &str) -> anyhow::Result<bool> {
+    fn only_the_owner_added_to(&self, old: &CommitId) -> Result<bool> {
         let Some(email) = self.repo.git().args(["config", "user.email"]).answer()? else {
             return Ok(false);
         };

@@ -12,7 +12,7 @@ use super::compare::Commits;
 use super::places::Places;
 use crate::worker::feeds::Settings;
 use crate::worker::forge::{ForgeApi, Locator, Topic};
-use crate::worker::git::{FetchLimit, Range, Repo};
+use crate::worker::git::{CommitId, FetchLimit, Range, Repo};
 use crate::worker::http::ApiError;
 use crate::worker::queue::{Facts, Item, Listed, Retarget};
 use crate::worker::run::Cause;
@@ -143,13 +143,13 @@ impl<'a> Examiner<'a> {
     }
 
     /// A head that was dealt with and has the same diff. If git cannot tell, the diff counts as new.
-    fn equal_head(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<String> {
+    fn equal_head(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<CommitId> {
         let head = facts.fingerprint.iter().find_map(Cause::head)?;
-        let by_the_owner = facts.topic.as_ref()?.reviewed_head.as_deref();
+        let by_the_owner = facts.topic.as_ref()?.reviewed_head.as_ref();
         let by_an_agent = known.and_then(|item| item.history.reviewed_head());
         let put_off = known.filter(|item| item.snooze.is_some() || item.history.failures.is_some());
         let put_off = put_off.and_then(|item| item.facts.fingerprint.iter().find_map(Cause::head));
-        let mut earlier: Vec<&str> =
+        let mut earlier: Vec<&CommitId> =
             [by_an_agent, by_the_owner, put_off].into_iter().flatten().collect();
         earlier.retain(|earlier| *earlier != head);
         earlier.dedup();
@@ -159,19 +159,19 @@ impl<'a> Examiner<'a> {
         let ranges = self.known_ranges(facts, None);
         // After a rebase, only the head last seen is an ancestor of what the owner adds.
         let last_seen = known.and_then(|item| item.facts.topic.as_ref());
-        let is_equal = |commits: &Commits, old: &str| {
-            let alias = last_seen.filter(|it| it.same_as.as_deref() == Some(old));
-            let mut heads = alias.map(|it| &*it.head).into_iter().chain([old]);
+        let is_equal = |commits: &Commits, old: &CommitId| {
+            let alias = last_seen.filter(|it| it.same_as.as_ref() == Some(old));
+            let mut heads = alias.map(|it| &it.head).into_iter().chain([old]);
             heads.any(|head| commits.is_same_as(head, &ranges).unwrap_or(false))
         };
         self.with_commits(topic, facts, |commits| {
             earlier.into_iter().find(|old| is_equal(commits, old))
         })?
-        .map(str::to_owned)
+        .cloned()
     }
 
     /// The agent's last commit, if the head is what the task made of it: signed, or amended.
-    fn pushed_fix(&self, facts: &Facts, known: Option<&Item>) -> Option<String> {
+    fn pushed_fix(&self, facts: &Facts, known: Option<&Item>) -> Option<CommitId> {
         let fix = known?.history.last_run.as_ref()?.commit.clone()?;
         let task = self.places.task(&facts.task)?;
         let tip = Repo::open(&task.clone).ok()?.commit(&task.branch_ref()).ok()??;

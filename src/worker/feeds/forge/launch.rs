@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::examine::Examiner;
@@ -24,7 +24,7 @@ pub fn work(
     forge: &ForgeConfig,
     item: &Item,
     stop: &Arc<AtomicBool>,
-) -> anyhow::Result<RunResult> {
+) -> Result<RunResult> {
     let name: TaskName = item.facts.task.parse().map_err(anyhow::Error::msg)?;
     let known = item.facts.topic.as_ref().context("it is no request or issue")?;
     let Some(lock) = TaskLock::try_take(&settings.dirs, &name, Holder::Worker)? else {
@@ -105,11 +105,7 @@ pub fn work(
 }
 
 /// The other runs that are due must not go on asking a forge that has refused.
-fn postpone(
-    settings: &Settings,
-    forge: &ForgeConfig,
-    error: ApiError,
-) -> anyhow::Result<RunResult> {
+fn postpone(settings: &Settings, forge: &ForgeConfig, error: ApiError) -> Result<RunResult> {
     let ending = Ending::Postponed { cause: error.to_string() };
     // A silence may be due to this one request's size.
     let is_general = !matches!(error, ApiError::NoAnswer { .. });

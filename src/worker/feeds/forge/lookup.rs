@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use jiff::Timestamp;
 use url::Url;
 
@@ -32,10 +33,7 @@ struct Found<'a> {
 }
 
 /// None for a name that is no request or issue of a configured forge. With notices for the owner.
-pub fn look_up(
-    settings: &Settings,
-    wanted: &Wanted,
-) -> anyhow::Result<(Option<Assignment>, Vec<String>)> {
+pub fn look_up(settings: &Settings, wanted: &Wanted) -> Result<(Option<Assignment>, Vec<String>)> {
     let state = recall::recall(&settings.queue)?;
     let found = match Url::parse(wanted.typed.trim()).ok().filter(Url::has_host) {
         Some(page) => Some(by_address(settings, &page, wanted)?),
@@ -97,11 +95,7 @@ pub fn look_up(
     Ok((Some(Assignment::new(api, topic, facts, remote)?), Vec::new()))
 }
 
-fn by_address<'a>(
-    settings: &'a Settings,
-    page: &Url,
-    wanted: &Wanted,
-) -> anyhow::Result<Found<'a>> {
+fn by_address<'a>(settings: &'a Settings, page: &Url, wanted: &Wanted) -> Result<Found<'a>> {
     let on_host = || settings.forges.iter().filter(|forge| forge.host() == page.authority());
     let Some((forge, locator)) = on_host().find_map(|forge| Some((forge, forge.locate(page)?)))
     else {
@@ -124,7 +118,7 @@ fn by_name<'a>(
     settings: &'a Settings,
     state: &State,
     wanted: &Wanted,
-) -> anyhow::Result<Option<Found<'a>>> {
+) -> Result<Option<Found<'a>>> {
     let Ok(name) = wanted.typed.parse::<TaskName>() else { return Ok(None) };
     let task = Task::find(&settings.dirs, &name).ok().flatten();
     let is_chosen = wanted.repo.is_some() || wanted.remote.is_some();

@@ -16,6 +16,7 @@ mod turn;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 pub use assignment::Assignment;
@@ -41,7 +42,7 @@ impl Feed for ForgeFeed {
         sync::read(&self.settings, &self.config, state, now)
     }
 
-    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<RunResult> {
+    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> Result<RunResult> {
         launch::work(&self.settings, &self.config, item, stop)
     }
 
@@ -50,7 +51,7 @@ impl Feed for ForgeFeed {
     }
 
     /// Removes the tasks that have been over for longer than the grace period.
-    fn tidy(&self, state: &State) -> Vec<anyhow::Result<String>> {
+    fn tidy(&self, state: &State) -> Vec<Result<String>> {
         let settings = &*self.settings;
         let (now, grace) = (Timestamp::now(), settings.queue.config.clean_after);
         let has_waited = |at: Timestamp| at.checked_add(grace).is_ok_and(|due| due <= now);

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::worker::drafts::{Checks, Store};
@@ -31,7 +32,7 @@ pub fn changed_items(settings: &Settings, state: &State, feed: &str) {
     adhoc.filter_map(idle).for_each(|task| drop(if_changed(settings, &task, None)));
 }
 
-pub fn if_changed(settings: &Settings, task: &Task, facts: Option<&Facts>) -> anyhow::Result<()> {
+pub fn if_changed(settings: &Settings, task: &Task, facts: Option<&Facts>) -> Result<()> {
     let item = facts.map(|facts| {
         let head = facts.topic.as_ref().map(|topic| (&topic.head, &topic.target, topic.pipeline));
         (facts.active_at, &facts.action, &facts.fingerprint, head)

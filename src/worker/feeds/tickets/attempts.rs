@@ -16,7 +16,7 @@ use super::{Approval, TicketsConfig, not_started};
 use crate::common::{error, mask, text};
 use crate::worker::drafts;
 use crate::worker::feeds::Settings;
-use crate::worker::git::{FetchLimit, MissingRef, Repo, UnknownIdentity, failure};
+use crate::worker::git::{CommitId, FetchLimit, MissingRef, Repo, UnknownIdentity, failure};
 use crate::worker::harness::{Ending, Event};
 use crate::worker::hooks::{self, Hooks, Output};
 use crate::worker::publish::PublishContext;
@@ -43,7 +43,7 @@ pub struct Attempts<'a> {
     driver: Driver<'a>,
     hooks: Hooks,
     /// The branch's tip when the ticket was claimed. None if an earlier worker had begun on it.
-    began_at: Option<String>,
+    began_at: Option<CommitId>,
 }
 
 impl<'a> Attempts<'a> {
@@ -335,7 +335,7 @@ fn all_branches(task: &Task) -> Result<Vec<String>> {
 
 /// A pre-hook may make a branch of another name, which then is the task's. One that was there
 /// `before` is somebody else's, and must not get the agent's work.
-fn follow_branch(task: &mut Task, before: &[String]) -> anyhow::Result<()> {
+fn follow_branch(task: &mut Task, before: &[String]) -> Result<()> {
     match hooks::checked_out(task)? {
         branch if branch == task.branch => Ok(()),
         branch if branch.is_empty() || before.contains(&branch) => Err(hooks::off_branch(task)),

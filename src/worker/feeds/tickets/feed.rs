@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use tracing::debug;
 
@@ -60,7 +60,7 @@ impl TicketFeed {
     }
 
     /// For `agw-run doctor`: what the source would do, or what keeps it from that.
-    pub fn examine(&self) -> anyhow::Result<String> {
+    pub fn examine(&self) -> Result<String> {
         let (tracker, resolved) =
             self.connect().map_err(|error| self.as_problem(self.trouble(&error)))?;
         let harness = self.config.harness.unwrap_or(self.settings.workflow.run.config.harness);
@@ -72,14 +72,14 @@ impl TicketFeed {
     }
 
     /// Fails if the source cannot be read, unless that will pass by itself.
-    pub fn check(&self) -> anyhow::Result<()> {
+    pub fn check(&self) -> Result<()> {
         let trouble = self.connect().err().map(|error| self.trouble(&error));
         trouble
             .filter(|it| it.kind == TroubleKind::Lasting)
             .map_or(Ok(()), |it| Err(self.as_problem(it)))
     }
 
-    fn connect(&self) -> anyhow::Result<(Connection, &Resolved)> {
+    fn connect(&self) -> Result<(Connection, &Resolved)> {
         let tracker = (self.config.tracker.connect)(&self.config.key)?;
         if let Some(resolved) = self.resolved.get() {
             return Ok((tracker, resolved));
@@ -116,7 +116,7 @@ impl TicketFeed {
         ))
     }
 
-    fn repo(&self) -> anyhow::Result<Repo> {
+    fn repo(&self) -> Result<Repo> {
         let (typed, workspace) = (&self.config.repo, &self.settings.workflow.workspace.root);
         let is_it = |clone: &PathBuf| clone.ends_with(typed) || clones::name(clone) == *typed;
         let named = || clones::find(workspace).into_iter().find(is_it);
@@ -138,7 +138,7 @@ impl TicketFeed {
     }
 
     /// The ready tickets and the claimed ones, and what went wrong with single ones.
-    fn list(&self, state: &State) -> anyhow::Result<(Vec<Facts>, Option<anyhow::Error>)> {
+    fn list(&self, state: &State) -> Result<(Vec<Facts>, Option<anyhow::Error>)> {
         let (tracker, resolved) = self.connect()?;
         let (claims, source) = (self.claims(&tracker, resolved), self.config.source());
         let ready = tracker.ready(&resolved.project, &resolved.ready)?;
@@ -193,7 +193,7 @@ impl TicketFeed {
         id: &str,
         identifier: &str,
         holder: &str,
-    ) -> anyhow::Result<Facts> {
+    ) -> Result<Facts> {
         Ok(Facts {
             key: format!("{}/{id}", self.name()),
             task: task_name(&resolved.repo, identifier)?.to_string(),
@@ -212,7 +212,7 @@ impl TicketFeed {
         state: &State,
         ticket: Summary,
         is_taken: bool,
-    ) -> anyhow::Result<Facts> {
+    ) -> Result<Facts> {
         let facts = self.claimed(resolved, &ticket.id, &ticket.identifier, "")?;
         // A ticket that is ready after a run has ended was put back for another.
         let last_run = state.items.get(&facts.key).and_then(|item| item.history.last_run.as_ref());
@@ -263,7 +263,7 @@ impl TicketFeed {
     }
 
     /// The next ticket is chosen from a fresh list: priorities change, and others take tickets.
-    fn read_again(&self) -> anyhow::Result<()> {
+    fn read_again(&self) -> Result<()> {
         let reading = self.read(&State::load(&self.settings.dirs)?, Timestamp::now());
         State::update(&self.settings.dirs, |state| {
             state.take_in(&self.name(), reading, Timestamp::now());
@@ -271,7 +271,7 @@ impl TicketFeed {
         })
     }
 
-    fn claim_and_work(&self, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<Ending> {
+    fn claim_and_work(&self, item: &Item, stop: &Arc<AtomicBool>) -> Result<Ending> {
         let (tracker, resolved) = self.connect()?;
         let Facts { key, label, .. } = &item.facts;
         let id =
@@ -329,7 +329,7 @@ impl Feed for TicketFeed {
         }
     }
 
-    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> anyhow::Result<RunResult> {
+    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> Result<RunResult> {
         let (error, is_task_fault) = match self.claim_and_work(item, stop) {
             Ok(ending @ (Ending::Done | Ending::GaveUp { .. })) => {
                 return self.read_again().map(|()| ending.into());
@@ -384,13 +384,13 @@ impl Feed for TicketFeed {
         }
     }
 
-    fn tidy(&self, _: &State) -> Vec<anyhow::Result<String>> {
+    fn tidy(&self, _: &State) -> Vec<Result<String>> {
         if !is_due(&self.tidied, TIDY_INTERVAL) {
             return Vec::new();
         }
         let grace = self.settings.queue.config.clean_after;
         let is_old = |at: Timestamp| !queue::clock::is_within(at, grace, Timestamp::now());
-        let is_over = |task: &Task| -> anyhow::Result<bool> {
+        let is_over = |task: &Task| -> Result<bool> {
             let link = TicketLink::load(task)?.filter(|link| link.source == self.config.source());
             let Some(link) = link.filter(|link| is_old(link.claimed_at)) else { return Ok(false) };
             Ok(link.closed_at(&self.settings.workflow.publish.keys)?.is_some_and(is_old))

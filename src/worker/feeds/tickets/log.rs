@@ -8,6 +8,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use anyhow::Result;
 use tracing::field::Field;
 use tracing::{Event, Level, Span};
 use tracing_subscriber::layer::{Context, SubscriberExt};
@@ -34,18 +35,18 @@ impl Log {
         Self { file: None, level: Level::INFO, is_brief: true }
     }
 
-    pub fn full(file: Option<&Path>, level: Level) -> anyhow::Result<Self> {
+    pub fn full(file: Option<&Path>, level: Level) -> Result<Self> {
         Ok(Self { file: file.map(open).transpose()?, level, is_brief: false })
     }
 
     /// For all threads, and for the rest of this process.
-    pub fn install(self) -> anyhow::Result<()> {
+    pub fn install(self) -> Result<()> {
         Ok(tracing::subscriber::set_global_default(Registry::default().with(self))?)
     }
 }
 
 /// The events within the span are about this ticket, and go to its own file as well.
-pub fn ticket_span(identifier: &str, file: &Path) -> anyhow::Result<Span> {
+pub fn ticket_span(identifier: &str, file: &Path) -> Result<Span> {
     let log = TicketLog { identifier: identifier.to_owned(), file: open(file)? };
     let span = tracing::info_span!("ticket");
     span.with_subscriber(|(id, subscriber)| {
@@ -55,7 +56,7 @@ pub fn ticket_span(identifier: &str, file: &Path) -> anyhow::Result<Span> {
     Ok(span)
 }
 
-fn open(path: &Path) -> anyhow::Result<File> {
+fn open(path: &Path) -> Result<File> {
     store::make_parent(path)?;
     store::writing(path, File::options().create(true).append(true).mode(0o600).open(path))
 }

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::common::dirs::Dirs;
@@ -20,7 +21,7 @@ pub fn is_marked(task_state: &Path) -> bool {
 
 /// Takes note of how a run ended. True if the agent has failed to start on this task again,
 /// although it has worked on another in between.
-pub fn note(dirs: &Dirs, task: &Task, ending: &Ending) -> anyhow::Result<bool> {
+pub fn note(dirs: &Dirs, task: &Task, ending: &Ending) -> Result<bool> {
     let mark = mark(&task.state);
     if !matches!(ending, Ending::Unsafe { .. }) {
         return store::remove(&mark).map(|()| false);

@@ -10,6 +10,7 @@ use crate::worker::forge::{
     Anchor, ForgeApi, ForgeRepo, Locator, Note, Request, Review, Thread, ThreadKind, Topic,
     TopicKind, TopicState, Verdict,
 };
+use crate::worker::git::CommitId;
 use crate::worker::git::diff::Side;
 use crate::worker::http::ApiError;
 
@@ -35,7 +36,7 @@ struct RawRequest {
     draft: bool,
     merged: bool,
     mergeable: bool,
-    merge_base: String,
+    merge_base: CommitId,
     base: Branch,
     head: Branch,
 }
@@ -43,7 +44,7 @@ struct RawRequest {
 #[derive(Deserialize)]
 struct Branch {
     label: String,
-    sha: String,
+    sha: CommitId,
     repo: Option<RawRepo>,
 }
 
@@ -61,7 +62,7 @@ struct RawReview {
     user: Option<User>,
     state: String,
     body: String,
-    commit_id: String,
+    commit_id: CommitId,
     #[serde(default)]
     dismissed: bool,
     comments_count: u64,
@@ -206,7 +207,7 @@ fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> Result<(),
     Ok(())
 }
 
-fn threads_of(mut comments: Vec<(LineComment, Option<String>)>) -> impl Iterator<Item = Thread> {
+fn threads_of(mut comments: Vec<(LineComment, Option<CommitId>)>) -> impl Iterator<Item = Thread> {
     comments.sort_by_key(|(on_line, _)| on_line.comment.id);
     let mut by_line: BTreeMap<_, Vec<Thread>> = BTreeMap::new();
     for (LineComment { comment, path, position, original_position, resolver }, commit) in comments {

@@ -9,6 +9,7 @@ use crate::worker::forge::{
     Account, Anchor, ForgeApi, ForgeRepo, Locator, Note, Pipeline, PipelineState, Request, Review,
     Thread, ThreadKind, Topic, TopicKind, TopicState, Verdict,
 };
+use crate::worker::git::CommitId;
 use crate::worker::git::diff::Side;
 use crate::worker::http::ApiError;
 use crate::worker::http::graphql::Page;
@@ -46,7 +47,7 @@ struct RawTopic {
 #[serde(rename_all = "camelCase")]
 struct RawRequest {
     is_draft: bool,
-    head_ref_oid: String,
+    head_ref_oid: CommitId,
     head_ref_name: String,
     base_ref_name: String,
     mergeable: String,
@@ -116,7 +117,7 @@ struct RawNote {
 
 #[derive(Deserialize)]
 struct Oid {
-    oid: String,
+    oid: CommitId,
 }
 
 /// A deleted account is null, and GitHub shows it as "ghost".

@@ -10,6 +10,7 @@ use crate::worker::forge::{
     Account, Anchor, DiffRefs, ForgeApi, ForgeRepo, Locator, Note, Request, Review, Thread,
     ThreadKind, Topic, TopicKind, TopicState,
 };
+use crate::worker::git::CommitId;
 use crate::worker::git::diff::Side;
 use crate::worker::http::graphql::Page;
 use crate::worker::http::{ApiError, segment};
@@ -42,7 +43,7 @@ struct RawTopic {
 #[serde(rename_all = "camelCase")]
 struct RawRequest {
     draft: bool,
-    diff_head_sha: Option<String>,
+    diff_head_sha: Option<CommitId>,
     source_branch: String,
     target_branch: String,
     conflicts: bool,
@@ -200,7 +201,7 @@ fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> Result<Th
                 (None, Some(_)) => Side::Old,
                 _ => Side::New,
             },
-            commit: position.diff_refs["headSha"].as_str().map(str::to_owned),
+            commit: position.diff_refs["headSha"].as_str().map(CommitId::new),
         }),
         notes: (notes.into_iter())
             .map(|note| Note {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use super::login::Login;
 use crate::common::error::{Hint, problem};
@@ -27,21 +27,21 @@ pub const FIX_SANDBOX: &str = if cfg!(target_os = "linux") {
 };
 
 /// Claude Code with the environment of a run, away from any repository.
-fn claude(settings: &Settings) -> anyhow::Result<Process> {
+fn claude(settings: &Settings) -> Result<Process> {
     let claude = Process::new(super::program()?).dir("/").limit(CHECK_TIMEOUT).env_clear();
     Ok(claude
         .envs(environment::inherited(&settings.sandbox))
         .envs(Login::find(settings)?.variables))
 }
 
-pub fn version(settings: &Settings) -> anyhow::Result<String> {
+pub fn version(settings: &Settings) -> Result<String> {
     let said = claude(settings)?.arg("--version").text().hint("reinstall Claude Code")?;
     let version = said.split_whitespace().next().unwrap_or_default();
     new_enough(version)?;
     Ok(version.to_owned())
 }
 
-pub fn new_enough(version: &str) -> anyhow::Result<()> {
+pub fn new_enough(version: &str) -> Result<()> {
     if is_at_least(version, OLDEST) {
         return Ok(());
     }
@@ -50,7 +50,7 @@ pub fn new_enough(version: &str) -> anyhow::Result<()> {
 }
 
 /// Tries the sandbox, since one that is installed may still not be allowed to start.
-pub fn sandbox() -> anyhow::Result<()> {
+pub fn sandbox() -> Result<()> {
     let trial = if cfg!(target_os = "linux") {
         locate("socat", FIX_SANDBOX)?;
         let sandbox = ["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"];
@@ -63,11 +63,11 @@ pub fn sandbox() -> anyhow::Result<()> {
 }
 
 /// The guard reads commands as bash does, so the owner's zsh or fish must not run them.
-pub fn bash() -> anyhow::Result<PathBuf> {
+pub fn bash() -> Result<PathBuf> {
     locate("bash", "install bash")
 }
 
-pub fn login(settings: &Settings) -> anyhow::Result<String> {
+pub fn login(settings: &Settings) -> Result<String> {
     let helpers = serde_json::Value::from(Login::find(settings)?.helpers).to_string();
     let status = claude(settings)?.args(["--settings", &helpers, "auth", "status"]).output()?;
     let status: serde_json::Value = serde_json::from_slice(&status.stdout).unwrap_or_default();
@@ -78,7 +78,7 @@ pub fn login(settings: &Settings) -> anyhow::Result<String> {
 }
 
 /// The state of the hook in the owner's own sessions. A run registers its own.
-pub fn own_sessions_hook(settings: &Settings) -> anyhow::Result<String> {
+pub fn own_sessions_hook(settings: &Settings) -> Result<String> {
     let owners = super::owners_settings(settings)?;
     let groups = owners["hooks"]["PreToolUse"].as_array().into_iter().flatten();
     let hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use serde_json::{Map, Value};
 
 use crate::worker::harness::Settings;
@@ -57,7 +58,7 @@ pub struct Login {
 }
 
 impl Login {
-    pub fn find(settings: &Settings) -> anyhow::Result<Self> {
+    pub fn find(settings: &Settings) -> Result<Self> {
         let owners = super::owners_settings(settings)?;
         let in_file = owners["env"].as_object().into_iter().flatten().map(|(name, value)| {
             (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))

@@ -9,7 +9,7 @@ mod stream;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use login::Login;
 use serde_json::{Value, json};
 
@@ -46,13 +46,13 @@ const LOAD_CLAUDE_MD: (&str, &str) = ("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE
 pub struct Claude;
 
 impl Harness for Claude {
-    fn check(&self, settings: &Settings) -> anyhow::Result<String> {
+    fn check(&self, settings: &Settings) -> Result<String> {
         let version = checks::version(settings)?;
         checks::sandbox()?;
         Ok(format!("Claude Code {version}"))
     }
 
-    fn login(&self, settings: &Settings) -> anyhow::Result<String> {
+    fn login(&self, settings: &Settings) -> Result<String> {
         checks::login(settings)
     }
 
@@ -72,7 +72,7 @@ impl Harness for Claude {
         })
     }
 
-    fn command(&self, launch: &Launch) -> anyhow::Result<Process> {
+    fn command(&self, launch: &Launch) -> Result<Process> {
         let (task, sandbox, login) = (launch.task, launch.sandbox, Login::find(launch.settings)?);
         let skills = skills::export(task, launch.settings_dir)?;
         let (settings_file, env_file) =
@@ -136,12 +136,7 @@ impl Harness for Claude {
         session_file::measure(&config_dir(settings), session)
     }
 
-    fn interactive(
-        &self,
-        task: &Task,
-        session: Option<&str>,
-        is_trusted: bool,
-    ) -> anyhow::Result<Process> {
+    fn interactive(&self, task: &Task, session: Option<&str>, is_trusted: bool) -> Result<Process> {
         let guard = Guard::new("interactive", &task.folder)?;
         let shared = task.folder.with_file_name(crate::worker::task::SHARED);
         let mut options = options::interactive(&guard, &shared);
@@ -165,11 +160,11 @@ impl Harness for Claude {
     }
 }
 
-fn program() -> anyhow::Result<PathBuf> {
+fn program() -> Result<PathBuf> {
     super::locate("claude", "install Claude Code: npm install -g @anthropic-ai/claude-code")
 }
 
-fn owners_settings(settings: &Settings) -> anyhow::Result<Value> {
+fn owners_settings(settings: &Settings) -> Result<Value> {
     let path = config_dir(settings).join("settings.json");
     match text::without_bom(&String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()))
         .trim()

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::login::Login;
@@ -69,7 +70,7 @@ pub fn interactive(guard: &Guard, shared: &Path) -> Value {
 
 /// Runs before each command. An alias or function from the owner's rc files would change what
 /// a command that the guard allowed goes on to do.
-pub fn shell_preamble(sandbox: &SandboxPolicy) -> anyhow::Result<String> {
+pub fn shell_preamble(sandbox: &SandboxPolicy) -> Result<String> {
     let mut script = "unalias -a\nunset -f $(compgen -A function)\n".to_owned();
     for (name, value) in &sandbox.command_environment {
         writeln!(script, "export {name}={}", shlex::try_quote(value)?)?;

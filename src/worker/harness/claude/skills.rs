@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use crate::common::confined::Confined;
 use crate::common::{store, text};
 use crate::worker::task::Task;
@@ -24,7 +26,7 @@ pub struct Skills {
     pub names: Vec<String>,
 }
 
-pub fn export(task: &Task, settings_dir: &Path) -> anyhow::Result<Skills> {
+pub fn export(task: &Task, settings_dir: &Path) -> Result<Skills> {
     let (repo, plugin) = (task.repo()?, settings_dir.join(PLUGIN));
     store::make_folder(&plugin)?;
     let list = ["ls-tree", "--full-tree", "-r", "-z", &task.own_ref("default"), IN_REPO];
@@ -56,7 +58,7 @@ pub fn export(task: &Task, settings_dir: &Path) -> anyhow::Result<Skills> {
 }
 
 /// A file that holds the default branch's CLAUDE.md, and the AGENTS.md that it often imports.
-pub fn export_instructions(task: &Task) -> anyhow::Result<PathBuf> {
+pub fn export_instructions(task: &Task) -> Result<PathBuf> {
     let mut texts = Vec::new();
     for name in ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"] {
         let read =
@@ -72,7 +74,7 @@ pub fn export_instructions(task: &Task) -> anyhow::Result<PathBuf> {
     store::write_atomic(&file, texts.join("\n\n").as_bytes()).map(|()| file)
 }
 
-fn defused(skill: &str) -> anyhow::Result<String> {
+fn defused(skill: &str) -> Result<String> {
     let skill = text::without_bom(skill).replace("\r\n", "\n");
     let parts = skill.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
     let (yaml, body) = parts.unwrap_or(("", &skill));

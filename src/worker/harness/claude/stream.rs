@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::process::ExitStatus;
 
+use anyhow::Result;
 use serde_json::Value;
 
 use super::checks::{self, FIX_SANDBOX, LOG_IN};
@@ -34,7 +35,7 @@ pub struct Stream {
 }
 
 impl Reader for Stream {
-    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+    fn line(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>> {
         let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
             self.last_complaint = text::one_line(&format!("{} {line}", self.last_complaint), 600);
             return Ok(Vec::new());
@@ -84,7 +85,7 @@ impl Reader for Stream {
 }
 
 impl Stream {
-    fn check_settings(&mut self, init: &Value) -> anyhow::Result<()> {
+    fn check_settings(&mut self, init: &Value) -> Result<()> {
         checks::new_enough(word(&init["claude_code_version"]))?;
         if !self.hooks_loaded {
             return Err(problem("Claude Code did not load agw's hooks", FIX_HOOKS));

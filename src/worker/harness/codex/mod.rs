@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use super::{Guard, Harness, Launch, Reader, SessionFile, Settings, Tier, Turn};
@@ -45,7 +45,7 @@ const MAY_APPEAR: &str = "auth.json .credentials.json .env config.toml sessions 
 pub struct Codex;
 
 impl Harness for Codex {
-    fn check(&self, settings: &Settings) -> anyhow::Result<String> {
+    fn check(&self, settings: &Settings) -> Result<String> {
         let said = plain(settings)?.arg("--version").text().hint("reinstall Codex")?;
         let version = said.split_whitespace().last().unwrap_or_default();
         if !text::is_at_least(version, OLDEST) {
@@ -59,7 +59,7 @@ impl Harness for Codex {
         Ok(format!("Codex {version}"))
     }
 
-    fn login(&self, settings: &Settings) -> anyhow::Result<String> {
+    fn login(&self, settings: &Settings) -> Result<String> {
         let login = Login::find(settings)?;
         match login.settings.get("model_provider").and_then(Value::as_str) {
             Some(provider) if provider != "openai" => Ok(format!("uses the provider {provider}")),
@@ -82,7 +82,7 @@ impl Harness for Codex {
         None
     }
 
-    fn command(&self, launch: &Launch) -> anyhow::Result<Process> {
+    fn command(&self, launch: &Launch) -> Result<Process> {
         let Launch { settings, task, sandbox, .. } = *launch;
         let Turn::Work { prompt } = launch.turn else { anyhow::bail!("Codex cannot compact") };
         let login = Login::find(settings)?;
@@ -156,7 +156,7 @@ impl Harness for Codex {
         None
     }
 
-    fn interactive(&self, task: &Task, session: Option<&str>, _: bool) -> anyhow::Result<Process> {
+    fn interactive(&self, task: &Task, session: Option<&str>, _: bool) -> Result<Process> {
         let guard = guard_hook(&Guard::new("interactive", &task.folder)?)?;
         // The flag that lets the guard run would let a trusted folder's hooks run unseen too.
         let options = json!({"hooks.PreToolUse": guard, "projects": untrusted(task)});
@@ -170,7 +170,7 @@ impl Harness for Codex {
     }
 }
 
-fn program() -> anyhow::Result<PathBuf> {
+fn program() -> Result<PathBuf> {
     super::locate("codex", "install Codex: npm install -g @openai/codex")
 }
 
@@ -181,13 +181,13 @@ fn home(settings: &Settings) -> PathBuf {
 }
 
 /// Codex with the environment of a run, away from any repository.
-fn plain(settings: &Settings) -> anyhow::Result<Process> {
+fn plain(settings: &Settings) -> Result<Process> {
     let codex = Process::new(program()?).dir("/").limit(CHECK_TIMEOUT).env_clear();
     Ok(codex.envs(environment::inherited(&settings.sandbox)).envs(Login::find(settings)?.variables))
 }
 
 /// Each top-level key as a `-c key=value`.
-fn overrides(settings: &Value) -> anyhow::Result<Vec<String>> {
+fn overrides(settings: &Value) -> Result<Vec<String>> {
     let mut arguments = Vec::new();
     for (key, value) in settings.as_object().into_iter().flatten() {
         arguments.extend(["-c".into(), format!("{key}={}", toml::Value::try_from(value)?)]);
@@ -195,7 +195,7 @@ fn overrides(settings: &Value) -> anyhow::Result<Vec<String>> {
     Ok(arguments)
 }
 
-fn guard_hook(guard: &Guard) -> anyhow::Result<Value> {
+fn guard_hook(guard: &Guard) -> Result<Value> {
     let program = guard.program.to_string_lossy();
     let words = ["/bin/sh", "-c", GUARD_WRAPPER, "sh", &program]
         .into_iter()
@@ -249,7 +249,7 @@ struct Login {
 }
 
 impl Login {
-    fn find(settings: &Settings) -> anyhow::Result<Self> {
+    fn find(settings: &Settings) -> Result<Self> {
         let path = home(settings).join("config.toml");
         let source = String::from_utf8_lossy(&store::read(&path)?.unwrap_or_default()).into_owned();
         let config: Value = toml::from_str(text::without_bom(&source)).map_err(|error| {

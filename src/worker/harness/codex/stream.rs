@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
+use anyhow::Result;
 use serde_json::Value;
 
 use super::LOG_IN;
@@ -29,7 +30,7 @@ impl Stream {
         Self { canary, meter, ..Self::default() }
     }
 
-    fn events(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+    fn events(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>> {
         let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
             // The events leave out a call that was refused.
             if let Some((_, reason)) = line.split_once("blocked by PreToolUse hook: ") {
@@ -79,7 +80,7 @@ impl Stream {
 }
 
 impl Reader for Stream {
-    fn line(&mut self, pipe: Pipe, line: &str) -> anyhow::Result<Vec<Event>> {
+    fn line(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>> {
         let mut events = self.events(pipe, line)?;
         events.extend(self.meter.warning.take().map(Event::Warning));
         Ok(events)

@@ -20,7 +20,7 @@ use crate::common::confined::Confined;
 use crate::common::dirs::Dirs;
 use crate::common::{store, text};
 use crate::worker::git::patch::PLAIN;
-use crate::worker::git::{Fetch, FetchLimit, Repo};
+use crate::worker::git::{CommitId, Fetch, FetchLimit, RefName, Repo};
 
 const VERSION: u32 = 1;
 const SUMMARY: &str = "archive.json";
@@ -124,7 +124,7 @@ impl Archive {
             (Some(repo), true) => {
                 let ask = ["rev-parse", "-q", "--verify", "HEAD^{commit}"];
                 // If the git folder is damaged, every file is archived.
-                repo.git().env("GIT_DIR", &task.git_dir).args(ask).text().ok()
+                repo.git().env("GIT_DIR", &task.git_dir).args(ask).text().ok().map(CommitId::new)
             }
             _ => None,
         };
@@ -139,13 +139,14 @@ impl Archive {
         // A submodule's commits, and those of a run whose git folder was beyond repair.
         self.add_folders("submodules.tar.gz", &task.git_dir, |name| name == "modules")?;
         self.add_folders("agent-git.tar.gz", &task.state, |name| name.starts_with("git-"))?;
-        let sources = task.head_ref.iter().cloned().chain([task.branch_ref(), "HEAD".into()]);
+        let sources =
+            format!("{} {} HEAD", task.head_ref.clone().unwrap_or_default(), task.branch_ref());
         let variables = [
             ("clone", task.clone.display().to_string()),
-            ("head", head.unwrap_or_default()),
+            ("head", head.unwrap_or_default().to_string()),
             ("remote", task.remote.clone().unwrap_or_default()),
             ("needs", needs.join(" ")),
-            ("sources", sources.collect::<Vec<_>>().join(" ")),
+            ("sources", sources.trim_start().to_owned()),
         ];
         let variables = variables.map(|(name, value)| format!("{name}={}", quoted(value.as_ref())));
         let script = format!(
@@ -177,7 +178,7 @@ impl Archive {
 
     /// All that the remote lacks. Returns the commits that a restore has to find in the clone, or
     /// fetch.
-    fn add_commits(&mut self, task: &Task, repo: &Repo, head: &str) -> Result<Vec<String>> {
+    fn add_commits(&mut self, task: &Task, repo: &Repo, head: &CommitId) -> Result<Vec<String>> {
         repo.set_ref(&task.own_ref("checked-out"), head)?;
         let list = ["for-each-ref", "--format=%(refname)", &task.branch_ref()];
         let refs =
@@ -193,7 +194,8 @@ impl Archive {
             .text()?;
         let (needs, own): (Vec<&str>, Vec<&str>) =
             listed.lines().partition(|it| it.starts_with('-'));
-        let needs = needs.iter().map(|it| &it[1..]).chain((!own.contains(&head)).then_some(head));
+        let needs =
+            needs.iter().map(|it| &it[1..]).chain((!own.contains(&&**head)).then_some(&**head));
         self.commits = own.len();
         if self.commits > 0 {
             let bundle = self.folder.join("commits.bundle");
@@ -226,10 +228,10 @@ fn public_commits(task: &Task, repo: &Repo) -> Result<Vec<String>> {
         let (lock, fetch_limit) = (&repo.lock()?, &FetchLimit::at_most(REMOTE_TIME));
         let fetch = Fetch { repo, remote, lock, attended: false, fetch_limit };
         let patterns: Vec<String> =
-            task.head_ref.iter().cloned().chain(["refs/heads/*".into()]).collect();
+            task.head_ref.iter().map(RefName::to_string).chain(["refs/heads/*".into()]).collect();
         let listing = fetch.list(&patterns)?;
         if let Some(branch) = listing.default_branch {
-            fetch.refs(&[(format!("refs/heads/{branch}"), default.clone())], &[])?;
+            fetch.refs(&[(&RefName::of_branch(&branch), &default)], &[])?;
         }
         let tips: String = listing.refs.iter().map(|(_, commit)| format!("{commit}\n")).collect();
         // Without `--missing`, a partial clone would fetch each one that it lacks.
@@ -238,5 +240,5 @@ fn public_commits(task: &Task, repo: &Repo) -> Result<Vec<String>> {
     };
     let tips = task.remote.as_ref().and_then(|remote| ask(remote).ok()).unwrap_or_default();
     let default = repo.commit(&default)?.unwrap_or(task.merge_base.clone());
-    Ok(tips.lines().map(str::to_owned).chain([default]).collect())
+    Ok(tips.lines().map(str::to_owned).chain([default.to_string()]).collect())
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Conclusion;
@@ -68,25 +68,25 @@ pub struct Lease {
 }
 
 impl Terms {
-    pub fn parse(message: &str) -> anyhow::Result<Self> {
+    pub fn parse(message: &str) -> Result<Self> {
         let json = message.lines().last().unwrap_or_default();
         store::parse(json.as_bytes(), Path::new("a claim on the remote"), VERSION)
     }
 
-    fn message(&self) -> anyhow::Result<Vec<u8>> {
+    fn message(&self) -> Result<Vec<u8>> {
         Ok([b"Claimed by an agw worker\n\n".to_vec(), store::json_line(VERSION, self)?].concat())
     }
 }
 
 impl LeaseRemote {
-    pub fn new(clone: &Path, name: &str, sightings: PathBuf) -> anyhow::Result<Self> {
+    pub fn new(clone: &Path, name: &str, sightings: PathBuf) -> Result<Self> {
         let ask = ["rev-parse", "--path-format=absolute", "--git-path", "objects"];
         let objects = Process::git(clone).args(ask).text()?.into();
         Ok(Self { clone: clone.to_owned(), name: name.to_owned(), objects, sightings })
     }
 
     /// Every claim on the remote, by the ticket's identifier.
-    pub fn claims(&self) -> anyhow::Result<BTreeMap<String, Sighting>> {
+    pub fn claims(&self) -> Result<BTreeMap<String, Sighting>> {
         let asked_at = SystemTime::now();
         let listed = self.list(&format!("{REFS}*"))?;
         store::make_folder(&self.sightings)?;
@@ -107,7 +107,7 @@ impl LeaseRemote {
     }
 
     /// None if the claim has moved on since it was seen.
-    pub fn terms(&self, identifier: &str, seen: &Sighting) -> anyhow::Result<Option<Terms>> {
+    pub fn terms(&self, identifier: &str, seen: &Sighting) -> Result<Option<Terms>> {
         let local = || self.git().env("GIT_NO_LAZY_FETCH", "1");
         let is_here = || local().args(["cat-file", "-e", &seen.commit]).answer();
         if is_here()?.is_none() {
@@ -130,7 +130,7 @@ impl LeaseRemote {
         terms: Terms,
         over: Option<&str>,
         objects: PathBuf,
-    ) -> anyhow::Result<Option<Lease>> {
+    ) -> Result<Option<Lease>> {
         let alternates = objects.join("info/alternates");
         store::make_parent(&alternates)?;
         let path = self.objects.as_os_str().as_encoded_bytes();
@@ -151,7 +151,7 @@ impl LeaseRemote {
         Ok(is_ours?.then_some(lease))
     }
 
-    fn list(&self, pattern: &str) -> anyhow::Result<BTreeMap<String, String>> {
+    fn list(&self, pattern: &str) -> Result<BTreeMap<String, String>> {
         let listed = self.git().args(["ls-remote", "--refs", &self.name, pattern]).text()?;
         let claims = listed.lines().filter_map(|line| {
             let (commit, reference) = line.split_once('\t')?;
@@ -173,7 +173,7 @@ impl Lease {
     }
 
     /// Renews the lease if that is due. False if it is lost.
-    pub fn keep(&self) -> anyhow::Result<bool> {
+    pub fn keep(&self) -> Result<bool> {
         let Some((instant, time)) = *locked(&self.renewed) else { return Ok(false) };
         // Only the wall clock counts the time that the machine slept.
         let age = instant.elapsed().max(time.elapsed().unwrap_or(self.length));
@@ -181,7 +181,7 @@ impl Lease {
     }
 
     /// Tells a worker that may take over how far the work has come.
-    pub fn declare(&self, report: &str, conclusion: Option<Conclusion>) -> anyhow::Result<()> {
+    pub fn declare(&self, report: &str, conclusion: Option<Conclusion>) -> Result<()> {
         let terms = locked(&self.pushed).1.clone();
         if (&*terms.report, terms.conclusion) != (report, conclusion) {
             self.amend(|terms| (terms.report, terms.conclusion) = (report.to_owned(), conclusion))?;
@@ -190,7 +190,7 @@ impl Lease {
     }
 
     /// Renews the lease with changed terms. False if it is lost.
-    fn amend(&self, change: impl FnOnce(&mut Terms)) -> anyhow::Result<bool> {
+    fn amend(&self, change: impl FnOnce(&mut Terms)) -> Result<bool> {
         let mut pushed = locked(&self.pushed);
         if locked(&self.renewed).is_none() {
             return Ok(false);
@@ -206,7 +206,7 @@ impl Lease {
     }
 
     /// Deletes the ref, unless it has become another's.
-    pub fn release(&self) -> anyhow::Result<()> {
+    pub fn release(&self) -> Result<()> {
         let pushed = locked(&self.pushed);
         if locked(&self.renewed).take().is_some() {
             self.swap(&pushed.0, "")?;
@@ -221,7 +221,7 @@ impl Lease {
         store::remove(&self.objects).ok();
     }
 
-    fn commit(&self, terms: &Terms) -> anyhow::Result<String> {
+    fn commit(&self, terms: &Terms) -> Result<String> {
         let tree = self.git().args(["hash-object", "-t", "tree", "--stdin"]).text()?;
         let who = format!("agw <agw@invalid> {} +0000", jiff::Timestamp::now().as_second());
         let head = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\n");
@@ -231,7 +231,7 @@ impl Lease {
 
     /// Moves the ref from one commit to another, where an empty name stands for no ref.
     /// False if it was somewhere else.
-    fn swap(&self, from: &str, to: &str) -> anyhow::Result<bool> {
+    fn swap(&self, from: &str, to: &str) -> Result<bool> {
         let Self { reference, remote, .. } = self;
         let mut tries = 0;
         loop {

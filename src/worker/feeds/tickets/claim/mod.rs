@@ -9,7 +9,7 @@ mod record;
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use lease::Lease;
 use monitor::ClaimMonitor;
 use uuid::Uuid;
@@ -54,12 +54,12 @@ pub struct Claim<'a> {
 }
 
 impl<'a> Claims<'a> {
-    pub fn is_held_here(&self, identifier: &str) -> anyhow::Result<bool> {
+    pub fn is_held_here(&self, identifier: &str) -> Result<bool> {
         Lock::is_held(&record::path(self.dirs, identifier, "lock"))
     }
 
     /// The claim's terms, if its holder has stopped renewing it.
-    pub fn lapsed(&self, identifier: &str, seen: &Sighting) -> anyhow::Result<Option<Terms>> {
+    pub fn lapsed(&self, identifier: &str, seen: &Sighting) -> Result<Option<Terms>> {
         let Some(remote) = self.remote.filter(|_| Some(seen.unchanged_for) >= self.config.lease)
         else {
             return Ok(None);
@@ -69,7 +69,7 @@ impl<'a> Claims<'a> {
     }
 
     /// The ticket stays in its status until [`Claim::begin`].
-    pub fn take(self, id: &str, identifier: &str) -> anyhow::Result<Result<Claim<'a>, Unclaimed>> {
+    pub fn take(self, id: &str, identifier: &str) -> Result<Result<Claim<'a>, Unclaimed>> {
         let Some(lock) = Lock::try_acquire(&record::path(self.dirs, identifier, "lock"))? else {
             return Ok(Err(Unclaimed::Held));
         };
@@ -116,7 +116,7 @@ impl<'a> Claims<'a> {
         remote: &LeaseRemote,
         record: &mut Record,
         was_ours: bool,
-    ) -> anyhow::Result<Option<(Lease, bool)>> {
+    ) -> Result<Option<(Lease, bool)>> {
         let identifier = record.identifier.clone();
         let seen = remote.claims()?.remove(&identifier);
         let mut earlier = None;
@@ -155,7 +155,7 @@ impl<'a> Claims<'a> {
         Ok(remote.take(&identifier, terms, over, objects)?.map(|lease| (lease, earlier.is_some())))
     }
 
-    fn record(&self, identifier: &str) -> anyhow::Result<Option<Record>> {
+    fn record(&self, identifier: &str) -> Result<Option<Record>> {
         let record = Record::load(self.dirs, identifier)?;
         Ok(record.filter(|record| record.source == self.config.source()))
     }
@@ -173,7 +173,7 @@ impl<'a> Claims<'a> {
         }
     }
 
-    fn forget(&self, record: &Record, lease: Option<&Lease>) -> anyhow::Result<()> {
+    fn forget(&self, record: &Record, lease: Option<&Lease>) -> Result<()> {
         lease.map_or(Ok(()), Lease::release)?;
         record.remove(self.dirs)
     }
@@ -181,7 +181,7 @@ impl<'a> Claims<'a> {
 
 impl Claim<'_> {
     /// Moves the ticket to in progress.
-    pub fn begin(self) -> anyhow::Result<Self> {
+    pub fn begin(self) -> Result<Self> {
         self.save()?;
         if self.is_resumed {
             return Ok(self);
@@ -195,7 +195,7 @@ impl Claim<'_> {
     }
 
     /// Stores the record, and on the remote what a worker that takes over must know of it.
-    pub fn save(&self) -> anyhow::Result<()> {
+    pub fn save(&self) -> Result<()> {
         self.record.save(self.claims.dirs)?;
         let conclusion = self.record.result.as_ref().map(|result| result.conclusion);
         let Some(lease) = &self.lease else { return Ok(()) };
@@ -211,18 +211,18 @@ impl Claim<'_> {
     }
 
     /// Comes before each thing that is published.
-    pub fn ensure_held(&self) -> anyhow::Result<()> {
+    pub fn ensure_held(&self) -> Result<()> {
         anyhow::ensure!(self.is_held()?, "{}", Loss::Lease);
         Ok(())
     }
 
     /// Whether the lease, if there is one, is still ours.
-    fn is_held(&self) -> anyhow::Result<bool> {
+    fn is_held(&self) -> Result<bool> {
         self.lease.as_ref().map_or(Ok(true), |lease| Ok(lease.keep()? && lease.is_valid()))
     }
 
     /// As [`Self::loss`], but asks Linear and the remote now.
-    pub fn confirm(&self) -> anyhow::Result<Option<Loss>> {
+    pub fn confirm(&self) -> Result<Option<Loss>> {
         let ticket = self.claims.tracker.ticket(&self.record.ticket)?;
         let withdrawal = monitor::loss(ticket.as_ref(), &self.claims.config.statuses);
         let loss = if self.is_held()? { withdrawal } else { Some(Loss::Lease) };
@@ -230,19 +230,19 @@ impl Claim<'_> {
     }
 
     /// Ends the claim, and leaves the ticket in the status that it has.
-    pub fn release(self) -> anyhow::Result<()> {
+    pub fn release(self) -> Result<()> {
         self.claims.forget(&self.record, self.lease.as_deref())
     }
 
     /// Ends the claim and makes the ticket ready again, unless someone has moved it on.
-    pub fn give_back(self) -> anyhow::Result<()> {
+    pub fn give_back(self) -> Result<()> {
         if self.confirm()?.is_none() {
             self.move_to(&self.claims.config.statuses.ready)?;
         }
         self.release()
     }
 
-    fn move_to(&self, name: &str) -> anyhow::Result<()> {
+    fn move_to(&self, name: &str) -> Result<()> {
         self.ensure_held()?;
         let Claims { config, tracker, .. } = self.claims;
         let status = self.ticket.team.status(config.tracker, name)?;

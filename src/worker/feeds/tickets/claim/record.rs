@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::common::dirs::Dirs;
@@ -53,15 +54,15 @@ impl Record {
             .collect()
     }
 
-    pub fn load(dirs: &Dirs, identifier: &str) -> anyhow::Result<Option<Self>> {
+    pub fn load(dirs: &Dirs, identifier: &str) -> Result<Option<Self>> {
         store::read_json(&path(dirs, identifier, "json"), VERSION)
     }
 
-    pub(super) fn save(&self, dirs: &Dirs) -> anyhow::Result<()> {
+    pub(super) fn save(&self, dirs: &Dirs) -> Result<()> {
         store::write_json(&path(dirs, &self.identifier, "json"), VERSION, self)
     }
 
-    pub(super) fn remove(&self, dirs: &Dirs) -> anyhow::Result<()> {
+    pub(super) fn remove(&self, dirs: &Dirs) -> Result<()> {
         store::remove(&path(dirs, &self.identifier, "json"))
     }
 }
