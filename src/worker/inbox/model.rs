@@ -276,7 +276,7 @@ impl<'a> Inbox<'a> {
         let number = preview.draft.number;
         match preview.blocker() {
             Some(blocker @ (Blocker::Retired(_) | Blocker::AlreadySent(_))) => {
-                let said = format!("Draft {number} is {}: {blocker}", blocker.as_ref());
+                let said = format!("Draft {number} is {}: {blocker}", blocker.name());
                 self.say(Tone::Warning, [&[said], &preview.remarks[..]].concat().join(" "));
                 return self.advance(false);
             }

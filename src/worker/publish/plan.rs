@@ -40,7 +40,7 @@ impl Plan {
 }
 
 /// Why a draft cannot be sent. Each text gives the cause and, if there is one, the remedy.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::AsRefStr)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Blocker {
     #[error("{0}")]
@@ -67,6 +67,12 @@ pub enum Blocker {
     #[error("already posted: {0}")]
     #[strum(serialize = "sent")]
     AlreadySent(String),
+}
+
+impl Blocker {
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
 }
 
 pub fn blocked(cause: impl Into<String>) -> anyhow::Error {

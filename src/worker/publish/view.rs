@@ -85,7 +85,7 @@ pub fn head(preview: &Preview) -> Page {
         Some(blocker @ Blocker::AlreadySent(_)) => {
             page.field(Tone::Good, "Done", &blocker.to_string())
         }
-        Some(blocker) => page.field(Tone::Bad, "Held", &format!("{}: {blocker}", blocker.as_ref())),
+        Some(blocker) => page.field(Tone::Bad, "Held", &format!("{}: {blocker}", blocker.name())),
         None => {}
     }
     preview.remarks.iter().for_each(|remark| page.field(Tone::Warning, "Warning", remark));

@@ -143,7 +143,7 @@ fn copy_commits(
     private.scrub()?;
     private.hand_over_lfs()?;
     let mut rescue = |what: &str, commit: &CommitId| -> Result<()> {
-        let name = task.rescue_ref(&commit);
+        let name = task.rescue_ref(commit);
         notices.push(format!("Kept {what} as {name}"));
         private.hand_over(commit, &name)
     };

@@ -58,6 +58,7 @@ impl Queue {
             self.decisions().into_iter().find(|(_, it)| matches!(it, Decision::Start(_)))
         {
             let (item, now) = (self.state.items[&key].clone(), self.now.timestamp());
+            self.state.begin(&item, work, now);
             let result = ending.clone().unwrap_or(Ending::Done).into();
             self.state.end(&item, work, now, &result, now);
             self.snapshot.started += 1;

@@ -60,7 +60,7 @@ fn open_json(task: &Task, preview: &Preview) -> Value {
         "file": task.folder.join("_scratch/drafts").join(&draft.file),
         "kind": draft.kind().map(|kind| kind.to_string()),
         "summary": draft.summary(),
-        "state": preview.blocker().map_or("ready", Blocker::as_ref),
+        "state": preview.blocker().map_or("ready", Blocker::name),
         "reason": preview.blocker().map(ToString::to_string),
         "hash": preview.hash(),
         "destination": preview.destination,

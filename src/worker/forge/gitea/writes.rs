@@ -1,8 +1,8 @@
 //! Gitea's writes. Whatever goes on the code is a review of its own.
 
+use crate::worker::http::Method;
 use anyhow::Result;
 use serde_json::{Value, json};
-use ureq::http::Method;
 
 use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::post::{

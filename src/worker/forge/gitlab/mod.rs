@@ -4,12 +4,12 @@ mod pipeline;
 mod topic;
 mod writes;
 
+use crate::worker::http::Method;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use ureq::http::Method;
 use url::Url;
 
 use super::config::without_path;
