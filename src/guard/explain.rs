@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-use super::effects::toml_string;
+use super::effects::{Cause, toml_string};
 use super::judge::{Decision, Reason, Verdict};
 use super::policy::Policy;
 use crate::common::mask::mask;
@@ -39,7 +39,8 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-/// Lines for a policy file that lift this reason. One command is opened before its whole kind.
+/// Lines for a policy file that remove this reason. Trusting the one command is preferred to
+/// allowing every command with the same action.
 fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision) -> Option<String> {
     let escaped = |word: &String| {
         word.replace('\\', "\\\\").replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
@@ -49,7 +50,7 @@ fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision)
         shlex::try_join(words.iter().map(String::as_str)).ok().filter(|_| !words.is_empty());
     let exact = exact.map(|command| format!("trusted = [{}]", toml_string(&command)));
     let general = reason.refusal.remedy.clone();
-    let is_wide = general.as_ref().is_some_and(|lines| lines.starts_with("allow ="));
+    let is_wide = matches!(reason.refusal.cause, Cause::Forbidden(_));
     let candidates: Vec<String> =
         if is_wide { [exact, general] } else { [general, exact] }.into_iter().flatten().collect();
     let after = |lines: &String| Some(judge(&policy.clone().extended(toml::from_str(lines).ok()?)));

@@ -1,7 +1,7 @@
 //! Sorts a command's words into flags and operands, as its rule says.
 
 use super::value::{self, ANY, NUMBER};
-use super::{Refusal, Traced, refusal, toml_string};
+use super::{Refusal, Traced, refusal};
 use crate::guard::paths::pattern;
 use crate::guard::policy::rule::{Action, Rule, When};
 use crate::guard::policy::syntax::{Flag, Role, is_listed};
@@ -191,7 +191,7 @@ impl<'r> Reader<'r, '_> {
                 format!("`{name}` may be short for `{full}`"),
                 "Spell the flag out.",
             )
-            .with_remedy(self.remedy(name)));
+            .with_flag(&self.rule.name, name));
         }
         self.read.attached.extend(word.split_once('=').map(|(_, value)| value.to_owned()));
         self.undeclared(name, word != name)
@@ -224,8 +224,7 @@ impl<'r> Reader<'r, '_> {
     fn take(&mut self, flag: Flag<'r>, name: &str, attached: Option<&str>) -> Traced<()> {
         if flag.refused {
             let why = format!("`{} {name}` can do more than the guard can check", self.rule.name);
-            return Err(refusal(why, self.advice("Run it without that flag."))
-                .with_remedy(self.remedy(name)));
+            return Err(self.without_flag(why, name));
         }
         let mut values = Vec::from_iter(attached.map(str::to_owned));
         let wanted = if flag.optional { 0 } else { flag.roles().count() };
@@ -244,8 +243,8 @@ impl<'r> Reader<'r, '_> {
         if !self.rule.is_open() {
             let why =
                 format!("the guard does not know `{} {}`", self.rule.name, value::shown(name));
-            let remedy = self.remedy(&format!("{name}{}", if has_value { "=" } else { "" }));
-            return Err(refusal(why, self.advice("Run it without that flag.")).with_remedy(remedy));
+            let flag = format!("{name}{}", if has_value { "=" } else { "" });
+            return Err(self.without_flag(why, &flag));
         }
         self.read.undeclared.push(name.to_owned());
         Ok(())
@@ -261,15 +260,8 @@ impl<'r> Reader<'r, '_> {
         )
     }
 
-    fn advice(&self, usual: &str) -> String {
-        self.rule.advice.clone().unwrap_or_else(|| usual.to_owned())
-    }
-
-    fn remedy(&self, flag: &str) -> String {
-        format!(
-            "[[command]]\nname = {}\nflags = {}",
-            toml_string(&self.rule.name),
-            toml_string(flag)
-        )
+    fn without_flag(&self, why: String, flag: &str) -> Refusal {
+        let advice = self.rule.advice.as_deref().unwrap_or("Run it without that flag.");
+        refusal(why, advice).with_flag(&self.rule.name, flag)
     }
 }

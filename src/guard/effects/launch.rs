@@ -5,7 +5,7 @@ use std::path::Path;
 use path_clean::PathClean;
 
 use super::value::{self, FOLDER, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal, toml_string};
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
 use crate::guard::policy::Base;
 use crate::guard::policy::builtin::{
     BUILDING_TASKS, CHECKING_TASKS, OTHER_PYTHON_PROGRAMS, OUTWARD_TASKS, PROGRAM_FOLDERS,
@@ -289,16 +289,13 @@ impl Tracer<'_> {
         if value::has_hole(name) {
             return refusal("the program's name is not known beforehand", "Write the name out.");
         }
-        let does = if self.policy.base == Base::Fix { "build" } else { "read" };
-        let operands = if self.policy.base == Base::Fix { "arg..." } else { "read..." };
-        refusal(
-            format!("the guard has no rule for `{}`", value::shown(name)),
-            "Use a common tool instead, or tell the owner in the briefing what you need.",
-        )
-        .with_remedy(format!(
-            "[[command]]\nname = {}\ndoes = \"{does}\"\nother_flags = true\noperands = \"{operands}\"",
-            toml_string(name)
-        ))
+        let lines = match self.policy.base {
+            Base::Fix => "does = \"build\"\nother_flags = true\noperands = \"arg...\"",
+            _ => "does = \"read\"\nother_flags = true\noperands = \"read...\"",
+        };
+        let why = format!("the guard has no rule for `{}`", value::shown(name));
+        let advice = "Use a common tool instead, or tell the owner in the briefing what you need.";
+        refusal(why, advice).with_rule(name, lines)
     }
 
     /// A folder of installed programs, which neither a task nor a branch can write.

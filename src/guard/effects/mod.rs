@@ -74,25 +74,47 @@ pub enum Effect {
     Refused(Refusal),
 }
 
-/// Something that the guard does not understand.
+/// The causes of a refusal that other code must tell apart.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    /// No rule describes this subcommand of the program.
+    UnknownSubcommand {
+        program: String,
+    },
+    Forbidden(Action),
+    Other,
+}
+
+/// Why a part of a call is not allowed. Code looks only at `cause`; the texts are for readers.
 #[derive(Clone, Debug)]
 pub struct Refusal {
+    pub cause: Cause,
     pub why: String,
     pub advice: String,
-    /// Lines for a policy file that would teach it.
+    /// Lines for a policy file that would allow it.
     pub remedy: Option<String>,
 }
 
 pub type Traced<T> = Result<T, Refusal>;
 
 pub fn refusal(why: impl Into<String>, advice: impl Into<String>) -> Refusal {
-    Refusal { why: why.into(), advice: advice.into(), remedy: None }
+    Refusal { cause: Cause::Other, why: why.into(), advice: advice.into(), remedy: None }
 }
 
 impl Refusal {
-    pub fn with_remedy(mut self, remedy: String) -> Self {
-        self.remedy = Some(remedy);
-        self
+    /// Suggests adding `item` to the list `key` of a policy file.
+    pub fn with_setting(self, key: &str, item: &str) -> Self {
+        Self { remedy: Some(format!("{key} = [{}]", toml_string(item))), ..self }
+    }
+
+    /// Suggests a rule with these lines for `command`.
+    fn with_rule(self, command: &str, lines: &str) -> Self {
+        let rule = format!("[[command]]\nname = {}\n{lines}", toml_string(command));
+        Self { remedy: Some(rule), ..self }
+    }
+
+    fn with_flag(self, command: &str, flag: &str) -> Self {
+        self.with_rule(command, &format!("flags = {}", toml_string(flag)))
     }
 }
 

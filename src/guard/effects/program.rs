@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::arguments::{Arguments, Order, has_dangerous_flags};
 use super::launch::Launch;
 use super::value::{self, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal, toml_string};
+use super::{Access, Cause, Effect, Refusal, Traced, Tracer, refusal};
 use crate::guard::place;
 use crate::guard::policy::builtin::API_WRITES;
 use crate::guard::policy::rule::{Action, Language, Rule};
@@ -39,6 +39,11 @@ fn help_on_sending() -> Refusal {
         "that command sends, and nothing is sent without the owner's yes",
         "Write a draft in `_scratch/drafts/`.",
     )
+}
+
+fn no_rule(parent: &Rule, why: String, advice: &str) -> Refusal {
+    let program = parent.name.split(' ').next().unwrap_or_default().to_owned();
+    Refusal { cause: Cause::UnknownSubcommand { program }, ..refusal(why, advice) }
 }
 
 impl Tracer<'_> {
@@ -95,12 +100,9 @@ impl Tracer<'_> {
         {
             self.unknown_subcommand(&rule, launch);
             let why = format!("the guard does not know `{} {}`", rule.name, value::shown(flag));
-            let remedy = format!(
-                "[[command]]\nname = {}\nflags = {}",
-                toml_string(&rule.name),
-                toml_string(flag)
+            return Err(
+                refusal(why, "Put the flag after the subcommand.").with_flag(&rule.name, flag)
             );
-            return Err(refusal(why, "Put the flag after the subcommand.").with_remedy(remedy));
         }
         match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
             Some((word, Some(child), rest)) => {
@@ -127,20 +129,15 @@ impl Tracer<'_> {
                     .advice
                     .as_deref()
                     .unwrap_or("Use a subcommand that reads, builds or tests.");
-                let remedy = format!(
-                    "[[command]]\nname = {}\ndoes = \"read\"\nother_flags = true\noperands = \"arg...\"",
-                    toml_string(&name)
-                );
-                Err(refusal(format!("the guard has no rule for `{name}`"), advice)
-                    .with_remedy(remedy))
+                let why = format!("the guard has no rule for `{name}`");
+                let lines = "does = \"read\"\nother_flags = true\noperands = \"arg...\"";
+                Err(no_rule(&rule, why, advice).with_rule(&name, lines))
             }
             // Only its subcommands have rules, and alone it may do anything.
             None if rule.source.is_empty() => {
                 self.unknown_subcommand(&rule, launch);
-                Err(refusal(
-                    format!("the guard has no rule for `{}` by itself", rule.name),
-                    "Name a subcommand.",
-                ))
+                let why = format!("the guard has no rule for `{}` by itself", rule.name);
+                Err(no_rule(&rule, why, "Name a subcommand."))
             }
             _ => self.leaf(&rule, launch, args, above),
         }
@@ -369,10 +366,8 @@ impl Tracer<'_> {
             rule.name,
             value::shown(extra)
         );
-        let remedy =
-            format!("[[command]]\nname = {}\noperands = \"arg...\"", toml_string(&rule.name));
-        Err(refusal(why, rule.advice.as_deref().unwrap_or("Run it without that operand."))
-            .with_remedy(remedy))
+        let advice = rule.advice.as_deref().unwrap_or("Run it without that operand.");
+        Err(refusal(why, advice).with_rule(&rule.name, "operands = \"arg...\""))
     }
 
     /// Which of a glob's matches comes first or last depends on the locale and on timing.

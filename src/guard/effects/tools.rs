@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::state::State;
 use super::value;
-use super::{Access, Effect, Traced, Tracer, refusal, toml_string};
+use super::{Access, Effect, Traced, Tracer, refusal};
 use crate::guard::event::Event;
 use crate::guard::policy::builtin::TOOLS;
 use crate::guard::policy::rule::Action;
@@ -21,9 +21,8 @@ impl Tracer<'_> {
         let fields =
             TOOLS.iter().find(|(names, _)| is_listed(names, tool)).map(|(_, fields)| *fields);
         // A tool that touches files or runs commands is judged even when a policy names it.
-        let is_named = self.policy.settings.tools.iter().any(|pattern| is_listed(pattern, tool));
         let Some(fields) = fields.filter(|fields| *fields != "send") else {
-            if is_named {
+            if self.policy.names_tool(tool) {
                 return Ok(());
             }
             self.emit(Effect::Hides(event.subject().to_owned()));
@@ -32,9 +31,7 @@ impl Tracer<'_> {
                 None => format!("the policy does not name the tool `{}`", value::shown(tool)),
             };
             let advice = "Work from the files here with Read, Grep, Glob and Bash. What is meant for others goes in a draft.";
-            return Err(
-                refusal(why, advice).with_remedy(format!("tools = [{}]", toml_string(tool)))
-            );
+            return Err(refusal(why, advice).with_setting("tools", tool));
         };
         let specs = || fields.split(' ').map(|field| field.split_once('=').unwrap_or((field, "")));
         for required in specs().filter_map(|(name, _)| name.strip_suffix('!')) {
@@ -98,22 +95,15 @@ impl Tracer<'_> {
                     known.rsplit_once('/').map_or(".", |(above, _)| above),
                 )
             }
-            "skill" if self.place.skills.iter().any(|skill| skill == text) => Ok(()),
-            "skill"
-                if self
-                    .policy
-                    .settings
-                    .tools
-                    .iter()
-                    .any(|pattern| is_listed(pattern, &format!("Skill({text})"))) =>
-            {
-                Ok(())
+            "skill" => {
+                let tool = format!("Skill({text})");
+                if self.place.skills.iter().any(|own| own == text) || self.policy.names_tool(&tool)
+                {
+                    return Ok(());
+                }
+                let why = format!("the skill `{}` is not one of this run's", value::shown(text));
+                Err(refusal(why, "Do the work without it.").with_setting("tools", &tool))
             }
-            "skill" => Err(refusal(
-                format!("the skill `{}` is not one of this run's", value::shown(text)),
-                "Do the work without it.",
-            )
-            .with_remedy(format!("tools = [{}]", toml_string(&format!("Skill({text})"))))),
             _ => {
                 self.emit(Effect::Does(Action::Inline, None));
                 Ok(())

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::launch::Launch;
 use super::state::State;
 use super::value::{self, ANY, NAME, NUMBER, OWN_PATH, Values};
-use super::{Effect, Tracer, refusal, toml_string};
+use super::{Effect, Tracer, refusal};
 use crate::guard::policy::builtin::{
     HARMLESS_SETTINGS, HARMLESS_VARIABLES, SECRET_VARIABLES, STEERING_VARIABLES,
 };
@@ -101,10 +101,8 @@ impl Tracer<'_> {
                 Kind::Unknown if builds => {}
                 Kind::Unknown => {
                     let why = format!("the guard does not know what `{name}` does to this program");
-                    let remedy = format!("variables = [{}]", toml_string(name));
-                    self.emit(Effect::Refused(
-                        refusal(why, "Run it without the variable.").with_remedy(remedy),
-                    ));
+                    let refused = refusal(why, "Run it without the variable.");
+                    self.emit(Effect::Refused(refused.with_setting("variables", name)));
                 }
             }
         }

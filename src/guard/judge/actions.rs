@@ -1,6 +1,6 @@
 //! What to tell an agent about each thing that it may not do.
 
-use crate::guard::effects::{Refusal, refusal};
+use crate::guard::effects::{Cause, Refusal, refusal};
 use crate::guard::policy::rule::Action;
 
 pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
@@ -50,11 +50,10 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
             "Use `git clean -fd`, or `git clean -fdx -e _scratch`.",
         ),
     };
-    let name = serde_json::to_string(&action).unwrap_or_default();
-    let refused = refusal(why, own_advice.unwrap_or(advice));
-    if action == Action::LoseScratch {
-        refused
-    } else {
-        refused.with_remedy(format!("allow = [{name}]"))
+    let refused =
+        Refusal { cause: Cause::Forbidden(action), ..refusal(why, own_advice.unwrap_or(advice)) };
+    match action {
+        Action::LoseScratch => refused,
+        _ => refused.with_setting("allow", action.into()),
     }
 }

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use path_clean::PathClean;
 
 use super::credentials::{Credentials, Relation, below};
-use crate::guard::effects::{Access, Refusal, Traced, refusal, toml_string, value};
+use crate::guard::effects::{Access, Refusal, Traced, refusal, value};
 use crate::guard::paths::{EntryKind, Last, Resolved, View, folded};
 use crate::guard::place::{Place, SCRATCH};
 use crate::guard::policy::builtin::{KEPT_FOLDERS, KEPT_NOTES};
@@ -244,7 +244,7 @@ impl<'a> Areas<'a> {
     }
 
     fn outside(&self, path: &Path, why: String, advice: &str) -> Refusal {
-        refusal(why, advice).with_remedy(format!("write = [{}]", toml_string(&self.shown(path))))
+        refusal(why, advice).with_setting("write", &self.shown(path))
     }
 
     fn check_project(&self, path: &Path) -> Traced<()> {

@@ -2,7 +2,7 @@
 
 use super::git::GitCommand;
 use super::{Decision, Verdict};
-use crate::guard::effects::{refusal, toml_string, value, words_of};
+use crate::guard::effects::{refusal, value, words_of};
 use crate::guard::event::Event;
 use crate::guard::place::Place;
 use crate::guard::policy::Policy;
@@ -26,15 +26,11 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
         || (has("owner") && has("repo"))
         || has("merge_request_iid")
         || has("issue_iid");
-    if !is_forge || reads || policy.settings.tools.iter().any(|pattern| is_listed(pattern, name)) {
+    if !is_forge || reads || policy.names_tool(name) {
         return Decision::new(Verdict::None);
     }
     let why = refusal("this tool may write to the forge in your name", "");
-    Decision::because(
-        Verdict::Ask,
-        name,
-        why.with_remedy(format!("tools = [{}]", toml_string(name))),
-    )
+    Decision::because(Verdict::Ask, name, why.with_setting("tools", name))
 }
 
 pub fn is_known_host(host: &str, policy: &Policy) -> bool {

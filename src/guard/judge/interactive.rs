@@ -6,7 +6,9 @@ use std::path::Path;
 use super::git::GitCommand;
 use super::suspicion::might_leave;
 use super::{Decision, Permits, Verdict, actions, forge, push};
-use crate::guard::effects::{Effect, Finding, Refusal, cleans_ignored_files, refusal, value};
+use crate::guard::effects::{
+    Cause, Effect, Finding, Refusal, cleans_ignored_files, refusal, value,
+};
 use crate::guard::paths::PIPE;
 use crate::guard::place::{self, SCRATCH};
 use crate::guard::policy::rule::Action;
@@ -17,7 +19,6 @@ const MOST_GIT_QUERIES: usize = 32;
 /// These leave the branch, the remote and the authors of a later push as they are.
 const KEEPS_PUSH: &str = "add commit rm mv restore stash apply clean fetch tag";
 const RUNS_COMMANDS: &str = "submodule bisect for-each-repo filter-branch difftool hook";
-const UNKNOWN_GIT_COMMAND: &str = "the guard has no rule for `git ";
 const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!-a-z]*";
 const PUSHES_TOO: &str = "send-pack http-push";
 
@@ -91,9 +92,9 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
     }
     // The rules refuse an alias as an unknown subcommand, but its push was worked out above.
     let is_own_alias = |finding: &Finding| {
-        let is_same = |(own, _): &(&Finding, String)| own.origin.part() == finding.origin.part();
-        matches!(&finding.effect, Effect::Refused(refusal) if refusal.why.starts_with(UNKNOWN_GIT_COMMAND))
-            && session.own_pushes.iter().any(is_same)
+        let Effect::Refused(refusal) = &finding.effect else { return false };
+        matches!(&refusal.cause, Cause::UnknownSubcommand { program } if program == "git")
+            && session.own_pushes.iter().any(|(own, _)| own.origin.part() == finding.origin.part())
     };
     let is_covered = |finding: &Finding| {
         matches!(finding.effect, Effect::Does(Action::Push, _))

@@ -11,7 +11,7 @@ mod suspicion;
 
 use serde::{Deserialize, Serialize};
 
-use super::effects::{self, Effect, Finding, Refusal, refusal, toml_string, value};
+use super::effects::{self, Effect, Finding, Refusal, refusal, value};
 use super::event::Event;
 use super::paths::View;
 use super::place::Place;
@@ -152,7 +152,7 @@ impl<'a> Permits<'a> {
                 format!("`{}` steers the shell, the loader or git", value::shown(name)),
                 "Leave it as it is. For a variable of your own, pick another name; for a program, give its path.",
             )
-            .with_remedy(format!("variables = [{}]", toml_string(name)))),
+            .with_setting("variables", name)),
         }
     }
 }

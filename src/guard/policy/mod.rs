@@ -110,6 +110,10 @@ impl Policy {
         action == Action::Read || self.settings.allow.contains(&action)
     }
 
+    pub fn names_tool(&self, tool: &str) -> bool {
+        self.settings.tools.iter().any(|pattern| syntax::is_listed(pattern, tool))
+    }
+
     /// Whether the owner has vouched for this very command.
     pub fn trusts(&self, words: &[String]) -> bool {
         self.settings.trusted.iter().filter_map(|command| shlex::split(command)).any(|patterns| {

@@ -1,12 +1,13 @@
 //! What a program does, flag by flag.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::syntax::{Flags, Role, Roles};
 
 /// What a command does beyond reading and writing the paths that it names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     #[default]
     Read,
