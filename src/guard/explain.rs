@@ -78,7 +78,7 @@ pub fn for_person(
     } else {
         ""
     };
-    let mut text = format!("{style}{}{style:#}{note}\n", decision.verdict.name());
+    let mut text = format!("{style}{}{style:#}{note}\n", decision.verdict);
     let rule_line = |(name, source): &(String, String)| format!("  rule:    {name} ({source})\n");
     for (index, reason) in decision.reasons.iter().enumerate() {
         let gap = if index > 0 { "\n" } else { "" };

@@ -20,7 +20,8 @@ pub const STEPS_OF_GIT: usize = 4_000;
 
 const BYTES_PER_STEP: usize = 128;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it takes more than {STEPS} steps to check")]
 pub struct Exhausted;
 
 /// Counts steps instead of time, so that a verdict does not depend on the machine's load.

@@ -171,11 +171,10 @@ impl Report {
             self.checked += 1;
             let decision = judge(&Event::bash(command, place.task.clone()), policy, place);
             if decision.verdict != expected {
-                let (policy, got, said) =
-                    (policy.base.name(), decision.verdict.name(), explain::for_agent(&decision));
+                let (policy, got) = (policy.base.name(), decision.verdict);
+                let said = explain::for_agent(&decision);
                 self.failures.push(format!(
-                    "{source}: `{command}` gets {got} under {policy}, not {}. {said}",
-                    expected.name()
+                    "{source}: `{command}` gets {got} under {policy}, not {expected}. {said}"
                 ));
             }
         }

@@ -30,7 +30,7 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
     let mut entries = audit::read(dirs)
         .with_context(|| format!("cannot read the log in {}", dirs.state.display()))?;
     entries.retain(|entry| {
-        options.verdict.as_ref().is_none_or(|verdict| verdict == entry.verdict.name())
+        options.verdict.as_ref().is_none_or(|verdict| *verdict == entry.verdict.to_string())
             && options.task.as_ref().is_none_or(|task| entry.folder.contains(task))
     });
     let mut out = anstream::stdout().lock();
@@ -42,20 +42,11 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
             writeln!(out, "{}", serde_json::to_string(entry)?)?;
             continue;
         }
-        let (time, style) = (
-            entry.time.to_zoned_datetime(TimeZone::system()).strftime("%F %T"),
-            explain::style(entry.verdict),
-        );
-        let (folder, tool, subject) = (
-            one_line(base_name(&entry.folder), 30),
-            one_line(&entry.tool, 50),
-            one_line(&entry.subject, 100),
-        );
-        writeln!(
-            out,
-            "{time}  {style}{:5}{style:#}  {folder}  {tool}  {subject}",
-            entry.verdict.name()
-        )?;
+        let time = entry.time.to_zoned_datetime(TimeZone::system()).strftime("%F %T");
+        let (verdict, style) = (entry.verdict, explain::style(entry.verdict));
+        let folder = one_line(base_name(&entry.folder), 30);
+        let (tool, subject) = (one_line(&entry.tool, 50), one_line(&entry.subject, 100));
+        writeln!(out, "{time}  {style}{verdict:5}{style:#}  {folder}  {tool}  {subject}")?;
         if !entry.why.is_empty() {
             writeln!(out, "{:28}{}", "", one_line(&entry.why, 160))?;
         }

@@ -1,12 +1,13 @@
 //! `agw-guard replay`: past tool calls, judged against the folders as they are today.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::Scope;
 use crate::common::dirs::Dirs;
@@ -30,25 +31,20 @@ struct Tally {
     unreadable: usize,
 }
 
-fn transcripts_in(path: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            transcripts_in(&entry.path(), found)?;
-        } else if entry.path().extension().is_some_and(|extension| extension == "jsonl") {
-            found.push(entry.path());
-        }
-    }
-    Ok(())
-}
-
 pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow::Result<()> {
     let policy = Policy::load(&scope.policy, dirs)?;
     let (folders, mut files): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| path.is_dir());
     for folder in folders {
-        transcripts_in(&folder, &mut files)
-            .with_context(|| format!("cannot list {}", folder.display()))?;
+        for entry in WalkDir::new(&folder).min_depth(1) {
+            // walkdir's own message would name the path and the cause twice.
+            let entry = entry
+                .map_err(|error| error.into_io_error().unwrap_or(ErrorKind::Other.into()))
+                .with_context(|| format!("cannot list {}", folder.display()))?;
+            if !entry.file_type().is_dir() && entry.path().extension() == Some("jsonl".as_ref()) {
+                files.push(entry.into_path());
+            }
+        }
     }
     let mut tally = Tally::default();
     for file in &files {
@@ -151,7 +147,7 @@ impl Tally {
         let mut out = anstream::stdout().lock();
         let total: usize = self.verdicts.values().sum();
         let share = |(verdict, count): (&Verdict, &usize)| {
-            format!("{count} {} ({:.0}%)", verdict.name(), 100.0 * *count as f64 / total as f64)
+            format!("{count} {verdict} ({:.0}%)", 100.0 * *count as f64 / total as f64)
         };
         writeln!(
             out,

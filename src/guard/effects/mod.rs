@@ -124,24 +124,17 @@ pub fn toml_string(text: &str) -> String {
 }
 
 impl From<Exhausted> for Refusal {
-    fn from(_: Exhausted) -> Self {
-        refusal(
-            format!("it takes more than {} steps to check", limits::STEPS),
-            "Split it into smaller commands, or name a smaller folder.",
-        )
+    fn from(error: Exhausted) -> Self {
+        refusal(error.to_string(), "Split it into smaller commands, or name a smaller folder.")
     }
 }
 
 impl From<PathError> for Refusal {
     fn from(error: PathError) -> Self {
-        let why = match error {
-            PathError::TooMuchWork => return Exhausted.into(),
-            PathError::TooManyLinks => "a path leads through a loop of links",
-            PathError::TooLong => "a path is too long",
-            PathError::PerProcess => "a path names a device or a process's own files",
-            PathError::NotUnicode => "a folder holds a name that is not plain text",
-        };
-        refusal(why, "Name an ordinary file by its own path.")
+        match error {
+            PathError::TooMuchWork(exhausted) => exhausted.into(),
+            _ => refusal(error.to_string(), "Name an ordinary file by its own path."),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod push;
 mod suspicion;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::effects::{self, Effect, Finding, Refusal, refusal, value};
 use super::event::Event;
@@ -22,25 +23,15 @@ use areas::Areas;
 const REASONS: usize = 3;
 
 /// In order of strictness, so that combining is `max`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Allow,
     /// No opinion: the harness's own permissions decide.
     None,
     Ask,
     Deny,
-}
-
-impl Verdict {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::None => "none",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        }
-    }
 }
 
 #[derive(Clone, Debug)]

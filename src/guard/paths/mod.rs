@@ -28,20 +28,19 @@ const STREAMS: [&str; 8] = [
 /// What `<(...)` stands for.
 pub const PIPE: &str = "/dev/fd/63";
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, thiserror::Error)]
 pub enum PathError {
+    #[error("a path leads through a loop of links")]
     TooManyLinks,
+    #[error("a path is too long")]
     TooLong,
     /// It names another file in each process, as `/proc/self/cwd` does.
+    #[error("a path names a device or a process's own files")]
     PerProcess,
+    #[error("a folder holds a name that is not plain text")]
     NotUnicode,
-    TooMuchWork,
-}
-
-impl From<Exhausted> for PathError {
-    fn from(_: Exhausted) -> Self {
-        Self::TooMuchWork
-    }
+    #[error(transparent)]
+    TooMuchWork(#[from] Exhausted),
 }
 
 /// Where a path leads. Only [`View::resolve`] makes one.
@@ -236,7 +235,7 @@ impl View {
                 for change in self.changes_at(above) {
                     // A folder that is copied into itself has no end of them.
                     if origins.len() > limits::READINGS {
-                        return Err(PathError::TooMuchWork);
+                        return Err(Exhausted.into());
                     }
                     self.budget.spend(origins.len())?;
                     if let (Change::Like(source), Ok(below)) = (change, current.strip_prefix(above))

@@ -12,8 +12,9 @@ use crate::common::text::{nearest, without_bom};
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::EnumString, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Base {
     Review,
     Fix,
@@ -24,15 +25,7 @@ impl Base {
     pub const ALL: [Self; 3] = [Self::Review, Self::Fix, Self::Interactive];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Review => "review",
-            Self::Fix => "fix",
-            Self::Interactive => "interactive",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|base| base.name().eq_ignore_ascii_case(name))
+        self.into()
     }
 }
 

@@ -42,7 +42,7 @@ impl Policy {
     /// name, or a file by its path.
     pub fn load(name: &str, dirs: &Dirs) -> anyhow::Result<Self> {
         let is_path = Self::is_path(name);
-        let named = Base::named(name);
+        let named = name.parse::<Base>().ok();
         let path = if is_path {
             PathBuf::from(name)
         } else {
@@ -92,7 +92,7 @@ impl Policy {
     }
 
     fn base_by_name(path: &Path) -> Option<Base> {
-        Base::named(path.file_stem()?.to_str()?)
+        path.file_stem()?.to_str()?.parse().ok()
     }
 
     /// Whether a policy that cannot be loaded was meant for the owner's own sessions.

@@ -1,12 +1,14 @@
 //! The notation for flags and operands in a rule: `-o|--output=write`, `text read...`.
 
 use serde::Deserialize;
+use strum::{EnumString, VariantNames};
 
 use crate::common::text::nearest;
 use crate::guard::paths::pattern;
 
 /// What a program does with an argument.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum Role<'a> {
     Text,
     /// An argument of the project's own code: anything but the name of a secret.
@@ -45,38 +47,12 @@ pub enum Role<'a> {
     Tool,
     Module,
     /// `(a|b*)`
+    #[strum(disabled)]
     OneOf(&'a str),
     /// `/regex/`
+    #[strum(disabled)]
     Matching(&'a str),
 }
-
-const ROLES: [(&str, Role); 25] = [
-    ("text", Role::Text),
-    ("arg", Role::Arg),
-    ("list", Role::List),
-    ("read", Role::Read),
-    ("follow", Role::Follow),
-    ("write", Role::Write),
-    ("mkdir", Role::Mkdir),
-    ("edit", Role::Edit),
-    ("rewrite", Role::Rewrite),
-    ("remove", Role::Remove),
-    ("tracked", Role::Tracked),
-    ("stage", Role::Stage),
-    ("project", Role::Project),
-    ("subject", Role::Subject),
-    ("folder", Role::Folder),
-    ("script", Role::Script),
-    ("task", Role::Task),
-    ("variable", Role::Variable),
-    ("filter", Role::Filter),
-    ("shell", Role::Shell),
-    ("code", Role::Code),
-    ("command", Role::Command),
-    ("run", Role::Run),
-    ("tool", Role::Tool),
-    ("module", Role::Module),
-];
 
 impl<'a> Role<'a> {
     pub fn parse(word: &'a str) -> Result<Self, String> {
@@ -84,15 +60,15 @@ impl<'a> Role<'a> {
         if word.is_empty() {
             return Ok(Role::Text);
         }
-        let named = ROLES.iter().find(|(name, _)| *name == word).map(|(_, role)| *role);
-        let role =
-            named.or(between('(', ')').map(Role::OneOf)).or(between('/', '/').map(Role::Matching));
-        role.ok_or_else(|| match nearest(word, ROLES.map(|(name, _)| name)) {
-            Some(near) => format!("unknown role `{word}`; did you mean `{near}`?"),
-            None => format!(
-                "unknown role `{word}`; use one of {}",
-                ROLES.map(|(name, _)| name).join(", ")
-            ),
+        let pattern =
+            || between('(', ')').map(Role::OneOf).or(between('/', '/').map(Role::Matching));
+        word.parse().ok().or_else(pattern).ok_or_else(|| {
+            let mut names = Self::VARIANTS.to_vec();
+            names.retain(|name| name.parse::<Role>().is_ok());
+            match nearest(word, names.iter().copied()) {
+                Some(near) => format!("unknown role `{word}`; did you mean `{near}`?"),
+                None => format!("unknown role `{word}`; use one of {}", names.join(", ")),
+            }
         })
     }
 
