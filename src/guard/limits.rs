@@ -9,6 +9,8 @@ pub const DEPTH: usize = 32;
 pub const WORDS: usize = 20_000;
 /// Possible values of one variable, word or command line. With more it counts as unknown.
 pub const READINGS: usize = 64;
+/// Folder listings that one call can tell apart. Names from any more count as unknown.
+pub const LISTINGS: usize = 496;
 /// Links in one path, as on Linux.
 pub const LINKS: usize = 40;
 pub const PATH_BYTES: usize = 4096;

@@ -7,7 +7,6 @@ use jiff::tz::TimeZone;
 
 use crate::common::dirs::Dirs;
 use crate::common::text::one_line;
-use crate::guard::effects::value::base_name;
 use crate::guard::{audit, explain};
 
 #[derive(clap::Args)]
@@ -44,7 +43,8 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
         }
         let time = entry.time.to_zoned_datetime(TimeZone::system()).strftime("%F %T");
         let (verdict, style) = (entry.verdict, explain::style(entry.verdict));
-        let folder = one_line(base_name(&entry.folder), 30);
+        let folder = entry.folder.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let folder = one_line(folder, 30);
         let (tool, subject) = (one_line(&entry.tool, 50), one_line(&entry.subject, 100));
         writeln!(out, "{time}  {style}{verdict:5}{style:#}  {folder}  {tool}  {subject}")?;
         if !entry.why.is_empty() {

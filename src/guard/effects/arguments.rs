@@ -1,24 +1,24 @@
 //! Sorts a command's words into flags and operands, as its rule says.
 
-use super::value::{self, ANY, NUMBER};
+use super::value::{Any, Value};
 use super::{Refusal, Traced, refusal};
 use crate::guard::paths::pattern;
 use crate::guard::policy::rule::{Action, Rule, When};
-use crate::guard::policy::syntax::{Flag, Role, is_listed};
+use crate::guard::policy::syntax::{Flag, Role};
 
 pub struct Given<'r> {
     pub flag: Flag<'r>,
-    pub values: Vec<String>,
+    pub values: Vec<Value>,
 }
 
 #[derive(Default)]
 pub struct Arguments<'r> {
     pub flags: Vec<Given<'r>>,
     /// Flags that an open rule let through.
-    pub undeclared: Vec<String>,
+    pub undeclared: Vec<Value>,
     /// What followed their `=`.
-    pub attached: Vec<String>,
-    pub operands: Vec<String>,
+    pub attached: Vec<Value>,
+    pub operands: Vec<Value>,
     /// How many operands come before `--`.
     pub dashes: Option<usize>,
     /// How many operands stand where a flag could.
@@ -33,12 +33,12 @@ pub enum Order {
 
 struct Reader<'r, 'w> {
     rule: &'r Rule,
-    rest: std::slice::Iter<'w, String>,
+    rest: std::slice::Iter<'w, Value>,
     read: Arguments<'r>,
 }
 
 impl<'r> Arguments<'r> {
-    pub fn read(rule: &'r Rule, words: &[String], order: Order) -> Traced<Self> {
+    pub fn read(rule: &'r Rule, words: &[Value], order: Order) -> Traced<Self> {
         let mut reader = Reader { rule, rest: words.iter(), read: Self::default() };
         while let Some(word) = reader.rest.next() {
             if word == "--" {
@@ -63,18 +63,18 @@ impl<'r> Arguments<'r> {
                 self.flags.iter().any(|given| given.flag.is_named(wanted))
                     || self.undeclared.iter().any(|name| name == wanted)
             }
-            Some((name, pattern)) => {
-                self.values(name).last().is_some_and(|value| pattern::matches(pattern, value))
-            }
+            Some((name, pattern)) => self
+                .values(name)
+                .last()
+                .is_some_and(|value| pattern::matches(pattern, value.lossy())),
         })
     }
 
-    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Value> {
         self.flags
             .iter()
             .filter(move |given| given.flag.is_named(name))
             .flat_map(|given| &given.values)
-            .map(String::as_str)
     }
 
     pub fn meet(&self, when: &When) -> bool {
@@ -82,25 +82,27 @@ impl<'r> Arguments<'r> {
         when.given.as_ref().is_none_or(|names| self.has(names))
             && when.without.as_ref().is_none_or(|names| !self.has(names))
             && when.any_operand.as_ref().is_none_or(|list| {
-                operands.iter().any(|word| word.contains(ANY) || is_listed(list, word))
+                operands.iter().any(|word| word.contains(Any) || word.is_listed(list))
             })
             && when.every_operand.as_ref().is_none_or(|list| {
-                count > 0
-                    && operands.iter().all(|word| !word.contains(ANY) && is_listed(list, word))
+                count > 0 && operands.iter().all(|word| !word.contains(Any) && word.is_listed(list))
             })
             && when.at_least.is_none_or(|least| count >= least)
             && when.at_most.is_none_or(|most| count <= most)
     }
 }
 
+fn has_effect(rule: &Rule, flag: Flag) -> bool {
+    flag.refused
+        || !flag.roles().all(Role::is_inert)
+        || flag.names.split('|').any(|name| rule.turns_on(name))
+}
+
 /// Whether any flag at all would leave the command's effects as they are.
 fn ignores_flags(rule: &Rule) -> bool {
-    let is_inert = |flag: Flag| {
-        !flag.refused
-            && flag.roles().all(Role::is_inert)
-            && !flag.names.split('|').any(|name| rule.turns_on(name))
-    };
-    rule.is_open() && rule.language.is_none() && rule.flags.iter().all(is_inert)
+    rule.is_open()
+        && rule.language.is_none()
+        && !rule.flags.iter().any(|flag| has_effect(rule, flag))
 }
 
 /// Whether a flag could make the command do more than read.
@@ -113,120 +115,100 @@ pub fn has_dangerous_flags(rule: &Rule) -> bool {
 
 impl<'r> Reader<'r, '_> {
     /// Takes the word and its values if it is a flag.
-    fn flag(&mut self, word: &str) -> Traced<bool> {
+    fn flag(&mut self, word: &Value) -> Traced<bool> {
         let rule = self.rule;
-        if word.starts_with(ANY) {
+        if word.starts_with(Any) {
             return if ignores_flags(rule) { Ok(false) } else { Err(self.may_be_any_flag()) };
         }
-        if let (Some(rest), Some(flag)) = (word.strip_prefix('+'), rule.flags.find("+*"))
-            && !rest.contains(['/', ANY])
+        if let (Some(rest), Some(flag)) = (word.strip_prefix("+"), rule.flags.find("+*"))
+            && !rest.contains('/')
+            && !rest.contains(Any)
         {
-            return self.take(flag, word, None).map(|()| true);
+            return self.take(flag, word.lossy(), None).map(|()| true);
         }
-        let Some(letters) = word.strip_prefix('-').filter(|letters| !letters.is_empty()) else {
+        let Some(letters) = word.strip_prefix("-").filter(|letters| !letters.is_empty()) else {
             return Ok(false);
         };
-        let (name, attached) =
-            word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-        let is_long = letters.starts_with('-');
+        let (spelled, attached) = word.name_and_value();
+        let (name, is_long) = (spelled.lossy(), letters.starts_with('-'));
         let whole = rule.flags.find(name).filter(|_| is_long || rule.single_dash || name.len() > 2);
         let whole = whole
             .or_else(|| rule.flags.find(name.get(1..)?).filter(|_| is_long && rule.single_dash));
         if let Some(flag) = whole {
             self.take(flag, name, attached)?;
-        } else if let Some(flag) = rule
-            .flags
-            .find("-#")
-            .filter(|_| letters.chars().all(|c| c.is_ascii_digit() || c == NUMBER))
-        {
-            self.take(flag, word, None)?;
+        } else if let Some(flag) = rule.flags.find("-#").filter(|_| letters.is_digits_or("")) {
+            self.take(flag, word.lossy(), None)?;
         } else if is_long || rule.single_dash {
-            self.long_flag(word, name)?;
+            self.long_flag(word)?;
         } else {
-            self.cluster(letters)?;
+            self.cluster(&letters)?;
         }
         Ok(true)
     }
 
-    fn long_flag(&mut self, word: &str, name: &str) -> Traced<()> {
+    fn long_flag(&mut self, word: &Value) -> Traced<()> {
+        let rule = self.rule;
         // Compilers glue a value to a flag of one letter among flags of many: `-oout`, `-Iinclude`.
-        let glued = word
-            .split_at_checked(2)
-            .and_then(|(short, value)| Some((self.rule.flags.find(short)?, short, value)));
-        if let Some((flag, short, value)) = glued.filter(|(flag, ..)| {
-            flag.optional || (self.rule.is_open() && flag.roles().count() == 1)
-        }) {
-            return self.take(flag, short, Some(value));
-        }
-        let matters = |flag: &Flag| {
-            flag.refused
-                || !flag.roles().all(Role::is_inert)
-                || flag.names.split('|').any(|name| self.rule.turns_on(name))
-        };
-        let spellings = self
-            .rule
-            .flags
-            .iter()
-            .filter(matters)
-            .flat_map(|flag| flag.names.split('|').map(move |full| (flag, full)));
-        if let Some((flag, full)) = spellings
-            .filter(|_| self.rule.is_open() && name.starts_with("--"))
-            .find(|(_, full)| full.starts_with(name))
+        if let Some(short) = word.lossy().get(..2)
+            && let Some(flag) = rule.flags.find(short)
+            && (flag.optional || (rule.is_open() && flag.roles().count() == 1))
         {
-            // Project code runs anyway, so it is enough to check the path that the flag may name.
-            if self.rule.does == Some(Action::Build)
-                && flag.roles().any(|role| matches!(role, Role::Project | Role::Write))
-            {
-                let value = word.split_once('=').map(|(_, value)| value).or(self
-                    .rest
-                    .as_slice()
-                    .first()
-                    .map(String::as_str));
-                self.read
-                    .flags
-                    .push(Given { flag, values: value.into_iter().map(str::to_owned).collect() });
-                return self.undeclared(name, word != name);
-            }
-            return Err(refusal(
-                format!("`{name}` may be short for `{full}`"),
-                "Spell the flag out.",
-            )
-            .with_flag(&self.rule.name, name));
+            return self.take(flag, short, Some(word.slice(2..)));
         }
-        self.read.attached.extend(word.split_once('=').map(|(_, value)| value.to_owned()));
-        self.undeclared(name, word != name)
+        let (spelled, attached) = word.name_and_value();
+        let name = spelled.lossy();
+        let may_abbreviate = rule.is_open() && name.starts_with("--");
+        let mut candidates =
+            rule.flags.iter().filter(|flag| may_abbreviate && has_effect(rule, *flag));
+        let abbreviated = candidates.find_map(|flag| {
+            Some((flag, flag.names.split('|').find(|full| full.starts_with(name))?))
+        });
+        match abbreviated {
+            None => self.read.attached.extend(attached.clone()),
+            // Project code runs anyway, so it is enough to check the path that the flag may name.
+            Some((flag, _))
+                if rule.does == Some(Action::Build)
+                    && flag.roles().any(|role| matches!(role, Role::Project | Role::Write)) =>
+            {
+                let value = attached.as_ref().or(self.rest.as_slice().first());
+                self.read.flags.push(Given { flag, values: Vec::from_iter(value.cloned()) });
+            }
+            Some((_, full)) => {
+                let why = format!("`{name}` may be short for `{full}`");
+                return Err(refusal(why, "Spell the flag out.").with_flag(&rule.name, name));
+            }
+        }
+        self.undeclared(&spelled, attached.is_some())
     }
 
-    fn cluster(&mut self, letters: &str) -> Traced<()> {
-        for (at, letter) in letters.char_indices() {
-            let name = format!("-{letter}");
+    fn cluster(&mut self, letters: &Value) -> Traced<()> {
+        for (at, letter) in letters.lossy().char_indices() {
+            let end = at + letter.len_utf8();
+            let spelled = Value::from("-") + letters.slice(at..end);
+            let name = spelled.lossy();
             let numeric = || self.rule.flags.find("-#").filter(|_| letter.is_ascii_digit());
-            match self.rule.flags.find(&name).or_else(numeric) {
-                None => self.undeclared(&name, false)?,
-                Some(flag) if flag.roles().next().is_none() => self.take(flag, &name, None)?,
+            match self.rule.flags.find(name).or_else(numeric) {
+                None => self.undeclared(&spelled, false)?,
+                Some(flag) if flag.roles().next().is_none() => self.take(flag, name, None)?,
                 Some(flag) => {
-                    let attached =
-                        letters.get(at + letter.len_utf8()..).filter(|rest| !rest.is_empty());
+                    let rest = letters.slice(end..);
                     // Parsers differ on whether the `=` in `-o=x` belongs to the value.
-                    if let Some(bare) = attached
-                        .and_then(|value| value.strip_prefix('='))
-                        .filter(|bare| !bare.is_empty())
-                    {
-                        self.take(flag, &name, Some(bare))?;
+                    if let Some(bare) = rest.strip_prefix("=").filter(|bare| !bare.is_empty()) {
+                        self.take(flag, name, Some(bare))?;
                     }
-                    return self.take(flag, &name, attached);
+                    return self.take(flag, name, Some(rest).filter(|rest| !rest.is_empty()));
                 }
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, flag: Flag<'r>, name: &str, attached: Option<&str>) -> Traced<()> {
+    fn take(&mut self, flag: Flag<'r>, name: &str, attached: Option<Value>) -> Traced<()> {
         if flag.refused {
             let why = format!("`{} {name}` can do more than the guard can check", self.rule.name);
             return Err(self.without_flag(why, name));
         }
-        let mut values = Vec::from_iter(attached.map(str::to_owned));
+        let mut values = Vec::from_iter(attached);
         let wanted = if flag.optional { 0 } else { flag.roles().count() };
         values.extend(self.rest.by_ref().take(wanted.saturating_sub(values.len())).cloned());
         if flag.roles().any(Role::takes_the_rest) {
@@ -236,14 +218,13 @@ impl<'r> Reader<'r, '_> {
         Ok(())
     }
 
-    fn undeclared(&mut self, name: &str, has_value: bool) -> Traced<()> {
-        if !value::is_known_but_numbers(name) && !ignores_flags(self.rule) {
+    fn undeclared(&mut self, name: &Value, has_value: bool) -> Traced<()> {
+        if !name.is_known_but_numbers() && !ignores_flags(self.rule) {
             return Err(self.may_be_any_flag());
         }
         if !self.rule.is_open() {
-            let why =
-                format!("the guard does not know `{} {}`", self.rule.name, value::shown(name));
-            let flag = format!("{name}{}", if has_value { "=" } else { "" });
+            let why = format!("the guard does not know `{} {}`", self.rule.name, name.shown());
+            let flag = format!("{}{}", name.lossy(), if has_value { "=" } else { "" });
             return Err(self.without_flag(why, &flag));
         }
         self.read.undeclared.push(name.to_owned());

@@ -1,16 +1,17 @@
 //! Brace expansion: `{a,b}` and `{1..3}`.
 
+use super::value::Value;
 use super::{Traced, refusal};
 use crate::guard::limits::{self, Budget};
 
-pub fn expand(word: &str, budget: &Budget) -> Traced<Vec<String>> {
-    let (mut pending, mut done) = (vec![word.to_owned()], Vec::new());
+pub fn expand(word: &Value, budget: &Budget) -> Traced<Vec<Value>> {
+    let (mut pending, mut done) = (vec![word.clone()], Vec::new());
     while let Some(word) = pending.pop() {
         match first_group(&word, budget)? {
             Some((before, choices, after)) => {
                 for choice in choices.iter().rev() {
-                    budget.spend_on_text(word.len())?;
-                    pending.push(format!("{before}{choice}{after}"));
+                    budget.spend_on_text(word.size())?;
+                    pending.push(before.clone() + choice + &after);
                 }
             }
             None => done.push(word),
@@ -30,10 +31,9 @@ fn unclear() -> super::Refusal {
     refusal("shells differ on what these braces mean", "Quote them, or write the words out.")
 }
 
-fn first_group<'a>(
-    word: &'a str,
-    budget: &Budget,
-) -> Traced<Option<(&'a str, Vec<String>, &'a str)>> {
+/// The text before the first group that expands, its choices, and the text after it.
+fn first_group(value: &Value, budget: &Budget) -> Traced<Option<(Value, Vec<Value>, Value)>> {
+    let word = value.lossy();
     if !word.contains(',') && !word.contains("..") {
         return Ok(None);
     }
@@ -44,19 +44,22 @@ fn first_group<'a>(
         let close = group.char_indices().find(|&(at, c)| {
             depth += i32::from(c == '{') - i32::from(c == '}');
             if depth == 0 || (depth == 1 && c == ',') {
-                choices.push(group.get(start..at).unwrap_or_default().to_owned());
+                choices.push(group.get(start..at).unwrap_or_default());
                 start = at + 1;
             }
             depth == 0
         });
         let after = close.and_then(|(at, _)| group.get(at + 1..)).ok_or_else(unclear)?;
-        match choices.as_slice() {
-            [only] if only.contains("..") => return Ok(Some((before, sequence(only)?, after))),
+        let choices = match choices.as_slice() {
+            [only] if only.contains("..") => {
+                sequence(only)?.iter().map(|item| item.as_str().into()).collect()
+            }
             // bash reads on past this brace in search of a comma.
             [_] if after.matches('}').count() > after.matches('{').count() => return Err(unclear()),
-            [_] => {}
-            _ => return Ok(Some((before, choices, after))),
-        }
+            [_] => continue,
+            _ => choices.iter().map(|choice| value.part(choice)).collect(),
+        };
+        return Ok(Some((value.part(before), choices, value.part(after))));
     }
     Ok(None)
 }
@@ -102,10 +105,11 @@ mod tests {
             ("HEAD@{1}..HEAD@{u}", "HEAD@{1}..HEAD@{u}"),
             ("{{a,b}}", "{a} {b}"),
         ] {
-            assert_eq!(expand(word, &Budget::default()).unwrap().join(" "), words);
+            let expanded = expand(&word.into(), &Budget::default()).unwrap();
+            assert_eq!(expanded, Vec::from_iter(Value::from(words).words()));
         }
         for word in ["{a},b}", "{a,b", "{a..Z}", "{1..99999}"] {
-            assert!(expand(word, &Budget::default()).is_err(), "{word}");
+            assert!(expand(&word.into(), &Budget::default()).is_err(), "{word}");
         }
     }
 }

@@ -1,13 +1,11 @@
 //! The commands that change the shell itself.
 
-use std::path::Path;
-
 use path_clean::PathClean;
 
 use super::languages::conditions::check_numbers;
 use super::launch::Launch;
 use super::state::{Flow, State};
-use super::value::{self, ANY, Values};
+use super::value::{self, Any, Value, Values};
 use super::variables::Kind;
 use super::{Access, Effect, Traced, Tracer, refusal};
 use crate::guard::paths::Last;
@@ -29,27 +27,25 @@ impl Tracer<'_> {
     /// None if the command is not one of these.
     pub fn builtin(&mut self, launch: Launch, state: &State) -> Traced<Option<Flow>> {
         let Some((name, args)) =
-            launch.words.split_first().filter(|(name, _)| is_listed(NAMES, name))
+            launch.words.split_first().filter(|(name, _)| name.is_listed(NAMES))
         else {
             return Ok(None);
         };
-        self.emit(Effect::Runs { words: launch.words.to_vec(), folder: String::new() });
-        let args: Vec<&str> = args.iter().map(String::as_str).collect();
+        self.emit(Effect::Runs { words: launch.words.to_vec(), folder: Value::default() });
+        let (name, texts) = (name.lossy(), value::lossy(args));
         if let Some((variable, _)) =
             launch.variables.iter().find(|(variable, _)| name != "read" || variable != "IFS")
         {
-            return Err(refusal(
-                format!("`{variable}` is set for `{name}`"),
-                "Leave out the variable.",
-            ));
+            let why = format!("`{}` is set for `{name}`", variable.lossy());
+            return Err(refusal(why, "Leave out the variable."));
         }
         let mut after = state.clone();
-        match name.as_str() {
-            "cd" | "pushd" | "popd" => return self.change_folder(name, &args, state).map(Some),
-            "read" => return self.read(&args, launch, state).map(Some),
-            "set" => self.set(&args)?,
+        match name {
+            "cd" | "pushd" | "popd" => return self.change_folder(name, args, state).map(Some),
+            "read" => return self.read(&texts, launch, state).map(Some),
+            "set" => self.set(&texts)?,
             "unset" => {
-                for variable in args.iter().filter(|arg| **arg != "-v") {
+                for variable in texts.iter().filter(|arg| **arg != "-v") {
                     if !shell::is_name(variable) || is_listed(RELIED_ON_VARIABLES, variable) {
                         return Err(unsupported(
                             "unset",
@@ -60,7 +56,7 @@ impl Tracer<'_> {
                 }
             }
             _ => {
-                check_numbers(&args.iter().map(|arg| (*arg).to_owned()).collect())?;
+                check_numbers(&args.iter().cloned().collect())?;
                 if name != "exit" {
                     self.jumps =
                         Some(self.jumps.take().map_or(state.clone(), |jumps| jumps.or(state)));
@@ -104,7 +100,7 @@ impl Tracer<'_> {
                 true => self.exported_value(word, name, state)?,
                 false => self.variable(name, &after),
             };
-            if self.kind_of(name, &values) == Kind::Unknown {
+            if self.kind_of(&name.into(), &values) == Kind::Unknown {
                 self.export_unknown(name);
             }
             self.assign(name, values, &mut after);
@@ -113,12 +109,12 @@ impl Tracer<'_> {
     }
 
     fn exported_value(&mut self, word: &Word, name: &str, state: &State) -> Traced<Values> {
-        let home = self.place.dirs.home.to_string_lossy().into_owned();
         let tilde = matches!(word.first(), Some(Part { piece: Piece::Text(text), .. }) if text.contains("=~"));
-        let without_name = |text: &String| match text.get(name.len() + 1..).unwrap_or_default() {
-            value if tilde && value.starts_with("~/") => value.replacen('~', &home, 1),
-            value if tilde && value.starts_with('~') => ANY.into(),
-            value => value.to_owned(),
+        let home = self.home();
+        let without_name = |text: &Value| match text.slice(name.len() + 1..) {
+            value if tilde && value.is_listed("~/*") => home.clone() + value.slice(1..),
+            value if tilde && value.starts_with('~') => Any.into(),
+            value => value,
         };
         Ok(self.assigned_value(word, state)?.iter().map(without_name).collect())
     }
@@ -157,38 +153,23 @@ impl Tracer<'_> {
         let separators = launch.variables.last().map(|(_, values)| values);
         let splits = separators.is_none();
         let lines = value::lines(launch.input);
-        // Text that is known exactly could be read in more ways than its shape.
-        let is_shaped = |line: &String| value::is_only_shapes(line);
+        // `read` may cut known text in ways that are not followed here, such as at a backslash.
         let known = whole_lines
             && separators.is_none_or(|values| *values == value::one(""))
-            && lines.iter().all(is_shaped);
+            && lines.iter().all(Value::has_no_known_word);
         let (mut succeeded, mut failed) = (state.clone(), state.clone());
         for (index, name) in names.iter().enumerate() {
-            let field = |line: &String| match (splits, index + 1 == names.len()) {
-                _ if !known || line.starts_with(ANY) => ANY.into(),
-                (false, _) => {
-                    if index == 0 {
-                        line.clone()
-                    } else {
-                        String::new()
-                    }
-                }
-                (true, true) => {
-                    line.split_ascii_whitespace().skip(index).collect::<Vec<_>>().join(" ")
-                }
-                (true, false) => match line
-                    .split_ascii_whitespace()
-                    .take(index + 1)
-                    .any(|word| word.contains(ANY))
-                {
-                    true => ANY.into(),
-                    false => {
-                        line.split_ascii_whitespace().nth(index).unwrap_or_default().to_owned()
-                    }
-                },
+            let is_last = index + 1 == names.len();
+            let field = |line: &Value| match (splits, is_last) {
+                _ if !known || line.starts_with(Any) => Any.into(),
+                (false, _) if index == 0 => line.clone(),
+                (false, _) => Value::default(),
+                (true, true) => value::join_words(line.words().skip(index)),
+                _ if line.words().take(index + 1).any(|word| word.contains(Any)) => Any.into(),
+                _ => line.words().nth(index).unwrap_or_default(),
             };
             let mut values: Values = lines.iter().map(field).collect();
-            if values.is_empty() || (index > 0 && lines.iter().any(|line| line.contains(ANY))) {
+            if values.is_empty() || (index > 0 && lines.iter().any(|line| line.contains(Any))) {
                 values = value::any();
             }
             self.assign(name, value::bounded(values), &mut succeeded);
@@ -201,19 +182,21 @@ impl Tracer<'_> {
         Ok(Flow { succeeded, failed, output: value::one("") })
     }
 
-    fn change_folder(&mut self, name: &str, args: &[&str], state: &State) -> Traced<Flow> {
+    fn change_folder(&mut self, name: &str, args: &[Value], state: &State) -> Traced<Flow> {
         let remembered =
             |variable: &str| state.variables.get(variable).cloned().unwrap_or_else(value::any);
+        let is_folder = |target: &Value| !target.starts_with(['-', '+']);
         let mut targets = match (name, args) {
-            ("cd", []) => value::one(self.place.dirs.home.to_string_lossy()),
-            ("cd", ["-"]) => remembered("OLDPWD"),
+            ("cd", []) => value::one(self.home()),
+            ("cd", [only]) if only == "-" => remembered("OLDPWD"),
             ("popd", []) => remembered("DIRSTACK"),
-            ("cd" | "pushd", [target] | ["--", target]) if !target.starts_with(['-', '+']) => {
-                value::one(*target)
+            ("cd" | "pushd", [target]) if is_folder(target) => value::one(target),
+            ("cd" | "pushd", [dashes, target]) if dashes == "--" && is_folder(target) => {
+                value::one(target)
             }
             // Output that may have several lines: bash refuses them, and bash 3 takes the first.
-            ("cd", [first, _, ..]) if value::has_hole(first) && !first.starts_with('-') => {
-                value::one(*first)
+            ("cd", [first, _, ..]) if !first.is_known() && !first.starts_with('-') => {
+                value::one(first)
             }
             _ => return Err(unsupported(name, "cd FOLDER")),
         };
@@ -221,8 +204,8 @@ impl Tracer<'_> {
         for target in targets.clone().iter().filter(|target| !target.starts_with(['/', '.'])) {
             let found = searched
                 .split(':')
-                .map(|entry| format!("{entry}/{target}"))
-                .filter(|path| !searched.is_empty() && Path::new(path).is_dir());
+                .map(|entry| Value::from(entry) + "/" + target)
+                .filter(|path| !searched.is_empty() && path.lossy_path().is_dir());
             targets.extend(found);
         }
         let mut after = state.clone();
@@ -233,11 +216,11 @@ impl Tracer<'_> {
             }
         }
         let certain = name != "popd"
-            && after.folders.iter().all(|folder| {
-                !value::has_hole(folder) && self.view.stays_folder(Path::new(folder))
-            });
-        self.entered
-            .extend(after.folders.iter().filter(|folder| !value::has_hole(folder)).cloned());
+            && after
+                .folders
+                .iter()
+                .all(|folder| folder.is_known() && self.view.stays_folder(folder.lossy_path()));
+        self.entered.extend(after.folders.iter().filter(|folder| folder.is_known()).cloned());
         after.folders = value::bounded(after.folders);
         after.variables.insert("OLDPWD".into(), state.folders.clone());
         if name == "pushd" {
@@ -247,7 +230,7 @@ impl Tracer<'_> {
                 .or_default()
                 .extend(state.folders.iter().cloned());
         }
-        let quiet = name == "cd" && args != ["-"] && searched.is_empty();
+        let quiet = name == "cd" && value::lossy(args) != ["-"] && searched.is_empty();
         Ok(Flow {
             succeeded: after,
             failed: if certain { state.clone().unreachable() } else { state.clone() },
@@ -256,21 +239,21 @@ impl Tracer<'_> {
     }
 
     /// `cd` takes `..` off the path as written, and falls back to the kernel's way.
-    fn folders_reached(&mut self, folder: &str, target: &str) -> Traced<Values> {
-        let path = value::join_path(folder, target);
-        let climbs = path.split('/').any(|segment| segment == "..");
-        if value::has_hole(&path) {
-            return Ok(if climbs || path.contains(ANY) { value::any() } else { value::one(path) });
+    fn folders_reached(&mut self, folder: &Value, target: &Value) -> Traced<Values> {
+        let path = folder.join_path(target);
+        let climbs = path.has_parent_segment();
+        if !path.is_known() {
+            return Ok(if climbs || path.contains(Any) { value::any() } else { value::one(path) });
         }
-        let written = Path::new(&path).clean();
+        let written = path.lossy_path().clean();
         self.emit(Effect::Path(Access::List, written.clone()));
-        let mut reached = value::one(written.to_string_lossy());
+        let mut reached = value::one(written.as_path());
         if climbs {
             let same = self.view.resolve(&written, Last::Follow)?;
-            let ends = self.view.resolve(Path::new(&path), Last::Follow)?;
+            let ends = self.view.resolve(path.lossy_path(), Last::Follow)?;
             let others =
                 ends.iter().filter(|end| !same.iter().any(|known| known.path() == end.path()));
-            reached.extend(others.map(|end| end.path().to_string_lossy().into_owned()));
+            reached.extend(others.map(|end| end.path().into()));
         }
         Ok(reached)
     }

@@ -1,27 +1,18 @@
 //! Words to arguments: variables, substitutions, braces, `~`, splitting and globs.
 
-use std::borrow::Cow;
-use std::path::Path;
-
+use super::listing::known_paths;
 use super::state::State;
-use super::value::{self, ANY, NUMBER, Values};
+use super::value::{self, Any, Number, Unknown, Value, Values};
 use super::{Traced, Tracer, braces, refusal};
 use crate::guard::limits::{self, READINGS};
 use crate::guard::paths::{self, pattern};
 use crate::guard::shell::{self, Modifier, Piece, Word};
 
-/// In a template, the character at this offset plus `n` stands for slot `n`.
-const FIRST_SLOT: u32 = 0xf0000;
-
 /// The arguments that some words become, for one choice of the values in them.
-pub type Reading = Vec<String>;
+pub type Reading = Vec<Value>;
 
 /// A part of a word that braces and `~` do not look into. Each choice says whether it is quoted.
-type Slot = Vec<(String, bool)>;
-
-fn slot_index(c: char) -> Option<usize> {
-    u32::from(c).checked_sub(FIRST_SLOT).filter(|_| !value::is_hole(c)).map(|index| index as usize)
-}
+type Slot = Vec<(Value, bool)>;
 
 fn literal(word: &Word) -> Option<&str> {
     match word.as_slice() {
@@ -52,13 +43,13 @@ impl Tracer<'_> {
         let mut readings = vec![Reading::new()];
         for word in words {
             let mut choices = match literal(word) {
-                Some(text) => vec![vec![text.to_owned()]],
+                Some(text) => vec![vec![Value::from_code(text)]],
                 None => self.word_readings(word, state)?,
             };
             if readings.len() * choices.len() > READINGS {
-                choices = vec![vec![ANY.into(), ANY.into()]];
+                choices = vec![vec![Any.into(), Any.into()]];
             }
-            let size: usize = choices.iter().flatten().map(String::len).sum();
+            let size: usize = choices.iter().flatten().map(Value::size).sum();
             self.view.budget.spend_on_text(size * readings.len())?;
             multiply(&mut readings, choices);
             if readings.iter().any(|reading| reading.len() > limits::WORDS) {
@@ -81,11 +72,17 @@ impl Tracer<'_> {
     }
 
     fn concatenate(&mut self, word: &Word, state: &State, assigned: bool) -> Traced<Values> {
-        let mut texts = vec![String::new()];
+        let mut texts = vec![Value::default()];
         for (index, part) in word.iter().enumerate() {
             let mut values = match &part.piece {
                 Piece::Text(text) if !part.quoted && text.contains('~') => {
-                    value::one(self.with_homes(text, index == 0, assigned, index + 1 == word.len()))
+                    let text = Value::from_code(text);
+                    value::one(self.with_homes(
+                        &text,
+                        index == 0,
+                        assigned,
+                        index + 1 == word.len(),
+                    ))
                 }
                 piece => self.piece(piece, state)?,
             };
@@ -94,14 +91,14 @@ impl Tracer<'_> {
             }
             self.view
                 .budget
-                .spend_on_text(values.iter().map(String::len).sum::<usize>() * texts.len())?;
+                .spend_on_text(values.iter().map(Value::size).sum::<usize>() * texts.len())?;
             match values.first() {
                 Some(only) if values.len() == 1 => {
-                    texts.iter_mut().for_each(|text| text.push_str(only))
+                    texts.iter_mut().for_each(|text| text.push(only))
                 }
                 _ => {
                     self.view.budget.spend_on_text(
-                        texts.iter().map(String::len).sum::<usize>() * values.len(),
+                        texts.iter().map(Value::size).sum::<usize>() * values.len(),
                     )?;
                     texts = value::followed_by(&texts.into_iter().collect(), &values)
                         .into_iter()
@@ -113,25 +110,31 @@ impl Tracer<'_> {
     }
 
     /// Expands `~` at the start of a word, and in an assignment after each `:` too.
-    fn with_homes(&self, text: &str, starts_word: bool, assigned: bool, ends_word: bool) -> String {
-        let entries: Vec<&str> = if assigned { text.split(':').collect() } else { vec![text] };
-        let expand = |(index, entry): (usize, &&str)| match entry.strip_prefix('~') {
+    fn with_homes(
+        &self,
+        text: &Value,
+        starts_word: bool,
+        assigned: bool,
+        ends_word: bool,
+    ) -> Value {
+        let entries: Vec<Value> = text.split(if assigned { &[':'] } else { &[] }).collect();
+        let expand = |(index, entry): (usize, &Value)| match entry.strip_prefix("~") {
             Some(rest) if index > 0 || starts_word => {
                 let whole = rest.is_empty() && (ends_word || index + 1 < entries.len());
-                if whole || rest.starts_with('/') {
-                    format!("{}{rest}", self.place.dirs.home.display())
-                } else {
-                    ANY.into()
-                }
+                if whole || rest.starts_with('/') { self.home() + rest } else { Any.into() }
             }
-            _ => (*entry).to_owned(),
+            _ => entry.clone(),
         };
-        entries.iter().enumerate().map(expand).collect::<Vec<_>>().join(":")
+        value::join(entries.iter().enumerate().map(expand), &":".into())
+    }
+
+    pub fn home(&self) -> Value {
+        self.place.dirs.home.as_path().into()
     }
 
     fn piece(&mut self, piece: &Piece, state: &State) -> Traced<Values> {
         Ok(match piece {
-            Piece::Text(text) => value::one(text),
+            Piece::Text(text) => value::one(Value::from_code(text)),
             Piece::Output(script) => self.substitution(script, state)?,
             Piece::Pipe(script) => {
                 self.substitution(script, state).map(|_| value::one(paths::PIPE))?
@@ -142,7 +145,7 @@ impl Tracer<'_> {
                         &self.piece(&operand.piece, state)?,
                     )?;
                 }
-                value::one(NUMBER)
+                value::one(Number)
             }
             Piece::Variable { name, modifier, .. } => {
                 let values = self.variable(name, state);
@@ -159,7 +162,7 @@ impl Tracer<'_> {
     ) -> Traced<Values> {
         Ok(match modifier {
             Modifier::None => values,
-            Modifier::Length => value::one(NUMBER),
+            Modifier::Length => value::one(Number),
             Modifier::Other(word) => self.joined(word, state).map(|_| value::any())?,
             Modifier::Default(word) => {
                 let default = self.joined(word, state)?;
@@ -167,16 +170,18 @@ impl Tracer<'_> {
                 let has_tilde = word
                     .iter()
                     .any(|part| matches!(&part.piece, Piece::Text(text) if text.contains('~')));
-                if values.remove("") {
+                if values.remove(&Value::default()) {
                     values.extend(if has_tilde { value::any() } else { default });
                 }
                 value::bounded(values)
             }
             Modifier::Slice { start, length } => {
-                let slice = |text: String| match text.is_ascii() {
-                    true => text.chars().skip(*start).take(*length).collect(),
-                    false if *start == 0 && text.chars().all(|c| c == value::NAME) => text,
-                    false => ANY.into(),
+                let slice = |value: Value| match value.known() {
+                    Some(text) if text.is_ascii() => {
+                        value.slice(*start..text.len().min(start.saturating_add(*length)))
+                    }
+                    None if *start == 0 && value.is_only(Unknown::Name) => value,
+                    _ => Any.into(),
                 };
                 values.into_iter().map(slice).collect()
             }
@@ -186,7 +191,7 @@ impl Tracer<'_> {
                 match patterns.first().filter(|_| is_plain) {
                     Some(pattern) => values
                         .iter()
-                        .map(|text| self.trimmed(text, pattern, *from_end, *longest))
+                        .map(|text| self.trimmed(text, pattern.lossy(), *from_end, *longest))
                         .collect::<Traced<_>>()?,
                     None => value::any(),
                 }
@@ -196,23 +201,23 @@ impl Tracer<'_> {
 
     fn trimmed(
         &mut self,
-        text: &str,
+        value: &Value,
         pattern: &str,
         from_end: bool,
         longest: bool,
-    ) -> Traced<String> {
-        if value::has_hole(text) {
+    ) -> Traced<Value> {
+        let Some(text) = value.known() else {
             let is_extension = pattern
                 .strip_prefix('.')
                 .is_some_and(|rest| rest.chars().all(char::is_alphanumeric));
             return Ok(match (from_end, longest, pattern) {
-                (false, true, "*/") => self.altered(value::base_name(text)),
-                (true, _, _) if is_extension && text.ends_with(value::is_hole) => {
-                    self.altered(text)
+                (false, true, "*/") => self.altered(&value.base_name()),
+                (true, _, _) if is_extension && value.unknown_at_end().is_some() => {
+                    self.altered(value)
                 }
-                _ => ANY.into(),
+                _ => Any.into(),
             });
-        }
+        };
         self.view.budget.spend_on_text(
             text.len().saturating_mul(text.len()).saturating_mul(pattern.len()) / 16,
         )?;
@@ -226,7 +231,7 @@ impl Tracer<'_> {
             let (cut, kept) = if from_end { (tail, head) } else { (head, tail) };
             pattern::matches(pattern, cut).then_some(kept)
         });
-        Ok(kept.unwrap_or(text).to_owned())
+        Ok(kept.unwrap_or(text).into())
     }
 
     fn word_readings(&mut self, word: &Word, state: &State) -> Traced<Vec<Reading>> {
@@ -247,8 +252,8 @@ impl Tracer<'_> {
         let Some(count) = count.filter(|count| *count <= READINGS) else {
             let splits = slots.iter().flatten().any(|(_, quoted)| !quoted)
                 || braced
-                || pattern::has_wildcard(&template);
-            return Ok(vec![vec![ANY.into(); if splits { 2 } else { 1 }]]);
+                || pattern::has_wildcard(template.lossy());
+            return Ok(vec![vec![Any.into(); if splits { 2 } else { 1 }]]);
         };
         let shells: &[bool] = if template.contains('~') { &[true, false] } else { &[true] };
         let mut readings = Vec::new();
@@ -272,7 +277,7 @@ impl Tracer<'_> {
                     "Write the words out.",
                 ));
             }
-            if hides_range(&template, &chosen) {
+            if has_computed_range(&template, &chosen) {
                 return Err(refusal(
                     "only zsh takes quotes or a variable in `{a..b}`",
                     "Write the range out, or use `seq`.",
@@ -281,14 +286,14 @@ impl Tracer<'_> {
             let fields: Vec<Field> = fields.into_iter().flatten().collect();
             self.view
                 .budget
-                .spend_on_text(fields.iter().map(|field| field.text.len() + 16).sum())?;
-            let matches_files = fields.iter().any(|field| pattern::has_wildcard(&field.pattern));
+                .spend_on_text(fields.iter().map(|field| field.text.size() + 16).sum())?;
+            let matches_files = fields.iter().any(|field| field.is_glob());
             // zsh reads `**/` as any number of folders, and bash as one. And a pattern that is
             // only partly known may match one name or several.
             let varies =
-                |field: &Field| field.pattern.contains("**/") || value::has_hole(&field.pattern);
-            let may_widen = fields.iter().any(varies)
-                || state.folders.iter().any(|folder| value::has_hole(folder));
+                |field: &Field| field.pattern.lossy().contains("**/") || !field.pattern.is_known();
+            let may_widen =
+                fields.iter().any(varies) || state.folders.iter().any(|folder| !folder.is_known());
             for folder in state.folders.iter().take(if matches_files { usize::MAX } else { 1 }) {
                 for wide in [false, true].into_iter().take(1 + usize::from(may_widen)) {
                     let matched =
@@ -303,42 +308,31 @@ impl Tracer<'_> {
     }
 
     /// Only bash expands the `~` in an argument such as `a=~/b`, and only zsh the one in `''~/b`.
-    fn with_home(&self, template: &str, chosen: &[&(String, bool)], in_bash: bool) -> String {
-        let is_empty = |c| {
-            slot_index(c)
-                .and_then(|index| chosen.get(index))
-                .is_some_and(|(text, _)| text.chars().all(|c| c == ANY))
-        };
-        let bare = template.trim_start_matches(is_empty);
-        // `$commit~1` names no home folder.
-        let names_home = bare
-            .strip_prefix('~')
-            .is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
-        match template.split_once('=').filter(|(name, _)| in_bash && shell::is_name(name)) {
-            Some((name, assigned)) => {
-                format!("{name}={}", self.with_homes(assigned, true, true, true))
-            }
-            None => self.with_homes(
-                if names_home && !in_bash { bare } else { template },
-                true,
-                false,
-                true,
-            ),
+    fn with_home(&self, template: &Value, chosen: &[&(Value, bool)], in_bash: bool) -> Value {
+        if in_bash
+            && let Some((name, assigned)) = template.split_once("=")
+            && shell::is_name(name.lossy())
+        {
+            return name + "=" + self.with_homes(&assigned, true, true, true);
         }
+        let may_be_empty = |at: &usize| match template.unknown_at(*at) {
+            Some(Unknown::Slot(index)) => {
+                chosen.get(index).is_some_and(|(text, _)| text.is_only(Any))
+            }
+            _ => false,
+        };
+        let bare = template.slice((0..).take_while(may_be_empty).count()..);
+        // `$commit~1` names no home folder.
+        let names_home = bare.starts_with('~') && !bare.is_listed("~[0-9.]*");
+        self.with_homes(if names_home && !in_bash { &bare } else { template }, true, false, true)
     }
 
-    /// The word's unquoted text, with a placeholder for each other part.
-    fn template(&mut self, word: &Word, state: &State) -> Traced<(String, Vec<Slot>)> {
-        let (mut template, mut slots) = (String::new(), Vec::new());
+    /// The word's unquoted text, with a slot for each other part.
+    fn template(&mut self, word: &Word, state: &State) -> Traced<(Value, Vec<Slot>)> {
+        let (mut template, mut slots) = (Value::default(), Vec::new());
         for part in word {
             if let (Piece::Text(text), false) = (&part.piece, part.quoted) {
-                if text.contains(|c| slot_index(c).is_some()) {
-                    return Err(refusal(
-                        "it holds a private-use character outside quotes",
-                        "Quote it.",
-                    ));
-                }
-                template.push_str(text);
+                template.push(&Value::from_code(text));
                 continue;
             }
             let is_variable = matches!(part.piece, Piece::Variable { .. });
@@ -347,7 +341,7 @@ impl Tracer<'_> {
                 // zsh neither splits a variable nor matches it against files.
                 if is_variable
                     && !part.quoted
-                    && !(value::has_hole(&text) && value::is_only_shapes(&text))
+                    && (text.is_known() || !text.has_no_known_word())
                     && text.contains([' ', '\t', '\n', '*', '?', '['])
                 {
                     slot.push((text.clone(), true));
@@ -355,27 +349,21 @@ impl Tracer<'_> {
                 let is_list = matches!(&part.piece, Piece::Variable { name, .. } if name == "@");
                 slot.push((text, part.quoted && !is_list));
             }
-            template.extend(
-                u32::try_from(slots.len())
-                    .ok()
-                    .and_then(|index| char::from_u32(FIRST_SLOT + index)),
-            );
+            template.push(&Unknown::Slot(slots.len()).into());
             slots.push(slot);
         }
         Ok((template, slots))
     }
 
-    fn matching_files(&mut self, field: &Field, folder: &str, wide: bool) -> Traced<Vec<String>> {
-        if !pattern::has_wildcard(&field.pattern) {
+    fn matching_files(&mut self, field: &Field, folder: &Value, wide: bool) -> Traced<Vec<Value>> {
+        if !field.is_glob() {
             return Ok(vec![field.text.clone()]);
         }
-        if value::has_hole(&value::join_path(folder, &field.text)) {
+        if !folder.join_path(&field.text).is_known() {
             return Ok(vec![self.unknown_matches(&field.pattern, folder); 1 + usize::from(wide)]);
         }
-        let found = self.view.glob(Path::new(folder), &field.pattern, wide)?;
-        if found.iter().any(|path| value::has_hole(path)) {
-            return Err(paths::PathError::NotUnicode.into());
-        }
+        let found =
+            known_paths(self.view.glob(folder.lossy_path(), field.pattern.lossy(), wide)?)?;
         let uncertain = found.len() > 1;
         let found = if found.is_empty() { vec![field.text.clone()] } else { found };
         for path in &found {
@@ -388,57 +376,61 @@ impl Tracer<'_> {
 /// An argument before it is matched against files.
 #[derive(Default)]
 struct Field {
-    text: String,
+    text: Value,
     /// The same text with what was quoted escaped. It starts once a wildcard may be in it.
-    pattern: String,
+    pattern: Value,
     exists: bool,
 }
 
 impl Field {
-    fn push(&mut self, text: &str, quoted: bool) {
-        if self.pattern.is_empty() && !quoted && text.contains(['*', '?', '[']) {
-            pattern::push_escaped(&mut self.pattern, &self.text);
-            self.pattern.push_str(text);
-        } else if !self.pattern.is_empty() {
-            if quoted {
-                pattern::push_escaped(&mut self.pattern, text)
-            } else {
-                self.pattern.push_str(text)
+    fn is_glob(&self) -> bool {
+        pattern::has_wildcard(self.pattern.lossy())
+    }
+
+    fn push(&mut self, text: &Value, quoted: bool) {
+        match (self.pattern.is_empty(), quoted) {
+            (true, false) if text.contains(['*', '?', '[']) => {
+                self.pattern = self.text.edit(pattern::escape) + text
             }
+            (true, _) => {}
+            (false, true) => self.pattern.push(&text.edit(pattern::escape)),
+            (false, false) => self.pattern.push(text),
         }
-        self.text.push_str(text);
+        self.text.push(text);
         self.exists |= quoted || !text.is_empty();
     }
 }
 
-fn hides_range(template: &str, chosen: &[&(String, bool)]) -> bool {
-    let groups = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    let mut with_slots =
-        groups.filter(|group| !group.contains(',') && group.contains(|c| slot_index(c).is_some()));
-    let known = |group| {
-        split(group, chosen).iter().map(|field| field.text.replace(ANY, "")).collect::<String>()
-    };
-    with_slots.any(|group| known(group).contains(".."))
+/// Whether braces hold a `..` together with a quoted or substituted part.
+fn has_computed_range(template: &Value, chosen: &[&(Value, bool)]) -> bool {
+    let groups = template.split(&['{']).skip(1).filter_map(|rest| rest.split_once("}"));
+    groups.filter(|(group, _)| !group.contains(',') && !group.is_known()).any(|(group, _)| {
+        let text = value::join(split(&group, chosen).iter().map(|field| &field.text), &"".into());
+        text.fill(|kind| if kind == Any { "".into() } else { kind.into() }).lossy().contains("..")
+    })
 }
 
-fn split(template: &str, chosen: &[&(String, bool)]) -> Vec<Field> {
+/// Fills in the slots, and splits what is not quoted at blanks.
+fn split(template: &Value, chosen: &[&(Value, bool)]) -> Vec<Field> {
     let (mut fields, mut field) = (Vec::new(), Field::default());
-    for piece in template.split_inclusive(|c| slot_index(c).is_some()) {
-        field.push(piece.trim_end_matches(|c| slot_index(c).is_some()), false);
-        match piece.chars().next_back().and_then(slot_index).and_then(|index| chosen.get(index)) {
+    for (text, unknown) in template.runs() {
+        field.push(&text.into(), false);
+        let Some(Unknown::Slot(index)) = unknown else {
+            field.push(&unknown.map(Value::from).unwrap_or_default(), false);
+            continue;
+        };
+        match chosen.get(index) {
             None => {}
             Some((text, true)) => field.push(text, true),
             Some((text, false)) => {
-                let text = if text.contains(ANY) {
-                    Cow::from(text.replace(ANY, &format!("{ANY} {ANY}")))
-                } else {
-                    text.into()
-                };
-                for (index, word) in text.split([' ', '\t', '\n']).enumerate() {
+                let text = text.fill(|kind| {
+                    if kind == Any { value::join_words([Any, Any]) } else { kind.into() }
+                });
+                for (index, word) in text.split(&[' ', '\t', '\n']).enumerate() {
                     if index > 0 {
                         fields.push(std::mem::take(&mut field));
                     }
-                    field.push(word, false);
+                    field.push(&word, false);
                 }
             }
         }

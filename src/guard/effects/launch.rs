@@ -4,7 +4,7 @@ use std::path::Path;
 
 use path_clean::PathClean;
 
-use super::value::{self, FOLDER, Values};
+use super::value::{self, Any, Unknown, Value, Values};
 use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
 use crate::guard::policy::Base;
 use crate::guard::policy::builtin::{
@@ -18,22 +18,22 @@ use crate::guard::{paths, shell};
 /// One reading of a command, in one folder.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
-    pub words: &'a [String],
-    pub folder: &'a str,
+    pub words: &'a [Value],
+    pub folder: &'a Value,
     pub input: &'a Values,
     /// Set for this command alone.
-    pub variables: &'a [(String, Values)],
+    pub variables: &'a [(Value, Values)],
 }
 
 impl Launch<'_> {
-    pub fn args(&self) -> &[String] {
+    pub fn args(&self) -> &[Value] {
         self.words.get(1..).unwrap_or_default()
     }
 
     /// All the text that the command is given.
-    pub fn text(&self) -> String {
-        let input = self.input.iter().filter(|text| **text != value::ANY.to_string());
-        self.words.iter().chain(input).map(String::as_str).collect::<Vec<_>>().join(" ")
+    pub fn text(&self) -> Value {
+        let input = self.input.iter().filter(|text| !text.is(Any));
+        value::join_words(self.words.iter().chain(input))
     }
 }
 
@@ -69,21 +69,17 @@ impl Tracer<'_> {
     pub fn launch_as(
         &mut self,
         launch: Launch,
-        trace: fn(&mut Self, &str, Launch) -> Traced<Values>,
+        trace: fn(&mut Self, &Value, Launch) -> Traced<Values>,
     ) -> Values {
         let Some(program) = launch.words.first() else { return value::one("") };
         let traced = self.nested(|tracer| {
-            tracer
-                .view
-                .budget
-                .spend_on_text(launch.words.iter().map(|word| word.len() + 16).sum())?;
+            let size = launch.words.iter().map(|word| word.size() + 16).sum();
+            tracer.view.budget.spend_on_text(size)?;
             tracer.emit(Effect::Runs {
                 words: launch.words.to_vec(),
                 folder: launch.folder.to_owned(),
             });
-            if tracer.policy.trusts(launch.words)
-                && !launch.words.iter().any(|word| value::has_hole(word))
-            {
+            if value::all_known(launch.words).is_some_and(|words| tracer.policy.trusts(&words)) {
                 return Ok(None);
             }
             tracer.origin.words = Some(launch.words.into());
@@ -93,11 +89,13 @@ impl Tracer<'_> {
         self.note(traced).flatten().unwrap_or_else(value::any)
     }
 
-    fn program(&mut self, program: &str, launch: Launch) -> Traced<Values> {
-        let (folder, name) =
-            program.rsplit_once('/').map_or((None, program), |(folder, name)| (Some(folder), name));
+    fn program(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
+        let (folder, name) = match program.lossy().rsplit_once('/') {
+            Some((folder, name)) => (Some(program.part(folder)), name),
+            None => (None, program.lossy()),
+        };
         let rule = self.rule_for(name);
-        match (folder, rule) {
+        match (&folder, rule) {
             (None, Some(rule)) => self.by_rule(rule, launch),
             (Some(folder), Some(rule)) if self.is_program_folder(folder) => {
                 self.by_rule(rule, launch)
@@ -116,11 +114,11 @@ impl Tracer<'_> {
             }
             // Another copy of a known program, such as a virtual environment's.
             (Some(folder), Some(rule))
-                if is_listed("bin .bin shims Scripts", value::base_name(folder))
+                if folder.base_name().is_listed("bin .bin shims Scripts")
                     || is_listed("gradlew mvnw", name) =>
             {
                 self.emit(Effect::Does(Action::Build, None));
-                self.touch(Access::Project, launch.folder, ".")?;
+                self.touch_folder(Access::Project, launch.folder)?;
                 self.touch(Access::List, launch.folder, program)?;
                 self.by_rule(rule, launch)
             }
@@ -128,7 +126,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn project_script(&mut self, script: &str, launch: Launch) -> Traced<Values> {
+    fn project_script(&mut self, script: &Value, launch: Launch) -> Traced<Values> {
         self.run_script(script, launch)?;
         self.arguments_of_project_code(launch)
     }
@@ -137,7 +135,7 @@ impl Tracer<'_> {
         if let Some(first) = launch
             .args()
             .first()
-            .filter(|first| first.chars().all(|c| c.is_alphabetic() || c == ':'))
+            .filter(|first| first.lossy().chars().all(|c| c.is_alphabetic() || c == ':'))
         {
             self.run_task(first)?;
         }
@@ -145,48 +143,41 @@ impl Tracer<'_> {
         Ok(value::any())
     }
 
-    pub fn run_script(&mut self, script: &str, launch: Launch) -> Traced<()> {
-        if script == "-" || paths::is_stream(Path::new(script)) {
+    pub fn run_script(&mut self, script: &Value, launch: Launch) -> Traced<()> {
+        if script == "-" || paths::is_stream(script.lossy_path()) {
             self.inline_code(launch);
             return Ok(());
         }
-        if script.contains("://") {
+        if script.lossy().contains("://") {
             self.emit(Effect::Does(Action::Send, None));
         }
         self.emit(Effect::Does(Action::Build, None));
         self.run_project_code(launch)?;
         self.touch(Access::Project, launch.folder, script)?;
         // A test or a reproduction is named after what it tries.
-        let within = Path::new(script).strip_prefix(&self.place.task).unwrap_or(Path::new(script));
-        if within.iter().any(|folder| {
-            is_listed("_scratch test tests spec __tests__", &folder.to_string_lossy())
-        }) {
+        let within =
+            script.lossy_path().strip_prefix(&self.place.task).unwrap_or(script.lossy_path());
+        let mut folders = within.iter().map(|folder| folder.to_string_lossy());
+        if folders.any(|folder| is_listed("_scratch test tests spec __tests__", &folder)) {
             return Ok(());
         }
-        let name = value::base_name(script);
-        self.run_task(name.split_once('.').map_or(name, |(stem, _)| stem))
+        self.run_task(&script.base_name().split(&['.']).next().unwrap_or_default())
     }
 
     /// Project code may be a wrapper, so a push or a forge command among its arguments counts.
     pub fn run_project_code(&mut self, launch: Launch) -> Traced<()> {
         self.emit(Effect::Hides(launch.text()));
-        let starts_command = |pair: &[String]| match pair {
+        let starts_command = |pair: &[Value]| match pair {
             [program, word] if program == "git" => word == "push",
             [program, word] => {
-                matches!(program.as_str(), "gh" | "glab")
-                    && is_listed("pr mr issue release api", word)
+                program.is_listed("gh glab") && word.is_listed("pr mr issue release api")
             }
             _ => false,
         };
-        let passed = launch
-            .args()
-            .windows(2)
-            .position(starts_command)
-            .and_then(|at| launch.args().get(at..));
-        if let Some(words) = passed {
-            self.launch(Launch { words, ..launch });
+        if let Some(at) = launch.args().windows(2).position(starts_command) {
+            self.launch(Launch { words: launch.args().split_at(at).1, ..launch });
         }
-        self.touch(Access::Project, launch.folder, ".")
+        self.touch_folder(Access::Project, launch.folder)
     }
 
     pub fn inline_code(&mut self, launch: Launch) {
@@ -195,13 +186,14 @@ impl Tracer<'_> {
     }
 
     /// A project's own target can do anything, but its name says what it is for.
-    pub fn run_task(&mut self, name: &str) -> Traced<()> {
-        if name.contains(value::ANY) {
+    pub fn run_task(&mut self, name: &Value) -> Traced<()> {
+        if name.contains(Any) {
             return Err(refusal(
                 "the name of the task is not known beforehand",
                 "Write the name out.",
             ));
         }
+        let name = name.lossy();
         let is_argument = name.contains('=')
             || (name.contains('/') && name.contains('.') && !name.starts_with("//"));
         if !is_argument && sounds_outward(&words_of(name)) {
@@ -211,20 +203,22 @@ impl Tracer<'_> {
     }
 
     /// What `npx`, `uv run` and their kin start: a known program, or one that the project holds.
-    pub fn tool_of_project(&mut self, program: &str, launch: Launch) -> Traced<Values> {
+    pub fn tool_of_project(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
         let package = program
+            .lossy()
             .rsplit_once('@')
             .filter(|(name, version)| !name.is_empty() && !version.contains([':', '/']));
-        let package = package.map_or(program, |(name, _)| name);
+        let package = package.map_or(program.lossy(), |(name, _)| name);
         if let Some(rule) = self.rule_for(package) {
             return self.by_rule(rule, launch);
         }
-        if is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh", program) {
+        if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh") {
             return self.project_script(program, launch);
         }
         let installed = |folder: &str| {
-            Path::new(launch.folder).ancestors().any(|above| {
-                above.starts_with(&self.place.task) && above.join(folder).join(program).is_file()
+            launch.folder.lossy_path().ancestors().any(|above| {
+                above.starts_with(&self.place.task)
+                    && above.join(folder).join(program.lossy()).is_file()
             })
         };
         if !program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed) {
@@ -234,11 +228,14 @@ impl Tracer<'_> {
     }
 
     /// What `yarn NAME` and its kin start: a script of the project's, or else any program.
-    pub fn task_or_tool(&mut self, name: &str, launch: Launch) -> Traced<Values> {
-        if name == "-" || name.contains(['/', '.']) {
-            return self.program_or_script(name, launch);
+    pub fn task_or_tool(&mut self, name: &Value, launch: Launch) -> Traced<Values> {
+        if name.contains('/') {
+            return self.program(name, launch);
         }
-        if let Some(rule) = self.rule_for(name).filter(|_| !is_listed(USUAL_TASKS, name)) {
+        if name == "-" || name.contains('.') {
+            return self.project_script(name, launch);
+        }
+        if let Some(rule) = self.rule_for(name.lossy()).filter(|_| !name.is_listed(USUAL_TASKS)) {
             return self.by_rule(rule, launch);
         }
         self.run_task(name)?;
@@ -246,16 +243,9 @@ impl Tracer<'_> {
         self.arguments_of_project_code(launch)
     }
 
-    fn program_or_script(&mut self, path: &str, launch: Launch) -> Traced<Values> {
-        if path.contains('/') {
-            self.program(path, launch)
-        } else {
-            self.project_script(path, launch)
-        }
-    }
-
     /// What `python -m` starts.
-    pub fn module(&mut self, name: &str, launch: Launch) -> Traced<Values> {
+    pub fn module(&mut self, module: &Value, launch: Launch) -> Traced<Values> {
+        let name = module.lossy();
         self.emit(Effect::Does(Action::Build, None));
         let as_program = || {
             self.policy
@@ -268,7 +258,7 @@ impl Tracer<'_> {
         // Any other module is the project's own or one that it depends on: a script on disk.
         let top = name.split('.').next().unwrap_or_default();
         if shell::is_name(top) && !is_listed(OTHER_PYTHON_PROGRAMS, top) {
-            return self.project_script(&name.replace('.', "/"), launch);
+            return self.project_script(&module.replace(".", &"/".into()), launch);
         }
         Err(self.unknown_program(&format!("python:{name}"), launch))
     }
@@ -286,7 +276,7 @@ impl Tracer<'_> {
 
     fn unknown_program(&mut self, name: &str, launch: Launch) -> Refusal {
         self.emit(Effect::Hides(launch.text()));
-        if value::has_hole(name) {
+        if !Value::from(name).is_known() {
             return refusal("the program's name is not known beforehand", "Write the name out.");
         }
         let lines = match self.policy.base {
@@ -299,10 +289,11 @@ impl Tracer<'_> {
     }
 
     /// A folder of installed programs, which neither a task nor a branch can write.
-    pub fn is_program_folder(&self, folder: &str) -> bool {
-        if let Some(below) = folder.strip_prefix(FOLDER) {
-            return below.ends_with("/bin") && !below.contains("..");
+    pub fn is_program_folder(&self, folder: &Value) -> bool {
+        if folder.starts_with(Unknown::Folder) {
+            return folder.is_listed("*/bin") && !folder.is_listed("*..*");
         }
+        let Some(folder) = folder.known() else { return false };
         let path = Path::new(folder);
         let home = &self.place.dirs.home;
         let spelled = path
@@ -317,8 +308,7 @@ impl Tracer<'_> {
         let listed = is_listed(PROGRAM_FOLDERS, &spelled)
             && !has_other_tasks
             && !is_temporary
-            && !folder.contains("..")
-            && !value::has_hole(folder);
+            && !folder.contains("..");
         let on_path = || {
             std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
                 .any(|entry| entry == path)

@@ -31,6 +31,7 @@ pub use languages::git::cleans_ignored_files;
 pub use launch::words_of;
 use listing::Listing;
 use state::State;
+use value::Value;
 
 /// How often a call is traced again with what it was seen to change.
 const ROUNDS: usize = 5;
@@ -62,15 +63,15 @@ pub enum Access {
 #[derive(Debug)]
 pub enum Effect {
     Runs {
-        words: Vec<String>,
-        folder: String,
+        words: Vec<Value>,
+        folder: Value,
     },
     Path(Access, PathBuf),
     Does(Action, Option<String>),
     /// Sets a variable that changes how the shell, the loader or git behave.
-    Steers(String),
+    Steers(Value),
     /// Text that may be run as commands, though the guard cannot follow how.
-    Hides(String),
+    Hides(Value),
     Refused(Refusal),
 }
 
@@ -145,7 +146,7 @@ pub struct Origin {
     span: Range<usize>,
     /// The command's name, and the file that holds its rule.
     pub rule: Option<Rc<(String, String)>>,
-    pub words: Option<Rc<[String]>>,
+    pub words: Option<Rc<[Value]>>,
 }
 
 impl Origin {
@@ -189,8 +190,8 @@ struct Tracer<'a> {
     jumps: Option<State>,
     listings: Vec<Listing>,
     /// Words from a glob or from xargs, and whether their place among the arguments is uncertain.
-    matched: BTreeMap<String, bool>,
-    entered: BTreeSet<String>,
+    matched: BTreeMap<Value, bool>,
+    entered: BTreeSet<Value>,
     moved: Vec<PathBuf>,
 }
 
@@ -242,11 +243,11 @@ impl<'a> Tracer<'a> {
     }
 
     fn call(&mut self, event: &Event) {
-        self.origin = Origin::whole(event.subject());
+        self.origin = Origin::whole(&value::escape_nul(event.subject()));
         let traced = self.tool(event).and_then(|()| self.check_moves(&event.cwd));
         self.note(traced);
         if self.exhausted {
-            self.emit(Effect::Hides(event.subject().to_owned()));
+            self.opaque_input(event.subject());
         }
     }
 
@@ -254,7 +255,7 @@ impl<'a> Tracer<'a> {
     fn check_moves(&self, start: &Path) -> Traced<()> {
         for moved in &self.moved {
             let sources = self.view.resolve(moved, Last::Keep)?;
-            for folder in self.entered.iter().map(Path::new).chain([start]) {
+            for folder in self.entered.iter().map(Value::lossy_path).chain([start]) {
                 for end in self.view.resolve(folder, Last::Follow)? {
                     if sources.iter().any(|source| end.path().starts_with(source.path())) {
                         return Err(refusal(
@@ -270,6 +271,11 @@ impl<'a> Tracer<'a> {
 
     fn emit(&mut self, effect: Effect) {
         self.findings.push(Finding { effect, origin: self.origin.clone() });
+    }
+
+    /// For text straight from the event, where a NUL is real and separates words.
+    fn opaque_input(&mut self, text: &str) {
+        self.emit(Effect::Hides(text.replace('\0', " ").as_str().into()));
     }
 
     /// Records a refusal, so that the rest of the call is still traced.

@@ -4,32 +4,29 @@ use std::path::{Path, PathBuf};
 
 use super::launch::Launch;
 use super::state::State;
-use super::value::{self, ANY, FOLDER, NUMBER, OWN_PATH, Values};
+use super::value::{Any, Number, Unknown, Value, Values};
 use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
 use crate::guard::limits;
 use crate::guard::paths::{self, Change, Last, pattern};
-use crate::guard::policy::syntax::{Role, is_listed};
+use crate::guard::policy::syntax::Role;
 use crate::guard::shell::Dialect;
 
-fn unknown_path(path: &str) -> Refusal {
-    refusal(
-        format!("the path `{}` is not known beforehand", value::shown(path)),
-        "Write the path out.",
-    )
-}
-
-fn climbs(path: &str) -> bool {
-    path.split('/').any(|segment| segment == "..")
+fn unknown_path(path: &Value) -> Refusal {
+    refusal(format!("the path `{}` is not known beforehand", path.shown()), "Write the path out.")
 }
 
 /// Such as a test's name, `/health works`, or a setting, `/p:A=b`.
-fn is_no_path(word: &str) -> bool {
-    let top = word
-        .strip_prefix('/')
-        .and_then(|rest| rest.split('/').next())
-        .filter(|top| !value::has_hole(top));
-    word == "/dev/null"
-        || top.is_some_and(|top| Path::new("/").join(top).symlink_metadata().is_err())
+fn is_no_path(word: &Value) -> bool {
+    let top = word.strip_prefix("/").and_then(|rest| rest.split(&['/']).next());
+    let is_missing = |top: &str| Path::new("/").join(top).symlink_metadata().is_err();
+    word == "/dev/null" || top.as_ref().and_then(Value::known).is_some_and(is_missing)
+}
+
+/// A git pathspec without its leading `:(glob)` or `:/`.
+fn without_magic(spec: &str) -> &str {
+    let Some(rest) = spec.strip_prefix(':') else { return spec };
+    let long_form = rest.strip_prefix('(').and_then(|rest| rest.split_once(')'));
+    long_form.map_or(rest.trim_start_matches(['/', ':']), |(_, glob)| glob)
 }
 
 impl Tracer<'_> {
@@ -37,7 +34,7 @@ impl Tracer<'_> {
     pub fn apply_role(
         &mut self,
         role: Role,
-        words: &[String],
+        words: &[Value],
         launch: Launch,
     ) -> Traced<Option<Values>> {
         let inner = Launch { words, ..launch };
@@ -54,7 +51,7 @@ impl Tracer<'_> {
         })
     }
 
-    fn apply_to_word(&mut self, role: Role, word: &str, launch: Launch) -> Traced<()> {
+    fn apply_to_word(&mut self, role: Role, word: &Value, launch: Launch) -> Traced<()> {
         let folder = launch.folder;
         match role {
             Role::Text | Role::Folder | Role::Command | Role::Run | Role::Tool | Role::Module => {
@@ -75,23 +72,21 @@ impl Tracer<'_> {
                 .try_for_each(|access| self.touch(access, folder, word)),
             Role::Mkdir => {
                 // `mkdir -p a/../b` makes `a` on the way.
-                for (at, _) in word.match_indices("/..") {
-                    let passed = word.get(..at).unwrap_or_default();
-                    if !Path::new(folder).join(passed).is_dir() {
-                        self.touch(Access::Write, folder, passed)?;
+                for (at, _) in word.lossy().match_indices("/..") {
+                    let passed = word.slice(..at);
+                    if !folder.lossy_path().join(passed.lossy()).is_dir() {
+                        self.touch(Access::Write, folder, &passed)?;
                     }
                 }
-                self.changes.push((
-                    value::join_path(folder, word).replace(NUMBER, "0").into(),
-                    Change::Folder,
-                ));
+                let made = folder.join_path(word).fill_numbers("0");
+                self.changes.push((made.lossy().into(), Change::Folder));
                 self.touch(Access::Write, folder, word)
             }
             Role::Tracked | Role::Stage => self.pathspec(role == Role::Stage, folder, word),
             Role::Script => self.run_script(word, launch),
-            Role::Task => match word.split_once('=') {
-                Some(("DESTDIR" | "PREFIX" | "prefix", path)) => {
-                    self.touch(Access::Subject, folder, path)
+            Role::Task => match word.split_once("=") {
+                Some((name, path)) if name.is_listed("DESTDIR PREFIX prefix") => {
+                    self.touch(Access::Subject, folder, &path)
                 }
                 _ => self.run_task(word),
             },
@@ -104,25 +99,18 @@ impl Tracer<'_> {
                 self.inline_code(launch);
                 Ok(())
             }
-            Role::OneOf(choices)
-                if value::is_known_but_numbers(word) && is_listed(choices, word) =>
-            {
+            Role::OneOf(choices) if word.is_known_but_numbers() && word.is_listed(choices) => {
                 Ok(())
             }
-            Role::OneOf(choices) if word.chars().eq([value::JOB]) && choices.contains("$!") => {
-                Ok(())
-            }
+            Role::OneOf(choices) if word.is(Unknown::Job) && choices.contains("$!") => Ok(()),
             Role::OneOf(choices) => Err(refusal(
-                format!(
-                    "`{}` is not a value that the guard knows to be safe here",
-                    value::shown(word)
-                ),
+                format!("`{}` is not a value that the guard knows to be safe here", word.shown()),
                 format!("Use one of: {}.", choices.replace('|', ", ")),
             )),
             Role::Matching(regex) => match regex::Regex::new(&format!("^(?:{regex})$")) {
-                Ok(compiled) if !value::has_hole(word) && compiled.is_match(word) => Ok(()),
+                Ok(compiled) if word.known().is_some_and(|text| compiled.is_match(text)) => Ok(()),
                 Ok(_) => Err(refusal(
-                    format!("`{}` does not match /{regex}/", value::shown(word)),
+                    format!("`{}` does not match /{regex}/", word.shown()),
                     "Use a value that does.",
                 )),
                 Err(error) => Err(refusal(
@@ -134,11 +122,11 @@ impl Tracer<'_> {
     }
 
     /// The value in `--flag=value`, where the rule does not know the flag of a program that runs project code.
-    pub fn attached_value(&mut self, value: &str, launch: Launch) -> Traced<()> {
-        let is_installed =
-            is_listed("/usr /usr/* /opt/* /etc/* /nix/* /Library/* /Applications/*", value)
-                && !climbs(value);
-        if is_installed || value::has_hole(value) {
+    pub fn attached_value(&mut self, value: &Value, launch: Launch) -> Traced<()> {
+        let is_installed = value
+            .is_listed("/usr /usr/* /opt/* /etc/* /nix/* /Library/* /Applications/*")
+            && !value.has_parent_segment();
+        if is_installed || !value.is_known() {
             Ok(())
         } else {
             self.apply_to_word(Role::Subject, value, launch)
@@ -146,114 +134,110 @@ impl Tracer<'_> {
     }
 
     /// An argument of project code, which may be a path or anything else.
-    pub fn mention(&mut self, folder: &str, word: &str) -> Traced<()> {
-        let path =
-            word.split_once('=').filter(|_| word.starts_with('-')).map_or(word, |(_, value)| value);
-        let could_be_path = !value::has_hole(path) && path.len() < 256 && !path.contains('\n');
-        let is_there =
-            could_be_path && (path.starts_with("~/") || Path::new(folder).join(path).exists());
-        if is_there { self.touch(Access::List, folder, path) } else { Ok(()) }
+    pub fn mention(&mut self, folder: &Value, word: &Value) -> Traced<()> {
+        let flag = word.split_once("=").filter(|_| word.starts_with('-'));
+        let path = flag.as_ref().map_or(word, |(_, value)| value);
+        let plausible = path.known().filter(|text| text.len() < 256 && !text.contains('\n'));
+        let exists = |text: &str| text.starts_with("~/") || folder.lossy_path().join(text).exists();
+        if plausible.is_some_and(exists) { self.touch(Access::List, folder, path) } else { Ok(()) }
     }
 
-    fn pathspec(&mut self, reaches_ignored: bool, folder: &str, spec: &str) -> Traced<()> {
-        if spec.starts_with(":!") || spec.starts_with(":^") || spec.starts_with(":(exclude)") {
+    fn pathspec(&mut self, reaches_ignored: bool, folder: &Value, spec: &Value) -> Traced<()> {
+        if spec.is_listed(":!* :^* :(exclude)*") {
             return if reaches_ignored { Err(unknown_path(spec)) } else { Ok(()) };
         }
+        let text = spec.lossy();
         let is_pattern =
-            spec.starts_with(':') || pattern::has_wildcard(spec) || spec.contains('\\');
-        match (reaches_ignored, is_pattern || value::has_hole(spec)) {
-            (true, true) => {
-                Err(refusal("a forced pattern can reach `_scratch/`", "Name the files one by one."))
+            text.starts_with(':') || pattern::has_wildcard(text) || text.contains('\\');
+        let is_exact = spec.is_known() && !is_pattern;
+        // git replaces a link and never writes through one.
+        let replaced =
+            |name: &str| Effect::Path(Access::Replace, folder.lossy_path().join(name).join("file"));
+        match (reaches_ignored, is_exact) {
+            (true, true) => self.touch(Access::Stage, folder, spec)?,
+            (true, false) => {
+                return Err(refusal(
+                    "a forced pattern can reach `_scratch/`",
+                    "Name the files one by one.",
+                ));
             }
-            (true, false) => self.touch(Access::Stage, folder, spec),
-            (false, true) if value::has_hole(spec) || value::has_hole(folder) => Ok(()),
-            (false, true) => {
-                let magic = spec
-                    .strip_prefix(":(")
-                    .and_then(|rest| rest.split_once(')'))
-                    .map(|(_, glob)| glob);
-                let glob = magic.unwrap_or(
-                    spec.strip_prefix(':').map_or(spec, |rest| rest.trim_start_matches(['/', ':'])),
-                );
+            (false, true) => self.emit(replaced(text)),
+            (false, false) if !spec.is_known() || !folder.is_known() => {}
+            (false, false) => {
+                let glob = without_magic(text);
                 let top = glob.split('/').next().unwrap_or_default();
-                for name in self
-                    .view
-                    .glob(Path::new(folder), top, false)?
-                    .iter()
-                    .map(String::as_str)
-                    .chain([glob])
-                {
+                let matched = self.view.glob(folder.lossy_path(), top, false)?;
+                for name in matched.iter().map(String::as_str).chain([glob]) {
                     if name != ".." && name != ".git" {
-                        self.emit(Effect::Path(
-                            Access::Replace,
-                            Path::new(folder).join(name).join("file"),
-                        ));
+                        self.emit(replaced(name));
                     }
                 }
-                Ok(())
-            }
-            (false, false) => {
-                // git replaces a link and never writes through one.
-                self.emit(Effect::Path(Access::Replace, Path::new(folder).join(spec).join("file")));
-                Ok(())
             }
         }
+        Ok(())
     }
 
-    pub fn edit(&mut self, folder: &str, path: &str) -> Traced<()> {
+    pub fn edit(&mut self, folder: &Value, path: &Value) -> Traced<()> {
         self.touch(Access::Write, folder, path)?;
         self.touch(Access::Replace, folder, path)
     }
 
-    pub fn remove(&mut self, folder: &str, path: &str) -> Traced<()> {
-        let swept = self.matched.contains_key(path) || value::has_hole(path);
+    pub fn remove(&mut self, folder: &Value, path: &Value) -> Traced<()> {
+        let swept = self.matched.contains_key(path) || !path.is_known();
         self.touch(if swept { Access::Sweep } else { Access::Remove }, folder, path)
     }
 
-    pub fn touch(&mut self, access: Access, folder: &str, path: &str) -> Traced<()> {
-        self.view.budget.spend_on_text(path.len())?;
+    pub fn touch_folder(&mut self, access: Access, folder: &Value) -> Traced<()> {
+        self.touch(access, folder, &".".into())
+    }
+
+    pub fn touch_absolute(&mut self, access: Access, path: &Value) -> Traced<()> {
+        self.touch(access, &"/".into(), path)
+    }
+
+    pub fn touch(&mut self, access: Access, folder: &Value, path: &Value) -> Traced<()> {
+        self.view.budget.spend_on_text(path.size())?;
         let only_reads =
             matches!(access, Access::List | Access::Name | Access::Read | Access::Follow);
-        let is_input = matches!(path, "/dev/stdin" | "/dev/fd/0");
-        if paths::is_stream(Path::new(path))
+        let is_input = matches!(path.lossy(), "/dev/stdin" | "/dev/fd/0");
+        if paths::is_stream(path.lossy_path())
             && (only_reads || (access == Access::Write && !is_input))
         {
             return Ok(());
         }
         // Some programs expand a quoted `~` themselves.
         if let Some(below) = path.strip_prefix("~/") {
-            self.touch(access, "/", &format!("{}/{below}", self.place.dirs.home.display()))?;
+            self.touch_absolute(access, &(self.home() + "/" + below))?;
         }
-        let full = value::join_path(folder, path);
-        if !value::has_hole(&full) {
+        let full = folder.join_path(path);
+        if let Some(full) = full.known() {
             self.touch_exactly(access, full.into());
             return Ok(());
         }
-        let (known, unknown) = full.split_at(full.find(value::is_hole).unwrap_or_default());
-        let (above, started) = known.rsplit_once('/').unwrap_or_default();
-        if full.contains([ANY, OWN_PATH]) || climbs(unknown) {
+        let unknown = full.slice(full.known_start().len()..);
+        let (above, started) = full.known_start().rsplit_once('/').unwrap_or_default();
+        if full.contains(Any) || full.contains(Unknown::InitialPath) || unknown.has_parent_segment()
+        {
             return Err(unknown_path(path));
         }
         if !only_reads && !matches!(access, Access::Project | Access::Subject) {
-            return self.possible_paths(&full)?.into_iter().try_for_each(|path| {
-                self.touch_exactly(access, path.into());
-                Ok(())
-            });
+            for path in self.possible_paths(&full)? {
+                self.touch_exactly(access, path.lossy().into());
+            }
+            return Ok(());
         }
-        if full.starts_with(FOLDER) {
+        if full.starts_with(Unknown::Folder) {
             return if only_reads { Ok(()) } else { Err(unknown_path(path)) };
         }
-        if started.is_empty() && unknown.starts_with(NUMBER) && above == "/proc" {
+        if started.is_empty() && unknown.starts_with(Number) && above == "/proc" {
             return Err(paths::PathError::PerProcess.into());
         }
-        let follows = access == Access::Read
-            && unknown
-                .chars()
-                .any(|hole| self.listing(hole).is_some_and(|listing| listing.follows_links));
-        self.touch_exactly(
-            if follows { Access::Follow } else { access },
-            format!("{above}/").into(),
-        );
+        let through_links = unknown
+            .unknowns()
+            .filter_map(|kind| self.listing(kind))
+            .any(|listing| listing.follows_links);
+        let access = if access == Access::Read && through_links { Access::Follow } else { access };
+        self.touch_exactly(access, format!("{above}/").into());
         Ok(())
     }
 
@@ -266,43 +250,38 @@ impl Tracer<'_> {
         self.emit(Effect::Path(access, path));
     }
 
-    /// The paths that one with holes may be: those that are there now, and one that is not.
-    pub fn possible_paths(&mut self, path: &str) -> Traced<Vec<String>> {
-        if !value::has_hole(path) {
-            return Ok(vec![path.to_owned()]);
+    /// What a partly unknown path may be: each match that exists now, and one that does not.
+    pub fn possible_paths(&mut self, path: &Value) -> Traced<Vec<Value>> {
+        if path.is_known() {
+            return Ok(vec![path.clone()]);
         }
-        if value::is_known_but_numbers(path) {
-            let mut glob = String::new();
-            pattern::push_escaped(&mut glob, path);
-            let mut found =
-                self.view.glob(Path::new("/"), &glob.replace(NUMBER, "[-0-9]*"), false)?;
-            found.push(path.replace(NUMBER, "0"));
-            return Ok(found);
+        if path.is_known_but_numbers() {
+            let glob = path.edit(pattern::escape).fill_numbers("[-0-9]*");
+            let found = self.view.glob(Path::new("/"), glob.lossy(), false)?;
+            return Ok(found
+                .iter()
+                .map(|path| path.as_str().into())
+                .chain([path.fill_numbers("0")])
+                .collect());
         }
-        let holes: Vec<char> = path.chars().filter(|c| value::is_hole(*c)).collect();
-        let listing = holes
-            .first()
-            .and_then(|hole| self.listing(*hole))
-            .filter(|listing| holes.len() == 1 && !listing.altered && !listing.follows_links);
-        let listing = listing
-            .filter(|listing| !value::has_hole(&listing.folder))
-            .ok_or_else(|| unknown_path(value::base_name(path)))?;
+        let only_unknown = path.unknowns().next().filter(|_| path.unknowns().count() == 1);
+        let listing = only_unknown
+            .and_then(|kind| self.listing(kind))
+            .filter(|listing| {
+                !listing.altered && !listing.follows_links && listing.folder.is_known()
+            })
+            .ok_or_else(|| unknown_path(&path.base_name()))?;
         let names = self.listed_paths(listing)?;
         if names.len() > limits::WORDS {
             return Err(limits::Exhausted.into());
         }
-        Ok(names
-            .iter()
-            .map(String::as_str)
-            .chain(["file"])
-            .map(|name| path.replace(value::is_hole, name))
-            .collect())
+        let names = names.into_iter().chain(["file".into()]);
+        Ok(names.map(|name| path.fill(|_| name.clone())).collect())
     }
 
-    /// Where a folder really is. For one with holes, where its known part is.
-    pub fn real_folders(&self, folder: &str) -> Traced<Vec<PathBuf>> {
-        let known =
-            Path::new(folder).ancestors().find(|above| !value::has_hole(&above.to_string_lossy()));
+    /// Where a folder really is. For a partly unknown one, where its known part is.
+    pub fn real_folders(&self, folder: &Value) -> Traced<Vec<PathBuf>> {
+        let known = folder.lossy_path().ancestors().find(|above| Value::from(*above).is_known());
         let ends = self.view.resolve(known.unwrap_or(Path::new("/")), Last::Follow)?;
         Ok(ends.iter().map(|end| end.path().to_owned()).collect())
     }

@@ -1,12 +1,10 @@
 //! What a command prints, as far as its rule knows the shape.
 
-use std::path::Path;
-
 use super::arguments::Arguments;
 use super::launch::Launch;
 use super::listing::Listing;
 use super::program::Cast;
-use super::value::{self, ANY, FOLDER, NAME, NUMBER, Values};
+use super::value::{self, Any, Number, Unknown, Value, Values};
 use super::{Traced, Tracer};
 use crate::common::process::Process;
 use crate::guard::policy::Base;
@@ -14,8 +12,8 @@ use crate::guard::policy::rule::Rule;
 use crate::guard::policy::syntax::Role;
 use crate::guard::{limits, place};
 
-fn line(text: &str) -> Values {
-    value::one(format!("{text}\n"))
+fn line(text: impl Into<Value>) -> Values {
+    value::one(text.into() + "\n")
 }
 
 impl Tracer<'_> {
@@ -27,7 +25,7 @@ impl Tracer<'_> {
         launch: Launch,
     ) -> Traced<Values> {
         let unknown_word =
-            arguments.operands.iter().take(arguments.exposed).any(|word| word.starts_with(ANY));
+            arguments.operands.iter().take(arguments.exposed).any(|word| word.starts_with(Any));
         let Some(shape) = rule
             .prints
             .as_deref()
@@ -47,60 +45,54 @@ impl Tracer<'_> {
                     .iter()
                     .any(|word| word.contains('\\') || word.starts_with('-')) =>
             {
-                line(&operands.join(" "))
+                line(value::join_words(operands))
             }
-            ("{work-tree}", []) if !value::has_hole(launch.folder) => {
-                place::work_tree(Path::new(launch.folder))
-                    .map_or_else(value::any, |root| line(&root.to_string_lossy()))
+            ("{work-tree}", []) if launch.folder.is_known() => {
+                let root = place::work_tree(launch.folder.lossy_path());
+                root.as_deref().map_or_else(value::any, line)
             }
-            ("{base-name}", [path]) if value::has_hole(path) => {
-                line(&self.altered(value::base_name(path)))
+            ("{base-name}", [path]) if !path.is_known() => line(self.altered(&path.base_name())),
+            ("{base-name}", [path]) if path != "/" => line(path.base_name()),
+            ("{base-name}", [path, suffix]) if let Some(suffix) = suffix.known() => {
+                let name = self.altered(&path.base_name());
+                let stem = name.lossy().strip_suffix(suffix).filter(|stem| !stem.is_empty());
+                line(name.part(stem.unwrap_or(name.lossy())))
             }
-            ("{base-name}", [path]) if path != "/" => line(value::base_name(path)),
-            ("{base-name}", [path, suffix]) if !value::has_hole(suffix) => {
-                let name = self.altered(value::base_name(path));
-                line(
-                    name.strip_suffix(suffix.as_str())
-                        .filter(|stem| !stem.is_empty())
-                        .unwrap_or(&name),
-                )
+            ("{parent}", [path]) if !path.contains(Any) => {
+                let mut parents = line(match path.lossy().trim_end_matches('/').rsplit_once('/') {
+                    Some(("", _)) => "/".into(),
+                    Some((parent, _)) => path.part(parent),
+                    None if path.starts_with('/') => "/".into(),
+                    None => Value::from("."),
+                });
+                // An unknown last part may hold more folders.
+                if !path.base_name().is_known() {
+                    parents.insert(self.altered(path) + "\n");
+                }
+                parents
             }
-            ("{parent}", [path]) if !path.contains(ANY) => {
-                let parent = match path.trim_end_matches('/').rsplit_once('/') {
-                    Some(("", _)) => "/",
-                    Some((parent, _)) => parent,
-                    None => {
-                        if path.starts_with('/') {
-                            "/"
-                        } else {
-                            "."
-                        }
-                    }
-                };
-                let deeper = value::has_hole(value::base_name(path))
-                    .then(|| format!("{}\n", self.altered(path)));
-                line(parent).into_iter().chain(deeper).collect()
+            ("{real-path}", [path]) if launch.folder.join_path(path).is_known() => {
+                let ends = self.real_folders(&launch.folder.join_path(path))?;
+                let failed = (!ends.iter().all(|end| end.exists())).then(Value::default);
+                ends.iter().map(|end| Value::from(end.as_path()) + "\n").chain(failed).collect()
             }
-            ("{real-path}", [path]) if !value::has_hole(&value::join_path(launch.folder, path)) => {
-                let ends = self.real_folders(&value::join_path(launch.folder, path))?;
-                let failed = (!ends.iter().all(|end| end.exists())).then(String::new);
-                ends.iter().map(|end| format!("{}\n", end.display())).chain(failed).collect()
-            }
-            ("{one-folder}", _) => line(&FOLDER.to_string()),
+            ("{one-folder}", _) => line(Unknown::Folder),
             // Only a push needs the branch's own name, and asking git takes time.
             ("{branch}", _)
-                if self.policy.base == Base::Interactive && !value::has_hole(launch.folder) =>
+                if self.policy.base == Base::Interactive && launch.folder.is_known() =>
             {
                 self.view.budget.spend(limits::STEPS_OF_GIT)?;
-                let branch =
-                    Process::git(launch.folder).args(["symbolic-ref", "--short", "HEAD"]).answer();
-                branch.ok().flatten().map_or_else(value::any, |branch| line(&branch))
+                let git =
+                    Process::git(launch.folder.lossy()).args(["symbolic-ref", "--short", "HEAD"]);
+                git.answer().ok().flatten().as_deref().map_or_else(value::any, line)
             }
             ("{branch}", _) => self.lines_shaped("{name}", cast, launch),
             ("{date}", [format]) => date(format),
             ("{first-field}", []) => {
                 match (arguments.values("-d").last(), arguments.values("-f").last()) {
-                    (Some(delimiter), Some("1")) => first_fields(delimiter, launch.input),
+                    (Some(delimiter), Some(field)) if field == "1" => {
+                        first_fields(delimiter, launch.input)
+                    }
                     _ => value::any(),
                 }
             }
@@ -115,31 +107,31 @@ impl Tracer<'_> {
     fn lines_shaped(&mut self, templates: &str, cast: &Cast, launch: Launch) -> Values {
         let is_path =
             |role: &Role| !matches!(role, Role::Text | Role::OneOf(_) | Role::Matching(_));
-        let paths: Vec<&String> =
+        let paths: Vec<&Value> =
             cast.iter().filter(|(role, _)| is_path(role)).flat_map(|(_, words)| *words).collect();
         let mut lines = Values::new();
+        let follows_links = cast.iter().any(|(role, _)| *role == Role::Follow);
+        let mut listed = |path: &Value| {
+            let folder = launch.folder.join_path(path);
+            Value::from(self.name_from(Listing { folder, follows_links, ..Listing::default() }))
+        };
         for template in templates.split('|') {
-            let shaped =
-                [("{number}", NUMBER), ("{name}", NAME), ("{folder}", FOLDER), ("{text}", ANY)]
-                    .iter()
-                    .fold(template.to_owned(), |shaped, (name, hole)| {
-                        shaped.replace(name, &hole.to_string())
-                    });
-            let follows_links = cast.iter().any(|(role, _)| *role == Role::Follow);
-            let listed = |tracer: &mut Self, path: &str| {
-                tracer.hole_for(Listing {
-                    folder: value::join_path(launch.folder, path),
-                    follows_links,
-                    ..Listing::default()
-                })
-            };
-            match shaped.as_str() {
+            let mut shaped = Value::from(template);
+            for (name, kind) in [
+                ("{number}", Number),
+                ("{name}", Unknown::Name),
+                ("{folder}", Unknown::Folder),
+                ("{text}", Any),
+            ] {
+                shaped = shaped.replace(name, &kind.into());
+            }
+            match template {
                 "{operand}" => lines.extend(cast.iter().flat_map(|(_, words)| *words).cloned()),
-                "{path}" => lines.extend(paths.iter().map(|path| (*path).clone())),
-                "{listed}" if paths.is_empty() => lines.extend([listed(self, ".").to_string()]),
-                "{listed}" => lines.extend(paths.iter().map(|path| listed(self, path).to_string())),
+                "{path}" => lines.extend(paths.iter().copied().cloned()),
+                "{listed}" if paths.is_empty() => lines.extend([listed(&".".into())]),
+                "{listed}" => lines.extend(paths.iter().copied().map(&mut listed)),
                 "{path}/{listed}" => {
-                    lines.extend(paths.iter().map(|path| format!("{path}/{}", listed(self, path))))
+                    lines.extend(paths.iter().map(|&path| path.clone() + "/" + listed(path)))
                 }
                 _ if shaped.contains('{') => return value::any(),
                 _ => lines.extend([shaped]),
@@ -150,39 +142,37 @@ impl Tracer<'_> {
 }
 
 /// `+%Y-%m-%d` and the like.
-fn date(format: &str) -> Values {
-    let mut pieces = format.strip_prefix('+').unwrap_or("%").split('%');
-    let start = pieces.next().unwrap_or_default().to_owned();
+fn date(format: &Value) -> Values {
+    let Some(format) = format.strip_prefix("+") else { return value::any() };
+    let mut pieces = format.split(&['%']);
+    let start = pieces.next().unwrap_or_default();
     let filled = pieces.try_fold(start, |text, piece| {
-        let rest = piece.strip_prefix(['Y', 'y', 'm', 'd', 'H', 'M', 'S', 's', 'j', 'F', 'N'])?;
-        Some(format!("{text}{NUMBER}{rest}"))
+        piece.is_listed("[YymdHMSsjFN]*").then(|| text + Number + piece.slice(1..))
     });
-    filled.map_or_else(value::any, |text| line(&text))
+    filled.map_or_else(value::any, line)
 }
 
 /// `--jq '.[].number'`: a field whose shape the forge decides.
-fn forge_field(filter: &str) -> Values {
-    let path = filter.replace(" | .", ".");
+fn forge_field(filter: &Value) -> Values {
+    let path = filter.lossy().replace(" | .", ".");
     let is_path = path.starts_with('.')
         && path.chars().all(|c| c.is_ascii_alphanumeric() || ".[]".contains(c));
     match path.rsplit('.').next().filter(|_| is_path) {
-        Some("number" | "databaseId") => value::some_of(&value::one(NUMBER)),
+        Some("number" | "databaseId") => value::some_of(&value::one(Number)),
         Some("id" | "oid" | "headRefOid" | "headSha" | "nameWithOwner" | "login") => {
-            value::some_of(&value::one(NAME))
+            value::some_of(&value::one(Unknown::Name))
         }
         _ => value::any(),
     }
 }
 
-pub fn first_fields(delimiter: &str, input: &Values) -> Values {
-    let field = |line: &String| match line.split(delimiter).next().unwrap_or_default() {
-        first
-            if value::is_known_but_numbers(first)
-                || (delimiter == " " && first.chars().eq([NAME])) =>
-        {
-            first.to_owned()
-        }
-        _ => ANY.into(),
+pub fn first_fields(delimiter: &Value, input: &Values) -> Values {
+    let field = |line: &Value| {
+        let cut = delimiter.known().and_then(|delimiter| line.split_once(delimiter));
+        let first = cut.map_or_else(|| line.clone(), |(first, _)| first);
+        let is_whole =
+            first.is_known_but_numbers() || (delimiter == " " && first.is(Unknown::Name));
+        if is_whole { first } else { Any.into() }
     };
     value::some_of(&value::lines(input).iter().map(field).collect())
 }

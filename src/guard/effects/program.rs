@@ -1,19 +1,18 @@
 //! Traces a program by its rule.
 
-use std::path::Path;
 use std::rc::Rc;
 
 use super::arguments::{Arguments, Order, has_dangerous_flags};
 use super::launch::Launch;
-use super::value::{self, Values};
+use super::value::{self, Value, Values};
 use super::{Access, Cause, Effect, Refusal, Traced, Tracer, refusal};
 use crate::guard::place;
 use crate::guard::policy::builtin::API_WRITES;
 use crate::guard::policy::rule::{Action, Language, Rule};
-use crate::guard::policy::syntax::{Role, Roles, is_listed};
+use crate::guard::policy::syntax::{Role, Roles};
 
 /// Operands, each group with its role.
-pub type Cast<'r, 'w> = Vec<(Role<'r>, &'w [String])>;
+pub type Cast<'r, 'w> = Vec<(Role<'r>, &'w [Value])>;
 
 fn wraps(rule: &Rule) -> bool {
     let runs = |role: Role| {
@@ -56,7 +55,7 @@ impl Tracer<'_> {
         &mut self,
         mut rule: Rule,
         launch: Launch,
-        args: &[String],
+        args: &[Value],
         above: &mut Vec<Rule>,
     ) -> Traced<Values> {
         self.origin.rule = Some(Rc::new((rule.name.clone(), rule.source.clone())));
@@ -89,8 +88,9 @@ impl Tracer<'_> {
         }
         let leading = Arguments::read(&rule, args, Order::FlagsFirst)
             .inspect_err(|_| self.unknown_subcommand(&rule, launch))?;
-        let named = |word: &String| {
-            self.policy.rule(&format!("{} {word}", rule.name)).filter(|_| !word.contains(' '))
+        let named = |word: &Value| {
+            let word = word.known().filter(|word| !word.contains(' '))?;
+            self.policy.rule(&format!("{} {word}", rule.name))
         };
         // An unknown flag may take a value, and then any later word could be the subcommand.
         if let Some(flag) = leading
@@ -99,10 +99,9 @@ impl Tracer<'_> {
             .filter(|_| leading.operands.iter().any(|word| named(word).is_some()))
         {
             self.unknown_subcommand(&rule, launch);
-            let why = format!("the guard does not know `{} {}`", rule.name, value::shown(flag));
-            return Err(
-                refusal(why, "Put the flag after the subcommand.").with_flag(&rule.name, flag)
-            );
+            let why = format!("the guard does not know `{} {}`", rule.name, flag.shown());
+            let refused = refusal(why, "Put the flag after the subcommand.");
+            return Err(refused.with_flag(&rule.name, flag.lossy()));
         }
         match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
             Some((word, Some(child), rest)) => {
@@ -113,18 +112,17 @@ impl Tracer<'_> {
                 self.descend(child, Launch { folder: &folder, ..launch }, &rest, above)
             }
             Some((_, None, [flag]))
-                if is_listed("-h --help", flag)
+                if flag.is_listed("-h --help")
                     && !above.is_empty()
                     && rule.otherwise == Some(Action::ForgeWrite) =>
             {
                 Err(help_on_sending())
             }
             Some((word, None, _))
-                if (rule.operands.is_none() && !rule.ignores_arguments())
-                    || value::has_hole(word) =>
+                if (rule.operands.is_none() && !rule.ignores_arguments()) || !word.is_known() =>
             {
                 self.unknown_subcommand(&rule, launch);
-                let name = format!("{} {}", rule.name, value::shown(word));
+                let name = format!("{} {}", rule.name, word.shown());
                 let advice = rule
                     .advice
                     .as_deref()
@@ -157,7 +155,7 @@ impl Tracer<'_> {
         &mut self,
         rule: &Rule,
         launch: Launch,
-        args: &[String],
+        args: &[Value],
         above: &[Rule],
     ) -> Traced<Values> {
         self.rules.insert((rule.name.clone(), rule.source.clone()));
@@ -174,7 +172,7 @@ impl Tracer<'_> {
             // Its arguments might have shown it to be harmless, but they could not be read.
             let looks_like_write = || {
                 value::has_loose_variable(args)
-                    || args.iter().any(|word| is_listed(API_WRITES, word))
+                    || args.iter().any(|word| word.is_listed(API_WRITES))
             };
             if rule.language == Some(Language::ForgeApi) && looks_like_write() {
                 self.emit(Effect::Does(Action::ForgeWrite, None));
@@ -194,7 +192,7 @@ impl Tracer<'_> {
         &mut self,
         rule: &Rule,
         launch: Launch,
-        args: &[String],
+        args: &[Value],
         order: Order,
         above: &[Rule],
     ) -> Traced<Values> {
@@ -224,8 +222,8 @@ impl Tracer<'_> {
         if let Some(traced) = self.language(&shaped, &arguments, launch) {
             return traced;
         }
-        let default =
-            Vec::from_iter(shaped.default.iter().filter(|word| !word.is_empty()).cloned());
+        let default = shaped.default.as_deref().filter(|word| !word.is_empty());
+        let default = Vec::from_iter(default.map(Value::from));
         let cast = self.cast(&shaped, &arguments, &default)?;
         let mut output = None;
         for (role, words) in &cast {
@@ -245,12 +243,12 @@ impl Tracer<'_> {
     }
 
     /// Returns the folder that the command works in.
-    fn apply_flags(&mut self, arguments: &Arguments, launch: Launch) -> Traced<String> {
+    fn apply_flags(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Value> {
         let mut folder = launch.folder.to_owned();
         for given in arguments.flags.iter().filter(|given| given.flag.roles().eq([Role::Folder])) {
             for target in &given.values {
                 self.touch(Access::List, &folder, target)?;
-                folder = value::join_path(&folder, target);
+                folder = folder.join_path(target);
             }
         }
         for given in &arguments.flags {
@@ -284,20 +282,20 @@ impl Tracer<'_> {
         }
     }
 
-    pub fn commit_in(&mut self, folder: &str) -> Traced<()> {
+    pub fn commit_in(&mut self, folder: &Value) -> Traced<()> {
         self.emit(Effect::Does(Action::Commit, None));
-        self.touch(Access::Project, folder, ".")?;
-        let root = place::work_tree(Path::new(folder));
-        root.map_or(Ok(()), |root| self.touch(Access::Project, "/", &root.to_string_lossy()))
+        self.touch_folder(Access::Project, folder)?;
+        let root = place::work_tree(folder.lossy_path());
+        root.map_or(Ok(()), |root| self.touch_absolute(Access::Project, &root.as_path().into()))
     }
 
     /// Some programs run code that a file in or above their folder names.
-    fn check_folder(&mut self, rule: &Rule, folder: &str) -> Traced<()> {
+    fn check_folder(&mut self, rule: &Rule, folder: &Value) -> Traced<()> {
         if rule.language == Some(Language::Git) {
             return self.check_repository(folder);
         }
         for name in rule.steered_by.split_whitespace() {
-            let mut steered = value::has_hole(folder);
+            let mut steered = !folder.is_known();
             for start in self.real_folders(folder)? {
                 for above in
                     start.ancestors().take_while(|above| !self.place.real_home.starts_with(above))
@@ -311,7 +309,7 @@ impl Tracer<'_> {
                     rule.name
                 );
                 self.emit(Effect::Does(Action::Build, Some(advice)));
-                return self.touch(Access::Project, folder, ".");
+                return self.touch_folder(Access::Project, folder);
             }
         }
         Ok(())
@@ -321,7 +319,7 @@ impl Tracer<'_> {
         &self,
         rule: &'r Rule,
         arguments: &'w Arguments,
-        default: &'w [String],
+        default: &'w [Value],
     ) -> Traced<Cast<'r, 'w>> {
         let dashes = arguments
             .dashes
@@ -342,8 +340,8 @@ impl Tracer<'_> {
         &self,
         rule: &Rule,
         roles: Option<&'r Roles>,
-        mut words: &'w [String],
-        mut default: &'w [String],
+        mut words: &'w [Value],
+        mut default: &'w [Value],
     ) -> Traced<Cast<'r, 'w>> {
         let roles: Vec<_> = roles.into_iter().flat_map(Roles::iter).collect();
         let mut cast = Cast::new();
@@ -364,20 +362,20 @@ impl Tracer<'_> {
         let why = format!(
             "the guard does not know what `{}` does with the operand `{}`",
             rule.name,
-            value::shown(extra)
+            extra.shown()
         );
         let advice = rule.advice.as_deref().unwrap_or("Run it without that operand.");
         Err(refusal(why, advice).with_rule(&rule.name, "operands = \"arg...\""))
     }
 
     /// Which of a glob's matches comes first or last depends on the locale and on timing.
-    pub fn check_place_is_certain(&self, words: &[String]) -> Traced<()> {
+    pub fn check_place_is_certain(&self, words: &[Value]) -> Traced<()> {
         match words.iter().find(|word| self.matched.get(*word) == Some(&true)) {
             None => Ok(()),
             Some(word) => Err(refusal(
                 format!(
                     "`{}` is one of several matches, in a place where their order matters",
-                    value::shown(word)
+                    word.shown()
                 ),
                 "Quote the pattern, or name the one file that you mean.",
             )),

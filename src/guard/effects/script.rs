@@ -2,7 +2,7 @@
 
 use super::launch::Launch;
 use super::state::{Flow, State};
-use super::value::{self, Values};
+use super::value::{self, Value, Values};
 use super::{Access, Effect, Origin, Traced, Tracer, refusal};
 use crate::guard::shell::{
     self, Command, Dialect, Form, Join, List, Pipeline, Redirect, Script, Word,
@@ -11,31 +11,31 @@ use crate::guard::shell::{
 /// Turns of a loop after which whatever still changes counts as unknown.
 const EXACT_TURNS: usize = 2;
 
+fn parse(code: &Value, dialect: Dialect) -> Traced<Script> {
+    if !code.is_known_but_numbers() {
+        return Err(refusal(
+            "a shell would run text that is not known beforehand",
+            "Write the command out, or pass the value as an argument: sh -c 'cat \"$1\"' _ VALUE.",
+        ));
+    }
+    shell::parse(code.lossy(), dialect).map_err(|error| {
+        let near = code.slice(error.at..).shown();
+        let place = if near.is_empty() { "at its end".into() } else { format!("before `{near}`") };
+        refusal(
+            format!("the guard cannot read {} {place}", error.problem),
+            "Write it in plain shell: commands, pipes, redirects, loops and conditionals.",
+        )
+    })
+}
+
 impl Tracer<'_> {
     /// Traces text that a new shell runs, and returns what it may print.
-    pub fn shell(&mut self, code: &str, dialect: Dialect, state: State) -> Traced<Values> {
-        self.view.budget.spend_on_text(code.len())?;
-        let parsed = match value::is_known_but_numbers(code) {
-            true => shell::parse(code, dialect).map_err(|error| {
-                let near = value::shown(code.get(error.at..).unwrap_or_default());
-                let place = if near.is_empty() {
-                    "at its end".to_owned()
-                } else {
-                    format!("before `{near}`")
-                };
-                refusal(
-                    format!("the guard cannot read {} {place}", error.problem),
-                    "Write it in plain shell: commands, pipes, redirects, loops and conditionals.",
-                )
-            }),
-            false => Err(refusal(
-                "a shell would run text that is not known beforehand",
-                "Write the command out, or pass the value as an argument: sh -c 'cat \"$1\"' _ VALUE.",
-            )),
-        };
-        let script = parsed.inspect_err(|_| self.emit(Effect::Hides(code.to_owned())))?;
+    pub fn shell(&mut self, code: &Value, dialect: Dialect, state: State) -> Traced<Values> {
+        self.view.budget.spend_on_text(code.size())?;
+        let script =
+            parse(code, dialect).inspect_err(|_| self.emit(Effect::Hides(code.clone())))?;
         self.nested(|tracer| {
-            tracer.origin = Origin::whole(code);
+            tracer.origin = Origin::whole(code.lossy());
             Ok(tracer.script(&script, state, &value::any()).output)
         })
     }
@@ -45,7 +45,7 @@ impl Tracer<'_> {
         let output =
             self.nested(|tracer| Ok(tracer.script(script, state.clone(), &value::any()).output));
         self.captured = captured;
-        Ok(output?.iter().map(|text| text.trim_end_matches('\n').to_owned()).collect())
+        Ok(output?.iter().map(|text| text.part(text.lossy().trim_end_matches('\n'))).collect())
     }
 
     fn script(&mut self, script: &Script, state: State, input: &Values) -> Flow {
@@ -66,7 +66,7 @@ impl Tracer<'_> {
     }
 
     fn printed_after(&self, earlier: &Values, later: &Values) -> Values {
-        let size: usize = earlier.iter().chain(later).map(String::len).sum();
+        let size: usize = earlier.iter().chain(later).map(Value::size).sum();
         match self.captured && self.view.budget.spend_on_text(size).is_ok() {
             true => value::followed_by(earlier, later),
             false => value::any(),
@@ -129,7 +129,7 @@ impl Tracer<'_> {
             (command.span.clone(), None, None);
         let traced = self.redirected(command, &state, input);
         if traced.is_err() {
-            self.emit(Effect::Hides(self.origin.part().to_owned()));
+            self.emit(Effect::Hides(Value::from_code(self.origin.part())));
         }
         let flow = self.note(traced).unwrap_or_else(|| Flow::either_way(state, value::any()));
         self.origin = outer;
@@ -192,7 +192,7 @@ impl Tracer<'_> {
         if mixed {
             flow.output = value::any();
         } else if diverted {
-            flow.output.insert(String::new());
+            flow.output.insert(Value::default());
         }
         Ok(flow)
     }
@@ -206,7 +206,7 @@ impl Tracer<'_> {
             return self.simple(assignments, words, state, input);
         }
         // Commands that share an input can each take part of a line, so only its shape holds.
-        let shaped = input.iter().all(|text| value::is_only_shapes(text));
+        let shaped = input.iter().all(|text| text.has_no_known_word());
         let input = if shaped { input } else { &value::any() };
         let mut flow = self.nested(|tracer| tracer.compound(form, state, input))?;
         if !matches!(form, Form::Group(_) | Form::Subshell(_) | Form::Test(_)) {
@@ -317,19 +317,19 @@ impl Tracer<'_> {
         for (name, word) in assignments {
             let values = self.assigned_value(word, &assigned)?;
             assigned.variables.insert(name.clone(), values.clone());
-            variables.push((name.clone(), values));
+            variables.push((Value::from(name.as_str()), values));
         }
         let mut flows = Vec::new();
         for words in &readings {
             if words.is_empty() {
                 let mut state = state.clone();
-                variables
-                    .iter()
-                    .for_each(|(name, values)| self.assign(name, values.clone(), &mut state));
+                for (name, values) in &variables {
+                    self.assign(name.lossy(), values.clone(), &mut state);
+                }
                 flows.push(Flow::silent(state));
                 continue;
             }
-            let launch = Launch { words, folder: "", input, variables: &variables };
+            let launch = Launch { words, folder: &Value::default(), input, variables: &variables };
             let traced = self.builtin(launch, state);
             flows.push(match self.note(traced) {
                 Some(Some(flow)) => flow,

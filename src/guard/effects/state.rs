@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::value::{self, Values};
+use super::value::{self, Value, Values};
 
 #[derive(Clone, PartialEq)]
 pub struct State {
@@ -14,7 +14,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn starting_in(folder: &str) -> Self {
+    pub fn starting_in(folder: &Value) -> Self {
         Self { folders: value::one(folder), variables: BTreeMap::new(), reachable: true }
     }
 
@@ -48,7 +48,7 @@ impl State {
     }
 
     pub fn size(&self) -> usize {
-        self.variables.values().flatten().chain(&self.folders).map(|value| value.len() + 16).sum()
+        self.variables.values().flatten().chain(&self.folders).map(|value| value.size() + 16).sum()
     }
 }
 

@@ -1,14 +1,13 @@
 //! The harness's tools, field by field.
 
-use std::path::Path;
-
 use path_clean::PathClean;
-use serde_json::Value;
+use serde_json::Value as Json;
 
 use super::state::State;
-use super::value;
+use super::value::{self, Value};
 use super::{Access, Effect, Traced, Tracer, refusal};
 use crate::guard::event::Event;
+use crate::guard::paths::PathError;
 use crate::guard::policy::builtin::TOOLS;
 use crate::guard::policy::rule::Action;
 use crate::guard::policy::syntax::is_listed;
@@ -17,7 +16,7 @@ use crate::guard::shell::Dialect;
 impl Tracer<'_> {
     pub fn tool(&mut self, event: &Event) -> Traced<()> {
         let tool = event.tool_name.as_str();
-        let folder = event.cwd.to_string_lossy();
+        let folder = Value::from(event.cwd.as_path());
         let fields =
             TOOLS.iter().find(|(names, _)| is_listed(names, tool)).map(|(_, fields)| *fields);
         // A tool that touches files or runs commands is judged even when a policy names it.
@@ -25,7 +24,7 @@ impl Tracer<'_> {
             if self.policy.names_tool(tool) {
                 return Ok(());
             }
-            self.emit(Effect::Hides(event.subject().to_owned()));
+            self.opaque_input(event.subject());
             let why = match fields {
                 Some(_) => format!("`{tool}` reaches beyond this machine"),
                 None => format!("the policy does not name the tool `{}`", value::shown(tool)),
@@ -35,14 +34,11 @@ impl Tracer<'_> {
         };
         let specs = || fields.split(' ').map(|field| field.split_once('=').unwrap_or((field, "")));
         for required in specs().filter_map(|(name, _)| name.strip_suffix('!')) {
-            if !event.tool_input.get(required).is_some_and(Value::is_string) {
-                self.emit(Effect::Hides(
-                    event.tool_input.get(required).map(Value::to_string).unwrap_or_default(),
-                ));
-                return Err(refusal(
-                    format!("the call has no text in `{required}`"),
-                    "Send it again in full.",
-                ));
+            if !event.tool_input.get(required).is_some_and(Json::is_string) {
+                let given = event.tool_input.get(required).map(Json::to_string);
+                self.opaque_input(&given.unwrap_or_default());
+                let why = format!("the call has no text in `{required}`");
+                return Err(refusal(why, "Send it again in full."));
             }
         }
         for (name, given) in event.tool_input.iter().filter(|(_, given)| !given.is_null()) {
@@ -50,14 +46,15 @@ impl Tracer<'_> {
                 .find(|(known, _)| known.trim_end_matches('!') == name || *known == "*")
                 .map(|(_, role)| role);
             match (role, given) {
-                (Some(""), _) | (Some("off"), Value::Bool(false)) => {}
-                (Some("off"), Value::Array(items)) if items.is_empty() => {}
-                (Some("glob"), Value::String(glob)) => {
-                    let start = event.tool_input.get("path").and_then(Value::as_str).unwrap_or(".");
-                    self.field("glob", &value::join_path(start, glob), &folder)?;
+                (Some(""), _) | (Some("off"), Json::Bool(false)) => {}
+                (Some("off"), Json::Array(items)) if items.is_empty() => {}
+                (Some("glob"), Json::String(glob)) => {
+                    let start = event.tool_input.get("path").and_then(Json::as_str).unwrap_or(".");
+                    let joined = Value::from(start).join_path(&glob.as_str().into());
+                    self.field("glob", joined.lossy(), &folder)?;
                     self.field("glob", glob, &folder)?;
                 }
-                (Some(role), Value::String(text)) if role != "off" => {
+                (Some(role), Json::String(text)) if role != "off" => {
                     self.field(role, text, &folder)?
                 }
                 // The other fields are still traced.
@@ -67,22 +64,24 @@ impl Tracer<'_> {
                 ))),
             }
         }
-        if tool == "Grep" && event.tool_input.get("path").is_none_or(Value::is_null) {
-            self.touch(Access::Read, &folder, ".")?;
+        if tool == "Grep" && event.tool_input.get("path").is_none_or(Json::is_null) {
+            self.touch_folder(Access::Read, &folder)?;
         }
         Ok(())
     }
 
-    fn field(&mut self, role: &str, text: &str, folder: &str) -> Traced<()> {
-        if value::has_hole(text) || value::has_hole(folder) || text.contains('\0') {
-            self.emit(Effect::Hides(text.to_owned()));
+    fn field(&mut self, role: &str, text: &str, folder: &Value) -> Traced<()> {
+        if text.contains('\0') || !folder.is_known() {
+            self.opaque_input(text);
             return Err(refusal(
                 "it holds a reserved or control character",
                 "Leave that character out.",
             ));
         }
         match role {
-            "shell" => self.shell(text, Dialect::Bash, State::starting_in(folder)).map(drop),
+            "shell" => {
+                self.shell(&text.into(), Dialect::Bash, State::starting_in(folder)).map(drop)
+            }
             "patch" => self.apply_patch(text, folder),
             "read" => self.tool_path(Access::Read, folder, text),
             "list" => self.tool_path(Access::List, folder, text),
@@ -112,7 +111,7 @@ impl Tracer<'_> {
     }
 
     /// A tool may tidy a path before it opens it, so both spellings are judged.
-    pub fn tool_path(&mut self, access: Access, folder: &str, path: &str) -> Traced<()> {
+    pub fn tool_path(&mut self, access: Access, folder: &Value, path: &str) -> Traced<()> {
         let trimmed = path.trim();
         let expanded =
             match trimmed.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -120,14 +119,14 @@ impl Tracer<'_> {
                 Some(rest) => format!("{}{rest}", self.place.dirs.home.display()),
                 None => trimmed.to_owned(),
             };
-        let tidied = Path::new(folder).join(&expanded).clean();
+        let tidied = folder.lossy_path().join(&expanded).clean();
         if tidied.starts_with("/dev") && !tidied.starts_with("/dev/shm") {
-            return Err(crate::guard::paths::PathError::PerProcess.into());
+            return Err(PathError::PerProcess.into());
         }
         let written = if trimmed.starts_with('~') { &expanded } else { path };
-        if tidied != Path::new(folder).join(written) {
-            self.touch(access, folder, written)?;
+        if tidied != folder.lossy_path().join(written) {
+            self.touch(access, folder, &written.into())?;
         }
-        self.touch(access, folder, &tidied.to_string_lossy())
+        self.touch(access, folder, &folder.edit(|_| tidied.display().to_string()))
     }
 }

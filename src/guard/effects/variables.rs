@@ -1,16 +1,13 @@
 //! Shell and environment variables: their values, and which of them a command may set.
 
-use std::path::Path;
-
 use super::launch::Launch;
 use super::state::State;
-use super::value::{self, ANY, NAME, NUMBER, OWN_PATH, Values};
+use super::value::{self, Any, Number, Unknown, Value, Values};
 use super::{Effect, Tracer, refusal};
 use crate::guard::policy::builtin::{
     HARMLESS_SETTINGS, HARMLESS_VARIABLES, SECRET_VARIABLES, STEERING_VARIABLES,
 };
 use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
 
 #[derive(PartialEq)]
 pub enum Kind {
@@ -22,48 +19,46 @@ pub enum Kind {
 
 impl Tracer<'_> {
     pub fn variable(&mut self, name: &str, state: &State) -> Values {
-        let path = |path: &Path| value::one(path.to_string_lossy());
         match (name, state.variables.get(name), &self.place.tmp) {
             ("PWD", ..) => state.folders.clone(),
             (_, Some(values), _) => values.clone(),
-            ("HOME", ..) => path(&self.place.dirs.home),
-            ("TMPDIR", _, Some(tmp)) => path(tmp),
-            ("PATH", ..) => value::one(OWN_PATH),
-            ("USER" | "LOGNAME", ..) => value::one(NAME),
-            ("!", ..) => value::one(value::JOB),
+            ("HOME", ..) => value::one(self.home()),
+            ("TMPDIR", _, Some(tmp)) => value::one(tmp.as_path()),
+            ("PATH", ..) => value::one(Unknown::InitialPath),
+            ("USER" | "LOGNAME", ..) => value::one(Unknown::Name),
+            ("!", ..) => value::one(Unknown::Job),
             ("?" | "$" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID", ..) => {
-                value::one(NUMBER)
+                value::one(Number)
             }
             _ => {
                 // A name that the script may have set on another path is its own.
                 if std::env::var_os(name).is_some() || name == name.to_uppercase() {
-                    self.check_not_secret(name);
+                    self.check_not_secret(&name.into());
                 }
                 value::any()
             }
         }
     }
 
-    pub fn check_not_secret(&mut self, name: &str) {
-        if is_listed(SECRET_VARIABLES, name) || name.contains(ANY) {
+    pub fn check_not_secret(&mut self, name: &Value) {
+        if name.is_listed(SECRET_VARIABLES) || name.contains(Any) {
             self.emit(Effect::Does(Action::Secret, None));
         }
     }
 
-    pub fn kind_of(&self, name: &str, values: &Values) -> Kind {
-        let is_plain = |text: &String| !text.contains(['$', '`', ANY]);
-        let harmless = match name {
-            "PATH" => values
-                .iter()
-                .flat_map(|path| path.split(':'))
-                .all(|entry| entry.chars().eq([OWN_PATH]) || self.is_program_folder(entry)),
-            _ if is_listed(HARMLESS_VARIABLES, name) => values.iter().all(is_plain),
-            _ => values.iter().all(|text| is_listed(HARMLESS_SETTINGS, &format!("{name}={text}"))),
+    pub fn kind_of(&self, name: &Value, values: &Values) -> Kind {
+        let is_plain = |text: &Value| !text.contains(['$', '`']) && !text.contains(Any);
+        let is_trusted =
+            |entry: Value| entry.is(Unknown::InitialPath) || self.is_program_folder(&entry);
+        let harmless = match name.known() {
+            Some("PATH") => values.iter().flat_map(|path| path.split(&[':'])).all(is_trusted),
+            _ if name.is_listed(HARMLESS_VARIABLES) => values.iter().all(is_plain),
+            _ => values.iter().all(|text| (name.clone() + "=" + text).is_listed(HARMLESS_SETTINGS)),
         };
-        if harmless || self.policy.settings.variables.iter().any(|pattern| is_listed(pattern, name))
+        if harmless || self.policy.settings.variables.iter().any(|pattern| name.is_listed(pattern))
         {
             Kind::Harmless
-        } else if is_listed(STEERING_VARIABLES, name) || value::has_hole(name) {
+        } else if name.is_listed(STEERING_VARIABLES) || !name.is_known() {
             Kind::Steering
         } else {
             Kind::Unknown
@@ -71,8 +66,8 @@ impl Tracer<'_> {
     }
 
     pub fn assign(&mut self, name: &str, values: Values, state: &mut State) {
-        match self.kind_of(name, &values) {
-            Kind::Steering => self.emit(Effect::Steers(name.to_owned())),
+        match self.kind_of(&name.into(), &values) {
+            Kind::Steering => self.emit(Effect::Steers(name.into())),
             // The shell got it from the environment, so every later program sees the new value.
             Kind::Unknown if std::env::var_os(name).is_some() => self.export_unknown(name),
             _ => {}
@@ -100,6 +95,7 @@ impl Tracer<'_> {
                 Kind::Steering => self.emit(Effect::Steers(name.clone())),
                 Kind::Unknown if builds => {}
                 Kind::Unknown => {
+                    let name = name.lossy();
                     let why = format!("the guard does not know what `{name}` does to this program");
                     let refused = refusal(why, "Run it without the variable.");
                     self.emit(Effect::Refused(refused.with_setting("variables", name)));

@@ -2,7 +2,8 @@
 
 use super::git::GitCommand;
 use super::{Decision, Verdict};
-use crate::guard::effects::{refusal, value, words_of};
+use crate::guard::effects::value::{self, Value};
+use crate::guard::effects::{refusal, words_of};
 use crate::guard::event::Event;
 use crate::guard::place::Place;
 use crate::guard::policy::Policy;
@@ -51,11 +52,10 @@ fn host_of(url: &str) -> &str {
     authority.rsplit('@').next().unwrap_or_default()
 }
 
-pub fn sends_data(program: &str, args: &[String]) -> bool {
+pub fn sends_data(program: &str, values: &[Value]) -> bool {
+    let args = value::lossy(values);
     let following = |flags: &'static str| {
-        args.windows(2).filter_map(move |pair| {
-            pair.last().filter(|_| pair.first().is_some_and(|flag| is_listed(flags, flag)))
-        })
+        args.array_windows().filter(|[flag, _]| is_listed(flags, flag)).map(|[_, next]| *next)
     };
     let is_other_method =
         |method: &str| !method.is_empty() && !is_listed("get head", &method.to_lowercase());
@@ -73,10 +73,9 @@ pub fn sends_data(program: &str, args: &[String]) -> bool {
     };
 
     match program {
-        "curl" | "wget" if value::has_loose_variable(args) => true,
+        "curl" | "wget" if value::has_loose_variable(values) => true,
         "curl" => {
-            let methods =
-                following("-X -[!-]*X --req*").map(String::as_str).chain(in_cluster(&['X']));
+            let methods = following("-X -[!-]*X --req*").chain(in_cluster(&['X']));
             let has_data = any("--data* --json*") || !in_cluster(&['d']).is_empty();
             methods.into_iter().any(is_other_method)
                 || any("--request=* --form* --upload-file* --config*")
@@ -93,7 +92,7 @@ pub fn sends_data(program: &str, args: &[String]) -> bool {
 }
 
 /// The hosts of the folder's remotes and of the forges in agw's config.
-pub fn own_hosts(folder: &str, place: &Place) -> Vec<String> {
+pub fn own_hosts(folder: &Value, place: &Place) -> Vec<String> {
     let remotes = GitCommand::read(&["remote".into()], folder)
         .and_then(|git| git.ask(&["remote", "--verbose"]))
         .unwrap_or_default();
@@ -108,7 +107,7 @@ pub fn own_hosts(folder: &str, place: &Place) -> Vec<String> {
 
 /// Why a request that sends data is taken for a write to the forge.
 pub fn forge_named(
-    args: &[String],
+    args: &[Value],
     written: &str,
     own_hosts: &[String],
     policy: &Policy,
@@ -116,7 +115,7 @@ pub fn forge_named(
     let without_port = |host: &str| {
         host.split(':').next().unwrap_or_default().trim_end_matches('.').to_lowercase()
     };
-    let urls = args.iter().filter(|word| !word.starts_with(['{', '[']));
+    let urls = args.iter().map(Value::lossy).filter(|word| !word.starts_with(['{', '[']));
     for host in urls
         .map(|word| host_of(word.strip_prefix("--url=").unwrap_or(word)))
         .filter(|host| !host.is_empty())

@@ -3,58 +3,56 @@
 use std::time::Duration;
 
 use crate::common::process::Process;
-use crate::guard::effects::value;
+use crate::guard::effects::value::{self, Any, Value};
 use crate::guard::policy::Policy;
-use crate::guard::policy::syntax::is_listed;
 
 const MOST_ALIASES: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct GitCommand {
-    pub folder: String,
+    pub folder: Value,
     /// From `-c`.
-    pub settings: Vec<String>,
+    pub settings: Vec<Value>,
     pub moves_repository: bool,
-    pub name: String,
-    pub args: Vec<String>,
+    pub name: Value,
+    pub args: Vec<Value>,
 }
 
 impl GitCommand {
-    pub fn read(args: &[String], folder: &str) -> Option<Self> {
+    pub fn read(args: &[Value], folder: &Value) -> Option<Self> {
         let mut command = Self {
             folder: folder.into(),
             settings: Vec::new(),
             moves_repository: false,
-            name: String::new(),
+            name: Value::default(),
             args: Vec::new(),
         };
         command.take(args)?;
         Some(command)
     }
 
-    fn take(&mut self, args: &[String]) -> Option<()> {
+    fn take(&mut self, args: &[Value]) -> Option<()> {
         let mut rest = args.iter().peekable();
         loop {
             let word = rest.next()?;
-            self.moves_repository |= is_listed(
+            self.moves_repository |= word.is_listed(
                 "--git-dir* --work-tree* --namespace* --config-env* --exec-path=* --bare",
-                word,
             );
-            match word.as_str() {
+            match word.lossy() {
                 "-C" => {
-                    self.folder = value::join_path(&self.folder, rest.next()?);
-                    // The rest of an unquoted variable.
+                    self.folder = self.folder.join_path(rest.next()?);
+                    // An unquoted variable expands to two unknown words. Skip the second.
                     rest.next_if(|word| {
-                        self.folder.ends_with(value::ANY) && word.starts_with(value::ANY)
+                        self.folder.unknown_at_end() == Some(Any) && word.starts_with(Any)
                     });
                 }
                 "-c" => self.settings.push(rest.next()?.clone()),
                 "--git-dir" | "--work-tree" | "--namespace" | "--config-env" | "--attr-source" => {
                     rest.next()?;
                 }
-                flag if flag.starts_with('-') && !flag.contains(value::ANY) => {}
-                name => {
-                    (self.name, self.args) = (name.to_owned(), rest.cloned().collect());
+                _ if word.starts_with('-') && !word.contains(Any) => {}
+                _ => {
+                    (self.name, self.args) = (word.clone(), rest.cloned().collect());
                     return Some(());
                 }
             }
@@ -62,24 +60,22 @@ impl GitCommand {
     }
 
     /// Becomes the command that the alias stands for. One that runs a shell is returned as text.
-    pub fn expand_aliases(&mut self, policy: &Policy) -> Option<String> {
+    pub fn expand_aliases(&mut self, policy: &Policy) -> Option<Value> {
         for _ in 0..MOST_ALIASES {
-            if policy.has_rule(&format!("git {}", self.name)) || value::has_hole(&self.name) {
-                return None;
-            }
-            let key = format!("alias.{}", self.name);
-            let given = self
-                .settings
-                .iter()
-                .rev()
-                .filter_map(|setting| setting.split_once('='))
-                .find(|(name, _)| name.eq_ignore_ascii_case(&key));
-            let alias = given
-                .map(|(_, alias)| alias.to_owned())
-                .or_else(|| self.ask(&["config", "--get", &key]))?;
-            let Some(mut words) = shlex::split(&alias).filter(|_| !alias.starts_with('!')) else {
-                return Some(format!("{alias} {}", self.args.join(" ")));
+            let name = self.name.known().filter(|name| !policy.has_rule(&format!("git {name}")))?;
+            let key = format!("alias.{name}");
+            let mut settings = self.settings.iter().filter_map(|setting| setting.split_once("="));
+            let alias = match settings.rfind(|(name, _)| name.lossy().eq_ignore_ascii_case(&key)) {
+                Some((_, alias)) => alias,
+                None => self.ask(&["config", "--get", &key])?.as_str().into(),
             };
+            let Some(words) = shlex::split(alias.lossy()).filter(|_| !alias.starts_with('!'))
+            else {
+                return Some(alias + " " + value::join_words(&self.args));
+            };
+            let mut kinds = alias.unknowns();
+            let mut words =
+                Vec::from_iter(words.iter().map(|word| Value::new(word, |_| kinds.next())));
             words.append(&mut self.args);
             self.take(&words)?;
         }
@@ -92,7 +88,7 @@ impl GitCommand {
         let session = ["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
         let inherited =
             session.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let folder = if value::has_hole(&self.folder) { "/" } else { &self.folder };
+        let folder = self.folder.known().unwrap_or("/");
         Process::git(folder).envs(inherited).args(args).limit(PATIENCE).answer().ok()?
     }
 }

@@ -1,14 +1,12 @@
 //! The owner's own sessions: pushes, writes to the forge and `git clean`, and no opinion on the rest.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use super::git::GitCommand;
 use super::suspicion::might_leave;
 use super::{Decision, Permits, Verdict, actions, forge, push};
-use crate::guard::effects::{
-    Cause, Effect, Finding, Refusal, cleans_ignored_files, refusal, value,
-};
+use crate::guard::effects::value::{self, Any, Value};
+use crate::guard::effects::{Cause, Effect, Finding, Refusal, cleans_ignored_files, refusal};
 use crate::guard::paths::PIPE;
 use crate::guard::place::{self, SCRATCH};
 use crate::guard::policy::rule::Action;
@@ -31,11 +29,11 @@ struct Session<'f> {
     own_pushes: Vec<(&'f Finding, String)>,
     /// Something else in the call may change what a push would send.
     unsettled: bool,
-    seen: BTreeSet<(&'f [String], &'f str)>,
+    seen: BTreeSet<(&'f [Value], &'f Value)>,
     queries: usize,
     defines_alias: bool,
     /// By folder.
-    own_hosts: BTreeMap<String, Vec<String>>,
+    own_hosts: BTreeMap<Value, Vec<String>>,
 }
 
 pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
@@ -45,20 +43,17 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
             Effect::Does(Action::ForgeWrite, _) => {
                 Some(ask("it may write to the forge in your name"))
             }
-            Effect::Hides(_)
-                if finding
-                    .origin
-                    .rule
-                    .as_ref()
-                    .is_some_and(|rule| is_listed(JUDGED_BY_ARGUMENTS, &rule.0)) =>
-            {
-                None
+            Effect::Hides(text) => {
+                let rule = finding.origin.rule.as_ref();
+                if rule.is_some_and(|rule| is_listed(JUDGED_BY_ARGUMENTS, &rule.0)) {
+                    continue;
+                }
+                // What a `<(...)` runs shows only in the command as it was written.
+                let written =
+                    text.lossy().contains(PIPE).then(|| Value::from_code(finding.origin.part()));
+                might_leave(written.as_ref().unwrap_or(text), permits.policy)
+                    .map(|what| ask(format!("the guard cannot follow it, and it may {what}")))
             }
-            Effect::Hides(text) => might_leave(
-                if text.contains(PIPE) { finding.origin.part() } else { text },
-                permits.policy,
-            )
-            .map(|what| ask(format!("the guard cannot follow it, and it may {what}"))),
             Effect::Runs { words, folder } if session.seen.insert((words, folder)) => {
                 let own = findings
                     .iter()
@@ -73,7 +68,7 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
                 session.command(finding, words, folder, &only_reads, permits)
             }
             Effect::Steers(name) => {
-                session.unsettled |= is_listed("GIT_* HOME XDG_CONFIG_HOME PATH", name);
+                session.unsettled |= name.is_listed("GIT_* HOME XDG_CONFIG_HOME PATH");
                 None
             }
             _ => None,
@@ -111,13 +106,13 @@ impl<'f> Session<'f> {
     fn command(
         &mut self,
         finding: &'f Finding,
-        words: &[String],
-        folder: &str,
+        words: &[Value],
+        folder: &Value,
         only_reads: &dyn Fn() -> bool,
         permits: &Permits,
     ) -> Option<(Verdict, Refusal)> {
         let (program, args) = words.split_first()?;
-        match value::base_name(program) {
+        match program.base_name().lossy() {
             "git" => self.git(finding, args, folder, only_reads(), permits),
             "gh" | "glab" | "tea" => {
                 self.unsettled |= args.iter().any(|word| word == "checkout");
@@ -141,15 +136,16 @@ impl<'f> Session<'f> {
     fn git(
         &mut self,
         finding: &'f Finding,
-        args: &[String],
-        folder: &str,
+        args: &[Value],
+        folder: &Value,
         only_reads: bool,
         permits: &Permits,
     ) -> Option<(Verdict, Refusal)> {
         let mut command = GitCommand::read(args, folder)?;
-        if command.name == "push" || !permits.policy.has_rule(&format!("git {}", command.name)) {
-            self.queries += if command.name == "push" { command.args.len() + 1 } else { 1 };
-            if self.defines_alias && command.name != "push" {
+        let is_push = command.name.lossy() == "push";
+        if is_push || !permits.policy.has_rule(&format!("git {}", command.name.lossy())) {
+            self.queries += if is_push { command.args.len() + 1 } else { 1 };
+            if self.defines_alias && !is_push {
                 return Some(ask("it runs an alias that it also defines"));
             }
             if self.queries > MOST_GIT_QUERIES {
@@ -161,48 +157,45 @@ impl<'f> Session<'f> {
                     .map(|what| ask(format!("the alias may {what}")));
             }
         }
-        match command.name.as_str() {
-            "push" if matches!(command.args.as_slice(), [flag] if is_listed("-h --help", flag)) => {
-            }
+        match command.name.lossy() {
+            "push" if matches!(command.args.as_slice(), [flag] if flag.is_listed("-h --help")) => {}
             "push" => match push::judge(&command, &permits.policy.settings.protected_branches) {
                 Ok(summary) => self.own_pushes.push((finding, summary)),
                 Err(why) => return Some(ask(why)),
             },
             "clean" if cleans_ignored_files(&command.args, &command.folder) => {
-                if value::has_hole(&command.folder) || command.moves_repository {
+                if !command.folder.is_known() || command.moves_repository {
                     return Some(ask("it would delete `_scratch/` if it runs in a task folder"));
                 }
-                let root = place::work_tree(Path::new(&command.folder))?;
-                let known: Vec<String> = command
-                    .args
-                    .iter()
-                    .filter(|word| !word.contains(value::ANY))
-                    .cloned()
-                    .collect();
-                return root.join(SCRATCH).exists().then(|| match cleans_ignored_files(&known, &command.folder) {
-                    true => (Verdict::Deny, actions::refuse(Action::LoseScratch, None)),
-                    false => ask("an argument is not known beforehand, and `-x` would delete `_scratch/`"),
-                });
+                let root = place::work_tree(command.folder.lossy_path())?;
+                if !root.join(SCRATCH).exists() {
+                    return None;
+                }
+                command.args.retain(|word| !word.contains(Any));
+                if cleans_ignored_files(&command.args, &command.folder) {
+                    return Some((Verdict::Deny, actions::refuse(Action::LoseScratch, None)));
+                }
+                let why = "an argument is not known beforehand, and `-x` would delete `_scratch/`";
+                return Some(ask(why));
             }
-            name if value::has_hole(name) || is_listed(PUSHES_TOO, name) => {
+            name if !command.name.is_known() || is_listed(PUSHES_TOO, name) => {
                 return Some(ask("it may push"));
             }
             name @ ("subtree" | "lfs" | "svn" | "p4" | "flow")
                 if command
                     .args
                     .iter()
-                    .any(|word| is_listed("push publish dcommit submit", word)) =>
+                    .any(|word| word.is_listed("push publish dcommit submit")) =>
             {
                 return Some(ask(format!("`git {name}` pushes")));
             }
             name => {
                 self.unsettled |= !only_reads && !is_listed(KEEPS_PUSH, name);
-                let has =
-                    |patterns: &str| command.args.iter().any(|word| is_listed(patterns, word));
+                let has = |patterns: &str| command.args.iter().any(|word| word.is_listed(patterns));
                 self.defines_alias |= name == "config" && has("alias.*");
                 let inner = (is_listed(RUNS_COMMANDS, name)
                     || (name == "rebase" && has("-x* -[!-]*x --ex*")))
-                .then(|| format!("git {}", command.args.join(" ")))?;
+                .then(|| Value::from("git ") + value::join_words(&command.args))?;
                 return might_leave(&inner, permits.policy)
                     .map(|what| ask(format!("the command that it runs may {what}")));
             }

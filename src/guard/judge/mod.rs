@@ -75,15 +75,11 @@ impl Decision {
             && self.reasons.len() < REASONS
             && self.reasons.iter().all(|known| known.part != part)
         {
-            let words = finding
-                .origin
-                .words
-                .as_deref()
-                .filter(|words| !words.iter().any(|word| value::has_hole(word)));
+            let words = finding.origin.words.as_deref().and_then(value::all_known);
             self.reasons.push(Reason {
                 part,
                 refusal,
-                words: words.unwrap_or_default().to_vec(),
+                words: words.into_iter().flatten().map(str::to_owned).collect(),
                 rule: finding.origin.rule.as_deref().cloned(),
             });
         }
@@ -140,10 +136,10 @@ impl<'a> Permits<'a> {
             Effect::Does(action, _) if self.policy.allows(*action) => Ok(()),
             Effect::Does(action, advice) => Err(actions::refuse(*action, advice.as_deref())),
             Effect::Steers(name) => Err(refusal(
-                format!("`{}` steers the shell, the loader or git", value::shown(name)),
+                format!("`{}` steers the shell, the loader or git", name.shown()),
                 "Leave it as it is. For a variable of your own, pick another name; for a program, give its path.",
             )
-            .with_setting("variables", name)),
+            .with_setting("variables", name.lossy())),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What a `git push` would really send, worked out without contacting the remote.
 
 use super::git::GitCommand;
-use crate::guard::effects::value;
+use crate::guard::effects::value::{self, Value};
 use crate::guard::policy::syntax::is_listed;
 
 const PLAIN_FLAGS: &str = "-u --set-upstream -q --quiet -v --verbose --progress --no-progress --porcelain --verify --atomic \
@@ -19,7 +19,7 @@ struct Repository<'c> {
 }
 
 fn flag_reason(flag: &str) -> String {
-    let is_any = |long: &[&str], short: char| {
+    let is_any = |long: &[&str], short: &[char]| {
         let name = flag.split('=').next().unwrap_or_default();
         if name.starts_with("--") {
             long.iter().any(|long| long.starts_with(name))
@@ -27,11 +27,11 @@ fn flag_reason(flag: &str) -> String {
             name.contains(short)
         }
     };
-    if is_any(&["--force-with-lease", "--force-if-includes"], 'f') {
+    if is_any(&["--force-with-lease", "--force-if-includes"], &['f']) {
         "it is a forced push".into()
-    } else if is_any(&["--delete", "--prune"], 'd') {
+    } else if is_any(&["--delete", "--prune"], &['d']) {
         "it deletes from the remote".into()
-    } else if is_any(&["--tags", "--follow-tags"], '\0') {
+    } else if is_any(&["--tags", "--follow-tags"], &[]) {
         "it pushes tags".into()
     } else {
         format!("`{}` makes it more than a plain push", value::shown(flag))
@@ -40,7 +40,7 @@ fn flag_reason(flag: &str) -> String {
 
 /// Says what is pushed, if that is only the owner's own branch.
 pub fn judge(command: &GitCommand, protected: &[String]) -> Checked<String> {
-    let (mut operands, mut rest) = (Vec::new(), command.args.iter().map(String::as_str));
+    let (mut operands, mut rest) = (Vec::new(), command.args.iter().map(Value::lossy));
     while let Some(word) = rest.next() {
         let is_cluster =
             !word.starts_with("--") && word.chars().skip(1).all(|letter| "uqvn".contains(letter));
@@ -51,7 +51,7 @@ pub fn judge(command: &GitCommand, protected: &[String]) -> Checked<String> {
             _ => return Err(flag_reason(word)),
         }
     }
-    if value::has_hole(&command.folder) || command.args.iter().any(|word| value::has_hole(word)) {
+    if !command.folder.is_known() || !command.args.iter().all(Value::is_known) {
         return Err("what it pushes is not known beforehand".into());
     }
     if command.moves_repository || !command.settings.is_empty() {
@@ -83,7 +83,7 @@ impl Repository<'_> {
     }
 
     fn has_flag(&self, flags: &str) -> bool {
-        self.command.args.iter().any(|word| is_listed(flags, word))
+        self.command.args.iter().any(|word| word.is_listed(flags))
     }
 
     fn judge(&self, remote: Option<&str>, refspecs: &[&str]) -> Checked<String> {

@@ -1,7 +1,7 @@
 //! Looks through text that could not be followed for a push, a write to the forge or `git clean -x`.
 
 use super::forge;
-use crate::guard::effects::value;
+use crate::guard::effects::value::{Any, Unknown, Value};
 use crate::guard::policy::Policy;
 use crate::guard::policy::builtin::API_WRITES;
 use crate::guard::policy::rule::Action;
@@ -10,22 +10,25 @@ use crate::guard::policy::syntax::is_listed;
 const SENDING_WORDS: &str = "-[dFTX] -[sSfL]*[dX] -X[A-Z]* --data* --json --form* --upload-file --post-* post put patch POST PUT PATCH DELETE *.post *.put *.patch *.delete";
 
 fn words(text: &str) -> Vec<&str> {
-    let is_part = |c: char| c.is_alphanumeric() || "-_.$".contains(c) || value::is_hole(c);
+    let is_part = |c: char| c.is_alphanumeric() || "-_.$".contains(c);
     text.split(|c| !is_part(c)).filter(|word| !word.is_empty()).collect()
 }
 
 fn is_unknown(word: &str) -> bool {
-    word.starts_with('$') || word.starts_with([value::ANY, value::FOLDER])
+    word.starts_with('$')
 }
 
 /// What the text may do.
-pub fn might_leave(text: &str, policy: &Policy) -> Option<&'static str> {
-    let unquoted = text
-        .replace("\\\n", "")
-        .replace(",\n", ",")
-        .replace("${", "$")
-        .replace(['\\', '\'', '"'], "");
-    let all = words(&unquoted);
+pub fn might_leave(text: &Value, policy: &Policy) -> Option<&'static str> {
+    let unquoted = text.edit(|text| {
+        let joined = text.replace("\\\n", "").replace(",\n", ",");
+        joined.replace("${", "$").replace(['\\', '\'', '"'], "")
+    });
+    // A part that could name a program is treated like a variable, and the others like letters.
+    let unquoted =
+        unquoted.fill(|kind| if matches!(kind, Any | Unknown::Folder) { "$" } else { "_" }.into());
+    let unquoted = unquoted.lossy();
+    let all = words(unquoted);
     let is_host = |word: &&str| {
         word.contains('.') && !word.ends_with(".sh") && forge::is_known_host(word, policy)
     };

@@ -15,13 +15,15 @@ pub fn has_wildcard(pattern: &str) -> bool {
     false
 }
 
-pub fn push_escaped(pattern: &mut String, text: &str) {
+pub fn escape(text: &str) -> String {
+    let mut pattern = String::new();
     for c in text.chars() {
         if "*?[]\\!^-".contains(c) {
             pattern.push('\\');
         }
         pattern.push(c);
     }
+    pattern
 }
 
 pub fn unescape(pattern: &str) -> String {

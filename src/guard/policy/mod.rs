@@ -115,7 +115,7 @@ impl Policy {
     }
 
     /// Whether the owner has vouched for this very command.
-    pub fn trusts(&self, words: &[String]) -> bool {
+    pub fn trusts(&self, words: &[&str]) -> bool {
         self.settings.trusted.iter().filter_map(|command| shlex::split(command)).any(|patterns| {
             patterns.len() == words.len()
                 && patterns.iter().zip(words).all(|(pattern, word)| pattern::matches(pattern, word))

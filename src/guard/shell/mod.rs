@@ -27,8 +27,8 @@ pub struct SyntaxError {
 }
 
 pub fn parse(text: &str, dialect: Dialect) -> Result<Script, SyntaxError> {
-    // bash uses the last two to mark quoting inside its own strings.
-    if let Some(at) = text.bytes().position(|byte| matches!(byte, 0 | 1 | 0x7f)) {
+    // bash uses these to mark quoting inside its own strings. A NUL is an unknown number here.
+    if let Some(at) = text.bytes().position(|byte| matches!(byte, 1 | 0x7f)) {
         return Err(SyntaxError { at, problem: "a raw control character".into() });
     }
     Parser::new(text, dialect).whole_script()

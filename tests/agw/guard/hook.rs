@@ -140,6 +140,38 @@ fn secrets_are_followed_to_where_the_owner_keeps_them() {
 }
 
 #[test]
+fn private_use_characters_are_judged_like_any_other() {
+    let fixture = Fixture::new();
+    for c in ['\u{f0000}', '\u{10fe00}', '\u{10fe01}', '\u{10fe04}', '\u{10fe05}', '\u{10fe10}'] {
+        std::os::unix::fs::symlink(
+            fixture.sandbox.home.join(".ssh"),
+            fixture.task.join(c.to_string()),
+        )
+        .unwrap();
+        fixture.judge("review", &format!("echo {c}{{a,b}} > _scratch/{c}")).is("allow", "");
+        fixture.judge("review", &format!("cat {c}/id_ed25519")).is("deny", "is a secret");
+        for command in
+            [format!("kill {c}"), format!("PATH={c} ls"), format!("echo $(( $(echo {c}) ))")]
+        {
+            fixture.judge("fix", &command).is("deny", "");
+        }
+        fixture.judge("interactive", &format!("echo {c}; git push -f")).is("ask", "forced push");
+    }
+}
+
+#[test]
+fn a_real_nul_does_not_pass_for_an_unknown_part() {
+    let fixture = Fixture::new();
+    fixture.judge("review", "echo \0").is("deny", "control character");
+    fixture.judge("interactive", "git\0push").is("ask", "it may push");
+    crate::support::write(
+        fixture.task.join("_scratch/nul.patch"),
+        "+++ b/.claude/settings.json\0\n",
+    );
+    fixture.judge("fix", "git apply _scratch/nul.patch").is("deny", "steers git or the agent");
+}
+
+#[test]
 fn a_file_that_a_branch_names_like_a_flag_is_no_flag() {
     let fixture = Fixture::new();
     fixture.sandbox.sh(&fixture.task, "touch ./--pre=sh");

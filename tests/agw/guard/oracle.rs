@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agw::common::process::{Process, find_program};
-use agw::guard::effects::{Effect, trace, value};
+use agw::guard::effects::value::{self, Any, Number, Value};
+use agw::guard::effects::{Effect, trace};
 use agw::guard::event::Event;
 use agw::guard::judge::{Verdict, judge};
 use agw::guard::paths::pattern;
@@ -18,7 +19,7 @@ use proptest::sample::{Index, select};
 use crate::support::{Sandbox, write, write_script};
 
 const STUBS: &str = "[[command]]\nname = \"ok|no|say\"\nother_flags = true\noperands = \"text...\"";
-const SEPARATOR: char = '\u{1f}';
+const SEPARATOR: &str = "\u{1f}";
 
 const WORDS: &[&str] = &[
     "a",
@@ -153,19 +154,15 @@ fn scripts() -> impl Strategy<Value = String> {
 }
 
 /// A call as a pattern. An unknown word may be any number of words, so it takes its separators with it.
-fn as_pattern(folder: &str, words: &[String]) -> String {
-    let mut escaped = String::new();
-    let call = [folder]
-        .into_iter()
-        .chain(words.iter().map(String::as_str))
-        .collect::<Vec<_>>()
-        .join(&SEPARATOR.to_string());
-    pattern::push_escaped(
-        &mut escaped,
-        &format!("{call}{SEPARATOR}").replace("/dev/fd/63", &value::NUMBER.to_string()),
-    );
-    let any = value::ANY.to_string();
-    escaped.replace(&format!("{SEPARATOR}{any}"), &any).replace(value::is_hole, "*")
+fn as_pattern(folder: &Value, words: &[Value]) -> String {
+    let call = value::join([folder].into_iter().chain(words), &SEPARATOR.into()) + SEPARATOR;
+    let call = call.replace("/dev/fd/63", &Number.into()).edit(pattern::escape);
+    let runs = call.runs().map(|(text, unknown)| match unknown {
+        None => text.to_owned(),
+        Some(Any) => format!("{}*", text.strip_suffix(SEPARATOR).unwrap_or(text)),
+        Some(_) => format!("{text}*"),
+    });
+    runs.collect()
 }
 
 struct Stage {

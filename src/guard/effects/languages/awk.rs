@@ -3,7 +3,7 @@
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
 use crate::guard::effects::output::first_fields;
-use crate::guard::effects::value::{self, Values};
+use crate::guard::effects::value::{self, Any, Number, PLACEHOLDER, Value, Values};
 use crate::guard::effects::{Access, Traced, Tracer, refusal};
 use crate::guard::policy::syntax::is_listed;
 
@@ -43,7 +43,7 @@ fn tokens(mut rest: &str, knows_brackets: bool) -> Option<Vec<Token<'_>>> {
     let (mut tokens, mut opened) = (Vec::new(), Vec::new());
     while let Some(c) = rest.chars().next() {
         let after = rest.get(c.len_utf8()..)?;
-        let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == value::NUMBER;
+        let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == PLACEHOLDER;
         let divides = match tokens.last() {
             _ if c != '/' => false,
             // Versions of awk differ on whether a regex can start here.
@@ -138,11 +138,10 @@ impl Tracer<'_> {
             arguments.operands.split_at(own_program.min(arguments.operands.len()));
         self.check_place_is_certain(program)?;
         for program in program {
-            self.view
-                .budget
-                .spend(program.len() / 32 + program.matches('\n').count().pow(2) / 1024)?;
-            let usual = tokens(program, true).filter(|_| value::is_known_but_numbers(program));
-            let other = tokens(program, false).unwrap_or_default();
+            let lines = program.lossy().matches('\n').count();
+            self.view.budget.spend(program.size() / 32 + lines.pow(2) / 1024)?;
+            let usual = tokens(program.lossy(), true).filter(|_| program.is_known_but_numbers());
+            let other = tokens(program.lossy(), false).unwrap_or_default();
             let Some((usual, other)) = usual.as_deref().and_then(written).zip(written(&other))
             else {
                 return Err(refusal(
@@ -150,24 +149,23 @@ impl Tracer<'_> {
                     "Keep to patterns and `print`; pass values with `-v`, and redirect in the shell.",
                 ));
             };
-            usual
-                .iter()
-                .chain(&other)
-                .try_for_each(|path| self.touch(Access::Write, launch.folder, path))?;
+            for path in usual.iter().chain(&other) {
+                self.touch(Access::Write, launch.folder, &program.part(path))?;
+            }
         }
         for file in files {
             // gawk opens a network connection for these.
-            if file.starts_with("/inet") {
+            if file.is_listed("/inet*") {
                 return Err(crate::guard::paths::PathError::PerProcess.into());
             }
             self.touch(Access::Read, launch.folder, file)?;
         }
         let plain = arguments.flags.iter().all(|given| given.flag.is_named("-F"))
-            && !files.iter().any(|file| file.contains(['=', value::ANY]));
+            && !files.iter().any(|file| file.contains('=') || file.contains(Any));
         let program = program
             .first()
             .filter(|_| plain)
-            .and_then(|program| tokens(program, true))
+            .and_then(|program| tokens(program.lossy(), true))
             .unwrap_or_default();
         Ok(match program.as_slice() {
             [
@@ -176,10 +174,12 @@ impl Tracer<'_> {
                 Token::Mark('$'),
                 Token::Word("1"),
                 Token::Mark('}'),
-            ] if files.is_empty() => match arguments.values("-F").last().unwrap_or(" ") {
-                delimiter @ (" " | ":") => first_fields(delimiter, launch.input),
-                _ => value::any(),
-            },
+            ] if files.is_empty() => {
+                match arguments.values("-F").last().map_or(" ", Value::lossy) {
+                    delimiter @ (" " | ":") => first_fields(&delimiter.into(), launch.input),
+                    _ => value::any(),
+                }
+            }
             [
                 Token::Regex,
                 Token::Mark('{'),
@@ -191,7 +191,7 @@ impl Tracer<'_> {
                 .iter()
                 .all(|token| matches!(token, Token::Word("exit") | Token::Mark(';' | '}'))) =>
             {
-                value::some_of(&value::one(value::NUMBER))
+                value::some_of(&value::one(Number))
             }
             _ => value::any(),
         })

@@ -1,9 +1,8 @@
 //! `test`, `[[`, `printf` and arithmetic. Each runs `cmd` if it is handed `a[$(cmd)]` in a place
 //! where it expects a number or a variable's name.
 
-use crate::guard::effects::value::{self, ANY, Values};
+use crate::guard::effects::value::{self, Unknown, Value, Values};
 use crate::guard::effects::{Refusal, Traced, refusal};
-use crate::guard::policy::syntax::is_listed;
 
 fn could_run(what: &str) -> Refusal {
     refusal(
@@ -13,28 +12,25 @@ fn could_run(what: &str) -> Refusal {
 }
 
 /// Not known to be free of a subscript.
-fn may_hide_command(word: &str) -> bool {
-    word.contains(|c| c == ANY || value::listing_index(c).is_some())
-        || (word.contains('[') && word.contains(['$', '`']))
+fn may_hide_command(word: &Value) -> bool {
+    word.unknowns().any(Unknown::is_arbitrary) || (word.contains('[') && word.contains(['$', '`']))
 }
 
 pub fn check_numbers(values: &Values) -> Traced<()> {
-    if values.iter().all(|text| value::is_numeric(text)) {
+    if values.iter().all(|text| text.is_digits_or("- \t\n\r\x0c")) {
         Ok(())
     } else {
         Err(could_run("arithmetic on what may not be a number"))
     }
 }
 
-pub fn check_test(args: &[String]) -> Traced<()> {
-    let may_name_variable = |word: &str| {
-        is_listed("-v -R -t", word)
-            || word
-                .trim_start_matches('-')
-                .starts_with(|c| c == ANY || value::listing_index(c).is_some())
+pub fn check_test(args: &[Value]) -> Traced<()> {
+    let may_name_variable = |word: &Value| {
+        word.is_listed("-v -R -t")
+            || word.trim_start(&['-']).unknown_at(0).is_some_and(Unknown::is_arbitrary)
     };
-    let names_one = |pair: &[String]| matches!(pair, [operator, name] if may_name_variable(operator) && (may_hide_command(name) || name.contains('[')));
-    if args.windows(2).any(names_one) {
+    let has_subscript = |name: &Value| may_hide_command(name) || name.contains('[');
+    if args.array_windows().any(|[flag, name]| may_name_variable(flag) && has_subscript(name)) {
         Err(could_run("`test -v`, which this may be,"))
     } else {
         Ok(())
@@ -43,16 +39,12 @@ pub fn check_test(args: &[String]) -> Traced<()> {
 
 /// In `[[ ]]` an operator is always written out.
 pub fn check_double_brackets(words: &[Values]) -> Traced<()> {
-    let is = |word: &Values, operators: &str| word.iter().any(|text| is_listed(operators, text));
+    let is = |word: &Values, operators: &str| word.iter().any(|text| text.is_listed(operators));
     for (index, word) in words.iter().enumerate() {
         let next = words.get(index + 1);
         if is(word, "-eq -ne -lt -le -gt -ge") {
-            index
-                .checked_sub(1)
-                .and_then(|before| words.get(before))
-                .into_iter()
-                .chain(next)
-                .try_for_each(check_numbers)?;
+            let previous = index.checked_sub(1).and_then(|before| words.get(before));
+            previous.into_iter().chain(next).try_for_each(check_numbers)?;
         }
         if is(word, "-v -R -t")
             && next.into_iter().flatten().any(|name| may_hide_command(name) || name.contains('['))
@@ -63,12 +55,12 @@ pub fn check_double_brackets(words: &[Values]) -> Traced<()> {
     Ok(())
 }
 
-pub fn printf(args: &[String]) -> Traced<Values> {
-    let args = args.strip_prefix(&["--".to_owned()]).map_or((args, true), |rest| (rest, false));
-    let ((format, values), may_be_flag) =
-        (args.0.split_first().ok_or_else(|| could_run("`printf`"))?, args.1);
-    if (may_be_flag && format.starts_with("-v"))
-        || (!value::is_known_but_numbers(format) && !values.is_empty())
+pub fn printf(args: &[Value]) -> Traced<Values> {
+    let after_dashes = args.strip_prefix(&["--".into()]);
+    let (format, values) =
+        after_dashes.unwrap_or(args).split_first().ok_or_else(|| could_run("`printf`"))?;
+    if (after_dashes.is_none() && format.is_listed("-v*"))
+        || (!format.is_known_but_numbers() && !values.is_empty())
     {
         return Err(refusal(
             "`printf` can set variables, unless its format is written out",
@@ -77,7 +69,7 @@ pub fn printf(args: &[String]) -> Traced<Values> {
     }
     // zsh takes the argument of a numeric conversion for arithmetic.
     let mut numeric = Vec::new();
-    for piece in format.replace("%%", "").split('%').skip(1) {
+    for piece in format.lossy().replace("%%", "").split('%').skip(1) {
         let conversion = piece.trim_start_matches(|c: char| "-+ #0123456789.*'lh".contains(c));
         let modifiers = piece.get(..piece.len() - conversion.len()).unwrap_or_default();
         numeric.extend(modifiers.matches('*').map(|_| true));
@@ -87,19 +79,18 @@ pub fn printf(args: &[String]) -> Traced<Values> {
         }
     }
     if values.iter().zip(numeric.iter().cycle()).any(|(text, numeric)| {
-        *numeric && (may_hide_command(text) || text.contains(char::is_alphabetic))
+        *numeric && (may_hide_command(text) || text.lossy().contains(char::is_alphabetic))
     }) {
         return Err(refusal(
             "in zsh, `printf` can run commands hidden in what should be a number",
             "Use `%s`.",
         ));
     }
-    Ok(match (format.as_str(), values) {
+    let unescaped = format.replace("\\n", &"\n".into());
+    Ok(match (format.lossy(), values) {
         ("%s", [only]) => value::one(only),
-        ("%s\\n", [_, ..]) => value::one(values.join("\n") + "\n"),
-        (_, []) if !format.replace("\\n", "").contains(['%', '\\']) => {
-            value::one(format.replace("\\n", "\n"))
-        }
+        ("%s\\n", [_, ..]) => value::one(value::join(values, &"\n".into()) + "\n"),
+        (_, []) if !unescaped.contains(['%', '\\']) => value::one(unescaped),
         _ => value::any(),
     })
 }

@@ -2,12 +2,11 @@
 
 use crate::guard::effects::launch::Launch;
 use crate::guard::effects::listing::Listing;
-use crate::guard::effects::value::{self, ANY, Values};
+use crate::guard::effects::value::{self, Any, Value, Values};
 use crate::guard::effects::{Access, Refusal, Traced, Tracer, refusal};
 use crate::guard::limits;
 use crate::guard::paths::{Entry, EntryKind, pattern};
 use crate::guard::policy::builtin::{FIND_TESTS, FIND_TESTS_WITH_VALUE};
-use crate::guard::policy::syntax::is_listed;
 
 /// What a name must meet to reach an action.
 #[derive(Clone, Default, PartialEq)]
@@ -54,34 +53,34 @@ enum Act<'w> {
     /// Prints something other than names.
     Describe,
     Delete,
-    Write(&'w str),
-    Read(&'w str),
+    Write(Value),
+    Read(Value),
     Run {
-        words: &'w [String],
+        words: &'w [Value],
         in_batches: bool,
     },
 }
 
 #[derive(Default)]
 struct Expression<'w> {
-    rest: &'w [String],
+    rest: &'w [Value],
     acts: Vec<(Act<'w>, Test)>,
     follows_links: bool,
     skips_roots: bool,
 }
 
-fn unsupported(word: &str) -> Refusal {
-    match word.contains(ANY) {
+fn unsupported(word: &Value) -> Refusal {
+    match word.contains(Any) {
         true => refusal("an argument of `find` is not known beforehand", "Write it out."),
         false => refusal(
-            format!("the guard does not know `find {}`", value::shown(word)),
+            format!("the guard does not know `find {}`", word.shown()),
             "Use `-name`, `-path`, `-type` and `-exec`.",
         ),
     }
 }
 
 impl<'w> Expression<'w> {
-    fn next(&mut self) -> Option<&'w str> {
+    fn next(&mut self) -> Option<&'w Value> {
         let (word, rest) = self.rest.split_first()?;
         self.rest = rest;
         Some(word)
@@ -91,7 +90,7 @@ impl<'w> Expression<'w> {
     fn alternatives(&mut self, reached: &Test, depth: usize) -> Traced<Test> {
         let (mut either, mut all) = (Vec::new(), Vec::new());
         while let Some(word) = self.next() {
-            match word {
+            match word.lossy() {
                 ")" if depth > 0 => break,
                 "-o" | "-or" => either.push(Test::All(std::mem::take(&mut all))),
                 "-a" | "-and" => {}
@@ -105,14 +104,14 @@ impl<'w> Expression<'w> {
         Ok(Test::Either(either))
     }
 
-    fn primary(&mut self, word: &'w str, reached: Test, depth: usize) -> Traced<Test> {
+    fn primary(&mut self, word: &'w Value, reached: Test, depth: usize) -> Traced<Test> {
         if depth > limits::DEPTH / 4 {
             return Err(refusal(
                 "the expression of `find` nests too deep",
                 "Write it more plainly.",
             ));
         }
-        let act = match word {
+        let act = match word.lossy() {
             "(" => return self.alternatives(&reached, depth + 1),
             "!" | "-not" => {
                 let negated = self.next().ok_or_else(|| unsupported(word))?;
@@ -122,9 +121,9 @@ impl<'w> Expression<'w> {
             "-ls" => Act::Describe,
             "-printf" => self.next().map(|_| Act::Describe).ok_or_else(|| unsupported(word))?,
             "-delete" => Act::Delete,
-            "-fprint" | "-fprint0" | "-fls" => Act::Write(self.next().unwrap_or_default()),
+            "-fprint" | "-fprint0" | "-fls" => Act::Write(self.next().cloned().unwrap_or_default()),
             "-newer" | "-anewer" | "-cnewer" | "-samefile" => {
-                Act::Read(self.next().unwrap_or_default())
+                Act::Read(self.next().cloned().unwrap_or_default())
             }
             "-exec" => self.command()?,
             _ => return self.test(word),
@@ -133,20 +132,20 @@ impl<'w> Expression<'w> {
         Ok(Test::Unknown)
     }
 
-    fn test(&mut self, word: &str) -> Traced<Test> {
+    fn test(&mut self, word: &Value) -> Traced<Test> {
         self.follows_links |= word == "-follow";
-        if is_listed(FIND_TESTS, word) {
+        if word.is_listed(FIND_TESTS) {
             return Ok(Test::Unknown);
         }
         let given = self
             .next()
-            .filter(|_| is_listed(FIND_TESTS_WITH_VALUE, word))
+            .filter(|_| word.is_listed(FIND_TESTS_WITH_VALUE))
             .ok_or_else(|| unsupported(word))?;
         if word == "-mindepth" {
-            self.skips_roots = given.parse::<u32>().is_ok_and(|depth| depth > 0);
+            self.skips_roots = given.lossy().parse::<u32>().is_ok_and(|depth| depth > 0);
         }
-        Ok(match (word, given) {
-            _ if value::has_hole(given) => Test::Unknown,
+        let Some(given) = given.known() else { return Ok(Test::Unknown) };
+        Ok(match (word.lossy(), given) {
             ("-name", _) => Test::Name(given.to_owned()),
             ("-path" | "-wholename", _) => Test::Path(given.to_owned()),
             ("-type", "f") => Test::Kind(EntryKind::File),
@@ -157,38 +156,32 @@ impl<'w> Expression<'w> {
     }
 
     fn command(&mut self) -> Traced<Act<'w>> {
-        let ends = |(at, word): (usize, &String)| {
-            word == ";"
-                || (word == "+"
-                    && at
-                        .checked_sub(1)
-                        .and_then(|at| self.rest.get(at))
-                        .is_some_and(|last| last == "{}"))
+        let is_end = |at: usize| match self.rest.get(..=at) {
+            Some([.., marker, last]) if last == "+" => marker == "{}",
+            Some([.., last]) => last == ";",
+            _ => false,
         };
-        let (words, rest) = self.rest.split_at(
-            self.rest.iter().enumerate().position(ends).ok_or_else(|| unsupported("-exec"))?,
-        );
+        let end =
+            (0..self.rest.len()).position(is_end).ok_or_else(|| unsupported(&"-exec".into()))?;
+        let (words, rest) = self.rest.split_at(end);
         // An unknown word could be the `;` that ends the command, with more actions after it.
         if let Some(word) =
-            words.iter().find(|word| word.trim_start_matches([';', '+', '{', '}']).starts_with(ANY))
+            words.iter().find(|word| word.trim_start(&[';', '+', '{', '}']).starts_with(Any))
         {
             return Err(unsupported(word));
         }
         self.rest = rest;
-        Ok(Act::Run { words, in_batches: self.next() == Some("+") })
+        Ok(Act::Run { words, in_batches: self.next().is_some_and(|end| end == "+") })
     }
 }
 
 impl Tracer<'_> {
-    pub fn find(&mut self, args: &[String], launch: Launch) -> Traced<Values> {
+    pub fn find(&mut self, args: &[Value], launch: Launch) -> Traced<Values> {
         let (options, args) =
-            args.split_at(args.iter().take_while(|word| is_listed("-[HLPEsxX]", word)).count());
-        let (roots, rest) = args.split_at(
-            args.iter()
-                .take_while(|word| !word.starts_with(['-', ANY]) && !is_listed("( !", word))
-                .count(),
-        );
-        let roots = if roots.is_empty() { &[".".to_owned()][..] } else { roots };
+            args.split_at(args.iter().take_while(|word| word.is_listed("-[HLPEsxX]")).count());
+        let is_root = |word: &&Value| !word.starts_with(Any) && !word.is_listed("-* ( !");
+        let (roots, rest) = args.split_at(args.iter().take_while(is_root).count());
+        let roots = if roots.is_empty() { &[".".into()][..] } else { roots };
         let follows_links = options.iter().any(|option| option == "-L");
         let mut expression = Expression { rest, follows_links, ..Expression::default() };
         self.view.budget.spend(rest.len().saturating_mul(rest.len()) / 16)?;
@@ -202,7 +195,7 @@ impl Tracer<'_> {
         }
         let mut printed = Values::new();
         for (act, filter) in &expression.acts {
-            let found: Vec<String> = roots
+            let found: Vec<Value> = roots
                 .iter()
                 .flat_map(|root| self.found_below(root, filter, &expression, launch))
                 .collect();
@@ -215,25 +208,18 @@ impl Tracer<'_> {
                     .iter()
                     .try_for_each(|path| self.touch(Access::Sweep, launch.folder, path))?,
                 Act::Run { words, in_batches } => {
-                    let filled = |path: &String| {
+                    let filled = |path: &Value| {
                         words.iter().map(|word| word.replace("{}", path)).collect::<Vec<_>>()
                     };
                     let mut readings: Vec<_> = found.iter().map(filled).collect();
                     if let Some((_, start)) = words.split_last().filter(|_| *in_batches) {
                         readings.push(start.iter().chain(&found).chain(&found).cloned().collect());
-                        self.matched.extend(
-                            found
-                                .iter()
-                                .filter(|path| value::has_hole(path))
-                                .map(|path| (path.clone(), true)),
-                        );
+                        let listed = found.iter().filter(|path| !path.is_known());
+                        self.matched.extend(listed.map(|path| (path.clone(), true)));
                     }
                     for words in &readings {
-                        printed.extend(value::lines(&self.launch(Launch {
-                            words,
-                            input: &value::any(),
-                            ..launch
-                        })));
+                        let output = self.launch(Launch { words, input: &value::any(), ..launch });
+                        printed.extend(value::lines(&output));
                     }
                 }
             }
@@ -244,35 +230,27 @@ impl Tracer<'_> {
     /// The root if it may pass the filter, and a stand-in for everything below it that does.
     fn found_below(
         &mut self,
-        root: &str,
+        root: &Value,
         filter: &Test,
         expression: &Expression,
         launch: Launch,
-    ) -> Vec<String> {
-        let folder = value::join_path(launch.folder, root);
-        let kind = if self.view.stays_folder(folder.as_ref())
-            && !std::path::Path::new(&folder).is_symlink()
-        {
-            EntryKind::Folder
-        } else {
-            EntryKind::New
-        };
-        let is_plain = !value::has_hole(root) && !root.ends_with('/');
-        let may_pass =
-            !is_plain || filter.on("", &Entry { path: root.to_owned(), kind }) != Some(false);
-        let filter = if value::has_hole(root) { Test::Unknown } else { filter.clone() };
-        let listing = Listing {
+    ) -> Vec<Value> {
+        let folder = launch.folder.join_path(root);
+        let is_folder =
+            self.view.stays_folder(folder.lossy_path()) && !folder.lossy_path().is_symlink();
+        let kind = if is_folder { EntryKind::Folder } else { EntryKind::New };
+        let entry = Entry { path: root.lossy().to_owned(), kind };
+        let is_plain = root.known().is_some_and(|root| !root.ends_with('/'));
+        let skips_root =
+            expression.skips_roots || (is_plain && filter.on("", &entry) == Some(false));
+        let name = self.name_from(Listing {
             folder,
-            spelled: root.to_owned(),
-            filter,
+            spelled: entry.path,
+            filter: if root.is_known() { filter.clone() } else { Test::Unknown },
             follows_links: expression.follows_links,
             altered: false,
-        };
-        let below = format!("{}/{}", root.trim_end_matches('/'), self.hole_for(listing));
-        (may_pass && !expression.skips_roots)
-            .then(|| root.to_owned())
-            .into_iter()
-            .chain([below])
-            .collect()
+        });
+        let below = root.part(root.lossy().trim_end_matches('/')) + "/" + name;
+        if skips_root { vec![below] } else { vec![root.clone(), below] }
     }
 }

@@ -4,12 +4,12 @@ use graphql_parser::query::{Definition, OperationDefinition, parse_query};
 
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value::{self, ANY, NUMBER};
+use crate::guard::effects::value::{Any, Value};
 use crate::guard::effects::{Access, Effect, Traced, Tracer};
 use crate::guard::policy::rule::Action;
 use crate::guard::policy::syntax::is_listed;
 
-fn only_queries(document: &str) -> bool {
+fn only_queries(document: &Value) -> bool {
     let changes = |definition: &Definition<&str>| {
         matches!(
             definition,
@@ -18,46 +18,39 @@ fn only_queries(document: &str) -> bool {
             )
         )
     };
-    let text = document.replace(NUMBER, "0");
-    !value::has_hole(&text)
-        && parse_query::<&str>(&text).is_ok_and(|parsed| !parsed.definitions.iter().any(changes))
+    let text = document.fill_numbers("0");
+    let parsed = text.known().and_then(|text| parse_query::<&str>(text).ok());
+    parsed.is_some_and(|parsed| !parsed.definitions.iter().any(changes))
 }
 
 impl Tracer<'_> {
     pub fn forge_api(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
-        let fields: Vec<(&str, &str)> = arguments
+        let fields: Vec<_> = arguments
             .values("-f")
             .chain(arguments.values("-F"))
-            .map(|field| field.split_once('=').unwrap_or((field, "")))
+            .map(Value::name_and_value)
             .collect();
-        for file in arguments
-            .values("-F")
-            .filter_map(|field| field.split_once('='))
-            .filter(|(_, text)| text.starts_with(['@', ANY]))
-        {
-            let read = self.touch(Access::Read, launch.folder, file.1.trim_start_matches('@'));
-            self.note(read);
+        for (_, text) in arguments.values("-F").filter_map(|field| field.split_once("=")) {
+            if text.starts_with('@') || text.starts_with(Any) {
+                let read = self.touch(Access::Read, launch.folder, &text.trim_start(&['@']));
+                self.note(read);
+            }
         }
-        let method = arguments.values("-X").last().map(str::to_uppercase);
+        let method = arguments.values("-X").last().map(|method| method.lossy().to_uppercase());
         let has_body = arguments.has("--input --form");
-        let overrides = arguments
-            .values("-H")
-            .any(|header| header.to_lowercase().contains("method") || header.starts_with(ANY));
-        let endpoint =
-            arguments.operands.first().map(|endpoint| endpoint.to_lowercase()).unwrap_or_default();
+        let overrides = arguments.values("-H").any(|header| {
+            header.lossy().to_lowercase().contains("method") || header.starts_with(Any)
+        });
+        let endpoint = arguments.operands.first().map_or("", Value::lossy).to_lowercase();
         let reads = match method.as_deref() {
             _ if has_body || overrides || (arguments.operands.len() != 1 && !fields.is_empty()) => {
                 false
             }
             None | Some("POST" | "GET") if endpoint.trim_matches('/') == "graphql" => {
-                let is_query = |(name, text): &(&str, &str)| {
-                    if *name == "query" {
-                        only_queries(text)
-                    } else {
-                        !value::has_hole(name) && !name.starts_with("query[")
-                    }
-                };
-                fields.iter().all(is_query)
+                fields.iter().all(|(name, text)| match name.known() {
+                    Some("query") => text.as_ref().is_some_and(only_queries),
+                    name => name.is_some_and(|name| !name.starts_with("query[")),
+                })
             }
             _ if is_listed("graphql[?#]* /graphql[?#]*", &endpoint) => false,
             Some("GET" | "HEAD") => true,

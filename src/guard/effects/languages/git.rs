@@ -1,11 +1,9 @@
 //! The parts of git that a table cannot describe.
 
-use std::path::Path;
-
 use crate::common::process::Process;
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value::{self, ANY};
+use crate::guard::effects::value::{Any, Value};
 use crate::guard::effects::{Access, Effect, Traced, Tracer};
 use crate::guard::limits;
 use crate::guard::paths::folded;
@@ -18,35 +16,30 @@ struct Clean {
     dry_run: bool,
     with_ignored: bool,
     only_ignored: bool,
-    excludes: Vec<String>,
+    excludes: Vec<Value>,
 }
 
 impl Clean {
-    fn read(args: &[String]) -> Self {
+    fn read(args: &[Value]) -> Self {
         let (mut clean, mut rest) = (Self::default(), args.iter().take_while(|word| *word != "--"));
         while let Some(word) = rest.next() {
-            let (name, attached) = word
-                .split_once('=')
-                .map_or((word.as_str(), None), |(name, text)| (name, Some(text)));
-            let abbreviates = |flag: &str| name.len() > 2 && flag.starts_with(name);
-            if word.trim_start_matches('-').starts_with(ANY) || abbreviates("--no-dry-run") {
-                (clean.dry_run, clean.only_ignored) =
-                    (false, clean.only_ignored || word.contains(ANY));
+            let (name, attached) = word.name_and_value();
+            let abbreviates = |flag: &str| name.size() > 2 && flag.starts_with(name.lossy());
+            if word.trim_start(&['-']).starts_with(Any) || abbreviates("--no-dry-run") {
+                clean.dry_run = false;
+                clean.only_ignored |= word.contains(Any);
             } else if abbreviates("--dry-run") {
                 clean.dry_run = true;
             } else if abbreviates("--exclude") {
-                clean.excludes.extend(attached.map(str::to_owned).or_else(|| rest.next().cloned()));
-            } else if let Some(cluster) =
-                word.strip_prefix('-').filter(|cluster| !cluster.starts_with('-'))
-            {
-                let (letters, exclude) = cluster
-                    .split_once('e')
-                    .map_or((cluster, None), |(letters, text)| (letters, Some(text)));
+                clean.excludes.extend(attached.or_else(|| rest.next().cloned()));
+            } else if word.starts_with('-') && !word.is_listed("--*") {
+                let (letters, exclude) = word.split_once("e").unzip();
+                let letters = letters.as_ref().unwrap_or(word);
                 clean.dry_run |= letters.contains('n');
                 clean.with_ignored |= letters.contains('x');
-                clean.only_ignored |= letters.contains(['X', ANY]);
+                clean.only_ignored |= letters.contains('X') || letters.contains(Any);
                 clean.excludes.extend(exclude.and_then(|text| {
-                    if text.is_empty() { rest.next().cloned() } else { Some(text.to_owned()) }
+                    if text.is_empty() { rest.next().cloned() } else { Some(text) }
                 }));
             }
         }
@@ -54,30 +47,33 @@ impl Clean {
     }
 
     fn excludes_scratch(&self) -> bool {
-        self.excludes.iter().any(|exclude| {
+        self.excludes.iter().filter_map(Value::known).any(|exclude| {
             exclude.strip_prefix('/').unwrap_or(exclude).trim_end_matches('/') == SCRATCH
         })
     }
 
-    fn takes_scratch(&self, folder: &str) -> bool {
-        let takes_back = self.excludes.iter().any(|exclude| exclude.starts_with(['!', ANY]));
-        let spared = self.excludes_scratch() && !folded(Path::new(folder)).contains(SCRATCH);
+    fn takes_scratch(&self, folder: &Value) -> bool {
+        let takes_back = self
+            .excludes
+            .iter()
+            .any(|exclude| exclude.starts_with('!') || exclude.starts_with(Any));
+        let spared = self.excludes_scratch() && !folded(folder.lossy_path()).contains(SCRATCH);
         !self.dry_run && (self.only_ignored || takes_back || (self.with_ignored && !spared))
     }
 }
 
 /// Whether `git clean` with these arguments would delete a `_scratch/` folder.
-pub fn cleans_ignored_files(args: &[String], folder: &str) -> bool {
+pub fn cleans_ignored_files(args: &[Value], folder: &Value) -> bool {
     Clean::read(args).takes_scratch(folder)
 }
 
 impl Tracer<'_> {
     /// git takes any folder with a `HEAD` and objects for a repository, and runs what its config names.
-    pub fn check_repository(&mut self, folder: &str) -> Traced<()> {
-        self.touch(Access::List, folder, ".")?;
+    pub fn check_repository(&mut self, folder: &Value) -> Traced<()> {
+        self.touch_folder(Access::List, folder)?;
         let mut planted = false;
         for start in self.real_folders(folder)? {
-            if value::has_hole(folder) {
+            if !folder.is_known() {
                 let below = self.view.below(&start, |entry| entry.name() != ".git")?;
                 planted |= below.iter().any(|entry| entry.name().eq_ignore_ascii_case("HEAD"));
             }
@@ -97,7 +93,7 @@ impl Tracer<'_> {
     }
 
     pub fn git_clean(&mut self, launch: Launch) -> Traced<()> {
-        let args: Vec<String> =
+        let args: Vec<Value> =
             launch.args().iter().skip_while(|word| *word != "clean").cloned().collect();
         let clean = Clean::read(&args);
         if clean.takes_scratch(launch.folder) {
@@ -152,20 +148,19 @@ impl Tracer<'_> {
     }
 }
 
-fn may_be_revision(word: &str, folder: &str) -> bool {
+fn may_be_revision(value: &Value, folder: &Value) -> bool {
+    let Some(word) = value.known() else { return true };
     let prints = |args: &[&str]| {
-        Process::git(folder)
-            .args(args)
-            .answer()
-            .map_or(true, |said| said.is_some_and(|text| !text.is_empty()))
+        let Some(folder) = folder.known() else { return false };
+        let answer = Process::git(folder).args(args).answer();
+        answer.map_or(true, |said| said.is_some_and(|text| !text.is_empty()))
     };
     // A branch may arrive between the verdict and the command.
-    let looks_like_path = value::base_name(word).contains(['.', '*'])
+    let looks_like_path = value.base_name().contains(['.', '*'])
         || word.ends_with('/')
-        || Path::new(folder).join(word).exists();
+        || folder.lossy_path().join(word).exists();
     word != "."
-        && (value::has_hole(word)
-            || !looks_like_path
+        && (!looks_like_path
             || word == "-"
             || word.contains(['@', '~', '^', ':'])
             || word.contains("...")

@@ -2,7 +2,7 @@
 
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value;
+use crate::guard::effects::value::{Unknown, Value};
 use crate::guard::effects::{Access, Effect, Traced, Tracer, refusal};
 use crate::guard::policy::rule::Action;
 use crate::guard::policy::syntax::is_listed;
@@ -67,14 +67,14 @@ impl Tracer<'_> {
         files.iter().try_for_each(|file| self.touch(Access::Read, launch.folder, file))
     }
 
-    pub fn jq_filter(&mut self, filter: &str) -> Traced<()> {
-        if filter.contains(|c| c == value::ANY || value::listing_index(c).is_some()) {
+    pub fn jq_filter(&mut self, filter: &Value) -> Traced<()> {
+        if filter.unknowns().any(Unknown::is_arbitrary) {
             return Err(refusal(
                 "the `jq` filter is not known beforehand",
                 "Pass values with `jq --arg NAME VALUE`.",
             ));
         }
-        if reaches_out(filter) {
+        if reaches_out(filter.lossy()) {
             self.emit(Effect::Does(
                 Action::Secret,
                 Some("Leave out `env`, `$ENV`, `import` and `include`.".into()),

@@ -13,18 +13,20 @@ mod wrappers;
 
 use super::arguments::{Arguments, Order};
 use super::launch::Launch;
-use super::value::{self, Values};
+use super::value::{self, Value, Values};
 use super::{Traced, Tracer};
 use crate::guard::policy::rule::{Language, Rule};
 
 /// `tar cfz a b` as `tar -c -f a -z b`. None if it has its dashes.
-fn with_dashes(args: &[String]) -> Option<Vec<String>> {
+fn with_dashes(args: &[Value]) -> Option<Vec<Value>> {
     let (letters, rest) =
-        args.split_first().filter(|(first, _)| first.starts_with(char::is_alphabetic))?;
+        args.split_first().filter(|(first, _)| first.lossy().starts_with(char::is_alphabetic))?;
     let (mut spelled, mut rest) = (Vec::new(), rest.iter().cloned());
-    for letter in letters.chars() {
-        spelled.push(format!("-{letter}"));
-        spelled.extend(rest.by_ref().take(usize::from("fC".contains(letter))));
+    for letter in letters.lossy().split_inclusive(|_| true) {
+        spelled.push(Value::from("-") + letters.part(letter));
+        if matches!(letter, "f" | "C") {
+            spelled.extend(rest.next());
+        }
     }
     Some(spelled.into_iter().chain(rest).collect())
 }
@@ -35,7 +37,7 @@ impl Tracer<'_> {
         &mut self,
         rule: &Rule,
         launch: Launch,
-        args: &[String],
+        args: &[Value],
     ) -> Option<Traced<Values>> {
         Some(match rule.language? {
             Language::Find => self.find(args, launch),

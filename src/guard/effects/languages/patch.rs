@@ -1,25 +1,38 @@
 //! Patches, by the files that they name.
 
 use std::io::Read;
-use std::path::Path;
 
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value;
+use crate::guard::effects::value::{self, Value};
 use crate::guard::effects::{Access, Traced, Tracer, refusal};
 use crate::guard::limits;
 use crate::guard::policy::rule::Rule;
 
+/// The known path that a line of a diff's header names, without its first `stripped` folders.
+fn changed_path(line: &str, stripped: usize) -> Option<&str> {
+    let (path, stripped) = if line.starts_with("+++ ") || line.starts_with("--- a/") {
+        (line.get(4..)?, stripped)
+    } else {
+        let starts = ["rename to ", "rename from ", "copy to "];
+        (starts.iter().find_map(|start| line.strip_prefix(start))?, 0)
+    };
+    let path = path.split('\t').next()?.trim_matches('"');
+    path.splitn(stripped + 1, '/')
+        .last()
+        .filter(|_| path != "/dev/null" && Value::from(path).is_known())
+}
+
 impl Tracer<'_> {
     /// Codex's own format.
-    pub fn apply_patch(&mut self, patch: &str, folder: &str) -> Traced<()> {
+    pub fn apply_patch(&mut self, patch: &str, folder: &Value) -> Traced<()> {
         let unreadable = || {
             refusal(
                 "the guard cannot read this patch",
                 "Send one that starts with `*** Begin Patch`.",
             )
         };
-        if !patch.contains("*** Begin Patch") || value::has_hole(patch) {
+        if !patch.contains("*** Begin Patch") {
             return Err(unreadable());
         }
         let mut updated = "";
@@ -45,12 +58,14 @@ impl Tracer<'_> {
     }
 
     pub fn apply_patch_program(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
-        let patches: Vec<&String> = if arguments.operands.is_empty() {
+        let patches: Vec<&Value> = if arguments.operands.is_empty() {
             launch.input.iter().collect()
         } else {
             arguments.operands.iter().collect()
         };
-        patches.into_iter().try_for_each(|patch| self.apply_patch(patch, launch.folder))
+        let apply =
+            |patch: &Value| self.apply_patch(patch.known().unwrap_or_default(), launch.folder);
+        patches.into_iter().try_for_each(apply)
     }
 
     /// `git apply` and `patch` keep below their folder by themselves. A patch that can be read now
@@ -64,10 +79,10 @@ impl Tracer<'_> {
         let edits_operand = rule.name.ends_with("patch");
         let (targets, files) =
             arguments.operands.split_at(arguments.operands.len().min(usize::from(edits_operand)));
-        let mut patches: Vec<String> = launch.input.iter().cloned().collect();
-        for file in files.iter().map(String::as_str).chain(arguments.values("--input")) {
+        let mut patches: Vec<Value> = launch.input.iter().cloned().collect();
+        for file in files.iter().chain(arguments.values("--input")) {
             self.touch(Access::Read, launch.folder, file)?;
-            let (path, mut bytes) = (Path::new(launch.folder).join(file), Vec::new());
+            let (path, mut bytes) = (launch.folder.lossy_path().join(file.lossy()), Vec::new());
             if path.is_file()
                 && let Ok(opened) = std::fs::File::open(path)
             {
@@ -75,7 +90,7 @@ impl Tracer<'_> {
                     opened.take(limits::EVENT_BYTES as u64).read_to_end(&mut bytes).unwrap_or(0),
                 )?;
             }
-            patches.push(String::from_utf8_lossy(&bytes).into_owned());
+            patches.push(value::escape_nul(&String::from_utf8_lossy(&bytes)).as_str().into());
         }
         if arguments.has("--check --stat --numstat --summary --dry-run")
             && !arguments.has("--apply")
@@ -85,24 +100,10 @@ impl Tracer<'_> {
         self.commit_in(launch.folder)?;
         targets.iter().try_for_each(|target| self.edit(launch.folder, target))?;
         let stripped =
-            arguments.values("-p").last().and_then(|count| count.parse().ok()).unwrap_or(1);
-        for line in patches.iter().flat_map(|patch| patch.lines()) {
-            let named = ["+++ ", "--- a/"].iter().find_map(|start| {
-                line.starts_with(start).then(|| (line.get(4..).unwrap_or_default(), stripped))
-            });
-            let renamed = || {
-                ["rename to ", "rename from ", "copy to "]
-                    .iter()
-                    .find_map(|start| Some((line.strip_prefix(start)?, 0)))
-            };
-            let Some((path, stripped)) = named.or_else(renamed) else { continue };
-            let path = path.split('\t').next().unwrap_or_default().trim_matches('"');
-            if path != "/dev/null" && !value::has_hole(path) {
-                self.touch(
-                    Access::Replace,
-                    launch.folder,
-                    path.splitn(stripped + 1, '/').last().unwrap_or_default(),
-                )?;
+            arguments.values("-p").last().and_then(|count| count.lossy().parse().ok()).unwrap_or(1);
+        for line in patches.iter().flat_map(|patch| patch.lossy().lines()) {
+            if let Some(path) = changed_path(line, stripped) {
+                self.touch(Access::Replace, launch.folder, &path.into())?;
             }
         }
         Ok(())

@@ -1,10 +1,8 @@
 //! `sed`: the files that a script reads and writes, and those edited in place.
 
-use std::path::Path;
-
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value::{self, NUMBER};
+use crate::guard::effects::value::{self, PLACEHOLDER, Value};
 use crate::guard::effects::{Access, Traced, Tracer, refusal};
 
 #[derive(Debug, PartialEq)]
@@ -68,7 +66,9 @@ impl<'s> Reader<'s> {
 
     fn addresses(&mut self) -> Option<()> {
         loop {
-            self.take_while(|c| c.is_ascii_digit() || c == NUMBER || "$,+~! \t\n;".contains(c));
+            self.take_while(|c| {
+                c.is_ascii_digit() || c == PLACEHOLDER || "$,+~! \t\n;".contains(c)
+            });
             let delimiter = match self.rest.chars().next() {
                 Some('/') => self.next()?,
                 Some('\\') => self.next().and_then(|_| self.next())?,
@@ -113,8 +113,9 @@ impl<'s> Reader<'s> {
                     self.steps.push(Step::Run);
                 }
                 's' | 'y' => {
-                    let delimiter =
-                        self.next().filter(|c| c.is_ascii() && !"\\\n[]".contains(*c))?;
+                    let delimiter = self
+                        .next()
+                        .filter(|c| c.is_ascii() && *c != PLACEHOLDER && !"\\\n[]".contains(*c))?;
                     self.delimited(delimiter, command == 's')?;
                     self.delimited(delimiter, false)?;
                     // What follows the flags, `e` and `w` too, reads as the command of that name.
@@ -141,12 +142,11 @@ impl Tracer<'_> {
     pub fn sed(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         let in_place = arguments.has("-i");
         let mut operands = arguments.operands.as_slice();
-        let mut suffixes: Vec<&str> = arguments.values("-i").collect();
-        let mut scripts: Vec<&str> = arguments.values("-e").collect();
+        let mut suffixes: Vec<&Value> = arguments.values("-i").collect();
+        let mut scripts: Vec<&Value> = arguments.values("-e").collect();
         let own_script = usize::from(!arguments.has("-e -f"));
         // BSD takes the word after a bare `-i` for the backup's suffix, and GNU does not.
-        let is_bare =
-            |word: &String| word.starts_with('-') && !word.starts_with("--") && word.ends_with('i');
+        let is_bare = |word: &Value| word.is_listed("-i -[!-]*i");
         let after_flag = launch
             .args()
             .iter()
@@ -159,38 +159,33 @@ impl Tracer<'_> {
             {
                 suffixes.push(suffix);
                 operands = rest;
-                for word in operands
-                    .iter()
-                    .take(own_script)
-                    .filter(|word| Path::new(launch.folder).join(word).exists())
-                {
+                let exists = |word: &&Value| launch.folder.lossy_path().join(word.lossy()).exists();
+                for word in operands.iter().take(own_script).filter(exists) {
                     self.edit(launch.folder, word)?;
                 }
             }
             (Some(suffix), [first, second, ..])
-                if suffix == first && own_script == 1 && !value::has_hole(second) =>
+                if suffix == first && own_script == 1 && second.is_known() =>
             {
-                let (steps, whole) = steps(second);
-                self.sed_steps(
-                    steps.into_iter().filter(|step| whole && *step != Step::Run),
-                    launch,
-                )?;
+                let (mut steps, whole) = steps(second.lossy());
+                steps.retain(|step| whole && *step != Step::Run);
+                self.sed_steps(second, steps, launch)?;
             }
             _ => {}
         }
         let (script, files) = operands.split_at(own_script.min(operands.len()));
         self.check_place_is_certain(script)?;
-        scripts.extend(script.iter().map(String::as_str));
-        let script = scripts.join("\n");
-        let (steps, whole) = steps(&script);
-        if !whole || !value::is_known_but_numbers(&script) {
+        scripts.extend(script);
+        let script = value::join(scripts, &"\n".into());
+        let (steps, whole) = steps(script.lossy());
+        if !whole || !script.is_known_but_numbers() {
             return Err(refusal(
                 "the guard cannot read this `sed` script",
                 "Write the script out plainly, or use the Edit tool.",
             ));
         }
-        self.sed_steps(steps.into_iter(), launch)?;
-        if suffixes.iter().any(|suffix| suffix.contains(['/', '*']) || value::has_hole(suffix)) {
+        self.sed_steps(&script, steps, launch)?;
+        if suffixes.iter().any(|suffix| suffix.contains(['/', '*']) || !suffix.is_known()) {
             return Err(refusal(
                 "the backup's suffix can name another folder",
                 "Use a plain suffix such as `.bak`.",
@@ -202,21 +197,19 @@ impl Tracer<'_> {
                 self.edit(launch.folder, file)?;
             }
             for suffix in suffixes.iter().filter(|suffix| !suffix.is_empty()) {
-                self.touch(Access::Replace, launch.folder, &format!("{file}{suffix}"))?;
+                self.touch(Access::Replace, launch.folder, &(file.clone() + *suffix))?;
             }
         }
         Ok(())
     }
 
-    fn sed_steps<'s>(
-        &mut self,
-        steps: impl Iterator<Item = Step<'s>>,
-        launch: Launch,
-    ) -> Traced<()> {
+    fn sed_steps(&mut self, script: &Value, steps: Vec<Step>, launch: Launch) -> Traced<()> {
         for step in steps {
             match step {
-                Step::Read(path) => self.touch(Access::Read, launch.folder, path)?,
-                Step::Write(path) => self.touch(Access::Write, launch.folder, path)?,
+                Step::Read(path) => self.touch(Access::Read, launch.folder, &script.part(path))?,
+                Step::Write(path) => {
+                    self.touch(Access::Write, launch.folder, &script.part(path))?
+                }
                 Step::Run => self.inline_code(launch),
             }
         }

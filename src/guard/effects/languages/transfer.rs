@@ -1,11 +1,9 @@
 //! `cp`, `mv`, `ln` and `mktemp`: where each file ends up, and what later paths lead to.
 
-use std::path::{Path, PathBuf};
-
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value::{self, NUMBER, Values};
-use crate::guard::effects::{Access, Traced, Tracer, refusal};
+use crate::guard::effects::value::{self, Number, Value, Values};
+use crate::guard::effects::{Access, Effect, Traced, Tracer, refusal};
 use crate::guard::paths::{Change, EntryKind, Last};
 
 /// The shell and the command itself, with no loop or wrapper between them.
@@ -13,9 +11,9 @@ const DEPTH_OF_PLAIN_COMMAND: usize = 2;
 
 /// A source as it was written and as a full path, and one place that it may go to.
 struct Transfer {
-    written: String,
-    source: String,
-    target: String,
+    written: Value,
+    source: Value,
+    target: Value,
 }
 
 impl Tracer<'_> {
@@ -23,22 +21,22 @@ impl Tracer<'_> {
         let folder_flag = arguments.values("-t").last();
         let (destination, sources) = match (folder_flag, arguments.operands.as_slice()) {
             (Some(folder), sources) => (folder, sources),
-            (None, sources @ ([] | [_])) => (".", sources),
+            (None, sources @ ([] | [_])) => (&".".into(), sources),
             (None, [sources @ .., last]) => {
                 self.check_place_is_certain(std::slice::from_ref(last))?;
-                (last.as_str(), sources)
+                (last, sources)
             }
         };
-        let destination = value::join_path(launch.folder, destination);
-        if !value::is_known_but_numbers(&destination) {
+        let destination = launch.folder.join_path(destination);
+        if !destination.is_known_but_numbers() {
             return Err(refusal("the destination is not known beforehand", "Write it out."));
         }
         let keeps_last = arguments.has("-T --no-dereference -h") && folder_flag.is_none();
         let is_folder = folder_flag.is_some()
             || sources.len() > 1
-            || self.view.stays_folder(Path::new(&destination));
-        let mut may_be_folder = is_folder || destination.ends_with('/');
-        for end in self.view.resolve(Path::new(&destination), Last::Follow)? {
+            || self.view.stays_folder(destination.lossy_path());
+        let mut may_be_folder = is_folder || destination.is_listed("*/");
+        for end in self.view.resolve(destination.lossy_path(), Last::Follow)? {
             may_be_folder |= end.path().is_dir() || self.view.may_become_folder(end.path())?;
         }
         if let [source] = sources
@@ -50,11 +48,11 @@ impl Tracer<'_> {
         }
         let mut transfers = Vec::new();
         for written in sources {
-            let full = value::join_path(launch.folder, written);
+            let full = launch.folder.join_path(written);
             for source in self.possible_paths(&full)? {
-                let inside = format!("{destination}/{}", value::base_name(&source));
+                let inside = destination.clone() + "/" + source.base_name();
                 // BSD's `cp -R folder/` copies what is in the folder.
-                let itself = !is_folder || keeps_last || source.ends_with('/');
+                let itself = !is_folder || keeps_last || source.is_listed("*/");
                 let targets = may_be_folder
                     .then_some(inside)
                     .into_iter()
@@ -70,28 +68,28 @@ impl Tracer<'_> {
     }
 
     /// The view holds the link that `ln` makes, which is not there yet if `ln` runs only once.
-    fn meets_only_its_own_link(&self, source: &str, destination: &str) -> Traced<bool> {
-        let link = Change::Link(source.into());
+    fn meets_only_its_own_link(&self, source: &Value, destination: &Value) -> Traced<bool> {
+        let link = Change::Link(source.lossy().into());
         let runs_once = self.depth <= DEPTH_OF_PLAIN_COMMAND
             && self.changes.iter().all(|(_, made)| *made != link);
-        Ok(runs_once && self.view.becomes_only(Path::new(destination), &link)?)
+        Ok(runs_once && self.view.becomes_only(destination.lossy_path(), &link)?)
     }
 
-    fn becomes(&mut self, target: &str, change: Change) -> Traced<()> {
-        if value::has_hole(target) {
+    fn becomes(&mut self, target: &Value, change: Change) -> Traced<()> {
+        if !target.is_known() {
             return Err(refusal(
                 "a link or a folder would get a name that is not known beforehand",
                 "Write the name out.",
             ));
         }
-        self.changes.push((target.into(), change));
+        self.changes.push((target.lossy().into(), change));
         Ok(())
     }
 
     /// True unless the path is, and stays, an ordinary file.
-    fn may_hold_links(&self, path: &str) -> Traced<bool> {
+    fn may_hold_links(&self, path: &Value) -> Traced<bool> {
         let mut may = false;
-        for end in self.view.resolve(Path::new(path), Last::Keep)? {
+        for end in self.view.resolve(path.lossy_path(), Last::Keep)? {
             may |= end.path().is_symlink()
                 || end.path().is_dir()
                 || self.view.may_become_folder(end.path())?
@@ -104,27 +102,19 @@ impl Tracer<'_> {
         let whole_trees = arguments.has("-r -R -a");
         for Transfer { source, target, .. } in self.transfers(arguments, launch)? {
             // BSD's `-r` follows links.
-            self.touch(
-                if arguments.has("-r -L") { Access::Follow } else { Access::Read },
-                "/",
-                &source,
-            )?;
-            self.touch(Access::Write, "/", &target)?;
+            let access = if arguments.has("-r -L") { Access::Follow } else { Access::Read };
+            self.touch_absolute(access, &source)?;
+            self.touch_absolute(Access::Write, &target)?;
             if (whole_trees || arguments.has("-P -d")) && self.may_hold_links(&source)? {
-                self.becomes(&target, Change::Like(source.as_str().into()))?;
+                self.becomes(&target, Change::Like(source.lossy().into()))?;
             }
-            let entries = if whole_trees {
-                self.view.below(Path::new(&source), |_| true)?
-            } else {
-                Vec::new()
-            };
-            for entry in entries {
+            if !whole_trees {
+                continue;
+            }
+            for entry in self.view.below(source.lossy_path(), |_| true)? {
                 let access =
                     if entry.kind == EntryKind::Link { Access::Replace } else { Access::Write };
-                self.emit(crate::guard::effects::Effect::Path(
-                    access,
-                    Path::new(&target).join(entry.path),
-                ));
+                self.emit(Effect::Path(access, target.lossy_path().join(entry.path)));
             }
         }
         Ok(())
@@ -132,12 +122,12 @@ impl Tracer<'_> {
 
     pub fn rename(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         for Transfer { written, source, target } in self.transfers(arguments, launch)? {
-            let swept = self.matched.contains_key(&written) || value::has_hole(&written);
-            self.touch(if swept { Access::Sweep } else { Access::Remove }, "/", &source)?;
-            self.touch(Access::Replace, "/", &target)?;
+            let swept = self.matched.contains_key(&written) || !written.is_known();
+            self.touch_absolute(if swept { Access::Sweep } else { Access::Remove }, &source)?;
+            self.touch_absolute(Access::Replace, &target)?;
             if self.may_hold_links(&source)? {
-                self.becomes(&target, Change::Like(source.as_str().into()))?;
-                self.moved.push(source.into());
+                self.becomes(&target, Change::Like(source.lossy().into()))?;
+                self.moved.push(source.lossy().into());
             }
         }
         Ok(())
@@ -145,39 +135,39 @@ impl Tracer<'_> {
 
     pub fn link(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         for Transfer { written, source, target } in self.transfers(arguments, launch)? {
-            if value::has_hole(&written) {
+            if !written.is_known() {
                 return Err(refusal("a link's target is not known beforehand", "Write it out."));
             }
-            self.touch(Access::Replace, "/", &target)?;
+            self.touch_absolute(Access::Replace, &target)?;
             if arguments.has("-s") {
-                self.becomes(
-                    &target,
-                    Change::Link(PathBuf::from(if arguments.has("-r") { source } else { written })),
-                )?;
-                self.touch(Access::List, "/", &target)?;
+                let leads_to = if arguments.has("-r") { source } else { written };
+                self.becomes(&target, Change::Link(leads_to.lossy().into()))?;
+                self.touch_absolute(Access::List, &target)?;
             } else {
                 // A hard link is one more way to write the source.
-                self.edit("/", &source)?;
-                self.becomes(&target, Change::Like(source.into()))?;
+                self.edit(&"/".into(), &source)?;
+                self.becomes(&target, Change::Like(source.lossy().into()))?;
             }
         }
         Ok(())
     }
 
     pub fn mktemp(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Values> {
-        let template = arguments.operands.first().map_or("tmp.XXXXXX", String::as_str);
-        let name = template.replacen("XXX", &NUMBER.to_string(), 1).replace('X', "");
-        let temporary = || self.place.tmp.as_ref().map(|tmp| tmp.to_string_lossy().into_owned());
+        let template = arguments.operands.first().cloned().unwrap_or_else(|| "tmp.XXXXXX".into());
+        let name = template.split_once("XXX").map_or(template, |(start, end)| start + Number + end);
+        let name = name.replace("X", &"".into());
         let folder = match arguments.values("-p").last() {
-            Some(folder) => Some(value::join_path(launch.folder, folder)),
-            None if arguments.operands.is_empty() || arguments.has("-t") => temporary(),
+            Some(folder) => Some(launch.folder.join_path(folder)),
+            None if arguments.operands.is_empty() || arguments.has("-t") => {
+                self.place.tmp.as_deref().map(Value::from)
+            }
             None => Some(launch.folder.to_owned()),
         };
         let folder = folder.ok_or_else(|| {
             refusal("this run has no temporary folder", "Write `mktemp _scratch/tmp.XXXXXX`.")
         })?;
-        let made = value::join_path(&folder, &name);
-        self.touch(Access::Write, "/", &made)?;
+        let made = folder.join_path(&name);
+        self.touch_absolute(Access::Write, &made)?;
         Ok(value::one(made + "\n"))
     }
 }

@@ -3,11 +3,10 @@
 use crate::guard::effects::arguments::Arguments;
 use crate::guard::effects::launch::Launch;
 use crate::guard::effects::state::State;
-use crate::guard::effects::value::{self, ANY, Values};
+use crate::guard::effects::value::{self, Any, Value, Values};
 use crate::guard::effects::{Effect, Traced, Tracer, refusal};
 use crate::guard::policy::builtin::RELIED_ON_VARIABLES;
 use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
 use crate::guard::shell::Dialect;
 
 impl Tracer<'_> {
@@ -19,25 +18,19 @@ impl Tracer<'_> {
     ) -> Option<Traced<Values>> {
         let (code, parameters) =
             arguments.operands.split_first().filter(|_| arguments.has("-c"))?;
-        let is_posix = launch
-            .words
-            .first()
-            .is_some_and(|program| is_listed("sh dash", value::base_name(program)));
+        let is_posix =
+            launch.words.first().is_some_and(|path| path.base_name().is_listed("sh dash"));
         let mut state = State::starting_in(launch.folder);
-        state.variables.extend(launch.variables.iter().cloned());
+        for (name, values) in launch.variables {
+            state.variables.insert(name.lossy().to_owned(), values.clone());
+        }
         // With xargs, `find -exec ... +` or a substitution there can be any number of them.
         let is_certain =
-            |word: &&String| self.matched.get(*word) != Some(&true) && !word.contains(ANY);
-        let placed =
-            parameters.iter().position(|word| value::has_hole(word)).map_or(10, |at| at + 1);
-        state.variables.extend(
-            parameters
-                .iter()
-                .take(placed)
-                .take_while(is_certain)
-                .enumerate()
-                .map(|(index, word)| (index.to_string(), value::one(word))),
-        );
+            |word: &&Value| self.matched.get(*word) != Some(&true) && !word.contains(Any);
+        let placed = parameters.iter().position(|word| !word.is_known()).map_or(10, |at| at + 1);
+        for (index, word) in parameters.iter().take(placed).take_while(is_certain).enumerate() {
+            state.variables.insert(index.to_string(), value::one(word));
+        }
         let dialect = if is_posix { Dialect::Posix } else { Dialect::Bash };
         Some(
             self.check_place_is_certain(std::slice::from_ref(code))
@@ -48,7 +41,7 @@ impl Tracer<'_> {
     pub fn env(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Values> {
         if let Some(name) = arguments
             .values("-u")
-            .find(|name| is_listed(RELIED_ON_VARIABLES, name) || value::has_hole(name))
+            .find(|name| name.is_listed(RELIED_ON_VARIABLES) || !name.is_known())
         {
             self.emit(Effect::Steers(name.to_owned()));
         }
@@ -58,9 +51,8 @@ impl Tracer<'_> {
                 "Use `env -u NAME`.",
             ));
         }
-        let assigned = arguments.operands.iter().map_while(|word| word.split_once('='));
-        let mut variables: Vec<_> =
-            assigned.map(|(name, text)| (name.to_owned(), value::one(text))).collect();
+        let assigned = arguments.operands.iter().map_while(|word| word.split_once("="));
+        let mut variables: Vec<_> = assigned.map(|(name, text)| (name, value::one(text))).collect();
         let words = arguments.operands.get(variables.len()..).unwrap_or_default();
         if words.is_empty() {
             self.emit(Effect::Does(
@@ -73,16 +65,10 @@ impl Tracer<'_> {
     }
 
     pub fn xargs(&mut self, arguments: &Arguments, launch: Launch) -> Traced<Values> {
-        let command = if arguments.operands.is_empty() {
-            &["echo".to_owned()][..]
-        } else {
-            &arguments.operands
-        };
-        let marker = arguments
-            .values("-I")
-            .last()
-            .or(arguments.values("-i").last())
-            .or(arguments.has("-i").then_some("{}"));
+        let (echo, braces) = ([Value::from("echo")], Value::from("{}"));
+        let command = if arguments.operands.is_empty() { &echo[..] } else { &arguments.operands };
+        let marker = arguments.values("-I").last().or(arguments.values("-i").last());
+        let marker = marker.or(arguments.has("-i").then_some(&braces));
         let by_line = marker.is_some() || arguments.has("-0 -d");
         let mut items = Values::new();
         for line in value::lines(launch.input) {
@@ -91,23 +77,17 @@ impl Tracer<'_> {
                 !line.contains(['"', '\'', '\\']) && (!by_line || !line.contains([' ', '\t']));
             let splits_lines =
                 arguments.values("-d").all(|delimiter| delimiter == "\\n" || delimiter == "\n");
-            match is_plain && splits_lines && !arguments.has("-a") && !line.contains(ANY) {
-                true => items.extend(line.split_ascii_whitespace().map(str::to_owned)),
+            match is_plain && splits_lines && !arguments.has("-a") && !line.contains(Any) {
+                true => items.extend(line.words()),
                 false => items.extend(value::any()),
             }
         }
         let items = if arguments.has("-a") { value::any() } else { value::bounded(items) };
-        let mut readings: Vec<Vec<String>> = Vec::new();
+        let mut readings: Vec<Vec<Value>> = Vec::new();
+        let has_batches =
+            arguments.values("-n").chain(arguments.values("-L")).any(|count| count != "1");
         match marker {
-            Some(marker)
-                if marker.is_empty()
-                    || value::has_hole(marker)
-                    || arguments.has("-n -L")
-                        && arguments
-                            .values("-n")
-                            .chain(arguments.values("-L"))
-                            .any(|count| count != "1") =>
-            {
+            Some(marker) if marker.is_empty() || !marker.is_known() || has_batches => {
                 return Err(refusal(
                     "the guard does not follow this form of `xargs`",
                     "Write `xargs -I{} COMMAND {}`.",
@@ -115,8 +95,8 @@ impl Tracer<'_> {
             }
             Some(marker) => {
                 // What is unknown in a word may complete the marker.
-                let fill = |word: &String, item: &str| {
-                    if word.contains(ANY) { ANY.into() } else { word.replace(marker, item) }
+                let fill = |word: &Value, item: &Value| {
+                    if word.contains(Any) { Any.into() } else { word.replace(marker.lossy(), item) }
                 };
                 readings.extend(
                     items.iter().map(|item| command.iter().map(|word| fill(word, item)).collect()),
@@ -127,20 +107,13 @@ impl Tracer<'_> {
                 readings.extend(
                     items.iter().map(|item| command.iter().chain([item]).cloned().collect()),
                 );
-                if arguments.values("-n").last() != Some("1") {
+                if arguments.values("-n").last().is_none_or(|count| count != "1") {
                     readings.push(command.iter().chain(&items).chain(&items).cloned().collect());
-                    for text in
-                        launch.input.iter().filter(|text| !value::has_hole(text) && !by_line)
-                    {
-                        let in_order = text.split_ascii_whitespace().map(str::to_owned);
-                        readings.push(command.iter().cloned().chain(in_order).collect());
+                    for text in launch.input.iter().filter(|text| text.is_known() && !by_line) {
+                        readings.push(command.iter().cloned().chain(text.words()).collect());
                     }
-                    self.matched.extend(
-                        items
-                            .iter()
-                            .filter(|item| !item.contains(ANY))
-                            .map(|item| (item.clone(), true)),
-                    );
+                    let shaped = items.iter().filter(|item| !item.contains(Any));
+                    self.matched.extend(shaped.map(|item| (item.clone(), true)));
                 }
             }
         }
