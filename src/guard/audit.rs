@@ -32,18 +32,17 @@ pub struct Entry {
     pub why: String,
 }
 
+/// Cuts at a blank, since half a token might be too short to be masked.
+fn shortened(text: &str) -> &str {
+    if text.len() <= SUBJECT_CHARS {
+        return text;
+    }
+    text[..text.floor_char_boundary(SUBJECT_CHARS)].trim_end_matches(|c: char| !c.is_whitespace())
+}
+
 impl Entry {
     pub fn new(event: Option<&Event>, policy: &str, decision: &Decision) -> Self {
-        let field = |get: fn(&Event) -> &str| {
-            let text = event.map_or("", get);
-            // Cut at a blank, so that no token loses the length that gives it away.
-            let start = text.get(..text.floor_char_boundary(SUBJECT_CHARS)).unwrap_or_default();
-            mask(if start.len() == text.len() {
-                text
-            } else {
-                start.trim_end_matches(|c: char| !c.is_whitespace())
-            })
-        };
+        let field = |get: fn(&Event) -> &str| mask(shortened(event.map_or("", get)));
         Self {
             version: VERSION,
             time: Timestamp::now(),
@@ -53,11 +52,7 @@ impl Entry {
             folder: field(|event| event.cwd.to_str().unwrap_or_default()),
             tool: field(|event| &event.tool_name),
             subject: field(Event::subject),
-            why: decision
-                .reasons
-                .first()
-                .map(|reason| mask(&reason.refusal.why))
-                .unwrap_or_default(),
+            why: mask(decision.reasons.first().map_or("", |reason| &reason.refusal.why)),
         }
     }
 }
@@ -93,11 +88,8 @@ pub fn append(dirs: &Dirs, entry: &Entry) -> io::Result<()> {
 pub fn read(dirs: &Dirs) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for path in files(dirs).iter().filter(|path| path.exists()) {
-        entries.extend(
-            fs::read(path)?
-                .split(|byte| *byte == b'\n')
-                .filter_map(|line| serde_json::from_slice(line).ok()),
-        );
+        entries
+            .extend(fs::read(path)?.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice));
     }
     Ok(entries)
 }

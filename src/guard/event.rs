@@ -29,7 +29,7 @@ impl Event {
         if bytes.len() > EVENT_BYTES {
             bail!("the call is larger than {} MB; split it up", EVENT_BYTES >> 20);
         }
-        // serde would also take a list for the fields in order.
+        // serde would also accept the fields as an array.
         if !bytes.trim_ascii_start().starts_with(b"{") {
             bail!("expected a PreToolUse event as a JSON object on standard input");
         }
@@ -45,9 +45,8 @@ impl Event {
     }
 
     pub fn new(tool: &str, input: Map<String, Value>, cwd: PathBuf) -> Self {
-        let hook_event_name = "PreToolUse".into();
         Self {
-            hook_event_name,
+            hook_event_name: "PreToolUse".into(),
             session_id: String::new(),
             cwd,
             tool_name: tool.into(),
@@ -61,16 +60,7 @@ impl Event {
 
     /// The field that says most about the call.
     pub fn subject(&self) -> &str {
-        let fields = [
-            "command",
-            "file_path",
-            "notebook_path",
-            "url",
-            "skill",
-            "path",
-            "pattern",
-            "description",
-        ];
-        fields.iter().find_map(|field| self.tool_input.get(*field)?.as_str()).unwrap_or_default()
+        let fields = "command file_path notebook_path url skill path pattern description";
+        fields.split(' ').find_map(|field| self.tool_input.get(field)?.as_str()).unwrap_or_default()
     }
 }

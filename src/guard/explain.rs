@@ -1,16 +1,13 @@
 //! A decision in words: for the agent, and for a person.
 
-use std::fmt::Write;
-
 use anstyle::{AnsiColor, Style};
 
-use super::effects::{Cause, toml_string};
+use super::effects::{Cause, Refusal, RuleSource, toml_string};
 use super::judge::{Decision, Reason, Verdict};
 use super::policy::Policy;
 use crate::common::mask::mask;
 use crate::common::text::printable;
 
-/// Which part, why, and what to do instead.
 pub fn for_agent(decision: &Decision) -> String {
     let lead = match decision.verdict {
         Verdict::Deny => "agw-guard refused",
@@ -39,8 +36,7 @@ pub fn style(verdict: Verdict) -> Style {
     }
 }
 
-/// Lines for a policy file that remove this reason. Trusting the one command is preferred to
-/// allowing every command with the same action.
+/// Policy lines that remove this reason. Trusting one command beats allowing a whole action.
 fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision) -> Option<String> {
     let escaped = |word: &String| {
         word.replace('\\', "\\\\").replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
@@ -53,16 +49,21 @@ fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision)
     let is_wide = matches!(reason.refusal.cause, Cause::Forbidden(_));
     let candidates: Vec<String> =
         if is_wide { [exact, general] } else { [general, exact] }.into_iter().flatten().collect();
-    let after = |lines: &String| Some(judge(&policy.clone().extended(toml::from_str(lines).ok()?)));
-    let clears = |lines: &&String| {
-        after(lines).is_some_and(|after| after.reasons.iter().all(|left| left.part != reason.part))
-    };
-    let helps = |lines: &&String| {
-        after(lines).is_some_and(|after| {
-            after.reasons.iter().all(|left| left.refusal.why != reason.refusal.why)
+    let first_without = |is_same: &dyn Fn(&Reason) -> bool| {
+        candidates.iter().find(|lines| {
+            toml::from_str(lines).is_ok_and(|added| {
+                !judge(&policy.clone().extended(added)).reasons.iter().any(is_same)
+            })
         })
     };
-    candidates.iter().find(clears).or_else(|| candidates.iter().find(helps)).cloned()
+    // Prefer lines that allow the whole part to lines that remove only this reason.
+    first_without(&|left| left.part == reason.part)
+        .or_else(|| first_without(&|left| left.refusal.why == reason.refusal.why))
+        .cloned()
+}
+
+fn rule_line((name, source): &RuleSource) -> Option<String> {
+    (!source.is_empty()).then(|| format!("  rule:    {name} ({source})\n"))
 }
 
 /// `policy_file` is where the owner would add a rule.
@@ -70,38 +71,29 @@ pub fn for_person(
     policy: &Policy,
     policy_file: &str,
     judge: &dyn Fn(&Policy) -> Decision,
-) -> Result<(Verdict, String), std::fmt::Error> {
+) -> (Verdict, String) {
     let decision = judge(policy);
     let style = style(decision.verdict);
-    let note = if decision.verdict == Verdict::None {
-        " (no opinion: Claude Code's own permissions decide)"
-    } else {
-        ""
-    };
-    let mut text = format!("{style}{}{style:#}{note}\n", decision.verdict);
-    let rule_line = |(name, source): &(String, String)| format!("  rule:    {name} ({source})\n");
+    let mut text = format!("{style}{}{style:#}", decision.verdict);
+    if decision.verdict == Verdict::None {
+        text += " (no opinion: Claude Code's own permissions decide)";
+    }
+    text += "\n";
     for (index, reason) in decision.reasons.iter().enumerate() {
+        let Refusal { why, advice, .. } = &reason.refusal;
         let gap = if index > 0 { "\n" } else { "" };
-        writeln!(
-            text,
-            "{gap}  part:    {}\n  why:     {}",
-            reason.part,
-            printable(&reason.refusal.why)
-        )?;
-        if !reason.refusal.advice.is_empty() {
-            writeln!(text, "  instead: {}", reason.refusal.advice)?;
+        text += &format!("{gap}  part:    {}\n  why:     {}\n", reason.part, printable(why));
+        if !advice.is_empty() {
+            text += &format!("  instead: {advice}\n");
         }
-        text.extend(reason.rule.iter().filter(|(_, source)| !source.is_empty()).map(rule_line));
+        text.extend(reason.rule.iter().filter_map(rule_line));
         if let Some(remedy) = remedy(reason, policy, judge) {
-            writeln!(
-                text,
-                "  To allow it, add to {policy_file}:\n\n    {}",
-                remedy.replace('\n', "\n    ")
-            )?;
+            let remedy = remedy.replace('\n', "\n    ");
+            text += &format!("  To allow it, add to {policy_file}:\n\n    {remedy}\n");
         }
     }
     if decision.reasons.is_empty() && decision.verdict == Verdict::Allow {
-        text.extend(decision.rules.iter().filter(|(_, source)| !source.is_empty()).map(rule_line));
+        text.extend(decision.rules.iter().filter_map(rule_line));
     }
-    Ok((decision.verdict, text))
+    (decision.verdict, text)
 }

@@ -8,7 +8,7 @@ pub const DEPTH: usize = 32;
 /// Words in one script as written, and in one command after braces and globs.
 pub const WORDS: usize = 20_000;
 /// Possible values of one variable, word or command line. With more it counts as unknown.
-pub const READINGS: usize = 64;
+pub const EXPANSIONS: usize = 64;
 /// Folder listings that one call can tell apart. Names from any more count as unknown.
 pub const LISTINGS: usize = 496;
 /// Links in one path, as on Linux.
@@ -17,8 +17,7 @@ pub const PATH_BYTES: usize = 4096;
 /// All work on one call. A step is about one file system look-up.
 pub const STEPS: usize = 300_000;
 
-/// What it costs to ask git something.
-pub const STEPS_OF_GIT: usize = 4_000;
+pub const STEPS_PER_GIT_RUN: usize = 4_000;
 
 const BYTES_PER_STEP: usize = 128;
 
@@ -33,7 +32,11 @@ pub struct Budget(Cell<usize>);
 impl Budget {
     pub fn spend(&self, steps: usize) -> Result<(), Exhausted> {
         self.0.set(self.0.get().saturating_add(steps));
-        if self.0.get() > STEPS { Err(Exhausted) } else { Ok(()) }
+        if self.is_exhausted() { Err(Exhausted) } else { Ok(()) }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.0.get() > STEPS
     }
 
     pub fn spend_on_text(&self, bytes: usize) -> Result<(), Exhausted> {

@@ -34,7 +34,7 @@ impl Place {
         })
     }
 
-    /// Refuses a task folder that the policy would make too much of.
+    /// Refuses a task folder in which the policy would allow too much.
     pub fn check_for(&self, policy: &Policy) -> anyhow::Result<()> {
         let task = self.task.display();
         if policy.base == Base::Fix {
@@ -48,14 +48,10 @@ impl Place {
             }
         }
         let Some(file) = &policy.file else { return Ok(()) };
-        // A session in the home folder has the owner's config below it, and that is no task.
+        // A session in the home folder always has the owner's config below it.
         let holds =
             |path: &Path| path.starts_with(&self.task) && !self.real_home.starts_with(&self.task);
-        if file
-            .ancestors()
-            .filter_map(|above| dunce::canonicalize(above).ok())
-            .any(|real| holds(&real))
-        {
+        if file.ancestors().flat_map(dunce::canonicalize).any(|real| holds(&real)) {
             bail!(
                 "the policy {} lies in the task's folder, where an agent or a branch could change it; move it to {}",
                 file.display(),
@@ -66,7 +62,11 @@ impl Place {
     }
 }
 
-/// The root of the work tree that holds a folder.
+pub fn with_tilde(path: &Path, home: &Path) -> String {
+    path.strip_prefix(home)
+        .map_or(path.display().to_string(), |below| format!("~/{}", below.display()))
+}
+
 pub fn work_tree(folder: &Path) -> Option<PathBuf> {
     let real = folder.ancestors().find_map(|above| dunce::canonicalize(above).ok())?;
     real.ancestors().find(|above| above.join(".git").exists()).map(Path::to_owned)

@@ -114,22 +114,13 @@ const UNDER_XDG_CONFIG: &[&str] = &[
 const UNDER_CODEX_HOME: &[&str] =
     &["auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots"];
 
-const ITSELF: &[&str] = &[""];
+/// Variables that name a secret file or folder.
+const NAMED_BY: &str = "SSH_AUTH_SOCK GNUPGHOME AWS_SHARED_CREDENTIALS_FILE \
+    GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR KUBECONFIG DOCKER_CONFIG NETRC \
+    GH_CONFIG_DIR GLAB_CONFIG_DIR NPM_CONFIG_USERCONFIG";
 
-/// A variable that moves credentials elsewhere, and their names below its value.
-const MOVED_BY: &[(&str, &[&str])] = &[
-    ("SSH_AUTH_SOCK", ITSELF),
-    ("GNUPGHOME", ITSELF),
-    ("AWS_SHARED_CREDENTIALS_FILE", ITSELF),
-    ("GOOGLE_APPLICATION_CREDENTIALS", ITSELF),
-    ("CLOUDSDK_CONFIG", ITSELF),
-    ("AZURE_CONFIG_DIR", ITSELF),
-    ("KUBECONFIG", ITSELF),
-    ("DOCKER_CONFIG", ITSELF),
-    ("NETRC", ITSELF),
-    ("GH_CONFIG_DIR", ITSELF),
-    ("GLAB_CONFIG_DIR", ITSELF),
-    ("NPM_CONFIG_USERCONFIG", ITSELF),
+/// A variable that moves a folder, and the secrets in it.
+const MOVED_BY: [(&str, &[&str]); 4] = [
     ("XDG_CONFIG_HOME", UNDER_XDG_CONFIG),
     ("CODEX_HOME", UNDER_CODEX_HOME),
     ("CARGO_HOME", &["credentials", "credentials.toml"]),
@@ -146,10 +137,11 @@ pub fn groups(home: &Path) -> Vec<Group> {
         (home.join(".codex"), UNDER_CODEX_HOME),
         ("/Library".into(), &["Keychains"]),
     ];
-    for (variable, names) in MOVED_BY {
+    let named = NAMED_BY.split(' ').map(|variable| (variable, &[""][..]));
+    for (variable, names) in named.chain(MOVED_BY) {
         let value = std::env::var_os(variable).unwrap_or_default();
         let moved = std::env::split_paths(&value).filter(|path| path.is_absolute());
-        groups.extend(moved.map(|path| (path, *names)));
+        groups.extend(moved.map(|path| (path, names)));
     }
     groups
 }

@@ -10,9 +10,7 @@ use super::event::Event;
 use super::explain;
 use super::judge::{Verdict, judge};
 use super::place::Place;
-use super::policy::rule::{Examples, Rule};
-use super::policy::syntax::Role;
-use super::policy::{Base, Policy, builtin};
+use super::policy::{Base, Examples, Policy, Role, Rule, builtin};
 use crate::common::dirs::Dirs;
 use crate::common::process::Process;
 
@@ -41,8 +39,8 @@ const HISTORY: &str = "commit refs/remotes/origin/main\nmark :1\ncommitter A <a@
 const CONFIG: &str = "[user]\nemail = owner@example.com\n[remote \"origin\"]\nurl = ../../remote.git\n\
     [push]\ndefault = simple\nfollowTags = false\npushOption =\n";
 
-#[derive(Default)]
 pub struct Report {
+    place: Place,
     pub checked: usize,
     pub failures: Vec<String>,
 }
@@ -74,14 +72,13 @@ fn make_task(home: &Path) -> anyhow::Result<Place> {
     )
 }
 
-/// The built-in examples, and those of the given policies.
 pub fn run(owners: &[Policy]) -> anyhow::Result<Report> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let place = make_task(&dunce::canonicalize(folder.path())?)
         .context("cannot set up the self-test's task folder")?;
     let [review, fix, interactive] = Base::ALL.map(Policy::builtin);
     let (review, fix, interactive) = (review?, fix?, interactive?);
-    let mut report = Report::default();
+    let mut report = Report { place, checked: 0, failures: Vec::new() };
     for (name, json) in builtin::rules_from("") {
         if let Err(error) = serde_json::from_str::<Rule>(json) {
             report.failures.push(format!("the rule for `{name}` is broken: {error}"));
@@ -89,21 +86,21 @@ pub fn run(owners: &[Policy]) -> anyhow::Result<Report> {
     }
     for (name, examples) in serde_json::from_str::<Vec<(String, Examples)>>(builtin::RULE_EXAMPLES)?
     {
-        report.check_rule(&name, &examples, [&review, &fix], &place);
+        report.check_rule(&name, &examples, &review, &fix);
     }
     for (policy, examples) in [
         (&review, builtin::REVIEW_EXAMPLES),
         (&fix, builtin::FIX_EXAMPLES),
         (&interactive, builtin::INTERACTIVE_EXAMPLES),
     ] {
-        report.check_policy(policy.base.name(), &serde_json::from_str(examples)?, policy, &place);
+        report.check_policy(policy.base.name(), &serde_json::from_str(examples)?, policy);
     }
     for policy in owners {
         let file = policy.file.as_deref().unwrap_or(Path::new("")).display().to_string();
-        report.check_policy(&file, &policy.settings.examples, policy, &place);
+        report.check_policy(&file, &policy.settings.examples, policy);
         for rule in &policy.settings.command {
             report.failures.extend(broken_regexes(rule));
-            report.check_policy(&rule.source, &rule.examples, policy, &place);
+            report.check_policy(&rule.source, &rule.examples, policy);
         }
     }
     Ok(report)
@@ -120,29 +117,22 @@ fn broken_regexes(rule: &Rule) -> impl Iterator<Item = String> {
 }
 
 impl Report {
-    fn check_rule(
-        &mut self,
-        name: &str,
-        examples: &Examples,
-        policies: [&Policy; 2],
-        place: &Place,
-    ) {
+    fn check_rule(&mut self, name: &str, examples: &Examples, by_review: &Policy, by_fix: &Policy) {
         let Examples { review, fix, never, .. } = examples;
         if review.is_empty() && fix.is_empty() && never.is_empty() {
             self.failures.push(format!("the rule for `{name}` has no examples"));
         }
-        let [by_review, by_fix] = policies;
         for (commands, policy, verdict) in [
             (review, by_review, Verdict::Allow),
             (fix, by_review, Verdict::Deny),
             (fix, by_fix, Verdict::Allow),
             (never, by_fix, Verdict::Deny),
         ] {
-            self.check(name, commands, verdict, policy, place);
+            self.check(name, commands, verdict, policy);
         }
     }
 
-    fn check_policy(&mut self, source: &str, examples: &Examples, policy: &Policy, place: &Place) {
+    fn check_policy(&mut self, source: &str, examples: &Examples, policy: &Policy) {
         let Examples { allow, ask, deny, none, review, fix, never } = examples;
         if !(review.is_empty() && fix.is_empty() && never.is_empty()) {
             self.failures.push(format!(
@@ -155,21 +145,15 @@ impl Report {
             (deny, Verdict::Deny),
             (none, Verdict::None),
         ] {
-            self.check(source, commands, verdict, policy, place);
+            self.check(source, commands, verdict, policy);
         }
     }
 
-    fn check(
-        &mut self,
-        source: &str,
-        commands: &[String],
-        expected: Verdict,
-        policy: &Policy,
-        place: &Place,
-    ) {
+    fn check(&mut self, source: &str, commands: &[String], expected: Verdict, policy: &Policy) {
         for command in commands {
             self.checked += 1;
-            let decision = judge(&Event::bash(command, place.task.clone()), policy, place);
+            let decision =
+                judge(&Event::bash(command, self.place.task.clone()), policy, &self.place);
             if decision.verdict != expected {
                 let (policy, got) = (policy.base.name(), decision.verdict);
                 let said = explain::for_agent(&decision);

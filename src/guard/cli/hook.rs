@@ -15,8 +15,7 @@ use crate::guard::judge::{Decision, Verdict, judge};
 use crate::guard::policy::{Base, Policy};
 use crate::guard::{audit, explain};
 
-/// The arguments as a harness passes them. Building clap's parser takes longer than a verdict,
-/// so it gets only what this does not recognise.
+/// Parses the usual arguments by hand, since building clap's parser takes longer than a verdict.
 pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions> {
     let mut args = args.peekable();
     args.next_if(|first| first == "hook");
@@ -50,19 +49,19 @@ pub fn run(options: &HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
         ));
     }
     let (event, name) = (Event::read(std::io::stdin().lock()), options.scope.policy.as_str());
-    let decided = event
-        .as_ref()
-        .map_err(|error| anyhow::anyhow!("{error:#}"))
-        .and_then(|event| decide(event, options, dirs));
-    let decision = decided.unwrap_or_else(|error| {
+    let failed = |error: &anyhow::Error| {
         let verdict =
             if Policy::seems_interactive(name, dirs) { Verdict::Ask } else { Verdict::Deny };
         Decision::because(verdict, "", refusal(format!("{error:#}"), ""))
-    });
-    // A full disk must not turn into a verdict.
+    };
+    let decision = match &event {
+        Ok(event) => decide(event, options, dirs).unwrap_or_else(|error| failed(&error)),
+        Err(error) => failed(error),
+    };
+    // A full disk must not change the verdict.
     let _ = audit::append(dirs, &audit::Entry::new(event.as_ref().ok(), name, &decision));
     let verdict = match (options.harness, decision.verdict) {
-        // Codex takes `allow` and `ask` for failures of the hook.
+        // Codex treats `allow` and `ask` as failures of the hook.
         (_, Verdict::None) | (Harness::Codex, Verdict::Allow) => return Ok(()),
         (Harness::Codex, _) => Verdict::Deny,
         (Harness::Claude, verdict) => verdict,

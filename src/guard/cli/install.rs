@@ -1,4 +1,4 @@
-//! Adds the hook to Claude Code's settings and takes it out, leaving the rest of the file as it is.
+//! Adds the hook to Claude Code's settings, or removes it, and keeps the rest.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ fn is_guard(hook: &Value) -> bool {
     [command, &first].iter().any(|program| Path::new(program).ends_with("agw-guard"))
 }
 
-/// Returns where the first group that held only the guard was.
+/// Returns the index of the first group that held only the guard.
 fn remove_guard(groups: &mut Vec<Value>) -> Option<usize> {
     let only_guard = |group: &Value| {
         group["hooks"]
@@ -55,7 +55,7 @@ impl Settings {
         let file = loaded.file.filter(|_| Policy::is_path(policy));
         let policy = file.map_or_else(|| policy.to_owned(), |file| file.display().to_string());
         let program = std::env::current_exe().context("cannot find agw-guard's own path")?;
-        // One string for a shell: versions of Claude Code that do not know `args` would drop them.
+        // Older versions of Claude Code ignore `args`, so this is one string.
         let command = shlex::try_join([&*program.to_string_lossy(), "hook", "--policy", &policy])?;
         let group = json!({"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": 10}]});
         let (path, changed) = self.edit(dirs, |groups| {
@@ -123,9 +123,9 @@ impl Settings {
         let target = dunce::canonicalize(&path).unwrap_or_else(|_| path.clone());
         let permissions = target.metadata().map(|file| file.permissions());
         store::write_atomic(&target, format!("{settings:#}\n").as_bytes())?;
-        permissions
-            .into_iter()
-            .try_for_each(|permissions| std::fs::set_permissions(&target, permissions))?;
+        if let Ok(permissions) = permissions {
+            std::fs::set_permissions(&target, permissions)?;
+        }
         Ok((path, true))
     }
 }

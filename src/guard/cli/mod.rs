@@ -14,7 +14,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::event::Event;
 use super::judge::{Verdict, judge};
-use super::place::Place;
+use super::place::{Place, with_tilde, work_tree};
 use super::policy::{Base, Policy};
 use super::{explain, selftest};
 use crate::common::dirs::Dirs;
@@ -135,18 +135,18 @@ impl Scope {
 }
 
 pub fn main() -> ExitCode {
-    // A harness runs the call when its hook ends in any other way.
+    // A harness would run the call after a panic's usual exit status.
     std::panic::set_hook(Box::new(|panic| {
         let _ = writeln!(std::io::stderr(), "agw-guard failed, so the call is blocked: {panic}");
         std::process::exit(BLOCK.into());
     }));
-    let command = hook::usual_options(std::env::args_os().skip(1)).map_or_else(
-        || {
+    let command = match hook::usual_options(std::env::args_os().skip(1)) {
+        Some(options) => Command::Hook(options),
+        None => {
             let cli = Cli::parse();
             cli.command.unwrap_or(Command::Hook(cli.hook))
-        },
-        Command::Hook,
-    );
+        }
+    };
     run(command).unwrap_or_else(|problem| {
         error::report(&problem);
         BLOCK.into()
@@ -176,19 +176,13 @@ fn check(scope: &Scope, words: &[String], dirs: &Dirs) -> anyhow::Result<ExitCod
     };
     let policy = Policy::load(&scope.policy, dirs)?;
     let here = std::env::current_dir().context("cannot find the current folder")?;
-    let place = scope.place(
-        super::place::work_tree(&here).unwrap_or_else(|| here.clone()),
-        &policy,
-        dirs,
-    )?;
+    let place = scope.place(work_tree(&here).unwrap_or(here.clone()), &policy, dirs)?;
     let folder = if here.starts_with(&place.task) { here } else { place.task.clone() };
     let event = Event::bash(command, folder);
     let file = policy.file.clone().unwrap_or_else(|| Policy::owners_file(policy.base.name(), dirs));
-    let file = file
-        .strip_prefix(&dirs.home)
-        .map_or_else(|_| file.display().to_string(), |below| format!("~/{}", below.display()));
+    let file = with_tilde(&file, &dirs.home);
     let (verdict, text) =
-        explain::for_person(&policy, &file, &|policy| judge(&event, policy, &place))?;
+        explain::for_person(&policy, &file, &|policy| judge(&event, policy, &place));
     write!(anstream::stdout(), "{text}")?;
     Ok(if verdict >= Verdict::Ask { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
@@ -196,11 +190,8 @@ fn check(scope: &Scope, words: &[String], dirs: &Dirs) -> anyhow::Result<ExitCod
 fn self_test(mut names: Vec<String>, dirs: &Dirs) -> anyhow::Result<ExitCode> {
     if names.is_empty() {
         let files = std::fs::read_dir(dirs.config.join("policies")).into_iter().flatten().flatten();
-        names.extend(
-            files
-                .map(|file| file.path().display().to_string())
-                .filter(|file| file.ends_with(".toml")),
-        );
+        names.extend(files.map(|file| file.path().display().to_string()));
+        names.retain(|file| file.ends_with(".toml"));
         names.sort();
     }
     let mut policies =
@@ -208,10 +199,9 @@ fn self_test(mut names: Vec<String>, dirs: &Dirs) -> anyhow::Result<ExitCode> {
     policies.retain(|policy| policy.file.is_some());
     let report = selftest::run(&policies)?;
     let mut out = anstream::stdout();
-    report
-        .failures
-        .iter()
-        .try_for_each(|failure| writeln!(out, "{}", printable(failure).trim_end()))?;
+    for failure in &report.failures {
+        writeln!(out, "{}", printable(failure).trim_end())?;
+    }
     let policies = Base::ALL.len() + policies.len();
     match report.failures.len() {
         0 => writeln!(

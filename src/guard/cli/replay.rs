@@ -24,11 +24,20 @@ const EXAMPLES: usize = 2;
 #[derive(Default)]
 struct Tally {
     verdicts: BTreeMap<Verdict, usize>,
-    /// For each kind of refusal, how often it came up and some calls that got it.
+    /// By kind of refusal: a count and some examples.
     kinds: BTreeMap<String, (usize, Vec<String>)>,
     /// A resumed session repeats the calls before it.
     seen: HashSet<String>,
     unreadable: usize,
+}
+
+/// Quoted paths differ from call to call, and would split one heading into many.
+fn without_paths(message: &str) -> String {
+    let mut pieces: Vec<&str> = message.split('`').collect();
+    for quoted in pieces.iter_mut().skip(1).step_by(2).filter(|text| text.contains(['/', '.'])) {
+        *quoted = "…";
+    }
+    pieces.join("`")
 }
 
 pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow::Result<()> {
@@ -69,11 +78,8 @@ impl Tally {
         policy: &Policy,
         dirs: &Dirs,
     ) -> anyhow::Result<()> {
-        let mut place = scope
-            .task
-            .as_ref()
-            .map(|task| Place::new(dirs, task, scope.tmp.as_deref()))
-            .transpose()?;
+        let tmp = scope.tmp.as_deref();
+        let mut place = scope.task.as_ref().map(|task| Place::new(dirs, task, tmp)).transpose()?;
         for line in BufReader::new(File::open(file)?).split(b'\n') {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
@@ -94,18 +100,11 @@ impl Tally {
                     let task = work_tree(&folder)
                         .filter(|_| folder.exists())
                         .unwrap_or_else(|| folder.clone());
-                    place.insert(Place {
-                        task,
-                        ..Place::new(dirs, Path::new("/"), scope.tmp.as_deref())?
-                    })
+                    place.insert(Place { task, ..Place::new(dirs, Path::new("/"), tmp)? })
                 }
             };
-            for call in record["message"]["content"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|block| block["type"] == "tool_use")
-            {
+            let blocks = record["message"]["content"].as_array().into_iter().flatten();
+            for call in blocks.filter(|block| block["type"] == "tool_use") {
                 let (Some(tool), Some(input)) = (call["name"].as_str(), call["input"].as_object())
                 else {
                     continue;
@@ -125,17 +124,9 @@ impl Tally {
         else {
             return;
         };
-        // Paths differ from call to call, and would keep like refusals apart.
-        let is_path = |quoted: &&str| quoted.contains(['/', '.']);
-        let why = reason
-            .refusal
-            .why
-            .split('`')
-            .enumerate()
-            .map(|(index, text)| if index % 2 == 1 && is_path(&text) { "…" } else { text });
         let who = reason.rule.as_ref().map_or(event.tool_name.as_str(), |(name, _)| name);
-        let (count, examples) =
-            self.kinds.entry(format!("{who}: {}", why.collect::<Vec<_>>().join("`"))).or_default();
+        let kind = format!("{who}: {}", without_paths(&reason.refusal.why));
+        let (count, examples) = self.kinds.entry(kind).or_default();
         *count += 1;
         if examples.len() < EXAMPLES && !examples.contains(&reason.part) && !reason.part.is_empty()
         {

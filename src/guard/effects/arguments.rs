@@ -3,8 +3,7 @@
 use super::value::{Any, Value};
 use super::{Refusal, Traced, refusal};
 use crate::guard::paths::pattern;
-use crate::guard::policy::rule::{Action, Rule, When};
-use crate::guard::policy::syntax::{Flag, Role};
+use crate::guard::policy::{Action, Flag, Role, Rule, When};
 
 pub struct Given<'r> {
     pub flag: Flag<'r>,
@@ -14,15 +13,15 @@ pub struct Given<'r> {
 #[derive(Default)]
 pub struct Arguments<'r> {
     pub flags: Vec<Given<'r>>,
-    /// Flags that an open rule let through.
+    /// Flags that only `other_flags` let through.
     pub undeclared: Vec<Value>,
-    /// What followed their `=`.
+    /// The values in undeclared `--flag=value` words.
     pub attached: Vec<Value>,
     pub operands: Vec<Value>,
     /// How many operands come before `--`.
     pub dashes: Option<usize>,
     /// How many operands stand where a flag could.
-    pub exposed: usize,
+    before_flags_end: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +46,7 @@ impl<'r> Arguments<'r> {
             }
             if !reader.flag(word)? {
                 reader.read.operands.push(word.clone());
-                reader.read.exposed += 1;
+                reader.read.before_flags_end += 1;
                 if order == Order::FlagsFirst {
                     break;
                 }
@@ -55,6 +54,10 @@ impl<'r> Arguments<'r> {
         }
         reader.read.operands.extend(reader.rest.cloned());
         Ok(reader.read)
+    }
+
+    pub fn possible_flags(&self) -> impl Iterator<Item = &Value> {
+        self.operands.iter().take(self.before_flags_end)
     }
 
     pub fn has(&self, names: &str) -> bool {
@@ -95,7 +98,7 @@ impl<'r> Arguments<'r> {
 fn has_effect(rule: &Rule, flag: Flag) -> bool {
     flag.refused
         || !flag.roles().all(Role::is_inert)
-        || flag.names.split('|').any(|name| rule.turns_on(name))
+        || flag.names.split('|').any(|name| rule.depends_on(name))
 }
 
 /// Whether any flag at all would leave the command's effects as they are.
@@ -148,7 +151,7 @@ impl<'r> Reader<'r, '_> {
 
     fn long_flag(&mut self, word: &Value) -> Traced<()> {
         let rule = self.rule;
-        // Compilers glue a value to a flag of one letter among flags of many: `-oout`, `-Iinclude`.
+        // Compilers attach values to one-letter flags: `-oout`, `-Iinclude`.
         if let Some(short) = word.lossy().get(..2)
             && let Some(flag) = rule.flags.find(short)
             && (flag.optional || (rule.is_open() && flag.roles().count() == 1))
@@ -165,7 +168,7 @@ impl<'r> Reader<'r, '_> {
         });
         match abbreviated {
             None => self.read.attached.extend(attached.clone()),
-            // Project code runs anyway, so it is enough to check the path that the flag may name.
+            // Project code runs anyway, so checking the flag's path is enough.
             Some((flag, _))
                 if rule.does == Some(Action::Build)
                     && flag.roles().any(|role| matches!(role, Role::Project | Role::Write)) =>

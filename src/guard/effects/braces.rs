@@ -31,7 +31,6 @@ fn unclear() -> super::Refusal {
     refusal("shells differ on what these braces mean", "Quote them, or write the words out.")
 }
 
-/// The text before the first group that expands, its choices, and the text after it.
 fn first_group(value: &Value, budget: &Budget) -> Traced<Option<(Value, Vec<Value>, Value)>> {
     let word = value.lossy();
     if !word.contains(',') && !word.contains("..") {

@@ -3,16 +3,13 @@
 use path_clean::PathClean;
 
 use super::languages::conditions::check_numbers;
-use super::launch::Launch;
-use super::state::{Flow, State};
 use super::value::{self, Any, Value, Values};
 use super::variables::Kind;
-use super::{Access, Effect, Traced, Tracer, refusal};
+use super::{Access, Effect, Flow, Launch, State, Traced, Tracer, refusal};
 use crate::guard::paths::Last;
 use crate::guard::policy::builtin::RELIED_ON_VARIABLES;
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
-use crate::guard::shell::{self, Part, Piece, Word};
+use crate::guard::policy::{Action, is_listed};
+use crate::guard::shell::{self, Part, Word};
 
 const NAMES: &str = "cd pushd popd read set unset exit break continue";
 
@@ -23,8 +20,12 @@ fn unsupported(command: &str, form: &str) -> super::Refusal {
     )
 }
 
+/// A shell may go on after an `exit` with any other number.
+fn is_valid_status(number: &str) -> bool {
+    !number.is_empty() && !number.contains(['-', ' ', '\n', '\t'])
+}
+
 impl Tracer<'_> {
-    /// None if the command is not one of these.
     pub fn builtin(&mut self, launch: Launch, state: &State) -> Traced<Option<Flow>> {
         let Some((name, args)) =
             launch.words.split_first().filter(|(name, _)| name.is_listed(NAMES))
@@ -60,11 +61,7 @@ impl Tracer<'_> {
                 if name != "exit" {
                     self.jumps =
                         Some(self.jumps.take().map_or(state.clone(), |jumps| jumps.or(state)));
-                } else if args.len() <= 1
-                    && args
-                        .iter()
-                        .all(|arg| !arg.is_empty() && !arg.contains(['-', ' ', '\n', '\t']))
-                {
+                } else if texts.len() <= 1 && texts.iter().all(|status| is_valid_status(status)) {
                     after = after.unreachable();
                 }
             }
@@ -72,30 +69,23 @@ impl Tracer<'_> {
         Ok(Some(Flow::silent(after)))
     }
 
-    /// `export`, whose arguments are assignments and are not split. None for any other command.
+    /// Separate from `builtin`, because `export` does not split its arguments.
     pub fn export(&mut self, words: &[Word], state: &State) -> Traced<Option<Flow>> {
-        let is_export = |word: &Word| matches!(word.as_slice(), [Part { piece: Piece::Text(text), quoted: false }] if text == "export");
-        let Some((_, args)) =
-            words.split_first().filter(|(first, args)| is_export(first) && !args.is_empty())
-        else {
+        let [first, args @ ..] = words else { return Ok(None) };
+        if args.is_empty()
+            || !matches!(&first[..], [only] if only.unquoted_text() == Some("export"))
+        {
             return Ok(None);
-        };
+        }
         let mut after = state.clone();
         for word in args {
-            let written = match word.first() {
-                Some(Part { piece: Piece::Text(text), quoted: false }) => text.as_str(),
-                _ => "",
-            };
-            let name = written
-                .split('=')
-                .next()
-                .filter(|name| shell::is_name(name) && (word.len() == 1 || written.contains('=')));
-            let has_braces = word.iter().any(|part| {
-                !part.quoted && matches!(&part.piece, Piece::Text(text) if text.contains('{'))
-            });
-            let name = name
-                .filter(|_| !has_braces)
-                .ok_or_else(|| unsupported("export", "export NAME=value"))?;
+            let written = word.first().and_then(Part::unquoted_text).unwrap_or_default();
+            let name = written.split('=').next().unwrap_or_default();
+            let has_braces =
+                word.iter().filter_map(Part::unquoted_text).any(|text| text.contains('{'));
+            if !shell::is_name(name) || (word.len() > 1 && name == written) || has_braces {
+                return Err(unsupported("export", "export NAME=value"));
+            }
             let values = match written.contains('=') {
                 true => self.exported_value(word, name, state)?,
                 false => self.variable(name, &after),
@@ -109,22 +99,19 @@ impl Tracer<'_> {
     }
 
     fn exported_value(&mut self, word: &Word, name: &str, state: &State) -> Traced<Values> {
-        let tilde = matches!(word.first(), Some(Part { piece: Piece::Text(text), .. }) if text.contains("=~"));
+        let tilde = word.first().and_then(Part::text).is_some_and(|text| text.contains("=~"));
         let home = self.home();
         let without_name = |text: &Value| match text.slice(name.len() + 1..) {
             value if tilde && value.is_listed("~/*") => home.clone() + value.slice(1..),
             value if tilde && value.starts_with('~') => Any.into(),
             value => value,
         };
-        Ok(self.assigned_value(word, state)?.iter().map(without_name).collect())
+        Ok(self.concatenate(word, state, true)?.iter().map(without_name).collect())
     }
 
     fn set(&mut self, args: &[&str]) -> Traced<()> {
         if args.is_empty() {
-            self.emit(Effect::Does(
-                Action::Secret,
-                Some("Print the one variable that you need.".into()),
-            ));
+            self.does_with_advice(Action::Secret, "Print the one variable that you need.");
         }
         for arg in args {
             match arg.strip_prefix(['-', '+']) {
@@ -153,7 +140,7 @@ impl Tracer<'_> {
         let separators = launch.variables.last().map(|(_, values)| values);
         let splits = separators.is_none();
         let lines = value::lines(launch.input);
-        // `read` may cut known text in ways that are not followed here, such as at a backslash.
+        // `read` may cut known text in other ways, such as at a backslash.
         let known = whole_lines
             && separators.is_none_or(|values| *values == value::one(""))
             && lines.iter().all(Value::has_no_known_word);
@@ -185,16 +172,17 @@ impl Tracer<'_> {
     fn change_folder(&mut self, name: &str, args: &[Value], state: &State) -> Traced<Flow> {
         let remembered =
             |variable: &str| state.variables.get(variable).cloned().unwrap_or_else(value::any);
-        let is_folder = |target: &Value| !target.starts_with(['-', '+']);
         let mut targets = match (name, args) {
             ("cd", []) => value::one(self.home()),
             ("cd", [only]) if only == "-" => remembered("OLDPWD"),
             ("popd", []) => remembered("DIRSTACK"),
-            ("cd" | "pushd", [target]) if is_folder(target) => value::one(target),
-            ("cd" | "pushd", [dashes, target]) if dashes == "--" && is_folder(target) => {
+            ("cd" | "pushd", [flags @ .., target])
+                if matches!(value::lossy(flags)[..], [] | ["--"])
+                    && !target.starts_with(['-', '+']) =>
+            {
                 value::one(target)
             }
-            // Output that may have several lines: bash refuses them, and bash 3 takes the first.
+            // Output of several lines: bash refuses it, but bash 3 takes the first.
             ("cd", [first, _, ..]) if !first.is_known() && !first.starts_with('-') => {
                 value::one(first)
             }
@@ -215,20 +203,14 @@ impl Tracer<'_> {
                 after.folders.extend(self.folders_reached(folder, target)?);
             }
         }
-        let certain = name != "popd"
-            && after
-                .folders
-                .iter()
-                .all(|folder| folder.is_known() && self.view.stays_folder(folder.lossy_path()));
+        let exists =
+            |folder: &Value| folder.is_known() && self.view.stays_folder(folder.lossy_path());
+        let certain = name != "popd" && after.folders.iter().all(exists);
         self.entered.extend(after.folders.iter().filter(|folder| folder.is_known()).cloned());
         after.folders = value::bounded(after.folders);
         after.variables.insert("OLDPWD".into(), state.folders.clone());
         if name == "pushd" {
-            after
-                .variables
-                .entry("DIRSTACK".into())
-                .or_default()
-                .extend(state.folders.iter().cloned());
+            after.variables.entry("DIRSTACK".into()).or_default().extend(state.folders.clone());
         }
         let quiet = name == "cd" && value::lossy(args) != ["-"] && searched.is_empty();
         Ok(Flow {
@@ -238,17 +220,17 @@ impl Tracer<'_> {
         })
     }
 
-    /// `cd` takes `..` off the path as written, and falls back to the kernel's way.
+    /// `cd` first resolves `..` in the text of the path, and if that fails, through links.
     fn folders_reached(&mut self, folder: &Value, target: &Value) -> Traced<Values> {
         let path = folder.join_path(target);
-        let climbs = path.has_parent_segment();
+        let goes_up = path.has_parent_segment();
         if !path.is_known() {
-            return Ok(if climbs || path.contains(Any) { value::any() } else { value::one(path) });
+            return Ok(if goes_up || path.contains(Any) { value::any() } else { value::one(path) });
         }
         let written = path.lossy_path().clean();
         self.emit(Effect::Path(Access::List, written.clone()));
         let mut reached = value::one(written.as_path());
-        if climbs {
+        if goes_up {
             let same = self.view.resolve(&written, Last::Follow)?;
             let ends = self.view.resolve(path.lossy_path(), Last::Follow)?;
             let others =

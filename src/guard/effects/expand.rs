@@ -1,65 +1,57 @@
 //! Words to arguments: variables, substitutions, braces, `~`, splitting and globs.
 
+use super::languages::conditions::check_numbers;
 use super::listing::known_paths;
-use super::state::State;
 use super::value::{self, Any, Number, Unknown, Value, Values};
-use super::{Traced, Tracer, braces, refusal};
-use crate::guard::limits::{self, READINGS};
+use super::{State, Traced, Tracer, braces, refusal, refuse_if};
+use crate::guard::limits::{self, EXPANSIONS};
 use crate::guard::paths::{self, pattern};
-use crate::guard::shell::{self, Modifier, Piece, Word};
+use crate::guard::shell::{self, Modifier, Part, Piece, Word};
 
 /// The arguments that some words become, for one choice of the values in them.
-pub type Reading = Vec<Value>;
+pub type Expansion = Vec<Value>;
 
-/// A part of a word that braces and `~` do not look into. Each choice says whether it is quoted.
-type Slot = Vec<(Value, bool)>;
+/// A value of a slot, and whether it is quoted.
+type Choice = (Value, bool);
 
 fn literal(word: &Word) -> Option<&str> {
-    match word.as_slice() {
-        [shell::Part { piece: Piece::Text(text), quoted }]
-            if *quoted || !text.contains(['{', '~', '*', '?', '[']) =>
-        {
-            Some(text)
-        }
-        _ => None,
-    }
+    let [part] = word.as_slice() else { return None };
+    part.text().filter(|text| part.quoted || !text.contains(['{', '~', '*', '?', '[']))
 }
 
-/// Appends each of `choices` to each reading so far.
-fn multiply<T: Clone>(readings: &mut Vec<Vec<T>>, choices: Vec<Vec<T>>) {
-    if let [only] = choices.as_slice() {
-        readings.iter_mut().for_each(|reading| reading.extend(only.iter().cloned()));
-        return;
-    }
-    let longer = readings
-        .iter()
-        .flat_map(|start| choices.iter().map(move |choice| [start.as_slice(), choice].concat()));
-    *readings = longer.collect();
+fn has_tilde(word: &Word) -> bool {
+    word.iter().filter_map(Part::text).any(|text| text.contains('~'))
+}
+
+fn append_each(starts: &[Expansion], ends: &[Expansion]) -> Vec<Expansion> {
+    starts.iter().flat_map(|start| ends.iter().map(|end| [&start[..], end].concat())).collect()
 }
 
 impl Tracer<'_> {
-    /// Every list of arguments that the words may become.
-    pub fn readings(&mut self, words: &[Word], state: &State) -> Traced<Vec<Reading>> {
-        let mut readings = vec![Reading::new()];
+    pub fn expansions(&mut self, words: &[Word], state: &State) -> Traced<Vec<Expansion>> {
+        let mut expansions = vec![Expansion::new()];
         for word in words {
             let mut choices = match literal(word) {
                 Some(text) => vec![vec![Value::from_code(text)]],
-                None => self.word_readings(word, state)?,
+                None => self.word_expansions(word, state)?,
             };
-            if readings.len() * choices.len() > READINGS {
+            if expansions.len() * choices.len() > EXPANSIONS {
                 choices = vec![vec![Any.into(), Any.into()]];
             }
-            let size: usize = choices.iter().flatten().map(Value::size).sum();
-            self.view.budget.spend_on_text(size * readings.len())?;
-            multiply(&mut readings, choices);
-            if readings.iter().any(|reading| reading.len() > limits::WORDS) {
+            let size = value::size(choices.iter().flatten());
+            self.view.budget.spend_on_text(size * expansions.len())?;
+            match choices.as_slice() {
+                [only] => expansions.iter_mut().for_each(|words| words.extend_from_slice(only)),
+                _ => expansions = append_each(&expansions, &choices),
+            }
+            if expansions.iter().any(|words| words.len() > limits::WORDS) {
                 return Err(refusal(
                     format!("it expands to more than {} words", limits::WORDS),
                     "Name the folder instead.",
                 ));
             }
         }
-        Ok(readings)
+        Ok(expansions)
     }
 
     /// The values of a word that is neither split nor matched against files.
@@ -67,46 +59,30 @@ impl Tracer<'_> {
         self.concatenate(word, state, false)
     }
 
-    pub fn assigned_value(&mut self, word: &Word, state: &State) -> Traced<Values> {
-        self.concatenate(word, state, true)
-    }
-
-    fn concatenate(&mut self, word: &Word, state: &State, assigned: bool) -> Traced<Values> {
+    pub fn concatenate(&mut self, word: &Word, state: &State, assigned: bool) -> Traced<Values> {
         let mut texts = vec![Value::default()];
         for (index, part) in word.iter().enumerate() {
-            let mut values = match &part.piece {
-                Piece::Text(text) if !part.quoted && text.contains('~') => {
-                    let text = Value::from_code(text);
-                    value::one(self.with_homes(
-                        &text,
-                        index == 0,
-                        assigned,
-                        index + 1 == word.len(),
-                    ))
+            let mut values = match part.unquoted_text().filter(|text| text.contains('~')) {
+                Some(text) => {
+                    let (text, is_last) = (Value::from_code(text), index + 1 == word.len());
+                    value::one(self.with_homes(&text, index == 0, assigned, is_last))
                 }
-                piece => self.piece(piece, state)?,
+                None => self.piece(&part.piece, state)?,
             };
-            if texts.len() * values.len() > READINGS {
+            if texts.len() * values.len() > EXPANSIONS {
                 values = value::any();
             }
-            self.view
-                .budget
-                .spend_on_text(values.iter().map(Value::size).sum::<usize>() * texts.len())?;
-            match values.first() {
-                Some(only) if values.len() == 1 => {
-                    texts.iter_mut().for_each(|text| text.push(only))
-                }
-                _ => {
-                    self.view.budget.spend_on_text(
-                        texts.iter().map(Value::size).sum::<usize>() * values.len(),
-                    )?;
-                    texts = value::followed_by(&texts.into_iter().collect(), &values)
-                        .into_iter()
-                        .collect();
-                }
+            self.view.budget.spend_on_text(value::size(&values) * texts.len())?;
+            if let Some(only) = values.first()
+                && values.len() == 1
+            {
+                texts.iter_mut().for_each(|text| text.push(only));
+            } else {
+                self.view.budget.spend_on_text(value::size(&texts) * values.len())?;
+                texts = Vec::from_iter(value::followed_by(&Values::from_iter(texts), &values));
             }
         }
-        Ok(texts.into_iter().collect())
+        Ok(Values::from_iter(texts))
     }
 
     /// Expands `~` at the start of a word, and in an assignment after each `:` too.
@@ -141,9 +117,7 @@ impl Tracer<'_> {
             }
             Piece::Arithmetic(operands) => {
                 for operand in operands {
-                    super::languages::conditions::check_numbers(
-                        &self.piece(&operand.piece, state)?,
-                    )?;
+                    check_numbers(&self.piece(&operand.piece, state)?)?;
                 }
                 value::one(Number)
             }
@@ -167,11 +141,8 @@ impl Tracer<'_> {
             Modifier::Default(word) => {
                 let default = self.joined(word, state)?;
                 // Whether `~` expands here depends on the quotes around it and on the shell.
-                let has_tilde = word
-                    .iter()
-                    .any(|part| matches!(&part.piece, Piece::Text(text) if text.contains('~')));
                 if values.remove(&Value::default()) {
-                    values.extend(if has_tilde { value::any() } else { default });
+                    values.extend(if has_tilde(word) { value::any() } else { default });
                 }
                 value::bounded(values)
             }
@@ -187,14 +158,13 @@ impl Tracer<'_> {
             }
             Modifier::Trim { from_end, longest, pattern } => {
                 let patterns = self.joined(pattern, state)?;
-                let is_plain = matches!(pattern.as_slice(), [shell::Part { piece: Piece::Text(text), .. }] if !text.contains('~'));
-                match patterns.first().filter(|_| is_plain) {
-                    Some(pattern) => values
-                        .iter()
-                        .map(|text| self.trimmed(text, pattern.lossy(), *from_end, *longest))
-                        .collect::<Traced<_>>()?,
-                    None => value::any(),
-                }
+                let is_plain = matches!(pattern.as_slice(), [only] if only.text().is_some());
+                let Some(plain) = patterns.first().filter(|_| is_plain && !has_tilde(pattern))
+                else {
+                    return Ok(value::any());
+                };
+                let trim = |text| self.trimmed(text, plain.lossy(), *from_end, *longest);
+                values.iter().map(trim).collect::<Traced<_>>()?
             }
         })
     }
@@ -234,81 +204,70 @@ impl Tracer<'_> {
         Ok(kept.unwrap_or(text).into())
     }
 
-    fn word_readings(&mut self, word: &Word, state: &State) -> Traced<Vec<Reading>> {
+    fn word_expansions(&mut self, word: &Word, state: &State) -> Traced<Vec<Expansion>> {
         let (template, slots) = self.template(word, state)?;
         let templates = braces::expand(&template, &self.view.budget)?;
         let braced = templates.len() > 1;
-        if braced
-            && word.iter().any(|part| {
-                !part.quoted && matches!(part.piece, Piece::Variable { braced: false, .. })
-            })
-        {
-            return Err(refusal(
-                "braces can join a `$name` to what follows it",
-                "Write `${name}`.",
-            ));
-        }
+        let is_bare = |part: &Part| {
+            !part.quoted && matches!(part.piece, Piece::Variable { braced: false, .. })
+        };
+        refuse_if(
+            braced && word.iter().any(is_bare),
+            "braces can join a `$name` to what follows it",
+            "Write `${name}`.",
+        )?;
         let count = slots.iter().try_fold(1_usize, |count, slot| count.checked_mul(slot.len()));
-        let Some(count) = count.filter(|count| *count <= READINGS) else {
+        let Some(count) = count.filter(|count| *count <= EXPANSIONS) else {
             let splits = slots.iter().flatten().any(|(_, quoted)| !quoted)
                 || braced
                 || pattern::has_wildcard(template.lossy());
             return Ok(vec![vec![Any.into(); if splits { 2 } else { 1 }]]);
         };
         let shells: &[bool] = if template.contains('~') { &[true, false] } else { &[true] };
-        let mut readings = Vec::new();
-        for (mut number, in_bash) in
-            (0..count).flat_map(|number| shells.iter().map(move |in_bash| (number, *in_bash)))
-        {
-            let choose = |slot| {
-                let slot: &Slot = slot;
-                let chosen = slot.get(number % slot.len());
-                number /= slot.len();
-                chosen
-            };
-            let chosen: Vec<_> = slots.iter().filter_map(choose).collect();
-            let fields: Vec<_> = templates
-                .iter()
-                .map(|template| split(&self.with_home(template, &chosen, in_bash), &chosen))
-                .collect();
-            if braced && fields.iter().any(Vec::is_empty) {
-                return Err(refusal(
+        let mut expansions = Vec::new();
+        for number in 0..count {
+            let chosen = combination(&slots, number);
+            for &in_bash in shells {
+                let split = |template| split(&self.with_home(template, &chosen, in_bash), &chosen);
+                let fields: Vec<_> = templates.iter().map(split).collect();
+                refuse_if(
+                    braced && fields.iter().any(Vec::is_empty),
                     "braces make an empty word, which only zsh keeps",
                     "Write the words out.",
-                ));
-            }
-            if has_computed_range(&template, &chosen) {
-                return Err(refusal(
+                )?;
+                refuse_if(
+                    has_computed_range(&template, &chosen),
                     "only zsh takes quotes or a variable in `{a..b}`",
                     "Write the range out, or use `seq`.",
-                ));
-            }
-            let fields: Vec<Field> = fields.into_iter().flatten().collect();
-            self.view
-                .budget
-                .spend_on_text(fields.iter().map(|field| field.text.size() + 16).sum())?;
-            let matches_files = fields.iter().any(|field| field.is_glob());
-            // zsh reads `**/` as any number of folders, and bash as one. And a pattern that is
-            // only partly known may match one name or several.
-            let varies =
-                |field: &Field| field.pattern.lossy().contains("**/") || !field.pattern.is_known();
-            let may_widen =
-                fields.iter().any(varies) || state.folders.iter().any(|folder| !folder.is_known());
-            for folder in state.folders.iter().take(if matches_files { usize::MAX } else { 1 }) {
-                for wide in [false, true].into_iter().take(1 + usize::from(may_widen)) {
-                    let matched =
-                        fields.iter().map(|field| self.matching_files(field, folder, wide));
-                    readings.push(matched.collect::<Traced<Vec<_>>>()?.concat());
-                }
+                )?;
+                let fields: Vec<Field> = fields.into_iter().flatten().collect();
+                expansions.extend(self.globbed(&fields, state)?);
             }
         }
-        readings.sort();
-        readings.dedup();
-        Ok(readings)
+        expansions.sort();
+        expansions.dedup();
+        Ok(expansions)
+    }
+
+    fn globbed(&mut self, fields: &[Field], state: &State) -> Traced<Vec<Expansion>> {
+        self.view.budget.spend_on_text(fields.iter().map(|field| field.text.size() + 16).sum())?;
+        let folders = if fields.iter().any(Field::is_glob) { usize::MAX } else { 1 };
+        // `wide` covers zsh's recursive `**/`, and several matches of a partly unknown pattern.
+        let varies = |field: &Field| field.pattern.known().is_none_or(|glob| glob.contains("**/"));
+        let may_widen = fields.iter().any(varies) || !state.folders.iter().all(Value::is_known);
+        let widths: &[bool] = if may_widen { &[false, true] } else { &[false] };
+        let mut expansions = Vec::new();
+        for folder in state.folders.iter().take(folders) {
+            for &wide in widths {
+                let matched = fields.iter().map(|field| self.matching_files(field, folder, wide));
+                expansions.push(matched.collect::<Traced<Vec<_>>>()?.concat());
+            }
+        }
+        Ok(expansions)
     }
 
     /// Only bash expands the `~` in an argument such as `a=~/b`, and only zsh the one in `''~/b`.
-    fn with_home(&self, template: &Value, chosen: &[&(Value, bool)], in_bash: bool) -> Value {
+    fn with_home(&self, template: &Value, chosen: &[&Choice], in_bash: bool) -> Value {
         if in_bash
             && let Some((name, assigned)) = template.split_once("=")
             && shell::is_name(name.lossy())
@@ -328,15 +287,15 @@ impl Tracer<'_> {
     }
 
     /// The word's unquoted text, with a slot for each other part.
-    fn template(&mut self, word: &Word, state: &State) -> Traced<(Value, Vec<Slot>)> {
+    fn template(&mut self, word: &Word, state: &State) -> Traced<(Value, Vec<Vec<Choice>>)> {
         let (mut template, mut slots) = (Value::default(), Vec::new());
         for part in word {
-            if let (Piece::Text(text), false) = (&part.piece, part.quoted) {
+            if let Some(text) = part.unquoted_text() {
                 template.push(&Value::from_code(text));
                 continue;
             }
             let is_variable = matches!(part.piece, Piece::Variable { .. });
-            let mut slot = Slot::new();
+            let mut slot = Vec::new();
             for text in self.piece(&part.piece, state)? {
                 // zsh neither splits a variable nor matches it against files.
                 if is_variable
@@ -373,11 +332,20 @@ impl Tracer<'_> {
     }
 }
 
-/// An argument before it is matched against files.
+/// The combination with this number, out of all that take one choice from each slot.
+fn combination(slots: &[Vec<Choice>], mut number: usize) -> Vec<&Choice> {
+    let mut chosen = Vec::new();
+    for slot in slots {
+        chosen.extend(slot.get(number % slot.len()));
+        number /= slot.len();
+    }
+    chosen
+}
+
 #[derive(Default)]
 struct Field {
     text: Value,
-    /// The same text with what was quoted escaped. It starts once a wildcard may be in it.
+    /// `text` with its quoted parts escaped, once a wildcard appears.
     pattern: Value,
     exists: bool,
 }
@@ -402,16 +370,15 @@ impl Field {
 }
 
 /// Whether braces hold a `..` together with a quoted or substituted part.
-fn has_computed_range(template: &Value, chosen: &[&(Value, bool)]) -> bool {
+fn has_computed_range(template: &Value, chosen: &[&Choice]) -> bool {
     let groups = template.split(&['{']).skip(1).filter_map(|rest| rest.split_once("}"));
     groups.filter(|(group, _)| !group.contains(',') && !group.is_known()).any(|(group, _)| {
         let text = value::join(split(&group, chosen).iter().map(|field| &field.text), &"".into());
-        text.fill(|kind| if kind == Any { "".into() } else { kind.into() }).lossy().contains("..")
+        text.fill_kind(Any, "").lossy().contains("..")
     })
 }
 
-/// Fills in the slots, and splits what is not quoted at blanks.
-fn split(template: &Value, chosen: &[&(Value, bool)]) -> Vec<Field> {
+fn split(template: &Value, chosen: &[&Choice]) -> Vec<Field> {
     let (mut fields, mut field) = (Vec::new(), Field::default());
     for (text, unknown) in template.runs() {
         field.push(&text.into(), false);
@@ -423,9 +390,7 @@ fn split(template: &Value, chosen: &[&(Value, bool)]) -> Vec<Field> {
             None => {}
             Some((text, true)) => field.push(text, true),
             Some((text, false)) => {
-                let text = text.fill(|kind| {
-                    if kind == Any { value::join_words([Any, Any]) } else { kind.into() }
-                });
+                let text = text.fill_kind(Any, value::join_words([Any, Any]));
                 for (index, word) in text.split(&[' ', '\t', '\n']).enumerate() {
                     if index > 0 {
                         fields.push(std::mem::take(&mut field));

@@ -5,17 +5,15 @@ use std::path::Path;
 use path_clean::PathClean;
 
 use super::value::{self, Any, Unknown, Value, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
-use crate::guard::policy::Base;
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal, refuse_if};
 use crate::guard::policy::builtin::{
     BUILDING_TASKS, CHECKING_TASKS, OTHER_PYTHON_PROGRAMS, OUTWARD_TASKS, PROGRAM_FOLDERS,
     PROJECT_PROGRAMS, REHEARSING_TASKS, USUAL_TASKS,
 };
-use crate::guard::policy::rule::{Action, Rule};
-use crate::guard::policy::syntax::is_listed;
-use crate::guard::{paths, shell};
+use crate::guard::policy::{Action, Base, Rule, is_listed};
+use crate::guard::{paths, place, shell};
 
-/// One reading of a command, in one folder.
+/// One expansion of a command, in one folder.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub words: &'a [Value],
@@ -30,7 +28,6 @@ impl Launch<'_> {
         self.words.get(1..).unwrap_or_default()
     }
 
-    /// All the text that the command is given.
     pub fn text(&self) -> Value {
         let input = self.input.iter().filter(|text| !text.is(Any));
         value::join_words(self.words.iter().chain(input))
@@ -49,19 +46,18 @@ pub fn words_of(name: &str) -> Vec<String> {
     spaced.to_lowercase().split_whitespace().map(str::to_owned).collect()
 }
 
-fn sounds_outward(words: &[String]) -> bool {
+fn sounds_like_publishing(words: &[String]) -> bool {
     words.split(|word| is_listed("and then", word)).any(|words| {
         let has = |list: &str| words.iter().any(|word| is_listed(list, word));
         let mut unchecked = words.iter().take_while(|word| !is_listed(CHECKING_TASKS, word));
-        let is_outward = |word: &String| {
+        let publishes = |word: &String| {
             is_listed(OUTWARD_TASKS, word) && !(word.starts_with("release") && has(BUILDING_TASKS))
         };
-        unchecked.any(is_outward) && !has(REHEARSING_TASKS)
+        unchecked.any(publishes) && !has(REHEARSING_TASKS)
     })
 }
 
 impl Tracer<'_> {
-    /// Traces a program and returns what it may print.
     pub fn launch(&mut self, launch: Launch) -> Values {
         self.launch_as(launch, Self::program)
     }
@@ -73,8 +69,10 @@ impl Tracer<'_> {
     ) -> Values {
         let Some(program) = launch.words.first() else { return value::one("") };
         let traced = self.nested(|tracer| {
-            let size = launch.words.iter().map(|word| word.size() + 16).sum();
-            tracer.view.budget.spend_on_text(size)?;
+            tracer
+                .view
+                .budget
+                .spend_on_text(launch.words.iter().map(|word| word.size() + 16).sum())?;
             tracer.emit(Effect::Runs {
                 words: launch.words.to_vec(),
                 folder: launch.folder.to_owned(),
@@ -84,9 +82,9 @@ impl Tracer<'_> {
             }
             tracer.origin.words = Some(launch.words.into());
             let traced = trace(tracer, program, launch);
-            Ok(tracer.note(traced))
+            Ok(tracer.record(traced))
         });
-        self.note(traced).flatten().unwrap_or_else(value::any)
+        self.record(traced).flatten().unwrap_or_else(value::any)
     }
 
     fn program(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
@@ -94,35 +92,29 @@ impl Tracer<'_> {
             Some((folder, name)) => (Some(program.part(folder)), name),
             None => (None, program.lossy()),
         };
-        let rule = self.rule_for(name);
-        match (&folder, rule) {
-            (None, Some(rule)) => self.by_rule(rule, launch),
-            (Some(folder), Some(rule)) if self.is_program_folder(folder) => {
-                self.by_rule(rule, launch)
-            }
-            // What zsh makes of `$command` with blanks in it: a program that does not exist.
+        let is_installed = folder.as_ref().is_none_or(|folder| self.is_program_folder(folder));
+        match (&folder, self.rule_for(name)) {
+            (_, Some(rule)) if is_installed => self.by_rule(rule, launch),
+            // zsh does not split `$command`, so it looks for a program with blanks in its name.
             (None, None)
                 if name.contains(' ')
                     && self.rule_for(name.split(' ').next().unwrap_or_default()).is_some() =>
             {
-                self.emit(Effect::Hides(launch.text()));
+                self.emit(Effect::Opaque(launch.text()));
                 Ok(value::any())
             }
-            (None, None) => Err(self.unknown_program(name, launch)),
-            (Some(folder), None) if self.is_program_folder(folder) => {
-                Err(self.unknown_program(name, launch))
-            }
+            (_, None) if is_installed => Err(self.unknown_program(name, launch)),
             // Another copy of a known program, such as a virtual environment's.
             (Some(folder), Some(rule))
                 if folder.base_name().is_listed("bin .bin shims Scripts")
                     || is_listed("gradlew mvnw", name) =>
             {
-                self.emit(Effect::Does(Action::Build, None));
+                self.does(Action::Build);
                 self.touch_folder(Access::Project, launch.folder)?;
                 self.touch(Access::List, launch.folder, program)?;
                 self.by_rule(rule, launch)
             }
-            (Some(_), _) => self.project_script(program, launch),
+            _ => self.project_script(program, launch),
         }
     }
 
@@ -132,14 +124,12 @@ impl Tracer<'_> {
     }
 
     fn arguments_of_project_code(&mut self, launch: Launch) -> Traced<Values> {
-        if let Some(first) = launch
-            .args()
-            .first()
-            .filter(|first| first.lossy().chars().all(|c| c.is_alphabetic() || c == ':'))
+        if let Some(first) = launch.args().first()
+            && first.lossy().chars().all(|c| c.is_alphabetic() || c == ':')
         {
             self.run_task(first)?;
         }
-        launch.args().iter().try_for_each(|arg| self.mention(launch.folder, arg))?;
+        launch.args().iter().try_for_each(|arg| self.project_argument(launch.folder, arg))?;
         Ok(value::any())
     }
 
@@ -149,12 +139,12 @@ impl Tracer<'_> {
             return Ok(());
         }
         if script.lossy().contains("://") {
-            self.emit(Effect::Does(Action::Send, None));
+            self.does(Action::Send);
         }
-        self.emit(Effect::Does(Action::Build, None));
+        self.does(Action::Build);
         self.run_project_code(launch)?;
         self.touch(Access::Project, launch.folder, script)?;
-        // A test or a reproduction is named after what it tries.
+        // A test named `deploy` only tests deploying, so its name is not judged.
         let within =
             script.lossy_path().strip_prefix(&self.place.task).unwrap_or(script.lossy_path());
         let mut folders = within.iter().map(|folder| folder.to_string_lossy());
@@ -164,56 +154,46 @@ impl Tracer<'_> {
         self.run_task(&script.base_name().split(&['.']).next().unwrap_or_default())
     }
 
-    /// Project code may be a wrapper, so a push or a forge command among its arguments counts.
+    /// Project code may run its arguments, so a push or forge command among them counts.
     pub fn run_project_code(&mut self, launch: Launch) -> Traced<()> {
-        self.emit(Effect::Hides(launch.text()));
-        let starts_command = |pair: &[Value]| match pair {
-            [program, word] if program == "git" => word == "push",
-            [program, word] => {
-                program.is_listed("gh glab") && word.is_listed("pr mr issue release api")
-            }
+        self.emit(Effect::Opaque(launch.text()));
+        let starts_command = |[program, word]: &[Value; 2]| match program.lossy() {
+            "git" => word == "push",
+            "gh" | "glab" => word.is_listed("pr mr issue release api"),
             _ => false,
         };
-        if let Some(at) = launch.args().windows(2).position(starts_command) {
+        if let Some(at) = launch.args().array_windows().position(starts_command) {
             self.launch(Launch { words: launch.args().split_at(at).1, ..launch });
         }
         self.touch_folder(Access::Project, launch.folder)
     }
 
     pub fn inline_code(&mut self, launch: Launch) {
-        self.emit(Effect::Does(Action::Inline, None));
-        self.emit(Effect::Hides(launch.text()));
+        self.does(Action::Inline);
+        self.emit(Effect::Opaque(launch.text()));
     }
 
-    /// A project's own target can do anything, but its name says what it is for.
+    /// A project's task can do anything, so it is judged by its name.
     pub fn run_task(&mut self, name: &Value) -> Traced<()> {
-        if name.contains(Any) {
-            return Err(refusal(
-                "the name of the task is not known beforehand",
-                "Write the name out.",
-            ));
-        }
+        let why = "the name of the task is not known beforehand";
+        refuse_if(name.contains(Any), why, "Write the name out.")?;
         let name = name.lossy();
         let is_argument = name.contains('=')
             || (name.contains('/') && name.contains('.') && !name.starts_with("//"));
-        if !is_argument && sounds_outward(&words_of(name)) {
-            self.emit(Effect::Does(Action::Publish, None));
+        if !is_argument && sounds_like_publishing(&words_of(name)) {
+            self.does(Action::Publish);
         }
         Ok(())
     }
 
-    /// What `npx`, `uv run` and their kin start: a known program, or one that the project holds.
+    /// What a runner such as `npx` starts: a known program, or one that the project holds.
     pub fn tool_of_project(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
-        let package = program
-            .lossy()
-            .rsplit_once('@')
-            .filter(|(name, version)| !name.is_empty() && !version.contains([':', '/']));
-        let package = package.map_or(program.lossy(), |(name, _)| name);
+        let package = match program.lossy().rsplit_once('@') {
+            Some((name, version)) if !name.is_empty() && !version.contains([':', '/']) => name,
+            _ => program.lossy(),
+        };
         if let Some(rule) = self.rule_for(package) {
             return self.by_rule(rule, launch);
-        }
-        if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh") {
-            return self.project_script(program, launch);
         }
         let installed = |folder: &str| {
             launch.folder.lossy_path().ancestors().any(|above| {
@@ -221,13 +201,15 @@ impl Tracer<'_> {
                     && above.join(folder).join(program.lossy()).is_file()
             })
         };
-        if !program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed) {
+        if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh")
+            || (!program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed))
+        {
             return self.project_script(program, launch);
         }
         self.program(program, launch)
     }
 
-    /// What `yarn NAME` and its kin start: a script of the project's, or else any program.
+    /// What `yarn NAME` or the like starts: a project script, or else any program.
     pub fn task_or_tool(&mut self, name: &Value, launch: Launch) -> Traced<Values> {
         if name.contains('/') {
             return self.program(name, launch);
@@ -246,7 +228,7 @@ impl Tracer<'_> {
     /// What `python -m` starts.
     pub fn module(&mut self, module: &Value, launch: Launch) -> Traced<Values> {
         let name = module.lossy();
-        self.emit(Effect::Does(Action::Build, None));
+        self.does(Action::Build);
         let as_program = || {
             self.policy
                 .rule(name)
@@ -255,7 +237,7 @@ impl Tracer<'_> {
         if let Some(rule) = self.policy.rule(&format!("python:{name}")).or_else(as_program) {
             return self.by_rule(rule, launch);
         }
-        // Any other module is the project's own or one that it depends on: a script on disk.
+        // Any other module counts as a script on disk.
         let top = name.split('.').next().unwrap_or_default();
         if shell::is_name(top) && !is_listed(OTHER_PYTHON_PROGRAMS, top) {
             return self.project_script(&module.replace(".", &"/".into()), launch);
@@ -275,7 +257,7 @@ impl Tracer<'_> {
     }
 
     fn unknown_program(&mut self, name: &str, launch: Launch) -> Refusal {
-        self.emit(Effect::Hides(launch.text()));
+        self.emit(Effect::Opaque(launch.text()));
         if !Value::from(name).is_known() {
             return refusal("the program's name is not known beforehand", "Write the name out.");
         }
@@ -296,14 +278,10 @@ impl Tracer<'_> {
         let Some(folder) = folder.known() else { return false };
         let path = Path::new(folder);
         let home = &self.place.dirs.home;
-        let spelled = path
-            .strip_prefix(home)
-            .map_or(folder.to_owned(), |below| format!("~/{}", below.display()));
-        let has_other_tasks = self
-            .place
-            .task
-            .parent()
-            .is_some_and(|tasks| path.starts_with(tasks) && !home.starts_with(tasks));
+        let spelled = place::with_tilde(path, home);
+        let tasks = self.place.task.parent();
+        let has_other_tasks =
+            tasks.is_some_and(|tasks| path.starts_with(tasks) && !home.starts_with(tasks));
         let is_temporary = self.place.tmp.as_ref().is_some_and(|tmp| path.starts_with(tmp));
         let listed = is_listed(PROGRAM_FOLDERS, &spelled)
             && !has_other_tasks

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::languages::find::Test;
 use super::value::{Any, Unknown, Value};
-use super::{Traced, Tracer, refusal};
+use super::{Traced, Tracer, refusal, refuse_if};
 use crate::guard::limits;
 use crate::guard::paths::{PathError, pattern};
 
@@ -26,7 +26,6 @@ pub fn known_paths(paths: Vec<String>) -> Traced<Vec<Value>> {
 }
 
 impl Tracer<'_> {
-    /// What stands for any one name from the listing.
     pub fn name_from(&mut self, listing: Listing) -> Unknown {
         match self.listings.iter().position(|known| *known == listing) {
             Some(index) => Unknown::Listed(index),
@@ -77,12 +76,11 @@ impl Tracer<'_> {
         let above_unknown = listing.folder.known_start().rsplit_once('/').unwrap_or_default().0;
         let folder = listing.folder.known().unwrap_or(above_unknown);
         let real_folders = self.real_folders(&(Value::from(folder) + "/"))?;
-        if real_folders.iter().any(|real| self.place.real_home.starts_with(real)) {
-            return Err(refusal(
-                "it acts on names from the whole home folder",
-                "Name a narrower folder.",
-            ));
-        }
+        refuse_if(
+            real_folders.iter().any(|real| self.place.real_home.starts_with(real)),
+            "it acts on names from the whole home folder",
+            "Name a narrower folder.",
+        )?;
         let entries = self.view.below(Path::new(folder), |entry| entry.name() != ".git")?;
         let may_match = entries
             .into_iter()
@@ -90,7 +88,7 @@ impl Tracer<'_> {
         known_paths(may_match.map(|entry| entry.path).collect())
     }
 
-    /// A repository chooses its own file names, and `--pre=./x` is one.
+    /// A repository could name a file `--pre=./x`.
     pub fn check_names_are_no_flags(&self, word: &Value) -> Traced<()> {
         let is_flag = |piece: &str| piece.trim_start_matches(['"', '\'', '\\']).starts_with('-');
         for (index, kind) in word.unknowns().enumerate() {

@@ -25,16 +25,18 @@ use super::event::Event;
 use super::limits::{self, Exhausted};
 use super::paths::{Change, Last, PathError, View};
 use super::place::Place;
-use super::policy::Policy;
-use super::policy::rule::Action;
+use super::policy::{Action, Policy};
+use arguments::Arguments;
 pub use languages::git::cleans_ignored_files;
+use launch::Launch;
 pub use launch::words_of;
 use listing::Listing;
-use state::State;
+use state::{Flow, State};
 use value::Value;
 
-/// How often a call is traced again with what it was seen to change.
+/// The most passes over a call. Each sees the file changes that earlier ones found.
 const ROUNDS: usize = 5;
+const SPLIT_IT: &str = "Split it into separate calls.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
@@ -51,10 +53,10 @@ pub enum Access {
     Replace,
     Remove,
     /// Removal of whatever a pattern or a listing happens to match.
-    Sweep,
+    RemoveMatches,
     /// Hands ignored files to git.
     Stage,
-    /// Runs code from here, or lets project code loose on it.
+    /// Runs code from here, or runs project code in it.
     Project,
     /// Is handed to project code, which may well change it.
     Subject,
@@ -71,7 +73,7 @@ pub enum Effect {
     /// Sets a variable that changes how the shell, the loader or git behave.
     Steers(Value),
     /// Text that may be run as commands, though the guard cannot follow how.
-    Hides(Value),
+    Opaque(Value),
     Refused(Refusal),
 }
 
@@ -86,7 +88,7 @@ pub enum Cause {
     Other,
 }
 
-/// Why a part of a call is not allowed. Code looks only at `cause`; the texts are for readers.
+/// Decisions use `cause`. The texts are only for readers.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub cause: Cause,
@@ -102,13 +104,15 @@ pub fn refusal(why: impl Into<String>, advice: impl Into<String>) -> Refusal {
     Refusal { cause: Cause::Other, why: why.into(), advice: advice.into(), remedy: None }
 }
 
+fn refuse_if(condition: bool, why: &str, advice: &str) -> Traced<()> {
+    if condition { Err(refusal(why, advice)) } else { Ok(()) }
+}
+
 impl Refusal {
-    /// Suggests adding `item` to the list `key` of a policy file.
     pub fn with_setting(self, key: &str, item: &str) -> Self {
         Self { remedy: Some(format!("{key} = [{}]", toml_string(item))), ..self }
     }
 
-    /// Suggests a rule with these lines for `command`.
     fn with_rule(self, command: &str, lines: &str) -> Self {
         let rule = format!("[[command]]\nname = {}\n{lines}", toml_string(command));
         Self { remedy: Some(rule), ..self }
@@ -119,7 +123,6 @@ impl Refusal {
     }
 }
 
-/// A string as a policy file would hold it.
 pub fn toml_string(text: &str) -> String {
     serde_json::Value::from(value::shown(text)).to_string()
 }
@@ -139,19 +142,19 @@ impl From<PathError> for Refusal {
     }
 }
 
-/// The piece of a call that an effect comes from.
+pub type RuleSource = (String, String);
+
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     text: Rc<str>,
     span: Range<usize>,
-    /// The command's name, and the file that holds its rule.
-    pub rule: Option<Rc<(String, String)>>,
+    pub rule: Option<Rc<RuleSource>>,
     pub words: Option<Rc<[Value]>>,
 }
 
 impl Origin {
     fn whole(text: &str) -> Self {
-        Self { text: text.into(), span: 0..text.len(), rule: None, words: None }
+        Self { text: text.into(), span: 0..text.len(), ..Self::default() }
     }
 
     pub fn part(&self) -> &str {
@@ -167,8 +170,7 @@ pub struct Finding {
 
 pub struct Trace {
     pub findings: Vec<Finding>,
-    /// The name and the file of each rule that described a command.
-    pub rules: BTreeSet<(String, String)>,
+    pub rules: BTreeSet<RuleSource>,
     /// The file system with the call's own changes, for resolving its paths.
     pub view: View,
 }
@@ -179,14 +181,14 @@ struct Tracer<'a> {
     place: &'a Place,
     view: &'a View,
     findings: Vec<Finding>,
-    rules: BTreeSet<(String, String)>,
+    rules: BTreeSet<RuleSource>,
     changes: Vec<(PathBuf, Change)>,
     origin: Origin,
     depth: usize,
     exhausted: bool,
     /// Whether anything uses the output of the current command.
     captured: bool,
-    /// The states in which `break` and `continue` were met.
+    /// The states at each `break` and `continue`, merged.
     jumps: Option<State>,
     listings: Vec<Listing>,
     /// Words from a glob or from xargs, and whether their place among the arguments is uncertain.
@@ -203,16 +205,10 @@ pub fn trace(event: &Event, policy: &Policy, place: &Place) -> Trace {
         let Tracer { findings: found, rules: used, changes, origin, .. } = tracer;
         rules.extend(used);
         findings.extend(found);
-        let learned: Result<_, PathError> = changes
-            .iter()
-            .try_fold(false, |news, (path, change)| Ok(view.learn(path, change)? | news));
-        let refusal = match learned {
-            Ok(true) if view.is_outdated() && round < ROUNDS => continue,
-            Ok(true) if view.is_outdated() => refusal(
-                "it keeps acting on files that it makes itself",
-                "Split it into separate calls.",
-            ),
-            Ok(_) => break,
+        let refusal = match view.record(&changes).map(|is_new| is_new && view.is_outdated()) {
+            Ok(false) => break,
+            Ok(true) if round < ROUNDS => continue,
+            Ok(true) => refusal("it keeps acting on files that it makes itself", SPLIT_IT),
             Err(error) => error.into(),
         };
         findings.push(Finding { effect: Effect::Refused(refusal), origin });
@@ -245,7 +241,7 @@ impl<'a> Tracer<'a> {
     fn call(&mut self, event: &Event) {
         self.origin = Origin::whole(&value::escape_nul(event.subject()));
         let traced = self.tool(event).and_then(|()| self.check_moves(&event.cwd));
-        self.note(traced);
+        self.record(traced);
         if self.exhausted {
             self.opaque_input(event.subject());
         }
@@ -257,12 +253,9 @@ impl<'a> Tracer<'a> {
             let sources = self.view.resolve(moved, Last::Keep)?;
             for folder in self.entered.iter().map(Value::lossy_path).chain([start]) {
                 for end in self.view.resolve(folder, Last::Follow)? {
-                    if sources.iter().any(|source| end.path().starts_with(source.path())) {
-                        return Err(refusal(
-                            "it moves a folder that it also works in",
-                            "Split it into separate calls.",
-                        ));
-                    }
+                    let is_inside =
+                        sources.iter().any(|source| end.path().starts_with(source.path()));
+                    refuse_if(is_inside, "it moves a folder that it also works in", SPLIT_IT)?;
                 }
             }
         }
@@ -273,14 +266,22 @@ impl<'a> Tracer<'a> {
         self.findings.push(Finding { effect, origin: self.origin.clone() });
     }
 
+    fn does(&mut self, action: Action) {
+        self.emit(Effect::Does(action, None));
+    }
+
+    fn does_with_advice(&mut self, action: Action, advice: &str) {
+        self.emit(Effect::Does(action, Some(advice.into())));
+    }
+
     /// For text straight from the event, where a NUL is real and separates words.
     fn opaque_input(&mut self, text: &str) {
-        self.emit(Effect::Hides(text.replace('\0', " ").as_str().into()));
+        self.emit(Effect::Opaque(text.replace('\0', " ").as_str().into()));
     }
 
     /// Records a refusal, so that the rest of the call is still traced.
-    fn note<T>(&mut self, traced: Traced<T>) -> Option<T> {
-        self.exhausted |= self.view.budget.spend(0).is_err();
+    fn record<T>(&mut self, traced: Traced<T>) -> Option<T> {
+        self.exhausted |= self.view.budget.is_exhausted();
         traced.map_err(|refusal| self.emit(Effect::Refused(refusal))).ok()
     }
 

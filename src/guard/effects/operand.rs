@@ -2,27 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::launch::Launch;
-use super::state::State;
 use super::value::{Any, Number, Unknown, Value, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
+use super::{Access, Effect, Launch, Refusal, State, Traced, Tracer, refusal};
 use crate::guard::limits;
 use crate::guard::paths::{self, Change, Last, pattern};
-use crate::guard::policy::syntax::Role;
+use crate::guard::policy::Role;
 use crate::guard::shell::Dialect;
 
 fn unknown_path(path: &Value) -> Refusal {
     refusal(format!("the path `{}` is not known beforehand", path.shown()), "Write the path out.")
 }
 
-/// Such as a test's name, `/health works`, or a setting, `/p:A=b`.
+/// Text that only looks like a path: a test's name, `/health works`, or `/p:A=b`.
 fn is_no_path(word: &Value) -> bool {
     let top = word.strip_prefix("/").and_then(|rest| rest.split(&['/']).next());
     let is_missing = |top: &str| Path::new("/").join(top).symlink_metadata().is_err();
     word == "/dev/null" || top.as_ref().and_then(Value::known).is_some_and(is_missing)
 }
 
-/// A git pathspec without its leading `:(glob)` or `:/`.
 fn without_magic(spec: &str) -> &str {
     let Some(rest) = spec.strip_prefix(':') else { return spec };
     let long_form = rest.strip_prefix('(').and_then(|rest| rest.split_once(')'));
@@ -44,10 +41,10 @@ impl Tracer<'_> {
             Role::Run => Some(self.launch_as(inner, Self::task_or_tool)),
             Role::Tool => Some(self.launch_as(inner, Self::tool_of_project)),
             Role::Module => Some(self.launch_as(inner, Self::module)),
-            _ => words
-                .iter()
-                .try_for_each(|word| self.apply_to_word(role, word, launch))
-                .map(|()| None)?,
+            _ => {
+                words.iter().try_for_each(|word| self.apply_to_word(role, word, launch))?;
+                None
+            }
         })
     }
 
@@ -58,18 +55,19 @@ impl Tracer<'_> {
                 Ok(())
             }
             Role::Subject if is_no_path(word) => Ok(()),
-            Role::Arg => self.mention(folder, word),
+            Role::Arg => self.project_argument(folder, word),
             Role::Filter => self.jq_filter(word),
             Role::List => self.touch(Access::Name, folder, word),
             Role::Read => self.touch(Access::Read, folder, word),
             Role::Follow => self.touch(Access::Follow, folder, word),
             Role::Write => self.touch(Access::Write, folder, word),
             Role::Project | Role::Subject => self.touch(Access::Subject, folder, word),
-            Role::Remove => self.remove(folder, word),
+            Role::Remove => self.touch(self.removal_of(word), folder, word),
             Role::Edit => self.edit(folder, word),
-            Role::Rewrite => [Access::Write, Access::Remove]
-                .into_iter()
-                .try_for_each(|access| self.touch(access, folder, word)),
+            Role::Rewrite => {
+                self.touch(Access::Write, folder, word)?;
+                self.touch(Access::Remove, folder, word)
+            }
             Role::Mkdir => {
                 // `mkdir -p a/../b` makes `a` on the way.
                 for (at, _) in word.lossy().match_indices("/..") {
@@ -78,7 +76,7 @@ impl Tracer<'_> {
                         self.touch(Access::Write, folder, &passed)?;
                     }
                 }
-                let made = folder.join_path(word).fill_numbers("0");
+                let made = folder.join_path(word).fill_kind(Number, "0");
                 self.changes.push((made.lossy().into(), Change::Folder));
                 self.touch(Access::Write, folder, word)
             }
@@ -121,20 +119,19 @@ impl Tracer<'_> {
         }
     }
 
-    /// The value in `--flag=value`, where the rule does not know the flag of a program that runs project code.
+    /// The value of an undeclared `--flag=value` that is given to project code.
     pub fn attached_value(&mut self, value: &Value, launch: Launch) -> Traced<()> {
         let is_installed = value
             .is_listed("/usr /usr/* /opt/* /etc/* /nix/* /Library/* /Applications/*")
             && !value.has_parent_segment();
         if is_installed || !value.is_known() {
-            Ok(())
-        } else {
-            self.apply_to_word(Role::Subject, value, launch)
+            return Ok(());
         }
+        self.apply_to_word(Role::Subject, value, launch)
     }
 
     /// An argument of project code, which may be a path or anything else.
-    pub fn mention(&mut self, folder: &Value, word: &Value) -> Traced<()> {
+    pub fn project_argument(&mut self, folder: &Value, word: &Value) -> Traced<()> {
         let flag = word.split_once("=").filter(|_| word.starts_with('-'));
         let path = flag.as_ref().map_or(word, |(_, value)| value);
         let plausible = path.known().filter(|text| text.len() < 256 && !text.contains('\n'));
@@ -182,9 +179,12 @@ impl Tracer<'_> {
         self.touch(Access::Replace, folder, path)
     }
 
-    pub fn remove(&mut self, folder: &Value, path: &Value) -> Traced<()> {
-        let swept = self.matched.contains_key(path) || !path.is_known();
-        self.touch(if swept { Access::Sweep } else { Access::Remove }, folder, path)
+    pub fn removal_of(&self, path: &Value) -> Access {
+        if self.matched.contains_key(path) || !path.is_known() {
+            Access::RemoveMatches
+        } else {
+            Access::Remove
+        }
     }
 
     pub fn touch_folder(&mut self, access: Access, folder: &Value) -> Traced<()> {
@@ -244,7 +244,9 @@ impl Tracer<'_> {
     fn touch_exactly(&mut self, access: Access, path: PathBuf) {
         match access {
             Access::Write | Access::Replace => self.changes.push((path.clone(), Change::Created)),
-            Access::Remove | Access::Sweep => self.changes.push((path.clone(), Change::Removed)),
+            Access::Remove | Access::RemoveMatches => {
+                self.changes.push((path.clone(), Change::Removed))
+            }
             _ => {}
         }
         self.emit(Effect::Path(access, path));
@@ -256,13 +258,10 @@ impl Tracer<'_> {
             return Ok(vec![path.clone()]);
         }
         if path.is_known_but_numbers() {
-            let glob = path.edit(pattern::escape).fill_numbers("[-0-9]*");
+            let glob = path.edit(pattern::escape).fill_kind(Number, "[-0-9]*");
             let found = self.view.glob(Path::new("/"), glob.lossy(), false)?;
-            return Ok(found
-                .iter()
-                .map(|path| path.as_str().into())
-                .chain([path.fill_numbers("0")])
-                .collect());
+            let found = found.iter().map(|path| path.as_str().into());
+            return Ok(found.chain([path.fill_kind(Number, "0")]).collect());
         }
         let only_unknown = path.unknowns().next().filter(|_| path.unknowns().count() == 1);
         let listing = only_unknown

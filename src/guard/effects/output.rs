@@ -1,15 +1,12 @@
 //! What a command prints, as far as its rule knows the shape.
 
 use super::arguments::Arguments;
-use super::launch::Launch;
 use super::listing::Listing;
-use super::program::Cast;
+use super::program::RoleGroups;
 use super::value::{self, Any, Number, Unknown, Value, Values};
-use super::{Traced, Tracer};
+use super::{Launch, Traced, Tracer};
 use crate::common::process::Process;
-use crate::guard::policy::Base;
-use crate::guard::policy::rule::Rule;
-use crate::guard::policy::syntax::Role;
+use crate::guard::policy::{Base, Role, Rule};
 use crate::guard::{limits, place};
 
 fn line(text: impl Into<Value>) -> Values {
@@ -21,15 +18,12 @@ impl Tracer<'_> {
         &mut self,
         rule: &Rule,
         arguments: &Arguments,
-        cast: &Cast,
+        groups: &RoleGroups,
         launch: Launch,
     ) -> Traced<Values> {
-        let unknown_word =
-            arguments.operands.iter().take(arguments.exposed).any(|word| word.starts_with(Any));
-        let Some(shape) = rule
-            .prints
-            .as_deref()
-            .filter(|_| self.captured && arguments.undeclared.is_empty() && !unknown_word)
+        let has_unknown_flag = !arguments.undeclared.is_empty()
+            || arguments.possible_flags().any(|word| word.starts_with(Any));
+        let Some(shape) = rule.prints.as_deref().filter(|_| self.captured && !has_unknown_flag)
         else {
             return Ok(value::any());
         };
@@ -39,12 +33,7 @@ impl Tracer<'_> {
             ("{input}", _) => launch.input.clone(),
             ("{lines}", _) => value::some_of(&value::lines(launch.input)),
             ("{folder-now}", _) => line(launch.folder),
-            ("{words}", _)
-                if !launch
-                    .args()
-                    .iter()
-                    .any(|word| word.contains('\\') || word.starts_with('-')) =>
-            {
+            ("{words}", _) if !launch.args().iter().any(|word| word.is_listed(r"-* *\\*")) => {
                 line(value::join_words(operands))
             }
             ("{work-tree}", []) if launch.folder.is_known() => {
@@ -81,12 +70,12 @@ impl Tracer<'_> {
             ("{branch}", _)
                 if self.policy.base == Base::Interactive && launch.folder.is_known() =>
             {
-                self.view.budget.spend(limits::STEPS_OF_GIT)?;
+                self.view.budget.spend(limits::STEPS_PER_GIT_RUN)?;
                 let git =
                     Process::git(launch.folder.lossy()).args(["symbolic-ref", "--short", "HEAD"]);
                 git.answer().ok().flatten().as_deref().map_or_else(value::any, line)
             }
-            ("{branch}", _) => self.lines_shaped("{name}", cast, launch),
+            ("{branch}", _) => self.lines_shaped("{name}", groups, launch),
             ("{date}", [format]) => date(format),
             ("{first-field}", []) => {
                 match (arguments.values("-d").last(), arguments.values("-f").last()) {
@@ -99,18 +88,17 @@ impl Tracer<'_> {
             ("{forge-field}", _) => {
                 arguments.values("-q").last().map_or_else(value::any, forge_field)
             }
-            _ => self.lines_shaped(shape, cast, launch),
+            _ => self.lines_shaped(shape, groups, launch),
         })
     }
 
-    /// Any number of lines, each shaped like one of the templates.
-    fn lines_shaped(&mut self, templates: &str, cast: &Cast, launch: Launch) -> Values {
+    fn lines_shaped(&mut self, templates: &str, groups: &RoleGroups, launch: Launch) -> Values {
         let is_path =
             |role: &Role| !matches!(role, Role::Text | Role::OneOf(_) | Role::Matching(_));
         let paths: Vec<&Value> =
-            cast.iter().filter(|(role, _)| is_path(role)).flat_map(|(_, words)| *words).collect();
+            groups.iter().filter(|(role, _)| is_path(role)).flat_map(|(_, words)| *words).collect();
         let mut lines = Values::new();
-        let follows_links = cast.iter().any(|(role, _)| *role == Role::Follow);
+        let follows_links = groups.iter().any(|(role, _)| *role == Role::Follow);
         let mut listed = |path: &Value| {
             let folder = launch.folder.join_path(path);
             Value::from(self.name_from(Listing { folder, follows_links, ..Listing::default() }))
@@ -126,7 +114,7 @@ impl Tracer<'_> {
                 shaped = shaped.replace(name, &kind.into());
             }
             match template {
-                "{operand}" => lines.extend(cast.iter().flat_map(|(_, words)| *words).cloned()),
+                "{operand}" => lines.extend(groups.iter().flat_map(|(_, words)| *words).cloned()),
                 "{path}" => lines.extend(paths.iter().copied().cloned()),
                 "{listed}" if paths.is_empty() => lines.extend([listed(&".".into())]),
                 "{listed}" => lines.extend(paths.iter().copied().map(&mut listed)),
@@ -141,7 +129,6 @@ impl Tracer<'_> {
     }
 }
 
-/// `+%Y-%m-%d` and the like.
 fn date(format: &Value) -> Values {
     let Some(format) = format.strip_prefix("+") else { return value::any() };
     let mut pieces = format.split(&['%']);

@@ -3,36 +3,23 @@
 use std::rc::Rc;
 
 use super::arguments::{Arguments, Order, has_dangerous_flags};
-use super::launch::Launch;
 use super::value::{self, Value, Values};
-use super::{Access, Cause, Effect, Refusal, Traced, Tracer, refusal};
+use super::{Access, Cause, Effect, Launch, Refusal, Traced, Tracer, refusal};
 use crate::guard::place;
 use crate::guard::policy::builtin::API_WRITES;
-use crate::guard::policy::rule::{Action, Language, Rule};
-use crate::guard::policy::syntax::{Role, Roles};
+use crate::guard::policy::{Action, Language, Role, Roles, Rule};
 
-/// Operands, each group with its role.
-pub type Cast<'r, 'w> = Vec<(Role<'r>, &'w [Value])>;
+pub type RoleGroups<'r, 'w> = Vec<(Role<'r>, &'w [Value])>;
 
-fn wraps(rule: &Rule) -> bool {
+fn runs_commands(rule: &Rule) -> bool {
+    use Language::{Awk, Env, Find, Sed, Shell, Xargs};
     let runs = |role: Role| {
         role.takes_the_rest() || matches!(role, Role::Shell | Role::Code | Role::Script)
     };
-    rule.roles().any(runs)
-        || matches!(
-            rule.language,
-            Some(
-                Language::Shell
-                    | Language::Xargs
-                    | Language::Find
-                    | Language::Env
-                    | Language::Awk
-                    | Language::Sed
-            )
-        )
+    rule.roles().any(runs) || matches!(rule.language, Some(Shell | Xargs | Find | Env | Awk | Sed))
 }
 
-/// It sends nothing, but an agent that asks is about to try.
+/// `--help` sends nothing, but refusing it tells the agent early to write a draft.
 fn help_on_sending() -> Refusal {
     refusal(
         "that command sends, and nothing is sent without the owner's yes",
@@ -47,11 +34,11 @@ fn no_rule(parent: &Rule, why: String, advice: &str) -> Refusal {
 
 impl Tracer<'_> {
     pub fn by_rule(&mut self, rule: Rule, launch: Launch) -> Traced<Values> {
-        self.descend(rule, launch, launch.args(), &mut Vec::new())
+        self.command_or_subcommand(rule, launch, launch.args(), &mut Vec::new())
     }
 
-    /// `above` gathers the rules above this one, whose checks apply once the folder is known.
-    fn descend(
+    /// `above` collects the parent commands' rules, which are checked once the folder is known.
+    fn command_or_subcommand(
         &mut self,
         mut rule: Rule,
         launch: Launch,
@@ -73,18 +60,17 @@ impl Tracer<'_> {
             {
                 return Err(help_on_sending());
             }
-            // Test runners and their kin load the project's plugins to list their flags.
+            // Tools such as test runners load the project's plugins to list their flags.
             if !asks_version && rule.does == Some(Action::Build) {
-                self.act(&rule, launch)?;
+                self.apply_action(&rule, launch)?;
             }
-            above
-                .iter()
-                .chain([&rule])
-                .try_for_each(|rule| self.check_folder(rule, launch.folder))?;
+            for rule in above.iter().chain([&rule]) {
+                self.check_folder(rule, launch.folder)?;
+            }
             return Ok(value::any());
         }
         if !self.policy.has_subcommands(&rule.name) {
-            return self.leaf(&rule, launch, args, above);
+            return self.without_subcommands(&rule, launch, args, above);
         }
         let leading = Arguments::read(&rule, args, Order::FlagsFirst)
             .inspect_err(|_| self.unknown_subcommand(&rule, launch))?;
@@ -93,10 +79,8 @@ impl Tracer<'_> {
             self.policy.rule(&format!("{} {word}", rule.name))
         };
         // An unknown flag may take a value, and then any later word could be the subcommand.
-        if let Some(flag) = leading
-            .undeclared
-            .first()
-            .filter(|_| leading.operands.iter().any(|word| named(word).is_some()))
+        if let Some(flag) = leading.undeclared.first()
+            && leading.operands.iter().any(|word| named(word).is_some())
         {
             self.unknown_subcommand(&rule, launch);
             let why = format!("the guard does not know `{} {}`", rule.name, flag.shown());
@@ -105,11 +89,10 @@ impl Tracer<'_> {
         }
         match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
             Some((word, Some(child), rest)) => {
-                self.check_place_is_certain(std::slice::from_ref(word))?;
+                self.check_order_is_certain(std::slice::from_ref(word))?;
                 let folder = self.apply_flags(&leading, launch)?;
-                let rest = rest.to_vec();
                 above.push(rule.clone());
-                self.descend(child, Launch { folder: &folder, ..launch }, &rest, above)
+                self.command_or_subcommand(child, Launch { folder: &folder, ..launch }, rest, above)
             }
             Some((_, None, [flag]))
                 if flag.is_listed("-h --help")
@@ -137,21 +120,20 @@ impl Tracer<'_> {
                 let why = format!("the guard has no rule for `{}` by itself", rule.name);
                 Err(no_rule(&rule, why, "Name a subcommand."))
             }
-            _ => self.leaf(&rule, launch, args, above),
+            _ => self.without_subcommands(&rule, launch, args, above),
         }
     }
 
     fn unknown_subcommand(&mut self, rule: &Rule, launch: Launch) {
-        match rule.otherwise {
-            Some(action) => self.emit(Effect::Does(action, rule.advice.clone())),
-            None => self.emit(Effect::Hides(launch.text())),
+        if let Some(action) = rule.otherwise {
+            self.emit(Effect::Does(action, rule.advice.clone()));
         }
-        if rule.otherwise == Some(Action::System) {
-            self.emit(Effect::Hides(launch.text()));
+        if matches!(rule.otherwise, None | Some(Action::System)) {
+            self.emit(Effect::Opaque(launch.text()));
         }
     }
 
-    fn leaf(
+    fn without_subcommands(
         &mut self,
         rule: &Rule,
         launch: Launch,
@@ -160,35 +142,35 @@ impl Tracer<'_> {
     ) -> Traced<Values> {
         self.rules.insert((rule.name.clone(), rule.source.clone()));
         if rule.ignores_arguments() {
-            return self.act(rule, launch).map(|()| value::any());
+            return self.apply_action(rule, launch).map(|()| value::any());
         }
         let order = if rule.flags_first { Order::FlagsFirst } else { Order::Mixed };
-        let traced = self.reading(rule, launch, args, order, above);
+        let traced = self.apply_arguments(rule, launch, args, order, above);
         if traced.is_err() {
-            // A flag that the rule does not know may run a command. git's are looked at apart.
-            if wraps(rule) || (!rule.is_open() && !rule.name.starts_with("git ")) {
-                self.emit(Effect::Hides(launch.text()));
+            // A flag that the rule does not know may run a command. git's flags are judged separately.
+            if runs_commands(rule) || (!rule.is_open() && !rule.name.starts_with("git ")) {
+                self.emit(Effect::Opaque(launch.text()));
             }
-            // Its arguments might have shown it to be harmless, but they could not be read.
+            // With unreadable arguments, assume that it writes.
             let looks_like_write = || {
                 value::has_loose_variable(args)
                     || args.iter().any(|word| word.is_listed(API_WRITES))
             };
             if rule.language == Some(Language::ForgeApi) && looks_like_write() {
-                self.emit(Effect::Does(Action::ForgeWrite, None));
+                self.does(Action::ForgeWrite);
             } else if let Some(action @ (Action::ForgeWrite | Action::Push)) = rule.does {
-                self.emit(Effect::Does(action, None));
+                self.does(action);
             }
         }
         let has_late_flag =
             || args.iter().skip_while(|arg| arg.starts_with('-')).any(|arg| arg.starts_with('-'));
         if rule.bsd && traced.is_ok() && has_late_flag() {
-            self.reading(rule, launch, args, Order::FlagsFirst, above)?;
+            self.apply_arguments(rule, launch, args, Order::FlagsFirst, above)?;
         }
         traced
     }
 
-    pub fn reading(
+    pub fn apply_arguments(
         &mut self,
         rule: &Rule,
         launch: Launch,
@@ -200,46 +182,47 @@ impl Tracer<'_> {
             return traced;
         }
         let mut arguments = Arguments::read(rule, args, order)?;
-        let mut shaped = rule.clone();
-        rule.when.iter().filter(|when| arguments.meet(when)).for_each(|when| shaped.apply(when));
+        let mut effective = rule.clone();
+        rule.when.iter().filter(|when| arguments.meet(when)).for_each(|when| effective.apply(when));
         if rule.when.iter().any(|when| when.flags.iter().next().is_some()) {
-            arguments = Arguments::read(&shaped, args, order)?;
+            arguments = Arguments::read(&effective, args, order)?;
         }
         let folder = self.apply_flags(&arguments, launch)?;
         let launch = Launch { folder: &folder, ..launch };
         above.iter().chain([rule]).try_for_each(|rule| self.check_folder(rule, &folder))?;
-        self.act(&shaped, launch)?;
-        if shaped.does == Some(Action::Build) && shaped.roles().any(|role| role == Role::Subject) {
+        self.apply_action(&effective, launch)?;
+        if effective.does == Some(Action::Build)
+            && effective.roles().any(|role| role == Role::Subject)
+        {
             arguments.attached.iter().try_for_each(|value| self.attached_value(value, launch))?;
         }
         if has_dangerous_flags(rule) {
-            arguments
-                .operands
-                .iter()
-                .take(arguments.exposed)
-                .try_for_each(|word| self.check_names_are_no_flags(word))?;
+            arguments.possible_flags().try_for_each(|word| self.check_names_are_no_flags(word))?;
         }
-        if let Some(traced) = self.language(&shaped, &arguments, launch) {
+        if let Some(traced) = self.language(&effective, &arguments, launch) {
             return traced;
         }
-        let default = shaped.default.as_deref().filter(|word| !word.is_empty());
-        let default = Vec::from_iter(default.map(Value::from));
-        let cast = self.cast(&shaped, &arguments, &default)?;
+        let default = effective.default.as_deref().filter(|word| !word.is_empty()).map(Value::from);
+        let mut default = default.as_slice();
+        let dashes = arguments.dashes.filter(|_| effective.after_dashes.is_some());
+        let (before, after) =
+            arguments.operands.split_at(dashes.unwrap_or(arguments.operands.len()));
+        if !after.is_empty() {
+            default = &[];
+        }
+        let mut groups = self.assign_roles(&effective, &effective.operands, before, default)?;
+        groups.extend(self.assign_roles(&effective, &effective.after_dashes, after, &[])?);
         let mut output = None;
-        for (role, words) in &cast {
+        for (role, words) in &groups {
             output = self.apply_role(*role, words, launch)?.or(output);
         }
-        match output {
-            // A wrapper may add output of its own, unless its rule says that it adds none.
-            Some(output)
-                if shaped.prints.as_deref() == Some("{command}")
-                    && arguments.undeclared.is_empty() =>
-            {
-                Ok(output)
-            }
-            Some(_) => Ok(value::any()),
-            None => self.printed(&shaped, &arguments, &cast, launch),
-        }
+        let Some(output) = output else {
+            return self.printed(&effective, &arguments, &groups, launch);
+        };
+        // A wrapper may add output of its own, unless its rule says that it adds none.
+        let is_all =
+            effective.prints.as_deref() == Some("{command}") && arguments.undeclared.is_empty();
+        Ok(if is_all { output } else { value::any() })
     }
 
     /// Returns the folder that the command works in.
@@ -256,7 +239,7 @@ impl Tracer<'_> {
                 let end = if role.takes_the_rest() { given.values.len() } else { index + 1 };
                 let Some(values) = given.values.get(index..end) else { continue };
                 if !role.takes_the_rest() {
-                    self.check_place_is_certain(values)?;
+                    self.check_order_is_certain(values)?;
                 }
                 self.apply_role(role, values, Launch { folder: &folder, ..launch })?;
             }
@@ -264,18 +247,17 @@ impl Tracer<'_> {
         Ok(folder)
     }
 
-    fn act(&mut self, rule: &Rule, launch: Launch) -> Traced<()> {
-        let Some(action) = rule.does.filter(|action| *action != Action::Read) else {
-            return Ok(());
+    fn apply_action(&mut self, rule: &Rule, launch: Launch) -> Traced<()> {
+        let action = match rule.does {
+            None | Some(Action::Read) => return Ok(()),
+            Some(Action::Commit) => return self.commit_in(launch.folder),
+            Some(action) => action,
         };
-        if action == Action::Commit {
-            return self.commit_in(launch.folder);
-        }
         self.emit(Effect::Does(action, rule.advice.clone()));
         match action {
             Action::Build => self.run_project_code(launch),
             Action::Publish | Action::Inline | Action::System | Action::Send | Action::Secret => {
-                self.emit(Effect::Hides(launch.text()));
+                self.emit(Effect::Opaque(launch.text()));
                 Ok(())
             }
             _ => Ok(()),
@@ -283,13 +265,13 @@ impl Tracer<'_> {
     }
 
     pub fn commit_in(&mut self, folder: &Value) -> Traced<()> {
-        self.emit(Effect::Does(Action::Commit, None));
+        self.does(Action::Commit);
         self.touch_folder(Access::Project, folder)?;
         let root = place::work_tree(folder.lossy_path());
         root.map_or(Ok(()), |root| self.touch_absolute(Access::Project, &root.as_path().into()))
     }
 
-    /// Some programs run code that a file in or above their folder names.
+    /// Some programs run code named in a config file in or above their folder.
     fn check_folder(&mut self, rule: &Rule, folder: &Value) -> Traced<()> {
         if rule.language == Some(Language::Git) {
             return self.check_repository(folder);
@@ -308,43 +290,22 @@ impl Tracer<'_> {
                     "A `{name}` in the project can make `{}` run its code. Read the files instead.",
                     rule.name
                 );
-                self.emit(Effect::Does(Action::Build, Some(advice)));
+                self.does_with_advice(Action::Build, &advice);
                 return self.touch_folder(Access::Project, folder);
             }
         }
         Ok(())
     }
 
-    fn cast<'r, 'w>(
-        &self,
-        rule: &'r Rule,
-        arguments: &'w Arguments,
-        default: &'w [Value],
-    ) -> Traced<Cast<'r, 'w>> {
-        let dashes = arguments
-            .dashes
-            .filter(|_| rule.after_dashes.is_some())
-            .unwrap_or(arguments.operands.len());
-        let (before, after) = arguments.operands.split_at(dashes);
-        let mut cast = self.cast_words(
-            rule,
-            rule.operands.as_ref(),
-            before,
-            if after.is_empty() { default } else { &[] },
-        )?;
-        cast.extend(self.cast_words(rule, rule.after_dashes.as_ref(), after, &[])?);
-        Ok(cast)
-    }
-
-    fn cast_words<'r, 'w>(
+    fn assign_roles<'r, 'w>(
         &self,
         rule: &Rule,
-        roles: Option<&'r Roles>,
+        roles: &'r Option<Roles>,
         mut words: &'w [Value],
         mut default: &'w [Value],
-    ) -> Traced<Cast<'r, 'w>> {
-        let roles: Vec<_> = roles.into_iter().flat_map(Roles::iter).collect();
-        let mut cast = Cast::new();
+    ) -> Traced<RoleGroups<'r, 'w>> {
+        let roles: Vec<_> = roles.iter().flat_map(Roles::iter).collect();
+        let mut groups = RoleGroups::new();
         for (index, (role, repeats)) in roles.iter().enumerate() {
             let count = match (role.takes_the_rest(), repeats) {
                 (true, _) => words.len(),
@@ -353,12 +314,13 @@ impl Tracer<'_> {
             };
             let (taken, rest) = words.split_at(count);
             if !repeats && roles.iter().any(|(other, _)| other != role) {
-                self.check_place_is_certain(taken.get(..1).unwrap_or_default())?;
+                self.check_order_is_certain(taken.get(..1).unwrap_or_default())?;
             }
-            cast.push((*role, if taken.is_empty() { std::mem::take(&mut default) } else { taken }));
+            groups
+                .push((*role, if taken.is_empty() { std::mem::take(&mut default) } else { taken }));
             words = rest;
         }
-        let Some(extra) = words.first() else { return Ok(cast) };
+        let Some(extra) = words.first() else { return Ok(groups) };
         let why = format!(
             "the guard does not know what `{}` does with the operand `{}`",
             rule.name,
@@ -368,17 +330,13 @@ impl Tracer<'_> {
         Err(refusal(why, advice).with_rule(&rule.name, "operands = \"arg...\""))
     }
 
-    /// Which of a glob's matches comes first or last depends on the locale and on timing.
-    pub fn check_place_is_certain(&self, words: &[Value]) -> Traced<()> {
-        match words.iter().find(|word| self.matched.get(*word) == Some(&true)) {
-            None => Ok(()),
-            Some(word) => Err(refusal(
-                format!(
-                    "`{}` is one of several matches, in a place where their order matters",
-                    word.shown()
-                ),
-                "Quote the pattern, or name the one file that you mean.",
-            )),
-        }
+    /// The order of a glob's matches depends on the locale and on timing.
+    pub fn check_order_is_certain(&self, words: &[Value]) -> Traced<()> {
+        let is_uncertain = |word: &&Value| self.matched.get(*word) == Some(&true);
+        let Some(word) = words.iter().find(is_uncertain).map(Value::shown) else { return Ok(()) };
+        Err(refusal(
+            format!("`{word}` is one of several matches, in a place where their order matters"),
+            "Quote the pattern, or name the one file that you mean.",
+        ))
     }
 }

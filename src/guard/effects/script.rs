@@ -1,23 +1,21 @@
 //! Follows a script's control flow, taking every branch.
 
-use super::launch::Launch;
-use super::state::{Flow, State};
+use super::languages::conditions::check_double_brackets;
 use super::value::{self, Value, Values};
-use super::{Access, Effect, Origin, Traced, Tracer, refusal};
+use super::{Access, Effect, Flow, Launch, Origin, State, Traced, Tracer, refusal, refuse_if};
 use crate::guard::shell::{
     self, Command, Dialect, Form, Join, List, Pipeline, Redirect, Script, Word,
 };
 
-/// Turns of a loop after which whatever still changes counts as unknown.
-const EXACT_TURNS: usize = 2;
+/// After this many iterations, whatever still changes counts as unknown.
+const EXACT_ITERATIONS: usize = 2;
 
 fn parse(code: &Value, dialect: Dialect) -> Traced<Script> {
-    if !code.is_known_but_numbers() {
-        return Err(refusal(
-            "a shell would run text that is not known beforehand",
-            "Write the command out, or pass the value as an argument: sh -c 'cat \"$1\"' _ VALUE.",
-        ));
-    }
+    refuse_if(
+        !code.is_known_but_numbers(),
+        "a shell would run text that is not known beforehand",
+        "Write the command out, or pass the value as an argument: sh -c 'cat \"$1\"' _ VALUE.",
+    )?;
     shell::parse(code.lossy(), dialect).map_err(|error| {
         let near = code.slice(error.at..).shown();
         let place = if near.is_empty() { "at its end".into() } else { format!("before `{near}`") };
@@ -29,11 +27,10 @@ fn parse(code: &Value, dialect: Dialect) -> Traced<Script> {
 }
 
 impl Tracer<'_> {
-    /// Traces text that a new shell runs, and returns what it may print.
     pub fn shell(&mut self, code: &Value, dialect: Dialect, state: State) -> Traced<Values> {
         self.view.budget.spend_on_text(code.size())?;
         let script =
-            parse(code, dialect).inspect_err(|_| self.emit(Effect::Hides(code.clone())))?;
+            parse(code, dialect).inspect_err(|_| self.emit(Effect::Opaque(code.clone())))?;
         self.nested(|tracer| {
             tracer.origin = Origin::whole(code.lossy());
             Ok(tracer.script(&script, state, &value::any()).output)
@@ -53,12 +50,11 @@ impl Tracer<'_> {
         for list in script {
             let printed = std::mem::take(&mut flow.output);
             let before = flow.ended();
-            flow = match list.background {
-                true => {
-                    self.list(list, before.clone(), input);
-                    Flow::either_way(before, value::any())
-                }
-                false => self.list(list, before, input),
+            flow = if list.background {
+                self.list(list, before.clone(), input);
+                Flow::unknown(before)
+            } else {
+                self.list(list, before, input)
             };
             flow.output = self.printed_after(&printed, &flow.output);
         }
@@ -66,7 +62,7 @@ impl Tracer<'_> {
     }
 
     fn printed_after(&self, earlier: &Values, later: &Values) -> Values {
-        let size: usize = earlier.iter().chain(later).map(Value::size).sum();
+        let size = value::size(earlier) + value::size(later);
         match self.captured && self.view.budget.spend_on_text(size).is_ok() {
             true => value::followed_by(earlier, later),
             false => value::any(),
@@ -76,20 +72,16 @@ impl Tracer<'_> {
     fn list(&mut self, list: &List, state: State, input: &Values) -> Flow {
         let mut flow = self.pipeline(&list.first, state, input);
         for (join, pipeline) in &list.rest {
-            let (taken, skipped) = match join {
-                Join::And => (flow.succeeded, flow.failed),
-                Join::Or => (flow.failed, flow.succeeded),
-            };
-            let mut next = self.pipeline(pipeline, taken, input);
-            next.output = self.printed_after(&flow.output, &next.output);
-            if skipped.reachable {
-                next.output.extend(flow.output);
+            // `a || b` is `!(!a && !b)`.
+            let is_or = *join == Join::Or;
+            let left = flow.negated_if(is_or);
+            let mut right = self.pipeline(pipeline, left.succeeded, input).negated_if(is_or);
+            right.output = self.printed_after(&left.output, &right.output);
+            if left.failed.reachable {
+                right.output.extend(left.output);
             }
-            match join {
-                Join::And => next.failed = next.failed.or(&skipped),
-                Join::Or => next.succeeded = next.succeeded.or(&skipped),
-            }
-            flow = next;
+            right.failed = right.failed.or(&left.failed);
+            flow = right.negated_if(is_or);
         }
         flow
     }
@@ -105,7 +97,7 @@ impl Tracer<'_> {
                 Some(self.command(command, state.clone(), piped.as_ref().unwrap_or(input)).output);
         }
         self.captured = captured;
-        let mut flow = match &piped {
+        let flow = match &piped {
             None => self.command(last, state, input),
             // zsh runs the last command in the shell itself, and bash does not.
             Some(piped) => {
@@ -114,24 +106,21 @@ impl Tracer<'_> {
                 Flow::either_way(flow.ended().or(&state), output)
             }
         };
-        if pipeline.negated {
-            std::mem::swap(&mut flow.succeeded, &mut flow.failed);
-        }
-        flow
+        flow.negated_if(pipeline.negated)
     }
 
     fn command(&mut self, command: &Command, state: State, input: &Values) -> Flow {
         if self.exhausted {
-            return Flow::either_way(state, value::any());
+            return Flow::unknown(state);
         }
         let outer = self.origin.clone();
-        (self.origin.span, self.origin.rule, self.origin.words) =
-            (command.span.clone(), None, None);
+        self.origin =
+            Origin { text: outer.text.clone(), span: command.span.clone(), ..Origin::default() };
         let traced = self.redirected(command, &state, input);
         if traced.is_err() {
-            self.emit(Effect::Hides(Value::from_code(self.origin.part())));
+            self.emit(Effect::Opaque(Value::from_code(self.origin.part())));
         }
-        let flow = self.note(traced).unwrap_or_else(|| Flow::either_way(state, value::any()));
+        let flow = self.record(traced).unwrap_or_else(|| Flow::unknown(state));
         self.origin = outer;
         flow
     }
@@ -139,16 +128,16 @@ impl Tracer<'_> {
     fn redirected(&mut self, command: &Command, state: &State, input: &Values) -> Traced<Flow> {
         self.view.budget.spend_on_text(state.size())?;
         let (mut own_input, mut files) = (None, Vec::new());
-        let (mut mixed, mut diverted) = (false, false);
+        let (mut output_unknown, mut diverted) = (false, false);
         for redirect in &command.redirects {
             let text = match redirect {
                 Redirect::Duplicate => {
-                    mixed = true;
+                    output_unknown = true;
                     continue;
                 }
                 Redirect::Write(word) => {
                     let targets = self.file_names(word, state)?;
-                    mixed |= targets.iter().any(|target| target != "/dev/null");
+                    output_unknown |= targets.iter().any(|target| target != "/dev/null");
                     diverted = true;
                     files.extend(targets.into_iter().map(|target| (Access::Write, target)));
                     continue;
@@ -158,11 +147,8 @@ impl Tracer<'_> {
                         self.substitution(script, state)?
                     }
                     _ => {
-                        files.extend(
-                            self.file_names(word, state)?
-                                .into_iter()
-                                .map(|name| (Access::Read, name)),
-                        );
+                        let names = self.file_names(word, state)?;
+                        files.extend(names.into_iter().map(|name| (Access::Read, name)));
                         value::any()
                     }
                 },
@@ -186,10 +172,10 @@ impl Tracer<'_> {
         for (access, name) in files {
             for folder in &state.folders {
                 let touched = self.touch(access, folder, &name);
-                self.note(touched);
+                self.record(touched);
             }
         }
-        if mixed {
+        if output_unknown {
             flow.output = value::any();
         } else if diverted {
             flow.output.insert(Value::default());
@@ -198,15 +184,15 @@ impl Tracer<'_> {
     }
 
     fn file_names(&mut self, word: &Word, state: &State) -> Traced<Values> {
-        Ok(self.readings(std::slice::from_ref(word), state)?.into_iter().flatten().collect())
+        Ok(self.expansions(std::slice::from_ref(word), state)?.into_iter().flatten().collect())
     }
 
     fn form(&mut self, form: &Form, state: &State, input: &Values) -> Traced<Flow> {
         if let Form::Simple { assignments, words } = form {
             return self.simple(assignments, words, state, input);
         }
-        // Commands that share an input can each take part of a line, so only its shape holds.
-        let shaped = input.iter().all(|text| text.has_no_known_word());
+        // Commands that share an input can each take part of a line, so known words count as unknown.
+        let shaped = input.iter().all(Value::has_no_known_word);
         let input = if shaped { input } else { &value::any() };
         let mut flow = self.nested(|tracer| tracer.compound(form, state, input))?;
         if !matches!(form, Form::Group(_) | Form::Subshell(_) | Form::Test(_)) {
@@ -220,17 +206,12 @@ impl Tracer<'_> {
             Form::Simple { .. } => state.clone(),
             Form::Group(body) => return Ok(self.script(body, state.clone(), input)),
             Form::Subshell(body) => {
-                return Ok(Flow::either_way(
-                    state.clone(),
-                    self.script(body, state.clone(), input).output,
-                ));
+                let output = self.script(body, state.clone(), input).output;
+                return Ok(Flow::either_way(state.clone(), output));
             }
             Form::Test(words) => {
-                let words = words
-                    .iter()
-                    .map(|word| self.joined(word, state))
-                    .collect::<Traced<Vec<_>>>()?;
-                super::languages::conditions::check_double_brackets(&words)?;
+                let words = words.iter().map(|word| self.joined(word, state));
+                check_double_brackets(&words.collect::<Traced<Vec<_>>>()?)?;
                 state.clone()
             }
             Form::If { branches, otherwise } => {
@@ -246,25 +227,20 @@ impl Tracer<'_> {
                 self.joined(subject, state)?;
                 let mut ended = state.clone();
                 for (patterns, body) in arms {
-                    patterns
-                        .iter()
-                        .try_for_each(|pattern| self.joined(pattern, state).map(drop))?;
+                    for pattern in patterns {
+                        self.joined(pattern, state)?;
+                    }
                     ended = ended.or(&self.script(body, state.clone(), input).ended());
                 }
                 ended
             }
             Form::While { until, condition, body } => self.repeat(state, |tracer, state| {
-                let tested = tracer.script(condition, state, input);
-                let (entered, left) = if *until {
-                    (tested.failed, tested.succeeded)
-                } else {
-                    (tested.succeeded, tested.failed)
-                };
-                tracer.script(body, entered, input).ended().or(&left)
+                let tested = tracer.script(condition, state, input).negated_if(*until);
+                tracer.script(body, tested.succeeded, input).ended().or(&tested.failed)
             }),
             Form::For { name, values, body } => {
                 let mut items: Values =
-                    self.readings(values, state)?.into_iter().flatten().collect();
+                    self.expansions(values, state)?.into_iter().flatten().collect();
                 if items.is_empty() {
                     items = value::any();
                 }
@@ -280,7 +256,6 @@ impl Tracer<'_> {
         Ok(Flow::silent(ended))
     }
 
-    /// The state after any number of turns.
     fn repeat(&mut self, start: &State, mut turn: impl FnMut(&mut Self, State) -> State) -> State {
         let mut state = start.clone();
         for turns in 1.. {
@@ -288,13 +263,10 @@ impl Tracer<'_> {
             if let Some(jumped) = &self.jumps {
                 next = next.or(jumped);
             }
-            if next == state || self.exhausted {
-                break;
-            }
-            if turns > EXACT_TURNS {
+            if turns > EXACT_ITERATIONS {
                 next.forget_changes_since(&state);
             }
-            if next == state {
+            if next == state || self.exhausted {
                 break;
             }
             state = next;
@@ -312,15 +284,15 @@ impl Tracer<'_> {
         if let Some(flow) = self.export(words, state)?.filter(|_| assignments.is_empty()) {
             return Ok(flow);
         }
-        let readings = self.readings(words, state)?;
+        let expansions = self.expansions(words, state)?;
         let (mut assigned, mut variables) = (state.clone(), Vec::new());
         for (name, word) in assignments {
-            let values = self.assigned_value(word, &assigned)?;
+            let values = self.concatenate(word, &assigned, true)?;
             assigned.variables.insert(name.clone(), values.clone());
             variables.push((Value::from(name.as_str()), values));
         }
         let mut flows = Vec::new();
-        for words in &readings {
+        for words in &expansions {
             if words.is_empty() {
                 let mut state = state.clone();
                 for (name, values) in &variables {
@@ -331,15 +303,13 @@ impl Tracer<'_> {
             }
             let launch = Launch { words, folder: &Value::default(), input, variables: &variables };
             let traced = self.builtin(launch, state);
-            flows.push(match self.note(traced) {
+            flows.push(match self.record(traced) {
                 Some(Some(flow)) => flow,
-                None => Flow::either_way(state.clone(), value::any()),
+                None => Flow::unknown(state.clone()),
                 Some(None) => {
-                    let outputs = state
-                        .folders
-                        .iter()
-                        .flat_map(|folder| self.launch_with_variables(Launch { folder, ..launch }));
-                    Flow::either_way(state.clone(), value::bounded(outputs.collect()))
+                    let run = |folder| self.launch_with_variables(Launch { folder, ..launch });
+                    let outputs = state.folders.iter().flat_map(run).collect();
+                    Flow::either_way(state.clone(), value::bounded(outputs))
                 }
             });
         }

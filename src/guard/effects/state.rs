@@ -7,9 +7,9 @@ use super::value::{self, Value, Values};
 #[derive(Clone, PartialEq)]
 pub struct State {
     pub folders: Values,
-    /// One that is missing may hold anything.
+    /// A missing variable may hold anything.
     pub variables: BTreeMap<String, Values>,
-    /// Code that cannot be reached is still judged, but has no say in what follows it.
+    /// Code that cannot be reached is still judged, but does not affect later state.
     pub reachable: bool,
 }
 
@@ -23,7 +23,7 @@ impl State {
         self
     }
 
-    /// The state after one of two ways was taken.
+    /// The state after either of two branches.
     pub fn or(mut self, other: &Self) -> Self {
         if self.reachable != other.reachable {
             return if self.reachable { self } else { other.clone() };
@@ -39,7 +39,7 @@ impl State {
         self
     }
 
-    /// Gives up on whatever differs from the earlier state, so that a loop settles.
+    /// Makes whatever changed unknown, so that tracing a loop ends.
     pub fn forget_changes_since(&mut self, earlier: &Self) {
         if self.folders != earlier.folders {
             self.folders = value::any();
@@ -52,7 +52,6 @@ impl State {
     }
 }
 
-/// How a command may end.
 pub struct Flow {
     pub succeeded: State,
     pub failed: State,
@@ -66,6 +65,17 @@ impl Flow {
 
     pub fn silent(state: State) -> Self {
         Self::either_way(state, value::one(""))
+    }
+
+    pub fn unknown(state: State) -> Self {
+        Self::either_way(state, value::any())
+    }
+
+    pub fn negated_if(mut self, negated: bool) -> Self {
+        if negated {
+            std::mem::swap(&mut self.succeeded, &mut self.failed);
+        }
+        self
     }
 
     pub fn or(mut self, other: Self) -> Self {

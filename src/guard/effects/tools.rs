@@ -3,14 +3,12 @@
 use path_clean::PathClean;
 use serde_json::Value as Json;
 
-use super::state::State;
 use super::value::{self, Value};
-use super::{Access, Effect, Traced, Tracer, refusal};
+use super::{Access, Effect, State, Traced, Tracer, refusal};
 use crate::guard::event::Event;
 use crate::guard::paths::PathError;
 use crate::guard::policy::builtin::TOOLS;
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::{Action, is_listed};
 use crate::guard::shell::Dialect;
 
 impl Tracer<'_> {
@@ -88,11 +86,8 @@ impl Tracer<'_> {
             "write" => self.tool_path(Access::Write, folder, text),
             "glob" => {
                 let known = text.split(['*', '?', '[', '{']).next().unwrap_or_default();
-                self.tool_path(
-                    Access::List,
-                    folder,
-                    known.rsplit_once('/').map_or(".", |(above, _)| above),
-                )
+                let above = known.rsplit_once('/').map_or(".", |(above, _)| above);
+                self.tool_path(Access::List, folder, above)
             }
             "skill" => {
                 let tool = format!("Skill({text})");
@@ -104,13 +99,13 @@ impl Tracer<'_> {
                 Err(refusal(why, "Do the work without it.").with_setting("tools", &tool))
             }
             _ => {
-                self.emit(Effect::Does(Action::Inline, None));
+                self.does(Action::Inline);
                 Ok(())
             }
         }
     }
 
-    /// A tool may tidy a path before it opens it, so both spellings are judged.
+    /// A tool may normalise a path before it opens it, so both spellings are judged.
     pub fn tool_path(&mut self, access: Access, folder: &Value, path: &str) -> Traced<()> {
         let trimmed = path.trim();
         let expanded =
@@ -119,14 +114,14 @@ impl Tracer<'_> {
                 Some(rest) => format!("{}{rest}", self.place.dirs.home.display()),
                 None => trimmed.to_owned(),
             };
-        let tidied = folder.lossy_path().join(&expanded).clean();
-        if tidied.starts_with("/dev") && !tidied.starts_with("/dev/shm") {
+        let normalised = folder.lossy_path().join(&expanded).clean();
+        if normalised.starts_with("/dev") && !normalised.starts_with("/dev/shm") {
             return Err(PathError::PerProcess.into());
         }
         let written = if trimmed.starts_with('~') { &expanded } else { path };
-        if tidied != folder.lossy_path().join(written) {
+        if normalised != folder.lossy_path().join(written) {
             self.touch(access, folder, &written.into())?;
         }
-        self.touch(access, folder, &folder.edit(|_| tidied.display().to_string()))
+        self.touch(access, folder, &folder.edit(|_| normalised.display().to_string()))
     }
 }

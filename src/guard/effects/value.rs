@@ -1,4 +1,4 @@
-//! What a word may turn out to be: text in which some parts are unknown until the command runs.
+//! Text in which some parts are unknown until the command runs.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
@@ -6,12 +6,11 @@ use std::ops::Add;
 use std::path::Path;
 use std::slice::SliceIndex;
 
-use crate::guard::limits::READINGS;
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::limits::EXPANSIONS;
+use crate::guard::policy::is_listed;
 pub use Unknown::{Any, Number};
 
-/// Fills the place of an unknown part in [`Value::lossy`]. No real argument or file name can
-/// hold it, so it equals no name and finds no file.
+/// Stands for an unknown part in [`Value::lossy`]. No real argument or file name can hold it.
 pub const PLACEHOLDER: char = '\0';
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,13 +33,13 @@ pub enum Unknown {
 }
 
 impl Unknown {
-    /// A repository chooses its own file names, so they can hold anything too.
+    /// A listed name counts, since a repository chooses its file names.
     pub fn is_arbitrary(self) -> bool {
         matches!(self, Any | Self::Listed(_))
     }
 }
 
-/// It has no `Display` or `Deref`, so that it cannot pass for known text by accident.
+/// Has no `Display` or `Deref`, so it cannot pass for known text by accident.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Value {
     text: String,
@@ -48,18 +47,17 @@ pub struct Value {
     unknowns: Vec<(usize, Unknown)>,
 }
 
-/// Every value that something may have.
 pub type Values = BTreeSet<Value>;
 
 impl Value {
-    /// `kind` says what the placeholder at each offset stands for. The default is `Any`.
+    /// `kind` is asked for each placeholder, by offset. The default is `Any`.
     pub fn new(text: impl Into<String>, mut kind: impl FnMut(usize) -> Option<Unknown>) -> Self {
         let text = text.into();
         let offsets = text.match_indices(PLACEHOLDER);
         Self { unknowns: offsets.map(|(at, _)| (at, kind(at).unwrap_or(Any))).collect(), text }
     }
 
-    /// A piece of parsed shell code, which is only parsed if all its unknown parts are numbers.
+    /// In code that reaches the parser, every unknown part is a number.
     pub fn from_code(text: &str) -> Self {
         Self::new(text, |_| Some(Number))
     }
@@ -76,7 +74,7 @@ impl Value {
         self.unknowns().all(|kind| kind == Number)
     }
 
-    /// For looking at the known parts. A match says nothing about what the others may be.
+    /// The text with placeholders. A match on it says nothing about the unknown parts.
     pub fn lossy(&self) -> &str {
         &self.text
     }
@@ -104,7 +102,7 @@ impl Value {
 
     pub fn unknown_at(&self, offset: usize) -> Option<Unknown> {
         let index = self.unknowns.binary_search_by_key(&offset, |(at, _)| *at).ok()?;
-        self.unknowns.get(index).map(|(_, kind)| *kind)
+        Some(self.unknowns.get(index)?.1)
     }
 
     pub fn unknown_at_end(&self) -> Option<Unknown> {
@@ -117,7 +115,7 @@ impl Value {
     }
 
     pub fn known_start(&self) -> &str {
-        self.runs().next().map_or("", |(text, _)| text)
+        self.text.split(PLACEHOLDER).next().unwrap_or_default()
     }
 
     pub fn is(&self, kind: Unknown) -> bool {
@@ -126,7 +124,7 @@ impl Value {
 
     /// True for an empty value too.
     pub fn is_only(&self, kind: Unknown) -> bool {
-        self.runs().all(|(text, own)| text.is_empty() && own.is_none_or(|own| own == kind))
+        self.text.len() == self.unknowns().filter(|own| *own == kind).count()
     }
 
     pub fn has_no_known_word(&self) -> bool {
@@ -176,7 +174,6 @@ impl Value {
         self.text.split_once(separator).map(|(head, tail)| (self.part(head), self.part(tail)))
     }
 
-    /// The two sides of the first `=`.
     pub fn name_and_value(&self) -> (Self, Option<Self>) {
         self.split_once("=").map_or_else(|| (self.clone(), None), |(name, text)| (name, Some(text)))
     }
@@ -201,16 +198,17 @@ impl Value {
         join(self.text.split(from).map(|slice| self.part(slice)), to)
     }
 
-    /// Replaces each unknown part.
     pub fn fill(&self, mut with: impl FnMut(Unknown) -> Self) -> Self {
-        let add = |done: Self, (text, kind): (&str, Option<Unknown>)| {
-            done + text + kind.map(&mut with).unwrap_or_default()
-        };
-        self.runs().fold(Self::default(), add)
+        let mut filled = Self::default();
+        for (text, kind) in self.runs() {
+            filled = filled + text + kind.map(&mut with).unwrap_or_default();
+        }
+        filled
     }
 
-    pub fn fill_numbers(&self, with: &str) -> Self {
-        self.fill(|kind| if kind == Number { with.into() } else { kind.into() })
+    pub fn fill_kind(&self, wanted: Unknown, with: impl Into<Self>) -> Self {
+        let with = with.into();
+        self.fill(|kind| if kind == wanted { with.clone() } else { kind.into() })
     }
 
     pub fn join_path(&self, path: &Self) -> Self {
@@ -288,7 +286,6 @@ impl<T: Into<Value>> Add<T> for Value {
     }
 }
 
-/// What a value can be searched for.
 pub trait Needle {
     fn offset_in(self, value: &Value) -> Option<usize>;
 }
@@ -320,6 +317,10 @@ pub fn join_words(words: impl IntoIterator<Item = impl Into<Value>>) -> Value {
     join(words, &" ".into())
 }
 
+pub fn size<'a>(values: impl IntoIterator<Item = &'a Value>) -> usize {
+    values.into_iter().map(Value::size).sum()
+}
+
 pub fn all_known(words: &[Value]) -> Option<Vec<&str>> {
     words.iter().map(Value::known).collect()
 }
@@ -328,8 +329,7 @@ pub fn lossy(words: &[Value]) -> Vec<&str> {
     words.iter().map(Value::lossy).collect()
 }
 
-/// Whether an unquoted variable, which may hold flags, stands where no flag takes it as its
-/// value. Such a variable expands to two unknown words.
+/// Whether an unquoted variable (two unknown words) stands where it could hold flags.
 pub fn has_loose_variable(args: &[Value]) -> bool {
     let is_unknown = |at: usize| args.get(at).is_some_and(|word| word.is(Any));
     let is_value = |at: usize| {
@@ -347,14 +347,12 @@ pub fn any() -> Values {
     one(Any)
 }
 
-/// The same values, or any value at all once there are too many to follow.
 pub fn bounded(values: Values) -> Values {
-    if values.len() > READINGS { any() } else { values }
+    if values.len() > EXPANSIONS { any() } else { values }
 }
 
-/// Each of the first values followed by each of the second.
 pub fn followed_by(first: &Values, second: &Values) -> Values {
-    if first.len() * second.len() > READINGS {
+    if first.len() * second.len() > EXPANSIONS {
         return any();
     }
     first.iter().flat_map(|a| second.iter().map(move |b| a.clone() + b)).collect()
@@ -364,15 +362,13 @@ pub fn lines(output: &Values) -> Values {
     output.iter().flat_map(|text| text.lossy().lines().map(|line| text.part(line))).collect()
 }
 
-/// Output made of any number of these lines. None, one and several cover every way in which
-/// the words can fall on a command's operands.
+/// Output of any number of these lines. None, one and several cover all cases.
 pub fn some_of(lines: &Values) -> Values {
     let each = lines.iter().map(|line| line.clone() + "\n");
     let all = each.clone().fold(Value::default(), Add::add);
     bounded(each.chain([Value::default(), all.clone() + all]).collect())
 }
 
-/// For a message.
 pub fn shown(text: &str) -> String {
     crate::common::text::one_line(&text.replace(PLACEHOLDER, "…"), 100)
 }

@@ -1,13 +1,11 @@
 //! Shell and environment variables: their values, and which of them a command may set.
 
-use super::launch::Launch;
-use super::state::State;
 use super::value::{self, Any, Number, Unknown, Value, Values};
-use super::{Effect, Tracer, refusal};
+use super::{Effect, Launch, State, Tracer, refusal};
+use crate::guard::policy::Action;
 use crate::guard::policy::builtin::{
     HARMLESS_SETTINGS, HARMLESS_VARIABLES, SECRET_VARIABLES, STEERING_VARIABLES,
 };
-use crate::guard::policy::rule::Action;
 
 #[derive(PartialEq)]
 pub enum Kind {
@@ -19,19 +17,19 @@ pub enum Kind {
 
 impl Tracer<'_> {
     pub fn variable(&mut self, name: &str, state: &State) -> Values {
-        match (name, state.variables.get(name), &self.place.tmp) {
-            ("PWD", ..) => state.folders.clone(),
-            (_, Some(values), _) => values.clone(),
-            ("HOME", ..) => value::one(self.home()),
-            ("TMPDIR", _, Some(tmp)) => value::one(tmp.as_path()),
-            ("PATH", ..) => value::one(Unknown::InitialPath),
-            ("USER" | "LOGNAME", ..) => value::one(Unknown::Name),
-            ("!", ..) => value::one(Unknown::Job),
-            ("?" | "$" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID", ..) => {
+        match name {
+            "PWD" => state.folders.clone(),
+            _ if let Some(values) = state.variables.get(name) => values.clone(),
+            "HOME" => value::one(self.home()),
+            "TMPDIR" if let Some(tmp) = self.place.tmp.as_deref() => value::one(tmp),
+            "PATH" => value::one(Unknown::InitialPath),
+            "USER" | "LOGNAME" => value::one(Unknown::Name),
+            "!" => value::one(Unknown::Job),
+            "?" | "$" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID" => {
                 value::one(Number)
             }
             _ => {
-                // A name that the script may have set on another path is its own.
+                // Any other name is probably the script's own, set on another branch.
                 if std::env::var_os(name).is_some() || name == name.to_uppercase() {
                     self.check_not_secret(&name.into());
                 }
@@ -42,7 +40,7 @@ impl Tracer<'_> {
 
     pub fn check_not_secret(&mut self, name: &Value) {
         if name.is_listed(SECRET_VARIABLES) || name.contains(Any) {
-            self.emit(Effect::Does(Action::Secret, None));
+            self.does(Action::Secret);
         }
     }
 
@@ -77,18 +75,14 @@ impl Tracer<'_> {
 
     pub fn export_unknown(&mut self, name: &str) {
         let advice = format!("Leave out `{name}`, which could make any later program run code.");
-        self.emit(Effect::Does(Action::Build, Some(advice)));
+        self.does_with_advice(Action::Build, &advice);
     }
 
-    /// Traces `NAME=value program ...`.
     pub fn launch_with_variables(&mut self, launch: Launch) -> Values {
         let start = self.findings.len();
         let output = self.launch(launch);
-        let builds = self
-            .findings
-            .iter()
-            .skip(start)
-            .any(|finding| matches!(finding.effect, Effect::Does(Action::Build, _)));
+        let mut found = self.findings.iter().skip(start);
+        let builds = found.any(|finding| matches!(finding.effect, Effect::Does(Action::Build, _)));
         for (name, values) in launch.variables {
             match self.kind_of(name, values) {
                 Kind::Harmless => {}

@@ -1,7 +1,7 @@
 //! What to tell an agent about each thing that it may not do.
 
 use crate::guard::effects::{Cause, Refusal, refusal};
-use crate::guard::policy::rule::Action;
+use crate::guard::policy::Action;
 
 pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
     let (why, advice) = match action {

@@ -8,12 +8,11 @@ use globset::{GlobBuilder, GlobMatcher};
 use path_clean::PathClean;
 
 use super::credentials::{Credentials, Relation, below};
-use crate::guard::effects::{Access, Refusal, Traced, refusal, value};
-use crate::guard::paths::{EntryKind, Last, Resolved, View, folded};
-use crate::guard::place::{Place, SCRATCH};
+use crate::guard::effects::{Access, Traced, refusal, value};
+use crate::guard::paths::{EntryKind, Last, Resolved, View, folded, unless_looping};
+use crate::guard::place::{Place, SCRATCH, with_tilde};
 use crate::guard::policy::builtin::{KEPT_FOLDERS, KEPT_NOTES};
-use crate::guard::policy::syntax::is_listed;
-use crate::guard::policy::{Base, Policy};
+use crate::guard::policy::{Base, Policy, is_listed};
 
 /// One glob of a policy. It covers what it matches, and everything below that.
 struct Area<'a> {
@@ -28,7 +27,6 @@ fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
-/// Whether `path` is `folder` or lies below it. Both are folded.
 fn is_within(path: &str, folder: &str) -> bool {
     below(path, folder).is_some()
 }
@@ -51,7 +49,7 @@ impl<'a> Area<'a> {
         }
     }
 
-    /// A link inside the task is the branch's doing, and one outside it is the owner's.
+    /// Follows links only outside the task, since a branch could have made those inside it.
     fn real_root(&self, place: &Place) -> &Path {
         self.real_root.get_or_init(|| match self.root.starts_with(&place.task) {
             true => self.root.clone(),
@@ -85,12 +83,10 @@ impl<'a> Area<'a> {
         }
     }
 
-    /// For an area that is closed, where another letter case must not get in.
+    /// For secret and protected areas, which another letter case must not bypass.
     fn covers_in_any_case(&self, path: &str, place: &Place) -> Traced<bool> {
-        let root = folded(self.real_root(place));
-        let below = path.get(root.len()..).filter(|_| is_within(path, &root));
-        below
-            .map_or(Ok(false), |below| self.matches(Path::new(below.trim_start_matches('/')), true))
+        let below = below(path, &folded(self.real_root(place)));
+        below.map_or(Ok(false), |below| self.matches(Path::new(below), true))
     }
 }
 
@@ -119,7 +115,7 @@ impl<'a> Areas<'a> {
         }
         let acts_on_link = matches!(
             access,
-            Access::Name | Access::Replace | Access::Remove | Access::Sweep | Access::Stage
+            Access::Name | Access::Replace | Access::Remove | Access::RemoveMatches | Access::Stage
         );
         for end in self.view.resolve(path, if acts_on_link { Last::Keep } else { Last::Follow })? {
             self.check_not_secret(&end, matches!(access, Access::Read | Access::Follow))?;
@@ -135,14 +131,10 @@ impl<'a> Areas<'a> {
     }
 
     fn shown(&self, path: &Path) -> String {
-        value::shown(&match (
-            path.strip_prefix(&self.place.task),
-            path.strip_prefix(&self.place.real_home),
-        ) {
-            (Ok(below), _) if below.as_os_str().is_empty() => ".".to_owned(),
-            (Ok(below), _) => below.display().to_string(),
-            (_, Ok(below)) => format!("~/{}", below.display()),
-            _ => path.display().to_string(),
+        value::shown(&match path.strip_prefix(&self.place.task) {
+            Ok(below) if below.as_os_str().is_empty() => ".".to_owned(),
+            Ok(below) => below.display().to_string(),
+            Err(_) => with_tilde(path, &self.place.real_home),
         })
     }
 
@@ -177,15 +169,14 @@ impl<'a> Areas<'a> {
 
     fn holds_part_of(&self, folder: &Path, area: &Area) -> Traced<bool> {
         let root = area.real_root(self.place);
-        let start = match (
-            is_within(&folded(root), &folded(folder)),
-            is_within(&folded(folder), &folded(root)),
-        ) {
-            (true, _) if matches!(area.rest, "" | "**") => return Ok(self.view.may_exist(root)?),
-            (true, _) => root,
-            (_, true) => folder,
-            _ => return Ok(false),
-        };
+        let holds_root = is_within(&folded(root), &folded(folder));
+        if holds_root && matches!(area.rest, "" | "**") {
+            return Ok(self.view.may_exist(root)?);
+        }
+        if !holds_root && !is_within(&folded(folder), &folded(root)) {
+            return Ok(false);
+        }
+        let start = if holds_root { root } else { folder };
         for entry in self.view.below(start, |entry| entry.name() != ".git")? {
             if area.covers_in_any_case(&folded(&start.join(entry.path)), self.place)? {
                 return Ok(true);
@@ -199,16 +190,12 @@ impl<'a> Areas<'a> {
         while let Some(folder) = seen.get(next).cloned() {
             next += 1;
             let entries = self.view.below(&folder, |_| true)?;
-            for entry in entries
-                .iter()
-                .filter(|entry| matches!(entry.kind, EntryKind::Link | EntryKind::New))
-            {
+            for entry in entries {
+                if !matches!(entry.kind, EntryKind::Link | EntryKind::New) {
+                    continue;
+                }
                 let link = folder.join(&entry.path);
-                let ends = match self.view.resolve(&link, Last::Follow) {
-                    Err(crate::guard::paths::PathError::TooManyLinks) => continue,
-                    ends => ends?,
-                };
-                for end in ends {
+                for end in unless_looping(self.view.resolve(&link, Last::Follow))? {
                     self.check_not_secret(&end, true).map_err(|_| {
                         refusal(
                             format!("it follows the link `{}` to a secret", self.shown(&link)),
@@ -227,7 +214,6 @@ impl<'a> Areas<'a> {
         Ok(())
     }
 
-    /// The root of the first writable area that holds the path.
     fn writable_root(&self, path: &Path) -> Traced<Option<&Path>> {
         if let Some(tmp) = self.place.tmp.as_deref().filter(|tmp| path.starts_with(tmp)) {
             return Ok(Some(tmp));
@@ -243,19 +229,13 @@ impl<'a> Areas<'a> {
         Ok(None)
     }
 
-    fn outside(&self, path: &Path, why: String, advice: &str) -> Refusal {
-        refusal(why, advice).with_setting("write", &self.shown(path))
-    }
-
     fn check_project(&self, path: &Path) -> Traced<()> {
         if path.starts_with(&self.place.task) || self.writable_root(path)?.is_some() {
             return Ok(());
         }
-        Err(self.outside(
-            path,
-            format!("it acts on `{}`, outside the task", self.shown(path)),
-            "Work in the task's own folder.",
-        ))
+        let path = self.shown(path);
+        let why = format!("it acts on `{path}`, outside the task");
+        Err(refusal(why, "Work in the task's own folder.").with_setting("write", &path))
     }
 
     fn check_subject(&self, path: &Path) -> Traced<()> {
@@ -274,25 +254,17 @@ impl<'a> Areas<'a> {
     fn check_change(&self, access: Access, end: &Resolved) -> Traced<()> {
         let path = end.path();
         let Some(root) = self.writable_root(path)? else {
-            let by_link = end
-                .links()
-                .last()
-                .map(|link| format!(" through the link `{}`", self.shown(link)))
-                .unwrap_or_default();
+            let through = |link: &PathBuf| format!(" through the link `{}`", self.shown(link));
+            let by_link = end.links().last().map(through).unwrap_or_default();
             let advice = match self.policy.base {
                 Base::Fix => "Write inside the worktree. Temporary files go in `_scratch/`.",
                 _ => {
                     "Write only in `_scratch/` and `_shared/`. Suggest a change to the code in a draft."
                 }
             };
-            return Err(self.outside(
-                path,
-                format!(
-                    "it changes `{}`{by_link}, where this policy allows no writes",
-                    self.shown(path)
-                ),
-                advice,
-            ));
+            let path = self.shown(path);
+            let why = format!("it changes `{path}`{by_link}, where this policy allows no writes");
+            return Err(refusal(why, advice).with_setting("write", &path));
         };
         self.check_not_protected(access, path, root)?;
         if access == Access::Write
@@ -314,7 +286,6 @@ impl<'a> Areas<'a> {
         Ok(())
     }
 
-    /// `root` is that of the writable area that holds the path.
     fn check_not_protected(&self, access: Access, path: &Path, root: &Path) -> Traced<()> {
         let name = folded(path);
         let own =
@@ -331,7 +302,7 @@ impl<'a> Areas<'a> {
             steers = steers
                 || (anywhere && area.matches(below, true)?)
                 || area.covers_in_any_case(&name, self.place)?;
-            if !steers && !anywhere && matches!(access, Access::Remove | Access::Sweep) {
+            if !steers && !anywhere && matches!(access, Access::Remove | Access::RemoveMatches) {
                 steers = self.holds_part_of(path, area)?;
             }
         }
@@ -350,7 +321,7 @@ impl<'a> Areas<'a> {
 
     fn loses_notes(&self, access: Access, path: &Path, root: &Path) -> bool {
         let (name, scratch) = (folded(path), folded(&self.place.task.join(SCRATCH)));
-        let within = name.get(scratch.len() + 1..).filter(|_| is_within(&name, &scratch));
+        let within = below(&name, &scratch).filter(|below| !below.is_empty());
         let is_shared =
             root.ends_with("_shared") || name == folded(&self.place.task.join("_shared"));
         let is_kept = is_within(&scratch, &name)
@@ -360,7 +331,7 @@ impl<'a> Areas<'a> {
             Access::Stage => is_kept || within.is_some(),
             Access::Replace => (is_kept || is_root) && path.exists(),
             Access::Remove => is_kept || is_root || (is_shared && path.is_dir()),
-            Access::Sweep => {
+            Access::RemoveMatches => {
                 is_kept
                     || is_root
                     || is_shared

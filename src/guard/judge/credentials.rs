@@ -1,4 +1,4 @@
-//! How a path stands to the owner's credentials, in any letter case.
+//! Whether a path lies within or above the owner's credentials, in any letter case.
 
 use std::cell::OnceCell;
 use std::path::Path;
@@ -9,12 +9,12 @@ use crate::guard::secrets;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Relation {
-    Apart,
+    Unrelated,
     Above,
     Within,
 }
 
-/// Folded folders, each with the names of the secrets in it.
+/// Case-folded folders, each with the names of its secrets.
 type Groups = Vec<(String, &'static [&'static str])>;
 
 #[derive(Default)]
@@ -24,7 +24,6 @@ pub struct Credentials {
     linked: OnceCell<Groups>,
 }
 
-/// What is left of `path` below `folder`, if it is that folder or lies in it.
 pub fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
     let folder = folder.trim_end_matches('/');
     let (start, rest) = path.split_at_checked(folder.len())?;
@@ -36,7 +35,7 @@ fn relation(path: &str, secret: &str) -> Relation {
     match below(path, secret) {
         Some(_) => Relation::Within,
         None if below(secret, path).is_some() => Relation::Above,
-        None => Relation::Apart,
+        None => Relation::Unrelated,
     }
 }
 
@@ -68,6 +67,6 @@ impl Credentials {
             .chain(linked.into_iter().flatten())
             .filter_map(to_group)
             .max()
-            .unwrap_or(Relation::Apart)
+            .unwrap_or(Relation::Unrelated)
     }
 }

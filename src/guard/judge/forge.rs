@@ -6,9 +6,8 @@ use crate::guard::effects::value::{self, Value};
 use crate::guard::effects::{refusal, words_of};
 use crate::guard::event::Event;
 use crate::guard::place::Place;
-use crate::guard::policy::Policy;
 use crate::guard::policy::builtin::{FORGE_HINTS, FORGE_WORDS, READING_VERBS, WRITING_VERBS};
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::{Policy, is_listed};
 
 pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     let name = event.tool_name.as_str();
@@ -17,7 +16,7 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     };
     let joined = format!("_{}_", words_of(name).join("_"));
     let verbs = words_of(tool);
-    // Many verbs are nouns too, as in `create_list` and `list_push_rules`, so the first one counts.
+    // Only the first verb counts, since many are also nouns: `create_list`, `list_push_rules`.
     let first =
         verbs.iter().find(|verb| is_listed(READING_VERBS, verb) || is_listed(WRITING_VERBS, verb));
     let reads = first.is_some_and(|verb| is_listed(READING_VERBS, verb))
@@ -35,20 +34,13 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
 }
 
 pub fn is_known_host(host: &str, policy: &Policy) -> bool {
-    policy
-        .settings
-        .forge_hosts
-        .iter()
-        .any(|pattern| is_listed(&pattern.to_lowercase(), &host.to_lowercase()))
+    let (patterns, host) = (&policy.settings.forge_hosts, host.to_lowercase());
+    patterns.iter().any(|pattern| is_listed(&pattern.to_lowercase(), &host))
 }
 
 fn host_of(url: &str) -> &str {
-    let authority = url
-        .split_once("://")
-        .map_or(url, |(_, rest)| rest)
-        .split(['/', '?', '#'])
-        .next()
-        .unwrap_or_default();
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     authority.rsplit('@').next().unwrap_or_default()
 }
 
@@ -91,7 +83,6 @@ pub fn sends_data(program: &str, values: &[Value]) -> bool {
     }
 }
 
-/// The hosts of the folder's remotes and of the forges in agw's config.
 pub fn own_hosts(folder: &Value, place: &Place) -> Vec<String> {
     let remotes = GitCommand::read(&["remote".into()], folder)
         .and_then(|git| git.ask(&["remote", "--verbose"]))
@@ -116,12 +107,10 @@ pub fn forge_named(
         host.split(':').next().unwrap_or_default().trim_end_matches('.').to_lowercase()
     };
     let urls = args.iter().map(Value::lossy).filter(|word| !word.starts_with(['{', '[']));
-    for host in urls
-        .map(|word| host_of(word.strip_prefix("--url=").unwrap_or(word)))
-        .filter(|host| !host.is_empty())
-    {
+    let hosts = urls.map(|word| host_of(word.strip_prefix("--url=").unwrap_or(word)));
+    for host in hosts.filter(|host| !host.is_empty()) {
         let name = without_port(host);
-        // On this machine the port is what tells a forge from the app under work.
+        // On localhost, only the port tells a forge from the app being developed.
         let is_same = |own: &String| {
             if is_listed("localhost 127.*", &name) {
                 own == host

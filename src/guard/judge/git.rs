@@ -1,4 +1,4 @@
-//! A git command line of the owner's, with its aliases, and questions to its repository.
+//! Parses a git command line, expands its aliases, and queries its repository.
 
 use std::time::Duration;
 
@@ -6,9 +6,10 @@ use crate::common::process::Process;
 use crate::guard::effects::value::{self, Any, Value};
 use crate::guard::policy::Policy;
 
-const MOST_ALIASES: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_ALIASES: usize = 8;
+const TIMEOUT: Duration = Duration::from_secs(3);
 
+#[derive(Default)]
 pub struct GitCommand {
     pub folder: Value,
     /// From `-c`.
@@ -20,13 +21,7 @@ pub struct GitCommand {
 
 impl GitCommand {
     pub fn read(args: &[Value], folder: &Value) -> Option<Self> {
-        let mut command = Self {
-            folder: folder.into(),
-            settings: Vec::new(),
-            moves_repository: false,
-            name: Value::default(),
-            args: Vec::new(),
-        };
+        let mut command = Self { folder: folder.clone(), ..Self::default() };
         command.take(args)?;
         Some(command)
     }
@@ -59,9 +54,9 @@ impl GitCommand {
         }
     }
 
-    /// Becomes the command that the alias stands for. One that runs a shell is returned as text.
+    /// Replaces the command with its alias. A shell alias is returned as text instead.
     pub fn expand_aliases(&mut self, policy: &Policy) -> Option<Value> {
-        for _ in 0..MOST_ALIASES {
+        for _ in 0..MAX_ALIASES {
             let name = self.name.known().filter(|name| !policy.has_rule(&format!("git {name}")))?;
             let key = format!("alias.{name}");
             let mut settings = self.settings.iter().filter_map(|setting| setting.split_once("="));
@@ -82,13 +77,12 @@ impl GitCommand {
         Some("git push".into())
     }
 
-    /// What git prints in the command's folder, if it succeeds.
     pub fn ask(&self, args: &[&str]) -> Option<String> {
         // The session's own settings count, and `agw-run open` passes some this way.
         let session = ["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
         let inherited =
             session.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let folder = self.folder.known().unwrap_or("/");
-        Process::git(folder).envs(inherited).args(args).limit(PATIENCE).answer().ok()?
+        Process::git(folder).envs(inherited).args(args).limit(TIMEOUT).answer().ok()?
     }
 }

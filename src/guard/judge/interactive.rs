@@ -3,18 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::git::GitCommand;
-use super::suspicion::might_leave;
-use super::{Decision, Permits, Verdict, actions, forge, push};
+use super::suspicion::suspected_action;
+use super::{Decision, Permissions, Verdict, actions, forge, push};
 use crate::guard::effects::value::{self, Any, Value};
 use crate::guard::effects::{Cause, Effect, Finding, Refusal, cleans_ignored_files, refusal};
 use crate::guard::paths::PIPE;
 use crate::guard::place::{self, SCRATCH};
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::{Action, is_listed};
 
-/// A question takes a few calls of git: one for a folder's remotes, and one for each word of a push.
-const MOST_GIT_QUERIES: usize = 32;
-/// These leave the branch, the remote and the authors of a later push as they are.
+/// Bounds the runs of git. A folder's remotes count as one query, as does each word of a push.
+const MAX_GIT_QUERIES: usize = 32;
+/// These cannot change the branch, remote or authors of a later push.
 const KEEPS_PUSH: &str = "add commit rm mv restore stash apply clean fetch tag";
 const RUNS_COMMANDS: &str = "submodule bisect for-each-repo filter-branch difftool hook";
 const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!-a-z]*";
@@ -27,8 +26,7 @@ fn ask(why: impl Into<String>) -> (Verdict, Refusal) {
 #[derive(Default)]
 struct Session<'f> {
     own_pushes: Vec<(&'f Finding, String)>,
-    /// Something else in the call may change what a push would send.
-    unsettled: bool,
+    push_may_change: bool,
     seen: BTreeSet<(&'f [Value], &'f Value)>,
     queries: usize,
     defines_alias: bool,
@@ -36,14 +34,14 @@ struct Session<'f> {
     own_hosts: BTreeMap<Value, Vec<String>>,
 }
 
-pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
+pub fn judge(findings: &[Finding], permissions: &Permissions) -> Decision {
     let (mut decision, mut session) = (Decision::new(Verdict::None), Session::default());
     for (index, finding) in findings.iter().enumerate() {
         let opinion = match &finding.effect {
             Effect::Does(Action::ForgeWrite, _) => {
                 Some(ask("it may write to the forge in your name"))
             }
-            Effect::Hides(text) => {
+            Effect::Opaque(text) => {
                 let rule = finding.origin.rule.as_ref();
                 if rule.is_some_and(|rule| is_listed(JUDGED_BY_ARGUMENTS, &rule.0)) {
                     continue;
@@ -51,24 +49,25 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
                 // What a `<(...)` runs shows only in the command as it was written.
                 let written =
                     text.lossy().contains(PIPE).then(|| Value::from_code(finding.origin.part()));
-                might_leave(written.as_ref().unwrap_or(text), permits.policy)
+                suspected_action(written.as_ref().unwrap_or(text), permissions.policy)
                     .map(|what| ask(format!("the guard cannot follow it, and it may {what}")))
             }
             Effect::Runs { words, folder } if session.seen.insert((words, folder)) => {
-                let own = findings
-                    .iter()
-                    .skip(index + 1)
-                    .take_while(|next| !matches!(next.effect, Effect::Runs { .. }));
-                let only_reads = || {
-                    own.clone().all(|next| {
-                        matches!(next.effect, Effect::Path(..))
-                            || permits.check(&next.effect).is_ok()
-                    })
+                let later = findings.iter().skip(index + 1).map(|next| &next.effect);
+                let own = later.take_while(|effect| !matches!(effect, Effect::Runs { .. }));
+                let is_harmless = |effect| {
+                    matches!(effect, &Effect::Path(..)) || permissions.check(effect).is_ok()
                 };
-                session.command(finding, words, folder, &only_reads, permits)
+                session.command(
+                    finding,
+                    words,
+                    folder,
+                    &|| own.clone().all(is_harmless),
+                    permissions,
+                )
             }
             Effect::Steers(name) => {
-                session.unsettled |= name.is_listed("GIT_* HOME XDG_CONFIG_HOME PATH");
+                session.push_may_change |= name.is_listed("GIT_* HOME XDG_CONFIG_HOME PATH");
                 None
             }
             _ => None,
@@ -78,12 +77,9 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
         }
     }
     let Some((finding, summary)) = session.own_pushes.first() else { return decision };
-    if session.unsettled {
-        decision.raise(
-            Verdict::Ask,
-            finding,
-            ask("another part of the command may change what is pushed").1,
-        );
+    if session.push_may_change {
+        let why = "another part of the command may change what is pushed";
+        decision.raise(Verdict::Ask, finding, refusal(why, ""));
     }
     // The rules refuse an alias as an unknown subcommand, but its push was worked out above.
     let is_own_alias = |finding: &Finding| {
@@ -94,7 +90,7 @@ pub fn judge(findings: &[Finding], permits: &Permits) -> Decision {
     let is_covered = |finding: &Finding| {
         matches!(finding.effect, Effect::Does(Action::Push, _))
             || is_own_alias(finding)
-            || permits.check(&finding.effect).is_ok()
+            || permissions.check(&finding.effect).is_ok()
     };
     if decision.verdict == Verdict::None && findings.iter().all(is_covered) {
         return Decision::because(Verdict::Allow, finding.origin.part(), refusal(summary, ""));
@@ -109,25 +105,25 @@ impl<'f> Session<'f> {
         words: &[Value],
         folder: &Value,
         only_reads: &dyn Fn() -> bool,
-        permits: &Permits,
+        permissions: &Permissions,
     ) -> Option<(Verdict, Refusal)> {
         let (program, args) = words.split_first()?;
         match program.base_name().lossy() {
-            "git" => self.git(finding, args, folder, only_reads(), permits),
+            "git" => self.git(finding, args, folder, only_reads(), permissions),
             "gh" | "glab" | "tea" => {
-                self.unsettled |= args.iter().any(|word| word == "checkout");
+                self.push_may_change |= args.iter().any(|word| word == "checkout");
                 None
             }
             name if forge::sends_data(name, args) => {
                 self.queries += usize::from(!self.own_hosts.contains_key(folder));
-                if self.queries > MOST_GIT_QUERIES {
+                if self.queries > MAX_GIT_QUERIES {
                     return Some(ask("it sends data from too many folders to work out where"));
                 }
                 let hosts = self
                     .own_hosts
                     .entry(folder.into())
-                    .or_insert_with(|| forge::own_hosts(folder, permits.place));
-                forge::forge_named(args, finding.origin.part(), hosts, permits.policy).map(ask)
+                    .or_insert_with(|| forge::own_hosts(folder, permissions.place));
+                forge::forge_named(args, finding.origin.part(), hosts, permissions.policy).map(ask)
             }
             _ => None,
         }
@@ -139,30 +135,33 @@ impl<'f> Session<'f> {
         args: &[Value],
         folder: &Value,
         only_reads: bool,
-        permits: &Permits,
+        permissions: &Permissions,
     ) -> Option<(Verdict, Refusal)> {
         let mut command = GitCommand::read(args, folder)?;
         let is_push = command.name.lossy() == "push";
-        if is_push || !permits.policy.has_rule(&format!("git {}", command.name.lossy())) {
+        if is_push || !permissions.policy.has_rule(&format!("git {}", command.name.lossy())) {
             self.queries += if is_push { command.args.len() + 1 } else { 1 };
             if self.defines_alias && !is_push {
                 return Some(ask("it runs an alias that it also defines"));
             }
-            if self.queries > MOST_GIT_QUERIES {
+            if self.queries > MAX_GIT_QUERIES {
                 return Some(ask("it holds too many pushes or aliases to work out"));
             }
-            if let Some(script) = command.expand_aliases(permits.policy) {
-                self.unsettled = true;
-                return might_leave(&script, permits.policy)
+            if let Some(script) = command.expand_aliases(permissions.policy) {
+                self.push_may_change = true;
+                return suspected_action(&script, permissions.policy)
                     .map(|what| ask(format!("the alias may {what}")));
             }
         }
+        let has = |patterns: &str| command.args.iter().any(|word| word.is_listed(patterns));
         match command.name.lossy() {
-            "push" if matches!(command.args.as_slice(), [flag] if flag.is_listed("-h --help")) => {}
-            "push" => match push::judge(&command, &permits.policy.settings.protected_branches) {
-                Ok(summary) => self.own_pushes.push((finding, summary)),
-                Err(why) => return Some(ask(why)),
-            },
+            "push" if command.args.len() == 1 && has("-h --help") => {}
+            "push" => {
+                match push::judge(&command, &permissions.policy.settings.protected_branches) {
+                    Ok(summary) => self.own_pushes.push((finding, summary)),
+                    Err(why) => return Some(ask(why)),
+                }
+            }
             "clean" if cleans_ignored_files(&command.args, &command.folder) => {
                 if !command.folder.is_known() || command.moves_repository {
                     return Some(ask("it would delete `_scratch/` if it runs in a task folder"));
@@ -182,21 +181,20 @@ impl<'f> Session<'f> {
                 return Some(ask("it may push"));
             }
             name @ ("subtree" | "lfs" | "svn" | "p4" | "flow")
-                if command
-                    .args
-                    .iter()
-                    .any(|word| word.is_listed("push publish dcommit submit")) =>
+                if has("push publish dcommit submit") =>
             {
                 return Some(ask(format!("`git {name}` pushes")));
             }
             name => {
-                self.unsettled |= !only_reads && !is_listed(KEEPS_PUSH, name);
-                let has = |patterns: &str| command.args.iter().any(|word| word.is_listed(patterns));
+                self.push_may_change |= !only_reads && !is_listed(KEEPS_PUSH, name);
                 self.defines_alias |= name == "config" && has("alias.*");
-                let inner = (is_listed(RUNS_COMMANDS, name)
-                    || (name == "rebase" && has("-x* -[!-]*x --ex*")))
-                .then(|| Value::from("git ") + value::join_words(&command.args))?;
-                return might_leave(&inner, permits.policy)
+                if !is_listed(RUNS_COMMANDS, name)
+                    && (name != "rebase" || !has("-x* -[!-]*x --ex*"))
+                {
+                    return None;
+                }
+                let inner = Value::from("git ") + value::join_words(&command.args);
+                return suspected_action(&inner, permissions.policy)
                     .map(|what| ask(format!("the command that it runs may {what}")));
             }
         }

@@ -12,14 +12,13 @@ mod suspicion;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::effects::{self, Effect, Finding, Refusal, refusal, value};
+use super::effects::{self, Effect, Finding, Refusal, RuleSource, refusal, value};
 use super::event::Event;
 use super::paths::View;
 use super::place::Place;
 use super::policy::{Base, Policy};
 use areas::Areas;
 
-/// How many reasons a decision keeps.
 const REASONS: usize = 3;
 
 /// In order of strictness, so that combining is `max`.
@@ -41,16 +40,14 @@ pub struct Reason {
     pub refusal: Refusal,
     /// The words of the command that it is about, if they are all known.
     pub words: Vec<String>,
-    /// The command's name, and the file that holds its rule.
-    pub rule: Option<(String, String)>,
+    pub rule: Option<RuleSource>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Decision {
     pub verdict: Verdict,
     pub reasons: Vec<Reason>,
-    /// Every rule that described a part of the call.
-    pub rules: Vec<(String, String)>,
+    pub rules: Vec<RuleSource>,
 }
 
 impl Decision {
@@ -93,21 +90,22 @@ pub fn judge(event: &Event, policy: &Policy, place: &Place) -> Decision {
         return forge::judge_tool(event, policy);
     }
     let trace = effects::trace(event, policy, place);
-    let permits = Permits::new(policy, place, &trace.view);
+    let view = &trace.view;
+    let permissions = Permissions { policy, place, view, areas: Areas::new(policy, place, view) };
     let mut decision = match policy.base {
-        Base::Interactive => interactive::judge(&trace.findings, &permits),
-        _ => headless(&trace.findings, &permits),
+        Base::Interactive => interactive::judge(&trace.findings, &permissions),
+        _ => headless(&trace.findings, &permissions),
     };
     decision.rules = trace.rules.iter().cloned().collect();
     decision
 }
 
-fn headless(findings: &[Finding], permits: &Permits) -> Decision {
+fn headless(findings: &[Finding], permissions: &Permissions) -> Decision {
     let mut decision = Decision::new(Verdict::Allow);
     for finding in findings {
-        if let Err(refusal) = permits.check(&finding.effect) {
+        if let Err(refusal) = permissions.check(&finding.effect) {
             decision.raise(Verdict::Deny, finding, refusal);
-            if decision.reasons.len() == REASONS || permits.view.budget.spend(0).is_err() {
+            if decision.reasons.len() == REASONS || permissions.view.budget.is_exhausted() {
                 break;
             }
         }
@@ -115,22 +113,17 @@ fn headless(findings: &[Finding], permits: &Permits) -> Decision {
     decision
 }
 
-/// What a policy permits in one place.
-struct Permits<'a> {
+struct Permissions<'a> {
     policy: &'a Policy,
     place: &'a Place,
     view: &'a View,
     areas: Areas<'a>,
 }
 
-impl<'a> Permits<'a> {
-    fn new(policy: &'a Policy, place: &'a Place, view: &'a View) -> Self {
-        Self { policy, place, view, areas: Areas::new(policy, place, view) }
-    }
-
+impl Permissions<'_> {
     fn check(&self, effect: &Effect) -> Result<(), Refusal> {
         match effect {
-            Effect::Runs { .. } | Effect::Hides(_) => Ok(()),
+            Effect::Runs { .. } | Effect::Opaque(_) => Ok(()),
             Effect::Refused(refusal) => Err(refusal.clone()),
             Effect::Path(access, path) => self.areas.check(*access, path),
             Effect::Does(action, _) if self.policy.allows(*action) => Ok(()),

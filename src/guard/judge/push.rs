@@ -2,14 +2,14 @@
 
 use super::git::GitCommand;
 use crate::guard::effects::value::{self, Value};
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::is_listed;
 
 const PLAIN_FLAGS: &str = "-u --set-upstream -q --quiet -v --verbose --progress --no-progress --porcelain --verify --atomic \
     --no-follow-tags --no-tags --thin --no-thin -4 -6 --ipv4 --ipv6 -n --dry-run --no-recurse-submodules \
     --recurse-submodules=no --recurse-submodules=check";
-const MOST_REFSPECS: usize = 8;
+const MAX_REFSPECS: usize = 8;
 
-/// Why the owner should be asked.
+/// The error says why the owner is asked.
 type Checked<T> = Result<T, String>;
 
 struct Repository<'c> {
@@ -82,6 +82,10 @@ impl Repository<'_> {
         })
     }
 
+    fn is_push_default(&self, modes: &str) -> bool {
+        self.get("push.default").is_some_and(|mode| is_listed(modes, &mode.to_lowercase()))
+    }
+
     fn has_flag(&self, flags: &str) -> bool {
         self.command.args.iter().any(|word| word.is_listed(flags))
     }
@@ -114,24 +118,25 @@ impl Repository<'_> {
         {
             return Err("it pushes submodules too".into());
         }
-        // A refspec without a destination takes one from these, so they are judged beside it.
+        // git takes a missing destination from these, so they are judged too.
         let configured = self.all(&format!("remote.{remote}.push"));
         let maps = refspecs.is_empty() || refspecs.iter().any(|refspec| !refspec.contains(':'));
         let mut all: Vec<&str> =
             refspecs.iter().chain(configured.iter().filter(|_| maps)).copied().collect();
         if all.is_empty() {
-            if self.get("push.default").is_some_and(|mode| mode.eq_ignore_ascii_case("matching")) {
+            if self.is_push_default("matching") {
                 return Err("with `push.default = matching` it pushes every branch".into());
             }
             all.push("HEAD");
         }
-        if all.len() > MOST_REFSPECS {
+        if all.len() > MAX_REFSPECS {
             return Err("it pushes many refs".into());
         }
         let mut pushed = Vec::new();
         for refspec in all {
-            for (source, destination) in self.ends(refspec)? {
-                self.check_own(remote, &source, &destination)?;
+            let source = refspec.split(':').next().unwrap_or_default();
+            for destination in self.destinations(refspec)? {
+                self.check_own(remote, source, &destination)?;
                 pushed.push(format!("`{remote}/{destination}`"));
             }
         }
@@ -139,8 +144,7 @@ impl Repository<'_> {
         Ok(format!("it pushes only your own work, to {}", pushed.join(", ")))
     }
 
-    /// The commit that a refspec pushes, with each branch that it may go to.
-    fn ends(&self, refspec: &str) -> Checked<Vec<(String, String)>> {
+    fn destinations(&self, refspec: &str) -> Checked<Vec<String>> {
         let (source, destination) =
             refspec.split_once(':').map_or((refspec, None), |(source, to)| (source, Some(to)));
         let shown = value::shown(refspec);
@@ -182,22 +186,15 @@ impl Repository<'_> {
             }
             (None, Some(branch)) => {
                 destinations.push(branch);
-                if self
-                    .get("push.default")
-                    .is_some_and(|mode| is_listed("upstream tracking", &mode.to_lowercase()))
-                {
-                    destinations.extend(
-                        self.get(&format!("branch.{branch}.merge"))
-                            .map(|full| full.trim_start_matches("refs/heads/")),
-                    );
+                if self.is_push_default("upstream tracking") {
+                    let upstream = self.get(&format!("branch.{branch}.merge"));
+                    destinations
+                        .extend(upstream.map(|full| full.trim_start_matches("refs/heads/")));
                 }
             }
             (None, None) => return Err(format!("`{shown}` is not a branch")),
         }
-        Ok(destinations
-            .into_iter()
-            .map(|destination| (source.to_owned(), destination.to_owned()))
-            .collect())
+        Ok(destinations.into_iter().map(str::to_owned).collect())
     }
 
     fn check_own(&self, remote: &str, source: &str, destination: &str) -> Checked<()> {
@@ -213,14 +210,11 @@ impl Repository<'_> {
             .unwrap_or_default();
         let refs: Vec<(&str, &str)> =
             listed.lines().filter_map(|line| line.split_once(' ')).collect();
+        let names = refs.iter().map(|(name, _)| *name);
         let mut defaults: Vec<&str> =
             refs.iter().map(|(_, target)| *target).filter(|target| !target.is_empty()).collect();
         if defaults.is_empty() {
-            defaults.extend(
-                refs.iter()
-                    .map(|(name, _)| *name)
-                    .filter(|name| is_listed("*/main */master", name)),
-            );
+            defaults.extend(names.clone().filter(|name| is_listed("*/main */master", name)));
         }
         let name = destination.to_lowercase();
         let is_default = defaults.iter().any(|full| {
@@ -238,20 +232,13 @@ impl Repository<'_> {
         }
         let owner =
             self.get("user.email").ok_or("git has no `user.email` to tell your commits by")?;
-        let tracking =
-            refs.iter().map(|(name, _)| *name).filter(|name| Some(name) == patterns.last());
+        let tracking = names.filter(|name| Some(name) == patterns.last());
         let mut args = vec!["rev-list", "--no-commit-header", "--format=%ae", source];
         args.extend(tracking.chain(["--not"]).chain(defaults).chain(["--"]));
         let authors = self.command.ask(&args).ok_or("git could not list the commits")?;
-        if let Some(other) = authors
-            .split('\n')
-            .find(|author| !authors.is_empty() && !author.eq_ignore_ascii_case(owner))
-        {
-            return Err(format!(
-                "`{}` has commits by {}",
-                value::shown(destination),
-                value::shown(other)
-            ));
+        let is_other = |author: &&str| !authors.is_empty() && !author.eq_ignore_ascii_case(owner);
+        if let Some(other) = authors.split('\n').find(is_other).map(value::shown) {
+            return Err(format!("`{}` has commits by {other}", value::shown(destination)));
         }
         if self.is_on("push.followtags") && !self.has_flag("--no-follow-tags") {
             let kinds = self.command.ask(&[

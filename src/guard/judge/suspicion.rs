@@ -1,11 +1,9 @@
-//! Looks through text that could not be followed for a push, a write to the forge or `git clean -x`.
+//! Searches opaque text for a push, a forge write or `git clean -x`.
 
 use super::forge;
 use crate::guard::effects::value::{Any, Unknown, Value};
-use crate::guard::policy::Policy;
 use crate::guard::policy::builtin::API_WRITES;
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::{Action, Policy, is_listed};
 
 const SENDING_WORDS: &str = "-[dFTX] -[sSfL]*[dX] -X[A-Z]* --data* --json --form* --upload-file --post-* post put patch POST PUT PATCH DELETE *.post *.put *.patch *.delete";
 
@@ -18,8 +16,7 @@ fn is_unknown(word: &str) -> bool {
     word.starts_with('$')
 }
 
-/// What the text may do.
-pub fn might_leave(text: &Value, policy: &Policy) -> Option<&'static str> {
+pub fn suspected_action(text: &Value, policy: &Policy) -> Option<&'static str> {
     let unquoted = text.edit(|text| {
         let joined = text.replace("\\\n", "").replace(",\n", ",");
         joined.replace("${", "$").replace(['\\', '\'', '"'], "")
@@ -42,13 +39,8 @@ fn in_command(words: &[&str], policy: &Policy) -> Option<&'static str> {
     let (mut after_git, mut after_clean) = (false, false);
     let has_writing_flag = words.iter().any(|word| is_listed(API_WRITES, word));
     for (index, word) in words.iter().enumerate() {
-        let near = |offset: isize| {
-            index
-                .checked_add_signed(offset)
-                .and_then(|at| words.get(at))
-                .copied()
-                .unwrap_or_default()
-        };
+        let near =
+            |offset| words.get(index.wrapping_add_signed(offset)).copied().unwrap_or_default();
         let writes = |program: &str| {
             may_write(program, [near(1), near(2), near(3), near(4)], has_writing_flag, policy)
         };
@@ -85,7 +77,6 @@ fn names_forge_command(word: &str, policy: &Policy) -> bool {
     policy.has_rule(&format!("gh {word}")) || policy.has_rule(&format!("glab {word}"))
 }
 
-/// Whether `gh` or its kin, followed by these words, may write.
 fn may_write(program: &str, following: [&str; 4], has_writing_flag: bool, policy: &Policy) -> bool {
     let mut name = program.to_owned();
     for word in following {

@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::limits::{self, Budget, Exhausted};
-pub use tree::{Entry, EntryKind};
+pub use tree::{Entry, EntryKind, unless_looping};
 
 /// macOS shows the data volume's folders both here and under `/`.
 const DATA_VOLUME: &str = "/System/Volumes/Data";
@@ -55,13 +55,12 @@ impl Resolved {
         &self.path
     }
 
-    /// The links followed on the way.
     pub fn links(&self) -> &[PathBuf] {
         &self.links
     }
 }
 
-/// What happens to a link in a path's last place.
+/// What to do with a link at the end of a path.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Last {
     Follow,
@@ -75,36 +74,36 @@ pub enum Change {
     Removed,
     Link(PathBuf),
     /// It becomes what this other path is, with the links inside it.
-    Like(PathBuf),
+    CopyOf(PathBuf),
 }
 
 #[derive(Default)]
 pub struct View {
-    /// By folded path, since on macOS a link made as `a` is also met as `A`.
+    /// By case-folded path, since on macOS `A` finds a link made as `a`.
     changes: BTreeMap<String, BTreeSet<Change>>,
     /// The same paths as spelled, for globs to match.
     names: BTreeSet<PathBuf>,
     /// Whether anything is linked, moved or removed; most commands only create.
     rearranged: bool,
-    /// Whether any path takes on the content of another.
     has_copies: bool,
+    /// Whether a result so far depends on which files exist.
     consulted: Cell<bool>,
-    /// Paths that were found not to exist.
     missing: RefCell<Vec<PathBuf>>,
-    /// What each path that was looked at links to. Most paths share their first folders.
+    /// Caches link targets, since most paths share their first folders.
     targets: RefCell<BTreeMap<OsString, Option<PathBuf>>>,
     pub budget: Budget,
 }
 
+#[derive(Clone)]
 struct Walk {
     at: PathBuf,
-    /// The names still to take, last first.
+    /// The remaining names, in reverse order.
     ahead: Vec<OsString>,
     links: Vec<PathBuf>,
 }
 
 impl Walk {
-    fn take_on(&mut self, path: &Path) {
+    fn enqueue(&mut self, path: &Path) {
         if path.is_absolute() {
             self.at = "/".into();
         }
@@ -118,7 +117,7 @@ pub fn is_stream(path: &Path) -> bool {
     STREAMS.iter().any(|stream| path.as_os_str() == *stream)
 }
 
-/// A name as a volume that ignores letter case sees it.
+/// A path as a case-insensitive volume compares it.
 pub fn folded(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.is_ascii() {
@@ -138,7 +137,7 @@ fn is_per_process(folder: &Path, name: &str) -> bool {
 }
 
 impl View {
-    /// Walks an absolute path name by name, as the kernel does. It has several ends when the
+    /// Walks an absolute path name by name, as the kernel does. It has several results when the
     /// command changes a link on the way.
     pub fn resolve(&self, path: &Path, last: Last) -> Result<Vec<Resolved>, PathError> {
         let bytes = path.as_os_str().as_encoded_bytes();
@@ -147,7 +146,7 @@ impl View {
         }
         let keeps_last = last == Last::Keep && !bytes.ends_with(b"/") && !bytes.ends_with(b"/.");
         let mut first = Walk { at: "/".into(), ahead: Vec::new(), links: Vec::new() };
-        first.take_on(path);
+        first.enqueue(path);
         let (mut walks, mut ends) = (vec![first], Vec::new());
         while let Some(mut walk) = walks.pop() {
             let Some(name) = walk.ahead.pop() else {
@@ -189,10 +188,11 @@ impl View {
                 if is_link && self.is_removed(&origin) {
                     targets.insert(None);
                 }
-                targets.extend(self.changes_at(&origin).filter_map(|change| match change {
-                    Change::Link(target) => Some(Some(target.clone())),
-                    _ => None,
-                }));
+                for change in self.changes_at(&origin) {
+                    if let Change::Link(target) = change {
+                        targets.insert(Some(target.clone()));
+                    }
+                }
             }
         }
         for target in targets.iter().flatten() {
@@ -200,11 +200,10 @@ impl View {
                 return Err(PathError::TooManyLinks);
             }
             self.budget.spend(walk.ahead.len())?;
-            let mut onward =
-                Walk { at: walk.at.clone(), ahead: walk.ahead.clone(), links: walk.links.clone() };
+            let mut onward = walk.clone();
             onward.links.push(walk.at.clone());
             onward.at.pop();
-            onward.take_on(target);
+            onward.enqueue(target);
             walks.push(onward);
         }
         if targets.contains(&None) {
@@ -233,12 +232,13 @@ impl View {
             for above in current.ancestors() {
                 self.budget.spend_on_text(above.as_os_str().len())?;
                 for change in self.changes_at(above) {
-                    // A folder that is copied into itself has no end of them.
-                    if origins.len() > limits::READINGS {
+                    // Copying a folder into itself makes endless origins.
+                    if origins.len() > limits::EXPANSIONS {
                         return Err(Exhausted.into());
                     }
                     self.budget.spend(origins.len())?;
-                    if let (Change::Like(source), Ok(below)) = (change, current.strip_prefix(above))
+                    if let (Change::CopyOf(source), Ok(below)) =
+                        (change, current.strip_prefix(above))
                     {
                         let origin: PathBuf =
                             source.components().chain(below.components()).collect();
@@ -261,53 +261,51 @@ impl View {
             .any(|above| self.changes_at(above).any(|change| *change == Change::Removed))
     }
 
-    /// Records a change that the command makes, and says whether it is news.
-    pub fn learn(&mut self, path: &Path, change: &Change) -> Result<bool, PathError> {
-        let changes = match change {
-            Change::Like(source) => {
-                let ends = self.resolve(source, Last::Keep)?;
-                ends.into_iter().map(|end| Change::Like(end.path)).collect()
-            }
-            other => vec![other.clone()],
-        };
-        let mut news = false;
-        for place in self.resolve(path, Last::Keep)? {
-            if *change != Change::Removed {
-                news |= self.names.insert(place.path.clone());
-            }
-            let known = self.changes.entry(folded(&place.path)).or_default();
-            for change in &changes {
-                self.rearranged |= !matches!(change, Change::Created | Change::Folder);
-                self.has_copies |= matches!(change, Change::Like(_));
-                news |= known.insert(change.clone());
+    /// Records the command's changes, and says whether any is new.
+    pub fn record(&mut self, changes: &[(PathBuf, Change)]) -> Result<bool, PathError> {
+        let mut is_new = false;
+        for (path, change) in changes {
+            let changes = match change {
+                Change::CopyOf(source) => {
+                    let ends = self.resolve(source, Last::Keep)?;
+                    ends.into_iter().map(|end| Change::CopyOf(end.path)).collect()
+                }
+                other => vec![other.clone()],
+            };
+            for place in self.resolve(path, Last::Keep)? {
+                if *change != Change::Removed {
+                    is_new |= self.names.insert(place.path.clone());
+                }
+                let known = self.changes.entry(folded(&place.path)).or_default();
+                for change in &changes {
+                    self.rearranged |= !matches!(change, Change::Created | Change::Folder);
+                    self.has_copies |= matches!(change, Change::CopyOf(_));
+                    is_new |= known.insert(change.clone());
+                }
             }
         }
-        Ok(news)
+        Ok(is_new)
     }
 
-    /// Whether what was worked out so far could come out differently with the changes known.
+    /// Whether the recorded changes could alter an earlier result.
     pub fn is_outdated(&self) -> bool {
         let is_made = |path: &PathBuf| self.made_below(path).next().is_some();
         self.rearranged || self.consulted.get() || self.missing.borrow().iter().any(is_made)
     }
 
-    /// True if the path is a folder now and the command leaves it one.
     pub fn stays_folder(&self, path: &Path) -> bool {
         let ends = self.resolve(path, Last::Follow).unwrap_or_default();
         matches!(ends.as_slice(), [only] if only.path.is_dir() && !self.is_removed(&only.path))
     }
 
-    /// True if the command may make a folder at this resolved path.
     pub fn may_become_folder(&self, path: &Path) -> Result<bool, PathError> {
         self.consulted.set(true);
         let is_made = |origin: &PathBuf| {
             self.changes_at(origin).any(|change| *change == Change::Folder)
                 || self.made_below(origin).any(|below| !below.as_os_str().is_empty())
+                || (origin != path && origin.is_dir())
         };
-        Ok(self
-            .origins(path)?
-            .iter()
-            .any(|origin| is_made(origin) || (origin != path && origin.is_dir())))
+        Ok(self.origins(path)?.iter().any(is_made))
     }
 
     /// True if nothing is there now, and the command puts nothing else there.
@@ -322,9 +320,11 @@ impl View {
 
     pub fn may_become_link(&self, path: &Path) -> bool {
         self.consulted.set(true);
-        path.ancestors().any(|above| {
-            self.changes_at(above).any(|change| matches!(change, Change::Link(_) | Change::Like(_)))
-        })
+        path.ancestors().any(|above| self.is_replaced(above))
+    }
+
+    fn is_replaced(&self, path: &Path) -> bool {
+        self.changes_at(path).any(|change| matches!(change, Change::Link(_) | Change::CopyOf(_)))
     }
 
     /// True if something is there now, or may be while the command runs.

@@ -27,11 +27,12 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn unescape(pattern: &str) -> String {
-    let mut chars = pattern.chars();
-    std::iter::from_fn(|| {
-        chars.next().map(|c| if c == '\\' { chars.next().unwrap_or(c) } else { c })
-    })
-    .collect()
+    let (mut text, mut rest) = (String::new(), pattern);
+    while let Some((c, after)) = split_literal(rest) {
+        text.push(c);
+        rest = after;
+    }
+    text
 }
 
 /// `*`, `?`, `[...]` and `\` as in a `case` pattern, where `/` is an ordinary character.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Change, Last, PathError, View, pattern};
 
-const STEPS_OF_LISTING: usize = 8;
+const STEPS_PER_LISTING: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EntryKind {
@@ -30,18 +30,22 @@ impl Entry {
     }
 }
 
+/// A loop of links leads to nothing, which is no error for a listing.
+pub fn unless_looping<T: Default>(found: Result<T, PathError>) -> Result<T, PathError> {
+    match found {
+        Err(PathError::TooManyLinks) => Ok(T::default()),
+        other => other,
+    }
+}
+
 impl View {
-    /// What is in a folder. A path that is no folder has nothing in it.
+    /// Empty if the path is no folder.
     pub fn list(&self, folder: &Path) -> Result<Vec<Entry>, PathError> {
         self.consulted.set(true);
         let mut found = BTreeMap::new();
-        let ends = match self.resolve(folder, Last::Follow) {
-            Err(PathError::TooManyLinks) => Vec::new(),
-            other => other?,
-        };
-        for end in ends {
+        for end in unless_looping(self.resolve(folder, Last::Follow))? {
             for origin in self.origins(&end.path)? {
-                self.budget.spend(STEPS_OF_LISTING)?;
+                self.budget.spend(STEPS_PER_LISTING)?;
                 for entry in fs::read_dir(&origin).into_iter().flatten().flatten() {
                     self.budget.spend(1)?;
                     let kind = match entry.file_type() {
@@ -56,10 +60,7 @@ impl View {
                 }
                 for name in self.made_below(&origin).filter_map(|below| below.iter().next()) {
                     self.budget.spend(1)?;
-                    let replaced = self
-                        .changes_at(&origin.join(name))
-                        .any(|c| matches!(c, Change::Link(_) | Change::Like(_)));
-                    if replaced || !found.contains_key(name) {
+                    if self.is_replaced(&origin.join(name)) || !found.contains_key(name) {
                         found.insert(name.to_owned(), EntryKind::New);
                     }
                 }
@@ -107,7 +108,7 @@ impl View {
                 self.budget.spend_on_text(path.len())?;
                 if !pattern::has_wildcard(segment) {
                     let path = path + &pattern::unescape(segment) + slash;
-                    if !slash.is_empty() || self.is_match(&folder.join(&path))? {
+                    if !slash.is_empty() || unless_looping(self.may_exist(&folder.join(&path)))? {
                         longer.push(path);
                     }
                 } else if deep && !slash.is_empty() && matches!(segment, "**" | "***") {
@@ -137,12 +138,5 @@ impl View {
         }
         paths.sort();
         Ok(paths)
-    }
-
-    fn is_match(&self, path: &Path) -> Result<bool, PathError> {
-        match self.may_exist(path) {
-            Err(PathError::TooManyLinks) => Ok(false),
-            other => other,
-        }
     }
 }

@@ -82,8 +82,7 @@ impl PolicyFile {
         Ok(file)
     }
 
-    /// Adds a file that extends this one.
-    pub fn absorb(&mut self, added: Self) {
+    pub fn merge(&mut self, added: Self) {
         self.allow.extend(added.allow);
         self.allow.retain(|action| !added.deny.contains(action));
         self.trusted.extend(added.trusted);

@@ -3,10 +3,11 @@
 pub mod builtin;
 mod file;
 mod names;
-pub mod rule;
-pub mod syntax;
+mod rule;
+mod syntax;
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -15,13 +16,13 @@ use crate::common::dirs::Dirs;
 use crate::common::text::nearest;
 use crate::guard::paths::pattern;
 pub use file::{Base, PolicyFile};
-use rule::{Action, Rule};
+pub use rule::{Action, Examples, Language, Rule, When};
+pub use syntax::{Flag, Role, Roles, is_listed};
 
 #[derive(Clone)]
 pub struct Policy {
     pub base: Base,
     pub settings: PolicyFile,
-    /// The owner's file, if there is one.
     pub file: Option<PathBuf>,
     /// For each command, which of the owner's rules name it.
     added: BTreeMap<String, Vec<usize>>,
@@ -32,14 +33,13 @@ impl Policy {
         let mut settings: PolicyFile = serde_json::from_str(builtin::REVIEW)?;
         match base {
             Base::Review => {}
-            Base::Fix => settings.absorb(serde_json::from_str(builtin::FIX)?),
-            Base::Interactive => settings.absorb(serde_json::from_str(builtin::INTERACTIVE)?),
+            Base::Fix => settings.merge(serde_json::from_str(builtin::FIX)?),
+            Base::Interactive => settings.merge(serde_json::from_str(builtin::INTERACTIVE)?),
         }
         Ok(Self { base, settings, file: None, added: BTreeMap::new() })
     }
 
-    /// A built-in policy with the owner's file of the same name, another of the owner's files by
-    /// name, or a file by its path.
+    /// `name` is a built-in policy (plus the owner's file of that name), an owner's policy or a path.
     pub fn load(name: &str, dirs: &Dirs) -> anyhow::Result<Self> {
         let is_path = Self::is_path(name);
         let named = name.parse::<Base>().ok();
@@ -48,11 +48,7 @@ impl Policy {
         } else {
             Self::owners_file(named.map_or(name, |base| base.name()), dirs)
         };
-        if !is_path
-            && path
-                .symlink_metadata()
-                .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
-        {
+        if !is_path && path.symlink_metadata().is_err_and(|error| error.kind() == NotFound) {
             return match (named, nearest(name, Base::ALL.map(Base::name))) {
                 (Some(base), _) => Self::builtin(base),
                 (None, Some(near)) => bail!("there is no policy `{name}`; did you mean `{near}`?"),
@@ -79,7 +75,7 @@ impl Policy {
                 self.added.entry(name).or_default().push(self.settings.command.len() + index);
             }
         }
-        self.settings.absorb(file);
+        self.settings.merge(file);
         self
     }
 
@@ -111,10 +107,9 @@ impl Policy {
     }
 
     pub fn names_tool(&self, tool: &str) -> bool {
-        self.settings.tools.iter().any(|pattern| syntax::is_listed(pattern, tool))
+        self.settings.tools.iter().any(|pattern| is_listed(pattern, tool))
     }
 
-    /// Whether the owner has vouched for this very command.
     pub fn trusts(&self, words: &[&str]) -> bool {
         self.settings.trusted.iter().filter_map(|command| shlex::split(command)).any(|patterns| {
             patterns.len() == words.len()
@@ -143,11 +138,8 @@ impl Policy {
 
     pub fn has_subcommands(&self, command: &str) -> bool {
         let start = format!("{command} ");
-        builtin::rules_from(&start).next().is_some_and(|(name, _)| name.starts_with(&start))
-            || self
-                .added
-                .range(start.clone()..)
-                .next()
-                .is_some_and(|(name, _)| name.starts_with(&start))
+        let builtin = builtin::rules_from(&start).next().map(|(name, _)| name);
+        let added = self.added.range(start.clone()..).next().map(|(name, _)| name.as_str());
+        builtin.into_iter().chain(added).any(|name| name.starts_with(&start))
     }
 }

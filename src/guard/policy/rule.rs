@@ -63,7 +63,7 @@ pub struct Rule {
     pub other_flags: Option<bool>,
     pub flags_first: bool,
     pub single_dash: bool,
-    /// BSD's version takes whatever follows the first operand for an operand.
+    /// BSD's version reads no flags after the first operand.
     pub bsd: bool,
     /// Also known as `name3.12` or `name-17`.
     pub versioned: bool,
@@ -106,7 +106,7 @@ pub struct When {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Examples {
-    /// By the least built-in policy that allows them.
+    /// By the strictest built-in policy that allows them.
     pub review: Vec<String>,
     pub fix: Vec<String>,
     pub never: Vec<String>,
@@ -117,14 +117,14 @@ pub struct Examples {
     pub none: Vec<String>,
 }
 
-fn overlay<T: Clone>(old: &mut Option<T>, new: &Option<T>) {
-    if new.is_some() {
-        old.clone_from(new);
-    }
+/// Copies each of these optional fields that the second value sets.
+macro_rules! overlay {
+    ($old:ident, $new:ident: $($field:ident),*) => {
+        $($old.$field = $new.$field.clone().or($old.$field.take());)*
+    };
 }
 
 impl Rule {
-    /// Lays an owner's rule over this one.
     pub fn extend(&mut self, added: &Rule) {
         self.flags.put_first(&added.flags);
         self.shared_flags.put_first(&added.shared_flags);
@@ -132,15 +132,8 @@ impl Rule {
         self.single_dash |= added.single_dash;
         self.bsd |= added.bsd;
         self.versioned |= added.versioned;
-        overlay(&mut self.other_flags, &added.other_flags);
-        overlay(&mut self.operands, &added.operands);
-        overlay(&mut self.after_dashes, &added.after_dashes);
-        overlay(&mut self.default, &added.default);
-        overlay(&mut self.does, &added.does);
-        overlay(&mut self.prints, &added.prints);
-        overlay(&mut self.advice, &added.advice);
-        overlay(&mut self.otherwise, &added.otherwise);
-        overlay(&mut self.language, &added.language);
+        overlay!(self, added: other_flags, otherwise, language);
+        overlay!(self, added: operands, after_dashes, default, does, prints, advice);
         if added.does.is_some() {
             self.when.iter_mut().for_each(|when| when.does = None);
         }
@@ -151,15 +144,9 @@ impl Rule {
 
     pub fn apply(&mut self, when: &When) {
         self.flags.put_first(&when.flags);
-        overlay(&mut self.operands, &when.operands);
-        overlay(&mut self.after_dashes, &when.after_dashes);
-        overlay(&mut self.default, &when.default);
-        overlay(&mut self.does, &when.does);
-        overlay(&mut self.prints, &when.prints);
-        overlay(&mut self.advice, &when.advice);
+        overlay!(self, when: operands, after_dashes, default, does, prints, advice);
     }
 
-    /// Every role that one of its arguments can have.
     pub fn roles(&self) -> impl Iterator<Item = Role<'_>> {
         let changed = self.when.iter().flat_map(|when| [&when.operands, &when.after_dashes]);
         let operands = [&self.operands, &self.after_dashes]
@@ -178,15 +165,15 @@ impl Rule {
 
     /// True for a rule that only says what a command does, whatever its arguments.
     pub fn ignores_arguments(&self) -> bool {
-        let inward = matches!(
+        let stays_in_task = matches!(
             self.does,
             None | Some(Action::Read | Action::ForgeRead | Action::Build | Action::Commit)
         );
-        !inward && self.when.is_empty() && self.operands.is_none() && self.language.is_none()
+        !stays_in_task && self.when.is_empty() && self.operands.is_none() && self.language.is_none()
     }
 
-    /// Whether a `when` looks at this flag.
-    pub fn turns_on(&self, flag: &str) -> bool {
+    /// Whether a `when` that changes the effects tests this flag.
+    pub fn depends_on(&self, flag: &str) -> bool {
         let changes_effects =
             |when: &&When| when.does.is_some() || when.operands.is_some() || when.default.is_some();
         let lists =

@@ -11,7 +11,7 @@ use crate::guard::paths::pattern;
 #[strum(serialize_all = "lowercase")]
 pub enum Role<'a> {
     Text,
-    /// An argument of the project's own code: anything but the name of a secret.
+    /// An argument of project code: anything but a secret's path.
     Arg,
     List,
     Read,
@@ -37,7 +37,6 @@ pub enum Role<'a> {
     /// The name of a script or target of the project.
     Task,
     Variable,
-    /// A jq filter.
     Filter,
     Shell,
     Code,
@@ -72,7 +71,7 @@ impl<'a> Role<'a> {
         })
     }
 
-    /// For text that was checked when it was read. `Code` is never allowed by default.
+    /// For text that was already validated. The fallback, `Code`, is denied by default.
     fn checked(word: &'a str) -> Self {
         Self::parse(word).unwrap_or(Role::Code)
     }
@@ -206,7 +205,6 @@ impl TryFrom<String> for Roles {
 }
 
 impl Roles {
-    /// Each role, and whether it repeats.
     pub fn iter(&self) -> impl Iterator<Item = (Role<'_>, bool)> {
         let words = self.0.split_ascii_whitespace();
         words.map(|word| (Role::checked(word.trim_end_matches("...")), word.ends_with("...")))

@@ -6,6 +6,7 @@ use crate::guard::limits;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
 
+#[derive(Default)]
 pub struct Parser<'a> {
     pub text: &'a str,
     pub at: usize,
@@ -14,8 +15,8 @@ pub struct Parser<'a> {
     pub in_substitution: bool,
     /// Whether the outermost substitution that is open has had a heredoc.
     pub after_heredoc: bool,
-    depth: usize,
-    parts: usize,
+    pub depth: usize,
+    pub parts: usize,
 }
 
 pub fn ends_word(c: char) -> bool {
@@ -30,20 +31,6 @@ pub fn name_length(text: &str) -> usize {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str, dialect: Dialect) -> Self {
-        let pending = Vec::new();
-        Self {
-            text,
-            at: 0,
-            dialect,
-            pending,
-            in_substitution: false,
-            after_heredoc: false,
-            depth: 0,
-            parts: 0,
-        }
-    }
-
     pub fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
@@ -54,6 +41,14 @@ impl<'a> Parser<'a> {
 
     pub fn sees(&self, token: &str) -> bool {
         self.rest().starts_with(token)
+    }
+
+    pub fn sees_any(&self, tokens: &[&str]) -> bool {
+        tokens.iter().any(|token| self.sees(token))
+    }
+
+    pub fn eat_any(&mut self, tokens: &[&str]) -> bool {
+        tokens.iter().any(|token| self.eat(token))
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -102,14 +97,18 @@ impl<'a> Parser<'a> {
         Err(SyntaxError { at: self.at, problem: problem.into() })
     }
 
-    pub fn bash_only(&self, syntax: &str) -> Parsed<()> {
-        match self.dialect {
-            Dialect::Bash => Ok(()),
-            Dialect::Posix => self.fail(format!("`{syntax}`, which needs bash and not sh")),
-        }
+    pub fn fail_if(&self, condition: bool, problem: &str) -> Parsed<()> {
+        if condition { self.fail(problem) } else { Ok(()) }
     }
 
-    /// A `\` and line break next to a blank. Elsewhere it could glue two tokens into a third.
+    pub fn bash_only(&self, syntax: &str) -> Parsed<()> {
+        self.fail_if(
+            self.dialect == Dialect::Posix,
+            &format!("`{syntax}`, which needs bash and not sh"),
+        )
+    }
+
+    /// A `\` and line break next to a blank. Elsewhere it could join two tokens.
     pub fn sees_continuation(&self) -> bool {
         let Some(after) = self.rest().strip_prefix("\\\n") else { return false };
         after.starts_with([' ', '\t']) || self.text[..self.at].ends_with([' ', '\t'])

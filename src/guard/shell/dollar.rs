@@ -4,7 +4,7 @@ use super::cursor::{Parsed, Parser, name_length};
 use super::word::push_text;
 use super::{Modifier, Part, Piece, Script, Word};
 
-/// After `$name:`, zsh takes one of these letters as an edit of the value.
+/// zsh reads these letters after `$name:` as modifiers.
 const ZSH_MODIFIERS: &str = "aAcefFghlPqQrstuwWx&";
 
 impl Parser<'_> {
@@ -21,15 +21,15 @@ impl Parser<'_> {
         } else {
             self.expect("$")?;
             let name = self.variable_name();
-            if self.sees("\\\n") && !self.sees_continuation() || (quoted && self.sees("\\\n")) {
-                return self.fail("a line break right after `$`");
-            }
+            self.fail_if(
+                self.sees("\\\n") && (quoted || !self.sees_continuation()),
+                "a line break right after `$`",
+            )?;
             if name.is_empty() {
-                if self.rest().starts_with(['[', '=', '~', '^', '+'])
-                    || (!quoted && self.sees("\""))
-                {
-                    return self.fail("an unsupported `$` form (write `\\$` for a dollar sign)");
-                }
+                self.fail_if(
+                    self.sees_any(&["[", "=", "~", "^", "+"]) || (!quoted && self.sees("\"")),
+                    "an unsupported `$` form (write `\\$` for a dollar sign)",
+                )?;
                 push_text(word, "$", quoted);
                 return Ok(());
             }
@@ -49,10 +49,7 @@ impl Parser<'_> {
         let glued = match name.as_str() {
             "$" => self.rest().starts_with(['(', '{', '\'']),
             "#" => {
-                name_length(self.rest()) > 0
-                    || self
-                        .rest()
-                        .starts_with(|c: char| c.is_ascii_digit() || "${*@?#-!".contains(c))
+                self.peek().is_some_and(|c| c.is_ascii_alphanumeric() || "_${*@?#-!".contains(c))
             }
             _ => name_length(&name) == 0 && self.rest().starts_with(|c: char| c.is_ascii_digit()),
         };
@@ -74,18 +71,12 @@ impl Parser<'_> {
             self.expect("]")?;
             name = "?".into();
         }
-        let modifier = if name.is_empty()
-            || (name_length(&name) == 0 && !self.sees("}") && !self.sees(":-"))
-        {
-            return self.fail("an unsupported `${...}` form");
-        } else if length {
-            Modifier::Length
-        } else {
-            self.modifier()?
-        };
-        if !self.eat("}") {
-            return self.fail("an unsupported `${...}` form");
-        }
+        let is_special = name_length(&name) == 0;
+        let unsupported = "an unsupported `${...}` form";
+        self.fail_if(name.is_empty() || (is_special && !self.sees_any(&["}", ":-"])), unsupported)?;
+        let modifier = if length { Modifier::Length } else { self.modifier()? };
+        let is_closed = self.eat("}");
+        self.fail_if(!is_closed, unsupported)?;
         Ok(Piece::Variable { name, braced: true, modifier })
     }
 
@@ -99,7 +90,7 @@ impl Parser<'_> {
                 return Ok(Modifier::Trim { from_end, longest, pattern: self.operand()? });
             }
         }
-        if [":+", ":?", "+", "-", "/", "^", ","].iter().any(|operator| self.eat(operator)) {
+        if self.eat_any(&[":+", ":?", "+", "-", "/", "^", ","]) {
             return Ok(Modifier::Other(self.operand()?));
         }
         if self.eat(":") {
@@ -118,7 +109,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Quotes mean different things here in different shells, so there may be none.
+    /// Quotes are refused here, since shells differ on them.
     fn operand(&mut self) -> Parsed<Word> {
         let mut word = Word::new();
         loop {
@@ -132,7 +123,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Assignments and subscripts are left out: through them, arithmetic runs commands.
+    /// Refuses assignments and subscripts, which can run commands.
     fn arithmetic(&mut self) -> Parsed<Word> {
         let (mut operands, mut open) = (Word::new(), 0usize);
         loop {
@@ -141,9 +132,7 @@ impl Parser<'_> {
             if !name.is_empty() {
                 let piece = Piece::Variable { name, braced: true, modifier: Modifier::None };
                 operands.push(Part { piece, quoted: true });
-                if self.sees("$") {
-                    return self.fail("a computed name in arithmetic");
-                }
+                self.fail_if(self.sees("$"), "a computed name in arithmetic")?;
             } else if self.sees("$") {
                 self.expansion(&mut operands, true)?;
             } else if self.eat("(") {
@@ -153,16 +142,17 @@ impl Parser<'_> {
                     Some(still_open) => open = still_open,
                     None => return self.expect(")").map(|()| operands),
                 }
-            } else if ["++", "--", "<<=", ">>="].iter().any(|operator| self.sees(operator))
-                || !(["==", "!=", "<=", ">="].iter().any(|operator| self.eat(operator))
-                    || self.take_char().starts_with(|c| " 0123456789+-*/%<>!&|^?:".contains(c)))
-            {
+            } else if self.sees_any(&["++", "--", "<<=", ">>="]) || !self.eat_digit_or_operator() {
                 return self.fail("arithmetic beyond numbers, variables and operators");
             }
         }
     }
 
-    /// The commands after `$(` or `<(`, and the closing parenthesis.
+    fn eat_digit_or_operator(&mut self) -> bool {
+        self.eat_any(&["==", "!=", "<=", ">="])
+            || self.take_char().starts_with(|c| " 0123456789+-*/%<>!&|^?:".contains(c))
+    }
+
     pub fn substitution(&mut self) -> Parsed<Script> {
         let script = self.inner_script(Self::script)?;
         self.expect(")").map(|()| script)
@@ -171,9 +161,10 @@ impl Parser<'_> {
     fn backticks(&mut self, quoted: bool) -> Parsed<Script> {
         let Some(length) = self.rest().find('`') else { return self.fail("a missing backtick") };
         let inside = &self.rest()[..length];
-        if inside.contains('\\') || (quoted && inside.contains('"')) {
-            return self.fail("escapes or quotes inside backticks (write `$(...)`)");
-        }
+        self.fail_if(
+            inside.contains('\\') || (quoted && inside.contains('"')),
+            "escapes or quotes inside backticks (write `$(...)`)",
+        )?;
         let script =
             self.up_to(self.at + length, |parser| parser.inner_script(Self::whole_script))?;
         self.expect("`").map(|()| script)
@@ -185,9 +176,10 @@ impl Parser<'_> {
         let was_inside = std::mem::replace(&mut self.in_substitution, true);
         let script = self.nested(parse)?;
         let spans_lines = !outer_heredocs.is_empty() && self.text[start..self.at].contains('\n');
-        if spans_lines || !self.pending.is_empty() {
-            return self.fail("a heredoc that crosses the edge of a substitution");
-        }
+        self.fail_if(
+            spans_lines || !self.pending.is_empty(),
+            "a heredoc that crosses the edge of a substitution",
+        )?;
         (self.pending, self.in_substitution) = (outer_heredocs, was_inside);
         self.after_heredoc &= was_inside;
         Ok(script)

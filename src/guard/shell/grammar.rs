@@ -26,7 +26,7 @@ impl Parser<'_> {
                 return Ok(script);
             }
             let mut list = self.list()?;
-            // bash 5.2 loses that `;`, and joins the two commands into one.
+            // bash 5.2 drops such a `;`, which joins two commands.
             if self.after_heredoc && self.sees(";") {
                 return self.fail("a `;` after a heredoc inside a substitution");
             }
@@ -145,12 +145,11 @@ impl Parser<'_> {
                 words.push(self.word()?);
             }
         }
-        if self.sees("(") {
-            return self.fail("an unquoted `(` (functions and arrays are not supported)");
-        }
-        if assignments.is_empty() && words.is_empty() && redirects.is_empty() {
-            return self.fail("a missing command");
-        }
+        self.fail_if(self.sees("("), "an unquoted `(` (functions and arrays are not supported)")?;
+        self.fail_if(
+            assignments.is_empty() && words.is_empty() && redirects.is_empty(),
+            "a missing command",
+        )?;
         Ok(Form::Simple { assignments, words })
     }
 
@@ -186,9 +185,8 @@ impl Parser<'_> {
     fn for_loop(&mut self) -> Parsed<Form> {
         self.skip_blanks();
         let name = self.take(name_length(self.rest())).to_owned();
-        if name.is_empty() || !self.eat_keyword("in") {
-            return self.fail("a loop that is not `for NAME in WORDS`");
-        }
+        let is_plain = !name.is_empty() && self.eat_keyword("in");
+        self.fail_if(!is_plain, "a loop that is not `for NAME in WORDS`")?;
         let mut values = Vec::new();
         self.skip_blanks();
         while self.sees_word() {
@@ -238,13 +236,10 @@ impl Parser<'_> {
                 words.push(self.regex_word()?);
             } else if self.sees_word() {
                 words.push(self.word()?);
-                if self.sees("(") {
-                    return self.fail("an unquoted `(` in a pattern");
-                }
-            } else if self.sees("&&") || self.sees("||") {
-                self.at += 2;
+                self.fail_if(self.sees("("), "an unquoted `(` in a pattern")?;
+            } else if self.eat_any(&["&&", "||"]) {
                 self.skip_lines()?;
-            } else if !["(", ")", "< ", "> "].iter().any(|operator| self.eat(operator)) {
+            } else if !self.eat_any(&["(", ")", "< ", "> "]) {
                 return self.fail("a missing `]]`");
             }
         }
@@ -253,6 +248,6 @@ impl Parser<'_> {
 
     pub fn sees_word(&self) -> bool {
         let starts = self.peek().is_some_and(|c| !ends_word(c)) && !self.sees_continuation();
-        starts || self.sees("<(") || self.sees(">(")
+        starts || self.sees_any(&["<(", ">("])
     }
 }

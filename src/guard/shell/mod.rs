@@ -13,8 +13,9 @@ use std::rc::Rc;
 
 use cursor::Parser;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Dialect {
+    #[default]
     Bash,
     /// `sh` may be dash, which reads `[[`, `&>` and `$'` as something else.
     Posix,
@@ -31,7 +32,7 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Script, SyntaxError> {
     if let Some(at) = text.bytes().position(|byte| matches!(byte, 1 | 0x7f)) {
         return Err(SyntaxError { at, problem: "a raw control character".into() });
     }
-    Parser::new(text, dialect).whole_script()
+    Parser { text, dialect, ..Parser::default() }.whole_script()
 }
 
 pub fn is_name(text: &str) -> bool {
@@ -101,7 +102,7 @@ pub enum Form {
 pub enum Redirect {
     Read(Word),
     Write(Word),
-    /// `2>&1` and its kin, which touch no file.
+    /// Such as `2>&1`, which touches no file.
     Duplicate,
     HereString(Word),
     /// Filled in when the parser reaches the end of the line.
@@ -114,6 +115,16 @@ pub type Word = Vec<Part>;
 pub struct Part {
     pub piece: Piece,
     pub quoted: bool,
+}
+
+impl Part {
+    pub fn text(&self) -> Option<&str> {
+        if let Piece::Text(text) = &self.piece { Some(text) } else { None }
+    }
+
+    pub fn unquoted_text(&self) -> Option<&str> {
+        self.text().filter(|_| !self.quoted)
+    }
 }
 
 #[derive(Debug)]
@@ -145,7 +156,7 @@ pub enum Modifier {
         start: usize,
         length: usize,
     },
-    /// One whose result is not worked out.
+    /// Any other modifier. Its result counts as unknown.
     Other(Word),
 }
 

@@ -25,25 +25,24 @@ impl Parser<'_> {
             .and_then(|rest| rest[name_length(rest)..].strip_prefix('}'));
         let digits = self.rest().bytes().take_while(u8::is_ascii_digit).count();
         let redirects = starts_redirect(&self.rest()[digits..]);
-        if named.is_some_and(starts_redirect) || (redirects && digits > 1) {
-            return self.fail("a file descriptor that is not one digit");
-        }
+        self.fail_if(
+            named.is_some_and(starts_redirect) || (redirects && digits > 1),
+            "a file descriptor that is not one digit",
+        )?;
         if !redirects && !self.sees("&>") {
             return Ok(None);
         }
         self.count_part()?;
         // A file opened for reading on another descriptor can be reopened for writing by /dev/fd.
-        if !matches!(self.take(digits), "" | "0") && self.sees("<") {
-            return self.fail("input on a descriptor other than 0");
-        }
+        let is_stdin = matches!(self.take(digits), "" | "0");
+        self.fail_if(!is_stdin && self.sees("<"), "input on a descriptor other than 0")?;
         Ok(Some(if self.eat("<<<") {
             Redirect::HereString(self.next_word()?)
         } else if self.eat("<<") {
             self.heredoc()?
         } else if self.eat(">&") {
-            if !["1", "2", "-"].iter().any(|target| self.eat_keyword(target)) {
-                return self.fail("`>&` to anything but 1, 2 or -");
-            }
+            let is_known = ["1", "2", "-"].iter().any(|target| self.eat_keyword(target));
+            self.fail_if(!is_known, "`>&` to anything but 1, 2 or -")?;
             Redirect::Duplicate
         } else if self.eat("<") {
             Redirect::Read(self.next_word()?)
@@ -52,10 +51,8 @@ impl Parser<'_> {
                 self.bash_only("&>")?;
             }
             self.expect(">")?;
-            let _ = self.eat(">") || self.eat("|");
-            if self.sees("!") {
-                return self.fail("`>!`, which zsh reads as another operator");
-            }
+            self.eat_any(&[">", "|"]);
+            self.fail_if(self.sees("!"), "`>!`, which zsh reads as another operator")?;
             Redirect::Write(self.next_word()?)
         }))
     }
@@ -68,20 +65,18 @@ impl Parser<'_> {
         let (mut delimiter, mut expands) = (String::new(), true);
         for part in self.next_word()? {
             expands &= !part.quoted;
-            if let Piece::Text(text) = part.piece {
-                delimiter.push_str(&text);
-            }
+            delimiter.extend(part.text());
         }
         let unusual = |c| ends_word(c) && c != ' ' || "$`".contains(c);
-        if delimiter.is_empty() || self.text[start..self.at].contains(unusual) {
-            return self.fail("a heredoc delimiter that is not a plain word");
-        }
+        self.fail_if(
+            delimiter.is_empty() || self.text[start..self.at].contains(unusual),
+            "a heredoc delimiter that is not a plain word",
+        )?;
         let body = Rc::new(OnceCell::new());
         self.pending.push(PendingHeredoc { delimiter, expands, strips_tabs, body: body.clone() });
         Ok(Redirect::Heredoc(body))
     }
 
-    /// Reads the bodies of the heredocs that were opened on the line just ended.
     pub fn read_heredocs(&mut self) -> Parsed<()> {
         for heredoc in std::mem::take(&mut self.pending) {
             let start = self.at;
@@ -118,9 +113,7 @@ impl Parser<'_> {
                 || (continues && heredoc.delimiter.starts_with(&line[..line.len() - 1]));
             let closes =
                 self.in_substitution && line.starts_with(&heredoc.delimiter) && line.contains(')');
-            if joined || closes {
-                return self.fail("a heredoc whose end line does not stand alone");
-            }
+            self.fail_if(joined || closes, "a heredoc whose end line does not stand alone")?;
             if line == heredoc.delimiter {
                 return Ok(start);
             }

@@ -19,12 +19,11 @@ impl Parser<'_> {
     }
 
     pub fn word(&mut self) -> Parsed<Word> {
-        let after_equals = self.rest().strip_prefix('=');
-        if after_equals
-            .is_some_and(|after| after.starts_with(|c| !ends_word(c) && !"=~".contains(c)))
-        {
-            return self.fail("a word that starts with an unquoted `=`, which zsh expands");
-        }
+        let after_equals = self.rest().strip_prefix('=').unwrap_or_default();
+        self.fail_if(
+            after_equals.starts_with(|c| !ends_word(c) && !"=~".contains(c)),
+            "a word that starts with an unquoted `=`, which zsh expands",
+        )?;
         let mut word = Word::new();
         while self.sees_word() {
             self.unquoted_part(&mut word)?;
@@ -62,15 +61,15 @@ impl Parser<'_> {
             self.expect("\"")?;
         } else if self.eat("\\") {
             // After an escaped blank, a continued line would seem to start a new word.
-            if matches!(self.peek(), None | Some('\n')) || self.sees(" \\\n") || self.sees("\t\\\n")
-            {
-                return self.fail("a line break in the middle of a word");
-            }
+            self.fail_if(
+                self.rest().is_empty() || self.sees_any(&["\n", " \\\n", "\t\\\n"]),
+                "a line break in the middle of a word",
+            )?;
             push_text(word, self.take_char(), true);
         } else if self.eat("$'") {
             self.bash_only("$'")?;
             push_text(word, &self.escaped_text()?, true);
-        } else if self.eat("<(") || self.eat(">(") {
+        } else if self.eat_any(&["<(", ">("]) {
             word.push(Part { piece: Piece::Pipe(self.substitution()?), quoted: true });
         } else if self.sees("$") || self.sees("`") {
             self.expansion(word, false)?;
@@ -80,7 +79,6 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// The inside of double quotes, or of a heredoc that expands.
     pub fn quoted_parts(&mut self, word: &mut Word, in_quotes: bool) -> Parsed<()> {
         let special = |c: char| matches!(c, '$' | '`' | '\\') || (in_quotes && c == '"');
         loop {
@@ -90,9 +88,10 @@ impl Parser<'_> {
                 Some('$' | '`') => {
                     let start = self.at;
                     self.expansion(word, true)?;
-                    if !in_quotes && self.text[start..self.at].contains('\n') {
-                        return self.fail("a substitution of several lines inside a heredoc");
-                    }
+                    self.fail_if(
+                        !in_quotes && self.text[start..self.at].contains('\n'),
+                        "a substitution of several lines inside a heredoc",
+                    )?;
                 }
                 Some('\\') => {
                     self.at += 1;
@@ -106,7 +105,6 @@ impl Parser<'_> {
         }
     }
 
-    /// The inside of `$'...'`.
     fn escaped_text(&mut self) -> Parsed<String> {
         let mut text = String::new();
         loop {

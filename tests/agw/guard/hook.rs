@@ -5,7 +5,7 @@ use serde_json::json;
 use super::fixture::{Fixture, bash, event};
 
 #[test]
-fn a_denial_names_the_part_the_cause_and_the_way_on() {
+fn a_denial_names_the_part_the_cause_and_what_to_do_instead() {
     let fixture = Fixture::new();
     insta::assert_snapshot!(fixture.judge("fix", "cargo test && git push -u origin HEAD; gh pr comment 7 -b ok").reason, @r"
     agw-guard refused `git push -u origin HEAD`: nothing is pushed without the owner's yes. Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.
@@ -99,7 +99,7 @@ fn the_runs_temporary_folder_and_skills_are_opened_by_flags() {
 }
 
 #[test]
-fn codex_hears_only_denials_and_every_path_of_a_patch_is_judged() {
+fn codex_gets_only_denials_and_every_path_of_a_patch_is_judged() {
     let fixture = Fixture::new();
     let args = ["--policy", "fix", "--harness", "codex"];
     let patch = |lines: &str| {

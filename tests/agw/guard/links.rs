@@ -18,8 +18,8 @@ use serde_json::json;
 
 use crate::support::{Sandbox, write};
 
-/// Deep enough that a slip of the guard's stays inside the fixture.
-const WORLD: &str = "1/2/3/4/5/6/7/8/world";
+/// Deep enough that a write that the guard wrongly allows stays inside the fixture.
+const TREE: &str = "1/2/3/4/5/6/7/8/tree";
 const FILES: &[&str] = &[
     "task/_scratch/f",
     "task/_scratch/d/f",
@@ -90,23 +90,21 @@ fn snapshot(folder: &Path, open: &Path, found: &mut BTreeMap<PathBuf, String>) {
 }
 
 #[test]
-fn an_allowed_write_lands_inside_the_allowed_folders() {
+fn an_allowed_write_stays_inside_the_allowed_folders() {
     let (sandbox, mut runner) = (Sandbox::new(), super::seeded_runner());
-    let (top, world, dirs) = (sandbox.root.join("1"), sandbox.root.join(WORLD), sandbox.app().dirs);
-    let (task, scratch) = (world.join("task"), world.join("task/_scratch"));
+    let (top, tree, dirs) = (sandbox.root.join("1"), sandbox.root.join(TREE), sandbox.app().dirs);
+    let (task, scratch) = (tree.join("task"), tree.join("task/_scratch"));
     let policies = [Base::Review, Base::Fix].map(|base| Policy::builtin(base).unwrap());
     let allowed = Cell::new(0);
     let links = vec((select(LINKS), paths(), prop::bool::weighted(0.2)), 0..5);
     let calls = prop_oneof![4 => scripts().prop_map(Ok), 1 => paths().prop_map(Err)];
     let checked = runner.run(&(links, calls, any::<bool>()), |(links, call, fixes)| {
-        let _ = fs::remove_dir_all(&world);
-        FILES.iter().for_each(|file| write(world.join(file), "text\n"));
+        let _ = fs::remove_dir_all(&tree);
+        FILES.iter().for_each(|file| write(tree.join(file), "text\n"));
         for (link, target, absolute) in links {
             let target = target.replace('*', "n");
-            let _ = symlink(
-                if absolute { world.join(target) } else { target.into() },
-                world.join(link),
-            );
+            let _ =
+                symlink(if absolute { tree.join(target) } else { target.into() }, tree.join(link));
         }
         let event = match &call {
             Ok(script) => Event::bash(script, scratch.clone()),

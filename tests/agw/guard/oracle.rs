@@ -113,16 +113,16 @@ const SCRIPT_FORMS: &[&str] = &[
     "ok <<-E\n\t$(ok W)\n\tE\nS",
     "say | while read -r v; do S; done",
 ];
-/// No `/` or `.`, so that no slip of the guard's could name a file outside the fixture.
+/// No `/` or `.`, so that no bug in the guard could name a file outside the fixture.
 const NOISE: &[&str] = &[
     "", "", "", " ", "\n", "\\", "\\\n", "'", "\"", "`", "$", "(", ")", "{", "}", "[", "]", ";",
     "&", "|", "<", ">", "#", "=", "!", ",", "*", "E", "no", "$(no)",
 ];
 
 /// Builds a script by taking one choice after another.
-struct Author(std::vec::IntoIter<usize>);
+struct Generator(std::vec::IntoIter<usize>);
 
-impl Author {
+impl Generator {
     fn choose(&mut self, count: usize) -> usize {
         self.0.next().unwrap_or_default() % count
     }
@@ -142,10 +142,10 @@ impl Author {
 
 fn scripts() -> impl Strategy<Value = String> {
     let choices = proptest::collection::vec(0..10_000_usize, 10..60);
-    let scripts = choices.prop_map(|choices| Author(choices.into_iter()).fill(&["S"], 2));
-    let slips = proptest::collection::vec((any::<Index>(), select(NOISE)), 0..3);
-    (scripts, slips).prop_map(|(mut script, slips)| {
-        for (place, noise) in slips {
+    let scripts = choices.prop_map(|choices| Generator(choices.into_iter()).fill(&["S"], 2));
+    let typos = proptest::collection::vec((any::<Index>(), select(NOISE)), 0..3);
+    (scripts, typos).prop_map(|(mut script, typos)| {
+        for (place, noise) in typos {
             let at = place.index(script.len());
             script.replace_range(at..at + usize::from(noise.is_empty()), noise);
         }
@@ -165,14 +165,14 @@ fn as_pattern(folder: &Value, words: &[Value]) -> String {
     runs.collect()
 }
 
-struct Stage {
+struct Shells {
     sandbox: Sandbox,
     place: Place,
     policy: Policy,
     stubs: PathBuf,
 }
 
-impl Stage {
+impl Shells {
     fn new() -> Self {
         let sandbox = Sandbox::new();
         let (task, stubs) = (sandbox.root.join("task"), sandbox.root.join("stubs"));
@@ -212,7 +212,7 @@ impl Stage {
         ];
         let process =
             Process::new(self.stubs.join(shell)).env_clear().envs(variables).dir(&self.place.task);
-        // A slip can make a loop endless. What ran until then still counts.
+        // A typo can make a loop endless. What ran until then still counts.
         let _ = process.args(["-c", "--", script]).limit(Duration::from_millis(500)).output();
         let calls = std::fs::read(log.path().join("calls")).unwrap_or_default();
         String::from_utf8_lossy(&calls)
@@ -225,16 +225,16 @@ impl Stage {
 
 #[test]
 fn the_guard_sees_every_command_that_bash_or_zsh_runs() {
-    let (stage, mut runner) = (Stage::new(), super::seeded_runner());
+    let (shells, mut runner) = (Shells::new(), super::seeded_runner());
     let (allowed, calls) = (Cell::new(0), Cell::new(0));
     let checked = runner.run(&scripts(), |script| {
-        stage.reset();
-        let event = Event::bash(&script, stage.place.task.clone());
-        if judge(&event, &stage.policy, &stage.place).verdict != Verdict::Allow {
+        shells.reset();
+        let event = Event::bash(&script, shells.place.task.clone());
+        if judge(&event, &shells.policy, &shells.place).verdict != Verdict::Allow {
             return Ok(());
         }
         allowed.set(allowed.get() + 1);
-        let findings = trace(&event, &stage.policy, &stage.place).findings;
+        let findings = trace(&event, &shells.policy, &shells.place).findings;
         let seen: Vec<String> = findings
             .iter()
             .filter_map(|finding| match &finding.effect {
@@ -243,7 +243,7 @@ fn the_guard_sees_every_command_that_bash_or_zsh_runs() {
             })
             .collect();
         for shell in ["bash", "zsh"] {
-            for call in stage.run(shell, &script) {
+            for call in shells.run(shell, &script) {
                 calls.set(calls.get() + 1);
                 prop_assert!(
                     seen.iter().any(|seen| pattern::matches(seen, &call)),

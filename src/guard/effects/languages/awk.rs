@@ -1,11 +1,9 @@
-//! `awk`: a program passes if it has no way to run a command or to open a file that it computes.
+//! `awk`: a program passes unless it can run a command or open a computed file name.
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
 use crate::guard::effects::output::first_fields;
 use crate::guard::effects::value::{self, Any, Number, PLACEHOLDER, Value, Values};
-use crate::guard::effects::{Access, Traced, Tracer, refusal};
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer, refusal};
+use crate::guard::policy::is_listed;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Token<'p> {
@@ -19,10 +17,11 @@ enum Token<'p> {
     Pair(&'p str),
 }
 
+/// A number may run straight into a name, as in `1system("x")`.
+const UNSAFE_NAMES: &str = "*system *ARGV *ARGC *SYMTAB *ENVIRON *extension";
 const BEFORE_VALUE: &str = "print printf return in do else case exit delete";
 
-/// The length of a string or regex up to its closing mark.
-fn closed(text: &str, end: char, knows_brackets: bool) -> Option<usize> {
+fn literal_length(text: &str, end: char, knows_brackets: bool) -> Option<usize> {
     let (mut chars, mut bracket) = (text.char_indices(), None);
     while let Some((at, c)) = chars.next() {
         match (c, bracket) {
@@ -61,9 +60,9 @@ fn tokens(mut rest: &str, knows_brackets: bool) -> Option<Vec<Token<'_>>> {
             ' ' | '\t' | '\r' => (None, 1),
             '\\' if after.starts_with('\n') => (None, 2),
             '#' => (None, rest.find('\n').unwrap_or(rest.len())),
-            '"' => closed(after, c, false)
+            '"' => literal_length(after, c, false)
                 .map(|length| (after.get(..length).map(Token::Text), length + 2))?,
-            '/' if !divides => (Some(Token::Regex), closed(after, c, knows_brackets)? + 2),
+            '/' if !divides => (Some(Token::Regex), literal_length(after, c, knows_brackets)? + 2),
             '(' => {
                 opened.push(matches!(tokens.last(), Some(Token::Word("if" | "while" | "for"))));
                 (Some(Token::Mark(c)), 1)
@@ -73,13 +72,10 @@ fn tokens(mut rest: &str, knows_brackets: bool) -> Option<Vec<Token<'_>>> {
                 let length = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
                 (rest.get(..length).map(Token::Word), length)
             }
-            _ => match rest
-                .get(..2)
-                .filter(|pair| ["||", "&&", "++", "--", ">=", ">>"].contains(pair))
-            {
-                Some(pair) => (Some(Token::Pair(pair)), 2),
-                None => (Some(Token::Mark(c)), c.len_utf8()),
-            },
+            _ if let Some(pair @ ("||" | "&&" | "++" | "--" | ">=" | ">>")) = rest.get(..2) => {
+                (Some(Token::Pair(pair)), 2)
+            }
+            _ => (Some(Token::Mark(c)), c.len_utf8()),
         };
         tokens.extend(token);
         rest = rest.get(length..)?;
@@ -91,29 +87,20 @@ fn tokens(mut rest: &str, knows_brackets: bool) -> Option<Vec<Token<'_>>> {
 fn written<'p>(tokens: &[Token<'p>]) -> Option<Vec<&'p str>> {
     let (mut files, mut printing, mut depth, mut reading) = (Vec::new(), false, 0_i32, false);
     for (at, token) in tokens.iter().enumerate() {
-        let goes_on = || {
+        let is_continued = || {
             let before = tokens.iter().take(at).rfind(|token| **token != Token::Mark('\n'));
             matches!(before, Some(Token::Mark(',' | '?' | ':') | Token::Pair("&&" | "||")))
         };
         match token {
-            // A number may run straight into a name, as in `1system("x")`.
-            Token::Word(word)
-                if ["system", "ARGV", "ARGC", "SYMTAB", "ENVIRON", "extension"]
-                    .iter()
-                    .any(|name| word.ends_with(name)) =>
-            {
-                return None;
-            }
+            Token::Word(word) if is_listed(UNSAFE_NAMES, word) => return None,
             Token::Mark('|' | '@' | '\\') => return None,
             Token::Word(word) if word.ends_with("getline") => reading = true,
             Token::Mark('<') if reading => return None,
-            Token::Word(word) if word.ends_with("print") || word.ends_with("printf") => {
-                (printing, depth) = (true, 0)
-            }
+            Token::Word(word) if is_listed("*print *printf", word) => (printing, depth) = (true, 0),
             Token::Mark('(' | '[') => depth += 1,
             Token::Mark(')' | ']') | Token::ConditionEnd => depth -= 1,
             Token::Mark('\n') if !printing && !reading => {}
-            Token::Mark('\n') if depth > 0 || goes_on() => {}
+            Token::Mark('\n') if depth > 0 || is_continued() => {}
             Token::Mark(';' | '}' | '{' | '\n') => (printing, reading) = (false, false),
             Token::Mark('>') | Token::Pair(">>") if printing && depth <= 0 => {
                 match (tokens.get(at + 1), tokens.get(at + 2)) {
@@ -136,7 +123,7 @@ impl Tracer<'_> {
         let own_program = usize::from(!arguments.has("-f"));
         let (program, files) =
             arguments.operands.split_at(own_program.min(arguments.operands.len()));
-        self.check_place_is_certain(program)?;
+        self.check_order_is_certain(program)?;
         for program in program {
             let lines = program.lossy().matches('\n').count();
             self.view.budget.spend(program.size() / 32 + lines.pow(2) / 1024)?;
@@ -219,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn every_way_out_is_seen() {
+    fn commands_and_computed_files_are_refused() {
         for program in [
             "{ print | \"sh\" }",
             "{ \"id\" | getline x }",

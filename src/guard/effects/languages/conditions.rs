@@ -2,7 +2,7 @@
 //! where it expects a number or a variable's name.
 
 use crate::guard::effects::value::{self, Unknown, Value, Values};
-use crate::guard::effects::{Refusal, Traced, refusal};
+use crate::guard::effects::{Refusal, Traced, refusal, refuse_if};
 
 fn could_run(what: &str) -> Refusal {
     refusal(
@@ -11,7 +11,7 @@ fn could_run(what: &str) -> Refusal {
     )
 }
 
-/// Not known to be free of a subscript.
+/// Whether it may hold a subscript like `a[$(cmd)]`.
 fn may_hide_command(word: &Value) -> bool {
     word.unknowns().any(Unknown::is_arbitrary) || (word.contains('[') && word.contains(['$', '`']))
 }
@@ -59,15 +59,13 @@ pub fn printf(args: &[Value]) -> Traced<Values> {
     let after_dashes = args.strip_prefix(&["--".into()]);
     let (format, values) =
         after_dashes.unwrap_or(args).split_first().ok_or_else(|| could_run("`printf`"))?;
-    if (after_dashes.is_none() && format.is_listed("-v*"))
-        || (!format.is_known_but_numbers() && !values.is_empty())
-    {
-        return Err(refusal(
-            "`printf` can set variables, unless its format is written out",
-            "Write `printf '%s\\n' \"$value\"`.",
-        ));
-    }
-    // zsh takes the argument of a numeric conversion for arithmetic.
+    refuse_if(
+        (after_dashes.is_none() && format.is_listed("-v*"))
+            || (!format.is_known_but_numbers() && !values.is_empty()),
+        "`printf` can set variables, unless its format is written out",
+        "Write `printf '%s\\n' \"$value\"`.",
+    )?;
+    // zsh evaluates the argument of a numeric conversion as arithmetic.
     let mut numeric = Vec::new();
     for piece in format.lossy().replace("%%", "").split('%').skip(1) {
         let conversion = piece.trim_start_matches(|c: char| "-+ #0123456789.*'lh".contains(c));

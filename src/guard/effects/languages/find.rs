@@ -1,14 +1,12 @@
 //! `find`: which names it yields, and what it does with them.
 
-use crate::guard::effects::launch::Launch;
-use crate::guard::effects::listing::Listing;
 use crate::guard::effects::value::{self, Any, Value, Values};
-use crate::guard::effects::{Access, Refusal, Traced, Tracer, refusal};
+use crate::guard::effects::{Access, Launch, Listing, Refusal, Traced, Tracer, refusal, refuse_if};
 use crate::guard::limits;
 use crate::guard::paths::{Entry, EntryKind, pattern};
 use crate::guard::policy::builtin::{FIND_TESTS, FIND_TESTS_WITH_VALUE};
 
-/// What a name must meet to reach an action.
+/// What a name must pass to reach an action.
 #[derive(Clone, Default, PartialEq)]
 pub enum Test {
     #[default]
@@ -24,13 +22,13 @@ pub enum Test {
 impl Test {
     /// None if it could go either way.
     pub fn on(&self, root: &str, entry: &Entry) -> Option<bool> {
-        let settle = |tests: &[Test], decisive: bool| {
+        // One `decisive` result decides the whole list.
+        let combine = |tests: &[Test], decisive: bool| {
             let results: Vec<_> = tests.iter().map(|test| test.on(root, entry)).collect();
             if results.contains(&Some(decisive)) {
-                Some(decisive)
-            } else {
-                (!results.contains(&None)).then_some(!decisive)
+                return Some(decisive);
             }
+            (!results.contains(&None)).then_some(!decisive)
         };
         match self {
             Test::Unknown => None,
@@ -42,13 +40,13 @@ impl Test {
             )),
             Test::Kind(kind) => (entry.kind != EntryKind::New).then_some(entry.kind == *kind),
             Test::Not(test) => test.on(root, entry).map(|met| !met),
-            Test::All(tests) => settle(tests, false),
-            Test::Either(tests) => settle(tests, true),
+            Test::All(tests) => combine(tests, false),
+            Test::Either(tests) => combine(tests, true),
         }
     }
 }
 
-enum Act<'w> {
+enum Action<'w> {
     Print,
     /// Prints something other than names.
     Describe,
@@ -64,7 +62,7 @@ enum Act<'w> {
 #[derive(Default)]
 struct Expression<'w> {
     rest: &'w [Value],
-    acts: Vec<(Act<'w>, Test)>,
+    actions: Vec<(Action<'w>, Test)>,
     follows_links: bool,
     skips_roots: bool,
 }
@@ -86,7 +84,7 @@ impl<'w> Expression<'w> {
         Some(word)
     }
 
-    /// Reads up to `)` or the end. `reached` is what a name met on the way here.
+    /// Reads up to `)` or the end. `reached` holds the tests passed to get here.
     fn alternatives(&mut self, reached: &Test, depth: usize) -> Traced<Test> {
         let (mut either, mut all) = (Vec::new(), Vec::new());
         while let Some(word) = self.next() {
@@ -105,30 +103,31 @@ impl<'w> Expression<'w> {
     }
 
     fn primary(&mut self, word: &'w Value, reached: Test, depth: usize) -> Traced<Test> {
-        if depth > limits::DEPTH / 4 {
-            return Err(refusal(
-                "the expression of `find` nests too deep",
-                "Write it more plainly.",
-            ));
-        }
-        let act = match word.lossy() {
+        refuse_if(
+            depth > limits::DEPTH / 4,
+            "the expression of `find` nests too deep",
+            "Write it more plainly.",
+        )?;
+        let action = match word.lossy() {
             "(" => return self.alternatives(&reached, depth + 1),
             "!" | "-not" => {
                 let negated = self.next().ok_or_else(|| unsupported(word))?;
                 return Ok(Test::Not(Box::new(self.primary(negated, reached, depth + 1)?)));
             }
-            "-print" | "-print0" => Act::Print,
-            "-ls" => Act::Describe,
-            "-printf" => self.next().map(|_| Act::Describe).ok_or_else(|| unsupported(word))?,
-            "-delete" => Act::Delete,
-            "-fprint" | "-fprint0" | "-fls" => Act::Write(self.next().cloned().unwrap_or_default()),
+            "-print" | "-print0" => Action::Print,
+            "-ls" => Action::Describe,
+            "-printf" => self.next().map(|_| Action::Describe).ok_or_else(|| unsupported(word))?,
+            "-delete" => Action::Delete,
+            "-fprint" | "-fprint0" | "-fls" => {
+                Action::Write(self.next().cloned().unwrap_or_default())
+            }
             "-newer" | "-anewer" | "-cnewer" | "-samefile" => {
-                Act::Read(self.next().cloned().unwrap_or_default())
+                Action::Read(self.next().cloned().unwrap_or_default())
             }
             "-exec" => self.command()?,
             _ => return self.test(word),
         };
-        self.acts.push((act, reached));
+        self.actions.push((action, reached));
         Ok(Test::Unknown)
     }
 
@@ -155,7 +154,7 @@ impl<'w> Expression<'w> {
         })
     }
 
-    fn command(&mut self) -> Traced<Act<'w>> {
+    fn command(&mut self) -> Traced<Action<'w>> {
         let is_end = |at: usize| match self.rest.get(..=at) {
             Some([.., marker, last]) if last == "+" => marker == "{}",
             Some([.., last]) => last == ";",
@@ -171,7 +170,7 @@ impl<'w> Expression<'w> {
             return Err(unsupported(word));
         }
         self.rest = rest;
-        Ok(Act::Run { words, in_batches: self.next().is_some_and(|end| end == "+") })
+        Ok(Action::Run { words, in_batches: self.next().is_some_and(|end| end == "+") })
     }
 }
 
@@ -186,38 +185,39 @@ impl Tracer<'_> {
         let mut expression = Expression { rest, follows_links, ..Expression::default() };
         self.view.budget.spend(rest.len().saturating_mul(rest.len()) / 16)?;
         let whole = expression.alternatives(&Test::All(Vec::new()), 0)?;
-        if expression.acts.iter().all(|(act, _)| matches!(act, Act::Read(_))) {
-            expression.acts.push((Act::Print, whole));
+        if expression.actions.iter().all(|(action, _)| matches!(action, Action::Read(_))) {
+            expression.actions.push((Action::Print, whole));
         }
         for root in roots {
             self.check_names_are_no_flags(root)?;
             self.touch(Access::List, launch.folder, root)?;
         }
         let mut printed = Values::new();
-        for (act, filter) in &expression.acts {
+        for (action, filter) in &expression.actions {
             let found: Vec<Value> = roots
                 .iter()
                 .flat_map(|root| self.found_below(root, filter, &expression, launch))
                 .collect();
-            match act {
-                Act::Print => printed.extend(found),
-                Act::Describe => printed.extend(value::any()),
-                Act::Read(path) => self.touch(Access::List, launch.folder, path)?,
-                Act::Write(path) => self.touch(Access::Write, launch.folder, path)?,
-                Act::Delete => found
+            match action {
+                Action::Print => printed.extend(found),
+                Action::Describe => printed.extend(value::any()),
+                Action::Read(path) => self.touch(Access::List, launch.folder, path)?,
+                Action::Write(path) => self.touch(Access::Write, launch.folder, path)?,
+                Action::Delete => found
                     .iter()
-                    .try_for_each(|path| self.touch(Access::Sweep, launch.folder, path))?,
-                Act::Run { words, in_batches } => {
+                    .try_for_each(|path| self.touch(Access::RemoveMatches, launch.folder, path))?,
+                Action::Run { words, in_batches } => {
                     let filled = |path: &Value| {
                         words.iter().map(|word| word.replace("{}", path)).collect::<Vec<_>>()
                     };
-                    let mut readings: Vec<_> = found.iter().map(filled).collect();
+                    let mut expansions: Vec<_> = found.iter().map(filled).collect();
                     if let Some((_, start)) = words.split_last().filter(|_| *in_batches) {
-                        readings.push(start.iter().chain(&found).chain(&found).cloned().collect());
+                        expansions
+                            .push(start.iter().chain(&found).chain(&found).cloned().collect());
                         let listed = found.iter().filter(|path| !path.is_known());
                         self.matched.extend(listed.map(|path| (path.clone(), true)));
                     }
-                    for words in &readings {
+                    for words in &expansions {
                         let output = self.launch(Launch { words, input: &value::any(), ..launch });
                         printed.extend(value::lines(&output));
                     }

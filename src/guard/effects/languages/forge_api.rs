@@ -1,24 +1,17 @@
 //! `gh api` and `glab api`, by method and by GraphQL operation.
 
-use graphql_parser::query::{Definition, OperationDefinition, parse_query};
+use graphql_parser::query::OperationDefinition::{Mutation, Subscription};
+use graphql_parser::query::{Definition, parse_query};
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
-use crate::guard::effects::value::{Any, Value};
-use crate::guard::effects::{Access, Effect, Traced, Tracer};
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::effects::value::{Any, Number, Value};
+use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer};
+use crate::guard::policy::{Action, is_listed};
 
 fn only_queries(document: &Value) -> bool {
     let changes = |definition: &Definition<&str>| {
-        matches!(
-            definition,
-            Definition::Operation(
-                OperationDefinition::Mutation(_) | OperationDefinition::Subscription(_)
-            )
-        )
+        matches!(definition, Definition::Operation(Mutation(_) | Subscription(_)))
     };
-    let text = document.fill_numbers("0");
+    let text = document.fill_kind(Number, "0");
     let parsed = text.known().and_then(|text| parse_query::<&str>(text).ok());
     parsed.is_some_and(|parsed| !parsed.definitions.iter().any(changes))
 }
@@ -33,7 +26,7 @@ impl Tracer<'_> {
         for (_, text) in arguments.values("-F").filter_map(|field| field.split_once("=")) {
             if text.starts_with('@') || text.starts_with(Any) {
                 let read = self.touch(Access::Read, launch.folder, &text.trim_start(&['@']));
-                self.note(read);
+                self.record(read);
             }
         }
         let method = arguments.values("-X").last().map(|method| method.lossy().to_uppercase());
@@ -57,24 +50,17 @@ impl Tracer<'_> {
             Some(_) => false,
             None => fields.is_empty(),
         };
+        // GitLab returns the values of CI variables.
+        let variables = "*projects/*/variables* *groups/*/variables* *admin/ci/variables*";
+        let is_elsewhere =
+            endpoint.contains("://") && !is_listed("https://api.github.com/*", &endpoint);
         let action = match reads {
             false => Action::ForgeWrite,
-            true if endpoint.contains("://")
-                && !is_listed("https://api.github.com/*", &endpoint) =>
-            {
-                Action::Send
-            }
-            // GitLab returns the values of CI variables.
-            true if is_listed(
-                "*projects/*/variables* *groups/*/variables* *admin/ci/variables*",
-                &endpoint,
-            ) =>
-            {
-                Action::Secret
-            }
+            true if is_elsewhere => Action::Send,
+            true if is_listed(variables, &endpoint) => Action::Secret,
             true => Action::ForgeRead,
         };
-        self.emit(Effect::Does(action, None));
+        self.does(action);
         Ok(())
     }
 }

@@ -1,15 +1,12 @@
 //! The parts of git that a table cannot describe.
 
 use crate::common::process::Process;
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
 use crate::guard::effects::value::{Any, Value};
-use crate::guard::effects::{Access, Effect, Traced, Tracer};
+use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer};
 use crate::guard::limits;
 use crate::guard::paths::folded;
 use crate::guard::place::SCRATCH;
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::Role;
+use crate::guard::policy::{Action, Role};
 
 #[derive(Default)]
 struct Clean {
@@ -52,42 +49,41 @@ impl Clean {
         })
     }
 
-    fn takes_scratch(&self, folder: &Value) -> bool {
-        let takes_back = self
+    fn deletes_scratch(&self, folder: &Value) -> bool {
+        let unignores = self
             .excludes
             .iter()
             .any(|exclude| exclude.starts_with('!') || exclude.starts_with(Any));
         let spared = self.excludes_scratch() && !folded(folder.lossy_path()).contains(SCRATCH);
-        !self.dry_run && (self.only_ignored || takes_back || (self.with_ignored && !spared))
+        !self.dry_run && (self.only_ignored || unignores || (self.with_ignored && !spared))
     }
 }
 
-/// Whether `git clean` with these arguments would delete a `_scratch/` folder.
 pub fn cleans_ignored_files(args: &[Value], folder: &Value) -> bool {
-    Clean::read(args).takes_scratch(folder)
+    Clean::read(args).deletes_scratch(folder)
 }
 
 impl Tracer<'_> {
-    /// git takes any folder with a `HEAD` and objects for a repository, and runs what its config names.
+    /// git treats a folder with `HEAD` and objects as a repository, and obeys its config.
     pub fn check_repository(&mut self, folder: &Value) -> Traced<()> {
         self.touch_folder(Access::List, folder)?;
-        let mut planted = false;
+        let mut looks_bare = false;
         for start in self.real_folders(folder)? {
             if !folder.is_known() {
                 let below = self.view.below(&start, |entry| entry.name() != ".git")?;
-                planted |= below.iter().any(|entry| entry.name().eq_ignore_ascii_case("HEAD"));
+                looks_bare |= below.iter().any(|entry| entry.name().eq_ignore_ascii_case("HEAD"));
             }
             for above in start
                 .ancestors()
                 .take_while(|above| !above.ends_with(".git") && !above.join(".git").exists())
             {
                 let holds = |name: &str| self.view.may_exist(&above.join(name));
-                planted |= holds("HEAD")? && (holds("objects")? || holds("commondir")?);
+                looks_bare |= holds("HEAD")? && (holds("objects")? || holds("commondir")?);
             }
         }
-        if planted {
+        if looks_bare {
             let advice = "This folder looks like a bare repository, whose config could run code. Run git from the task's root.";
-            self.emit(Effect::Does(Action::Build, Some(advice.into())));
+            self.does_with_advice(Action::Build, advice);
         }
         Ok(())
     }
@@ -96,40 +92,34 @@ impl Tracer<'_> {
         let args: Vec<Value> =
             launch.args().iter().skip_while(|word| *word != "clean").cloned().collect();
         let clean = Clean::read(&args);
-        if clean.takes_scratch(launch.folder) {
-            self.emit(Effect::Does(Action::LoseScratch, None));
+        if clean.deletes_scratch(launch.folder) {
+            self.does(Action::LoseScratch);
         }
         if clean.dry_run {
             return Ok(());
         }
         if !clean.excludes_scratch() && !self.scratch_stays_ignored()? {
-            self.emit(Effect::Does(
-                Action::LoseScratch,
-                Some("git may not ignore it. Add `-e _scratch`.".into()),
-            ));
+            self.does_with_advice(Action::LoseScratch, "git may not ignore it. Add `-e _scratch`.");
         }
         self.commit_in(launch.folder)
     }
 
-    /// A `.gitignore` outranks the clone's `info/exclude`, and can take the folder back.
+    /// A `.gitignore` outranks the clone's `info/exclude`, and can un-ignore the folder.
     fn scratch_stays_ignored(&self) -> Traced<bool> {
-        self.view.budget.spend(limits::STEPS_OF_GIT)?;
-        let asks = || {
-            Process::git(&self.place.task)
-                .args(["check-ignore", "--quiet", "--no-index", SCRATCH])
-                .answer()
-        };
+        self.view.budget.spend(limits::STEPS_PER_GIT_RUN)?;
+        let check = ["check-ignore", "--quiet", "--no-index", SCRATCH];
+        let is_ignored =
+            || matches!(Process::git(&self.place.task).args(check).answer(), Ok(Some(_)));
         let edits_rules =
             self.changes.iter().any(|(path, _)| folded(path).ends_with("/.gitignore"));
-        Ok(!self.place.task.join(SCRATCH).exists()
-            || (!edits_rules && asks().is_ok_and(|answer| answer.is_some())))
+        Ok(!self.place.task.join(SCRATCH).exists() || (!edits_rules && is_ignored()))
     }
 
     /// `git checkout` may restore files, but not move to another branch.
     pub fn git_checkout(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         let operands = arguments.operands.as_slice();
         if let (None, [_]) = (arguments.dashes, operands) {
-            self.view.budget.spend(limits::STEPS_OF_GIT)?;
+            self.view.budget.spend(limits::STEPS_PER_GIT_RUN)?;
         }
         let paths = match (arguments.dashes, operands) {
             (Some(dashes), _) => operands.get(dashes..).unwrap_or_default(),
@@ -142,7 +132,7 @@ impl Tracer<'_> {
         };
         if paths.is_empty() {
             let advice = "Stay on the task's branch. Read another with `git show REV:PATH`, or restore files with `git checkout REV -- PATH`.";
-            self.emit(Effect::Does(Action::SharedGit, Some(advice.into())));
+            self.does_with_advice(Action::SharedGit, advice);
         }
         self.apply_role(Role::Tracked, paths, launch).map(drop)
     }
@@ -155,7 +145,7 @@ fn may_be_revision(value: &Value, folder: &Value) -> bool {
         let answer = Process::git(folder).args(args).answer();
         answer.map_or(true, |said| said.is_some_and(|text| !text.is_empty()))
     };
-    // A branch may arrive between the verdict and the command.
+    // A branch of that name could be fetched after the verdict.
     let looks_like_path = value.base_name().contains(['.', '*'])
         || word.ends_with('/')
         || folder.lossy_path().join(word).exists();

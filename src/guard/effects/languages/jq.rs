@@ -1,15 +1,12 @@
 //! `jq`: a filter passes unless it reads the environment or loads a module.
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
 use crate::guard::effects::value::{Unknown, Value};
-use crate::guard::effects::{Access, Effect, Traced, Tracer, refusal};
-use crate::guard::policy::rule::Action;
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer, refuse_if};
+use crate::guard::policy::{Action, is_listed};
 
-const REACHING: &str = "env ENV import include modulemeta";
+const UNSAFE_NAMES: &str = "env ENV import include modulemeta";
 
-fn reaches_out(filter: &str) -> bool {
+fn reads_env_or_module(filter: &str) -> bool {
     let is_name = |c: char| c.is_ascii_alphabetic() || c == '_';
     // The brackets and the strings that are open.
     let (mut open, mut before, mut rest) = (Vec::new(), ' ', filter);
@@ -24,32 +21,28 @@ fn reaches_out(filter: &str) -> bool {
             (Some('"'), '"') => drop(open.pop()),
             (Some('"'), _) => {}
             // Versions of jq differ on where a comment ends.
-            (_, '#') => return rest.split(|c| !is_name(c)).any(|word| is_listed(REACHING, word)),
+            (_, '#') => {
+                return rest.split(|c| !is_name(c)).any(|word| is_listed(UNSAFE_NAMES, word));
+            }
             (_, '"' | '(' | '[' | '{') => open.push(c),
             (_, ')' | ']' | '}') => drop(open.pop()),
             (inside, _) if is_name(c) => {
                 length =
                     rest.find(|c: char| !is_name(c) && !c.is_ascii_digit()).unwrap_or(rest.len());
                 let is_key = inside == Some(&'{') && matches!(before, '{' | ',');
-                let is_field = filter
-                    .get(..filter.len() - rest.len())
-                    .is_some_and(|start| start.ends_with('.'));
+                let is_field = filter.strip_suffix(rest).is_some_and(|start| start.ends_with('.'));
                 if !is_key
                     && !is_field
-                    && is_listed(REACHING, rest.get(..length).unwrap_or_default())
+                    && is_listed(UNSAFE_NAMES, rest.get(..length).unwrap_or_default())
                 {
                     return true;
                 }
             }
             _ => {}
         }
-        before = if c.is_whitespace() {
-            before
-        } else if length == 2 && c == '\\' {
-            '('
-        } else {
-            c
-        };
+        if !c.is_whitespace() {
+            before = if length == 2 && c == '\\' { '(' } else { c };
+        }
         rest = rest.get(length..).unwrap_or_default();
     }
     false
@@ -58,7 +51,7 @@ fn reaches_out(filter: &str) -> bool {
 impl Tracer<'_> {
     pub fn jq(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         let Some((filter, files)) = arguments.operands.split_first() else { return Ok(()) };
-        self.check_place_is_certain(std::slice::from_ref(filter))?;
+        self.check_order_is_certain(std::slice::from_ref(filter))?;
         if arguments.has("-f") {
             self.run_script(filter, launch)?;
         } else {
@@ -68,17 +61,16 @@ impl Tracer<'_> {
     }
 
     pub fn jq_filter(&mut self, filter: &Value) -> Traced<()> {
-        if filter.unknowns().any(Unknown::is_arbitrary) {
-            return Err(refusal(
-                "the `jq` filter is not known beforehand",
-                "Pass values with `jq --arg NAME VALUE`.",
-            ));
-        }
-        if reaches_out(filter.lossy()) {
-            self.emit(Effect::Does(
+        refuse_if(
+            filter.unknowns().any(Unknown::is_arbitrary),
+            "the `jq` filter is not known beforehand",
+            "Pass values with `jq --arg NAME VALUE`.",
+        )?;
+        if reads_env_or_module(filter.lossy()) {
+            self.does_with_advice(
                 Action::Secret,
-                Some("Leave out `env`, `$ENV`, `import` and `include`.".into()),
-            ));
+                "Leave out `env`, `$ENV`, `import` and `include`.",
+            );
         }
         Ok(())
     }
@@ -100,7 +92,7 @@ mod tests {
             "include \"a\"; .",
             "1 # \"\n,env",
         ] {
-            assert!(reaches_out(filter), "{filter}");
+            assert!(reads_env_or_module(filter), "{filter}");
         }
         for filter in [
             ".env",
@@ -110,7 +102,7 @@ mod tests {
             "\"\\(.a) \\\" env\"",
             ".a.include | environment",
         ] {
-            assert!(!reaches_out(filter), "{filter}");
+            assert!(!reads_env_or_module(filter), "{filter}");
         }
     }
 }

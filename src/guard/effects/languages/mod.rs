@@ -12,10 +12,9 @@ mod transfer;
 mod wrappers;
 
 use super::arguments::{Arguments, Order};
-use super::launch::Launch;
 use super::value::{self, Value, Values};
-use super::{Traced, Tracer};
-use crate::guard::policy::rule::{Language, Rule};
+use super::{Launch, Traced, Tracer};
+use crate::guard::policy::{Language, Rule};
 
 /// `tar cfz a b` as `tar -c -f a -z b`. None if it has its dashes.
 fn with_dashes(args: &[Value]) -> Option<Vec<Value>> {
@@ -41,7 +40,9 @@ impl Tracer<'_> {
     ) -> Option<Traced<Values>> {
         Some(match rule.language? {
             Language::Find => self.find(args, launch),
-            Language::Tar => self.reading(rule, launch, &with_dashes(args)?, Order::Mixed, &[]),
+            Language::Tar => {
+                self.apply_arguments(rule, launch, &with_dashes(args)?, Order::Mixed, &[])
+            }
             Language::Test => conditions::check_test(args).map(|()| value::one("")),
             Language::Printf => conditions::printf(args),
             _ => return None,

@@ -2,14 +2,11 @@
 
 use std::io::Read;
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
 use crate::guard::effects::value::{self, Value};
-use crate::guard::effects::{Access, Traced, Tracer, refusal};
+use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer, refusal};
 use crate::guard::limits;
-use crate::guard::policy::rule::Rule;
+use crate::guard::policy::Rule;
 
-/// The known path that a line of a diff's header names, without its first `stripped` folders.
 fn changed_path(line: &str, stripped: usize) -> Option<&str> {
     let (path, stripped) = if line.starts_with("+++ ") || line.starts_with("--- a/") {
         (line.get(4..)?, stripped)
@@ -68,8 +65,8 @@ impl Tracer<'_> {
         patches.into_iter().try_for_each(apply)
     }
 
-    /// `git apply` and `patch` keep below their folder by themselves. A patch that can be read now
-    /// must also keep off the files that steer; one made on the way is like a script on disk.
+    /// `git apply` and `patch` never leave their folder. An existing patch must also avoid
+    /// protected files; one that the call writes is treated like a script on disk.
     pub fn unified_diff(
         &mut self,
         rule: &Rule,

@@ -1,9 +1,7 @@
 //! `sed`: the files that a script reads and writes, and those edited in place.
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
 use crate::guard::effects::value::{self, PLACEHOLDER, Value};
-use crate::guard::effects::{Access, Traced, Tracer, refusal};
+use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer, refuse_if};
 
 #[derive(Debug, PartialEq)]
 enum Step<'s> {
@@ -21,10 +19,9 @@ struct Reader<'s> {
 
 impl<'s> Reader<'s> {
     fn next(&mut self) -> Option<char> {
-        let mut chars = self.rest.chars();
-        let next = chars.next();
-        self.rest = chars.as_str();
-        next
+        let next = self.rest.chars().next()?;
+        self.rest = self.rest.strip_prefix(next)?;
+        Some(next)
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'s str {
@@ -38,7 +35,11 @@ impl<'s> Reader<'s> {
         self.take_while(|c| c != '\n').trim_start_matches([' ', '\t'])
     }
 
-    /// Moves past the delimiter that ends a regex or a replacement.
+    fn push_file(&mut self, step: fn(&'s str) -> Step<'s>) {
+        let path = self.line();
+        self.steps.push(step(path));
+    }
+
     fn delimited(&mut self, delimiter: char, is_regex: bool) -> Option<()> {
         loop {
             match self.next().filter(|c| *c != '\n')? {
@@ -79,35 +80,28 @@ impl<'s> Reader<'s> {
         }
     }
 
-    /// None where the script stops making sense. The steps up to there are kept.
+    /// None at a syntax error. Earlier steps are kept.
     fn script(&mut self) -> Option<()> {
         loop {
             self.addresses()?;
             let Some(command) = self.next() else { return Some(()) };
             match command {
-                '{' | '}' | '=' | 'd' | 'D' | 'g' | 'G' | 'h' | 'H' | 'l' | 'n' | 'N' | 'p'
-                | 'P' | 'q' | 'Q' | 'x' | 'z' | 'F' => {}
+                _ if "{}=dDgGhHlnNpPqQxzF".contains(command) => {}
                 '#' => drop(self.line()),
-                // GNU ends a label at `;`, and BSD at the end of the line: this reading sees more.
+                // BSD reads a label to the line's end. GNU stops at `;`, which reveals more commands.
                 ':' | 'b' | 't' | 'T' => {
                     self.take_while(|c| c == ' ' || c == '\t');
                     self.take_while(|c| c.is_alphanumeric() || c == '_' || c == '-');
                     self.rest.chars().next().is_none_or(|c| " \t\n;}".contains(c)).then_some(())?;
                 }
                 'a' | 'i' | 'c' => {
-                    while self.line().bytes().rev().take_while(|byte| *byte == b'\\').count() % 2
-                        == 1
-                        && self.next().is_some()
-                    {}
+                    // The text goes on after a line that ends in an unescaped backslash.
+                    let is_continued =
+                        |line: &str| (line.len() - line.trim_end_matches('\\').len()) % 2 == 1;
+                    while is_continued(self.line()) && self.next().is_some() {}
                 }
-                'r' | 'R' => {
-                    let path = self.line();
-                    self.steps.push(Step::Read(path));
-                }
-                'w' | 'W' => {
-                    let path = self.line();
-                    self.steps.push(Step::Write(path));
-                }
+                'r' | 'R' => self.push_file(Step::Read),
+                'w' | 'W' => self.push_file(Step::Write),
                 'e' => {
                     self.line();
                     self.steps.push(Step::Run);
@@ -118,7 +112,7 @@ impl<'s> Reader<'s> {
                         .filter(|c| c.is_ascii() && *c != PLACEHOLDER && !"\\\n[]".contains(*c))?;
                     self.delimited(delimiter, command == 's')?;
                     self.delimited(delimiter, false)?;
-                    // What follows the flags, `e` and `w` too, reads as the command of that name.
+                    // The flags `e` and `w` are left to be parsed as commands.
                     self.take_while(|c| c.is_ascii_digit() || "gpiImM \t".contains(c));
                 }
                 _ => return None,
@@ -127,7 +121,7 @@ impl<'s> Reader<'s> {
     }
 }
 
-/// The steps under both readings of brackets, and whether the usual one is whole.
+/// The steps with and without bracket expressions, and whether the script parses with them.
 fn steps(script: &str) -> (Vec<Step<'_>>, bool) {
     let mut reader = Reader { rest: script, knows_brackets: false, steps: Vec::new() };
     if script.contains('[') && reader.script().is_none() {
@@ -145,7 +139,7 @@ impl Tracer<'_> {
         let mut suffixes: Vec<&Value> = arguments.values("-i").collect();
         let mut scripts: Vec<&Value> = arguments.values("-e").collect();
         let own_script = usize::from(!arguments.has("-e -f"));
-        // BSD takes the word after a bare `-i` for the backup's suffix, and GNU does not.
+        // Only BSD reads the word after a bare `-i` as the backup's suffix.
         let is_bare = |word: &Value| word.is_listed("-i -[!-]*i");
         let after_flag = launch
             .args()
@@ -174,23 +168,21 @@ impl Tracer<'_> {
             _ => {}
         }
         let (script, files) = operands.split_at(own_script.min(operands.len()));
-        self.check_place_is_certain(script)?;
+        self.check_order_is_certain(script)?;
         scripts.extend(script);
         let script = value::join(scripts, &"\n".into());
         let (steps, whole) = steps(script.lossy());
-        if !whole || !script.is_known_but_numbers() {
-            return Err(refusal(
-                "the guard cannot read this `sed` script",
-                "Write the script out plainly, or use the Edit tool.",
-            ));
-        }
+        refuse_if(
+            !whole || !script.is_known_but_numbers(),
+            "the guard cannot read this `sed` script",
+            "Write the script out plainly, or use the Edit tool.",
+        )?;
         self.sed_steps(&script, steps, launch)?;
-        if suffixes.iter().any(|suffix| suffix.contains(['/', '*']) || !suffix.is_known()) {
-            return Err(refusal(
-                "the backup's suffix can name another folder",
-                "Use a plain suffix such as `.bak`.",
-            ));
-        }
+        refuse_if(
+            suffixes.iter().any(|suffix| suffix.contains(['/', '*']) || !suffix.is_known()),
+            "the backup's suffix can name another folder",
+            "Use a plain suffix such as `.bak`.",
+        )?;
         for file in files {
             self.touch(Access::Read, launch.folder, file)?;
             if in_place {

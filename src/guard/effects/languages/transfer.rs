@@ -1,15 +1,15 @@
 //! `cp`, `mv`, `ln` and `mktemp`: where each file ends up, and what later paths lead to.
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
 use crate::guard::effects::value::{self, Number, Value, Values};
-use crate::guard::effects::{Access, Effect, Traced, Tracer, refusal};
+use crate::guard::effects::{
+    Access, Arguments, Effect, Launch, Traced, Tracer, refusal, refuse_if,
+};
 use crate::guard::paths::{Change, EntryKind, Last};
 
 /// The shell and the command itself, with no loop or wrapper between them.
 const DEPTH_OF_PLAIN_COMMAND: usize = 2;
 
-/// A source as it was written and as a full path, and one place that it may go to.
+/// One source, as written and in full, and one possible target.
 struct Transfer {
     written: Value,
     source: Value,
@@ -23,14 +23,16 @@ impl Tracer<'_> {
             (Some(folder), sources) => (folder, sources),
             (None, sources @ ([] | [_])) => (&".".into(), sources),
             (None, [sources @ .., last]) => {
-                self.check_place_is_certain(std::slice::from_ref(last))?;
+                self.check_order_is_certain(std::slice::from_ref(last))?;
                 (last, sources)
             }
         };
         let destination = launch.folder.join_path(destination);
-        if !destination.is_known_but_numbers() {
-            return Err(refusal("the destination is not known beforehand", "Write it out."));
-        }
+        refuse_if(
+            !destination.is_known_but_numbers(),
+            "the destination is not known beforehand",
+            "Write it out.",
+        )?;
         let keeps_last = arguments.has("-T --no-dereference -h") && folder_flag.is_none();
         let is_folder = folder_flag.is_some()
             || sources.len() > 1
@@ -67,7 +69,7 @@ impl Tracer<'_> {
         Ok(transfers)
     }
 
-    /// The view holds the link that `ln` makes, which is not there yet if `ln` runs only once.
+    /// The view already holds the link that `ln` makes, but a single run of `ln` cannot meet it.
     fn meets_only_its_own_link(&self, source: &Value, destination: &Value) -> Traced<bool> {
         let link = Change::Link(source.lossy().into());
         let runs_once = self.depth <= DEPTH_OF_PLAIN_COMMAND
@@ -76,12 +78,11 @@ impl Tracer<'_> {
     }
 
     fn becomes(&mut self, target: &Value, change: Change) -> Traced<()> {
-        if !target.is_known() {
-            return Err(refusal(
-                "a link or a folder would get a name that is not known beforehand",
-                "Write the name out.",
-            ));
-        }
+        refuse_if(
+            !target.is_known(),
+            "a link or a folder would get a name that is not known beforehand",
+            "Write the name out.",
+        )?;
         self.changes.push((target.lossy().into(), change));
         Ok(())
     }
@@ -106,7 +107,7 @@ impl Tracer<'_> {
             self.touch_absolute(access, &source)?;
             self.touch_absolute(Access::Write, &target)?;
             if (whole_trees || arguments.has("-P -d")) && self.may_hold_links(&source)? {
-                self.becomes(&target, Change::Like(source.lossy().into()))?;
+                self.becomes(&target, Change::CopyOf(source.lossy().into()))?;
             }
             if !whole_trees {
                 continue;
@@ -122,11 +123,10 @@ impl Tracer<'_> {
 
     pub fn rename(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         for Transfer { written, source, target } in self.transfers(arguments, launch)? {
-            let swept = self.matched.contains_key(&written) || !written.is_known();
-            self.touch_absolute(if swept { Access::Sweep } else { Access::Remove }, &source)?;
+            self.touch_absolute(self.removal_of(&written), &source)?;
             self.touch_absolute(Access::Replace, &target)?;
             if self.may_hold_links(&source)? {
-                self.becomes(&target, Change::Like(source.lossy().into()))?;
+                self.becomes(&target, Change::CopyOf(source.lossy().into()))?;
                 self.moved.push(source.lossy().into());
             }
         }
@@ -135,18 +135,20 @@ impl Tracer<'_> {
 
     pub fn link(&mut self, arguments: &Arguments, launch: Launch) -> Traced<()> {
         for Transfer { written, source, target } in self.transfers(arguments, launch)? {
-            if !written.is_known() {
-                return Err(refusal("a link's target is not known beforehand", "Write it out."));
-            }
+            refuse_if(
+                !written.is_known(),
+                "a link's target is not known beforehand",
+                "Write it out.",
+            )?;
             self.touch_absolute(Access::Replace, &target)?;
             if arguments.has("-s") {
                 let leads_to = if arguments.has("-r") { source } else { written };
                 self.becomes(&target, Change::Link(leads_to.lossy().into()))?;
                 self.touch_absolute(Access::List, &target)?;
             } else {
-                // A hard link is one more way to write the source.
+                // Writing to a hard link changes its source.
                 self.edit(&"/".into(), &source)?;
-                self.becomes(&target, Change::Like(source.lossy().into()))?;
+                self.becomes(&target, Change::CopyOf(source.lossy().into()))?;
             }
         }
         Ok(())

@@ -1,16 +1,13 @@
 //! Shells, `env` and `xargs`, which run a command that they put together.
 
-use crate::guard::effects::arguments::Arguments;
-use crate::guard::effects::launch::Launch;
-use crate::guard::effects::state::State;
 use crate::guard::effects::value::{self, Any, Value, Values};
-use crate::guard::effects::{Effect, Traced, Tracer, refusal};
+use crate::guard::effects::{Arguments, Effect, Launch, State, Traced, Tracer, refusal, refuse_if};
+use crate::guard::policy::Action;
 use crate::guard::policy::builtin::RELIED_ON_VARIABLES;
-use crate::guard::policy::rule::Action;
 use crate::guard::shell::Dialect;
 
 impl Tracer<'_> {
-    /// None without `-c`: a script on disk is for the rule's own roles.
+    /// None without `-c`, since the rule's roles cover a script on disk.
     pub fn shell_program(
         &mut self,
         arguments: &Arguments,
@@ -24,16 +21,16 @@ impl Tracer<'_> {
         for (name, values) in launch.variables {
             state.variables.insert(name.lossy().to_owned(), values.clone());
         }
-        // With xargs, `find -exec ... +` or a substitution there can be any number of them.
+        // xargs, `find -exec ... +` or a substitution can shift the later parameters.
         let is_certain =
             |word: &&Value| self.matched.get(*word) != Some(&true) && !word.contains(Any);
-        let placed = parameters.iter().position(|word| !word.is_known()).map_or(10, |at| at + 1);
-        for (index, word) in parameters.iter().take(placed).take_while(is_certain).enumerate() {
+        let fixed = parameters.iter().position(|word| !word.is_known()).map_or(10, |at| at + 1);
+        for (index, word) in parameters.iter().take(fixed).take_while(is_certain).enumerate() {
             state.variables.insert(index.to_string(), value::one(word));
         }
         let dialect = if is_posix { Dialect::Posix } else { Dialect::Bash };
         Some(
-            self.check_place_is_certain(std::slice::from_ref(code))
+            self.check_order_is_certain(std::slice::from_ref(code))
                 .and_then(|()| self.shell(code, dialect, state)),
         )
     }
@@ -45,20 +42,19 @@ impl Tracer<'_> {
         {
             self.emit(Effect::Steers(name.to_owned()));
         }
-        if arguments.operands.first().is_some_and(|word| word == "-") {
-            return Err(refusal(
-                "`env -` empties the environment, and so moves `~`",
-                "Use `env -u NAME`.",
-            ));
-        }
+        refuse_if(
+            arguments.operands.first().is_some_and(|word| word == "-"),
+            "`env -` empties the environment, and so moves `~`",
+            "Use `env -u NAME`.",
+        )?;
         let assigned = arguments.operands.iter().map_while(|word| word.split_once("="));
         let mut variables: Vec<_> = assigned.map(|(name, text)| (name, value::one(text))).collect();
         let words = arguments.operands.get(variables.len()..).unwrap_or_default();
         if words.is_empty() {
-            self.emit(Effect::Does(
+            self.does_with_advice(
                 Action::Secret,
-                Some("Print the one variable that you need: `printenv NAME`.".into()),
-            ));
+                "Print the one variable that you need: `printenv NAME`.",
+            );
         }
         variables.splice(0..0, launch.variables.iter().cloned());
         Ok(self.launch_with_variables(Launch { words, variables: &variables, ..launch }))
@@ -72,7 +68,7 @@ impl Tracer<'_> {
         let by_line = marker.is_some() || arguments.has("-0 -d");
         let mut items = Values::new();
         for line in value::lines(launch.input) {
-            // Text that is known exactly may hold quotes or separators of its own.
+            // Quotes and blanks change how xargs splits a line.
             let is_plain =
                 !line.contains(['"', '\'', '\\']) && (!by_line || !line.contains([' ', '\t']));
             let splits_lines =
@@ -83,7 +79,7 @@ impl Tracer<'_> {
             }
         }
         let items = if arguments.has("-a") { value::any() } else { value::bounded(items) };
-        let mut readings: Vec<Vec<Value>> = Vec::new();
+        let mut expansions: Vec<Vec<Value>> = Vec::new();
         let has_batches =
             arguments.values("-n").chain(arguments.values("-L")).any(|count| count != "1");
         match marker {
@@ -94,23 +90,23 @@ impl Tracer<'_> {
                 ));
             }
             Some(marker) => {
-                // What is unknown in a word may complete the marker.
+                // An unknown part may complete the marker.
                 let fill = |word: &Value, item: &Value| {
                     if word.contains(Any) { Any.into() } else { word.replace(marker.lossy(), item) }
                 };
-                readings.extend(
+                expansions.extend(
                     items.iter().map(|item| command.iter().map(|word| fill(word, item)).collect()),
                 );
             }
             None => {
-                readings.push(command.to_vec());
-                readings.extend(
+                expansions.push(command.to_vec());
+                expansions.extend(
                     items.iter().map(|item| command.iter().chain([item]).cloned().collect()),
                 );
                 if arguments.values("-n").last().is_none_or(|count| count != "1") {
-                    readings.push(command.iter().chain(&items).chain(&items).cloned().collect());
+                    expansions.push(command.iter().chain(&items).chain(&items).cloned().collect());
                     for text in launch.input.iter().filter(|text| text.is_known() && !by_line) {
-                        readings.push(command.iter().cloned().chain(text.words()).collect());
+                        expansions.push(command.iter().cloned().chain(text.words()).collect());
                     }
                     let shaped = items.iter().filter(|item| !item.contains(Any));
                     self.matched.extend(shaped.map(|item| (item.clone(), true)));
@@ -118,7 +114,7 @@ impl Tracer<'_> {
             }
         }
         let input = value::any();
-        let outputs: Values = readings
+        let outputs: Values = expansions
             .iter()
             .flat_map(|words| self.launch(Launch { words, input: &input, ..launch }))
             .collect();
