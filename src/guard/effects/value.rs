@@ -91,9 +91,9 @@ impl Value {
         self.text.is_empty()
     }
 
-    /// For the work budget, where an unknown part counts as four bytes.
+    /// The bytes that a copy takes, for the work budget.
     pub fn size(&self) -> usize {
-        self.text.len() + 3 * self.unknowns.len()
+        self.text.len() + size_of_val(self.unknowns.as_slice())
     }
 
     pub fn unknowns(&self) -> impl Iterator<Item = Unknown> {
@@ -226,8 +226,8 @@ impl Value {
     }
 
     fn sort_key(&self) -> impl Iterator<Item = Result<u8, Option<Unknown>>> {
-        let key = |(at, byte)| if byte == 0 { Err(self.unknown_at(at)) } else { Ok(byte) };
-        self.text.bytes().enumerate().map(key)
+        let mut kinds = self.unknowns();
+        self.text.bytes().map(move |byte| if byte == 0 { Err(kinds.next()) } else { Ok(byte) })
     }
 }
 
@@ -236,6 +236,7 @@ impl Ord for Value {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self.known(), other.known()) {
             (Some(own), Some(other)) => own.cmp(other),
+            _ if self == other => Ordering::Equal,
             _ => self.sort_key().cmp(other.sort_key()),
         }
     }

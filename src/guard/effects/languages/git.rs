@@ -21,7 +21,7 @@ impl Clean {
         let (mut clean, mut rest) = (Self::default(), args.iter().take_while(|word| *word != "--"));
         while let Some(word) = rest.next() {
             let (name, attached) = word.name_and_value();
-            let abbreviates = |flag: &str| name.size() > 2 && flag.starts_with(name.lossy());
+            let abbreviates = |flag: &str| name.lossy().len() > 2 && flag.starts_with(name.lossy());
             if word.trim_start(&['-']).starts_with(Any) || abbreviates("--no-dry-run") {
                 clean.dry_run = false;
                 clean.only_ignored |= word.contains(Any);
