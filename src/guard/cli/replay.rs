@@ -1,12 +1,13 @@
 //! `agw-guard replay`: past tool calls, judged against the folders as they are today.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::Scope;
 use crate::common::dirs::Dirs;
@@ -23,23 +24,20 @@ const EXAMPLES: usize = 2;
 #[derive(Default)]
 struct Tally {
     verdicts: BTreeMap<Verdict, usize>,
-    /// For each kind of refusal, how often it came up and some calls that got it.
+    /// By kind of refusal: a count and some examples.
     kinds: BTreeMap<String, (usize, Vec<String>)>,
     /// A resumed session repeats the calls before it.
     seen: HashSet<String>,
     unreadable: usize,
 }
 
-fn transcripts_in(path: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            transcripts_in(&entry.path(), found)?;
-        } else if entry.path().extension().is_some_and(|extension| extension == "jsonl") {
-            found.push(entry.path());
-        }
+/// Quoted paths differ from call to call, and would split one heading into many.
+fn without_paths(message: &str) -> String {
+    let mut pieces: Vec<&str> = message.split('`').collect();
+    for quoted in pieces.iter_mut().skip(1).step_by(2).filter(|text| text.contains(['/', '.'])) {
+        *quoted = "…";
     }
-    Ok(())
+    pieces.join("`")
 }
 
 pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow::Result<()> {
@@ -47,8 +45,15 @@ pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow:
     let (folders, mut files): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| path.is_dir());
     for folder in folders {
-        transcripts_in(&folder, &mut files)
-            .with_context(|| format!("cannot list {}", folder.display()))?;
+        for entry in WalkDir::new(&folder).min_depth(1) {
+            // walkdir's own message would name the path and the cause twice.
+            let entry = entry
+                .map_err(|error| error.into_io_error().unwrap_or(ErrorKind::Other.into()))
+                .with_context(|| format!("cannot list {}", folder.display()))?;
+            if !entry.file_type().is_dir() && entry.path().extension() == Some("jsonl".as_ref()) {
+                files.push(entry.into_path());
+            }
+        }
     }
     let mut tally = Tally::default();
     for file in &files {
@@ -73,11 +78,8 @@ impl Tally {
         policy: &Policy,
         dirs: &Dirs,
     ) -> anyhow::Result<()> {
-        let mut place = scope
-            .task
-            .as_ref()
-            .map(|task| Place::new(dirs, task, scope.tmp.as_deref()))
-            .transpose()?;
+        let tmp = scope.tmp.as_deref();
+        let mut place = scope.task.as_ref().map(|task| Place::new(dirs, task, tmp)).transpose()?;
         for line in BufReader::new(File::open(file)?).split(b'\n') {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
@@ -98,18 +100,11 @@ impl Tally {
                     let task = work_tree(&folder)
                         .filter(|_| folder.exists())
                         .unwrap_or_else(|| folder.clone());
-                    place.insert(Place {
-                        task,
-                        ..Place::new(dirs, Path::new("/"), scope.tmp.as_deref())?
-                    })
+                    place.insert(Place { task, ..Place::new(dirs, Path::new("/"), tmp)? })
                 }
             };
-            for call in record["message"]["content"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|block| block["type"] == "tool_use")
-            {
+            let blocks = record["message"]["content"].as_array().into_iter().flatten();
+            for call in blocks.filter(|block| block["type"] == "tool_use") {
                 let (Some(tool), Some(input)) = (call["name"].as_str(), call["input"].as_object())
                 else {
                     continue;
@@ -129,17 +124,9 @@ impl Tally {
         else {
             return;
         };
-        // Paths differ from call to call, and would keep like refusals apart.
-        let is_path = |quoted: &&str| quoted.contains(['/', '.']);
-        let why = reason
-            .refusal
-            .why
-            .split('`')
-            .enumerate()
-            .map(|(index, text)| if index % 2 == 1 && is_path(&text) { "…" } else { text });
         let who = reason.rule.as_ref().map_or(event.tool_name.as_str(), |(name, _)| name);
-        let (count, examples) =
-            self.kinds.entry(format!("{who}: {}", why.collect::<Vec<_>>().join("`"))).or_default();
+        let kind = format!("{who}: {}", without_paths(&reason.refusal.why));
+        let (count, examples) = self.kinds.entry(kind).or_default();
         *count += 1;
         if examples.len() < EXAMPLES && !examples.contains(&reason.part) && !reason.part.is_empty()
         {
@@ -151,7 +138,7 @@ impl Tally {
         let mut out = anstream::stdout().lock();
         let total: usize = self.verdicts.values().sum();
         let share = |(verdict, count): (&Verdict, &usize)| {
-            format!("{count} {} ({:.0}%)", verdict.name(), 100.0 * *count as f64 / total as f64)
+            format!("{count} {verdict} ({:.0}%)", 100.0 * *count as f64 / total as f64)
         };
         writeln!(
             out,

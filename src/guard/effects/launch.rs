@@ -4,36 +4,33 @@ use std::path::Path;
 
 use path_clean::PathClean;
 
-use super::value::{self, FOLDER, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal, toml_string};
-use crate::guard::policy::Base;
+use super::value::{self, Any, Unknown, Value, Values};
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal, refuse_if};
 use crate::guard::policy::builtin::{
     BUILDING_TASKS, CHECKING_TASKS, OTHER_PYTHON_PROGRAMS, OUTWARD_TASKS, PROGRAM_FOLDERS,
     PROJECT_PROGRAMS, REHEARSING_TASKS, USUAL_TASKS,
 };
-use crate::guard::policy::rule::{Action, Rule};
-use crate::guard::policy::syntax::is_listed;
-use crate::guard::{paths, shell};
+use crate::guard::policy::{Action, Base, Rule, is_listed};
+use crate::guard::{paths, place, shell};
 
-/// One reading of a command, in one folder.
+/// One expansion of a command, in one folder.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
-    pub words: &'a [String],
-    pub folder: &'a str,
+    pub words: &'a [Value],
+    pub folder: &'a Value,
     pub input: &'a Values,
     /// Set for this command alone.
-    pub variables: &'a [(String, Values)],
+    pub variables: &'a [(Value, Values)],
 }
 
 impl Launch<'_> {
-    pub fn args(&self) -> &[String] {
+    pub fn args(&self) -> &[Value] {
         self.words.get(1..).unwrap_or_default()
     }
 
-    /// All the text that the command is given.
-    pub fn text(&self) -> String {
-        let input = self.input.iter().filter(|text| **text != value::ANY.to_string());
-        self.words.iter().chain(input).map(String::as_str).collect::<Vec<_>>().join(" ")
+    pub fn text(&self) -> Value {
+        let input = self.input.iter().filter(|text| !text.is(Any));
+        value::join_words(self.words.iter().chain(input))
     }
 }
 
@@ -49,19 +46,18 @@ pub fn words_of(name: &str) -> Vec<String> {
     spaced.to_lowercase().split_whitespace().map(str::to_owned).collect()
 }
 
-fn sounds_outward(words: &[String]) -> bool {
+fn sounds_like_publishing(words: &[String]) -> bool {
     words.split(|word| is_listed("and then", word)).any(|words| {
         let has = |list: &str| words.iter().any(|word| is_listed(list, word));
         let mut unchecked = words.iter().take_while(|word| !is_listed(CHECKING_TASKS, word));
-        let is_outward = |word: &String| {
+        let publishes = |word: &String| {
             is_listed(OUTWARD_TASKS, word) && !(word.starts_with("release") && has(BUILDING_TASKS))
         };
-        unchecked.any(is_outward) && !has(REHEARSING_TASKS)
+        unchecked.any(publishes) && !has(REHEARSING_TASKS)
     })
 }
 
 impl Tracer<'_> {
-    /// Traces a program and returns what it may print.
     pub fn launch(&mut self, launch: Launch) -> Values {
         self.launch_as(launch, Self::program)
     }
@@ -69,176 +65,159 @@ impl Tracer<'_> {
     pub fn launch_as(
         &mut self,
         launch: Launch,
-        trace: fn(&mut Self, &str, Launch) -> Traced<Values>,
+        trace: fn(&mut Self, &Value, Launch) -> Traced<Values>,
     ) -> Values {
         let Some(program) = launch.words.first() else { return value::one("") };
         let traced = self.nested(|tracer| {
             tracer
                 .view
                 .budget
-                .spend_on_text(launch.words.iter().map(|word| word.len() + 16).sum())?;
+                .spend_on_text(launch.words.iter().map(|word| word.size() + 16).sum())?;
             tracer.emit(Effect::Runs {
                 words: launch.words.to_vec(),
                 folder: launch.folder.to_owned(),
             });
-            if tracer.policy.trusts(launch.words)
-                && !launch.words.iter().any(|word| value::has_hole(word))
-            {
+            if value::all_known(launch.words).is_some_and(|words| tracer.policy.trusts(&words)) {
                 return Ok(None);
             }
             tracer.origin.words = Some(launch.words.into());
             let traced = trace(tracer, program, launch);
-            Ok(tracer.note(traced))
+            Ok(tracer.record(traced))
         });
-        self.note(traced).flatten().unwrap_or_else(value::any)
+        self.record(traced).flatten().unwrap_or_else(value::any)
     }
 
-    fn program(&mut self, program: &str, launch: Launch) -> Traced<Values> {
-        let (folder, name) =
-            program.rsplit_once('/').map_or((None, program), |(folder, name)| (Some(folder), name));
-        let rule = self.rule_for(name);
-        match (folder, rule) {
-            (None, Some(rule)) => self.by_rule(rule, launch),
-            (Some(folder), Some(rule)) if self.is_program_folder(folder) => {
-                self.by_rule(rule, launch)
-            }
-            // What zsh makes of `$command` with blanks in it: a program that does not exist.
+    fn program(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
+        let (folder, name) = match program.lossy().rsplit_once('/') {
+            Some((folder, name)) => (Some(program.part(folder)), name),
+            None => (None, program.lossy()),
+        };
+        let is_installed = folder.as_ref().is_none_or(|folder| self.is_program_folder(folder));
+        match (&folder, self.rule_for(name)) {
+            (_, Some(rule)) if is_installed => self.by_rule(rule, launch),
+            // zsh does not split `$command`, so it looks for a program with blanks in its name.
             (None, None)
                 if name.contains(' ')
                     && self.rule_for(name.split(' ').next().unwrap_or_default()).is_some() =>
             {
-                self.emit(Effect::Hides(launch.text()));
+                self.emit(Effect::Opaque(launch.text()));
                 Ok(value::any())
             }
-            (None, None) => Err(self.unknown_program(name, launch)),
-            (Some(folder), None) if self.is_program_folder(folder) => {
-                Err(self.unknown_program(name, launch))
-            }
+            (_, None) if is_installed => Err(self.unknown_program(name, launch)),
             // Another copy of a known program, such as a virtual environment's.
             (Some(folder), Some(rule))
-                if is_listed("bin .bin shims Scripts", value::base_name(folder))
+                if folder.base_name().is_listed("bin .bin shims Scripts")
                     || is_listed("gradlew mvnw", name) =>
             {
-                self.emit(Effect::Does(Action::Build, None));
-                self.touch(Access::Project, launch.folder, ".")?;
+                self.does(Action::Build);
+                self.touch_folder(Access::Project, launch.folder)?;
                 self.touch(Access::List, launch.folder, program)?;
                 self.by_rule(rule, launch)
             }
-            (Some(_), _) => self.project_script(program, launch),
+            _ => self.project_script(program, launch),
         }
     }
 
-    fn project_script(&mut self, script: &str, launch: Launch) -> Traced<Values> {
+    fn project_script(&mut self, script: &Value, launch: Launch) -> Traced<Values> {
         self.run_script(script, launch)?;
         self.arguments_of_project_code(launch)
     }
 
     fn arguments_of_project_code(&mut self, launch: Launch) -> Traced<Values> {
-        if let Some(first) = launch
-            .args()
-            .first()
-            .filter(|first| first.chars().all(|c| c.is_alphabetic() || c == ':'))
+        if let Some(first) = launch.args().first()
+            && first.lossy().chars().all(|c| c.is_alphabetic() || c == ':')
         {
             self.run_task(first)?;
         }
-        launch.args().iter().try_for_each(|arg| self.mention(launch.folder, arg))?;
+        launch.args().iter().try_for_each(|arg| self.project_argument(launch.folder, arg))?;
         Ok(value::any())
     }
 
-    pub fn run_script(&mut self, script: &str, launch: Launch) -> Traced<()> {
-        if script == "-" || paths::is_stream(Path::new(script)) {
+    pub fn run_script(&mut self, script: &Value, launch: Launch) -> Traced<()> {
+        if script == "-" || paths::is_stream(script.lossy_path()) {
             self.inline_code(launch);
             return Ok(());
         }
-        if script.contains("://") {
-            self.emit(Effect::Does(Action::Send, None));
+        if script.lossy().contains("://") {
+            self.does(Action::Send);
         }
-        self.emit(Effect::Does(Action::Build, None));
+        self.does(Action::Build);
         self.run_project_code(launch)?;
         self.touch(Access::Project, launch.folder, script)?;
-        // A test or a reproduction is named after what it tries.
-        let within = Path::new(script).strip_prefix(&self.place.task).unwrap_or(Path::new(script));
-        if within.iter().any(|folder| {
-            is_listed("_scratch test tests spec __tests__", &folder.to_string_lossy())
-        }) {
+        // A test named `deploy` only tests deploying, so its name is not judged.
+        let within =
+            script.lossy_path().strip_prefix(&self.place.task).unwrap_or(script.lossy_path());
+        let mut folders = within.iter().map(|folder| folder.to_string_lossy());
+        if folders.any(|folder| is_listed("_scratch test tests spec __tests__", &folder)) {
             return Ok(());
         }
-        let name = value::base_name(script);
-        self.run_task(name.split_once('.').map_or(name, |(stem, _)| stem))
+        self.run_task(&script.base_name().split(&['.']).next().unwrap_or_default())
     }
 
-    /// Project code may be a wrapper, so a push or a forge command among its arguments counts.
+    /// Project code may run its arguments, so a push or forge command among them counts.
     pub fn run_project_code(&mut self, launch: Launch) -> Traced<()> {
-        self.emit(Effect::Hides(launch.text()));
-        let starts_command = |pair: &[String]| match pair {
-            [program, word] if program == "git" => word == "push",
-            [program, word] => {
-                matches!(program.as_str(), "gh" | "glab")
-                    && is_listed("pr mr issue release api", word)
-            }
+        self.emit(Effect::Opaque(launch.text()));
+        let starts_command = |[program, word]: &[Value; 2]| match program.lossy() {
+            "git" => word == "push",
+            "gh" | "glab" => word.is_listed("pr mr issue release api"),
             _ => false,
         };
-        let passed = launch
-            .args()
-            .windows(2)
-            .position(starts_command)
-            .and_then(|at| launch.args().get(at..));
-        if let Some(words) = passed {
-            self.launch(Launch { words, ..launch });
+        if let Some(at) = launch.args().array_windows().position(starts_command) {
+            self.launch(Launch { words: launch.args().split_at(at).1, ..launch });
         }
-        self.touch(Access::Project, launch.folder, ".")
+        self.touch_folder(Access::Project, launch.folder)
     }
 
     pub fn inline_code(&mut self, launch: Launch) {
-        self.emit(Effect::Does(Action::Inline, None));
-        self.emit(Effect::Hides(launch.text()));
+        self.does(Action::Inline);
+        self.emit(Effect::Opaque(launch.text()));
     }
 
-    /// A project's own target can do anything, but its name says what it is for.
-    pub fn run_task(&mut self, name: &str) -> Traced<()> {
-        if name.contains(value::ANY) {
-            return Err(refusal(
-                "the name of the task is not known beforehand",
-                "Write the name out.",
-            ));
-        }
+    /// A project's task can do anything, so it is judged by its name.
+    pub fn run_task(&mut self, name: &Value) -> Traced<()> {
+        let why = "the name of the task is not known beforehand";
+        refuse_if(name.contains(Any), why, "Write the name out.")?;
+        let name = name.lossy();
         let is_argument = name.contains('=')
             || (name.contains('/') && name.contains('.') && !name.starts_with("//"));
-        if !is_argument && sounds_outward(&words_of(name)) {
-            self.emit(Effect::Does(Action::Publish, None));
+        if !is_argument && sounds_like_publishing(&words_of(name)) {
+            self.does(Action::Publish);
         }
         Ok(())
     }
 
-    /// What `npx`, `uv run` and their kin start: a known program, or one that the project holds.
-    pub fn tool_of_project(&mut self, program: &str, launch: Launch) -> Traced<Values> {
-        let package = program
-            .rsplit_once('@')
-            .filter(|(name, version)| !name.is_empty() && !version.contains([':', '/']));
-        let package = package.map_or(program, |(name, _)| name);
+    /// What a runner such as `npx` starts: a known program, or one that the project holds.
+    pub fn tool_of_project(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
+        let package = match program.lossy().rsplit_once('@') {
+            Some((name, version)) if !name.is_empty() && !version.contains([':', '/']) => name,
+            _ => program.lossy(),
+        };
         if let Some(rule) = self.rule_for(package) {
             return self.by_rule(rule, launch);
         }
-        if is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh", program) {
-            return self.project_script(program, launch);
-        }
         let installed = |folder: &str| {
-            Path::new(launch.folder).ancestors().any(|above| {
-                above.starts_with(&self.place.task) && above.join(folder).join(program).is_file()
+            launch.folder.lossy_path().ancestors().any(|above| {
+                above.starts_with(&self.place.task)
+                    && above.join(folder).join(program.lossy()).is_file()
             })
         };
-        if !program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed) {
+        if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh")
+            || (!program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed))
+        {
             return self.project_script(program, launch);
         }
         self.program(program, launch)
     }
 
-    /// What `yarn NAME` and its kin start: a script of the project's, or else any program.
-    pub fn task_or_tool(&mut self, name: &str, launch: Launch) -> Traced<Values> {
-        if name == "-" || name.contains(['/', '.']) {
-            return self.program_or_script(name, launch);
+    /// What `yarn NAME` or the like starts: a project script, or else any program.
+    pub fn task_or_tool(&mut self, name: &Value, launch: Launch) -> Traced<Values> {
+        if name.contains('/') {
+            return self.program(name, launch);
         }
-        if let Some(rule) = self.rule_for(name).filter(|_| !is_listed(USUAL_TASKS, name)) {
+        if name == "-" || name.contains('.') {
+            return self.project_script(name, launch);
+        }
+        if let Some(rule) = self.rule_for(name.lossy()).filter(|_| !name.is_listed(USUAL_TASKS)) {
             return self.by_rule(rule, launch);
         }
         self.run_task(name)?;
@@ -246,17 +225,10 @@ impl Tracer<'_> {
         self.arguments_of_project_code(launch)
     }
 
-    fn program_or_script(&mut self, path: &str, launch: Launch) -> Traced<Values> {
-        if path.contains('/') {
-            self.program(path, launch)
-        } else {
-            self.project_script(path, launch)
-        }
-    }
-
     /// What `python -m` starts.
-    pub fn module(&mut self, name: &str, launch: Launch) -> Traced<Values> {
-        self.emit(Effect::Does(Action::Build, None));
+    pub fn module(&mut self, module: &Value, launch: Launch) -> Traced<Values> {
+        let name = module.lossy();
+        self.does(Action::Build);
         let as_program = || {
             self.policy
                 .rule(name)
@@ -265,10 +237,10 @@ impl Tracer<'_> {
         if let Some(rule) = self.policy.rule(&format!("python:{name}")).or_else(as_program) {
             return self.by_rule(rule, launch);
         }
-        // Any other module is the project's own or one that it depends on: a script on disk.
+        // Any other module counts as a script on disk.
         let top = name.split('.').next().unwrap_or_default();
         if shell::is_name(top) && !is_listed(OTHER_PYTHON_PROGRAMS, top) {
-            return self.project_script(&name.replace('.', "/"), launch);
+            return self.project_script(&module.replace(".", &"/".into()), launch);
         }
         Err(self.unknown_program(&format!("python:{name}"), launch))
     }
@@ -285,43 +257,36 @@ impl Tracer<'_> {
     }
 
     fn unknown_program(&mut self, name: &str, launch: Launch) -> Refusal {
-        self.emit(Effect::Hides(launch.text()));
-        if value::has_hole(name) {
+        self.emit(Effect::Opaque(launch.text()));
+        if !Value::from(name).is_known() {
             return refusal("the program's name is not known beforehand", "Write the name out.");
         }
-        let does = if self.policy.base == Base::Fix { "build" } else { "read" };
-        let operands = if self.policy.base == Base::Fix { "arg..." } else { "read..." };
-        refusal(
-            format!("the guard has no rule for `{}`", value::shown(name)),
-            "Use a common tool instead, or tell the owner in the briefing what you need.",
-        )
-        .with_remedy(format!(
-            "[[command]]\nname = {}\ndoes = \"{does}\"\nother_flags = true\noperands = \"{operands}\"",
-            toml_string(name)
-        ))
+        let lines = match self.policy.base {
+            Base::Fix => "does = \"build\"\nother_flags = true\noperands = \"arg...\"",
+            _ => "does = \"read\"\nother_flags = true\noperands = \"read...\"",
+        };
+        let why = format!("the guard has no rule for `{}`", value::shown(name));
+        let advice = "Use a common tool instead, or tell the owner in the briefing what you need.";
+        refusal(why, advice).with_rule(name, lines)
     }
 
     /// A folder of installed programs, which neither a task nor a branch can write.
-    pub fn is_program_folder(&self, folder: &str) -> bool {
-        if let Some(below) = folder.strip_prefix(FOLDER) {
-            return below.ends_with("/bin") && !below.contains("..");
+    pub fn is_program_folder(&self, folder: &Value) -> bool {
+        if folder.starts_with(Unknown::Folder) {
+            return folder.is_listed("*/bin") && !folder.is_listed("*..*");
         }
+        let Some(folder) = folder.known() else { return false };
         let path = Path::new(folder);
         let home = &self.place.dirs.home;
-        let spelled = path
-            .strip_prefix(home)
-            .map_or(folder.to_owned(), |below| format!("~/{}", below.display()));
-        let has_other_tasks = self
-            .place
-            .task
-            .parent()
-            .is_some_and(|tasks| path.starts_with(tasks) && !home.starts_with(tasks));
+        let spelled = place::with_tilde(path, home);
+        let tasks = self.place.task.parent();
+        let has_other_tasks =
+            tasks.is_some_and(|tasks| path.starts_with(tasks) && !home.starts_with(tasks));
         let is_temporary = self.place.tmp.as_ref().is_some_and(|tmp| path.starts_with(tmp));
         let listed = is_listed(PROGRAM_FOLDERS, &spelled)
             && !has_other_tasks
             && !is_temporary
-            && !folder.contains("..")
-            && !value::has_hole(folder);
+            && !folder.contains("..");
         let on_path = || {
             std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
                 .any(|entry| entry == path)

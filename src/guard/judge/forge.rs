@@ -2,12 +2,12 @@
 
 use super::git::GitCommand;
 use super::{Decision, Verdict};
-use crate::guard::effects::{refusal, toml_string, value, words_of};
+use crate::guard::effects::value::{self, Value};
+use crate::guard::effects::{refusal, words_of};
 use crate::guard::event::Event;
 use crate::guard::place::Place;
-use crate::guard::policy::Policy;
 use crate::guard::policy::builtin::{FORGE_HINTS, FORGE_WORDS, READING_VERBS, WRITING_VERBS};
-use crate::guard::policy::syntax::is_listed;
+use crate::guard::policy::{Policy, is_listed};
 
 pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     let name = event.tool_name.as_str();
@@ -16,7 +16,7 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     };
     let joined = format!("_{}_", words_of(name).join("_"));
     let verbs = words_of(tool);
-    // Many verbs are nouns too, as in `create_list` and `list_push_rules`, so the first one counts.
+    // Only the first verb counts, since many are also nouns: `create_list`, `list_push_rules`.
     let first =
         verbs.iter().find(|verb| is_listed(READING_VERBS, verb) || is_listed(WRITING_VERBS, verb));
     let reads = first.is_some_and(|verb| is_listed(READING_VERBS, verb))
@@ -26,40 +26,28 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
         || (has("owner") && has("repo"))
         || has("merge_request_iid")
         || has("issue_iid");
-    if !is_forge || reads || policy.settings.tools.iter().any(|pattern| is_listed(pattern, name)) {
+    if !is_forge || reads || policy.names_tool(name) {
         return Decision::new(Verdict::None);
     }
     let why = refusal("this tool may write to the forge in your name", "");
-    Decision::because(
-        Verdict::Ask,
-        name,
-        why.with_remedy(format!("tools = [{}]", toml_string(name))),
-    )
+    Decision::because(Verdict::Ask, name, why.with_setting("tools", name))
 }
 
 pub fn is_known_host(host: &str, policy: &Policy) -> bool {
-    policy
-        .settings
-        .forge_hosts
-        .iter()
-        .any(|pattern| is_listed(&pattern.to_lowercase(), &host.to_lowercase()))
+    let (patterns, host) = (&policy.settings.forge_hosts, host.to_lowercase());
+    patterns.iter().any(|pattern| is_listed(&pattern.to_lowercase(), &host))
 }
 
 fn host_of(url: &str) -> &str {
-    let authority = url
-        .split_once("://")
-        .map_or(url, |(_, rest)| rest)
-        .split(['/', '?', '#'])
-        .next()
-        .unwrap_or_default();
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     authority.rsplit('@').next().unwrap_or_default()
 }
 
-pub fn sends_data(program: &str, args: &[String]) -> bool {
+pub fn sends_data(program: &str, values: &[Value]) -> bool {
+    let args = value::lossy(values);
     let following = |flags: &'static str| {
-        args.windows(2).filter_map(move |pair| {
-            pair.last().filter(|_| pair.first().is_some_and(|flag| is_listed(flags, flag)))
-        })
+        args.array_windows().filter(|[flag, _]| is_listed(flags, flag)).map(|[_, next]| *next)
     };
     let is_other_method =
         |method: &str| !method.is_empty() && !is_listed("get head", &method.to_lowercase());
@@ -77,10 +65,9 @@ pub fn sends_data(program: &str, args: &[String]) -> bool {
     };
 
     match program {
-        "curl" | "wget" if value::has_loose_variable(args) => true,
+        "curl" | "wget" if value::has_loose_variable(values) => true,
         "curl" => {
-            let methods =
-                following("-X -[!-]*X --req*").map(String::as_str).chain(in_cluster(&['X']));
+            let methods = following("-X -[!-]*X --req*").chain(in_cluster(&['X']));
             let has_data = any("--data* --json*") || !in_cluster(&['d']).is_empty();
             methods.into_iter().any(is_other_method)
                 || any("--request=* --form* --upload-file* --config*")
@@ -96,8 +83,7 @@ pub fn sends_data(program: &str, args: &[String]) -> bool {
     }
 }
 
-/// The hosts of the folder's remotes and of the forges in agw's config.
-pub fn own_hosts(folder: &str, place: &Place) -> Vec<String> {
+pub fn own_hosts(folder: &Value, place: &Place) -> Vec<String> {
     let remotes = GitCommand::read(&["remote".into()], folder)
         .and_then(|git| git.ask(&["remote", "--verbose"]))
         .unwrap_or_default();
@@ -112,7 +98,7 @@ pub fn own_hosts(folder: &str, place: &Place) -> Vec<String> {
 
 /// Why a request that sends data is taken for a write to the forge.
 pub fn forge_named(
-    args: &[String],
+    args: &[Value],
     written: &str,
     own_hosts: &[String],
     policy: &Policy,
@@ -120,13 +106,11 @@ pub fn forge_named(
     let without_port = |host: &str| {
         host.split(':').next().unwrap_or_default().trim_end_matches('.').to_lowercase()
     };
-    let urls = args.iter().filter(|word| !word.starts_with(['{', '[']));
-    for host in urls
-        .map(|word| host_of(word.strip_prefix("--url=").unwrap_or(word)))
-        .filter(|host| !host.is_empty())
-    {
+    let urls = args.iter().map(Value::lossy).filter(|word| !word.starts_with(['{', '[']));
+    let hosts = urls.map(|word| host_of(word.strip_prefix("--url=").unwrap_or(word)));
+    for host in hosts.filter(|host| !host.is_empty()) {
         let name = without_port(host);
-        // On this machine the port is what tells a forge from the app under work.
+        // On localhost, only the port tells a forge from the app being developed.
         let is_same = |own: &String| {
             if is_listed("localhost 127.*", &name) {
                 own == host

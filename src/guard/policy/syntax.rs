@@ -1,15 +1,17 @@
 //! The notation for flags and operands in a rule: `-o|--output=write`, `text read...`.
 
 use serde::Deserialize;
+use strum::{EnumString, VariantNames};
 
 use crate::common::text::nearest;
 use crate::guard::paths::pattern;
 
 /// What a program does with an argument.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum Role<'a> {
     Text,
-    /// An argument of the project's own code: anything but the name of a secret.
+    /// An argument of project code: anything but a secret's path.
     Arg,
     List,
     Read,
@@ -35,7 +37,6 @@ pub enum Role<'a> {
     /// The name of a script or target of the project.
     Task,
     Variable,
-    /// A jq filter.
     Filter,
     Shell,
     Code,
@@ -45,38 +46,12 @@ pub enum Role<'a> {
     Tool,
     Module,
     /// `(a|b*)`
+    #[strum(disabled)]
     OneOf(&'a str),
     /// `/regex/`
+    #[strum(disabled)]
     Matching(&'a str),
 }
-
-const ROLES: [(&str, Role); 25] = [
-    ("text", Role::Text),
-    ("arg", Role::Arg),
-    ("list", Role::List),
-    ("read", Role::Read),
-    ("follow", Role::Follow),
-    ("write", Role::Write),
-    ("mkdir", Role::Mkdir),
-    ("edit", Role::Edit),
-    ("rewrite", Role::Rewrite),
-    ("remove", Role::Remove),
-    ("tracked", Role::Tracked),
-    ("stage", Role::Stage),
-    ("project", Role::Project),
-    ("subject", Role::Subject),
-    ("folder", Role::Folder),
-    ("script", Role::Script),
-    ("task", Role::Task),
-    ("variable", Role::Variable),
-    ("filter", Role::Filter),
-    ("shell", Role::Shell),
-    ("code", Role::Code),
-    ("command", Role::Command),
-    ("run", Role::Run),
-    ("tool", Role::Tool),
-    ("module", Role::Module),
-];
 
 impl<'a> Role<'a> {
     pub fn parse(word: &'a str) -> Result<Self, String> {
@@ -84,19 +59,19 @@ impl<'a> Role<'a> {
         if word.is_empty() {
             return Ok(Role::Text);
         }
-        let named = ROLES.iter().find(|(name, _)| *name == word).map(|(_, role)| *role);
-        let role =
-            named.or(between('(', ')').map(Role::OneOf)).or(between('/', '/').map(Role::Matching));
-        role.ok_or_else(|| match nearest(word, ROLES.map(|(name, _)| name)) {
-            Some(near) => format!("unknown role `{word}`; did you mean `{near}`?"),
-            None => format!(
-                "unknown role `{word}`; use one of {}",
-                ROLES.map(|(name, _)| name).join(", ")
-            ),
+        let pattern =
+            || between('(', ')').map(Role::OneOf).or(between('/', '/').map(Role::Matching));
+        word.parse().ok().or_else(pattern).ok_or_else(|| {
+            let mut names = Self::VARIANTS.to_vec();
+            names.retain(|name| name.parse::<Role>().is_ok());
+            match nearest(word, names.iter().copied()) {
+                Some(near) => format!("unknown role `{word}`; did you mean `{near}`?"),
+                None => format!("unknown role `{word}`; use one of {}", names.join(", ")),
+            }
         })
     }
 
-    /// For text that was checked when it was read. `Code` is never allowed by default.
+    /// For text that was already validated. The fallback, `Code`, is denied by default.
     fn checked(word: &'a str) -> Self {
         Self::parse(word).unwrap_or(Role::Code)
     }
@@ -230,7 +205,6 @@ impl TryFrom<String> for Roles {
 }
 
 impl Roles {
-    /// Each role, and whether it repeats.
     pub fn iter(&self) -> impl Iterator<Item = (Role<'_>, bool)> {
         let words = self.0.split_ascii_whitespace();
         words.map(|word| (Role::checked(word.trim_end_matches("...")), word.ends_with("...")))

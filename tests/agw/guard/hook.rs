@@ -5,7 +5,7 @@ use serde_json::json;
 use super::fixture::{Fixture, bash, event};
 
 #[test]
-fn a_denial_names_the_part_the_cause_and_the_way_on() {
+fn a_denial_names_the_part_the_cause_and_what_to_do_instead() {
     let fixture = Fixture::new();
     insta::assert_snapshot!(fixture.judge("fix", "cargo test && git push -u origin HEAD; gh pr comment 7 -b ok").reason, @r"
     agw-guard refused `git push -u origin HEAD`: nothing is pushed without the owner's yes. Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.
@@ -99,7 +99,7 @@ fn the_runs_temporary_folder_and_skills_are_opened_by_flags() {
 }
 
 #[test]
-fn codex_hears_only_denials_and_every_path_of_a_patch_is_judged() {
+fn codex_gets_only_denials_and_every_path_of_a_patch_is_judged() {
     let fixture = Fixture::new();
     let args = ["--policy", "fix", "--harness", "codex"];
     let patch = |lines: &str| {
@@ -137,6 +137,38 @@ fn secrets_are_followed_to_where_the_owner_keeps_them() {
     {
         fixture.judge("review", command).is("deny", "secret");
     }
+}
+
+#[test]
+fn private_use_characters_are_judged_like_any_other() {
+    let fixture = Fixture::new();
+    for c in ['\u{f0000}', '\u{10fe00}', '\u{10fe01}', '\u{10fe04}', '\u{10fe05}', '\u{10fe10}'] {
+        std::os::unix::fs::symlink(
+            fixture.sandbox.home.join(".ssh"),
+            fixture.task.join(c.to_string()),
+        )
+        .unwrap();
+        fixture.judge("review", &format!("echo {c}{{a,b}} > _scratch/{c}")).is("allow", "");
+        fixture.judge("review", &format!("cat {c}/id_ed25519")).is("deny", "is a secret");
+        for command in
+            [format!("kill {c}"), format!("PATH={c} ls"), format!("echo $(( $(echo {c}) ))")]
+        {
+            fixture.judge("fix", &command).is("deny", "");
+        }
+        fixture.judge("interactive", &format!("echo {c}; git push -f")).is("ask", "forced push");
+    }
+}
+
+#[test]
+fn a_real_nul_does_not_pass_for_an_unknown_part() {
+    let fixture = Fixture::new();
+    fixture.judge("review", "echo \0").is("deny", "control character");
+    fixture.judge("interactive", "git\0push").is("ask", "it may push");
+    crate::support::write(
+        fixture.task.join("_scratch/nul.patch"),
+        "+++ b/.claude/settings.json\0\n",
+    );
+    fixture.judge("fix", "git apply _scratch/nul.patch").is("deny", "steers git or the agent");
 }
 
 #[test]

@@ -1,15 +1,12 @@
 //! `find`: which names it yields, and what it does with them.
 
-use crate::guard::effects::launch::Launch;
-use crate::guard::effects::listing::Listing;
-use crate::guard::effects::value::{self, ANY, Values};
-use crate::guard::effects::{Access, Refusal, Traced, Tracer, refusal};
+use crate::guard::effects::value::{self, Any, Value, Values};
+use crate::guard::effects::{Access, Launch, Listing, Refusal, Traced, Tracer, refusal, refuse_if};
 use crate::guard::limits;
 use crate::guard::paths::{Entry, EntryKind, pattern};
 use crate::guard::policy::builtin::{FIND_TESTS, FIND_TESTS_WITH_VALUE};
-use crate::guard::policy::syntax::is_listed;
 
-/// What a name must meet to reach an action.
+/// What a name must pass to reach an action.
 #[derive(Clone, Default, PartialEq)]
 pub enum Test {
     #[default]
@@ -25,13 +22,13 @@ pub enum Test {
 impl Test {
     /// None if it could go either way.
     pub fn on(&self, root: &str, entry: &Entry) -> Option<bool> {
-        let settle = |tests: &[Test], decisive: bool| {
+        // One `decisive` result decides the whole list.
+        let combine = |tests: &[Test], decisive: bool| {
             let results: Vec<_> = tests.iter().map(|test| test.on(root, entry)).collect();
             if results.contains(&Some(decisive)) {
-                Some(decisive)
-            } else {
-                (!results.contains(&None)).then_some(!decisive)
+                return Some(decisive);
             }
+            (!results.contains(&None)).then_some(!decisive)
         };
         match self {
             Test::Unknown => None,
@@ -43,55 +40,55 @@ impl Test {
             )),
             Test::Kind(kind) => (entry.kind != EntryKind::New).then_some(entry.kind == *kind),
             Test::Not(test) => test.on(root, entry).map(|met| !met),
-            Test::All(tests) => settle(tests, false),
-            Test::Either(tests) => settle(tests, true),
+            Test::All(tests) => combine(tests, false),
+            Test::Either(tests) => combine(tests, true),
         }
     }
 }
 
-enum Act<'w> {
+enum Action<'w> {
     Print,
     /// Prints something other than names.
     Describe,
     Delete,
-    Write(&'w str),
-    Read(&'w str),
+    Write(Value),
+    Read(Value),
     Run {
-        words: &'w [String],
+        words: &'w [Value],
         in_batches: bool,
     },
 }
 
 #[derive(Default)]
 struct Expression<'w> {
-    rest: &'w [String],
-    acts: Vec<(Act<'w>, Test)>,
+    rest: &'w [Value],
+    actions: Vec<(Action<'w>, Test)>,
     follows_links: bool,
     skips_roots: bool,
 }
 
-fn unsupported(word: &str) -> Refusal {
-    match word.contains(ANY) {
+fn unsupported(word: &Value) -> Refusal {
+    match word.contains(Any) {
         true => refusal("an argument of `find` is not known beforehand", "Write it out."),
         false => refusal(
-            format!("the guard does not know `find {}`", value::shown(word)),
+            format!("the guard does not know `find {}`", word.shown()),
             "Use `-name`, `-path`, `-type` and `-exec`.",
         ),
     }
 }
 
 impl<'w> Expression<'w> {
-    fn next(&mut self) -> Option<&'w str> {
+    fn next(&mut self) -> Option<&'w Value> {
         let (word, rest) = self.rest.split_first()?;
         self.rest = rest;
         Some(word)
     }
 
-    /// Reads up to `)` or the end. `reached` is what a name met on the way here.
+    /// Reads up to `)` or the end. `reached` holds the tests passed to get here.
     fn alternatives(&mut self, reached: &Test, depth: usize) -> Traced<Test> {
         let (mut either, mut all) = (Vec::new(), Vec::new());
         while let Some(word) = self.next() {
-            match word {
+            match word.lossy() {
                 ")" if depth > 0 => break,
                 "-o" | "-or" => either.push(Test::All(std::mem::take(&mut all))),
                 "-a" | "-and" => {}
@@ -105,48 +102,49 @@ impl<'w> Expression<'w> {
         Ok(Test::Either(either))
     }
 
-    fn primary(&mut self, word: &'w str, reached: Test, depth: usize) -> Traced<Test> {
-        if depth > limits::DEPTH / 4 {
-            return Err(refusal(
-                "the expression of `find` nests too deep",
-                "Write it more plainly.",
-            ));
-        }
-        let act = match word {
+    fn primary(&mut self, word: &'w Value, reached: Test, depth: usize) -> Traced<Test> {
+        refuse_if(
+            depth > limits::DEPTH / 4,
+            "the expression of `find` nests too deep",
+            "Write it more plainly.",
+        )?;
+        let action = match word.lossy() {
             "(" => return self.alternatives(&reached, depth + 1),
             "!" | "-not" => {
                 let negated = self.next().ok_or_else(|| unsupported(word))?;
                 return Ok(Test::Not(Box::new(self.primary(negated, reached, depth + 1)?)));
             }
-            "-print" | "-print0" => Act::Print,
-            "-ls" => Act::Describe,
-            "-printf" => self.next().map(|_| Act::Describe).ok_or_else(|| unsupported(word))?,
-            "-delete" => Act::Delete,
-            "-fprint" | "-fprint0" | "-fls" => Act::Write(self.next().unwrap_or_default()),
+            "-print" | "-print0" => Action::Print,
+            "-ls" => Action::Describe,
+            "-printf" => self.next().map(|_| Action::Describe).ok_or_else(|| unsupported(word))?,
+            "-delete" => Action::Delete,
+            "-fprint" | "-fprint0" | "-fls" => {
+                Action::Write(self.next().cloned().unwrap_or_default())
+            }
             "-newer" | "-anewer" | "-cnewer" | "-samefile" => {
-                Act::Read(self.next().unwrap_or_default())
+                Action::Read(self.next().cloned().unwrap_or_default())
             }
             "-exec" => self.command()?,
             _ => return self.test(word),
         };
-        self.acts.push((act, reached));
+        self.actions.push((action, reached));
         Ok(Test::Unknown)
     }
 
-    fn test(&mut self, word: &str) -> Traced<Test> {
+    fn test(&mut self, word: &Value) -> Traced<Test> {
         self.follows_links |= word == "-follow";
-        if is_listed(FIND_TESTS, word) {
+        if word.is_listed(FIND_TESTS) {
             return Ok(Test::Unknown);
         }
         let given = self
             .next()
-            .filter(|_| is_listed(FIND_TESTS_WITH_VALUE, word))
+            .filter(|_| word.is_listed(FIND_TESTS_WITH_VALUE))
             .ok_or_else(|| unsupported(word))?;
         if word == "-mindepth" {
-            self.skips_roots = given.parse::<u32>().is_ok_and(|depth| depth > 0);
+            self.skips_roots = given.lossy().parse::<u32>().is_ok_and(|depth| depth > 0);
         }
-        Ok(match (word, given) {
-            _ if value::has_hole(given) => Test::Unknown,
+        let Some(given) = given.known() else { return Ok(Test::Unknown) };
+        Ok(match (word.lossy(), given) {
             ("-name", _) => Test::Name(given.to_owned()),
             ("-path" | "-wholename", _) => Test::Path(given.to_owned()),
             ("-type", "f") => Test::Kind(EntryKind::File),
@@ -156,84 +154,72 @@ impl<'w> Expression<'w> {
         })
     }
 
-    fn command(&mut self) -> Traced<Act<'w>> {
-        let ends = |(at, word): (usize, &String)| {
-            word == ";"
-                || (word == "+"
-                    && at
-                        .checked_sub(1)
-                        .and_then(|at| self.rest.get(at))
-                        .is_some_and(|last| last == "{}"))
+    fn command(&mut self) -> Traced<Action<'w>> {
+        let is_end = |at: usize| match self.rest.get(..=at) {
+            Some([.., marker, last]) if last == "+" => marker == "{}",
+            Some([.., last]) => last == ";",
+            _ => false,
         };
-        let (words, rest) = self.rest.split_at(
-            self.rest.iter().enumerate().position(ends).ok_or_else(|| unsupported("-exec"))?,
-        );
+        let end =
+            (0..self.rest.len()).position(is_end).ok_or_else(|| unsupported(&"-exec".into()))?;
+        let (words, rest) = self.rest.split_at(end);
         // An unknown word could be the `;` that ends the command, with more actions after it.
         if let Some(word) =
-            words.iter().find(|word| word.trim_start_matches([';', '+', '{', '}']).starts_with(ANY))
+            words.iter().find(|word| word.trim_start(&[';', '+', '{', '}']).starts_with(Any))
         {
             return Err(unsupported(word));
         }
         self.rest = rest;
-        Ok(Act::Run { words, in_batches: self.next() == Some("+") })
+        Ok(Action::Run { words, in_batches: self.next().is_some_and(|end| end == "+") })
     }
 }
 
 impl Tracer<'_> {
-    pub fn find(&mut self, args: &[String], launch: Launch) -> Traced<Values> {
+    pub fn find(&mut self, args: &[Value], launch: Launch) -> Traced<Values> {
         let (options, args) =
-            args.split_at(args.iter().take_while(|word| is_listed("-[HLPEsxX]", word)).count());
-        let (roots, rest) = args.split_at(
-            args.iter()
-                .take_while(|word| !word.starts_with(['-', ANY]) && !is_listed("( !", word))
-                .count(),
-        );
-        let roots = if roots.is_empty() { &[".".to_owned()][..] } else { roots };
+            args.split_at(args.iter().take_while(|word| word.is_listed("-[HLPEsxX]")).count());
+        let is_root = |word: &&Value| !word.starts_with(Any) && !word.is_listed("-* ( !");
+        let (roots, rest) = args.split_at(args.iter().take_while(is_root).count());
+        let roots = if roots.is_empty() { &[".".into()][..] } else { roots };
         let follows_links = options.iter().any(|option| option == "-L");
         let mut expression = Expression { rest, follows_links, ..Expression::default() };
         self.view.budget.spend(rest.len().saturating_mul(rest.len()) / 16)?;
         let whole = expression.alternatives(&Test::All(Vec::new()), 0)?;
-        if expression.acts.iter().all(|(act, _)| matches!(act, Act::Read(_))) {
-            expression.acts.push((Act::Print, whole));
+        if expression.actions.iter().all(|(action, _)| matches!(action, Action::Read(_))) {
+            expression.actions.push((Action::Print, whole));
         }
         for root in roots {
             self.check_names_are_no_flags(root)?;
             self.touch(Access::List, launch.folder, root)?;
         }
         let mut printed = Values::new();
-        for (act, filter) in &expression.acts {
-            let found: Vec<String> = roots
+        for (action, filter) in &expression.actions {
+            let found: Vec<Value> = roots
                 .iter()
                 .flat_map(|root| self.found_below(root, filter, &expression, launch))
                 .collect();
-            match act {
-                Act::Print => printed.extend(found),
-                Act::Describe => printed.extend(value::any()),
-                Act::Read(path) => self.touch(Access::List, launch.folder, path)?,
-                Act::Write(path) => self.touch(Access::Write, launch.folder, path)?,
-                Act::Delete => found
+            match action {
+                Action::Print => printed.extend(found),
+                Action::Describe => printed.extend(value::any()),
+                Action::Read(path) => self.touch(Access::List, launch.folder, path)?,
+                Action::Write(path) => self.touch(Access::Write, launch.folder, path)?,
+                Action::Delete => found
                     .iter()
-                    .try_for_each(|path| self.touch(Access::Sweep, launch.folder, path))?,
-                Act::Run { words, in_batches } => {
-                    let filled = |path: &String| {
+                    .try_for_each(|path| self.touch(Access::RemoveMatches, launch.folder, path))?,
+                Action::Run { words, in_batches } => {
+                    let filled = |path: &Value| {
                         words.iter().map(|word| word.replace("{}", path)).collect::<Vec<_>>()
                     };
-                    let mut readings: Vec<_> = found.iter().map(filled).collect();
+                    let mut expansions: Vec<_> = found.iter().map(filled).collect();
                     if let Some((_, start)) = words.split_last().filter(|_| *in_batches) {
-                        readings.push(start.iter().chain(&found).chain(&found).cloned().collect());
-                        self.matched.extend(
-                            found
-                                .iter()
-                                .filter(|path| value::has_hole(path))
-                                .map(|path| (path.clone(), true)),
-                        );
+                        expansions
+                            .push(start.iter().chain(&found).chain(&found).cloned().collect());
+                        let listed = found.iter().filter(|path| !path.is_known());
+                        self.matched.extend(listed.map(|path| (path.clone(), true)));
                     }
-                    for words in &readings {
-                        printed.extend(value::lines(&self.launch(Launch {
-                            words,
-                            input: &value::any(),
-                            ..launch
-                        })));
+                    for words in &expansions {
+                        let output = self.launch(Launch { words, input: &value::any(), ..launch });
+                        printed.extend(value::lines(&output));
                     }
                 }
             }
@@ -244,35 +230,27 @@ impl Tracer<'_> {
     /// The root if it may pass the filter, and a stand-in for everything below it that does.
     fn found_below(
         &mut self,
-        root: &str,
+        root: &Value,
         filter: &Test,
         expression: &Expression,
         launch: Launch,
-    ) -> Vec<String> {
-        let folder = value::join_path(launch.folder, root);
-        let kind = if self.view.stays_folder(folder.as_ref())
-            && !std::path::Path::new(&folder).is_symlink()
-        {
-            EntryKind::Folder
-        } else {
-            EntryKind::New
-        };
-        let is_plain = !value::has_hole(root) && !root.ends_with('/');
-        let may_pass =
-            !is_plain || filter.on("", &Entry { path: root.to_owned(), kind }) != Some(false);
-        let filter = if value::has_hole(root) { Test::Unknown } else { filter.clone() };
-        let listing = Listing {
+    ) -> Vec<Value> {
+        let folder = launch.folder.join_path(root);
+        let is_folder =
+            self.view.stays_folder(folder.lossy_path()) && !folder.lossy_path().is_symlink();
+        let kind = if is_folder { EntryKind::Folder } else { EntryKind::New };
+        let entry = Entry { path: root.lossy().to_owned(), kind };
+        let is_plain = root.known().is_some_and(|root| !root.ends_with('/'));
+        let skips_root =
+            expression.skips_roots || (is_plain && filter.on("", &entry) == Some(false));
+        let name = self.name_from(Listing {
             folder,
-            spelled: root.to_owned(),
-            filter,
+            spelled: entry.path,
+            filter: if root.is_known() { filter.clone() } else { Test::Unknown },
             follows_links: expression.follows_links,
             altered: false,
-        };
-        let below = format!("{}/{}", root.trim_end_matches('/'), self.hole_for(listing));
-        (may_pass && !expression.skips_roots)
-            .then(|| root.to_owned())
-            .into_iter()
-            .chain([below])
-            .collect()
+        });
+        let below = root.part(root.lossy().trim_end_matches('/')) + "/" + name;
+        if skips_root { vec![below] } else { vec![root.clone(), below] }
     }
 }
