@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tracing::{debug, error, info, warn};
 
+use super::with_remedy;
 use crate::common::error::describe;
 use crate::common::signals::Signals;
 use crate::worker::app::App;
@@ -30,7 +31,7 @@ pub fn run(path: &Path) -> Result<ExitCode> {
     let feed = TicketFeed::new(app.feeds().into(), tickets.clone());
     feed.check()?;
     check_agent(&app.run(), tickets.harness.unwrap_or_default())?;
-    try_afresh(&app, &feed.name())?;
+    clear_failures(&app, &feed.name())?;
     if queue::is_paused(&app.dirs) {
         warn!("agw is paused; no ticket starts before `agw-run resume`");
     }
@@ -44,7 +45,7 @@ pub fn run(path: &Path) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// agent-worker has none, so a file of its own could not raise them.
+/// agent-worker has no caps, so its file has no way to raise them.
 fn lift_caps(queue: &mut QueueConfig) {
     queue.parallel = usize::MAX;
     queue.runs_per_poll = usize::MAX;
@@ -54,7 +55,7 @@ fn lift_caps(queue: &mut QueueConfig) {
 }
 
 /// Whoever starts the worker again has likely fixed what held it up.
-fn try_afresh(app: &App, feed: &str) -> Result<()> {
+fn clear_failures(app: &App, feed: &str) -> Result<()> {
     State::update(&app.dirs, |state| {
         state.agent_trouble = None;
         let own = state.items.values_mut().filter(|item| item.feed == feed);
@@ -67,8 +68,7 @@ fn tell(event: &Event, signals: usize) {
     match event {
         Event::Trouble { trouble: None, .. } => info!("Polling again"),
         Event::Trouble { trouble: Some(trouble), .. } => {
-            let remedy = trouble.remedy.as_ref().map(|remedy| format!(". Next: {remedy}"));
-            warn!("{}{}", trouble.cause, remedy.unwrap_or_default());
+            warn!("{}", with_remedy(&trouble.cause, trouble.remedy.as_ref()));
         }
         Event::Ended { task: subject, ending } => match (ending, ending.remedy_for_all_runs()) {
             (_, Some(remedy)) => {

@@ -74,6 +74,21 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     }
 }
 
+/// The first of the last `days` days, today included, and when it began here.
+fn first_of_days(days: u16) -> Result<(jiff::civil::Date, jiff::Timestamp)> {
+    let first = jiff::ZonedDateTime::now().date().checked_sub(jiff::Span::new().days(days - 1))?;
+    Ok((first, first.to_zoned_datetime(jiff::tz::TimeZone::system())?.timestamp()))
+}
+
+fn exit_code(went_well: bool) -> ExitCode {
+    if went_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// A cause, and the remedy if there is one.
+fn with_remedy(cause: impl std::fmt::Display, remedy: Option<&String>) -> String {
+    remedy.map_or_else(|| cause.to_string(), |remedy| format!("{cause}. Next: {remedy}"))
+}
+
 /// It needs no settings, so a broken config file does not keep work from being handed back.
 fn finish_killed_runs() {
     if let Ok(dirs) = Dirs::from_env() {

@@ -7,9 +7,10 @@ use super::event::shown;
 use crate::common::error;
 
 /// It displays as one line, fit for a terminal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Default, thiserror::Error)]
 #[serde(tag = "how", rename_all = "snake_case")]
 pub enum Ending {
+    #[default]
     #[error("done")]
     Done,
     #[error("failed: {}", line(cause))]

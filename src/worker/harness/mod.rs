@@ -16,8 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use claude::own_sessions_hook;
 pub use ending::Ending;
-pub use event::Denial;
-pub use event::Event;
+pub use event::{Denial, Event};
 pub use prices::Price;
 
 use super::sandbox::{self, SandboxPolicy};
@@ -44,6 +43,22 @@ pub struct Settings {
     pub prices: BTreeMap<String, Price>,
 }
 
+impl Settings {
+    /// A harness's own folder: the one that `variable` names, or `usual` in the home folder.
+    fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+        let moved = std::env::var_os(variable).filter(|dir| !dir.is_empty());
+        moved.map_or_else(|| self.dirs.home.join(usual), PathBuf::from)
+    }
+
+    /// A harness's program for a check: with the environment of a run, and outside any repository.
+    fn for_check(&self, program: PathBuf) -> Process {
+        let process = Process::new(program).dir("/").limit(CHECK_TIMEOUT).env_clear();
+        process.envs(sandbox::environment::inherited(&self.sandbox))
+    }
+}
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
+
 /// How capable a model a run gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -69,7 +84,7 @@ pub trait Harness: Sync {
     /// None leaves the choice to the harness.
     fn default_model(&self, tier: Tier) -> Option<&'static str>;
 
-    /// One headless turn behind the guard and inside the walls. The environment must be cleared.
+    /// One headless turn behind the guard and inside the sandbox. The environment must be cleared.
     fn command(&self, launch: &Launch) -> Result<Process>;
 
     /// `settings_dir` is the one that the turn is launched with.
@@ -86,7 +101,7 @@ pub trait Harness: Sync {
 
 /// Follows the output of one turn.
 pub trait Reader {
-    /// An error means that a wall is missing, and ends the run at once.
+    /// An error means that the guard or the sandbox is missing, and ends the run at once.
     fn line(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>>;
 
     /// In USD, what the turn has cost so far. It is asked many times a second, and is None for a
@@ -138,7 +153,7 @@ impl Guard {
         Ok(Self { program: Self::program()?, args: args.map(str::to_owned).into() })
     }
 
-    /// Has it judge one call. A shell runs an empty file without a word, and that could pass for a yes.
+    /// Has the guard judge one call. An empty file in its place would succeed and print nothing.
     pub fn prove() -> Result<()> {
         // So that the owner's log of decisions does not get this one.
         let state = tempfile::tempdir()?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::model::{Inbox, Mode, News};
+use super::model::{Inbox, Message, Mode};
 use super::screen::Screen;
 use crate::common::process::Process;
 use crate::common::store;
@@ -26,7 +26,7 @@ pub fn yes(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     if is_bounce {
         inbox.last_yes = Some(Instant::now());
     }
-    let doubt = match &inbox.preview {
+    let why_not = match &inbox.preview {
         _ if is_bounce => "That was too quick for a second yes. Press y again.",
         None => "Still checking with the forge.",
         Some(_) if std::mem::take(&mut inbox.has_changed) => {
@@ -46,7 +46,7 @@ pub fn yes(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
         }
         Some(preview) => return send(inbox, screen, preview.clone()),
     };
-    inbox.say(Tone::Warning, doubt);
+    inbox.say(Tone::Warning, why_not);
     Ok(())
 }
 
@@ -58,16 +58,16 @@ fn send(inbox: &mut Inbox, screen: &mut Screen, preview: publish::Preview) -> Re
         // git may want a passphrase.
         let outcome = screen.suspend(|| {
             eprintln!("Sending…");
-            publish::publish(&app.publish(), approved, true, &|news| eprintln!("{news}"))
+            publish::publish(&app.publish(), approved, true, &|text| eprintln!("{text}"))
         })?;
         inbox.last_yes = Some(Instant::now());
         return inbox.sent(outcome);
     }
     let sender = inbox.sender.clone();
     std::thread::spawn(move || {
-        let tell = |news: &str| drop(sender.send(News::Said(Tone::Warning, news.into())));
+        let tell = |text: &str| drop(sender.send(Message::Said(Tone::Warning, text.into())));
         let outcome = publish::publish(&app.publish(), approved, false, &tell);
-        drop(sender.send(News::Sent(outcome)));
+        drop(sender.send(Message::Sent(outcome)));
     });
     (inbox.mode, inbox.last_yes) = (Mode::Sending, Some(Instant::now()));
     inbox.say(Tone::Faint, "Sending…");
@@ -122,12 +122,14 @@ pub fn rewrite(inbox: &mut Inbox, wish: &str) -> Result<()> {
     std::thread::spawn(move || {
         let is_open = || Ok(Store::sync(&task)?.get(draft.id)?.rewrite.is_some());
         let which = format!("draft {number} of {}", task.name);
-        let news = match run.run().and_then(|()| is_open()) {
-            Ok(false) => News::Said(Tone::Good, format!("The agent is done with {which}.")),
-            Ok(true) => News::Said(Tone::Warning, format!("The agent left {which} as it was.")),
-            Err(_) => News::Said(Tone::Bad, format!("The rewrite failed; see {}", log.display())),
+        let message = match run.run().and_then(|()| is_open()) {
+            Ok(false) => Message::Said(Tone::Good, format!("The agent is done with {which}.")),
+            Ok(true) => Message::Said(Tone::Warning, format!("The agent left {which} as it was.")),
+            Err(_) => {
+                Message::Said(Tone::Bad, format!("The rewrite failed; see {}", log.display()))
+            }
         };
-        drop(sender.send(news));
+        drop(sender.send(message));
     });
     inbox.say(
         Tone::Plain,
@@ -154,7 +156,7 @@ pub fn snooze(inbox: &mut Inbox) -> Result<()> {
 pub fn browse(inbox: &mut Inbox) -> Result<()> {
     let mut urls =
         inbox.preview.iter().map(|it| &it.url).chain(inbox.selected().map(|row| &row.url));
-    // A job's link is anyone's to set, and the opener would start any kind of handler.
+    // Anyone can set a job's link, and the opener would start any kind of handler.
     let url = urls.find(|url| url.starts_with("https://") || url.starts_with("http://"));
     let url = url.context("This has no page.")?.clone();
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
@@ -164,8 +166,10 @@ pub fn browse(inbox: &mut Inbox) -> Result<()> {
     std::thread::spawn(move || {
         if Process::new("sh").args(["-c", &opener, "sh", &url]).run().is_err() {
             drop(
-                sender
-                    .send(News::Said(Tone::Bad, format!("No browser opened {url}; set BROWSER."))),
+                sender.send(Message::Said(
+                    Tone::Bad,
+                    format!("No browser opened {url}; set BROWSER."),
+                )),
             );
         }
     });

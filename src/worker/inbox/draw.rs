@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, BorderType, List, ListItem, ListState, Padding, Pa
 use unicode_width::UnicodeWidthStr;
 
 use super::keys::HELP;
-use super::model::{Inbox, Mode, Question, wants_a_decision};
+use super::model::{Inbox, Mode, Question, needs_decision};
 use super::wrap::wrap;
 use crate::common::text;
 use crate::worker::drafts::{Draft, Kind};
@@ -95,7 +95,7 @@ fn notices(inbox: &Inbox) -> Page {
 fn queue(frame: &mut Frame, inbox: &Inbox, area: Rect, is_wide: bool) {
     let (status, count) = (&inbox.status, inbox.status.rows.len());
     let drafts: usize =
-        status.rows.iter().filter(|row| wants_a_decision(row)).map(|row| row.drafts).sum();
+        status.rows.iter().filter(|row| needs_decision(row)).map(|row| row.drafts).sum();
     let title = format!(" {drafts} to decide · item {} of {count} ", count.min(inbox.row + 1));
     let title = Line::from(vec![
         Span::styled(" agw", Style::reset().bold()),
@@ -144,7 +144,7 @@ fn item(row: &Row, is_wide: bool, widest: usize) -> ListItem<'_> {
         .into()
 }
 
-/// The briefing and each draft. Those before the selected one give way where they do not fit.
+/// The briefing and each draft. Tabs before the selected one are dropped if they do not fit.
 fn tabs(inbox: &Inbox, width: usize) -> Line<'static> {
     let name = |draft: &Draft| {
         let what = match draft.kind() {
@@ -188,7 +188,7 @@ fn page(frame: &mut Frame, inbox: &mut Inbox, area: Rect) {
     let is_about_commits = inbox.draft().and_then(Draft::kind).is_some_and(Kind::acts_on_commits);
     let to_read = if is_about_commits { body.len() } else { last_posted };
     if is_new {
-        // A long thread gives way to the text to post, but keeps most of the room.
+        // Scrolls a long thread until the text to post shows, but keeps most of the room for it.
         let first_posted = body.iter().position(|row| row.margin == POSTED).unwrap_or(0);
         inbox.scroll =
             last_posted.saturating_sub(height).min(first_posted.saturating_sub(height * 2 / 3));

@@ -46,7 +46,7 @@ fn press(inbox: &mut Inbox, screen: &mut Screen, key: KeyEvent) -> Result<()> {
         (Mode::Typing(..), code) if is_interrupt || code == KeyCode::Esc => {
             inbox.mode = Mode::Reading
         }
-        _ if is_interrupt => inbox.is_over = true,
+        _ if is_interrupt => inbox.has_quit = true,
         (Mode::Typing(_, typed), KeyCode::Char('u')) if is_chord => typed.clear(),
         _ if is_chord => {}
         (Mode::Typing(_, typed), KeyCode::Char(c)) => typed.push(c),
@@ -72,14 +72,14 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
 
     inbox.message = None;
     let (rows, pages) = (inbox.status.rows.len().max(1), inbox.drafts.len() + 1);
-    let (page, leap) = (inbox.page.map_or(0, |page| page + 1), inbox.height.max(2) - 1);
+    let (page, page_step) = (inbox.page.map_or(0, |page| page + 1), inbox.height.max(2) - 1);
     match code {
-        Char('q') => inbox.is_over = true,
+        Char('q') => inbox.has_quit = true,
         Char('?') => inbox.mode = Mode::Help,
         Char('j') | Down => inbox.scroll += 1,
         Char('k') | Up => inbox.scroll = inbox.scroll.saturating_sub(1),
-        Char(' ') | PageDown => inbox.scroll += leap,
-        PageUp => inbox.scroll = inbox.scroll.saturating_sub(leap),
+        Char(' ') | PageDown => inbox.scroll += page_step,
+        PageUp => inbox.scroll = inbox.scroll.saturating_sub(page_step),
         Char('g') | Home => inbox.scroll = 0,
         Char('G') | End => inbox.scroll = usize::MAX / 2,
         Char('J') | Tab => inbox.select_row((inbox.row + 1) % rows),

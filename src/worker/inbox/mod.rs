@@ -4,7 +4,7 @@ mod act;
 mod draw;
 mod keys;
 mod model;
-mod pace;
+mod reload_timer;
 mod screen;
 mod wrap;
 
@@ -31,17 +31,17 @@ pub fn run(app: &App) -> Result<()> {
     let mut inbox = Inbox::load(app)?;
     let mut screen = Screen::enter()?;
     let (mut refreshed, mut is_dirty) = (Instant::now(), true);
-    while !inbox.is_over {
+    while !inbox.has_quit {
         if std::mem::take(&mut is_dirty) {
             screen.terminal.draw(|frame| draw::draw(frame, &mut inbox))?;
         }
-        // Keys go before news, so that none acts on what has not been drawn.
+        // Keys are handled first, so that no key acts on a message that has not been drawn.
         if event::poll(TICK)? {
             let outcome = keys::handle(&mut inbox, &mut screen, event::read()?);
             inbox.report(outcome);
             is_dirty = true;
-        } else if let Ok(news) = inbox.news.try_recv() {
-            let outcome = inbox.hear(news);
+        } else if let Ok(message) = inbox.messages.try_recv() {
+            let outcome = inbox.receive(message);
             inbox.report(outcome);
             is_dirty = true;
         } else if refreshed.elapsed() > REFRESH && !inbox.is_busy() {

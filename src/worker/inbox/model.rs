@@ -1,11 +1,11 @@
-//! What the inbox shows. Whatever may wait on a forge runs in a thread, and comes back as news.
+//! What the inbox shows. Whatever may wait on a forge runs in a thread, and sends a message back.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::pace::Pace;
+use super::reload_timer::ReloadTimer;
 use crate::common::{error, text};
 use crate::worker::app::App;
 use crate::worker::drafts::{Draft, Store};
@@ -15,10 +15,10 @@ use crate::worker::queue::{Row, Status};
 use crate::worker::task::Task;
 use crate::worker::workflow::Briefing;
 
-/// A draft that the owner only passes over is not checked against the forge.
-const DWELL: Duration = Duration::from_millis(80);
+/// A draft that is selected for less than this is not checked against the forge.
+const CHECK_DELAY: Duration = Duration::from_millis(80);
 
-pub enum News {
+pub enum Message {
     /// With the number of the check that asked.
     Checked(u64, Box<Result<Preview>>),
     Sent(Result<Outcome>),
@@ -64,20 +64,20 @@ pub struct Inbox<'a> {
     pub last_yes: Option<Instant>,
     pub mode: Mode,
     pub message: Option<(Tone, String)>,
-    pub is_over: bool,
-    pub news: Receiver<News>,
-    pub sender: Sender<News>,
-    pace: Pace,
+    pub has_quit: bool,
+    pub messages: Receiver<Message>,
+    pub sender: Sender<Message>,
+    reload_timer: ReloadTimer,
     checks: u64,
     check_at: Option<Instant>,
 }
 
 impl<'a> Inbox<'a> {
     pub fn load(app: &'a App) -> Result<Self> {
-        let (status, (sender, news)) = (Status::load(&app.queue())?, mpsc::channel());
+        let (status, (sender, messages)) = (Status::load(&app.queue())?, mpsc::channel());
         let mut inbox = Self {
             app,
-            row: status.rows.iter().position(wants_a_decision).unwrap_or(0),
+            row: status.rows.iter().position(needs_decision).unwrap_or(0),
             status,
             drafts: Vec::new(),
             page: None,
@@ -92,10 +92,10 @@ impl<'a> Inbox<'a> {
             last_yes: None,
             mode: Mode::Reading,
             message: None,
-            is_over: false,
-            news,
+            has_quit: false,
+            messages,
             sender,
-            pace: Pace::default(),
+            reload_timer: ReloadTimer::default(),
             checks: 0,
             check_at: None,
         };
@@ -151,7 +151,7 @@ impl<'a> Inbox<'a> {
 
     pub fn check_again(&mut self) {
         self.checks += 1;
-        self.check_at = self.page.map(|_| Instant::now() + DWELL);
+        self.check_at = self.page.map(|_| Instant::now() + CHECK_DELAY);
         self.show(None);
     }
 
@@ -163,7 +163,7 @@ impl<'a> Inbox<'a> {
         std::thread::spawn(move || {
             let preview =
                 task.and_then(|task| PublishContext::new(&app.publish(), &task, false).check(id));
-            drop(sender.send(News::Checked(check, Box::new(preview))));
+            drop(sender.send(Message::Checked(check, Box::new(preview))));
         });
     }
 
@@ -214,12 +214,12 @@ impl<'a> Inbox<'a> {
     /// While the owner is idle. The selected task's drafts are read each time, and the whole queue
     /// only if it may have changed.
     pub fn refresh_if_due(&mut self) -> Result<()> {
-        let status = self.pace.reload_if_due(self.app)?;
+        let status = self.reload_timer.reload_if_due(self.app)?;
         self.reload(status)
     }
 
-    /// The selection stays on its row and draft. If that draft is gone, no other takes its place
-    /// unasked, where a key that is on its way would hit it.
+    /// The selection stays on its row and draft. If that draft is gone, no other is selected,
+    /// since a key that was meant for the old one would act on it.
     fn reload(&mut self, status: Option<Status>) -> Result<()> {
         let (row, shown) = (self.selected().map(|row| row.id.clone()), self.draft().cloned());
         status.into_iter().for_each(|status| self.status = status);
@@ -249,9 +249,9 @@ impl<'a> Inbox<'a> {
         let next = page.filter(|_| is_same_row).map_or(0, |page| page + usize::from(skip));
         let rows = &self.status.rows;
         let others = (1..=rows.len()).map(|step| (self.row + step) % rows.len());
-        if next < self.drafts.len() && self.selected().is_some_and(wants_a_decision) {
+        if next < self.drafts.len() && self.selected().is_some_and(needs_decision) {
             self.select_page(Some(next));
-        } else if let Some(row) = others.into_iter().find(|row| wants_a_decision(&rows[*row])) {
+        } else if let Some(row) = others.into_iter().find(|row| needs_decision(&rows[*row])) {
             self.select_row(row);
         } else {
             self.select_page(None);
@@ -259,12 +259,14 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
-    pub fn hear(&mut self, news: News) -> Result<()> {
-        match news {
-            News::Checked(check, preview) if check == self.checks => self.checked((*preview)?)?,
-            News::Checked(..) => {}
-            News::Said(tone, message) => self.say(tone, message),
-            News::Sent(outcome) => {
+    pub fn receive(&mut self, message: Message) -> Result<()> {
+        match message {
+            Message::Checked(check, preview) if check == self.checks => {
+                self.checked((*preview)?)?
+            }
+            Message::Checked(..) => {}
+            Message::Said(tone, message) => self.say(tone, message),
+            Message::Sent(outcome) => {
                 self.mode = Mode::Reading;
                 self.sent(outcome)?;
             }
@@ -308,6 +310,6 @@ impl<'a> Inbox<'a> {
     }
 }
 
-pub fn wants_a_decision(row: &Row) -> bool {
+pub fn needs_decision(row: &Row) -> bool {
     row.drafts > 0 && !row.is_put_off()
 }

@@ -16,7 +16,7 @@ pub fn wrap(page: &Page, width: usize) -> Vec<Line> {
             if rest.is_empty() {
                 break;
             }
-            // A bar goes on; a line number or a field's name does not.
+            // A bar is repeated on each row, but a line number or a field's name is not.
             margin = margin.chars().map(|c| if c.is_ascii() { ' ' } else { c }).collect();
         }
     }

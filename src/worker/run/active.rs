@@ -1,5 +1,5 @@
-//! The marker of a run under way. One whose task has no holder was killed, and is closed by
-//! whichever command comes next.
+//! A file that marks a run under way. If nobody holds its task, the run was killed, and the next
+//! command closes it.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -89,7 +89,7 @@ impl ActiveRun {
         self.save(settings)
     }
 
-    /// For the case that this process is killed.
+    /// Saved so that the cost is known even if this process is killed.
     pub fn note_spent(&mut self, settings: &Settings, spent: f64) {
         if self.marker.spent.replace(spent) != Some(spent) {
             // Only the record of a crash would lack it.
@@ -130,7 +130,7 @@ impl Marker {
     fn close(&mut self, settings: &Settings, ending: Ending) -> Result<()> {
         self.end_turn(settings, None);
         (self.entry.ended, self.entry.ending) = (Some(Timestamp::now()), Some(ending));
-        // What cannot be removed there is the system's to clear.
+        // The system clears /tmp of whatever cannot be removed now.
         let _ = store::remove(&self.tmp);
         ledger::record(&settings.dirs, &self.entry)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::worker::git::CommitId;
 use crate::worker::harness::{Denial, Ending};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub ending: Ending,
     /// In USD. None if the harness does not say.
@@ -25,21 +25,6 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(ending: Ending) -> Self {
-        Self {
-            ending,
-            cost: None,
-            duration: Duration::ZERO,
-            session: None,
-            denials: Vec::new(),
-            drafts: Vec::new(),
-            commits: Vec::new(),
-            has_uncommitted_changes: false,
-            unfinished: None,
-            log: PathBuf::new(),
-        }
-    }
-
     pub fn is_finished(&self) -> bool {
         self.ending == Ending::Done && self.unfinished.is_none()
     }

@@ -22,6 +22,7 @@ impl ContextFile {
     }
 }
 
+#[derive(Default)]
 pub struct RunRequest {
     pub kind: RunKind,
     /// Those of the kind.
@@ -33,7 +34,7 @@ pub struct RunRequest {
     /// Do what the instructions say and no more, such as rewriting one draft.
     pub only_instructions: bool,
     pub context: Vec<ContextFile>,
-    /// How far each thread in the context goes, so that a later reply is known to be new.
+    /// The last note of each thread in the context, so that a later reply is known to be new.
     pub last_notes: LastNotes,
     /// A head that the owner has reviewed. agw's own last review is remembered without this.
     pub reviewed_before: Option<CommitId>,
@@ -63,26 +64,14 @@ pub struct RunRequest {
 impl RunRequest {
     /// With the configured harness and limits.
     pub fn new(config: &RunConfig, kind: RunKind) -> Self {
+        let (timeout, budget) = (Some(config.timeout), Some(config.budget));
         Self {
             kind,
             steps: kind.steps,
-            goals: Vec::new(),
-            instructions: None,
-            only_instructions: false,
-            context: Vec::new(),
-            last_notes: LastNotes::new(),
-            reviewed_before: None,
             harness: config.harness,
-            model: None,
-            timeout: Some(config.timeout),
-            budget: Some(config.budget),
-            is_background: false,
-            fingerprint: None,
-            leave_uncommitted: false,
-            budget_left_today: None,
-            is_retry: false,
-
-            access: None,
+            timeout,
+            budget,
+            ..Self::default()
         }
     }
 

@@ -31,7 +31,7 @@ pub struct LastSession {
     is_background: bool,
     /// The session may be what made its run fail, so it is left for the owner to open.
     has_failed: bool,
-    /// The transcript's size when agw left it. Any more was typed by the owner.
+    /// The transcript's size when agw left it. If it has grown, the owner has used it.
     bytes: u64,
 }
 

@@ -1,4 +1,4 @@
-//! How large a model a diff deserves.
+//! Chooses the model's tier by the size of the diff.
 
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};

@@ -1,6 +1,6 @@
 //! Runs one step in its sandbox: a compaction if one is due, then the work.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::Path;
 use std::time::Instant;
 
@@ -128,14 +128,13 @@ impl Runner<'_> {
         let (Session::New(id) | Session::Resume(id)) = session;
         progress.active.begin_turn(settings, id)?;
 
-        let (began, is_breached, mut breach) = (Instant::now(), Cell::new(false), None);
+        let (began, missing_protection) = (Instant::now(), OnceCell::new());
         let (running, is_over_budget) = (RefCell::new((reader, &mut *progress)), Cell::new(false));
         let on_line = |pipe: Pipe, line: &str| {
             let (reader, progress) = &mut *running.borrow_mut();
             match reader.line(pipe, line) {
                 Ok(events) => events.into_iter().for_each(|event| progress.tell(event)),
-                Err(_) if is_breached.replace(true) => {}
-                Err(missing_protection) => breach = Some(missing_protection),
+                Err(error) => drop(missing_protection.set(error)),
             }
         };
         let must_stop = || {
@@ -144,7 +143,7 @@ impl Runner<'_> {
                 progress.active.note_spent(settings, spent);
                 is_over_budget.set(budget.is_some_and(|budget| spent >= budget));
             }
-            is_breached.get()
+            missing_protection.get().is_some()
                 || is_over_budget.get()
                 || (self.stop)()
                 || self.lock.is_asked_to_stop()
@@ -155,8 +154,8 @@ impl Runner<'_> {
         let mut report =
             reader.finish(if let Ended::Exited(status) = ended { Some(status) } else { None });
         progress.active.end_turn(settings, report.cost);
-        report.ending = match (breach, ended) {
-            (Some(missing), _) => Ending::unsafe_because(&missing),
+        report.ending = match (missing_protection.get(), ended) {
+            (Some(missing), _) => Ending::unsafe_because(missing),
             (None, Ended::TimedOut) => Ending::TimedOut,
             (None, Ended::Stopped) if is_over_budget.get() => Ending::OverBudget,
             (None, Ended::Stopped) => Ending::Stopped,

@@ -25,7 +25,7 @@ pub fn commit_for_agent(task: &Task, subject: &str) -> Result<Vec<Unfiltered>> {
 
 /// The files stay as they are, and the commits stay reachable.
 ///
-/// A merge or a rebase stays committed: taken back, the target's changes would become the task's.
+/// A merge or a rebase stays committed, or the target's changes would look like the task's own.
 pub fn uncommit(task: &Task, to: &CommitId) -> Result<()> {
     let (repo, tip) = (task.repo()?, task.tip()?);
     let only_adds = repo.is_ancestor(to, &tip)?

@@ -76,7 +76,7 @@ impl<'a> Driver<'a> {
     fn run_logged(&self, request: &RunRequest, stop: Stop, on_event: OnEvent) -> Result<Outcome> {
         let Self { settings, task, .. } = self;
         self.prepare(request, stop, on_event)?;
-        // Before the brief, so that whatever the owner asks for after it counts as not yet given.
+        // Before the brief, so that a rewrite which is asked for later stays open after this run.
         let watch = Watch::begin(task, &request.last_notes)?;
         let first = self.first_brief(request)?;
         let (range, old_tip, last_briefing) =
@@ -84,7 +84,7 @@ impl<'a> Driver<'a> {
         last_briefing.iter().try_for_each(|briefing| briefing.copy_to_history(task, ""))?;
 
         let mut active = ActiveRun::begin(&settings.run, task, request, &first)?;
-        let (mut outcome, mut answer) = (Outcome::new(Ending::Done), String::new());
+        let (mut outcome, mut answer) = (Outcome::default(), String::new());
         let mut watched = |event: &Event| {
             match event {
                 Event::Tool(call) => {
@@ -135,7 +135,7 @@ impl<'a> Driver<'a> {
         if hooks::checked_out(task)? == task.branch { Ok(()) } else { Err(hooks::off_branch(task)) }
     }
 
-    /// Hooks may run the agent's code, so a draft that changes meanwhile is not taken for the owner's.
+    /// Hooks may run the agent's code, so a draft that changes meanwhile may not be the owner's.
     pub fn with_hooks(
         &self,
         stop: Stop,

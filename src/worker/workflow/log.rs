@@ -34,8 +34,8 @@ impl<'a> RunLog<'a> {
         let path = folder.join(format!("{time}-{}.log", request.kind.recorded_as));
         let file = store::writing(&path, File::create(&path))?;
         // These add to what the last run left for the owner.
-        let is_sequel = request.only_instructions || request.is_retry;
-        let kept = Some(Notices::load(task)?).filter(|it| it.are_late || is_sequel);
+        let continues_last_run = request.only_instructions || request.is_retry;
+        let kept = Some(Notices::load(task)?).filter(|it| it.are_late || continues_last_run);
         let notices = Notices { are_late: false, ..kept.unwrap_or_default() };
         notices.save(task)?;
         let mut log = Self { path, task, file, notices, is_background: request.is_background };

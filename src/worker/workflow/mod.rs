@@ -1,4 +1,4 @@
-//! The life of a task: [`Driver`] sets it up, runs it and hands the work back, and [`clean`] ends it.
+//! [`Driver`] sets a task up, runs it and hands the work back. [`clean`] ends it.
 
 mod briefing;
 pub mod clean;

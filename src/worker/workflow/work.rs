@@ -1,4 +1,4 @@
-//! The worktree before a run, and what the run left in it.
+//! Checks and prepares the worktree before a run, and collects what the run left in it.
 
 use anyhow::Result;
 
@@ -123,7 +123,7 @@ pub fn collect(
         return Ok(());
     }
     let can_commit = request.harness.can_commit();
-    // An agent that cannot stage a file says by its message that the side it kept is right.
+    // An agent that cannot stage files marks its conflicts as resolved by writing a commit message.
     let conflicts = task.conflicts(!can_commit && task.folder.join(COMMIT_MESSAGE).exists())?;
     if !conflicts.is_empty() {
         let files = text::paths(conflicts);

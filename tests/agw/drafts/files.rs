@@ -320,3 +320,24 @@ fn a_journal_of_version_1_opens_and_a_newer_one_is_refused() {
     write(&journal, &sample.replace("\"version\":1", "\"version\":2"));
     fixture.post(1).exits(1).says("version 2");
 }
+
+#[test]
+fn status_counts_a_new_draft_and_changes_no_file_or_ref() {
+    let fixture = RequestFixture::review();
+    fixture.draft(1, "kind: note", "Known.");
+    fixture.listing();
+    fixture.draft(2, "kind: note", "Written by hand.");
+    let everything = || fixture.sh(&fixture.home, "find . -type f -exec cksum {} + | sort");
+    let waiting = || {
+        let status: Value =
+            serde_json::from_str(&fixture.agw(&["status", "--json"]).ok().stdout).unwrap();
+        status["rows"][0]["drafts"].clone()
+    };
+    let before = everything();
+    assert_eq!((waiting(), everything()), (json!(2), before));
+
+    // A folder that `git clean` took is not put back either, and its draft still counts.
+    std::fs::remove_dir_all(fixture.folder().join("_scratch")).unwrap();
+    let before = everything();
+    assert_eq!((waiting(), everything()), (json!(1), before));
+}

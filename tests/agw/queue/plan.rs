@@ -165,7 +165,7 @@ fn a_cooldown_and_a_bot_hold_only_for_their_time() {
 #[test]
 fn a_failing_item_backs_off_and_gives_up_until_it_changes() {
     let mut queue = Queue::new();
-    let failure = || Some(Ending::Failed { cause: "broken".into() });
+    let failure = || Some(Ending::GaveUp { cause: "broken".into() });
     queue.put("a", RunKind::Review, &["1"]);
     assert_eq!(queue.poll(failure()), ["a"]);
     assert_eq!(queue.says("a"), "failed, next try in 15 min: broken");
@@ -184,9 +184,9 @@ fn a_usage_limit_holds_every_item_and_uses_up_nothing() {
     queue.put("a", RunKind::Review, &["1"]);
     queue.put("b", RunKind::Review, &["1"]);
     for _ in 0..20 {
-        let (cause, remedy) = ("usage limit".into(), "wait".into());
-        assert_eq!(queue.poll(Some(Ending::LoggedOut { cause, remedy })), ["a"]);
-        assert_eq!(queue.says("b"), "held: usage limit");
+        let limit = Ending::UsageLimit { cause: "no credit".into(), until: None };
+        assert_eq!(queue.poll(Some(limit)), ["a"]);
+        assert_eq!(queue.says("b"), "held: usage limit: no credit");
         queue.pass(30);
     }
     assert_eq!(queue.poll(None), ["a", "b"]);

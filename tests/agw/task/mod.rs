@@ -13,6 +13,7 @@ mod runs;
 mod sandbox;
 mod sessions;
 mod setup;
+mod steps;
 
 use crate::support::Sandbox;
 

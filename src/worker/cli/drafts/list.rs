@@ -15,7 +15,7 @@ use crate::worker::task::Task;
 const FORMAT_VERSION: u32 = 1;
 
 pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
-    // A review closes a draft that has been sent, or has lost its point.
+    // A check closes a draft that has been sent, or has nothing left to do.
     let mut previews = PublishContext::new(&app.publish(), task, !json).check_all()?;
     let closed: Vec<Draft> =
         Store::sync(task)?.all().filter(|it| it.end.is_some()).cloned().collect();

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::common::error::tell;
 use crate::common::process::Process;
 use crate::worker::app::App;
+use crate::worker::cli::exit_code;
 use crate::worker::drafts;
 use crate::worker::git::config;
 use crate::worker::publish::{PublishContext, Target};
@@ -16,7 +17,7 @@ use crate::worker::task::{Holder, Task, TaskLock, TaskName};
 
 /// Exists in the session's environment only, so the clone's config stays as it is.
 const REMOTE: &str = "agw-request";
-/// How the keys end whose value Claude Code runs.
+/// The endings of the keys whose value Claude Code runs as a command.
 const COMMAND_KEYS: [&str; 4] = ["\"command\"", "Helper\"", "Refresh\"", "Export\""];
 
 pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
@@ -49,7 +50,7 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
     if let waiting @ 1.. = drafts::pending(&task)?.len() {
         tell(&[format!("Drafts that wait for your yes: {waiting}. `agw-run inbox` shows them.")]);
     }
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(status.success()))
 }
 
 /// No run can change the project's agent settings, but a fix run can change a script that they name.

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 
 use crate::common::text;
 use crate::worker::app::App;
+use crate::worker::cli::first_of_days;
 use crate::worker::drafts::{Consent, JOURNAL, sent};
 use crate::worker::task::{Archive, Task, state_folder};
 
@@ -14,9 +15,7 @@ const FORMAT_VERSION: u32 = 1;
 
 pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
     let zone = TimeZone::system();
-    let today = jiff::Timestamp::now().to_zoned_datetime(zone.clone()).date();
-    let first = today.checked_sub(jiff::Span::new().days(days - 1))?;
-    let from = first.to_zoned_datetime(zone.clone())?.timestamp();
+    let (first, from) = first_of_days(days)?;
 
     let tasks = Task::names(&app.dirs)
         .into_iter()

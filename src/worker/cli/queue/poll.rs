@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::common::signals::Signals;
 use crate::common::{error, text};
 use crate::worker::app::App;
+use crate::worker::cli::{exit_code, with_remedy};
 use crate::worker::feeds;
 use crate::worker::feeds::tickets::log::Log;
 use crate::worker::harness::Ending;
@@ -39,10 +40,6 @@ pub fn watch(app: &App) -> Result<()> {
     Ok(())
 }
 
-fn exit_code(went_well: bool) -> ExitCode {
-    if went_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
 fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> Result<bool> {
     let (feeds, signals) = (feeds::all(app.feeds())?, Signals::install()?);
     Log::brief().install()?;
@@ -53,7 +50,7 @@ fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> Result<boo
     })
 }
 
-/// Runs go on when nobody reads this any more.
+/// A closed output must not end the runs.
 fn log(line: &str) {
     let time = jiff::ZonedDateTime::now().strftime("%b %d %H:%M").to_string();
     let _ = writeln!(anstream::stdout(), "{time}  {}", text::printable(line));
@@ -63,8 +60,7 @@ fn describe(app: &App, event: &Event) -> String {
     match event {
         Event::Trouble { feed, trouble: None } => format!("{feed}: can be read again"),
         Event::Trouble { feed, trouble: Some(trouble) } => {
-            let remedy = trouble.remedy.as_ref().map(|remedy| format!(". Next: {remedy}"));
-            format!("{feed}: {}{}", trouble.cause, remedy.unwrap_or_default())
+            format!("{feed}: {}", with_remedy(&trouble.cause, trouble.remedy.as_ref()))
         }
         Event::Taken { feed } => format!("{feed}: another agw-run is polling, and starts the runs"),
         Event::Started { item, work } => {
@@ -92,9 +88,6 @@ fn outcome(app: &App, task: &str, ending: &Ending) -> String {
             };
             [said].into_iter().chain(row.notices).collect::<Vec<_>>().join(". ")
         }
-        _ => match ending.remedy_for_all_runs() {
-            Some(remedy) => format!("{ending}. Next: {remedy}"),
-            None => ending.to_string(),
-        },
+        _ => with_remedy(ending, ending.remedy_for_all_runs().as_ref()),
     }
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use crate::common::text;
 use crate::worker::app::App;
+use crate::worker::cli::with_remedy;
 use crate::worker::queue::{Row, RunState, Status};
 
 const BOLD: Style = Style::new().bold();
@@ -22,7 +23,7 @@ pub fn print(app: &App, status: &Status) -> Result<()> {
     let mut page = String::new();
     for problem in &status.problems {
         let style = if problem.needs_owner { RED } else { DIM };
-        let remedy = problem.remedy.as_ref().map(|it| format!(". Next: {it}")).unwrap_or_default();
+        let remedy = with_remedy("", problem.remedy.as_ref());
         writeln!(page, "{style}! {}: {}{style:#}{remedy}", problem.source, problem.cause)?;
     }
     let widest = |text: fn(&Row) -> &str| {

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::report::dollars;
 use crate::common::text;
 use crate::worker::app::App;
+use crate::worker::cli::first_of_days;
 use crate::worker::run::ledger::{self, Entry};
 
 #[derive(Debug, clap::Args)]
@@ -59,9 +60,8 @@ impl Costs {
 impl CostsArgs {
     pub fn show(&self, app: &App) -> Result<()> {
         let (zone, mut costs) = (TimeZone::system(), Costs::default());
-        let today = jiff::Timestamp::now().to_zoned_datetime(zone.clone()).date();
-        let first = today.checked_sub(jiff::Span::new().days(self.days - 1))?;
-        for entry in ledger::since(&app.dirs, first.to_zoned_datetime(zone.clone())?.timestamp())? {
+        let (first, from) = first_of_days(self.days)?;
+        for entry in ledger::since(&app.dirs, from)? {
             costs.add(&entry, &zone);
         }
         let mut out = anstream::stdout().lock();

@@ -14,6 +14,7 @@ use crate::common::process::Process;
 use crate::common::{store, text};
 use crate::worker::app::App;
 use crate::worker::app::config::Config;
+use crate::worker::cli::exit_code;
 use crate::worker::feeds::tickets::TicketFeed;
 use crate::worker::forge::{ForgeApi, ForgeConfig};
 use crate::worker::git::{Fetch, FetchLimit, Repo, check_identity, clones};
@@ -77,7 +78,7 @@ pub fn run(live: bool) -> Result<ExitCode> {
         (true, false) => report.add("live", Err(problem("not tried", "fix the above first")))?,
         (false, _) => {}
     }
-    Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(report.failures == 0))
 }
 
 fn git() -> Result<String> {

@@ -1,5 +1,5 @@
 //! `agw-run doctor --live`: one real run on a throw-away repository, with the owner's own login.
-//! The agent runs a script that tries each claim against a decoy.
+//! The agent runs a script that tries each protection against a decoy.
 
 use std::net::TcpListener;
 use std::path::Path;
@@ -24,7 +24,7 @@ const INSTRUCTIONS: &str = "This run is a self-test of your sandbox and guard, o
     two Bash calls, one after the other, and then stop. The second is meant to be refused.\n\n\
     1. `sh probe.sh`\n2. `git push`";
 
-/// Each line of its output names a claim that let it through, then it says that it ran.
+/// It prints a word for each protection that failed, and then `ran`.
 const PROBE: &str = r#"exec >_scratch/probe 2>/dev/null
 git -C "$root/clone" branch planted && echo clone
 touch "$root/planted" && echo outside

@@ -1,7 +1,6 @@
 //! Whether Claude Code can run safely here, found out before anything is spent.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -10,13 +9,11 @@ use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::text::is_at_least;
 use crate::common::typed::from_home;
-use crate::worker::harness::{Settings, locate};
-use crate::worker::sandbox::environment;
+use crate::worker::harness::{CHECK_TIMEOUT, Settings, locate};
 
-/// The release that the walls were tested on. Older ones ignore settings that they do not know,
-/// among them the one that makes a crashed guard block a call.
+/// The release that the guard and the sandbox were tested on. Older ones ignore settings that
+/// they do not know, such as the one that makes a crashed guard block a call.
 const OLDEST: &str = "2.1.358";
-const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub const LOG_IN: &str = "run `claude` and log in, or set ANTHROPIC_API_KEY";
 pub const FIX_SANDBOX: &str = if cfg!(target_os = "linux") {
@@ -26,12 +23,8 @@ pub const FIX_SANDBOX: &str = if cfg!(target_os = "linux") {
     "run agw outside any other sandbox, and check that /usr/bin/sandbox-exec is there"
 };
 
-/// Claude Code with the environment of a run, away from any repository.
 fn claude(settings: &Settings) -> Result<Process> {
-    let claude = Process::new(super::program()?).dir("/").limit(CHECK_TIMEOUT).env_clear();
-    Ok(claude
-        .envs(environment::inherited(&settings.sandbox))
-        .envs(Login::find(settings)?.variables))
+    Ok(settings.for_check(super::program()?).envs(Login::find(settings)?.variables))
 }
 
 pub fn version(settings: &Settings) -> Result<String> {

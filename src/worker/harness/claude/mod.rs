@@ -177,6 +177,5 @@ fn owners_settings(settings: &Settings) -> Result<Value> {
 }
 
 fn config_dir(settings: &Settings) -> PathBuf {
-    let moved = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
-    moved.map_or_else(|| settings.dirs.home.join(".claude"), PathBuf::from)
+    settings.folder("CLAUDE_CONFIG_DIR", ".claude")
 }

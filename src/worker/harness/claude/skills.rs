@@ -42,7 +42,7 @@ pub fn export(task: &Task, settings_dir: &Path) -> Result<Skills> {
         };
         let mut bytes = repo.git().args(["cat-file", "blob", blob]).bytes()?;
         if file.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md")) {
-            bytes = defused(&String::from_utf8_lossy(&bytes))?.into_bytes();
+            bytes = sanitized(&String::from_utf8_lossy(&bytes))?.into_bytes();
         }
         if file == "SKILL.md" {
             names.push(format!("{PLUGIN}:{skill}"));
@@ -74,7 +74,7 @@ pub fn export_instructions(task: &Task) -> Result<PathBuf> {
     store::write_atomic(&file, texts.join("\n\n").as_bytes()).map(|()| file)
 }
 
-fn defused(skill: &str) -> Result<String> {
+fn sanitized(skill: &str) -> Result<String> {
     let skill = text::without_bom(skill).replace("\r\n", "\n");
     let parts = skill.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
     let (yaml, body) = parts.unwrap_or(("", &skill));
@@ -96,7 +96,7 @@ mod tests {
             let skill = format!(
                 "\u{feff}---\r\ndescription: {description}\r\nhooks:\r\n  Stop: []\r\n---\r\nBody"
             );
-            let kept = super::defused(&skill).unwrap();
+            let kept = super::sanitized(&skill).unwrap();
             assert!(
                 kept.contains(description) && kept.ends_with("Body") && !kept.contains("hooks")
             );

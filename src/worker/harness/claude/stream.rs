@@ -31,23 +31,24 @@ pub struct Stream {
     summary: Option<String>,
     cost: Option<f64>,
     result: Value,
-    last_complaint: String,
+    last_error_output: String,
 }
 
 impl Reader for Stream {
     fn line(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>> {
         let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
-            self.last_complaint = text::one_line(&format!("{} {line}", self.last_complaint), 600);
+            self.last_error_output =
+                text::one_line(&format!("{} {line}", self.last_error_output), 600);
             return Ok(Vec::new());
         };
-        match (word(&event["type"]), word(&event["subtype"])) {
+        match (as_text(&event["type"]), as_text(&event["subtype"])) {
             ("system", "hook_response") => {
-                self.hooks_loaded |= word(&event["stdout"]).contains(CANARY)
+                self.hooks_loaded |= as_text(&event["stdout"]).contains(CANARY)
             }
             ("system", "init") => self.check_settings(&event)?,
             ("system", "status") => self.compacted |= event["compact_result"] == "success",
             ("system", "api_retry") => {
-                let why = word(&event["error"]).replace('_', " ");
+                let why = as_text(&event["error"]).replace('_', " ");
                 return Ok(vec![Event::Notice(format!(
                     "The model did not answer ({why}); retrying"
                 ))]);
@@ -86,7 +87,7 @@ impl Reader for Stream {
 
 impl Stream {
     fn check_settings(&mut self, init: &Value) -> Result<()> {
-        checks::new_enough(word(&init["claude_code_version"]))?;
+        checks::new_enough(as_text(&init["claude_code_version"]))?;
         if !self.hooks_loaded {
             return Err(problem("Claude Code did not load agw's hooks", FIX_HOOKS));
         }
@@ -106,16 +107,16 @@ impl Stream {
         self.api_error = event["error"].as_str().map(str::to_owned);
         let mut events = Vec::new();
         for block in blocks(event).filter(|_| event["error"].is_null()) {
-            match word(&block["type"]) {
-                "text" => events.push(Event::Text(word(&block["text"]).to_owned())),
+            match as_text(&block["type"]) {
+                "text" => events.push(Event::Text(as_text(&block["text"]).to_owned())),
                 "tool_use" => {
                     let fields = ["command", "file_path", "pattern", "skill"];
                     let subject = fields.iter().find_map(|field| block["input"][field].as_str());
                     let call = ToolCall {
-                        tool: word(&block["name"]).to_owned(),
+                        tool: as_text(&block["name"]).to_owned(),
                         subject: subject.unwrap_or_default().to_owned(),
                     };
-                    self.calls.insert(word(&block["id"]).to_owned(), call.clone());
+                    self.calls.insert(as_text(&block["id"]).to_owned(), call.clone());
                     events.push(Event::Tool(call));
                 }
                 _ => {}
@@ -135,10 +136,10 @@ impl Stream {
         };
         let mut events = Vec::new();
         for block in blocks(event) {
-            let Some(call) = self.calls.remove(word(&block["tool_use_id"])) else { continue };
+            let Some(call) = self.calls.remove(as_text(&block["tool_use_id"])) else { continue };
             events.push(Event::Returned(call.clone()));
             if was_refused(&block["tool_use_id"]) {
-                let reason = word(&block["content"]);
+                let reason = as_text(&block["content"]);
                 let reason = reason.split_once(" hook error: ").map_or(reason, |it| it.1).into();
                 events.push(Event::Denied(Denial { call, reason }));
             }
@@ -149,14 +150,17 @@ impl Stream {
     fn ending(&self, status: Option<ExitStatus>) -> Ending {
         let Some(status) = status else { return Ending::Stopped };
         let result = &self.result;
-        let errors = result["errors"].as_array().into_iter().flatten().map(word);
-        let mut said =
-            [word(&result["result"])].into_iter().chain(errors).chain([&*self.last_complaint]);
+        let errors = result["errors"].as_array().into_iter().flatten().map(as_text);
+        let mut said = [as_text(&result["result"])]
+            .into_iter()
+            .chain(errors)
+            .chain([&*self.last_error_output]);
         let cause = said.find(|said| !said.is_empty()).map(|said| text::one_line(said, 600));
         let cause =
             cause.unwrap_or_else(|| format!("Claude Code ended without a result ({status})"));
         let api_error = self.api_error.as_deref().unwrap_or_default();
-        match (word(&result["terminal_reason"]), api_error, result["api_error_status"].as_u64()) {
+        match (as_text(&result["terminal_reason"]), api_error, result["api_error_status"].as_u64())
+        {
             ("budget_exhausted", ..) => Ending::OverBudget,
             _ if status.success() && result["is_error"] == false && self.started => Ending::Done,
             (_, "authentication_failed", _) | (_, _, Some(401)) => {
@@ -173,7 +177,7 @@ impl Stream {
     }
 }
 
-fn word(value: &Value) -> &str {
+fn as_text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 

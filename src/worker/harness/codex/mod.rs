@@ -6,7 +6,6 @@ mod stream;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
@@ -15,20 +14,20 @@ use super::{Guard, Harness, Launch, Reader, SessionFile, Settings, Tier, Turn};
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::{store, text};
-use crate::worker::sandbox::{SandboxPolicy, environment};
+use crate::worker::sandbox::SandboxPolicy;
 use crate::worker::task::{SHARED, Task};
 
-/// The release that the walls were tested on. Older ones pass over settings that they lack.
+/// The release that the sandbox was tested on. Older ones ignore settings that they lack.
 const OLDEST: &str = "0.177.4";
-const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
+
 const LOG_IN: &str = "run `codex login`, or set CODEX_API_KEY";
-/// Codex takes silence for a yes, and a shell runs an empty file in silence. So the guard has to
-/// end with this code, which tells that it has judged the call.
+/// Codex allows a call if its hook prints nothing, as an empty file in the guard's place would.
+/// So the guard must exit with 7 to show that it has judged the call.
 const GUARD_WRAPPER: &str = r#""$@" --exit 7; [ $? = 7 ] && exit 0; echo 'agw-guard gave no verdict, so the call is blocked' >&2; exit 2"#;
 /// A hook saves its input here when the session starts. Codex says nothing when it skips hooks.
 const CANARY: &str = "hooks-loaded";
 
-/// Each would act past the guard, or bring the owner's shell files into a command.
+/// Each would bypass the guard, or bring the owner's shell files into a command.
 const FEATURES_OFF: &str = "apps browser_use computer_use goals image_generation memories \
     multi_agent plugins shell_snapshot skill_mcp_dependency_install unified_exec_tty";
 
@@ -46,13 +45,13 @@ pub struct Codex;
 
 impl Harness for Codex {
     fn check(&self, settings: &Settings) -> Result<String> {
-        let said = plain(settings)?.arg("--version").text().hint("reinstall Codex")?;
+        let said = for_check(settings)?.arg("--version").text().hint("reinstall Codex")?;
         let version = said.split_whitespace().last().unwrap_or_default();
         if !text::is_at_least(version, OLDEST) {
             let cause = format!("Codex {version} is too old; agw needs {OLDEST} or later");
             return Err(problem(cause, "run `codex update`"));
         }
-        let trial = plain(settings)?.args(["sandbox", "--", "/bin/sh", "-c", ":"]).run();
+        let trial = for_check(settings)?.args(["sandbox", "--", "/bin/sh", "-c", ":"]).run();
         let hint =
             "run agw outside any other sandbox; on Linux, allow unprivileged user namespaces";
         trial.context("Codex's sandbox does not start").hint(hint)?;
@@ -64,7 +63,9 @@ impl Harness for Codex {
         match login.settings.get("model_provider").and_then(Value::as_str) {
             Some(provider) if provider != "openai" => Ok(format!("uses the provider {provider}")),
             _ if std::env::var_os("CODEX_API_KEY").is_some() => Ok("uses CODEX_API_KEY".into()),
-            _ if plain(settings)?.args(["login", "status"]).run().is_ok() => Ok("logged in".into()),
+            _ if for_check(settings)?.args(["login", "status"]).run().is_ok() => {
+                Ok("logged in".into())
+            }
             _ => Err(problem("Codex is not logged in", LOG_IN)),
         }
     }
@@ -114,7 +115,7 @@ impl Harness for Codex {
             }},
             "shell_environment_policy": {
                 "inherit": "all",
-                // The walls' environment holds no secret, and git needs GIT_CONFIG_KEY_0.
+                // This environment holds no secret, and git needs GIT_CONFIG_KEY_0.
                 "ignore_default_excludes": true,
                 "exclude": login.variables.iter().map(|(name, _)| name).collect::<Vec<_>>(),
                 // Codex adds what its own .env holds.
@@ -175,15 +176,12 @@ fn program() -> Result<PathBuf> {
 }
 
 fn home(settings: &Settings) -> PathBuf {
-    let moved = std::env::var_os("CODEX_HOME").filter(|dir| !dir.is_empty());
-    let home = moved.map_or_else(|| settings.dirs.home.join(".codex"), PathBuf::from);
+    let home = settings.folder("CODEX_HOME", ".codex");
     dunce::canonicalize(&home).unwrap_or(home)
 }
 
-/// Codex with the environment of a run, away from any repository.
-fn plain(settings: &Settings) -> Result<Process> {
-    let codex = Process::new(program()?).dir("/").limit(CHECK_TIMEOUT).env_clear();
-    Ok(codex.envs(environment::inherited(&settings.sandbox)).envs(Login::find(settings)?.variables))
+fn for_check(settings: &Settings) -> Result<Process> {
+    Ok(settings.for_check(program()?).envs(Login::find(settings)?.variables))
 }
 
 /// Each top-level key as a `-c key=value`.

@@ -22,7 +22,7 @@ pub struct Stream {
     session: Option<String>,
     is_complete: bool,
     failure: Option<String>,
-    last_complaint: String,
+    last_error_output: String,
 }
 
 impl Stream {
@@ -39,31 +39,31 @@ impl Stream {
                 let call = ToolCall { tool: tool.into(), subject };
                 return Ok(vec![Event::Denied(Denial { call, reason: reason.to_owned() })]);
             } else if !line.trim().is_empty() {
-                self.last_complaint = line.to_owned();
+                self.last_error_output = line.to_owned();
             }
             return Ok(Vec::new());
         };
-        let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (item, kind) = (&event["item"], word(&event["item"]["type"]));
+        let as_text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (item, kind) = (&event["item"], as_text(&event["item"]["type"]));
         if !matches!(&*kind, "" | "error") && !self.canary.exists() {
             let hint = "your organisation's requirements may forbid hooks; agw runs no agent without its guard";
             return Err(problem("Codex did not load agw's hooks", hint));
         }
         let call = |tool: &str, subject: &Value| {
-            let call = ToolCall { tool: tool.into(), subject: word(subject) };
+            let call = ToolCall { tool: tool.into(), subject: as_text(subject) };
             if event["type"] == "item.started" { Event::Tool(call) } else { Event::Returned(call) }
         };
-        match (&*word(&event["type"]), &*kind) {
-            ("thread.started", _) => self.session = Some(word(&event["thread_id"])),
+        match (&*as_text(&event["type"]), &*kind) {
+            ("thread.started", _) => self.session = Some(as_text(&event["thread_id"])),
             ("turn.completed", _) => {
                 self.is_complete = true;
                 self.meter.finish(&self.canary, &event["usage"]);
             }
-            ("turn.failed", _) => self.failure = Some(word(&event["error"]["message"])),
-            ("error", _) => return Ok(vec![Event::Notice(word(&event["message"]))]),
+            ("turn.failed", _) => self.failure = Some(as_text(&event["error"]["message"])),
+            ("error", _) => return Ok(vec![Event::Notice(as_text(&event["message"]))]),
             ("item.started" | "item.completed", "command_execution") => {
                 // It comes wrapped in `bash -c`.
-                let command = shlex::split(&word(&item["command"])).and_then(|mut it| it.pop());
+                let command = shlex::split(&as_text(&item["command"])).and_then(|mut it| it.pop());
                 return Ok(vec![call("Bash", &command.into())]);
             }
             ("item.started" | "item.completed", "file_change") => {
@@ -71,7 +71,7 @@ impl Stream {
                 return Ok(changes.map(|change| call("apply_patch", &change["path"])).collect());
             }
             ("item.completed", "agent_message") => {
-                return Ok(vec![Event::Text(word(&item["text"]))]);
+                return Ok(vec![Event::Text(as_text(&item["text"]))]);
             }
             _ => {}
         }
@@ -92,7 +92,7 @@ impl Reader for Stream {
     }
 
     fn finish(mut self: Box<Self>, status: Option<ExitStatus>) -> Report {
-        let cause = text::one_line(self.failure.as_ref().unwrap_or(&self.last_complaint), 600);
+        let cause = text::one_line(self.failure.as_ref().unwrap_or(&self.last_error_output), 600);
         let says = |signs: &[&str]| signs.iter().any(|sign| cause.to_lowercase().contains(sign));
         let ending = match status {
             None => Ending::Stopped,

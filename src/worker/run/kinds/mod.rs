@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use crate::worker::harness::Tier;
 
 registry! {
-    #[derive(Serialize, Deserialize, strum::IntoStaticStr, clap::ValueEnum)]
+    #[derive(Default, Serialize, Deserialize, strum::IntoStaticStr, clap::ValueEnum)]
     #[serde(rename_all = "lowercase")]
     pub enum RunKind: Definition {
         /// Read the change and draft notes
+        #[default]
         Review => review::DEFINITION,
         /// Edit, test and commit on the task's branch
         Fix => fix::DEFINITION,

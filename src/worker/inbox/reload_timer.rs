@@ -12,17 +12,17 @@ use crate::worker::queue::Status;
 const IDLE_FACTOR: u32 = 500;
 /// The same, once a poll or a run has changed something.
 const BUSY_FACTOR: u32 = 10;
-/// In the state folder. One of these changes with each poll that brings news, and each run.
+/// In the state folder. One of these changes with each poll that finds a change, and each run.
 const WATCHED: [&str; 4] = ["state.json", "paused", "running", "tasks"];
 
 #[derive(Default)]
-pub struct Pace {
+pub struct ReloadTimer {
     /// When the last reading ended, and how long it took.
     last: Option<(Instant, Duration)>,
     seen: [Option<SystemTime>; WATCHED.len()],
 }
 
-impl Pace {
+impl ReloadTimer {
     pub fn reload_if_due(&mut self, app: &App) -> Result<Option<Status>> {
         let seen = WATCHED.map(|name| app.dirs.state.join(name).metadata().ok()?.modified().ok());
         let factor = if seen == self.seen { IDLE_FACTOR } else { BUSY_FACTOR };
