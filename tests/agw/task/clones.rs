@@ -139,15 +139,3 @@ fn a_worktree_that_the_owner_made_keeps_its_branch() {
         "Fix it\nNot pushed"
     );
 }
-
-#[test]
-fn a_git_that_fails_gives_an_error_and_not_a_no() {
-    let demo = Demo::new();
-    demo.agw(&["setup", "adhoc-demo-x"]).ok();
-    let real = demo.sh("/", "command -v git");
-    let broken = format!(
-        "#!/bin/sh\ncase \"$*\" in *merge-base*) echo 'fatal: bad pack' >&2; exit 128; esac\nexec {real} \"$@\"\n"
-    );
-    crate::support::write_script(demo.bin.join("git"), &broken);
-    demo.agw(&["setup", "adhoc-demo-x"]).exits(1).says("git merge-base failed: fatal: bad pack");
-}

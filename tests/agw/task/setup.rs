@@ -193,3 +193,15 @@ fn twelve_at_once_all_succeed() {
     }
     assert_eq!(read(demo.clone.join(".git/info/exclude")).matches("_shared").count(), 1);
 }
+
+#[test]
+fn a_git_that_fails_gives_an_error_and_not_a_no() {
+    let demo = Demo::new();
+    demo.agw(&["setup", "adhoc-demo-x"]).ok();
+    let real = demo.sh("/", "command -v git");
+    let broken = format!(
+        "#!/bin/sh\ncase \"$*\" in *merge-base*) echo 'fatal: bad pack' >&2; exit 128; esac\nexec {real} \"$@\"\n"
+    );
+    crate::support::write_script(demo.bin.join("git"), &broken);
+    demo.agw(&["setup", "adhoc-demo-x"]).exits(1).says("git merge-base failed: fatal: bad pack");
+}
