@@ -1,6 +1,6 @@
 #!/bin/sh
 # The `git` that hooks find first. Hooks written for a plain checkout switch branches and commit.
-# Where the task's worktree has that behind it, those steps succeed without doing it again.
+# Where that is already done in the task's worktree, those steps succeed and do nothing.
 
 in_worktree() {
     [ "$("$AGW_GIT" rev-parse --show-toplevel 2>/dev/null)" = "$AGW_WORKTREE" ]

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tracing::Level;
 
-use super::schema::{File, Number, SEPARATOR, Seconds, Text};
 use crate::common::error::{Hint, problem};
 use crate::common::text;
-use crate::worker::feeds::tickets::config::Statuses;
+use crate::worker::feeds::tickets::config::{MOST_PARALLEL, MOST_RETRIES, Statuses};
 use crate::worker::feeds::tickets::{Approval, TicketsConfig};
+use crate::worker::harness::HarnessKind;
 use crate::worker::hooks::Hooks;
 use crate::worker::tracker::TrackerKind;
 
@@ -20,7 +22,7 @@ pub struct WorkerFile {
     pub tickets: TicketsConfig,
     pub log_file: Option<PathBuf>,
     pub log_level: Level,
-    /// agent-worker passes over keys that it does not know. So does agw, but it says so.
+    /// About unknown keys, which agent-worker ignores silently.
     pub warnings: Vec<String>,
 }
 
@@ -38,33 +40,32 @@ impl WorkerFile {
         let document = serde_saphyr::from_reader_with_options(bytes, options)
             .hint("correct that line; indent with spaces, and put a command in quotes")?;
         let document = Some(tidied(document)).filter(|it| !it.is_null()).unwrap_or(json!({}));
-        let mut unknown = Vec::new();
-        let mut note_unknown =
-            |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
-        let file = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
-            document,
-            &mut note_unknown,
-        ));
-        let File { version, linear, repo, hooks, executor, claude, log } =
-            file.map_err(|error| explain(&error))?;
-        if version.is_some_and(|Number(version)| version > 1.0) {
+        // First, since a newer release may take values that this one refuses.
+        if number(&document["version"]).is_ok_and(|version| version > 1.0) {
             return Err(problem("its version is above 1, which this agw reads", "upgrade agw"));
         }
+        let mut unknown = Vec::new();
+        let mut ignore = |key: serde_ignored::Path| unknown.push(key.to_string().replace(".?", ""));
+        let document = serde_ignored::Deserializer::new(document, &mut ignore);
+        let File { linear, repo, hooks, mut executor, claude, log, .. } =
+            serde_path_to_error::deserialize(document).map_err(explain)?;
+        match claude {
+            Some(claude) if executor == Default::default() => executor = claude,
+            Some(_) => unknown.push("claude".into()),
+            None => {}
+        }
 
-        let required = |value: Option<Text>, path: &str| {
-            value.map(|it| it.0).ok_or_else(|| missing(path, &unknown))
-        };
+        let required = |value: Text, path: &str| value.0.ok_or_else(|| missing(path, &unknown));
         let absolute = |typed: String| match Path::new(&typed).strip_prefix("~") {
             Ok(below) => Ok(home.join(below)),
             Err(_) => std::path::absolute(typed),
         };
-        let (executor, statuses) = (executor.or(claude).unwrap_or_default(), linear.statuses);
-        let seconds = |value: Option<Seconds>| value.map(|it| it.0);
+        let statuses = linear.statuses;
         let tickets = TicketsConfig {
             tracker: TrackerKind::Linear,
             project: required(linear.project_id, "linear.project_id")?,
             repo: absolute(required(repo.path, "repo.path")?)?.display().to_string(),
-            target: repo.target.map(|it| it.0),
+            target: repo.target.0,
             key: TrackerKind::Linear.usual_key(),
             approval: Approval::Auto,
             statuses: Statuses {
@@ -73,24 +74,24 @@ impl WorkerFile {
                 done: required(statuses.done, "linear.statuses.done")?,
                 failed: Some(required(statuses.failed, "linear.statuses.failed")?),
             },
-            harness: Some(executor.r#type.map(|it| it.0).unwrap_or_default()),
-            model: executor.model.map(|it| it.0),
-            timeout: seconds(executor.timeout_seconds).or(Some(Duration::from_mins(5))),
-            retries: executor.retries.map_or(0, |it| it.0),
-            parallel: executor.parallel.map_or(1, |it| it.0),
-            interval: seconds(linear.poll_interval_seconds).unwrap_or(Duration::from_mins(1)),
-            lease: seconds(repo.lease_seconds),
+            harness: Some(executor.r#type.0.unwrap_or_default()),
+            model: executor.model.0,
+            timeout: executor.timeout_seconds.0.or(Some(Duration::from_mins(5))),
+            retries: executor.retries.0.unwrap_or(0),
+            parallel: executor.parallel.0.unwrap_or(1).into(),
+            interval: linear.poll_interval_seconds.0.unwrap_or(Duration::from_mins(1)),
+            lease: repo.lease_seconds.0,
             hooks: Hooks {
-                pre: Some(hooks.pre.map(|it| it.0).unwrap_or_default()),
-                post: Some(hooks.post.map(|it| it.0).unwrap_or_default()),
-                timeout: seconds(hooks.timeout_seconds),
+                pre: Some(hooks.pre.0.unwrap_or_default()),
+                post: Some(hooks.post.0.unwrap_or_default()),
+                timeout: hooks.timeout_seconds.0,
             },
             hooks_publish: true,
         };
         Ok(Self {
             tickets: tickets.checked().map_err(|fault| problem(fault, "correct that setting"))?,
-            log_file: log.file.map(|it| absolute(it.0)).transpose()?,
-            log_level: log.level.map_or(Level::INFO, |it| it.0),
+            log_file: log.file.0.map(absolute).transpose()?,
+            log_level: log.level.0.unwrap_or(Level::INFO),
             warnings: unknown.iter().map(|path| ignoring(path)).collect(),
         })
     }
@@ -125,18 +126,16 @@ fn tidied(value: Value) -> Value {
     }
 }
 
-fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> anyhow::Error {
-    let path = Some(error.path().to_string()).filter(|path| path != ".");
-    let name = path.as_deref().unwrap_or("the file");
-    match error.inner().to_string().split_once(SEPARATOR) {
-        Some((value, wanted)) => {
-            problem(format!("{name} cannot be {value}"), format!("give it {wanted}"))
-        }
-        None => problem(
-            format!("{name} must hold keys and their values"),
-            "write one `key: value` a line, indented below its section",
-        ),
+fn explain(error: serde_path_to_error::Error<serde_json::Error>) -> anyhow::Error {
+    let path = error.path().to_string();
+    // serde reads a list as a section too, and the path then ends in an index.
+    let (name, index) = path.split_once('[').unwrap_or((&path, ""));
+    if let (Some((value, wanted)), "") = (error.inner().to_string().split_once(SEPARATOR), index) {
+        return problem(format!("{name} cannot be {value}"), format!("give it {wanted}"));
     }
+    let name = if matches!(name, "" | ".") { "the file" } else { name };
+    let hint = "write one `key: value` a line, indented below its section";
+    problem(format!("{name} must hold keys and their values"), hint)
 }
 
 fn missing(path: &str, unknown: &[String]) -> anyhow::Error {
@@ -156,11 +155,133 @@ fn ignoring(path: &str) -> String {
     format!("ignoring the unknown key {path}{near}")
 }
 
+/// The file once [`tidied`], so every single value is text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    #[serde(rename = "version")]
+    _version: Number,
+    linear: LinearSection,
+    repo: RepoSection,
+    hooks: HooksSection,
+    executor: ExecutorSection,
+    /// An older name of `executor`.
+    claude: Option<ExecutorSection>,
+    log: LogSection,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct LinearSection {
+    project_id: Text,
+    poll_interval_seconds: Seconds,
+    statuses: StatusesSection,
+}
+
+#[derive(Default, Deserialize)]
+struct StatusesSection {
+    ready: Text,
+    in_progress: Text,
+    done: Text,
+    failed: Text,
+}
+
+#[derive(Default, Deserialize)]
+struct RepoSection {
+    path: Text,
+    target: Text,
+    lease_seconds: Seconds,
+}
+
+#[derive(Default, Deserialize)]
+struct HooksSection {
+    pre: Commands,
+    post: Commands,
+    timeout_seconds: Seconds,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+struct ExecutorSection {
+    r#type: Program,
+    model: Text,
+    timeout_seconds: Seconds,
+    retries: Retries,
+    parallel: Parallel,
+}
+
+#[derive(Default, Deserialize)]
+struct LogSection {
+    file: Text,
+    level: LogLevel,
+}
+
+/// serde passes an error on as text. This stands between the wrong value and what is wanted.
+const SEPARATOR: char = '\0';
+
+/// Declares a type for one kind of optional value. `$read` fails with what is wanted instead.
+macro_rules! value {
+    ($name:ident($inner:ty), $read:expr) => {
+        #[derive(Default, PartialEq)]
+        struct $name(Option<$inner>);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let read: fn(&Value) -> Result<$inner, String> = $read;
+                let value = Option::<Value>::deserialize(from)?;
+                let read = value.map(|it| read(&it).map_err(|wanted| wrong(&it, &wanted)));
+                read.transpose().map(Self)
+            }
+        }
+    };
+}
+
+fn wrong<E: serde::de::Error>(value: &Value, wanted: &str) -> E {
+    E::custom(format!("{}{SEPARATOR}{wanted}", text::one_line(&value.to_string(), 80)))
+}
+
+value!(Text(String), |value| Ok(scalar(value)?.into()));
+value!(Number(f64), number);
+value!(Retries(u8), |value| count(value, 0, MOST_RETRIES));
+value!(Parallel(u8), |value| count(value, 1, MOST_PARALLEL as u8));
+value!(Seconds(Duration), |value| match Duration::try_from_secs_f64(number(value)?) {
+    Ok(time) if !time.is_zero() && time.as_secs() < u32::MAX.into() => Ok(time),
+    _ => Err("seconds, more than 0".into()),
+});
+value!(Program(HarnessKind), |value| {
+    let names = HarnessKind::all().map(|it| it.to_string());
+    HarnessKind::from_str(scalar(value)?, true).map_err(|_| text::list(names, "or"))
+});
+value!(LogLevel(Level), |value| match &*scalar(value)?.to_lowercase() {
+    "debug" => Ok(Level::DEBUG),
+    "info" => Ok(Level::INFO),
+    "warn" | "warning" => Ok(Level::WARN),
+    "error" => Ok(Level::ERROR),
+    _ => Err("debug, info, warn or error".into()),
+});
+value!(Commands(Vec<String>), |value| {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let wanted = "a list of commands, each in double quotes if it holds `: `";
+    items.iter().map(|item| Ok(item.as_str().ok_or(wanted)?.into())).collect()
+});
+
+fn scalar(value: &Value) -> Result<&str, String> {
+    Ok(value.as_str().ok_or("one value")?.trim())
+}
+
+fn number(value: &Value) -> Result<f64, String> {
+    scalar(value)?.parse().map_err(|_| "a plain number".into())
+}
+
+fn count(value: &Value, least: u8, most: u8) -> Result<u8, String> {
+    let number = number(value)?;
+    let found = (least..=most).find(|count| f64::from(*count) == number);
+    found.ok_or_else(|| format!("a whole number from {least} to {most}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::common::error::describe;
-    use crate::worker::harness::HarnessKind;
 
     const SAMPLE: &str = include_str!("../../../tests/formats/agent-worker.yaml");
 
@@ -191,7 +312,7 @@ mod tests {
             SAMPLE.replace("poll_interval_seconds", "pollintervalseconds").into(),
             SAMPLE.replace("linear:", "Linear:").replace("in_progress", "inProgress").into(),
             SAMPLE.replace("codex", "Codex").replace("900", "\"900\"").into(),
-            SAMPLE.replace("executor:", "claude:").replace("pre: []", "pre:").into(),
+            SAMPLE.replace("executor:", "executor: {}\nclaude:").replace("pre: []", "pre:").into(),
         ] {
             assert_eq!(format!("{:?}", parse(saved).unwrap()), clean);
         }
@@ -205,6 +326,7 @@ mod tests {
             ("900", "15m", "executor.timeout_seconds cannot be \"15m\""),
             ("30", "0", "linear.poll_interval_seconds cannot be \"0\""),
             ("\"git add -A\"", "echo done: yes", "each in double quotes"),
+            ("hooks:", "hooks: [a, b, c]\nunused:", "hooks must hold keys"),
             ("  path:", "\tpath:", "line 11"),
             ("linear:", "version: 2\nlinear:", "upgrade agw"),
         ] {
@@ -214,11 +336,9 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_key_is_passed_over_aloud() {
+    fn an_unknown_key_gets_a_warning() {
         let file = parse(SAMPLE.replace("retries", "retrys")).unwrap();
-        assert_eq!(
-            file.warnings,
-            ["ignoring the unknown key executor.retrys; did you mean retries?"]
-        );
+        let warning = "ignoring the unknown key executor.retrys; did you mean retries?";
+        assert_eq!(file.warnings, [warning]);
     }
 }
