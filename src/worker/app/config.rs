@@ -68,10 +68,9 @@ impl Config {
         // Before the keys are checked, since a newer release has keys that this one lacks.
         let version = table.get_ref().get("version").and_then(|it| it.get_ref().as_integer());
         if let Some(version @ 2..) = version.and_then(|it| it.as_str().parse::<i64>().ok()) {
-            return Err(problem(
-                format!("{} has version {version}; this agw reads {VERSION}", path.display()),
-                "upgrade agw",
-            ));
+            let file = path.display();
+            let cause = format!("{file} has version {version}; this agw reads {VERSION}");
+            return Err(problem(cause, "upgrade agw"));
         }
         let mut config = Self::deserialize(toml::Deserializer::from(table))
             .map_err(|error| explain(&error, source, path))?;
@@ -138,7 +137,10 @@ fn place(span: Range<usize>, source: &str, path: &Path) -> String {
 fn explain(error: &toml::de::Error, source: &str, path: &Path) -> anyhow::Error {
     let place = place(error.span().unwrap_or_default(), source, path);
     let message = error.message().trim();
+    // The keys of some tables are an enum's variants.
+    let rest = error.span().and_then(|span| source.get(span.end..)).unwrap_or_default();
     let what = match message.split('`').next() {
+        Some("unknown variant ") if rest.trim_start().starts_with('=') => "key",
         Some("unknown field ") => "key",
         Some("unknown variant ") => "value",
         _ => return problem(format!("{place}: {message}"), remedy(message)),
@@ -154,7 +156,7 @@ fn explain(error: &toml::de::Error, source: &str, path: &Path) -> anyhow::Error 
     problem(format!("{place}: unknown {what} `{typed}`"), hint)
 }
 
-/// For the slips whose message speaks of Rust's types rather than TOML's.
+/// For the mistakes whose message speaks of Rust's types rather than TOML's.
 fn remedy(message: &str) -> &'static str {
     let (found, wanted) = message.rsplit_once(", expected ").unwrap_or_default();
     match wanted {
@@ -169,6 +171,7 @@ fn remedy(message: &str) -> &'static str {
 mod tests {
     use super::*;
     use crate::common::error::describe;
+    use crate::worker::feeds::tickets::Approval;
 
     fn parse(source: &str) -> Result<Config, String> {
         Config::parse(source, Path::new("config.toml"), Path::new("/home/me"))
@@ -193,11 +196,9 @@ mod tests {
             parse("# mine\n\nWorkspce = 'x'").unwrap_err(),
             "config.toml, line 3: unknown key `workspce`\nhint: did you mean `workspace`?"
         );
-        assert!(
-            parse("[run]\nbudget = 1\n[Run]\nBudget = 2")
-                .unwrap_err()
-                .contains("`budget` is set twice")
-        );
+        let error = |source| parse(source).unwrap_err();
+        assert!(error("[run]\nbudget = 1\n[Run]\nBudget = 2").contains("`budget` is set twice"));
+        assert!(error("[queue.runs_per_day]\nfixx = 1").contains("line 2: unknown key `fixx`"));
     }
 
     #[test]
@@ -212,5 +213,38 @@ mod tests {
     #[test]
     fn a_newer_version_is_refused_before_its_keys() {
         assert!(parse("novel = 1\nversion = 2").unwrap_err().ends_with("upgrade agw"));
+    }
+
+    const LEAST: &str = "[[tickets]]\nproject = 'p'\nrepo = 'api'\n";
+
+    #[test]
+    fn by_default_a_source_asks_cancels_nothing_and_writes_no_ref() {
+        let source = parse(LEAST).unwrap().tickets.remove(0);
+        assert_eq!(source.approval, Approval::Ask);
+        assert_eq!((source.statuses.failed, source.lease, source.parallel), (None, None, 1));
+    }
+
+    #[test]
+    fn a_ticket_setting_that_cannot_work_is_refused() {
+        for (line, fault) in [
+            ("retries = 4", "from 0 to 3"),
+            ("parallel = 0", "from 1 to 64"),
+            ("interval = '0s'", "more than 0"),
+            ("lease = '1s'", "at least 4 seconds"),
+            ("statuses.failed = 'todo'", "for ever"),
+            ("approval = 'yes'", "unknown value `yes`"),
+        ] {
+            let error = parse(&format!("{LEAST}{line}")).unwrap_err();
+            assert!(error.contains(fault), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_narrower_hooks_win_key_by_key() {
+        let config = parse("[hooks]\npre = ['a']\npost = ['b']\n[hooks.repo.api]\npost = []");
+        let hooks = config.unwrap().hooks;
+        assert_eq!(hooks.for_repo("api").pre(), ["a"]);
+        assert!(hooks.for_repo("api").post().is_empty());
+        assert_eq!(hooks.for_repo("web").post(), ["b"]);
     }
 }

@@ -3,30 +3,29 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::common::typed::duration;
 use crate::worker::run::RunKind;
-
-const MINUTE: Duration = Duration::from_mins(1);
-const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QueueConfig {
     #[serde(deserialize_with = "interval")]
     pub interval: Duration,
-    #[serde(deserialize_with = "places")]
+    #[serde(deserialize_with = "parallel")]
     pub parallel: usize,
     pub runs_per_poll: usize,
     pub runs_per_five_hours: usize,
     #[serde(deserialize_with = "daily_caps")]
-    pub runs_per_day: BTreeMap<RunKind, usize>,
+    pub runs_per_day: DailyCaps,
     #[serde(deserialize_with = "dollars")]
     pub daily_budget_usd: f64,
     #[serde(deserialize_with = "duration")]
     pub cooldown: Duration,
-    /// How often a pipeline is fixed before it must pass once.
+    /// The most attempts to fix a pipeline that has not passed in between.
     pub pipeline_fixes: u32,
     /// The start of a review bot's login, or of its check's name.
     pub bots: Vec<String>,
@@ -41,18 +40,18 @@ pub struct QueueConfig {
 impl Default for QueueConfig {
     fn default() -> Self {
         Self {
-            interval: 10 * MINUTE,
+            interval: Duration::from_mins(10),
             parallel: 2,
             runs_per_poll: 3,
             runs_per_five_hours: 8,
             runs_per_day: BTreeMap::new(),
             daily_budget_usd: 20.0,
-            cooldown: 30 * MINUTE,
+            cooldown: Duration::from_mins(30),
             pipeline_fixes: 2,
             bots: ["coderabbit", "copilot", "GitLabDuo", "greptile"].map(String::from).into(),
-            bot_wait: 20 * MINUTE,
-            idle_after: 14 * DAY,
-            clean_after: 3 * DAY,
+            bot_wait: Duration::from_mins(20),
+            idle_after: Duration::from_hours(14 * 24),
+            clean_after: Duration::from_hours(3 * 24),
         }
     }
 }
@@ -69,34 +68,38 @@ impl QueueConfig {
     }
 }
 
-fn daily_caps<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<RunKind, usize>, D::Error> {
-    let is_wrong = "expected a cap for each kind, such as { review = 5 }";
-    let typed = BTreeMap::<String, usize>::deserialize(deserializer)
-        .map_err(|_| serde::de::Error::custom(is_wrong))?;
-    let kind = |name: &str| {
-        let unknown =
-            || serde::de::Error::unknown_field(name, <RunKind as strum::VariantNames>::VARIANTS);
-        RunKind::all().find(|kind| kind.to_string() == name).ok_or_else(unknown)
-    };
-    typed.iter().map(|(name, cap)| Ok((kind(name)?, *cap))).collect()
+type DailyCaps = BTreeMap<RunKind, usize>;
+
+/// Reads a plain map, with a better message for a value that is none.
+fn daily_caps<'de, D: Deserializer<'de>>(from: D) -> Result<DailyCaps, D::Error> {
+    struct Caps;
+    impl<'de> Visitor<'de> for Caps {
+        type Value = DailyCaps;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a cap for each kind, such as { review = 5 }")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<DailyCaps, A::Error> {
+            DailyCaps::deserialize(MapAccessDeserializer::new(map))
+        }
+    }
+    from.deserialize_map(Caps)
 }
 
-fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Some(duration(deserializer)?)
-        .filter(|interval| !interval.is_zero())
-        .ok_or_else(|| serde::de::Error::custom("the interval must be longer than zero"))
+fn interval<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    require(duration(from)?, |it| !it.is_zero(), "the interval must be longer than zero")
 }
 
-fn places<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
-    Some(usize::deserialize(deserializer)?).filter(|places| *places > 0).ok_or_else(|| {
-        serde::de::Error::custom("parallel must be 1 or more; `agw-run pause` holds all runs")
-    })
+fn parallel<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
+    let rule = "parallel must be 1 or more; `agw-run pause` holds all runs";
+    require(usize::deserialize(from)?, |it| *it > 0, rule)
 }
 
-fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    Some(f64::deserialize(deserializer)?)
-        .filter(|dollars| *dollars >= 0.0)
-        .ok_or_else(|| serde::de::Error::custom("the budget must be zero or more"))
+fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    require(f64::deserialize(from)?, |it| *it >= 0.0, "the budget must be zero or more")
+}
+
+fn require<T, E: Error>(value: T, is_valid: fn(&T) -> bool, rule: &str) -> Result<T, E> {
+    if is_valid(&value) { Ok(value) } else { Err(E::custom(rule)) }
 }
