@@ -30,22 +30,16 @@ impl App {
         Workspace { dirs: self.dirs.clone(), root: workspace.clone(), repos: repos.clone() }
     }
 
-    fn keys(&self) -> Keys {
-        Keys(self.config.tickets.iter().map(|it| (it.source(), it.key.clone())).collect())
-    }
-
     fn sandbox(&self) -> sandbox::Settings {
         let Config { run, forges, tickets, .. } = &self.config;
         let configured = forges.iter().map(|it| &it.token).chain(tickets.iter().map(|it| &it.key));
+        let usual = TrackerKind::all().map(TrackerKind::usual_key);
         sandbox::Settings {
             workspace: self.workspace(),
             pass_env: run.pass_env.clone(),
             allowed_hosts: run.allowed_hosts.clone(),
             hide: run.hide.clone(),
-            tokens: configured
-                .cloned()
-                .chain(TrackerKind::all().map(TrackerKind::usual_key))
-                .collect(),
+            tokens: configured.cloned().chain(usual).collect(),
         }
     }
 
@@ -55,28 +49,21 @@ impl App {
     }
 
     pub fn run(&self) -> run::Settings {
-        run::Settings {
-            dirs: self.dirs.clone(),
-            config: self.config.run.clone(),
-            harness: self.harness(),
-        }
+        let (dirs, config) = (self.dirs.clone(), self.config.run.clone());
+        run::Settings { dirs, config, harness: self.harness() }
     }
 
     pub fn publish(&self) -> publish::Settings {
         let Config { forges, tickets, hooks, .. } = &self.config;
+        let keys = Keys(tickets.iter().map(|it| (it.source(), it.key.clone())).collect());
         let hooks = hooks::Settings {
             sandbox: self.sandbox(),
             config: hooks.clone(),
             of_sources: tickets.iter().map(|it| (it.source(), it.hooks.clone())).collect(),
-            keys: self.keys(),
+            keys: keys.clone(),
             adapter: &compat::AgentWorker,
         };
-        publish::Settings {
-            dirs: self.dirs.clone(),
-            forges: forges.clone(),
-            keys: self.keys(),
-            hooks,
-        }
+        publish::Settings { dirs: self.dirs.clone(), forges: forges.clone(), keys, hooks }
     }
 
     pub fn workflow(&self) -> workflow::Settings {
@@ -102,12 +89,7 @@ impl App {
     }
 
     pub fn feeds(&self) -> feeds::Settings {
-        feeds::Settings {
-            dirs: self.dirs.clone(),
-            forges: self.config.forges.clone(),
-            tickets: self.config.tickets.clone(),
-            queue: self.queue(),
-            workflow: self.workflow(),
-        }
+        let (forges, tickets) = (self.config.forges.clone(), self.config.tickets.clone());
+        feeds::Settings { forges, tickets, queue: self.queue(), workflow: self.workflow() }
     }
 }

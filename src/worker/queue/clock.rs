@@ -6,7 +6,6 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 const SHORTEST_SLEEP: Duration = Duration::from_secs(30);
 
-/// One moment, by the wall clock and by the steady one.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     pub wall: Timestamp,
@@ -18,7 +17,7 @@ impl Moment {
         Self { wall: Timestamp::now(), steady: Instant::now() }
     }
 
-    /// The steady clock stands still while the machine sleeps, and connections drop.
+    /// The steady (monotonic) clock stands still while the machine sleeps.
     pub fn has_slept_since(self, now: Timestamp) -> bool {
         age(self.wall, now) > self.steady.elapsed() + SHORTEST_SLEEP
     }
@@ -31,7 +30,7 @@ pub fn is_within(then: Timestamp, span: Duration, now: Timestamp) -> bool {
     then.duration_until(now).unsigned_abs() < span
 }
 
-/// Whether a wait that is never set to more than `longest` still lasts.
+/// Whether `until` is still ahead. One more than `longest` ahead came from a wrong clock.
 pub fn lasts(until: Timestamp, longest: Duration, now: Timestamp) -> bool {
     now < until && is_within(until, longest, now)
 }
@@ -40,9 +39,9 @@ pub fn is_today(then: Timestamp, now: &ZonedDateTime) -> bool {
     now.time_zone().to_datetime(then).date() == now.datetime().date()
 }
 
-/// What is left of `span`, counted from `then`.
-pub fn left(then: Timestamp, span: Duration, now: Timestamp) -> Duration {
-    span.saturating_sub(age(then, now))
+/// What is left of `span`, counted from `then`. None unless [`is_within`].
+pub fn left(then: Timestamp, span: Duration, now: Timestamp) -> Option<Duration> {
+    is_within(then, span, now).then(|| span.saturating_sub(age(then, now)))
 }
 
 pub fn age(then: Timestamp, now: Timestamp) -> Duration {

@@ -1,6 +1,5 @@
 //! What the scheduler needs from a source of work: a forge, or a ticket project.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,23 +13,23 @@ use crate::common::dirs::Dirs;
 use crate::worker::git::CommitId;
 use crate::worker::harness::Ending;
 
+pub type StopFlag = Arc<AtomicBool>;
+
 pub trait Feed: Send + Sync {
-    /// Stable, and fit to show. Stored state knows the feed by it.
+    /// Shown to the owner, and the feed's key in the stored state.
     fn name(&self) -> String;
 
     /// Reads only, and calls no model.
     fn read(&self, state: &State, now: Timestamp) -> Reading;
 
-    /// Does an item's run, on a thread of its own, until that ends or `stop` is set.
-    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> Result<RunResult>;
+    /// Runs the item, on a thread of its own, until the run ends or `stop` is set.
+    fn work(&self, item: &Item, stop: &StopFlag) -> Result<RunResult>;
 
     /// Finds out which drafts can no longer be sent, after a reading.
-    fn check_drafts(&self, _state: &State) {}
+    fn check_drafts(&self, state: &State);
 
-    /// Clears away what is finished, after a reading. Returns a line about each thing.
-    fn tidy(&self, _state: &State) -> Vec<Result<String>> {
-        Vec::new()
-    }
+    /// Removes finished tasks, after a reading. Returns a line about each.
+    fn tidy(&self, state: &State) -> Vec<Result<String>>;
 
     fn options(&self) -> FeedOptions {
         FeedOptions::default()
@@ -38,7 +37,7 @@ pub trait Feed: Send + Sync {
 }
 
 /// Where a feed differs from `[queue]`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Default)]
 pub struct FeedOptions {
     pub interval: Option<Duration>,
     /// A limit on its runs in one process, below the overall one.
@@ -49,7 +48,7 @@ pub struct FeedOptions {
     pub is_shared: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Reading {
     /// Items that are new or have changed. One that is left out stays as it was.
     pub items: Vec<Facts>,
@@ -60,13 +59,17 @@ pub struct Reading {
     pub was_reached: bool,
 }
 
-/// How an item's run ended, and what the queue is to remember of it.
-#[derive(Clone, Debug, PartialEq)]
+impl Reading {
+    pub fn failed(trouble: Trouble) -> Self {
+        Self { trouble: Some(trouble), ..Self::default() }
+    }
+}
+
 pub struct RunResult {
     pub ending: Ending,
     /// The item as the run found it, if the feed looked again after the poll.
     pub facts: Option<Box<Facts>>,
-    /// The last commit that the run made.
+    /// The last one that the run made.
     pub commit: Option<CommitId>,
 }
 
@@ -83,23 +86,23 @@ pub(super) fn lock_file(dirs: &Dirs, feed: &str) -> PathBuf {
 
 impl State {
     /// For trouble that a run has met. It stands until the feed is read again.
-    pub fn note_trouble(dirs: &Dirs, feed: &str, trouble: Trouble) -> Result<()> {
-        Self::update(dirs, |state| {
-            state.feeds.entry(feed.to_owned()).or_default().trouble = Some(trouble);
-            Ok(())
-        })
+    pub fn set_trouble(&mut self, feed: &str, trouble: Trouble) {
+        self.feeds.entry(feed.to_owned()).or_default().trouble = Some(trouble);
     }
 
-    pub fn items_of<'a>(&'a self, feed: &str) -> BTreeMap<&'a str, &'a Item> {
-        let own = self.items.iter().filter(|(_, item)| item.feed == feed);
-        own.map(|(key, item)| (key.as_str(), item)).collect()
+    pub fn trouble_of(&self, feed: &str) -> Option<&Trouble> {
+        self.feeds.get(feed)?.trouble.as_ref()
     }
 
-    pub fn take_in(&mut self, feed: &str, mut reading: Reading, now: Timestamp) {
+    pub fn items_of(&self, feed: &str) -> impl Iterator<Item = &Item> {
+        self.items.values().filter(move |item| item.feed == feed)
+    }
+
+    pub fn apply(&mut self, feed: &str, mut reading: Reading, now: Timestamp) {
         for key in &reading.gone {
             self.items.remove(key);
         }
-        self.keep_tasks_apart(&mut reading.items);
+        self.make_tasks_unique(&mut reading.items);
         for facts in reading.items {
             self.observe(feed, facts);
         }

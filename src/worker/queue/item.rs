@@ -10,8 +10,8 @@ use crate::worker::forge::{Locator, PipelineState};
 use crate::worker::git::CommitId;
 use crate::worker::run::{Cause, RunKind};
 
-/// A run is due when this holds a cause that no run has dealt with. One that goes away, as when
-/// the owner answers a thread, changes the fingerprint and still wakes nothing.
+/// The causes that call for a run. A run is due only for one that no run has handled, so a cause
+/// that goes away, as when the owner answers a thread, starts none.
 pub type Fingerprint = BTreeSet<Cause>;
 
 /// What the owner has to do. Rows are shown, and runs started, in this order.
@@ -26,7 +26,7 @@ pub enum Need {
     Ticket,
     Mention,
     Merge,
-    /// It is somebody else's move.
+    /// Somebody else has to act.
     #[default]
     Wait,
     Closed,
@@ -57,7 +57,6 @@ pub struct Facts {
     /// The source's own reason to start no run, such as "it is a draft".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<String>,
-    /// When anything last happened on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active_at: Option<Timestamp>,
     /// When it was first seen merged or closed.
@@ -91,22 +90,22 @@ pub struct TopicFacts {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub target: String,
     /// The last change of target that changed the diff, until the owner has had a look.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retarget: Option<Retarget>,
     /// An earlier head or an agent's fix, since which others have changed nothing of the diff.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub same_as: Option<CommitId>,
     #[serde(default)]
     pub pipeline: PipelineState,
-    /// Since when a job has failed while others run. No list shows when the last one ends.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Since when a job has failed while others still run. No list shows when they end.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub failing_since: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub has_conflict: Option<bool>,
     /// The head that the owner last reviewed in person.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed_head: Option<CommitId>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub clone: Option<PathBuf>,
 }
 
@@ -139,7 +138,7 @@ pub struct Listed {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
-    /// What finished runs started with.
+    /// The causes that finished runs have handled.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub handled: Fingerprint,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,11 +159,11 @@ pub struct LastRun {
     pub work: RunKind,
     pub ended_at: Timestamp,
     /// The commit that a fix made, until the request's head moves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
 }
 
-/// Runs that failed in a row. For a request it is written before a run, so that a crash counts too.
+/// Runs that failed in a row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failures {
     pub count: u32,
@@ -184,7 +183,6 @@ pub enum Snooze {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Item {
-    /// The name of the feed that lists it.
     pub feed: String,
     pub facts: Facts,
     pub history: History,
@@ -202,39 +200,58 @@ impl Facts {
     }
 }
 
+impl TopicFacts {
+    /// The first known head that had the current diff.
+    pub fn diff_head(&self) -> &CommitId {
+        self.same_as.as_ref().unwrap_or(&self.head)
+    }
+}
+
 impl History {
     /// The commit that the last review run looked at.
     pub fn reviewed_head(&self) -> Option<&CommitId> {
         self.handled.iter().find_map(Cause::head)
     }
 
-    pub fn mark_handled(&mut self, fingerprint: &Fingerprint) {
-        if fingerprint.iter().any(|cause| cause.is_job() && !self.handled.contains(cause)) {
+    /// Records a run that has handled `causes`. Without a `commit`, the last run's is kept.
+    pub fn record_run(
+        &mut self,
+        work: RunKind,
+        causes: &Fingerprint,
+        commit: Option<CommitId>,
+        ended_at: Timestamp,
+    ) {
+        if causes.difference(&self.handled).any(Cause::is_job) {
             self.pipeline_fixes += 1;
         }
-        if fingerprint.iter().any(|cause| cause.head().is_some()) {
+        if causes.iter().any(|cause| cause.head().is_some()) {
             self.handled.retain(|cause| cause.head().is_none());
         }
-        self.handled.extend(fingerprint.iter().cloned());
+        self.handled.extend(causes.iter().cloned());
+        let commit = commit.or_else(|| self.last_run.take()?.commit);
+        self.last_run = Some(LastRun { work, ended_at, commit });
+        self.failures = None;
     }
 }
 
 impl Item {
-    /// The causes that no run has dealt with.
+    pub fn topic(&self) -> Option<&TopicFacts> {
+        self.facts.topic.as_ref()
+    }
+
     pub fn new_causes(&self) -> impl Iterator<Item = &Cause> {
         self.facts.fingerprint.difference(&self.history.handled)
     }
 
-    /// Takes in newer facts, and forgets what they have put an end to.
+    /// Stores newer facts, and drops the history and the snooze that they make obsolete.
     pub fn observe(&mut self, facts: Facts) {
         let history = &mut self.history;
         if let Some(topic) = &facts.topic {
             let has_moved = self.facts.topic.as_ref().is_some_and(|was| was.head != topic.head);
-            let is_head =
-                |fix: &CommitId| *fix == topic.head || topic.same_as.as_ref() == Some(fix);
+            let is_head = |fix: &CommitId| *fix == topic.head || fix == topic.diff_head();
             let run = history.last_run.as_mut();
             let fix = run.and_then(|run| run.commit.take_if(|fix| has_moved || is_head(fix)));
-            // Once the agent's fix is pushed, a failure of the same job is news.
+            // Once the agent's fix is pushed, a failure of the same job counts as new.
             if topic.pipeline == PipelineState::Passed || fix.as_ref().is_some_and(is_head) {
                 history.handled.retain(|cause| !cause.is_job());
             }
@@ -246,10 +263,9 @@ impl Item {
             }
         }
         history.failures.take_if(|failures| facts.has_more_than(&failures.fingerprint));
-        self.snooze.take_if(|snooze| match snooze {
-            Snooze::UntilChange(known) => facts.has_more_than(known),
-            Snooze::Muted => false,
-        });
+        if matches!(&self.snooze, Some(Snooze::UntilChange(known)) if facts.has_more_than(known)) {
+            self.snooze = None;
+        }
         self.facts = facts;
     }
 }

@@ -8,13 +8,12 @@ mod config;
 mod feed;
 mod item;
 pub mod plan;
-pub mod recall;
+mod replay;
 pub mod scheduler;
 mod state;
 mod status;
 mod switches;
-pub mod task_names;
-mod tasks;
+mod task_names;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,11 +22,11 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 pub use config::QueueConfig;
-pub use feed::{Feed, FeedOptions, Reading, RunResult};
+pub use feed::*;
 pub use item::*;
 pub use state::*;
-pub use status::{Problem, Row, RunState, Status};
-pub use switches::{SnoozeFor, is_paused, pause, resume, snooze};
+pub use status::*;
+pub use switches::*;
 
 use crate::common::dirs::Dirs;
 use crate::common::text::hex;
@@ -36,7 +35,6 @@ use crate::common::text::hex;
 pub struct Settings {
     pub dirs: Dirs,
     pub config: QueueConfig,
-    /// The folder that holds the owner's clones.
     pub workspace: PathBuf,
     /// In USD, the most that one run may cost.
     pub run_budget: f64,
@@ -46,28 +44,27 @@ pub struct Settings {
 
 /// Reads every feed and tells what a poll would do. It stores nothing and starts nothing.
 pub fn dry_run(settings: &Settings, feeds: &[Arc<dyn Feed>]) -> Result<Status> {
-    let (mut state, now) = (recall::recall(settings)?, jiff::ZonedDateTime::now());
+    let (mut state, now) = (State::current(settings)?, jiff::ZonedDateTime::now());
     let readings: Vec<Reading> = std::thread::scope(|scope| {
         let read = |feed: &Arc<dyn Feed>| feed.read(&state, now.timestamp());
         let threads: Vec<_> = feeds.iter().map(|feed| scope.spawn(move || read(feed))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap_or_default()).collect()
     });
     for (feed, reading) in feeds.iter().zip(readings) {
-        state.take_in(&feed.name(), reading, now.timestamp());
+        state.apply(&feed.name(), reading, now.timestamp());
     }
-    recall::catch_up(settings, &mut state)?;
+    state.catch_up(settings)?;
     Status::of(settings, state, &now)
 }
 
-/// Takes a run that the owner started into the state, so that `status` shows it at once.
+/// Adds a run that the owner started to the state, so that `status` shows it at once.
 pub fn refresh(settings: &Settings) -> Result<()> {
     if !State::path(&settings.dirs).exists() {
         return Ok(());
     }
-    State::update(&settings.dirs, |state| recall::catch_up(settings, state))
+    State::update(&settings.dirs, |state| state.catch_up(settings))
 }
 
-/// Sixteen hexadecimal digits.
 pub fn digest(text: &str) -> String {
     hex(&Sha256::digest(text)[..8])
 }

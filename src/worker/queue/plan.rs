@@ -6,18 +6,17 @@ use std::time::Duration;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::clock::{self, is_today, is_within, roughly};
-use super::{AgentTrouble, Item, QueueConfig, Snooze, State, TroubleKind};
+use super::{AgentTrouble, Failures, Item, QueueConfig, Snooze, State, TroubleKind};
 use crate::worker::run::{Cause, RunKind};
 
-pub const FIVE_HOURS: Duration = Duration::from_hours(5);
+const FIVE_HOURS: Duration = Duration::from_hours(5);
 /// The wait after each failure in a row. After the last, only a change brings another try.
 const BACK_OFF: [Duration; 2] = [Duration::from_mins(15), Duration::from_hours(1)];
 
-/// What is going on beside the stored state.
+/// What the plan needs to know besides the stored state.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub is_paused: bool,
-    /// In USD, the most that one run may cost.
     pub run_budget: f64,
     /// Tasks in which an agent is at work.
     pub running: BTreeSet<String>,
@@ -28,7 +27,7 @@ pub struct Snapshot {
     /// Items whose run could not start since the last poll, and why.
     pub postponed: BTreeMap<String, String>,
     /// How many more runs this process may have, for the feeds with a limit of their own.
-    pub feed_places: BTreeMap<String, usize>,
+    pub feed_capacity: BTreeMap<String, usize>,
     /// The feeds whose runs this process may start. None for all.
     pub own_feeds: Option<BTreeSet<String>>,
 }
@@ -41,7 +40,6 @@ pub enum Decision {
     Hold(Hold),
 }
 
-/// Why an item gets no run now.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Hold {
     #[error("an agent is at work")]
@@ -54,7 +52,6 @@ pub enum Hold {
     NothingToDo,
     #[error("nothing new since the last {0} run")]
     Unchanged(RunKind),
-    /// The feed's own reason.
     #[error("no run: {0}")]
     Source(String),
     #[error("no run: the workspace has no clone of it")]
@@ -113,147 +110,128 @@ pub fn plan<'a>(
 ) -> Vec<(&'a Item, Decision)> {
     let mut items: Vec<&Item> = state.items.values().collect();
     items.sort_by_key(|item| (item.facts.need, item.facts.order));
-    let mut capacity = Capacity::new(config, snapshot, state, now);
-    let decide = |item: &'a Item| {
-        let work = wanted(config, snapshot, item)
-            .and_then(|work| {
-                may_start_now(config, snapshot, state, item, now.timestamp()).map(|()| work)
-            })
-            .and_then(|work| capacity.take(item, work).map(|()| work));
-        (item, work.map_or_else(Decision::Hold, Decision::Start))
+    let starts = state.starts.iter();
+    let recent = starts.clone().filter(|it| is_within(it.at, FIVE_HOURS, now.timestamp()));
+    let mut planner = Planner {
+        config,
+        snapshot,
+        state,
+        now: now.timestamp(),
+        spent_today: state.spent_today(now),
+        feed_capacity: snapshot.feed_capacity.clone(),
+        today: starts.filter(|it| is_today(it.at, now)).map(|it| it.work).collect(),
+        in_five_hours: recent.count(),
+        in_this_poll: snapshot.started,
+        running: items.iter().filter(|it| snapshot.running.contains(&it.facts.task)).count(),
     };
+    let decide = |item| (item, planner.decide(item).map_or_else(Decision::Hold, Decision::Start));
     items.into_iter().map(decide).collect()
 }
 
-fn hold_if(is_held: bool, hold: impl FnOnce() -> Hold) -> Result<(), Hold> {
-    if is_held { Err(hold()) } else { Ok(()) }
+fn hold_if(is_held: bool, hold: Hold) -> Result<(), Hold> {
+    if is_held { Err(hold) } else { Ok(()) }
 }
 
-/// Whether the item calls for a run at all.
-fn wanted(config: &QueueConfig, snapshot: &Snapshot, item: &Item) -> Result<RunKind, Hold> {
-    let Item { facts, history, snooze, .. } = item;
-    hold_if(snapshot.running.contains(&facts.task), || Hold::Running)?;
-    hold_if(*snooze == Some(Snooze::Muted), || Hold::Muted)?;
-    hold_if(snooze.is_some(), || Hold::Snoozed)?;
-    let work = facts.work.filter(|_| !facts.fingerprint.is_empty());
-    if let Some(work) = work {
-        let last = history.last_run.as_ref().map_or(work, |run| run.work);
-        hold_if(item.new_causes().next().is_none(), || Hold::Unchanged(last))?;
-    }
-    facts.hold.clone().map_or(Ok(()), |reason| Err(Hold::Source(reason)))?;
-    let work = work.ok_or(Hold::NothingToDo)?;
-    hold_if(facts.topic.as_ref().is_some_and(|topic| topic.clone.is_none()), || Hold::NoClone)?;
-    let is_spent = history.pipeline_fixes >= config.pipeline_fixes;
-    hold_if(is_spent && item.new_causes().all(Cause::is_job), || {
-        Hold::PipelineFixes(history.pipeline_fixes)
-    })?;
-    Ok(work)
-}
-
-/// Whether this is the time for it.
-fn may_start_now(
-    config: &QueueConfig,
-    snapshot: &Snapshot,
-    state: &State,
-    item: &Item,
-    now: Timestamp,
-) -> Result<(), Hold> {
-    let Item { facts, history, feed, .. } = item;
-    hold_if(snapshot.open.contains(&facts.task), || Hold::Open)?;
-    let age = facts.active_at.map(|at| clock::age(at, now)).unwrap_or_default();
-    hold_if(age > config.idle_after, || Hold::Idle(age))?;
-    if let Some(failures) = &history.failures {
-        let cause = failures.cause.clone();
-        let Some(&wait) = BACK_OFF.get(failures.count.saturating_sub(1) as usize) else {
-            return Err(Hold::GaveUp { tries: failures.count, cause });
-        };
-        let left = clock::left(failures.at, wait, now);
-        hold_if(is_within(failures.at, wait, now), || Hold::BackingOff { left, cause })?;
-    }
-    hold_if(snapshot.is_paused, || Hold::Paused)?;
-    if let Some(trouble) = state.agent_trouble.as_ref().filter(|trouble| trouble.lasts(now)) {
-        return Err(Hold::Agent(trouble.cause.clone()));
-    }
-    let trouble = state.feeds.get(feed).and_then(|feed| feed.trouble.as_ref());
-    hold_if(trouble.is_some_and(|trouble| trouble.kind != TroubleKind::Partial), || {
-        Hold::Unreachable(format!("{feed} cannot be read"))
-    })?;
-    hold_if(snapshot.own_feeds.as_ref().is_some_and(|own| !own.contains(feed)), || {
-        Hold::Unreachable(format!("this process does not serve {feed}"))
-    })?;
-    if let Some(cause) = snapshot.postponed.get(&facts.key) {
-        return Err(Hold::Unreachable(cause.clone()));
-    }
-    if let Some(bot) = &facts.busy_bot {
-        hold_if(is_within(bot.since, config.bot_wait, now), || Hold::Bot {
-            name: bot.name.clone(),
-            left: clock::left(bot.since, config.bot_wait, now),
-        })?;
-    }
-    match &history.last_run {
-        Some(run) if run.work == RunKind::Fix && is_within(run.ended_at, config.cooldown, now) => {
-            Err(Hold::Cooldown(clock::left(run.ended_at, config.cooldown, now)))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// What the caps leave, as the plan hands it out.
-struct Capacity<'a> {
+/// Its counts include the runs that it has planned so far.
+struct Planner<'a> {
     config: &'a QueueConfig,
-    feed_places: BTreeMap<String, usize>,
-    today: Vec<RunKind>,
+    snapshot: &'a Snapshot,
+    state: &'a State,
+    now: Timestamp,
     spent_today: f64,
-    run_budget: f64,
+    feed_capacity: BTreeMap<String, usize>,
+    today: Vec<RunKind>,
     in_five_hours: usize,
     in_this_poll: usize,
     running: usize,
 }
 
-impl<'a> Capacity<'a> {
-    fn new(
-        config: &'a QueueConfig,
-        snapshot: &Snapshot,
-        state: &State,
-        now: &ZonedDateTime,
-    ) -> Self {
-        let starts = state.starts.iter();
-        let running = state.items.values().filter(|it| snapshot.running.contains(&it.facts.task));
-        Self {
-            config,
-            feed_places: snapshot.feed_places.clone(),
-            today: starts.clone().filter(|it| is_today(it.at, now)).map(|it| it.work).collect(),
-            spent_today: state.spent_today(now),
-            run_budget: snapshot.run_budget,
-            in_five_hours: starts
-                .filter(|it| is_within(it.at, FIVE_HOURS, now.timestamp()))
-                .count(),
-            in_this_poll: snapshot.started,
-            running: running.count(),
+impl Planner<'_> {
+    fn decide(&mut self, item: &Item) -> Result<RunKind, Hold> {
+        let work = self.needed_run(item)?;
+        self.check_timing(item)?;
+        self.reserve(item, work)?;
+        Ok(work)
+    }
+
+    fn needed_run(&self, item: &Item) -> Result<RunKind, Hold> {
+        let Item { facts, history, snooze, .. } = item;
+        hold_if(self.snapshot.running.contains(&facts.task), Hold::Running)?;
+        hold_if(*snooze == Some(Snooze::Muted), Hold::Muted)?;
+        hold_if(snooze.is_some(), Hold::Snoozed)?;
+        let work = facts.work.filter(|_| !facts.fingerprint.is_empty());
+        if let Some(work) = work {
+            let last = history.last_run.as_ref().map_or(work, |run| run.work);
+            hold_if(item.new_causes().next().is_none(), Hold::Unchanged(last))?;
+        }
+        if let Some(reason) = &facts.hold {
+            return Err(Hold::Source(reason.clone()));
+        }
+        let (work, fixes) = (work.ok_or(Hold::NothingToDo)?, history.pipeline_fixes);
+        hold_if(item.topic().is_some_and(|topic| topic.clone.is_none()), Hold::NoClone)?;
+        let is_only_jobs = item.new_causes().all(Cause::is_job);
+        hold_if(is_only_jobs && fixes >= self.config.pipeline_fixes, Hold::PipelineFixes(fixes))?;
+        Ok(work)
+    }
+
+    fn check_timing(&self, Item { facts, history, feed, .. }: &Item) -> Result<(), Hold> {
+        let Self { config, snapshot, state, now, .. } = *self;
+        hold_if(snapshot.open.contains(&facts.task), Hold::Open)?;
+        let age = facts.active_at.map(|at| clock::age(at, now)).unwrap_or_default();
+        hold_if(age > config.idle_after, Hold::Idle(age))?;
+        if let Some(Failures { count, at, cause, .. }) = history.failures.clone() {
+            let Some(&wait) = BACK_OFF.get(count.saturating_sub(1) as usize) else {
+                return Err(Hold::GaveUp { tries: count, cause });
+            };
+            if let Some(left) = clock::left(at, wait, now) {
+                return Err(Hold::BackingOff { left, cause });
+            }
+        }
+        hold_if(snapshot.is_paused, Hold::Paused)?;
+        if let Some(trouble) = state.agent_trouble.as_ref().filter(|it| it.lasts(now)) {
+            Err(Hold::Agent(trouble.cause.clone()))
+        } else if state.trouble_of(feed).is_some_and(|it| it.kind != TroubleKind::Partial) {
+            Err(Hold::Unreachable(format!("{feed} cannot be read")))
+        } else if snapshot.own_feeds.as_ref().is_some_and(|own| !own.contains(feed)) {
+            Err(Hold::Unreachable(format!("this process does not serve {feed}")))
+        } else if let Some(cause) = snapshot.postponed.get(&facts.key) {
+            Err(Hold::Unreachable(cause.clone()))
+        } else if let Some(bot) = &facts.busy_bot
+            && let Some(left) = clock::left(bot.since, config.bot_wait, now)
+        {
+            Err(Hold::Bot { name: bot.name.clone(), left })
+        } else if let Some(fix) = history.last_run.as_ref().filter(|it| it.work == RunKind::Fix)
+            && let Some(left) = clock::left(fix.ended_at, config.cooldown, now)
+        {
+            Err(Hold::Cooldown(left))
+        } else {
+            Ok(())
         }
     }
 
-    fn take(&mut self, item: &Item, work: RunKind) -> Result<(), Hold> {
-        let config = self.config;
+    /// Counts the run against each cap.
+    fn reserve(&mut self, item: &Item, work: RunKind) -> Result<(), Hold> {
+        let (config, budget) = (self.config, self.config.daily_budget_usd);
         let (cap, today) = (config.daily_cap(work), self.today.iter().filter(|it| **it == work));
-        hold_if(today.count() >= cap, || Hold::DailyCap(work, cap))?;
-        let budget = config.daily_budget_usd;
-        hold_if(self.spent_today >= budget, || Hold::Budget(budget))?;
+        hold_if(today.count() >= cap, Hold::DailyCap(work, cap))?;
+        hold_if(self.spent_today >= budget, Hold::Budget(budget))?;
         let cap = config.runs_per_five_hours;
-        hold_if(self.in_five_hours >= cap, || Hold::FiveHourCap(cap))?;
-        hold_if(self.in_this_poll >= config.runs_per_poll, || Hold::PollCap(config.runs_per_poll))?;
-        let places = self.feed_places.get_mut(&item.feed);
-        hold_if(places.as_deref() == Some(&0), || Hold::Parallel)?;
-        // An item that only waits for a free place keeps its share of the caps.
+        hold_if(self.in_five_hours >= cap, Hold::FiveHourCap(cap))?;
+        hold_if(self.in_this_poll >= config.runs_per_poll, Hold::PollCap(config.runs_per_poll))?;
+        let capacity = self.feed_capacity.get_mut(&item.feed);
+        hold_if(capacity.as_deref() == Some(&0), Hold::Parallel)?;
+        // An item that only waits for another run to end keeps its share of the caps.
         self.today.push(work);
         self.in_five_hours += 1;
         self.in_this_poll += 1;
-        hold_if(self.running >= config.parallel, || Hold::Parallel)?;
-        // A run's cost is known only at its end, so runs side by side must fit at their dearest.
-        let at_worst = self.spent_today + self.run_budget * (self.running + 1) as f64;
-        hold_if(self.running > 0 && at_worst > budget, || Hold::Parallel)?;
+        hold_if(self.running >= config.parallel, Hold::Parallel)?;
+        // A run's cost is known only at its end, so parallel runs must fit at their full budgets.
+        let at_worst = self.spent_today + self.snapshot.run_budget * (self.running + 1) as f64;
+        hold_if(self.running > 0 && at_worst > budget, Hold::Parallel)?;
         self.running += 1;
-        places.into_iter().for_each(|places| *places -= 1);
+        if let Some(capacity) = capacity {
+            *capacity -= 1;
+        }
         Ok(())
     }
 }

@@ -13,19 +13,16 @@ use jiff::{Timestamp, ZonedDateTime};
 use super::clock::{Moment, is_within};
 use super::feed::lock_file;
 use super::plan::{Decision, Snapshot, plan};
-use super::{
-    Facts, Feed, Item, Need, Reading, RunResult, Settings, State, Trouble, TroubleKind, recall,
-    tasks,
-};
+use super::{Facts, Feed, Item, Need, Reading, RunResult, Settings, State, Trouble, TroubleKind};
 use crate::common::lock::Lock;
 use crate::common::{error, mask, text};
 use crate::worker::harness::Ending;
 use crate::worker::run::{Cause, RunKind};
 
 const TICK: Duration = Duration::from_millis(200);
-/// After a lid opens, the network is back sooner than the next poll.
+/// The poll interval while offline: after a sleep, the network is soon back.
 const WHEN_OFFLINE: Duration = Duration::from_mins(1);
-/// Runs go to the most pressing items of all feeds, unless one takes longer than this to answer.
+/// How long planning waits for a feed, so that runs go to the most pressing items of all feeds.
 const SLOW_FEED: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +63,9 @@ enum Message {
     Ended(String, RunResult),
 }
 
-struct Slot {
-    feed: Arc<dyn Feed>,
+/// What this process knows of one feed.
+#[derive(Default)]
+struct Poller {
     name: String,
     /// Unless the feed is shared, only its holder starts runs.
     lock: Option<Lock>,
@@ -82,18 +80,19 @@ struct Slot {
 }
 
 struct Run {
-    slot: usize,
+    feed: usize,
     item: Item,
     work: RunKind,
     began: Moment,
     stop: Arc<AtomicBool>,
-    /// Why `stop` was set.
-    stopped_since: Option<&'static str>,
+    stop_reason: Option<&'static str>,
 }
 
 struct Scheduler<'a> {
     settings: Arc<Settings>,
-    slots: Vec<Slot>,
+    feeds: Vec<Arc<dyn Feed>>,
+    /// One for each feed, in the same order.
+    pollers: Vec<Poller>,
     /// By the item's key.
     runs: BTreeMap<String, Run>,
     sender: mpsc::Sender<Message>,
@@ -109,12 +108,11 @@ pub fn run(
     signals: &dyn Fn() -> usize,
     report: &mut dyn FnMut(Event),
 ) -> Result<bool> {
-    State::update(&settings.dirs, |_| Ok(()))?;
+    State::edit(&settings.dirs, |_| {})?;
     let (sender, messages) = mpsc::channel();
-    let slots = feeds.into_iter().map(Slot::new).collect();
-    let settings = Arc::new(settings.clone());
-    let mut this =
-        Scheduler { settings, slots, runs: BTreeMap::new(), sender, report, has_failed: false };
+    let pollers = feeds.iter().map(|it| Poller { name: it.name(), ..Poller::default() }).collect();
+    let (settings, runs) = (Arc::new(settings.clone()), BTreeMap::new());
+    let mut this = Scheduler { settings, feeds, pollers, runs, sender, report, has_failed: false };
     let (mut is_plan_due, mut switches, mut signals_seen) = (false, this.switches(), 0);
     loop {
         if signals() > signals_seen {
@@ -123,7 +121,7 @@ pub fn run(
         }
         if signals_seen == 0 {
             is_plan_due |= switches != this.switches();
-            if is_plan_due && !this.slots.iter().any(Slot::is_worth_waiting_for) {
+            if is_plan_due && !this.pollers.iter().any(Poller::is_worth_waiting_for) {
                 is_plan_due = false;
                 let started = this.start_due_runs();
                 this.report_error(started);
@@ -133,8 +131,8 @@ pub fn run(
                 this.read_due_feeds(until);
             }
         }
-        let is_reading = signals_seen == 0 && this.slots.iter().any(|slot| slot.is_reading);
-        let is_busy = !this.runs.is_empty() || this.slots.iter().any(|slot| slot.is_tidying);
+        let is_reading = signals_seen == 0 && this.pollers.iter().any(|poller| poller.is_reading);
+        let is_busy = !this.runs.is_empty() || this.pollers.iter().any(|poller| poller.is_tidying);
         if !is_reading && !is_busy && (until == Until::Done || signals_seen > 0) {
             return Ok(!this.has_failed);
         }
@@ -146,29 +144,13 @@ pub fn run(
     }
 }
 
-impl Slot {
-    fn new(feed: Arc<dyn Feed>) -> Self {
-        Self {
-            name: feed.name(),
-            feed,
-            lock: None,
-            asked: None,
-            is_reading: false,
-            is_tidying: false,
-            is_ready: false,
-            trouble: None,
-            started: 0,
-            postponed: BTreeMap::new(),
-        }
-    }
-
+impl Poller {
     fn is_worth_waiting_for(&self) -> bool {
         self.is_reading && self.asked.is_some_and(|at| at.steady.elapsed() < SLOW_FEED)
     }
 
-    /// The wall clock notices a sleep, and the steady one is not fooled by a jump.
-    fn is_due(&self, usual: Duration, until: Until) -> bool {
-        let mut interval = self.feed.options().interval.unwrap_or(usual);
+    /// Asks both clocks: only the wall clock counts a sleep, and only the steady one cannot jump.
+    fn is_due(&self, mut interval: Duration, until: Until) -> bool {
         if self.trouble.as_ref().is_some_and(|trouble| trouble.kind == TroubleKind::Passing) {
             interval = interval.min(WHEN_OFFLINE);
         }
@@ -182,33 +164,30 @@ impl Slot {
 
 impl Run {
     /// Does not count a run that ended by sleep or shutdown as a failure.
-    fn excuse(&self, ending: Ending, now: Timestamp) -> Ending {
+    fn adjust(&self, ending: Ending, now: Timestamp) -> Ending {
         let slept = self.began.has_slept_since(now).then_some("the machine slept");
-        match (ending, self.stopped_since, slept) {
-            (Ending::Stopped, Some(cause), _) => Ending::Interrupted { cause: cause.into() },
-            (ending, _, Some(cause)) if ending.is_failure() => {
-                Ending::Interrupted { cause: cause.into() }
+        let interrupted = |cause: &str| Ending::Interrupted { cause: cause.into() };
+        let adjusted = match &ending {
+            Ending::Stopped => self.stop_reason.map(interrupted),
+            Ending::NotStarted { .. } => {
+                self.stop_reason.or(slept).map(|cause| Ending::Postponed { cause: cause.into() })
             }
-            (Ending::NotStarted { .. }, Some(cause), _)
-            | (Ending::NotStarted { .. }, _, Some(cause)) => {
-                Ending::Postponed { cause: cause.into() }
-            }
-            (ending, ..) => ending,
-        }
+            _ => slept.filter(|_| ending.is_failure()).map(interrupted),
+        };
+        adjusted.unwrap_or(ending)
     }
 
-    fn stop_since(&mut self, cause: &'static str) {
-        self.stopped_since.get_or_insert(cause);
+    fn stop(&mut self, reason: &'static str) {
+        self.stop_reason.get_or_insert(reason);
         self.stop.store(true, Ordering::Relaxed);
     }
 
-    /// `facts` are the item's latest.
-    fn stop_if_overtaken(&mut self, facts: &Facts) {
+    fn stop_if_obsolete(&mut self, latest: &Facts) {
         let is_for_threads = self.item.facts.fingerprint.iter().all(Cause::is_note);
-        if facts.need == Need::Closed {
-            self.stop_since("it was merged or closed");
-        } else if is_for_threads && facts.fingerprint.is_empty() {
-            self.stop_since("no thread waits any more");
+        if latest.need == Need::Closed {
+            self.stop("it was merged or closed");
+        } else if is_for_threads && latest.fingerprint.is_empty() {
+            self.stop("no thread waits any more");
         }
     }
 }
@@ -227,19 +206,20 @@ impl Scheduler<'_> {
         (super::is_paused(&self.settings.dirs), written.ok())
     }
 
-    fn spawn(&self, job: impl FnOnce(&Settings) -> Message + Send + 'static) {
+    /// Runs the job on a thread of its own, with the feed at that index.
+    fn spawn(&self, at: usize, job: impl FnOnce(&dyn Feed, &Settings) -> Message + Send + 'static) {
         let (settings, sender) = (self.settings.clone(), self.sender.clone());
-        thread::spawn(move || sender.send(job(&settings)).is_ok());
+        let feed = self.feeds[at].clone();
+        thread::spawn(move || sender.send(job(&*feed, &settings)).is_ok());
     }
 
     fn read_due_feeds(&mut self, until: Until) {
-        for at in 0..self.slots.len() {
-            let slot = &mut self.slots[at];
-            if slot.is_due(self.settings.config.interval, until) {
-                (slot.asked, slot.is_reading) = (Some(Moment::now()), true);
-                let feed = slot.feed.clone();
-                self.spawn(move |settings| {
-                    let read = || Ok(feed.read(&recall::recall(settings)?, Timestamp::now()));
+        for at in 0..self.feeds.len() {
+            let (poller, interval) = (&mut self.pollers[at], self.feeds[at].options().interval);
+            if poller.is_due(interval.unwrap_or(self.settings.config.interval), until) {
+                (poller.asked, poller.is_reading) = (Some(Moment::now()), true);
+                self.spawn(at, move |feed, settings| {
+                    let read = || Ok(feed.read(&State::current(settings)?, Timestamp::now()));
                     Message::Read(at, catch_panic(read))
                 });
             }
@@ -248,56 +228,47 @@ impl Scheduler<'_> {
 
     fn receive(&mut self, message: Message, is_stopping: bool) -> Result<()> {
         match message {
-            Message::Read(_, _) if is_stopping => {}
+            Message::Read(..) if is_stopping => {}
             Message::Read(at, reading) => {
-                let slot = &mut self.slots[at];
-                (slot.is_reading, slot.is_ready, slot.started) = (false, false, 0);
-                slot.postponed.clear();
+                let poller = &mut self.pollers[at];
+                (poller.is_reading, poller.is_ready, poller.started) = (false, false, 0);
+                poller.postponed.clear();
                 self.store(at, reading?)?;
             }
             Message::Tidied(at, results) => {
-                self.slots[at].is_tidying = false;
+                self.pollers[at].is_tidying = false;
                 for result in results {
                     let said = result.map(|said| (self.report)(Event::Tidied(&said)));
                     self.report_error(said);
                 }
             }
-            Message::Ended(key, result) => {
-                if let Some(run) = self.runs.remove(&key) {
-                    let ending = run.excuse(result.ending, Timestamp::now());
-                    self.finish(&run, &RunResult { ending, ..result })?;
-                }
-            }
+            Message::Ended(key, result) => self.finish(&key, result)?,
         }
         Ok(())
     }
 
     fn store(&mut self, at: usize, reading: Reading) -> Result<()> {
-        let (slot, dirs) = (&mut self.slots[at], &self.settings.dirs);
+        let (poller, dirs) = (&mut self.pollers[at], &self.settings.dirs);
         self.has_failed |=
             reading.trouble.as_ref().is_some_and(|it| it.kind != TroubleKind::Passing);
-        if slot.trouble != reading.trouble {
-            slot.trouble.clone_from(&reading.trouble);
-            (self.report)(Event::Trouble { feed: &slot.name, trouble: slot.trouble.as_ref() });
+        if poller.trouble != reading.trouble {
+            poller.trouble.clone_from(&reading.trouble);
+            (self.report)(Event::Trouble { feed: &poller.name, trouble: poller.trouble.as_ref() });
         }
         let was_reached = reading.was_reached;
-        State::update(dirs, |state| {
-            state.take_in(&slot.name, reading, Timestamp::now());
-            Ok(())
-        })?;
-        if slot.lock.is_none() {
-            slot.lock = Lock::try_acquire(&lock_file(dirs, &slot.name))?;
+        State::edit(dirs, |state| state.apply(&poller.name, reading, Timestamp::now()))?;
+        if poller.lock.is_none() {
+            poller.lock = Lock::try_acquire(&lock_file(dirs, &poller.name))?;
         }
-        slot.is_ready = slot.feed.options().is_shared || slot.lock.is_some();
-        if !slot.is_ready {
-            (self.report)(Event::Taken { feed: &slot.name });
+        poller.is_ready = self.feeds[at].options().is_shared || poller.lock.is_some();
+        if !poller.is_ready {
+            (self.report)(Event::Taken { feed: &poller.name });
         }
-        // Whichever process starts the runs, the rows that this one prints must be true.
-        let may_tidy = slot.is_ready && !super::is_paused(dirs);
-        if was_reached && !slot.is_tidying {
-            slot.is_tidying = true;
-            let feed = slot.feed.clone();
-            self.spawn(move |settings| {
+        // Drafts are checked even if another process starts the runs, since this one prints rows.
+        let may_tidy = poller.is_ready && !super::is_paused(dirs);
+        if was_reached && !poller.is_tidying {
+            poller.is_tidying = true;
+            self.spawn(at, move |feed, settings| {
                 let tidied = catch_panic(|| {
                     let state = State::load(&settings.dirs)?;
                     feed.check_drafts(&state);
@@ -310,17 +281,18 @@ impl Scheduler<'_> {
     }
 
     fn snapshot(&self) -> Result<Snapshot> {
-        let mut snapshot = tasks::snapshot(&self.settings)?;
+        let mut snapshot = Snapshot::load(&self.settings)?;
         snapshot.running.extend(self.runs.values().map(|run| run.item.facts.task.clone()));
-        for (at, slot) in self.slots.iter().enumerate() {
-            snapshot.started += slot.started;
-            snapshot.postponed.extend(slot.postponed.clone());
-            let taken = self.runs.values().filter(|run| run.slot == at).count();
-            let places = slot.feed.options().parallel.map(|limit| limit.saturating_sub(taken));
-            snapshot.feed_places.extend(places.map(|places| (slot.name.clone(), places)));
+        for (at, poller) in self.pollers.iter().enumerate() {
+            snapshot.started += poller.started;
+            snapshot.postponed.extend(poller.postponed.clone());
+            if let Some(limit) = self.feeds[at].options().parallel {
+                let running = self.runs.values().filter(|run| run.feed == at).count();
+                snapshot.feed_capacity.insert(poller.name.clone(), limit.saturating_sub(running));
+            }
         }
-        let ready = self.slots.iter().filter(|slot| slot.is_ready);
-        snapshot.own_feeds = Some(ready.map(|slot| slot.name.clone()).collect());
+        let ready = self.pollers.iter().filter(|poller| poller.is_ready);
+        snapshot.own_feeds = Some(ready.map(|poller| poller.name.clone()).collect());
         Ok(snapshot)
     }
 
@@ -328,66 +300,57 @@ impl Scheduler<'_> {
     fn start_due_runs(&mut self) -> Result<()> {
         let (settings, now) = (self.settings.clone(), ZonedDateTime::now());
         let due = State::update(&settings.dirs, |state| {
-            recall::catch_up(&settings, state)?;
+            state.catch_up(&settings)?;
             for (key, run) in &mut self.runs {
                 if let Some(item) = state.items.get(key) {
-                    run.stop_if_overtaken(&item.facts);
+                    run.stop_if_obsolete(&item.facts);
                 }
             }
-            let planned = plan(&settings.config, &self.snapshot()?, state, &now);
-            let due: Vec<(Item, RunKind)> = (planned.into_iter())
-                .filter_map(|(item, decision)| match decision {
-                    Decision::Start(work) => Some((item.clone(), work)),
-                    Decision::Hold(_) => None,
-                })
-                .collect();
+            let mut due = Vec::new();
+            for (item, decision) in plan(&settings.config, &self.snapshot()?, state, &now) {
+                if let Decision::Start(work) = decision {
+                    due.push((item.clone(), work));
+                }
+            }
             due.iter().for_each(|(item, work)| state.begin(item, *work, now.timestamp()));
             Ok(due)
         })?;
         for (item, work) in due {
-            let Some(slot) = self.slots.iter().position(|it| it.name == item.feed) else {
+            let Some(feed) = self.pollers.iter().position(|it| it.name == item.feed) else {
                 continue;
             };
             (self.report)(Event::Started { item: &item, work });
-            self.slots[slot].started += 1;
-            let (feed, stop) = (self.slots[slot].feed.clone(), Arc::<AtomicBool>::default());
+            self.pollers[feed].started += 1;
             let began = Moment { wall: now.timestamp(), steady: Instant::now() };
-            let run = Run {
-                slot,
-                item: item.clone(),
-                work,
-                began,
-                stop: stop.clone(),
-                stopped_since: None,
-            };
+            let run = Run { feed, item, work, began, stop: Arc::default(), stop_reason: None };
+            let (item, stop) = (run.item.clone(), run.stop.clone());
             self.runs.insert(item.facts.key.clone(), run);
-            self.spawn(move |_| {
+            self.spawn(feed, move |feed, _| {
                 let result = catch_panic(|| feed.work(&item, &stop));
-                Message::Ended(
-                    item.facts.key,
-                    result.unwrap_or_else(|error| failure(&error).into()),
-                )
+                Message::Ended(item.facts.key, result.unwrap_or_else(not_started))
             });
         }
         Ok(())
     }
 
-    fn finish(&mut self, run: &Run, result: &RunResult) -> Result<()> {
-        let (slot, ending) = (&mut self.slots[run.slot], &result.ending);
+    fn finish(&mut self, key: &str, mut result: RunResult) -> Result<()> {
+        let Some(run) = self.runs.remove(key) else { return Ok(()) };
+        result.ending = run.adjust(result.ending, Timestamp::now());
+        let (poller, ending) = (&mut self.pollers[run.feed], &result.ending);
         let postponed = match ending {
             Ending::Interrupted { cause } | Ending::Postponed { cause } => Some(cause.as_str()),
             Ending::Needless => Some("a closer look found nothing to do"),
             _ => None,
         };
-        slot.postponed.extend(postponed.map(|cause| (run.item.facts.key.clone(), cause.into())));
+        poller.postponed.extend(postponed.map(|cause| (key.into(), cause.into())));
         if matches!(ending, Ending::Needless | Ending::Postponed { .. }) {
-            slot.started = slot.started.saturating_sub(1);
+            poller.started = poller.started.saturating_sub(1);
         }
         self.has_failed |= postponed.is_none() && !matches!(ending, Ending::Done | Ending::Stopped);
         (self.report)(Event::Ended { task: &run.item.facts.task, ending });
         State::update(&self.settings.dirs, |state| {
-            state.end(&run.item, run.work, run.began.wall, result, Timestamp::now());
-            recall::catch_up(&self.settings, state)
+            state.end(&run.item, run.work, run.began.wall, &result, Timestamp::now());
+            state.catch_up(&self.settings)
         })
     }
 
@@ -396,20 +359,20 @@ impl Scheduler<'_> {
             (self.report)(Event::Stopping(self.runs.len()));
         }
         for run in self.runs.values_mut() {
-            if signals > 1 || !self.slots[run.slot].feed.options().finishes_runs {
-                run.stop_since("agw was told to stop");
+            if signals > 1 || !self.feeds[run.feed].options().finishes_runs {
+                run.stop("agw was told to stop");
             }
         }
     }
 }
 
-fn failure(error: &anyhow::Error) -> Ending {
+fn not_started(error: anyhow::Error) -> RunResult {
     let cause = text::one_line(&mask::mask(&format!("{error:#}")), 250);
-    let remedy = error::hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default();
-    Ending::NotStarted { cause: cause + &remedy }
+    let remedy = error::hint_of(&error).map(|hint| format!("; {hint}")).unwrap_or_default();
+    Ending::NotStarted { cause: cause + &remedy }.into()
 }
 
-/// A thread that died without a word would be waited for without end.
+/// A thread that panicked would send no message, and the loop would wait for ever.
 fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job))
         .unwrap_or_else(|_| anyhow::bail!("agw met a bug of its own"))
@@ -422,13 +385,10 @@ mod tests {
     #[test]
     fn a_failure_across_a_sleep_is_not_the_items() {
         let (item, began, stop) = (Item::default(), Moment::now(), Arc::default());
-        let run = Run { slot: 0, item, work: RunKind::Review, began, stop, stopped_since: None };
+        let run = Run { feed: 0, item, work: RunKind::Review, began, stop, stop_reason: None };
         let failed = Ending::Failed { cause: "connection lost".into() };
-        assert_eq!(run.excuse(failed.clone(), began.wall), failed);
-        let morning = began.wall + Duration::from_hours(9);
-        assert_eq!(
-            run.excuse(failed, morning),
-            Ending::Interrupted { cause: "the machine slept".into() }
-        );
+        assert_eq!(run.adjust(failed.clone(), began.wall), failed);
+        let slept = Ending::Interrupted { cause: "the machine slept".into() };
+        assert_eq!(run.adjust(failed, began.wall + Duration::from_hours(9)), slept);
     }
 }

@@ -29,7 +29,6 @@ pub struct State {
     pub agent_trouble: Option<AgentTrouble>,
     /// False in a new file, whose `starts` are yet to be taken from the ledger.
     pub has_read_ledger: bool,
-    /// How far the ledger has been taken in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger: Option<ledger::Position>,
     /// When a damaged file was last set aside.
@@ -40,7 +39,6 @@ pub struct State {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FeedState {
-    /// When its lists were last read.
     pub read_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trouble: Option<Trouble>,
@@ -51,10 +49,10 @@ pub struct FeedState {
 pub struct Trouble {
     pub kind: TroubleKind,
     pub cause: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
     /// It is not asked again before this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Timestamp>,
 }
 
@@ -116,6 +114,11 @@ impl State {
             store::write_json(&path, VERSION, &state)?;
         }
         Ok(result)
+    }
+
+    /// As [`Self::update`], for a change that cannot fail.
+    pub fn edit<T>(dirs: &Dirs, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        Self::update(dirs, |state| Ok(change(state)))
     }
 
     pub fn item_of_task(&self, task: &str) -> Option<&Item> {

@@ -1,6 +1,5 @@
 //! The queue as the owner sees it. It asks no forge and starts no process.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,11 +8,13 @@ use serde::Serialize;
 
 use super::clock::{self, is_within};
 use super::feed::lock_file;
-use super::plan::{Decision, Hold, plan};
-use super::{Item, Need, Settings, State, TroubleKind, tasks};
+use super::plan::{Decision, Hold, Snapshot, plan};
+use super::{Item, Need, Settings, State, Trouble, TroubleKind};
 use crate::common::lock::Lock;
 use crate::common::text;
+use crate::worker::drafts::{Drafts, Tally};
 use crate::worker::forge::Locator;
+use crate::worker::task::{Holder, Notices, Task, TaskLock, TaskName, TicketLink};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -58,12 +59,10 @@ pub struct Row {
     pub drafts: usize,
     /// How many more cannot be sent as they stand.
     pub blocked_drafts: usize,
-    /// What the owner should hear of the last run.
     pub notices: Vec<String>,
     pub run: RunState,
     /// Why an agent runs or does not.
     pub reason: String,
-    /// The task's folder exists.
     pub has_task: bool,
 }
 
@@ -87,14 +86,16 @@ impl Status {
     }
 
     pub fn of(settings: &Settings, mut state: State, now: &ZonedDateTime) -> Result<Self> {
-        let served = served_feeds(settings, &state);
-        state.feeds.retain(|name, _| served.contains(name));
-        state.items.retain(|_, item| served.contains(&item.feed));
-        let snapshot = tasks::snapshot(settings)?;
-        let planned = plan(&settings.config, &snapshot, &state, now);
-        let mut rows: Vec<Row> =
-            planned.iter().map(|(item, it)| Row::new(settings, item, it)).collect();
-        tasks::add_tasks(settings, &snapshot, &mut rows);
+        // A worker with a file of its own polls a feed that the config file lacks.
+        let is_polled = |it: &str| Lock::is_held(&lock_file(&settings.dirs, it)).unwrap_or(false);
+        let is_configured = |name: &String| settings.feeds.contains(name);
+        state.feeds.retain(|name, _| is_configured(name) || is_polled(name));
+        state.items.retain(|_, it| is_configured(&it.feed) || state.feeds.contains_key(&it.feed));
+        let (snapshot, mut rows) = (Snapshot::load(settings)?, Vec::new());
+        for (item, decision) in plan(&settings.config, &snapshot, &state, now) {
+            rows.push(Row::new(settings, item, &decision));
+        }
+        add_tasks(settings, &snapshot, &mut rows);
         rows.retain(|row| row.need != Need::Closed || row.has_task);
         rows.sort_by_key(Row::is_put_off);
         let polled_at = state.feeds.values().filter_map(|feed| feed.read_at).min();
@@ -108,7 +109,6 @@ impl Status {
         })
     }
 
-    /// Such as "polled 3 min ago".
     pub fn age(&self) -> String {
         let ago = |seconds| format!("polled {} ago", clock::roughly(Duration::from_secs(seconds)));
         self.age_seconds.map_or_else(|| "not polled yet".into(), ago)
@@ -120,7 +120,6 @@ impl Row {
         matches!(self.run, RunState::Snoozed | RunState::Muted)
     }
 
-    /// The reason, and how many drafts are blocked.
     pub fn reason_and_blocked(&self) -> String {
         match self.blocked_drafts {
             0 => self.reason.clone(),
@@ -135,28 +134,28 @@ impl Row {
 
     fn new(settings: &Settings, item: &Item, decision: &Decision) -> Self {
         let (facts, task) = (&item.facts, &item.facts.task);
-        let by_hand = || Some(format!("`agw-run {task}` starts a run now"));
-        let (run, hint) = match decision {
-            Decision::Start(_) | Decision::Hold(Hold::Parallel) => (RunState::Due, None),
-            Decision::Hold(hold) => match hold {
-                Hold::Running => (RunState::Running, None),
-                Hold::Snoozed => (RunState::Snoozed, None),
-                Hold::Muted => (RunState::Muted, None),
-                Hold::NothingToDo => (RunState::Idle, None),
-                Hold::Unchanged(_) => (RunState::Idle, after_a_run(item)),
-                Hold::GaveUp { .. } => (RunState::Failed, by_hand()),
-                Hold::BackingOff { .. } => (RunState::Failed, None),
-                Hold::Idle(_) => (RunState::Held, by_hand()),
-                Hold::PipelineFixes(_) => {
-                    (RunState::Held, Some("look at the failed jobs yourself".into()))
-                }
-                Hold::NoClone => {
-                    let project = facts.locator().map_or("it", |locator| &locator.project);
-                    let workspace = settings.workspace.display();
-                    (RunState::Held, Some(format!("clone {project} into {workspace}")))
-                }
-                _ => (RunState::Held, None),
-            },
+        let run = match decision {
+            Decision::Start(_) | Decision::Hold(Hold::Parallel) => RunState::Due,
+            Decision::Hold(Hold::Running) => RunState::Running,
+            Decision::Hold(Hold::Snoozed) => RunState::Snoozed,
+            Decision::Hold(Hold::Muted) => RunState::Muted,
+            Decision::Hold(Hold::NothingToDo | Hold::Unchanged(_)) => RunState::Idle,
+            Decision::Hold(Hold::GaveUp { .. } | Hold::BackingOff { .. }) => RunState::Failed,
+            Decision::Hold(_) => RunState::Held,
+        };
+        let hint = match decision {
+            Decision::Hold(Hold::Unchanged(_)) => after_a_run(item),
+            Decision::Hold(Hold::GaveUp { .. } | Hold::Idle(_)) => {
+                Some(format!("`agw-run {task}` starts a run now"))
+            }
+            Decision::Hold(Hold::PipelineFixes(_)) => {
+                Some("look at the failed jobs yourself".into())
+            }
+            Decision::Hold(Hold::NoClone) => {
+                let project = facts.locator().map_or("it", |locator| &locator.project);
+                Some(format!("clone {project} into {}", settings.workspace.display()))
+            }
+            _ => None,
         };
         let closed = facts.closed_at.map(|_| format!("`agw-run clean {task}` archives it now"));
         Self {
@@ -176,56 +175,130 @@ impl Row {
     }
 }
 
-/// Those in the config file, and those that a worker with a file of its own is polling.
-fn served_feeds(settings: &Settings, state: &State) -> BTreeSet<String> {
-    let is_polled =
-        |name: &&String| Lock::is_held(&lock_file(&settings.dirs, name)).unwrap_or(false);
-    settings.feeds.iter().chain(state.feeds.keys().filter(is_polled)).cloned().collect()
-}
-
 /// What a run has left for the owner, if it left no draft.
 fn after_a_run(item: &Item) -> Option<String> {
-    let commit = item.history.last_run.as_ref()?.commit.as_deref();
-    Some(match commit.and_then(|commit| commit.get(..7)) {
-        Some(commit) => {
-            format!("the agent's commit {commit} is not pushed; `agw-run open {}`", item.facts.task)
-        }
+    let (run, task) = (item.history.last_run.as_ref()?, &item.facts.task);
+    Some(match run.commit.as_ref().and_then(|commit| commit.get(..7)) {
+        Some(commit) => format!("the agent's commit {commit} is not pushed; `agw-run open {task}`"),
         None => "read the briefing in `agw-run inbox`".into(),
     })
 }
 
-pub(super) fn line(text: &str) -> String {
+fn line(text: &str) -> String {
     text::one_line(text, 400)
 }
 
 fn problems(settings: &Settings, state: &State, now: &ZonedDateTime) -> Vec<Problem> {
-    let of_feeds = state.feeds.iter().filter_map(|(name, feed)| {
-        let trouble = feed.trouble.as_ref()?;
-        Some(Problem {
-            source: line(name),
-            cause: line(&trouble.cause),
-            remedy: trouble.remedy.as_deref().map(line),
-            needs_owner: trouble.kind == TroubleKind::Lasting,
-        })
-    });
-    let agent = state.agent_trouble.iter().filter(|it| it.lasts(now.timestamp())).map(|trouble| {
+    let mut problems = Vec::new();
+    for (name, feed) in &state.feeds {
+        let Some(Trouble { kind, cause, remedy, .. }) = &feed.trouble else { continue };
+        let (remedy, needs_owner) = (remedy.as_deref().map(line), *kind == TroubleKind::Lasting);
+        problems.push(Problem { source: line(name), cause: line(cause), remedy, needs_owner });
+    }
+    if let Some(trouble) = state.agent_trouble.as_ref().filter(|it| it.lasts(now.timestamp())) {
         let until = now.time_zone().to_datetime(trouble.until).strftime("%a %H:%M").to_string();
-        Problem {
-            source: "agent".into(),
-            cause: line(&format!("{}; no run starts before {until}", trouble.cause)),
-            remedy: Some(line(&trouble.remedy)),
-            needs_owner: true,
+        let cause = line(&format!("{}; no run starts before {until}", trouble.cause));
+        let remedy = Some(line(&trouble.remedy));
+        problems.push(Problem { source: "agent".into(), cause, remedy, needs_owner: true });
+    }
+    if state.rebuilt_at.is_some_and(|at| is_within(at, Duration::from_hours(24), now.timestamp())) {
+        let file = State::path(&settings.dirs);
+        let cause = format!("{} was damaged; a poll keeps a copy and rebuilds it", file.display());
+        let remedy = Some("snooze or mute again what you had".into());
+        problems.push(Problem { source: "state".into(), cause, remedy, needs_owner: false });
+    }
+    problems
+}
+
+impl Snapshot {
+    pub(super) fn load(Settings { dirs, run_budget, .. }: &Settings) -> Result<Self> {
+        let is_paused = super::is_paused(dirs);
+        let mut snapshot = Self { is_paused, run_budget: *run_budget, ..Self::default() };
+        for name in Task::names(dirs) {
+            match TaskLock::holder(dirs, &name)? {
+                Some(Holder::Worker) => snapshot.running.insert(name.to_string()),
+                Some(Holder::Owner) => snapshot.open.insert(name.to_string()),
+                None => continue,
+            };
         }
-    });
-    let is_recent = |at: &Timestamp| is_within(*at, Duration::from_hours(24), now.timestamp());
-    let rebuilt = state.rebuilt_at.filter(is_recent).map(|_| Problem {
-        source: "state".into(),
-        cause: format!(
-            "{} was damaged; a poll keeps a copy and rebuilds it",
-            State::path(&settings.dirs).display()
-        ),
-        remedy: Some("snooze or mute again what you had".into()),
-        needs_owner: false,
-    });
-    of_feeds.chain(agent).chain(rebuilt).collect()
+        Ok(snapshot)
+    }
+}
+
+#[derive(Default)]
+struct Summary {
+    drafts: Tally,
+    notices: Notices,
+    /// Why the task cannot be read.
+    fault: Option<String>,
+}
+
+/// Adds each task's drafts and notices to its row. A task that no source lists may get a new row.
+fn add_tasks(settings: &Settings, snapshot: &Snapshot, rows: &mut Vec<Row>) {
+    for name in Task::names(&settings.dirs) {
+        let summary = Summary::read(settings, &name).unwrap_or_else(|error| Summary {
+            fault: Some(format!("look into this: {error:#}")),
+            ..Summary::default()
+        });
+        let mut listed = rows.iter_mut().filter(|row| row.task == name.as_str()).peekable();
+        match listed.peek() {
+            Some(_) => listed.for_each(|row| summary.add_to(row)),
+            None => rows.extend(summary.own_row(settings, snapshot, &name)),
+        }
+    }
+    rows.sort_by_key(|row| row.need);
+}
+
+impl Summary {
+    fn read(settings: &Settings, name: &TaskName) -> Result<Self> {
+        let task = Task::open(&settings.dirs, name)?;
+        let drafts = Drafts::read(&task)?.tally()?;
+        Ok(Self { drafts, notices: Notices::load(&task)?, fault: None })
+    }
+
+    fn add_to(&self, row: &mut Row) {
+        let Tally { waiting, blocked, .. } = &self.drafts;
+        (row.has_task, row.blocked_drafts) = (true, *blocked);
+        row.notices.clone_from(&self.notices.lines);
+        if row.need == Need::Closed {
+            row.blocked_drafts += waiting.len();
+        } else if let [first, others @ ..] = &waiting[..] {
+            let more = format!(" (and {} more)", others.len());
+            row.next = Some(first.summary() + if others.is_empty() { "" } else { &more });
+            row.drafts = waiting.len();
+        }
+        row.next = self.fault.as_deref().map(|it| text::one_line(it, 300)).or(row.next.take());
+    }
+
+    fn own_row(&self, settings: &Settings, snapshot: &Snapshot, name: &TaskName) -> Option<Row> {
+        let is_running = snapshot.running.contains(name.as_str());
+        let is_recent = |at| is_within(at, settings.config.clean_after, Timestamp::now());
+        let Tally { waiting, blocked, is_ticket_closed } = &self.drafts;
+        let (need, action) = if *is_ticket_closed {
+            (Need::Closed, "Closed")
+        } else if !waiting.is_empty() || self.fault.is_some() {
+            (Need::Ticket, "Decide on its drafts")
+        } else if is_running {
+            (Need::Wait, "Wait for the agent")
+        } else if *blocked > 0 {
+            (Need::Wait, "Its drafts are blocked")
+        } else if self.notices.unseen_since.is_some_and(is_recent) {
+            (Need::Wait, "Read the run's notices")
+        } else {
+            return None;
+        };
+        let (run, hold) = match is_running {
+            true => (RunState::Running, Hold::Running),
+            false => (RunState::Idle, Hold::NothingToDo),
+        };
+        let (task, action, reason) = (name.to_string(), action.into(), hold.to_string());
+        let mut row = Row { id: task.clone(), task, need, action, run, reason, ..Row::default() };
+        let link = Task::open(&settings.dirs, name).and_then(|task| TicketLink::load(&task));
+        if let Ok(Some(ticket)) = link {
+            (row.id, row.label) = (ticket.key(), ticket.identifier);
+            (row.title, row.url) = (line(&ticket.title), line(&ticket.url));
+        }
+        self.add_to(&mut row);
+        Some(row)
+    }
 }

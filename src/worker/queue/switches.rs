@@ -24,10 +24,9 @@ pub fn pause(dirs: &Dirs) -> Result<()> {
 
 /// Also ends the wait after a usage limit, and gives failed items their tries back.
 pub fn resume(dirs: &Dirs) -> Result<()> {
-    State::update(dirs, |state| {
+    State::edit(dirs, |state| {
         state.agent_trouble = None;
         state.items.values_mut().for_each(|item| item.history.failures = None);
-        Ok(())
     })?;
     store::remove(&pause_file(dirs))
 }
@@ -45,16 +44,12 @@ pub fn snooze(dirs: &Dirs, task: &str, how_long: SnoozeFor) -> Result<()> {
         let Some(item) = key.and_then(|key| state.items.get_mut(&key)) else {
             let tasks = state.items.values().map(|item| item.facts.task.as_str());
             let hint = text::nearest(task, tasks).map(|near| format!("did you mean {near}?"));
-            return Err(problem(
-                format!("{task} is not in the queue"),
-                hint.unwrap_or_else(|| "`agw-run status` lists what is".into()),
-            ));
+            let hint = hint.unwrap_or_else(|| "`agw-run status` lists what is".into());
+            return Err(problem(format!("{task} is not in the queue"), hint));
         };
+        let known = item.facts.fingerprint.union(&item.history.handled);
         item.snooze = match how_long {
-            SnoozeFor::UntilChange => {
-                let known = item.facts.fingerprint.iter().chain(&item.history.handled);
-                Some(Snooze::UntilChange(known.cloned().collect()))
-            }
+            SnoozeFor::UntilChange => Some(Snooze::UntilChange(known.cloned().collect())),
             SnoozeFor::Ever => Some(Snooze::Muted),
             SnoozeFor::Off => None,
         };

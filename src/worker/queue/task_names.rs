@@ -2,43 +2,43 @@
 
 use std::collections::BTreeMap;
 
-use super::{Facts, State, digest};
-use crate::worker::forge::{Locator, TopicKind};
+use super::{Facts, State, TopicFacts, digest};
+use crate::worker::forge::TopicKind;
 use crate::worker::git::clones;
 use crate::worker::task::{TaskKind, TaskName};
 
-/// The names that the topic's task may have, the plainest first. The last is its alone.
-pub fn candidates(facts: &Facts) -> impl Iterator<Item = String> {
-    facts.topic.iter().flat_map(|topic| {
-        let Locator { project, kind, number, .. } = &topic.locator;
-        let kind = if *kind == TopicKind::Request { TaskKind::Request } else { TaskKind::WorkItem };
-        let repo = topic.clone.as_deref().map_or_else(|| topic.locator.repo().into(), clones::name);
-        let short: String = repo.chars().take(40).collect();
-        let unique = format!("{short}-{}", &digest(&facts.key)[..8]);
-        let repos = [repo, project.clone(), unique].into_iter();
-        repos.filter_map(move |repo| {
-            Some(TaskName::new(kind, &repo, &number.to_string()).ok()?.to_string())
-        })
-    })
+impl Facts {
+    /// The names that the topic's task may have, the plainest first. The last is unique to it.
+    pub fn task_names(&self) -> Vec<String> {
+        let Some(TopicFacts { locator, clone, .. }) = &self.topic else { return Vec::new() };
+        let is_request = locator.kind == TopicKind::Request;
+        let kind = if is_request { TaskKind::Request } else { TaskKind::WorkItem };
+        let repo = clone.as_deref().map_or_else(|| locator.repo().into(), clones::name);
+        let unique = format!("{repo:.40}-{:.8}", digest(&self.key));
+        let name = |repo| TaskName::new(kind, repo, &locator.number.to_string()).ok();
+        let names = [&*repo, &locator.project, &unique].into_iter().filter_map(name);
+        names.map(|name| name.to_string()).collect()
+    }
 }
 
 impl State {
-    /// Renames each new topic's task that another item has. Feeds are read side by side, so only
-    /// here, under the lock, are all names known.
-    pub fn keep_tasks_apart(&self, incoming: &mut [Facts]) {
+    /// Renames each incoming topic's task if another item has that name. Feeds are read in
+    /// parallel, so all names are known only here, under the lock.
+    pub fn make_tasks_unique(&self, incoming: &mut [Facts]) {
         let topics = self.items.values().filter(|item| item.facts.topic.is_some());
         let mut holders: BTreeMap<String, String> =
             topics.map(|item| (item.facts.task.to_lowercase(), item.facts.key.clone())).collect();
         // One with a clone can be worked on, and so has first choice.
         incoming.sort_by_key(|facts| facts.topic.as_ref().is_some_and(|it| it.clone.is_none()));
         for facts in incoming.iter_mut().filter(|facts| facts.topic.is_some()) {
-            let is_free = |name: &String| {
+            let is_free = |name: &&String| {
                 holders.get(&name.to_lowercase()).is_none_or(|key| *key == facts.key)
             };
-            let had = self.items.get(&facts.key).map(|item| item.facts.task.clone());
-            let longer = candidates(facts).skip_while(|name| *name != facts.task).skip(1);
-            let choices = [facts.task.clone()].into_iter().chain(had).chain(longer);
-            let name = choices.chain(candidates(facts).last()).find(is_free);
+            let old = self.items.get(&facts.key).map(|item| &item.facts.task);
+            let names = facts.task_names();
+            let longer = names.iter().skip_while(|name| **name != facts.task).skip(1);
+            let choices = [&facts.task].into_iter().chain(old).chain(longer);
+            let name = choices.chain(names.last()).find(is_free).cloned();
             facts.task = name.unwrap_or_default();
             holders.insert(facts.task.to_lowercase(), facts.key.clone());
         }

@@ -43,8 +43,7 @@ pub fn ask(shell: &OsStr, given: &Variables) -> Result<Variables> {
         .with_context(|| format!("{} gave no variables ({})", shell.display(), output.status))
 }
 
-/// In a service, starts this program over with the shell's variables beside its own. It returns
-/// only outside one, or with why it could not.
+/// In a service, restarts this program with the shell's variables added, and returns only on error.
 pub fn adopt() -> Result<()> {
     let Some(shell) = std::env::var_os(SHELL_VARIABLE) else { return Ok(()) };
     let given = ours();

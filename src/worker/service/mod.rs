@@ -19,34 +19,13 @@ const UNIT: &str = "agw.service";
 const MANAGER_TIME: Duration = Duration::from_secs(90);
 
 /// What a service needs to find programs, settings and hosts, even if the shell gives it nothing.
-const CARRIED: &[&str] = &[
-    "PATH",
-    "LANG",
-    "XDG_CONFIG_HOME",
-    "XDG_STATE_HOME",
-    "XDG_CACHE_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "GH_CONFIG_DIR",
-    "GLAB_CONFIG_DIR",
-    "CARGO_HOME",
-    "RUSTUP_HOME",
-    "GOPATH",
-    "JAVA_HOME",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "ANTHROPIC_BASE_URL",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-];
+const INHERITED: &str = "PATH LANG XDG_CONFIG_HOME XDG_STATE_HOME XDG_CACHE_HOME CLAUDE_CONFIG_DIR \
+    CODEX_HOME GH_CONFIG_DIR GLAB_CONFIG_DIR CARGO_HOME RUSTUP_HOME GOPATH JAVA_HOME SSL_CERT_FILE \
+    SSL_CERT_DIR NODE_EXTRA_CA_CERTS ANTHROPIC_BASE_URL HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy \
+    https_proxy no_proxy";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manager {
+#[derive(PartialEq)]
+enum Manager {
     Launchd,
     Systemd,
 }
@@ -81,7 +60,7 @@ impl<'a> Service<'a> {
     pub fn install(&self) -> Result<()> {
         let program = std::env::current_exe().context("cannot tell where agw-run is")?;
         store::make_folder(&self.dirs.state)?;
-        store::write_atomic(&self.file(), &self.definition(&program, &carried())?)?;
+        store::write_atomic(&self.file(), &self.definition(&program, &inherited())?)?;
         let started = match self.manager {
             Manager::Launchd => {
                 self.stop();
@@ -102,7 +81,7 @@ impl<'a> Service<'a> {
         if names.is_empty() {
             return names;
         }
-        let mut given = carried();
+        let mut given = inherited();
         given.insert("HOME".into(), self.dirs.home.to_string_lossy().into_owned());
         given.extend(std::env::var("USER").map(|user| ("USER".into(), user)));
         let of_shell = given.get(SHELL_VARIABLE).map(|it| login_shell::ask(it.as_ref(), &given));
@@ -124,7 +103,7 @@ impl<'a> Service<'a> {
         Ok(true)
     }
 
-    /// Both managers fail at this when the service is not loaded, which is as good.
+    /// Errors are ignored, since both managers fail when the service is not loaded.
     fn stop(&self) {
         drop(match self.manager {
             Manager::Launchd => launchctl().arg("bootout").arg(domain() + "/" + LABEL).run(),
@@ -157,13 +136,13 @@ impl<'a> Service<'a> {
     }
 }
 
-fn carried() -> Variables {
+fn inherited() -> Variables {
     let mut variables = login_shell::ours();
     let shell = variables.remove("SHELL");
     variables.retain(|name, value| {
         // An address may hold a login, and no secret goes into the file.
         let is_address = name.to_lowercase().ends_with("_proxy") || name.ends_with("_URL");
-        CARRIED.contains(&&**name) && !(is_address && value.contains('@'))
+        INHERITED.split(' ').any(|it| it == name) && !(is_address && value.contains('@'))
     });
     variables.extend(shell.map(|shell| (SHELL_VARIABLE.into(), shell)));
     variables
@@ -204,9 +183,8 @@ mod tests {
         let dirs =
             Dirs { config: home.join("c"), state: home.join("s"), cache: home.join("k"), home };
         let variables = [("PATH".into(), "/a b/100%:/<\"c\">".to_owned())].into();
-        Service { manager, dirs: &dirs }
-            .definition(Path::new("/my bin/agw-run"), &variables)
-            .unwrap()
+        let service = Service { manager, dirs: &dirs };
+        service.definition(Path::new("/my bin/agw-run"), &variables).unwrap()
     }
 
     #[test]

@@ -4,35 +4,24 @@ use jiff::Timestamp;
 
 use super::turn::{Viewpoint, Waiting};
 use crate::common::text::{self, count};
-use crate::worker::forge::{DESCRIPTION, PipelineState, Request, Topic, TopicState, Verdict};
+use crate::worker::forge::{DESCRIPTION, PipelineState, Request, TopicState, Verdict};
 use crate::worker::git::CommitId;
-use crate::worker::queue::{BusyBot, Facts, Item, Listed, Need, QueueConfig, Retarget, TopicFacts};
+use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts};
 use crate::worker::run::{Cause, RunKind};
 
 const LONGEST_TITLE: usize = 200;
 
-/// What git has told of the request, as [`TopicFacts`] keeps it.
-#[derive(Clone, Default)]
+/// What comparing the request's commits has found, as [`TopicFacts`] keeps it.
 pub struct Compared {
     pub same_as: Option<CommitId>,
     pub retarget: Option<Retarget>,
 }
 
-/// The task and the clone are taken over from `known`, and are otherwise left empty.
-pub fn assess(
-    config: &QueueConfig,
-    topic: &Topic,
-    me: &str,
-    listed: Listed,
-    Compared { same_as, retarget }: Compared,
-    known: Option<&Item>,
-    now: Timestamp,
-) -> Facts {
-    let before = known.map(|item| &item.facts);
-    let view = Viewpoint { config, topic, me, mentions: &listed.mentions };
-    let earlier = before.and_then(|facts| facts.topic.as_ref());
+/// The task and the clone come from `known`, or are left empty. The caller sets the key.
+pub fn assess(view: &Viewpoint, git: &Compared, known: Option<&Item>, now: Timestamp) -> Facts {
+    let Viewpoint { topic, listed, .. } = *view;
+    let (before, earlier) = (known.map(|item| &item.facts), known.and_then(Item::topic));
     let mut facts = Facts {
-        key: topic.locator.key(),
         task: before.map(|facts| facts.task.clone()).unwrap_or_default(),
         label: topic.locator.to_string(),
         title: text::one_line(&topic.title, LONGEST_TITLE),
@@ -42,56 +31,43 @@ pub fn assess(
         ..Facts::default()
     };
     let request = topic.request.as_ref();
-    let retarget = retarget.filter(|retarget| !view.has_spoken_since(retarget.at));
-    let reviewed_head = request.and_then(|request| reviewed_head(&view, request, earlier));
-    let is_awaited =
-        |request: &Request| listed.is_awaited || request.awaited.iter().any(|it| it.is(me));
+    let is_failing = request.filter(|_| view.is_own_request()).is_some_and(|request| {
+        request.pipeline.state == PipelineState::Running && !request.pipeline.failed.is_empty()
+    });
+    let found = TopicFacts {
+        locator: topic.locator.clone(),
+        fetched_at: now,
+        listed: listed.clone(),
+        is_own: view.is_own_request(),
+        head: request.map(|request| request.head.clone()).unwrap_or_default(),
+        target: request.map(|request| request.target_branch.clone()).unwrap_or_default(),
+        retarget: git.retarget.clone().filter(|retarget| !view.has_written_since(retarget.at)),
+        same_as: git.same_as.clone(),
+        pipeline: request.map(|request| request.pipeline.state).unwrap_or_default(),
+        failing_since: is_failing.then(|| earlier.and_then(|it| it.failing_since).unwrap_or(now)),
+        has_conflict: request.and_then(|request| request.has_conflict),
+        reviewed_head: reviewed_head(view, earlier),
+        clone: earlier.and_then(|earlier| earlier.clone.clone()),
+    };
+    let is_reviewer = listed.is_awaited || view.is_awaited() || found.reviewed_head.is_some();
     match (topic.state, request) {
-        (TopicState::Open, Some(request)) if view.is_own_request() => {
-            own_request(&mut facts, &view, request);
-        }
-        (TopicState::Open, Some(request)) if is_awaited(request) || reviewed_head.is_some() => {
-            let diff = same_as.as_ref().unwrap_or(&request.head);
-            let seen = Seen {
-                by_the_owner: reviewed_head.as_ref(),
-                by_an_agent: known.and_then(|item| item.history.reviewed_head()),
-                retargeted_at: retarget.as_ref().map(|retarget| retarget.at),
-            };
-            review(&mut facts, &view, request, listed.is_awaited, diff, &seen);
-        }
-        (TopicState::Open, _) => mention(&mut facts, &view),
+        (TopicState::Open, Some(request)) if found.is_own => own_request(&mut facts, view, request),
+        (TopicState::Open, Some(_)) if is_reviewer => review(&mut facts, view, &found, known),
+        (TopicState::Open, _) => mention(&mut facts, view),
         (state, _) => {
             (facts.need, facts.action) = (Need::Closed, format!("{state:?}"));
             facts.closed_at = before.and_then(|facts| facts.closed_at).or(Some(now));
         }
     }
-    if let Some(request) =
-        request.filter(|_| matches!(facts.work, Some(RunKind::Review | RunKind::Fix)))
-    {
+    if let (Some(request), Some(RunKind::Review | RunKind::Fix)) = (request, facts.work) {
         facts.hold = request.is_draft.then(|| "it is a draft".to_owned()).or(facts.hold);
         let same_head = before.filter(|_| earlier.is_some_and(|it| it.head == request.head));
         let since = same_head.and_then(|facts| facts.busy_bot.as_ref()).map_or(now, |it| it.since);
-        facts.busy_bot = busy_bot(config, request).map(|name| BusyBot { name, since });
+        let mut busy = request.awaited.iter().map(|it| &it.login).chain(&request.pipeline.running);
+        let bot = busy.find(|name| view.config.is_review_bot(name));
+        facts.busy_bot = bot.map(|name| BusyBot { name: text::one_line(name, 40), since });
     }
-    let is_failing = request.filter(|_| view.is_own_request()).is_some_and(|request| {
-        request.pipeline.state == PipelineState::Running && !request.pipeline.failed.is_empty()
-    });
-    facts.topic = Some(TopicFacts {
-        locator: topic.locator.clone(),
-        fetched_at: now,
-        is_own: view.is_own_request(),
-        head: request.map(|request| request.head.clone()).unwrap_or_default(),
-        target: request.map(|request| request.target_branch.clone()).unwrap_or_default(),
-        retarget,
-        same_as,
-        pipeline: request.map(|request| request.pipeline.state).unwrap_or_default(),
-        failing_since: is_failing.then(|| earlier.and_then(|it| it.failing_since).unwrap_or(now)),
-        has_conflict: request.and_then(|request| request.has_conflict),
-        reviewed_head,
-        clone: earlier.and_then(|earlier| earlier.clone.clone()),
-        listed,
-    });
-    facts
+    Facts { topic: Some(found), ..facts }
 }
 
 fn last_notes<'a>(waiting: &'a [Waiting]) -> impl Iterator<Item = Cause> + 'a {
@@ -99,23 +75,12 @@ fn last_notes<'a>(waiting: &'a [Waiting]) -> impl Iterator<Item = Cause> + 'a {
 }
 
 /// GitLab does not say which commit a review was of, so there it is the one first seen with it.
-fn reviewed_head(
-    view: &Viewpoint,
-    request: &Request,
-    earlier: Option<&TopicFacts>,
-) -> Option<CommitId> {
+fn reviewed_head(view: &Viewpoint, earlier: Option<&TopicFacts>) -> Option<CommitId> {
+    let head = &view.topic.request.as_ref()?.head;
     let remembered = earlier.and_then(|earlier| earlier.reviewed_head.clone());
-    let Some(review) = request.reviews.iter().rfind(|review| review.author.is(view.me)) else {
-        return remembered;
-    };
+    let Some(review) = view.reviews_by(view.me).last() else { return remembered };
     let is_old = earlier.is_some_and(|earlier| !earlier.listed.is_awaited);
-    review.head.clone().or(remembered.filter(|_| is_old)).or_else(|| Some(request.head.clone()))
-}
-
-fn busy_bot(config: &QueueConfig, request: &Request) -> Option<String> {
-    let reviewers = request.awaited.iter().map(|account| &account.login);
-    let name = reviewers.chain(&request.pipeline.running).find(|name| config.is_review_bot(name));
-    name.map(|name| text::one_line(name, 40))
+    review.head.clone().or(remembered.filter(|_| is_old)).or_else(|| Some(head.clone()))
 }
 
 fn own_request(facts: &mut Facts, view: &Viewpoint, request: &Request) {
@@ -138,7 +103,7 @@ fn own_request(facts: &mut Facts, view: &Viewpoint, request: &Request) {
         needs.push((Need::ResolveConflict, "resolve the conflict".into()));
         facts.fingerprint.insert(Cause::Conflict);
     }
-    let Some(&(need, _)) = needs.first() else { return own_request_at_rest(facts, view, request) };
+    let Some(&(need, _)) = needs.first() else { return awaiting_others(facts, view, request) };
     let mut action = needs.into_iter().map(|(_, words)| words).collect::<Vec<_>>().join(", ");
     action[..1].make_ascii_uppercase();
     (facts.need, facts.action, facts.work) = (need, action, Some(RunKind::Fix));
@@ -148,12 +113,12 @@ fn own_request(facts: &mut Facts, view: &Viewpoint, request: &Request) {
     }
 }
 
-fn own_request_at_rest(facts: &mut Facts, view: &Viewpoint, request: &Request) {
-    let reviewers = request.reviews.iter().map(|review| &review.author);
+fn awaiting_others(facts: &mut Facts, view: &Viewpoint, request: &Request) {
+    let authors = request.reviews.iter().map(|review| &review.author);
+    let people = authors.filter(|it| !it.is(view.me) && !it.is_bot);
     let with_verdict = |verdict| {
-        let mut people = reviewers.clone().filter(|it| !it.is(view.me) && !it.is_bot);
-        people
-            .find(|it| view.verdict_of(&it.login) == Some(verdict) && !request.awaited.contains(it))
+        let mut done = people.clone().filter(|it| !request.awaited.contains(it));
+        done.find(|it| view.verdict_of(&it.login) == Some(verdict))
     };
     let (action, hint) = if request.pipeline.state == PipelineState::Running {
         ("Wait for the pipeline".to_owned(), None)
@@ -167,45 +132,32 @@ fn own_request_at_rest(facts: &mut Facts, view: &Viewpoint, request: &Request) {
         facts.need = Need::Merge;
         (format!("Approved by {}", approver.login), Some("merge it".into()))
     } else {
-        let is_unseen = reviewers.clone().all(|it| it.is(view.me) || it.is_bot);
+        let is_unseen = people.count() == 0;
         ("Wait for a review".into(), is_unseen.then(|| "ask for a review, if you have not".into()))
     };
     (facts.action, facts.hint) = (action, hint);
 }
 
-/// The heads that were last reviewed, and when a new target has changed the diff since.
-struct Seen<'a> {
-    by_the_owner: Option<&'a CommitId>,
-    by_an_agent: Option<&'a CommitId>,
-    retargeted_at: Option<Timestamp>,
-}
-
-fn review(
-    facts: &mut Facts,
-    view: &Viewpoint,
-    request: &Request,
-    is_listed_as_awaited: bool,
-    diff: &CommitId,
-    seen: &Seen,
-) {
-    let is_present = |head: &CommitId| *head == request.head || head == diff;
-    // Sending an agent's note on an older commit counts as a review of the newest, and is none.
-    let last = request.reviews.iter().rfind(|review| review.author.is(view.me));
+fn review(facts: &mut Facts, view: &Viewpoint, found: &TopicFacts, known: Option<&Item>) {
+    let (diff, by_the_owner) = (found.diff_head(), found.reviewed_head.as_ref());
+    let by_an_agent = known.and_then(|item| item.history.reviewed_head());
+    let is_current = |head: &CommitId| *head == found.head || head == diff;
+    // The forge records an agent's note on an older commit as a review of the newest commit.
+    let last = view.reviews_by(view.me).last();
     let only_passed_on = last.is_some_and(|review| review.verdict == Verdict::Commented)
-        && seen.by_an_agent.is_some_and(|head| !is_present(head));
-    let has_moved = !seen.by_the_owner.is_some_and(is_present) || only_passed_on;
+        && by_an_agent.is_some_and(|head| !is_current(head));
+    let has_moved = !by_the_owner.is_some_and(is_current) || only_passed_on;
     // Gitea goes on listing a request after a review without a verdict.
-    let is_asked =
-        request.awaited.iter().any(|it| it.is(view.me)) || (is_listed_as_awaited && has_moved);
+    let is_asked = view.is_awaited() || (view.listed.is_awaited && has_moved);
     let has_approved = view.verdict_of(view.me) == Some(Verdict::Approved);
     let waiting = view.waiting();
-    if is_asked || ((has_moved || seen.retargeted_at.is_some()) && !has_approved) {
-        facts.fingerprint.extend(seen.retargeted_at.map(Cause::Target));
-        let again = seen.by_the_owner.is_some() && has_moved;
+    if is_asked || ((has_moved || found.retarget.is_some()) && !has_approved) {
+        facts.fingerprint.extend(found.retarget.as_ref().map(|it| Cause::Target(it.at)));
+        let again = by_the_owner.is_some() && has_moved;
         facts.need = Need::Review;
         facts.action = if again { "Review the new commits" } else { "Review" }.into();
         // GitLab names no head for some seconds after a request is opened.
-        facts.fingerprint.extend((!request.head.is_empty()).then(|| Cause::Head(diff.to_owned())));
+        facts.fingerprint.extend((!found.head.is_empty()).then(|| Cause::Head(diff.clone())));
     } else if waiting.iter().any(|it| it.has_joined) {
         facts.need = Need::Answer;
         facts.action = format!("Answer {}", count(waiting.len(), "thread"));

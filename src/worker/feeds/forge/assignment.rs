@@ -1,19 +1,26 @@
-//! All that a run on a request or an issue needs from its forge.
+//! A run on a request or an issue: what it needs from its forge, and its start in the background.
 
-use anyhow::Result;
+use std::sync::atomic::Ordering;
 
-use super::context;
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::examine::Examiner;
 use super::turn::Viewpoint;
+use super::{ForgeFeed, Settings, context, recheck, sync};
 use crate::worker::drafts::threads;
-use crate::worker::feeds::Settings;
 use crate::worker::forge::{ForgeApi, Remote, Topic};
-use crate::worker::queue::{Facts, recall};
-use crate::worker::run::{Cause, CauseKind, ContextFile, RunKind, RunRequest};
-use crate::worker::task::{Start, TaskSpec};
+use crate::worker::git::FetchLimit;
+use crate::worker::harness::Ending;
+use crate::worker::http::ApiError;
+use crate::worker::queue::{Facts, Item, RunResult, State, StopFlag};
+use crate::worker::run::{self, Cause, CauseKind, RunKind, RunRequest};
+use crate::worker::task::{Holder, Start, TaskLock, TaskName, TaskSpec};
+use crate::worker::workflow::Driver;
 
 pub struct Assignment {
     pub spec: TaskSpec,
-    pub(super) facts: Facts,
+    facts: Facts,
     topic: Topic,
     api: ForgeApi,
 }
@@ -47,7 +54,7 @@ impl Assignment {
         threads::last_note_ids(&self.topic, &self.api.me)
     }
 
-    /// It reads the logs of failed jobs.
+    /// Fetches the logs of failed jobs.
     pub fn request(
         &self,
         settings: &Settings,
@@ -55,11 +62,11 @@ impl Assignment {
         is_background: bool,
     ) -> Result<RunRequest> {
         let known = self.facts.topic.as_ref();
-        let mentions = known.map(|topic| topic.listed.mentions.clone()).unwrap_or_default();
+        let listed = &known.map(|topic| topic.listed.clone()).unwrap_or_default();
         let (config, topic, me) = (&settings.queue.config, &self.topic, &self.api.me);
-        let view = Viewpoint { config, topic, me, mentions: &mentions };
-        // Unless the owner asked for this run, a stranger's words do not reach an agent that can edit.
-        let files = context::files(&self.api, &view, is_background && kind == RunKind::Fix)?;
+        let view = Viewpoint { config, topic, me, listed };
+        // Unless the owner asked for this run, outsiders' notes never reach an agent that edits.
+        let context = context::files(&self.api, &view, is_background && kind == RunKind::Fix)?;
 
         let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
         let has_threads = has(Cause::is_note) || (!is_background && !view.waiting().is_empty());
@@ -68,26 +75,105 @@ impl Assignment {
             (CauseKind::Job, has(Cause::is_job)),
             (CauseKind::Note, has_threads && topic.request.is_some()),
         ];
-        // A run of another kind, such as a triage of what needs a review, settles nothing.
-        let settles = self.facts.work.is_none_or(|work| work == kind || work == RunKind::Triage);
-        // A review that nobody had asked for is not done again when somebody does.
-        let mut dealt_with = self.facts.clone();
+        // A run of another kind, such as a triage of what needs a review, handles no cause.
+        let counts = self.facts.work.is_none_or(|work| work == kind || work == RunKind::Triage);
+        // A review that nobody had asked for is not repeated when somebody does ask.
+        let mut handled = self.facts.clone();
         if kind == RunKind::Review && !has(|cause| cause.head().is_some()) {
-            let diff = known.filter(|it| !it.is_own && !it.head.is_empty());
-            let diff = diff.map(|it| it.same_as.as_ref().unwrap_or(&it.head));
-            dealt_with.fingerprint.extend(diff.cloned().map(Cause::Head));
+            let theirs = known.filter(|it| !it.is_own && !it.head.is_empty());
+            handled.fingerprint.extend(theirs.map(|it| Cause::Head(it.diff_head().clone())));
         }
         Ok(RunRequest {
-            goals: goals
-                .into_iter()
-                .filter_map(|(goal, is_wanted)| is_wanted.then_some(goal))
-                .collect(),
-            context: files.into_iter().map(|(name, text)| ContextFile::new(name, text)).collect(),
-            fingerprint: recall::receipt(&dealt_with).filter(|_| settles),
+            goals: goals.into_iter().filter_map(|(goal, wanted)| wanted.then_some(goal)).collect(),
+            context,
+            fingerprint: handled.into_receipt().filter(|_| counts),
             access: self.api.config.agent_access()?,
             last_notes: self.last_notes(),
             is_background,
-            ..RunRequest::new(&settings.workflow.run.config, kind)
+            ..RunRequest::new(&settings.run.config, kind)
         })
     }
+}
+
+pub fn launch(feed: &ForgeFeed, item: &Item, stop: &StopFlag) -> Result<RunResult> {
+    let settings = &*feed.settings;
+    let name: TaskName = item.facts.task.parse().map_err(anyhow::Error::msg)?;
+    let known = item.topic().context("it is no request or issue")?;
+    let Some(lock) = TaskLock::try_take(&settings.dirs, &name, Holder::Worker)? else {
+        return Ok(Ending::Postponed { cause: "the task is in use".into() }.into());
+    };
+    if let Err(cause) = run::check_agent(&settings.run, settings.run.config.harness) {
+        return Ok(Ending::unsafe_because(&cause).into());
+    }
+
+    // The poll may be minutes old, and the run must start from what is true now.
+    let fetched = ForgeApi::connect(&feed.config).and_then(|api| {
+        let examiner = Examiner::new(settings, api, None, Timestamp::now()).before_a_run(stop);
+        Ok((examiner.examine(&known.locator, &known.listed, Some(item))?, examiner))
+    });
+    let ((topic, facts), Examiner { api, local, .. }) = match fetched {
+        Err(error) if error.stops_the_forge() => return postpone(feed, &error),
+        fetched => fetched?,
+    };
+    let mut fresh = item.clone();
+    fresh.observe(facts.clone());
+    let is_still_due = fresh.new_causes().next().is_some()
+        && (&facts.task, facts.work, &facts.hold) == (&item.facts.task, item.facts.work, &None)
+        && (facts.busy_bot.is_none() || facts.busy_bot == item.facts.busy_bot);
+    let Some(remote) = local.remote_for(&facts).filter(|_| is_still_due) else {
+        return Ok(RunResult { facts: Some(Box::new(facts)), ..Ending::Needless.into() });
+    };
+
+    let mut assignment = Assignment::new(api, topic, facts, remote)?;
+    assignment.spec.fetch_limit = FetchLimit::until(stop);
+    let kind = item.facts.work.context("it calls for no run")?;
+    let mut request = match assignment.request(settings, kind, true) {
+        Ok(request) => request,
+        Err(error) => match error.downcast_ref() {
+            Some(limit @ ApiError::RateLimited { .. }) => return postpone(feed, limit),
+            _ => return Err(error),
+        },
+    };
+    if fresh.history.reviewed_head().is_none() {
+        // A review asked for again, of a diff that the owner has seen, covers all of it.
+        let by_the_owner = fresh.topic().and_then(|it| it.reviewed_head.clone());
+        request.reviewed_before = by_the_owner
+            .filter(|head| !fresh.facts.fingerprint.contains(&Cause::Head(head.clone())));
+    }
+    // A run for a new thread does not repeat what an earlier run has handled.
+    let may_fix = fresh.history.pipeline_fixes < settings.queue.config.pipeline_fixes;
+    request.goals.retain(|goal| match goal {
+        CauseKind::Job => may_fix && fresh.new_causes().any(Cause::is_job),
+        CauseKind::Conflict => fresh.new_causes().any(|cause| *cause == Cause::Conflict),
+        _ => true,
+    });
+    let driver = Driver::set_up(settings, &assignment.spec, Some(lock))?;
+    let is_stopped = || stop.load(Ordering::Relaxed);
+    if is_stopped() {
+        return Ok(Ending::Stopped.into());
+    }
+    request.budget_left_today = Some(settings.queue.budget_left_today()?);
+    let outcome = driver.run(request, &is_stopped, &mut |_| {})?;
+    drop(driver.lock);
+    if !is_stopped() {
+        // If this fails, the next poll tries again.
+        drop(recheck::if_changed(settings, &driver.task, Some(&assignment.facts)));
+    }
+    let mut ending = outcome.ending;
+    // The agent passed its check above, so only this request is affected.
+    if let Ending::Unsafe { remedy, .. } = &ending {
+        ending = Ending::GaveUp { cause: format!("{ending}; {remedy}") };
+    }
+    let commit = outcome.commits.last().map(|commit| commit.id.clone());
+    Ok(RunResult { ending, facts: Some(Box::new(assignment.facts)), commit })
+}
+
+/// Holds the other runs that are due, so that they do not ask a forge that has refused.
+fn postpone(feed: &ForgeFeed, error: &ApiError) -> Result<RunResult> {
+    // A timeout may be due to this one request's size.
+    if !matches!(error, ApiError::NoAnswer { .. }) {
+        let (name, trouble) = (feed.config.name(), sync::trouble(feed, error));
+        State::edit(&feed.settings.dirs, |state| state.set_trouble(&name, trouble))?;
+    }
+    Ok(Ending::Postponed { cause: error.to_string() }.into())
 }

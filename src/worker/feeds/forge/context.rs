@@ -5,27 +5,23 @@ use std::fmt::Write;
 use super::turn::Viewpoint;
 use crate::common::{mask, text};
 use crate::worker::forge::{
-    ForgeApi, Job, Note, PipelineState, Request, Thread, ThreadKind, Topic, Verdict,
+    ForgeApi, Job, Note, PipelineState, Thread, ThreadKind, Topic, Verdict,
 };
 use crate::worker::git::diff::Side;
 use crate::worker::http::ApiError;
+use crate::worker::run::ContextFile;
 
 const LOG_LINES: usize = 300;
 const MOST_LOGS: usize = 10;
 
-/// Names and their text.
-type Files = Vec<(String, String)>;
+type Files = Result<Vec<ContextFile>, ApiError>;
 
-/// Outsiders' words are left out where `hides_outsiders` says so.
-pub fn files(api: &ForgeApi, view: &Viewpoint, hides_outsiders: bool) -> Result<Files, ApiError> {
-    let topic = view.topic;
+pub fn files(api: &ForgeApi, view: &Viewpoint, hides_outsiders: bool) -> Files {
     let mut files = vec![
-        ("description.md".to_owned(), description(topic, view.me)),
-        ("threads.md".to_owned(), threads(view, hides_outsiders)),
+        ContextFile::new("description.md", description(view.topic, view.me)),
+        ContextFile::new("threads.md", threads(view, hides_outsiders)),
     ];
-    if let Some(request) = topic.request.as_ref().filter(|it| !it.pipeline.failed.is_empty()) {
-        files.extend(pipeline(api, topic, request)?);
-    }
+    files.extend(pipeline(api, view.topic)?);
     Ok(files)
 }
 
@@ -102,7 +98,9 @@ fn about(thread: &Thread) -> String {
     format!("{place}. {status}")
 }
 
-fn pipeline(api: &ForgeApi, topic: &Topic, request: &Request) -> Result<Files, ApiError> {
+fn pipeline(api: &ForgeApi, topic: &Topic) -> Files {
+    let failed = topic.request.as_ref().filter(|it| !it.pipeline.failed.is_empty());
+    let Some(request) = failed else { return Ok(Vec::new()) };
     let target = api.branch_pipeline(&topic.locator.project, &request.target_branch).ok();
     let on_target = |job: &Job| match &target {
         Some(target) if target.failed.iter().any(|other| other.name == job.name) => "fails too",
@@ -120,10 +118,10 @@ fn pipeline(api: &ForgeApi, topic: &Topic, request: &Request) -> Result<Files, A
         let log = match (number <= MOST_LOGS).then(|| api.job_log(job)) {
             Some(Some(Ok(log))) => {
                 let name = format!("job-{number}.log");
-                files.push((name.clone(), log_tail(&log)));
+                files.push(ContextFile::new(&name, log_tail(&log)));
                 name
             }
-            // The log will be there later, and a run without it would be the only one.
+            // Wait for the log: after a run without it, this failure would get no other run.
             Some(Some(Err(error @ ApiError::RateLimited { .. }))) => return Err(error),
             Some(Some(Err(error))) => format!("could not be read ({error})"),
             Some(None) => "the forge has none for agw to read".into(),
@@ -131,7 +129,7 @@ fn pipeline(api: &ForgeApi, topic: &Topic, request: &Request) -> Result<Files, A
         };
         let _ = write!(page, "- Log: {log}\n{}", quoted(&mask::mask(&job.summary)));
     }
-    files.push(("pipeline.md".into(), page));
+    files.push(ContextFile::new("pipeline.md", page));
     Ok(files)
 }
 

@@ -13,9 +13,7 @@ pub struct Site {
 }
 
 pub enum Found {
-    /// The config file has it already.
     Configured,
-    /// Nothing there answers as a forge does.
     NoForge,
     /// With the owner's login, or why there is none.
     Forge(Box<ForgeConfig>, Result<String, ApiError>),
@@ -29,16 +27,14 @@ pub fn sites(workspace: &Path, configured: &[ForgeConfig]) -> Vec<Site> {
         let address = known.map_or_else(|| web_address(remote, &remotes), |it| it.base().into());
         by_address.entry(address).or_default().insert(remote.clone.clone());
     }
-    let look = |(address, clones): (String, _)| {
-        let found = match configured.iter().any(|forge| forge.base() == address) {
-            true => Found::Configured,
-            false => identify(&address),
-        };
+    let probe = |(address, clones): (String, _)| {
+        let is_configured = configured.iter().any(|forge| forge.base() == address);
+        let found = if is_configured { Found::Configured } else { identify(&address) };
         Site { address, clones, found }
     };
     std::thread::scope(|scope| {
-        let looks: Vec<_> = by_address.into_iter().map(|site| scope.spawn(|| look(site))).collect();
-        looks.into_iter().filter_map(|look| look.join().ok()).collect()
+        let threads: Vec<_> = by_address.into_iter().map(|it| scope.spawn(|| probe(it))).collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
     })
 }
 
@@ -78,13 +74,10 @@ impl Site {
             }
             _ => None,
         };
-        let lines = [
-            "[[forge]]".into(),
-            format!("kind = \"{}\"", forge.kind),
-            format!("url = \"{}\"", forge.base()),
-        ];
-        let lines = lines.into_iter().chain(variable.map(|name| format!("token_env = \"{name}\"")));
+        let (kind, url) = (forge.kind, forge.base());
+        let mut table = format!("[[forge]]\nkind = \"{kind}\"\nurl = \"{url}\"\n");
+        table.extend(variable.map(|name| format!("token_env = \"{name}\"\n")));
         let start = if login.is_ok() { "" } else { "# " };
-        Some(lines.map(|line| format!("{start}{line}\n")).collect())
+        Some(table.lines().map(|line| format!("{start}{line}\n")).collect())
     }
 }

@@ -1,50 +1,45 @@
 //! Fetches one topic, and works out its facts.
 
 use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::path::Path;
 use std::time::Instant;
 
 use jiff::Timestamp;
 
+use super::Settings;
 use super::assess::{Compared, assess};
 use super::compare::Commits;
-use super::places::Places;
-use crate::worker::feeds::Settings;
+use super::local::Local;
+use super::turn::Viewpoint;
 use crate::worker::forge::{ForgeApi, Locator, Topic};
-use crate::worker::git::{CommitId, FetchLimit, Range, Repo};
+use crate::worker::git::{CommitId, Fetch, FetchLimit, Range, Repo};
 use crate::worker::http::ApiError;
-use crate::worker::queue::{Facts, Item, Listed, Retarget};
+use crate::worker::queue::{Facts, Item, Listed, Retarget, StopFlag};
 use crate::worker::run::Cause;
 use crate::worker::run::session::Memory;
 use crate::worker::task::Task;
 
 pub struct Examiner<'a> {
     settings: &'a Settings,
-    api: &'a ForgeApi,
-    places: &'a Places,
+    pub api: ForgeApi,
+    pub local: Local,
     now: Timestamp,
     /// A run is about to start, so commits are compared even if a poll has done that.
     is_thorough: bool,
     fetch_limit: FetchLimit,
-    /// One comparison has used up the patience, so no other is tried.
+    /// One comparison has reached the fetch limit, so no other is tried.
     is_git_stuck: Cell<bool>,
 }
 
 impl<'a> Examiner<'a> {
-    /// It waits for git no longer than for the forge. What stays open is settled before the run.
-    pub fn new(
-        settings: &'a Settings,
-        api: &'a ForgeApi,
-        places: &'a Places,
-        now: Timestamp,
-    ) -> Self {
-        let (fetch_limit, is_git_stuck) =
-            (FetchLimit::at_most(api.config.timeout), Cell::new(false));
-        Self { settings, api, places, now, is_thorough: false, fetch_limit, is_git_stuck }
+    /// Waits for git no longer than for the forge. What that leaves open is checked before the run.
+    pub fn new(settings: &'a Settings, api: ForgeApi, repo: Option<&Path>, now: Timestamp) -> Self {
+        let (local, is_git_stuck) = (Local::scan(settings, &api.config, repo), Cell::new(false));
+        let fetch_limit = FetchLimit::at_most(api.config.timeout);
+        Self { settings, api, local, now, is_thorough: false, fetch_limit, is_git_stuck }
     }
 
-    pub fn before_a_run(self, stop: &Arc<AtomicBool>) -> Self {
+    pub fn before_a_run(self, stop: &StopFlag) -> Self {
         Self { is_thorough: true, fetch_limit: FetchLimit::until(stop), ..self }
     }
 
@@ -54,29 +49,24 @@ impl<'a> Examiner<'a> {
         listed: &Listed,
         known: Option<&Item>,
     ) -> Result<(Topic, Facts), ApiError> {
-        let mut topic = self.api.fetch(locator)?;
+        let (mut topic, config) = (self.api.fetch(locator)?, &self.settings.queue.config);
         if let Some(request) = &mut topic.request {
-            request.pipeline.set_aside(|check| self.settings.queue.config.is_review_bot(check));
+            request.pipeline.set_aside(|check| config.is_review_bot(check));
         }
-        let before = known.map(|item| &item.facts);
         let head = topic.request.as_ref().map(|request| &request.head);
-        let at_this_head =
-            before.and_then(|it| it.topic.as_ref()).filter(|it| Some(&it.head) == head);
+        let at_this_head = known.and_then(Item::topic).filter(|it| Some(&it.head) == head);
         let judge = |topic: &Topic, compared: &Compared| {
-            let (config, me) = (&self.settings.queue.config, &self.api.me);
-            let mut facts =
-                assess(config, topic, me, listed.clone(), compared.clone(), known, self.now);
-            facts.key = before.map_or_else(|| locator.key(), |before| before.key.clone());
-            self.places.place(&mut facts, Some(topic));
+            let view = Viewpoint { config, topic, me: &self.api.me, listed };
+            let mut facts = assess(&view, compared, known, self.now);
+            facts.key = known.map_or_else(|| locator.key(), |item| item.facts.key.clone());
+            self.local.assign(&mut facts, Some(topic));
             facts
         };
-        let mut compared = Compared {
-            same_as: at_this_head.and_then(|earlier| earlier.same_as.clone()),
-            retarget: None,
-        };
+        let same_as = at_this_head.and_then(|earlier| earlier.same_as.clone());
+        let mut compared = Compared { same_as, retarget: None };
         let mut facts = judge(&topic, &compared);
-        if let Some(retarget) = self.retarget(&topic, &facts, known) {
-            compared.retarget = Some(retarget);
+        compared.retarget = self.retarget(&topic, &facts, known);
+        if compared.retarget.is_some() {
             facts = judge(&topic, &compared);
         }
         if (self.is_thorough || at_this_head.is_none())
@@ -102,7 +92,7 @@ impl<'a> Examiner<'a> {
     /// The latest change of target that changed the diff. If git cannot tell, it did.
     fn retarget(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<Retarget> {
         let request = topic.request.as_ref().filter(|_| !topic.author.is(&self.api.me))?;
-        let earlier = known.and_then(|item| item.facts.topic.as_ref());
+        let earlier = known.and_then(Item::topic);
         let last = earlier.and_then(|earlier| earlier.retarget.clone());
         let is_reviewed = |it: &Retarget| {
             known.is_some_and(|item| item.history.handled.contains(&Cause::Target(it.at)))
@@ -111,7 +101,7 @@ impl<'a> Examiner<'a> {
             (last.clone().filter(is_reviewed), last.filter(|it| !is_reviewed(it)));
         let (target, head) = match earlier.filter(|earlier| !earlier.target.is_empty()) {
             Some(earlier) => (&earlier.target, &earlier.head),
-            None => self.places.task(&facts.task).map(|task| (&task.target, &task.head))?,
+            None => self.local.task(&facts.task).map(|task| (&task.target, &task.head))?,
         };
         let retarget = match (unreviewed, *target == request.target_branch) {
             (Some(unreviewed), true) if self.is_thorough => unreviewed,
@@ -120,37 +110,30 @@ impl<'a> Examiner<'a> {
             (None, false) => Retarget { from: target.clone(), head: head.clone(), at: self.now },
         };
         let ranges = self.known_ranges(facts, Some(&retarget.from));
-        let is_same =
-            |commits: &Commits| commits.is_same_since(&retarget, &ranges).unwrap_or(false);
-        if self.with_commits(topic, facts, is_same) == Some(true) {
-            reviewed
-        } else {
-            Some(retarget)
-        }
+        let is_same = self.ask_git(topic, facts, |it| it.is_same_since(&retarget, &ranges).ok());
+        if is_same == Some(true) { reviewed } else { Some(retarget) }
     }
 
     /// The versions of the request that its task knows: the last one reviewed, then the last one
     /// fetched, unless that was for another target than `target`.
     fn known_ranges(&self, facts: &Facts, target: Option<&str>) -> Vec<Range> {
-        let open = |name| Task::open(&self.settings.dirs, name).ok();
-        let Some(task) = self.places.task(&facts.task).and_then(|task| open(&task.name)) else {
-            return Vec::new();
-        };
+        let record = self.local.task(&facts.task);
+        let task = record.and_then(|task| Task::open(&self.settings.dirs, &task.name).ok());
+        let Some(task) = task else { return Vec::new() };
         let reviewed = Memory::load(&task).ok().and_then(|memory| memory.reviewed);
         let fetched =
             target.is_none_or(|target| target == task.target).then(|| task.range(&task.head));
         reviewed.into_iter().chain(fetched.and_then(Result::ok)).collect()
     }
 
-    /// A head that was dealt with and has the same diff. If git cannot tell, the diff counts as new.
+    /// A handled head that has the same diff. If git cannot tell, the diff counts as new.
     fn equal_head(&self, topic: &Topic, facts: &Facts, known: Option<&Item>) -> Option<CommitId> {
         let head = facts.fingerprint.iter().find_map(Cause::head)?;
         let by_the_owner = facts.topic.as_ref()?.reviewed_head.as_ref();
         let by_an_agent = known.and_then(|item| item.history.reviewed_head());
-        let put_off = known.filter(|item| item.snooze.is_some() || item.history.failures.is_some());
-        let put_off = put_off.and_then(|item| item.facts.fingerprint.iter().find_map(Cause::head));
-        let mut earlier: Vec<&CommitId> =
-            [by_an_agent, by_the_owner, put_off].into_iter().flatten().collect();
+        let held = known.filter(|item| item.snooze.is_some() || item.history.failures.is_some());
+        let held = held.and_then(|item| item.facts.fingerprint.iter().find_map(Cause::head));
+        let mut earlier: Vec<_> = [by_an_agent, by_the_owner, held].into_iter().flatten().collect();
         earlier.retain(|earlier| *earlier != head);
         earlier.dedup();
         if earlier.is_empty() || by_an_agent == Some(head) {
@@ -158,22 +141,19 @@ impl<'a> Examiner<'a> {
         }
         let ranges = self.known_ranges(facts, None);
         // After a rebase, only the head last seen is an ancestor of what the owner adds.
-        let last_seen = known.and_then(|item| item.facts.topic.as_ref());
+        let last_seen = known.and_then(Item::topic);
         let is_equal = |commits: &Commits, old: &CommitId| {
             let alias = last_seen.filter(|it| it.same_as.as_ref() == Some(old));
             let mut heads = alias.map(|it| &it.head).into_iter().chain([old]);
             heads.any(|head| commits.is_same_as(head, &ranges).unwrap_or(false))
         };
-        self.with_commits(topic, facts, |commits| {
-            earlier.into_iter().find(|old| is_equal(commits, old))
-        })?
-        .cloned()
+        self.ask_git(topic, facts, |it| earlier.into_iter().find(|old| is_equal(it, old)).cloned())
     }
 
-    /// The agent's last commit, if the head is what the task made of it: signed, or amended.
+    /// The agent's last commit, if the head is its task's tip, which may be signed or amended.
     fn pushed_fix(&self, facts: &Facts, known: Option<&Item>) -> Option<CommitId> {
         let fix = known?.history.last_run.as_ref()?.commit.clone()?;
-        let task = self.places.task(&facts.task)?;
+        let task = self.local.task(&facts.task)?;
         let tip = Repo::open(&task.clone).ok()?.commit(&task.branch_ref()).ok()??;
         (tip == facts.topic.as_ref()?.head).then_some(fix)
     }
@@ -182,22 +162,26 @@ impl<'a> Examiner<'a> {
     fn is_false_conflict(&self, topic: &Topic, facts: &Facts) -> bool {
         self.api.config.kind.about().reports_false_conflicts
             && facts.fingerprint.contains(&Cause::Conflict)
-            && self.with_commits(topic, facts, |it| it.merges_cleanly().unwrap_or(false))
-                == Some(true)
+            && self.ask_git(topic, facts, |it| it.merges_cleanly().ok()) == Some(true)
     }
 
-    fn with_commits<T>(
+    fn ask_git<T>(
         &self,
         topic: &Topic,
         facts: &Facts,
-        ask: impl FnOnce(&Commits) -> T,
+        ask: impl FnOnce(&Commits) -> Option<T>,
     ) -> Option<T> {
-        let remote = self.places.remote_for(facts).filter(|_| !self.is_git_stuck.get())?;
-        let (head_ref, began) =
-            (self.api.config.kind.head_ref(topic.locator.number), Instant::now());
-        let commits = Commits::fetch(&remote, head_ref, topic.request.as_ref()?, &self.fetch_limit);
-        let answer = commits.ok().map(|commits| ask(&commits));
-        self.is_git_stuck.set(began.elapsed() >= self.fetch_limit.time);
+        let remote = self.local.remote_for(facts).filter(|_| !self.is_git_stuck.get())?;
+        let head_ref = self.api.config.kind.head_ref(topic.locator.number);
+        let (request, fetch_limit) = (topic.request.as_ref()?, &self.fetch_limit);
+        let began = Instant::now();
+        let answer = Repo::open(&remote.clone).ok().and_then(|repo| {
+            let lock = &repo.lock_within(fetch_limit.time).ok()?;
+            let git =
+                Fetch { repo: &repo, remote: &remote.name, lock, attended: false, fetch_limit };
+            ask(&Commits::fetch(git, head_ref, request).ok()??)
+        });
+        self.is_git_stuck.set(began.elapsed() >= fetch_limit.time);
         answer
     }
 }

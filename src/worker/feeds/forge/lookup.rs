@@ -6,18 +6,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use url::Url;
 
-use super::Assignment;
 use super::examine::Examiner;
-use super::places::Places;
+use super::{Assignment, Settings};
 use crate::common::error::problem;
-use crate::worker::feeds::Settings;
 use crate::worker::forge::{ForgeApi, ForgeConfig, Locator, Remote, TopicKind};
 use crate::worker::git::Repo;
 use crate::worker::http::ApiError;
-use crate::worker::queue::{Listed, State, recall};
-use crate::worker::task::{Task, TaskKind, TaskName, resolve};
+use crate::worker::queue::{Facts, Item, Listed, State};
+use crate::worker::task::{Task, TaskKind, TaskName, resolve, slug};
 
-/// What the owner typed, and said beside it.
+/// The name or address that the owner typed, with `--repo` and `--remote`.
 pub struct Wanted<'a> {
     pub typed: &'a str,
     pub repo: Option<&'a Path>,
@@ -34,7 +32,7 @@ struct Found<'a> {
 
 /// None for a name that is no request or issue of a configured forge. With notices for the owner.
 pub fn look_up(settings: &Settings, wanted: &Wanted) -> Result<(Option<Assignment>, Vec<String>)> {
-    let state = recall::recall(&settings.queue)?;
+    let state = State::current(&settings.queue)?;
     let found = match Url::parse(wanted.typed.trim()).ok().filter(Url::has_host) {
         Some(page) => Some(by_address(settings, &page, wanted)?),
         None => by_name(settings, &state, wanted)?,
@@ -54,44 +52,34 @@ pub fn look_up(settings: &Settings, wanted: &Wanted) -> Result<(Option<Assignmen
         || wanted.typed.parse().is_ok_and(|name| Task::open(&settings.dirs, &name).is_ok());
     let api = match ForgeApi::connect(forge) {
         Err(error @ (ApiError::Offline(_) | ApiError::NoAnswer { .. })) if has_task() => {
-            return Ok((
-                None,
-                vec![format!("Going on without the threads from {}: {error}", forge.name())],
-            ));
+            let notice = format!("Going on without the threads from {}: {error}", forge.name());
+            return Ok((None, vec![notice]));
         }
         api => api.map_err(explain)?,
     };
-    let places = Places::survey(settings, forge, clone.as_deref());
-    let is_it = |key: &str| key == locator.key();
-    let known = state
-        .items
-        .values()
-        .find(|it| is_it(&it.facts.key) || it.facts.locator().is_some_and(|it| is_it(&it.key())));
-    let listed = known.and_then(|item| item.facts.topic.as_ref()).map(|topic| topic.listed.clone());
+    let key = locator.key();
+    let has_key = |it: &Facts| it.key == key || it.locator().is_some_and(|it| it.key() == key);
+    let known = state.items.values().find(|item| has_key(&item.facts));
+    let listed = known.and_then(Item::topic).map(|topic| topic.listed.clone());
     let listed = listed.unwrap_or(Listed { is_absent: true, ..Listed::default() });
-    let examiner = Examiner::new(settings, &api, &places, Timestamp::now());
+    let examiner = Examiner::new(settings, api, clone.as_deref(), Timestamp::now());
     let (topic, mut facts) = examiner.examine(&locator, &listed, known).map_err(explain)?;
+    let Examiner { api, local, .. } = examiner;
     if let Some(name) =
-        name.filter(|name| !places.has_task(&facts.task) && !places.has_task(name.as_str()))
+        name.filter(|it| !local.has_task(&facts.task) && !local.has_task(it.as_str()))
     {
         facts.task = name.to_string();
     }
-    let remote = places.remote_for(&facts).ok_or_else(|| {
-        let cause = format!(
-            "no clone in {} has {} as a remote",
-            settings.workflow.workspace.root.display(),
-            locator.project
-        );
+    let remote = local.remote_for(&facts).ok_or_else(|| {
+        let (workspace, project) = (settings.workspace.root.display(), &locator.project);
+        let cause = format!("no clone in {workspace} has {project} as a remote");
         problem(cause, "clone it there, or name the clone with --repo")
     })?;
-    let mut incoming = [facts];
     // From now on it has a row, and its task is cleaned up once it is closed.
-    State::update(&settings.dirs, |state| {
-        state.keep_tasks_apart(&mut incoming);
-        state.observe(&forge.name(), incoming[0].clone());
-        Ok(())
+    State::edit(&settings.dirs, |state| {
+        state.make_tasks_unique(std::slice::from_mut(&mut facts));
+        state.observe(&forge.name(), facts.clone());
     })?;
-    let [facts] = incoming;
     Ok((Some(Assignment::new(api, topic, facts, remote)?), Vec::new()))
 }
 
@@ -138,7 +126,7 @@ fn by_name<'a>(
     let (Ok(number), false) = (number.parse(), settings.forges.is_empty()) else {
         return Ok(None);
     };
-    let clone = resolve::clone_for(&settings.workflow.workspace, &name, wanted.repo)?;
+    let clone = resolve::clone_for(&settings.workspace, &name, wanted.repo)?;
     let chosen = wanted.remote.or(task.as_ref().and_then(|task| task.remote.as_deref()));
     let mut remotes = Remote::all_of(&clone);
     remotes.retain(|remote| chosen.is_none_or(|chosen| remote.name == chosen));
@@ -148,9 +136,9 @@ fn by_name<'a>(
     let Some((forge, project)) = remotes.iter().find_map(on_forge) else { return Ok(None) };
     let locator = Locator { forge: forge.name(), project, kind, number };
     // `wi-api-ENG-42` is a ticket, and not issue 42 of `api`.
-    let is_repo = |known: &str| crate::worker::task::slug(known).eq_ignore_ascii_case(repo);
-    if kind == TopicKind::Issue && !is_repo(locator.repo()) && !is_repo(&Repo::open(&clone)?.name())
-    {
+    let is_repo = |known: &str| slug(known).eq_ignore_ascii_case(repo);
+    let is_issue = kind == TopicKind::Issue;
+    if is_issue && !is_repo(locator.repo()) && !is_repo(&Repo::open(&clone)?.name()) {
         return Ok(None);
     }
     Ok(Some(Found { forge, locator, clone: Some(clone), name: Some(name) }))

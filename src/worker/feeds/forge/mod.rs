@@ -6,15 +6,13 @@ mod compare;
 mod context;
 pub mod discover;
 mod examine;
-mod launch;
+mod local;
 mod lookup;
-mod places;
 mod recheck;
 mod sync;
 mod turn;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -24,7 +22,7 @@ pub use lookup::{Wanted, look_up};
 
 use super::Settings;
 use crate::worker::forge::ForgeConfig;
-use crate::worker::queue::{Feed, Item, Reading, RunResult, State};
+use crate::worker::queue::{Feed, Item, Reading, RunResult, State, StopFlag};
 use crate::worker::task::Task;
 use crate::worker::workflow::clean::{self, Sweep};
 
@@ -39,32 +37,30 @@ impl Feed for ForgeFeed {
     }
 
     fn read(&self, state: &State, now: Timestamp) -> Reading {
-        sync::read(&self.settings, &self.config, state, now)
+        super::rate_limited(state, &self.name(), now)
+            .unwrap_or_else(|| sync::poll(self, state, now))
     }
 
-    fn work(&self, item: &Item, stop: &Arc<AtomicBool>) -> Result<RunResult> {
-        launch::work(&self.settings, &self.config, item, stop)
+    fn work(&self, item: &Item, stop: &StopFlag) -> Result<RunResult> {
+        assignment::launch(self, item, stop)
     }
 
     fn check_drafts(&self, state: &State) {
         recheck::changed_items(&self.settings, state, &self.name());
     }
 
-    /// Removes the tasks that have been over for longer than the grace period.
+    /// Removes the tasks that have been closed for longer than `clean_after`.
     fn tidy(&self, state: &State) -> Vec<Result<String>> {
-        let settings = &*self.settings;
-        let (now, grace) = (Timestamp::now(), settings.queue.config.clean_after);
+        let (now, grace) = (Timestamp::now(), self.settings.queue.config.clean_after);
         let has_waited = |at: Timestamp| at.checked_add(grace).is_ok_and(|due| due <= now);
-        let items = state.items_of(&self.name());
-        let due = items.values().filter(|item| item.facts.closed_at.is_some_and(has_waited));
+        let feed = self.name();
+        let due = state.items_of(&feed).filter(|item| item.facts.closed_at.is_some_and(has_waited));
         let due: Vec<&str> = due.map(|item| &*item.facts.task).collect();
-        let names =
-            Task::names(&settings.dirs).into_iter().filter(|name| due.contains(&name.as_str()));
-        names
-            .filter_map(|name| match clean::if_over(&settings.workflow, &name).transpose()? {
-                Ok(Sweep::Kept { is_news: false, .. }) => None,
-                swept => Some(swept.map(|it| it.describe(&name))),
-            })
-            .collect()
+        let remove = |name| match clean::if_over(&self.settings, &name).transpose()? {
+            Ok(Sweep::Kept { is_news: false, .. }) => None,
+            swept => Some(swept.map(|it| it.describe(&name))),
+        };
+        let names = Task::names(&self.settings.dirs).into_iter();
+        names.filter(|name| due.contains(&name.as_str())).filter_map(remove).collect()
     }
 }

@@ -7,29 +7,23 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::worker::drafts::{Checks, Store};
-use crate::worker::feeds::Settings;
+use crate::worker::feeds::{Settings, idle_task};
 use crate::worker::publish::{Blocker, Preview, PublishContext};
 use crate::worker::queue::clock::is_within;
 use crate::worker::queue::{Facts, Need, State, digest};
-use crate::worker::task::{Task, TaskKind, TaskLock, TaskName};
+use crate::worker::task::{Task, TaskKind};
 
-/// What blocks a draft may end without a trace in any list, as a pending review does.
+/// Blocked drafts are checked this often, since no list shows the end of, say, a pending review.
 const BLOCKED_FOR: Duration = Duration::from_mins(30);
 
 pub fn changed_items(settings: &Settings, state: &State, feed: &str) {
-    let idle = |name: TaskName| {
-        let task = Task::find(&settings.dirs, &name).ok()??;
-        matches!(TaskLock::holder(&settings.dirs, &name), Ok(None)).then_some(task)
-    };
-    // A task's row shows what keeps its drafts from being read.
-    for item in state.items_of(feed).values().filter(|item| item.facts.need != Need::Closed) {
-        if let Some(task) = item.facts.task.parse().ok().and_then(idle) {
-            drop(if_changed(settings, &task, Some(&item.facts)));
-        }
+    let open = state.items_of(feed).filter(|item| item.facts.need != Need::Closed);
+    let open = open.filter_map(|item| Some((item.facts.task.parse().ok()?, Some(&item.facts))));
+    let adhoc = Task::names(&settings.dirs).into_iter().filter(|it| it.kind() == TaskKind::Adhoc);
+    for (name, facts) in open.chain(adhoc.map(|name| (name, None))) {
+        // Errors are dropped, since a task's row shows what keeps its drafts from being read.
+        drop(idle_task(settings, &name).map(|task| if_changed(settings, &task, facts)));
     }
-    let adhoc =
-        Task::names(&settings.dirs).into_iter().filter(|name| name.kind() == TaskKind::Adhoc);
-    adhoc.filter_map(idle).for_each(|task| drop(if_changed(settings, &task, None)));
 }
 
 pub fn if_changed(settings: &Settings, task: &Task, facts: Option<&Facts>) -> Result<()> {
@@ -47,7 +41,7 @@ pub fn if_changed(settings: &Settings, task: &Task, facts: Option<&Facts>) -> Re
     if last.stamp == now && (last.blocked.is_empty() || is_fresh) {
         return Ok(());
     }
-    let previews = PublishContext::unseen(&settings.workflow.publish, task).check_all()?;
+    let previews = PublishContext::unseen(&settings.publish, task).check_all()?;
     let is_unchecked = |preview: &Preview| matches!(preview.blocker(), Some(Blocker::Unchecked(_)));
     let mut store = Store::sync(task)?;
     let stamp = stamp(&store).filter(|_| !previews.iter().all(is_unchecked)).unwrap_or_default();

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::ForgeFeed;
 use super::examine::Examiner;
-use super::places::Places;
-use crate::worker::feeds::Settings;
-use crate::worker::forge::{Entry, ForgeApi, ForgeConfig, Locator, Role};
-use crate::worker::http::{ApiError, LONGEST_WAIT};
-use crate::worker::queue::clock::{is_within, lasts};
+use crate::worker::feeds;
+use crate::worker::forge::{Entry, ForgeApi, Locator, Role};
+use crate::worker::http::ApiError;
+use crate::worker::queue::clock::is_within;
 use crate::worker::queue::{
     Facts, Item, Listed, Need, Reading, State, TopicFacts, Trouble, TroubleKind, digest,
 };
@@ -18,127 +18,131 @@ use crate::worker::queue::{
 /// Not every change shows in a list, so each poll also fetches a few of the items older than this.
 const SWEEP_AFTER: Duration = Duration::from_mins(30);
 const SWEEP_AT_LEAST: usize = 5;
-/// However long the queue, this many polls go round it.
+/// However long the queue is, this many polls sweep all of it.
 const SWEEP_POLLS: usize = 40;
 /// A check that is pending for longer than this is left to the sweep.
 const LONGEST_PIPELINE: Duration = Duration::from_hours(6);
 
-/// A topic to fetch.
-struct Due<'a> {
-    locator: Locator,
-    listed: Listed,
-    known: Option<&'a Item>,
-}
+/// A topic to fetch, and its item if it has one.
+type Due<'a> = (Locator, Listed, Option<&'a Item>);
 
-pub fn read(settings: &Settings, forge: &ForgeConfig, state: &State, now: Timestamp) -> Reading {
-    let mut reading = Reading::default();
-    let longest = LONGEST_WAIT.unsigned_abs() + Duration::from_mins(1);
-    let earlier = state.feeds.get(&forge.name()).and_then(|feed| feed.trouble.clone());
-    reading.trouble = earlier.filter(|it| it.retry_at.is_some_and(|at| lasts(at, longest, now)));
-    if reading.trouble.is_none() {
-        let problems = match ForgeApi::connect(forge) {
-            Ok(api) => read_into(&mut reading, settings, &api, state, now),
-            Err(error) => vec![(None, error)],
-        };
-        reading.trouble = trouble(forge, &problems, reading.was_reached);
-    }
-    reading
-}
-
-/// What went wrong, and with which topic.
-type Problem = (Option<Locator>, ApiError);
-
-fn read_into(
-    reading: &mut Reading,
-    settings: &Settings,
-    api: &ForgeApi,
-    state: &State,
-    now: Timestamp,
-) -> Vec<Problem> {
-    let since = now.checked_sub(settings.queue.config.idle_after).unwrap_or(Timestamp::MIN);
+pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp) -> Reading {
+    let api = match ForgeApi::connect(&feed.config) {
+        Ok(api) => api,
+        Err(error) => return Reading::failed(trouble(feed, &error)),
+    };
+    let since = now.checked_sub(feed.settings.queue.config.idle_after).unwrap_or_default();
     let listing = api.list(since.max(Timestamp::UNIX_EPOCH));
+    if let Some(error) = listing.problems.iter().find(|error| error.stops_the_forge()) {
+        return Reading::failed(trouble(feed, error));
+    }
     let is_whole = listing.problems.is_empty();
-    let mut problems: Vec<Problem> = listing.problems.into_iter().map(|it| (None, it)).collect();
-    if problems.iter().any(|(_, error)| error.stops_the_forge()) {
-        return problems;
-    }
-    reading.was_reached = is_whole || !listing.entries.is_empty();
-    let known = state.items_of(&api.config.name());
-    let places = Places::survey(settings, &api.config, None);
-    let examiner = Examiner::new(settings, api, &places, now);
-    let mut fresh: BTreeMap<String, Facts> = BTreeMap::new();
-    let mut unanswered = 0;
-    for Due { locator, listed, known } in due(settings, listing.entries, &known, is_whole, now) {
-        let error = match (examiner.examine(&locator, &listed, known), known) {
-            (Ok((_, facts)), _) => {
-                fresh.insert(facts.key.clone(), facts);
-                continue;
-            }
+    let was_reached = is_whole || !listing.entries.is_empty();
+    let mut reading = Reading { was_reached, ..Reading::default() };
+    let mut problems: Vec<_> = listing.problems.into_iter().map(|it| (None, it)).collect();
+    let name = feed.config.name();
+    let known: Vec<&Item> = state.items_of(&name).collect();
+    let examiner = Examiner::new(&feed.settings, api, None, now);
+    let (mut fresh, mut timeouts) = (BTreeMap::new(), 0);
+    for (locator, listed, known) in due(feed, listing.entries, &known, is_whole, now) {
+        let facts = match (examiner.examine(&locator, &listed, known), known) {
+            (Ok((_, facts)), _) => facts,
             (Err(ApiError::NotFound), Some(item)) if listed.is_absent => {
-                fresh.insert(item.facts.key.clone(), vanished(&item.facts, listed, now));
+                not_found(&item.facts, listed, now)
+            }
+            (Err(error), _) => {
+                // One huge request that times out must not hide all those after it.
+                let is_timeout = matches!(error, ApiError::NoAnswer { .. });
+                timeouts += usize::from(is_timeout);
+                if error.stops_the_forge() && !(is_timeout && timeouts == 1) {
+                    reading.trouble = Some(trouble(feed, &error));
+                    break;
+                }
+                problems.push((Some(locator), error));
                 continue;
             }
-            (Err(error), _) => error,
         };
-        // One huge request that times out must not hide all those after it.
-        let is_silence = matches!(error, ApiError::NoAnswer { .. });
-        unanswered += usize::from(is_silence);
-        if error.stops_the_forge() && !(is_silence && unanswered == 1) {
-            problems.push((None, error));
-            break;
-        }
-        problems.push((Some(locator), error));
+        fresh.insert(facts.key.clone(), facts);
     }
-    for (key, item) in &known {
-        let mut facts = fresh.remove(*key).unwrap_or_else(|| item.facts.clone());
-        places.place(&mut facts, None);
-        if is_over(&facts, &places) {
+    for item in known {
+        let mut facts = fresh.remove(&item.facts.key).unwrap_or_else(|| item.facts.clone());
+        examiner.local.assign(&mut facts, None);
+        let is_over = facts.topic.as_ref().is_some_and(|topic| topic.listed.is_absent)
+            && matches!(facts.need, Need::Wait | Need::Closed);
+        // An item with a task keeps its row until the task is cleaned up.
+        if is_over && !examiner.local.has_task(&facts.task) {
             reading.gone.push(facts.key);
         } else if facts != item.facts {
             reading.items.push(facts);
         }
     }
     reading.items.extend(fresh.into_values());
-    problems
+    if let (None, [(topic, error), others @ ..]) = (&reading.trouble, &problems[..]) {
+        let cause = match (topic, others.len()) {
+            (Some(topic), 0) => format!("cannot read {topic}: {error}"),
+            (Some(topic), more) => format!("cannot read {topic} and {more} more: {error}"),
+            (None, _) => format!("some items may be missing: {error}"),
+        };
+        let partial = Trouble { kind: TroubleKind::Partial, cause, remedy: None, retry_at: None };
+        reading.trouble = Some(if was_reached { partial } else { trouble(feed, error) });
+    }
+    reading
 }
 
 /// What is new or has changed, then the sweep's share of the rest.
 fn due<'a>(
-    settings: &Settings,
+    feed: &ForgeFeed,
     entries: Vec<Entry>,
-    known: &BTreeMap<&str, &'a Item>,
+    known: &[&'a Item],
     is_whole: bool,
     now: Timestamp,
 ) -> Vec<Due<'a>> {
-    let mut lists = by_topic(entries);
+    let (mut lists, bot_wait) = (by_topic(entries), feed.settings.queue.config.bot_wait);
     let (mut due, mut old) = (Vec::new(), Vec::new());
-    for item in known.values() {
-        let Some(topic) = &item.facts.topic else { continue };
+    for item in known {
+        let Some(topic) = item.topic() else { continue };
         // After a project is renamed, the lists know an item by another key than its own.
-        let found = lists.remove(&topic.locator.key()).or_else(|| lists.remove(&item.facts.key));
-        let mut listed = match found {
-            Some((_, listed)) if is_whole => listed,
-            // The list that has it as awaited may be the one that failed.
-            Some((_, listed)) => {
-                Listed { is_awaited: listed.is_awaited || topic.listed.is_awaited, ..listed }
-            }
+        let key = topic.locator.key();
+        let mut listed = match lists.remove(&key).or_else(|| lists.remove(&item.facts.key)) {
+            Some((_, listed)) => listed,
             None if is_whole => Listed { is_absent: true, ..Listed::default() },
             None => continue,
         };
+        // The list that has it as awaited may be the one that failed.
+        listed.is_awaited |= !is_whole && topic.listed.is_awaited;
         listed.mentions.extend(topic.listed.mentions.iter().cloned());
         let has_changed = listed != topic.listed || (listed.stamp.is_none() && !listed.is_absent);
-        let next = Due { locator: topic.locator.clone(), listed, known: Some(item) };
-        if has_changed || is_unsettled(settings, &item.facts, topic, now) {
+        // A run may wait for a pipeline or a bot to end, which no list shows.
+        let is_waiting = topic.failing_since.is_some_and(|at| is_within(at, LONGEST_PIPELINE, now))
+            || item.facts.busy_bot.iter().any(|bot| is_within(bot.since, bot_wait, now));
+        let next = (topic.locator.clone(), listed, Some(*item));
+        if has_changed || is_waiting {
             due.push(next);
         } else if !is_within(topic.fetched_at, SWEEP_AFTER, now) {
-            old.push((topic.fetched_at <= now, topic.fetched_at, next));
+            old.push((topic.fetched_at, next));
         }
     }
-    due.extend(lists.into_values().map(|(locator, listed)| Due { locator, listed, known: None }));
-    old.sort_by_key(|(is_past, fetched_at, _)| (*is_past, *fetched_at));
+    due.extend(lists.into_values().map(|(locator, listed)| (locator, listed, None)));
+    // A time in the future came from a wrong clock, and counts as the oldest.
+    old.sort_by_key(|(fetched_at, _)| (*fetched_at <= now, *fetched_at));
     let share = SWEEP_AT_LEAST.max(known.len() / SWEEP_POLLS);
-    due.extend(old.into_iter().take(share).map(|(_, _, next)| next));
+    due.extend(old.into_iter().take(share).map(|(_, next)| next));
     due
+}
+
+/// For an error that keeps the whole forge from being read.
+pub fn trouble(feed: &ForgeFeed, error: &ApiError) -> Trouble {
+    let remedy = match error {
+        ApiError::NoToken(_) | ApiError::Unauthorized => feed.config.token_remedy(),
+        ApiError::Status { code: 403, .. } => {
+            feed.config.token_remedy() + ", with leave to read the API"
+        }
+        ApiError::Untrusted(_) => {
+            "add the forge's certificate to the system's, or check HTTPS_PROXY".into()
+        }
+        _ => "check this forge's kind and url in config.toml".into(),
+    };
+    feeds::trouble(Some(error), error.to_string(), Some(remedy))
 }
 
 fn by_topic(entries: Vec<Entry>) -> BTreeMap<String, (Locator, Listed)> {
@@ -156,15 +160,8 @@ fn by_topic(entries: Vec<Entry>) -> BTreeMap<String, (Locator, Listed)> {
     lists
 }
 
-/// A run waits on something whose end no list shows.
-fn is_unsettled(settings: &Settings, facts: &Facts, topic: &TopicFacts, now: Timestamp) -> bool {
-    let bot = facts.busy_bot.as_ref();
-    topic.failing_since.is_some_and(|at| is_within(at, LONGEST_PIPELINE, now))
-        || bot.is_some_and(|bot| is_within(bot.since, settings.queue.config.bot_wait, now))
-}
-
-/// Deleted and hidden look alike, so this is never taken for closed.
-fn vanished(before: &Facts, listed: Listed, now: Timestamp) -> Facts {
+/// A deleted topic looks the same as a hidden one, so this never counts as closed.
+fn not_found(before: &Facts, listed: Listed, now: Timestamp) -> Facts {
     Facts {
         need: Need::Wait,
         action: "Not found on the forge".into(),
@@ -176,45 +173,4 @@ fn vanished(before: &Facts, listed: Listed, now: Timestamp) -> Facts {
         topic: before.topic.clone().map(|topic| TopicFacts { listed, fetched_at: now, ..topic }),
         ..before.clone()
     }
-}
-
-/// An item with a task keeps its row until the task is cleaned up.
-fn is_over(facts: &Facts, places: &Places) -> bool {
-    facts.topic.as_ref().is_some_and(|topic| topic.listed.is_absent)
-        && matches!(facts.need, Need::Wait | Need::Closed)
-        && !places.has_task(&facts.task)
-}
-
-pub fn trouble(forge: &ForgeConfig, problems: &[Problem], was_reached: bool) -> Option<Trouble> {
-    let worst = problems.iter().find(|(topic, error)| topic.is_none() && error.stops_the_forge());
-    let (topic, error) = worst.or(problems.first())?;
-    let (kind, remedy) = match error {
-        _ if worst.is_none() && was_reached => (TroubleKind::Partial, None),
-        ApiError::NoToken(_) | ApiError::Unauthorized => {
-            (TroubleKind::Lasting, Some(forge.token_remedy()))
-        }
-        ApiError::Status { code: 403, .. } => (
-            TroubleKind::Lasting,
-            Some(format!("{}, with leave to read the API", forge.token_remedy())),
-        ),
-        ApiError::Untrusted(_) => (
-            TroubleKind::Lasting,
-            Some("add the forge's certificate to the system's, or check HTTPS_PROXY".into()),
-        ),
-        ApiError::RateLimited { .. }
-        | ApiError::Offline(_)
-        | ApiError::NoAnswer { .. }
-        | ApiError::Status { code: 500.., .. } => (TroubleKind::Passing, None),
-        _ => (TroubleKind::Lasting, Some("check this forge's kind and url in config.toml".into())),
-    };
-    let cause = match (kind, topic, problems.len() - 1) {
-        (TroubleKind::Partial, Some(topic), 0) => format!("cannot read {topic}: {error}"),
-        (TroubleKind::Partial, Some(topic), more) => {
-            format!("cannot read {topic} and {more} more: {error}")
-        }
-        (TroubleKind::Partial, None, _) => format!("some items may be missing: {error}"),
-        _ => error.to_string(),
-    };
-    let retry_at = if let ApiError::RateLimited { until } = error { Some(*until) } else { None };
-    Some(Trouble { kind, cause, remedy, retry_at })
 }

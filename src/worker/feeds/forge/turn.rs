@@ -1,23 +1,20 @@
-//! Whose move it is in each thread.
-
-use std::collections::BTreeSet;
+//! Whose turn it is in each thread.
 
 use jiff::Timestamp;
 
 use crate::worker::drafts::threads;
-use crate::worker::forge::{DESCRIPTION, Note, Thread, ThreadKind, Topic, Verdict};
-use crate::worker::queue::QueueConfig;
+use crate::worker::forge::{DESCRIPTION, Note, Review, Thread, ThreadKind, Topic, Verdict};
+use crate::worker::queue::{Listed, QueueConfig};
 
-/// The owner's place in one topic.
+/// One topic, as it concerns the owner.
 pub struct Viewpoint<'a> {
     pub config: &'a QueueConfig,
     pub topic: &'a Topic,
     pub me: &'a str,
-    /// Notes that the forge counts as mentions, though they may name only a group.
-    pub mentions: &'a BTreeSet<String>,
+    pub listed: &'a Listed,
 }
 
-/// A thread in which it is the owner's move.
+/// A thread that waits for the owner's answer.
 pub struct Waiting<'a> {
     pub thread: &'a Thread,
     /// What others wrote since the owner last did. Never empty.
@@ -26,16 +23,25 @@ pub struct Waiting<'a> {
     pub has_joined: bool,
 }
 
-/// A note's place in time. GitHub and Gitea count whole seconds, and within one the id decides.
-type Turn = (Timestamp, Option<u64>);
+/// Orders notes by time. GitHub and Gitea count whole seconds, and within one the id decides.
+type Order = (Timestamp, Option<u64>);
 
-fn turn_of(note: &Note) -> Turn {
+fn order(note: &Note) -> Order {
     (note.created_at, note.id.parse().ok())
 }
 
 impl<'a> Viewpoint<'a> {
     pub fn is_own_request(&self) -> bool {
         self.topic.request.is_some() && self.topic.author.is(self.me)
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.topic.request.iter().flat_map(|request| &request.awaited).any(|it| it.is(self.me))
+    }
+
+    pub fn reviews_by(&self, login: &str) -> impl Iterator<Item = &Review> {
+        let reviews = self.topic.request.iter().flat_map(|request| &request.reviews);
+        reviews.filter(move |review| review.author.is(login))
     }
 
     /// Whether a fix run may act on the note.
@@ -46,43 +52,36 @@ impl<'a> Viewpoint<'a> {
     }
 
     pub fn waiting(&self) -> Vec<Waiting<'a>> {
-        let general = |thread: &&Thread| thread.anchor.is_none();
-        let spoke_at = self.last_word(self.topic.threads.iter().filter(general));
-        self.topic.threads.iter().filter_map(|thread| self.wait_in(thread, spoke_at)).collect()
+        let threads = self.topic.threads.iter();
+        let wrote_at = self.last_own_note(threads.clone().filter(|it| it.anchor.is_none()));
+        threads.filter_map(|thread| self.wait_in(thread, wrote_at)).collect()
     }
 
     /// The description names the owner, who has not said anything yet.
     pub fn description_waits(&self) -> bool {
-        let has_reviewed = self.topic.request.iter().flat_map(|request| &request.reviews);
-        (self.mentions.contains(DESCRIPTION) || mentions(&self.topic.description, self.me))
+        (self.listed.mentions.contains(DESCRIPTION) || mentions(&self.topic.description, self.me))
             && !self.topic.author.is(self.me)
-            && self.last_word(self.topic.threads.iter()).is_none()
-            && !has_reviewed.into_iter().any(|review| review.author.is(self.me))
+            && self.last_own_note(self.topic.threads.iter()).is_none()
+            && self.reviews_by(self.me).next().is_none()
     }
 
     /// What `login` last decided. A plain comment does not take a verdict back.
     pub fn verdict_of(&self, login: &str) -> Option<Verdict> {
-        let reviews = self.topic.request.iter().flat_map(|request| &request.reviews);
-        let verdicts = reviews.filter(|review| review.author.is(login)).map(|it| it.verdict);
+        let verdicts = self.reviews_by(login).map(|review| review.verdict);
         verdicts.reduce(|last, next| if next == Verdict::Commented { last } else { next })
     }
 
     /// Whether the owner has written a note or a review in person after that time.
-    pub fn has_spoken_since(&self, time: Timestamp) -> bool {
-        threads::owners_words(self.topic, self.me)
-            .any(|word| !word.is_from_agw && word.at > Some(time))
+    pub fn has_written_since(&self, time: Timestamp) -> bool {
+        threads::owners_words(self.topic, self.me).any(|it| !it.is_from_agw && it.at > Some(time))
     }
 
-    fn last_word(&self, threads: impl Iterator<Item = &'a Thread>) -> Option<Turn> {
+    fn last_own_note(&self, threads: impl Iterator<Item = &'a Thread>) -> Option<Order> {
         let notes = threads.flat_map(|thread| &thread.notes);
-        notes.filter(|note| note.author.is(self.me)).map(turn_of).max()
+        notes.filter(|note| note.author.is(self.me)).map(order).max()
     }
 
-    fn names_me(&self, note: &Note) -> bool {
-        self.mentions.contains(&note.id) || mentions(&note.body, self.me)
-    }
-
-    fn wait_in(&self, thread: &'a Thread, spoke_at: Option<Turn>) -> Option<Waiting<'a>> {
+    fn wait_in(&self, thread: &'a Thread, wrote_at: Option<Order>) -> Option<Waiting<'a>> {
         let my_last = thread.notes.iter().rposition(|note| note.author.is(self.me));
         let later = thread.notes.iter().skip(my_last.map_or(0, |at| at + 1));
         // A bot's note on a line is a finding. Elsewhere it is a report, and nobody answers those.
@@ -92,11 +91,13 @@ impl<'a> Viewpoint<'a> {
         };
         let unanswered: Vec<&Note> = later.filter(|note| !is_report(note)).collect();
         let last = unanswered.last().filter(|_| !thread.is_resolved)?;
-        let is_named = unanswered.iter().any(|note| self.names_me(note));
+        // The forge's list also has the notes that mention a group of the owner's.
+        let is_named = (unanswered.iter())
+            .any(|note| self.listed.mentions.contains(&note.id) || mentions(&note.body, self.me));
         let waits = match thread.kind {
             ThreadKind::Discussion => self.is_own_request() || my_last.is_some() || is_named,
-            // The general conversation has no replies: any later word of the owner's answers.
-            _ if spoke_at >= Some(turn_of(last)) => false,
+            // The general conversation has no replies: any later note of the owner's answers.
+            _ if wrote_at >= Some(order(last)) => false,
             _ if is_named => true,
             ThreadKind::Summary(Verdict::Approved) => false,
             _ => self.is_own_request() && !self.has_approved_since(last),
@@ -105,9 +106,8 @@ impl<'a> Viewpoint<'a> {
     }
 
     fn has_approved_since(&self, note: &Note) -> bool {
-        let reviews = self.topic.request.iter().flat_map(|request| &request.reviews);
-        let mut since = reviews.filter(|review| review.at.is_some_and(|at| at >= note.created_at));
-        since.any(|review| review.author == note.author && review.verdict == Verdict::Approved)
+        let mut reviews = self.reviews_by(&note.author.login).filter(|it| it.author == note.author);
+        reviews.any(|it| it.verdict == Verdict::Approved && it.at >= Some(note.created_at))
     }
 }
 

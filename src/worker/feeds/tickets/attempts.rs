@@ -1,8 +1,7 @@
 //! One claimed ticket from start to end: its task, each attempt at it, and the report.
 
 use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,18 +9,18 @@ use jiff::Timestamp;
 use tracing::{info, warn};
 
 use super::claim::{Claim, Conclusion, Loss, WorkResult};
-use super::handover::Handover;
+use super::handover::{self, Handover};
 use super::report::{self, Failure, Stage};
-use super::{Approval, TicketsConfig, not_started};
+use super::{TicketsConfig, not_started};
 use crate::common::{error, mask, text};
-use crate::worker::drafts;
+use crate::worker::drafts::Kind;
 use crate::worker::feeds::Settings;
 use crate::worker::git::{CommitId, FetchLimit, MissingRef, Repo, UnknownIdentity, failure};
 use crate::worker::harness::{Ending, Event};
 use crate::worker::hooks::{self, Hooks, Output};
 use crate::worker::publish::PublishContext;
+use crate::worker::queue::StopFlag;
 use crate::worker::queue::clock::Moment;
-use crate::worker::queue::recall;
 use crate::worker::run::{ContextFile, Outcome, RunKind, RunRequest};
 use crate::worker::task::{Start, Task, TaskKind, TaskName, TaskSpec, TicketLink, Unfiltered};
 use crate::worker::workflow::{self, Driver};
@@ -39,7 +38,7 @@ pub struct Attempts<'a> {
     settings: &'a Settings,
     config: &'a TicketsConfig,
     /// Set when the worker is to end at once.
-    stop: &'a AtomicBool,
+    stop: &'a StopFlag,
     driver: Driver<'a>,
     hooks: Hooks,
     /// The branch's tip when the ticket was claimed. None if an earlier worker had begun on it.
@@ -52,14 +51,14 @@ impl<'a> Attempts<'a> {
         config: &'a TicketsConfig,
         repo: &Repo,
         claim: &Claim,
-        stop: &'a Arc<AtomicBool>,
+        stop: &'a StopFlag,
     ) -> Result<Self> {
         for name in config.statuses.names() {
             claim.ticket.team.status(config.tracker, name)?;
         }
         let (has_work, request) = (claim.record.result.is_none(), first_request(settings, config));
         if has_work {
-            Driver::check_machine(&settings.workflow, &request)?;
+            Driver::check_machine(settings, &request)?;
         }
         let spec = TaskSpec {
             // Another worker may have pushed it before it died.
@@ -70,14 +69,14 @@ impl<'a> Attempts<'a> {
             ..TaskSpec::new(task_name(repo, &claim.record.identifier)?, &repo.root)
         };
         let set_up = || {
-            let driver = Driver::set_up(&settings.workflow, &spec, None)?;
+            let driver = Driver::set_up(settings, &spec, None)?;
             let task = &driver.task;
             driver.lock.notices.iter().chain(&driver.notices).for_each(|notice| info!("{notice}"));
             TicketLink::new(config.tracker, config.source(), &claim.ticket).save(task)?;
-            let hooks = settings.workflow.publish.hooks.of(task)?;
+            let hooks = settings.publish.hooks.of(task)?;
             if has_work {
                 workflow::work::check(task, &request)?;
-                Handover { settings, config, task, claim }.retire_earlier_report()?;
+                handover::retire_earlier_report(task)?;
             }
             let began_at = (!claim.is_resumed).then(|| task.tip()).transpose()?;
             Ok(Self { settings, config, stop, driver, hooks, began_at })
@@ -91,7 +90,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// An error means that the tracker, the remote or the state cannot be read. The next poll then
-    /// takes the ticket up again.
+    /// resumes the ticket.
     pub fn run(mut self, claim: Claim) -> Result<Ending> {
         let mut claim = claim.begin()?;
         let verb = if claim.is_resumed { "Taking up again" } else { "Claimed" };
@@ -105,11 +104,10 @@ impl<'a> Attempts<'a> {
                 Err(error) => match error.downcast::<Ending>() {
                     Ok(Ending::Stopped) => return self.give_up_claim(claim),
                     Ok(ending) => return claim.give_back().map(|()| ending),
-                    Err(error) => self.count_failure(
-                        &mut claim,
-                        last_failure.insert(error.downcast()?),
-                        began,
-                    ),
+                    Err(error) => {
+                        let failure = last_failure.insert(error.downcast()?);
+                        self.count_failure(&mut claim, failure, began);
+                    }
                 },
             }
             claim.save()?;
@@ -128,7 +126,7 @@ impl<'a> Attempts<'a> {
         claim.record.result = (count >= most).then_some(result);
     }
 
-    /// The error is a [`Failure`] if a stage failed. It is an [`Ending`] if the attempt was cut short
+    /// The error is a [`Failure`] if a stage failed, and an [`Ending`] if the attempt was cut short
     /// for a reason outside the ticket, which uses up no retry.
     fn attempt(
         &mut self,
@@ -136,7 +134,7 @@ impl<'a> Attempts<'a> {
         last_failure: Option<Failure>,
         output: &mut Output,
     ) -> Result<WorkResult> {
-        let (settings, config, is_auto) = (self.settings, self.config, self.is_auto());
+        let (settings, config, is_auto) = (self.settings, self.config, self.config.is_auto());
         let (lock, signal, is_publishing) = (&self.driver.lock, self.stop, Cell::new(false));
         // A post-hook that merges the branch completes the ticket by itself.
         let counts = |loss: &Loss| !(is_publishing.get() && matches!(loss, Loss::Completed(_)));
@@ -149,27 +147,27 @@ impl<'a> Attempts<'a> {
             if stop() {
                 return Ending::Stopped.into();
             }
-            Failure { stage, cause: mask::mask(&format!("{error:#}")), output: output.take_tail() }
-                .into()
+            let cause = mask::mask(&format!("{error:#}"));
+            Failure { stage, cause, output: output.take_tail() }.into()
         };
 
         let prepared = all_branches(&self.driver.task).and_then(|before| {
-            self.driver.with_hooks(&stop, |hooks| hooks.prepare(is_auto, output)).map(|()| before)
+            self.driver.with_hooks(&stop, |hooks| hooks.prepare(is_auto, output))?;
+            Ok(before)
         });
         let prepared = prepared.and_then(|before| follow_branch(&mut self.driver.task, &before));
         prepared.map_err(|error| fail(Stage::PreHook, error, output))?;
         output.take_tail();
 
         let (task, request) = (&self.driver.task, self.request(last_failure)?);
-        let (timeout, hooks_commit) =
-            (request.timeout.unwrap_or_default(), request.leave_uncommitted);
+        let (timeout, hooks_commit) = (request.timeout, request.leave_uncommitted);
         let mut tell = |event: &Event| match event {
             Event::Notice(_) | Event::Warning(_) => output.say(&event.to_string()),
             _ => output.output(&event.to_string()),
         };
         let outcome = self.driver.run(request, &stop, &mut tell);
         let outcome = outcome.map_err(|error| fail(Stage::Executor, error, output))?;
-        if let Some(cause) = self.cause_of_failure(outcome, timeout)? {
+        if let Some(cause) = self.cause_of_failure(outcome, timeout.unwrap_or_default())? {
             return Err(fail(Stage::Executor, anyhow::anyhow!(cause), output));
         }
         let left_out = self.commit_and_check(claim, hooks_commit);
@@ -182,8 +180,7 @@ impl<'a> Attempts<'a> {
         }
         is_publishing.set(true);
         if is_auto {
-            let ran =
-                self.driver.with_hooks(&stop, |hooks| hooks.post(&|| claim.ensure_held(), output));
+            let ran = self.driver.with_hooks(&stop, |it| it.post(&|| claim.ensure_held(), output));
             ran.map_err(|error| fail(Stage::PostHook, error, output))?;
         }
         if !config.hooks_publish {
@@ -203,20 +200,20 @@ impl<'a> Attempts<'a> {
                 format!("The last attempt failed in the stage {stage}: {cause}\n\n{output}\n");
             ContextFile::new("last-attempt.md", text)
         };
+        let adapter = self.settings.publish.hooks.adapter;
         Ok(RunRequest {
             is_retry: last_failure.is_some(),
             context: last_failure.map(describe).into_iter().collect(),
-            budget_left_today: Some(recall::budget_left_today(&self.settings.queue)?),
-            leave_uncommitted: self.is_auto()
-                && self.settings.workflow.publish.hooks.adapter.commits(&self.hooks),
+            budget_left_today: Some(self.settings.queue.budget_left_today()?),
+            leave_uncommitted: self.config.is_auto() && adapter.commits(&self.hooks),
             ..first_request(self.settings, self.config)
         })
     }
 
-    /// None if the agent has finished. The error is the ending, if that is no fault of the ticket's.
+    /// None if the agent has finished. An ending that is not the ticket's fault is the error.
     fn cause_of_failure(&self, outcome: Outcome, timeout: Duration) -> Result<Option<String>> {
-        let is_own_fault =
-            not_started::note(&self.settings.dirs, &self.driver.task, &outcome.ending)?;
+        let task = &self.driver.task;
+        let is_own_fault = not_started::note(&self.settings.dirs, task, &outcome.ending)?;
         Ok(match outcome.ending {
             Ending::Done => outcome.unfinished,
             Ending::TimedOut => Some(format!("timed out after {timeout:?}")),
@@ -238,8 +235,8 @@ impl<'a> Attempts<'a> {
                 anyhow::ensure!(self.config.hooks_publish, "the agent changed nothing");
             }
         }
-        // Post-hooks that run without a yes may push, and the checks of agw's own push miss that.
-        if self.is_auto()
+        // Post-hooks that run without a yes may push, bypassing the checks of agw's own push.
+        if self.config.is_auto()
             && !self.hooks.post().is_empty()
             && let Some(objection) = task.objection_to_hooks()?
         {
@@ -250,10 +247,9 @@ impl<'a> Attempts<'a> {
 
     /// Work that was handed over before the ticket was made ready again does not count.
     fn has_new_work(&self) -> Result<bool> {
-        let (task, publish) = (&self.driver.task, &self.settings.workflow.publish);
+        let (task, publish) = (&self.driver.task, &self.settings.publish);
         let tip = task.tip()?;
-        let lacks_request =
-            drafts::pending(task)?.iter().any(|it| it.kind() == Some(drafts::Kind::OpenMr));
+        let lacks_request = handover::has_pending(task, Kind::OpenMr)?;
         let is_pushed = || PublishContext::new(publish, task, false).is_pushed().unwrap_or(false);
         let is_old = self.began_at.as_ref() == Some(&tip) && !lacks_request && is_pushed();
         Ok(!is_old && !task.repo()?.is_ancestor(&tip, &task.base)?)
@@ -273,9 +269,8 @@ impl<'a> Attempts<'a> {
             return Ok(Ending::Done);
         }
         let stage = failure.map(|failure| format!(" in {}", failure.stage)).unwrap_or_default();
-        Ok(Ending::GaveUp {
-            cause: format!("failed{stage}; the work is kept in {}", task.folder.display()),
-        })
+        let cause = format!("failed{stage}; the work is kept in {}", task.folder.display());
+        Ok(Ending::GaveUp { cause })
     }
 
     /// Ends the claim without a report. The work stays in the task's folder.
@@ -299,14 +294,10 @@ impl<'a> Attempts<'a> {
         }
         Ok(Ending::Stopped)
     }
-
-    fn is_auto(&self) -> bool {
-        self.config.approval == Approval::Auto
-    }
 }
 
 fn first_request(settings: &Settings, config: &TicketsConfig) -> RunRequest {
-    let usual = RunRequest::new(&settings.workflow.run.config, RunKind::Ticket);
+    let usual = RunRequest::new(&settings.run.config, RunKind::Ticket);
     RunRequest {
         harness: config.harness.unwrap_or(usual.harness),
         model: config.model.clone(),
@@ -318,13 +309,13 @@ fn first_request(settings: &Settings, config: &TicketsConfig) -> RunRequest {
     }
 }
 
-/// agent-worker starts from whatever is checked out, so its files name the target only in hooks.
+/// agent-worker starts from whatever is checked out, so its file names a target only in hooks.
 fn target(settings: &Settings, config: &TicketsConfig, repo: &Repo) -> Result<Option<String>> {
     if config.target.is_some() || !config.hooks_publish {
         return Ok(config.target.clone());
     }
-    let (named, fetched) =
-        (settings.workflow.publish.hooks.adapter.targets(&config.hooks), repo.branches("remotes")?);
+    let named = settings.publish.hooks.adapter.targets(&config.hooks);
+    let fetched = repo.branches("remotes")?;
     Ok(named.into_iter().find(|name| fetched.contains(name)))
 }
 

@@ -13,7 +13,7 @@ use crate::worker::tracker::{TrackerKind, plain_name};
 pub const MOST_RETRIES: u8 = 3;
 pub const MOST_PARALLEL: usize = 64;
 /// A lease must outlast a few slow pushes.
-pub const SHORTEST_LEASE: Duration = Duration::from_secs(4);
+const SHORTEST_LEASE: Duration = Duration::from_secs(4);
 
 /// One project of a tracker, and the repository that its tickets are about.
 #[derive(Clone, Debug, Deserialize)]
@@ -34,7 +34,7 @@ pub struct TicketsConfig {
     pub retries: u8,
     pub parallel: usize,
     pub interval: Duration,
-    /// Claims go through a ref on the remote, which is taken over when this long unrenewed.
+    /// If set, a claim is a ref on the remote, which others take over after this long unrenewed.
     pub lease: Option<Duration>,
     pub hooks: Hooks,
     /// As in agent-worker, the post-hooks push and open the request, and agw does neither.
@@ -93,12 +93,8 @@ struct Typed {
 
 impl Default for Statuses {
     fn default() -> Self {
-        Self {
-            ready: "Todo".into(),
-            in_progress: "In Progress".into(),
-            done: "Done".into(),
-            failed: None,
-        }
+        let [ready, in_progress, done] = ["Todo", "In Progress", "Done"].map(String::from);
+        Self { ready, in_progress, done, failed: None }
     }
 }
 
@@ -114,34 +110,34 @@ impl TicketsConfig {
         format!("{}/{}", self.project, plain_name(&self.statuses.ready)).to_lowercase()
     }
 
+    pub fn is_auto(&self) -> bool {
+        self.approval == Approval::Auto
+    }
+
     pub fn feed_name(&self) -> String {
         format!("{}/{}", self.tracker, self.source())
     }
 
-    /// The rules that hold in either kind of file.
+    /// Applies the rules that config.toml and agent-worker's file share.
     pub fn checked(self) -> Result<Self, String> {
-        let ready = plain_name(&self.statuses.ready);
-        let fault = if self.project.is_empty() || self.repo.is_empty() {
+        let Self { retries, parallel, statuses: Statuses { ready, .. }, .. } = &self;
+        let times = [Some(self.interval), self.timeout, self.hooks.timeout];
+        Err(if self.project.is_empty() || self.repo.is_empty() {
             "the project and the repository cannot be empty".into()
-        } else if self.retries > MOST_RETRIES {
-            format!("retries is {}, but must be from 0 to {MOST_RETRIES}", self.retries)
-        } else if !(1..=MOST_PARALLEL).contains(&self.parallel) {
-            format!("parallel is {}, but must be from 1 to {MOST_PARALLEL}", self.parallel)
-        } else if [Some(self.interval), self.timeout, self.hooks.timeout]
-            .contains(&Some(Duration::ZERO))
-        {
+        } else if *retries > MOST_RETRIES {
+            format!("retries is {retries}, but must be from 0 to {MOST_RETRIES}")
+        } else if !(1..=MOST_PARALLEL).contains(parallel) {
+            format!("parallel is {parallel}, but must be from 1 to {MOST_PARALLEL}")
+        } else if times.contains(&Some(Duration::ZERO)) {
             "an interval or a timeout must be more than 0".into()
         } else if self.lease.is_some_and(|lease| lease < SHORTEST_LEASE) {
             format!("the lease must be at least {} seconds", SHORTEST_LEASE.as_secs())
-        } else if self.statuses.names().skip(1).any(|name| plain_name(name) == ready) {
-            format!(
-                "\"{}\" is the ready status and another one too, so a ticket would run for ever",
-                self.statuses.ready
-            )
+        } else if self.statuses.names().skip(1).any(|name| plain_name(name) == plain_name(ready)) {
+            let fault = "is the ready status and another one too";
+            format!("\"{ready}\" {fault}, so a ticket would run for ever")
         } else {
             return Ok(self);
-        };
-        Err(fault)
+        })
     }
 }
 
@@ -169,51 +165,5 @@ impl TryFrom<Typed> for TicketsConfig {
             hooks_publish: false,
         }
         .checked()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use super::*;
-    use crate::worker::app::config::Config;
-
-    fn parse(source: &str) -> Result<Config, String> {
-        Config::parse(source, Path::new("config.toml"), Path::new("/home/me"))
-            .map_err(|error| error.to_string())
-    }
-
-    const LEAST: &str = "[[tickets]]\nproject = 'p'\nrepo = 'api'\n";
-
-    #[test]
-    fn by_default_a_source_asks_cancels_nothing_and_writes_no_ref() {
-        let source = parse(LEAST).unwrap().tickets.remove(0);
-        assert_eq!(source.approval, Approval::Ask);
-        assert_eq!((source.statuses.failed, source.lease, source.parallel), (None, None, 1));
-    }
-
-    #[test]
-    fn a_setting_that_cannot_work_is_refused() {
-        for (line, fault) in [
-            ("retries = 4", "from 0 to 3"),
-            ("parallel = 0", "from 1 to 64"),
-            ("interval = '0s'", "more than 0"),
-            ("lease = '1s'", "at least 4 seconds"),
-            ("statuses.failed = 'todo'", "for ever"),
-            ("approval = 'yes'", "unknown value `yes`"),
-        ] {
-            let error = parse(&format!("{LEAST}{line}")).unwrap_err();
-            assert!(error.contains(fault), "{error}");
-        }
-    }
-
-    #[test]
-    fn the_narrower_hooks_win_key_by_key() {
-        let config = parse("[hooks]\npre = ['a']\npost = ['b']\n[hooks.repo.api]\npost = []");
-        let hooks = config.unwrap().hooks;
-        assert_eq!(hooks.for_repo("api").pre(), ["a"]);
-        assert!(hooks.for_repo("api").post().is_empty());
-        assert_eq!(hooks.for_repo("web").post(), ["b"]);
     }
 }

@@ -1,12 +1,12 @@
-//! Turns a ticket's result into drafts. With `approval = "auto"`, it sends those that it names
-//! itself; whatever else an agent has drafted waits for the owner.
+//! Turns a ticket's result into drafts, and with `approval = "auto"` sends them. Any other draft of
+//! the agent's waits for the owner.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::claim::{Claim, Conclusion, WorkResult};
-use super::{Approval, TicketsConfig, report};
+use super::{TicketsConfig, report};
 use crate::worker::drafts::{self, Consent, Draft, End, Kind, Store, compose};
 use crate::worker::feeds::Settings;
 use crate::worker::hooks::{Hooks, Output};
@@ -23,23 +23,27 @@ pub struct Handover<'a> {
     pub claim: &'a Claim<'a>,
 }
 
-impl Handover<'_> {
-    /// The report of an earlier go at the ticket says nothing about this one.
-    pub fn retire_earlier_report(&self) -> Result<()> {
-        let mut store = Store::sync(self.task)?;
-        for draft in store.pending() {
-            let is_report = matches!(draft.kind(), Some(Kind::TicketComment | Kind::TicketStatus));
-            if is_report && !draft.is_protected() {
-                let reason = "the ticket was made ready again".into();
-                store.close(draft.id, End::Retired { reason })?;
-            }
+/// The report of an earlier claim says nothing about this one.
+pub fn retire_earlier_report(task: &Task) -> Result<()> {
+    let mut store = Store::sync(task)?;
+    for draft in store.pending() {
+        let is_report = matches!(draft.kind(), Some(Kind::TicketComment | Kind::TicketStatus));
+        if is_report && !draft.is_protected() {
+            let reason = "the ticket was made ready again".into();
+            store.close(draft.id, End::Retired { reason })?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
+pub fn has_pending(task: &Task, kind: Kind) -> Result<bool> {
+    Ok(drafts::pending(task)?.iter().any(|draft| draft.kind() == Some(kind)))
+}
+
+impl Handover<'_> {
     /// The post-hooks that have not run yet, the push and the request.
     pub fn code(&self, hooks: &Hooks, output: &mut Output) -> Result<()> {
-        if !self.is_auto() {
+        if !self.config.is_auto() {
             work::draft_post_hooks(self.task, hooks)?;
         }
         if self.task.remote.is_none() {
@@ -49,7 +53,7 @@ impl Handover<'_> {
         let (identifier, title) = (&self.claim.record.identifier, &self.claim.record.title);
         let push = compose(Kind::Push, &[], &format!("The work on {identifier}."));
         let mut drafts = vec![self.open_or_new(Kind::Push, &push)?];
-        let context = PublishContext::new(&self.settings.workflow.publish, self.task, false);
+        let context = PublishContext::new(&self.settings.publish, self.task, false);
         if context.project().is_err() {
             output.say("No [[forge]] serves this clone, so agw opens no request");
         } else if !context.has_request() {
@@ -57,10 +61,9 @@ impl Handover<'_> {
             let request = compose(Kind::OpenMr, &title, &format!("Fixes {identifier}."));
             drafts.push(self.open_or_new(Kind::OpenMr, &request)?);
         }
-        for draft in drafts.iter().filter(|_| self.is_auto()) {
-            let sent =
-                if draft.kind() == Some(Kind::Push) { self.push(&push) } else { self.send(draft) };
-            match sent? {
+        for draft in drafts.iter().filter(|_| self.config.is_auto()) {
+            let is_push = draft.kind() == Some(Kind::Push);
+            match if is_push { self.push(&push)? } else { self.send(draft)? } {
                 Ok(said) => output.output(&said),
                 // Signing may prompt, which nothing in the background does.
                 Err(blocker @ Blocker::Unsigned) => {
@@ -92,14 +95,16 @@ impl Handover<'_> {
             && !self.config.hooks_publish
             && self.task.remote.is_some()
             && pending.iter().any(|draft| draft.kind() == Some(Kind::Push));
-        if !self.is_auto() || awaits_push {
-            self.settings.workflow.notify(self.task, &pending);
+        if !self.config.is_auto() || awaits_push {
+            self.settings.notify(self.task, &pending);
             return Ok(());
         }
         match self.send(&comment)? {
             // It holds a secret that the masks missed.
-            Err(Blocker::Blocked(_)) => self
-                .send(&self.draft_comment(&report::without_output(result.conclusion).comment)?)??,
+            Err(Blocker::Blocked(_)) => {
+                let plain = report::without_output(result.conclusion);
+                self.send(&self.draft_comment(&plain.comment)?)??
+            }
             sent => sent?,
         };
         status.map_or(Ok(()), |status| Ok(self.send(&status)?.map(drop)?))
@@ -107,9 +112,8 @@ impl Handover<'_> {
 
     fn draft_comment(&self, text: &str) -> Result<Draft> {
         let below = |folder: &Path| format!("{}/", folder.display());
-        let text = text
-            .replace(&below(&self.task.folder), "")
-            .replace(&below(&self.settings.dirs.home), "~/");
+        let text = text.replace(&below(&self.task.folder), "");
+        let text = text.replace(&below(&self.settings.dirs.home), "~/");
         let text = compose(Kind::TicketComment, &[], &text);
         let draft = Store::sync(self.task)?.write("ticket-comment", &text)?;
         let mut link = TicketLink::load(self.task)?.context("the task has lost its ticket")?;
@@ -118,14 +122,13 @@ impl Handover<'_> {
         link.save(self.task).map(|()| draft)
     }
 
-    /// Until the remote has the task's last commit. The push of a worker that was killed may land
-    /// at any time, and then closes the draft or defeats the lease.
+    /// Pushes until the remote has the task's last commit. A killed worker's push may arrive at any
+    /// time, and then closes the draft or makes `--force-with-lease` fail.
     fn push(&self, text: &str) -> Result<Result<String, Blocker>> {
         let mut tries = 0;
         loop {
             let sent = self.send(&self.open_or_new(Kind::Push, text)?);
-            let has_more =
-                drafts::pending(self.task)?.iter().any(|it| it.kind() == Some(Kind::Push));
+            let has_more = has_pending(self.task, Kind::Push)?;
             tries += 1;
             match sent {
                 Ok(Ok(_)) if has_more && tries == MOST_PUSHES => {
@@ -144,9 +147,9 @@ impl Handover<'_> {
         open.map_or_else(|| store.write(&kind.to_string(), text), Ok)
     }
 
-    /// What came of it, or what holds it back.
+    /// Returns a line for the log, or what blocks the draft.
     fn send(&self, draft: &Draft) -> Result<Result<String, Blocker>> {
-        let mut context = PublishContext::new(&self.settings.workflow.publish, self.task, false);
+        let mut context = PublishContext::new(&self.settings.publish, self.task, false);
         context.holds_task = true;
         let preview = context.check(draft.id)?;
         let done = |url: String| Ok(Ok(format!("{}: {url}", draft.summary())));
@@ -157,19 +160,14 @@ impl Handover<'_> {
             Err(blocker) => return Ok(Err(blocker)),
         };
         self.claim.ensure_held()?;
-        let published = publish::publish(&self.settings.workflow.publish, approved, false, &|_| {});
+        let published = publish::publish(&self.settings.publish, approved, false, &|_| {});
         match published.with_context(|| format!("cannot {}", draft.summary()))? {
             Outcome::Sent { url, .. } | Outcome::AlreadySent { url } => done(url),
             Outcome::Changed(now) => match now.blocker().cloned() {
                 Some(Blocker::Retired(reason)) => done(reason),
-                blocker => {
-                    Ok(Err(blocker.unwrap_or(Blocker::Stale("it changed meanwhile".into()))))
-                }
+                Some(blocker) => Ok(Err(blocker)),
+                None => Ok(Err(Blocker::Stale("it changed meanwhile".into()))),
             },
         }
-    }
-
-    fn is_auto(&self) -> bool {
-        self.config.approval == Approval::Auto
     }
 }

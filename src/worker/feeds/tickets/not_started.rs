@@ -1,7 +1,7 @@
-//! Tells a ticket on which no agent can start from a machine on which none can.
+//! Finds out whether the ticket or the machine is at fault when an agent cannot start.
 //!
-//! A fault of the machine's must not fail every ticket, so it holds all runs for a while. One
-//! ticket's must not do that again and again.
+//! A fault of the machine holds all runs for a while, instead of failing every ticket. A fault of
+//! one ticket must not hold them again and again.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ pub fn is_marked(task_state: &Path) -> bool {
     mark(task_state).exists()
 }
 
-/// Takes note of how a run ended. True if the agent has failed to start on this task again,
+/// Records how a run ended. True if the agent has failed to start on this task again,
 /// although it has worked on another in between.
 pub fn note(dirs: &Dirs, task: &Task, ending: &Ending) -> Result<bool> {
     let mark = mark(&task.state);

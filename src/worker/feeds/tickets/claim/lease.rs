@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
@@ -16,17 +16,19 @@ use super::Conclusion;
 use crate::common::error::Hint;
 use crate::common::process::Process;
 use crate::common::store;
+use crate::worker::feeds::tickets::locked;
 use crate::worker::tracker::is_identifier;
 
 const REFS: &str = "refs/agw/claims/";
+const SUBJECT: &str = "Claimed by an agw worker";
 const VERSION: u32 = 1;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const TRIES: u32 = 3;
 
 /// What a claim's commit says. Whoever can read the repository can read this.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Terms {
-    /// Linear's id of the ticket.
+    /// The tracker's id of the ticket.
     pub ticket: String,
     pub source: String,
     /// The id that the closing comment will have. A takeover keeps it, so there is only one.
@@ -39,8 +41,7 @@ pub struct Terms {
     pub renewals: u64,
 }
 
-/// Another's claim, as this machine has seen it.
-#[derive(Clone, Debug)]
+/// Another worker's claim, as this machine has seen it.
 pub struct Sighting {
     pub commit: String,
     pub unchanged_for: Duration,
@@ -58,24 +59,13 @@ pub struct LeaseRemote {
 pub struct Lease {
     remote: LeaseRemote,
     reference: String,
-    /// Takes the commits, which would pile up in the clone.
+    /// An object folder for the lease's commits, which would otherwise pile up in the clone.
     objects: PathBuf,
     /// Locked while a push is under way.
     pushed: Mutex<(String, Terms)>,
     /// When the last renewal began. None once the lease is lost.
     renewed: Mutex<Option<(Instant, SystemTime)>>,
     length: Duration,
-}
-
-impl Terms {
-    pub fn parse(message: &str) -> Result<Self> {
-        let json = message.lines().last().unwrap_or_default();
-        store::parse(json.as_bytes(), Path::new("a claim on the remote"), VERSION)
-    }
-
-    fn message(&self) -> Result<Vec<u8>> {
-        Ok([b"Claimed by an agw worker\n\n".to_vec(), store::json_line(VERSION, self)?].concat())
-    }
 }
 
 impl LeaseRemote {
@@ -111,16 +101,17 @@ impl LeaseRemote {
         let local = || self.git().env("GIT_NO_LAZY_FETCH", "1");
         let is_here = || local().args(["cat-file", "-e", &seen.commit]).answer();
         if is_here()?.is_none() {
-            let fetch =
-                ["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap="];
-            let reference = format!("{REFS}{identifier}");
-            self.git()
-                .args(fetch)
-                .args(["--no-recurse-submodules", &self.name, &reference])
-                .output()?;
+            let fetch = self.git().args(["fetch", "--no-tags", "--no-write-fetch-head"]);
+            let fetch = fetch.args(["--no-auto-gc", "--refmap=", "--no-recurse-submodules"]);
+            fetch.args([&self.name, &format!("{REFS}{identifier}")]).output()?;
         }
         let show = ["show", "--no-patch", "--no-show-signature", "--format=%B", &seen.commit];
-        is_here()?.map(|_| Terms::parse(&local().args(show).text()?)).transpose()
+        if is_here()?.is_none() {
+            return Ok(None);
+        }
+        let message = local().args(show).text()?;
+        let json = message.lines().last().unwrap_or_default();
+        store::parse(json.as_bytes(), Path::new("a claim on the remote"), VERSION).map(Some)
     }
 
     /// Creates the claim, or replaces the one at `over`. None if another worker was first.
@@ -224,9 +215,9 @@ impl Lease {
     fn commit(&self, terms: &Terms) -> Result<String> {
         let tree = self.git().args(["hash-object", "-t", "tree", "--stdin"]).text()?;
         let who = format!("agw <agw@invalid> {} +0000", jiff::Timestamp::now().as_second());
-        let head = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\n");
+        let head = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\n{SUBJECT}\n\n");
         let write = self.git().args(["hash-object", "-w", "-t", "commit", "--stdin"]);
-        write.input([head.into_bytes(), terms.message()?].concat()).text()
+        write.input([head.into_bytes(), store::json_line(VERSION, terms)?].concat()).text()
     }
 
     /// Moves the ref from one commit to another, where an empty name stands for no ref.
@@ -255,8 +246,4 @@ impl Lease {
     fn git(&self) -> Process {
         self.remote.git().env("GIT_OBJECT_DIRECTORY", &self.objects)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! Makes a ticket this worker's alone. A status in Linear cannot, since every update succeeds.
+//! Reserves a ticket for this worker. A tracker's status cannot, since every update succeeds.
 //!
 //! On one machine a file lock decides, and among several a lease. Configuring a source permits
 //! the writes that are made here: the lease, and the moves between ready and in progress.
@@ -10,42 +10,41 @@ mod record;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use lease::Lease;
+use lease::{Lease, Sighting, Terms};
 use monitor::ClaimMonitor;
 use uuid::Uuid;
 
-pub use lease::{LeaseRemote, Sighting, Terms};
+pub use lease::LeaseRemote;
 pub use monitor::Loss;
 pub use record::{Conclusion, Record, WorkResult};
 
 use super::TicketsConfig;
+use super::report::without_output;
 use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
 use crate::worker::http::{WriteError, write};
 use crate::worker::tracker::{Connection, Ticket};
 
 /// Where one source's claims are kept.
-#[derive(Clone, Copy)]
 pub struct Claims<'a> {
     pub dirs: &'a Dirs,
     pub config: &'a TicketsConfig,
-    pub tracker: &'a Connection,
+    pub tracker: Connection,
     /// None unless the source takes leases.
     pub remote: Option<&'a LeaseRemote>,
 }
 
-/// Why a ticket could not be claimed.
 pub enum Unclaimed {
     /// By another worker.
     Held,
     NotReady,
 }
 
-/// Dropping it leaves the ticket claimed, to be taken up by the next poll or another worker.
+/// Dropping it leaves the ticket claimed, to be resumed by the next poll or another worker.
 pub struct Claim<'a> {
     pub ticket: Ticket,
     pub record: Record,
-    /// It was taken up from a worker that did not finish.
+    /// It was taken over from a worker that did not finish.
     pub is_resumed: bool,
     claims: Claims<'a>,
     monitor: ClaimMonitor,
@@ -60,10 +59,8 @@ impl<'a> Claims<'a> {
 
     /// The claim's terms, if its holder has stopped renewing it.
     pub fn lapsed(&self, identifier: &str, seen: &Sighting) -> Result<Option<Terms>> {
-        let Some(remote) = self.remote.filter(|_| Some(seen.unchanged_for) >= self.config.lease)
-        else {
-            return Ok(None);
-        };
+        let is_stale = Some(seen.unchanged_for) >= self.config.lease;
+        let Some(remote) = self.remote.filter(|_| is_stale) else { return Ok(None) };
         let terms = remote.terms(identifier, seen)?;
         Ok(terms.filter(|terms| seen.unchanged_for.as_secs() >= terms.seconds))
     }
@@ -73,7 +70,8 @@ impl<'a> Claims<'a> {
         let Some(lock) = Lock::try_acquire(&record::path(self.dirs, identifier, "lock"))? else {
             return Ok(Err(Unclaimed::Held));
         };
-        let earlier = self.record(identifier)?;
+        let earlier = Record::load(self.dirs, identifier)?;
+        let earlier = earlier.filter(|record| record.source == self.config.source());
         let mut is_resumed = earlier.is_some();
         let mut record = earlier.unwrap_or_else(|| self.new_record(id, identifier));
         let mut lease = None;
@@ -86,7 +84,7 @@ impl<'a> Claims<'a> {
         // The list is older than the lock: another worker may have come and gone since.
         let statuses = &self.config.statuses;
         let ticket = match self.tracker.ticket(id) {
-            // Taken up later, it could be a ticket that someone else has begun meanwhile.
+            // If the claim stayed, it could later resume a ticket that someone else has begun.
             Err(error) if !is_resumed => {
                 return self.forget(&record, lease.as_deref()).and(Err(error.into()));
             }
@@ -100,17 +98,16 @@ impl<'a> Claims<'a> {
             return self.forget(&record, lease.as_deref()).map(|()| Err(Unclaimed::NotReady));
         };
         if is_resumed && ticket.status.is(&statuses.ready) {
-            // Someone has asked for another go, which gets a report of its own.
+            // Someone made it ready again, and the new work gets a report of its own.
             record = Record { holder: record.holder, ..self.new_record(id, identifier) };
             is_resumed = false;
         }
         record.title.clone_from(&ticket.summary.title);
-        let monitor = ClaimMonitor::start(self, id, lease.clone());
-        let claim = Claim { ticket, record, is_resumed, claims: self, monitor, lease, _lock: lock };
-        Ok(Ok(claim))
+        let monitor = ClaimMonitor::start(&self, id, lease.clone());
+        Ok(Ok(Claim { ticket, record, is_resumed, claims: self, monitor, lease, _lock: lock }))
     }
 
-    /// The lease, and whether it goes on from an earlier one, whose terms `record` then has.
+    /// The lease, and whether it continues an earlier one, whose terms are copied to `record`.
     fn lease(
         &self,
         remote: &LeaseRemote,
@@ -137,8 +134,7 @@ impl<'a> Claims<'a> {
         }
         if let Some(terms) = &earlier {
             record.report.clone_from(&terms.report);
-            record.result =
-                record.result.take().or(terms.conclusion.map(super::report::without_output));
+            record.result = record.result.take().or(terms.conclusion.map(without_output));
         }
         record.save(self.dirs)?;
         let terms = Terms {
@@ -153,11 +149,6 @@ impl<'a> Claims<'a> {
         let over = seen.as_ref().map(|seen| seen.commit.as_str());
         let objects = record::path(self.dirs, &identifier, "objects");
         Ok(remote.take(&identifier, terms, over, objects)?.map(|lease| (lease, earlier.is_some())))
-    }
-
-    fn record(&self, identifier: &str) -> Result<Option<Record>> {
-        let record = Record::load(self.dirs, identifier)?;
-        Ok(record.filter(|record| record.source == self.config.source()))
     }
 
     fn new_record(&self, id: &str, identifier: &str) -> Record {
@@ -180,7 +171,6 @@ impl<'a> Claims<'a> {
 }
 
 impl Claim<'_> {
-    /// Moves the ticket to in progress.
     pub fn begin(self) -> Result<Self> {
         self.save()?;
         if self.is_resumed {
@@ -206,27 +196,26 @@ impl Claim<'_> {
     pub fn loss(&self) -> Option<Loss> {
         match &self.lease {
             Some(lease) if !lease.is_valid() => Some(Loss::Lease),
-            _ => self.monitor.withdrawal(),
+            _ => self.monitor.loss.get().cloned(),
         }
     }
 
-    /// Comes before each thing that is published.
+    /// To be called before anything is published.
     pub fn ensure_held(&self) -> Result<()> {
         anyhow::ensure!(self.is_held()?, "{}", Loss::Lease);
         Ok(())
     }
 
-    /// Whether the lease, if there is one, is still ours.
     fn is_held(&self) -> Result<bool> {
         self.lease.as_ref().map_or(Ok(true), |lease| Ok(lease.keep()? && lease.is_valid()))
     }
 
-    /// As [`Self::loss`], but asks Linear and the remote now.
+    /// As [`Self::loss`], but asks the tracker and the remote now.
     pub fn confirm(&self) -> Result<Option<Loss>> {
         let ticket = self.claims.tracker.ticket(&self.record.ticket)?;
         let withdrawal = monitor::loss(ticket.as_ref(), &self.claims.config.statuses);
         let loss = if self.is_held()? { withdrawal } else { Some(Loss::Lease) };
-        Ok(loss.inspect(|loss| self.monitor.record(loss.clone())))
+        Ok(loss.inspect(|loss| _ = self.monitor.loss.set(loss.clone())))
     }
 
     /// Ends the claim, and leaves the ticket in the status that it has.
@@ -244,11 +233,9 @@ impl Claim<'_> {
 
     fn move_to(&self, name: &str) -> Result<()> {
         self.ensure_held()?;
-        let Claims { config, tracker, .. } = self.claims;
+        let Claims { config, tracker, .. } = &self.claims;
         let status = self.ticket.team.status(config.tracker, name)?;
-        let answer =
-            write::send(tracker.client(), &tracker.set_status(&self.record.ticket, status));
-        answer
+        write::send(tracker.client(), &tracker.set_status(&self.record.ticket, status))
             .and_then(|answer| Ok(tracker.check_answer(answer)?))
             .with_context(|| format!("cannot move the ticket to {}", status.name))
     }

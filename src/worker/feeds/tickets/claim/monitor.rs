@@ -16,7 +16,6 @@ const LEASE_TICK: Duration = Duration::from_millis(250);
 pub enum Loss {
     #[error("the lease on the ticket was lost")]
     Lease,
-    /// With the status that it was moved to.
     #[error("the ticket was moved to {0}")]
     Completed(String),
     #[error("the ticket was moved to {0}")]
@@ -26,12 +25,13 @@ pub enum Loss {
 }
 
 pub(super) struct ClaimMonitor {
-    withdrawal: Arc<OnceLock<Loss>>,
+    /// The first one that was noticed.
+    pub loss: Arc<OnceLock<Loss>>,
     /// Each thread ends when its sender is dropped.
     _threads: Vec<Sender<()>>,
 }
 
-/// Any started status will do, since Linear moves a ticket on by itself when a request opens.
+/// Any started status will do, since a tracker may move a ticket on when a request opens.
 pub(super) fn loss(ticket: Option<&Ticket>, statuses: &Statuses) -> Option<Loss> {
     let Some(Ticket { status, .. }) = ticket else { return Some(Loss::Deleted) };
     match status.stage {
@@ -44,25 +44,17 @@ pub(super) fn loss(ticket: Option<&Ticket>, statuses: &Statuses) -> Option<Loss>
 
 impl ClaimMonitor {
     /// A call that fails here is simply made again at the next tick.
-    pub fn start(claims: Claims, id: &str, lease: Option<Arc<Lease>>) -> Self {
-        let withdrawal = Arc::<OnceLock<Loss>>::default();
+    pub fn start(claims: &Claims, id: &str, lease: Option<Arc<Lease>>) -> Self {
+        let first = Arc::new(OnceLock::new());
         let (tracker, statuses) = (claims.tracker.clone(), claims.config.statuses.clone());
-        let (found, id) = (withdrawal.clone(), id.to_owned());
+        let (found, id) = (first.clone(), id.to_owned());
         let mut threads = vec![every(claims.config.interval, move || {
             if let Ok(Some(loss)) = tracker.ticket(&id).map(|it| loss(it.as_ref(), &statuses)) {
                 found.get_or_init(|| loss);
             }
         })];
         threads.extend(lease.map(|lease| every(LEASE_TICK, move || drop(lease.keep()))));
-        Self { withdrawal, _threads: threads }
-    }
-
-    pub fn record(&self, loss: Loss) {
-        self.withdrawal.get_or_init(|| loss);
-    }
-
-    pub fn withdrawal(&self) -> Option<Loss> {
-        self.withdrawal.get().cloned()
+        Self { loss: first, _threads: threads }
     }
 }
 

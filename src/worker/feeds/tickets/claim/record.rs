@@ -10,9 +10,9 @@ use crate::common::store;
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Record {
-    /// Linear's id of the ticket.
+    /// The tracker's id of the ticket.
     pub ticket: String,
     pub identifier: String,
     pub title: String,
@@ -26,7 +26,7 @@ pub struct Record {
     pub result: Option<WorkResult>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct WorkResult {
     #[serde(rename = "verdict")]
     pub conclusion: Conclusion,
@@ -40,18 +40,15 @@ pub enum Conclusion {
     Failed,
 }
 
-/// A file of this ticket's in the state folder.
 pub(super) fn path(dirs: &Dirs, identifier: &str, extension: &str) -> PathBuf {
     dirs.state.join("tickets").join(format!("{identifier}.{extension}"))
 }
 
 impl Record {
-    /// The tickets that have a record.
     pub fn identifiers(dirs: &Dirs) -> Vec<String> {
         let files = dirs.state.join("tickets").read_dir().into_iter().flatten().flatten();
-        files
-            .filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".json")?.into()))
-            .collect()
+        let names = files.filter_map(|file| file.file_name().into_string().ok());
+        names.filter_map(|name| Some(name.strip_suffix(".json")?.into())).collect()
     }
 
     pub fn load(dirs: &Dirs, identifier: &str) -> Result<Option<Self>> {

@@ -3,39 +3,38 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::worker::feeds::Settings;
+use super::Settings;
 use crate::worker::forge::{ForgeConfig, Remote, Topic};
 use crate::worker::git::clones;
-use crate::worker::queue::{Facts, task_names};
+use crate::worker::queue::Facts;
 use crate::worker::task::{Record, Task};
 
-pub struct Places {
+/// The clones and tasks on this machine.
+pub struct Local {
     /// By project, in lower case.
     remotes: BTreeMap<String, Remote>,
     tasks: Vec<Record>,
 }
 
-impl Places {
+impl Local {
     /// `first` is a clone that may lie outside the workspace, and goes before those within.
-    pub fn survey(settings: &Settings, forge: &ForgeConfig, first: Option<&Path>) -> Self {
+    pub fn scan(settings: &Settings, forge: &ForgeConfig, first: Option<&Path>) -> Self {
+        let record = |name| Some(Task::find(&settings.dirs, name).ok()??.record);
         let names = Task::names(&settings.dirs);
-        let tasks = names.iter().filter_map(|name| Task::find(&settings.dirs, name).ok().flatten());
-        let tasks: Vec<Record> = tasks.map(|task| task.record).collect();
+        let tasks: Vec<Record> = names.iter().filter_map(record).collect();
         let mut remotes = first.map(Remote::all_of).unwrap_or_default();
-        remotes.extend(Remote::all_in(&settings.workflow.workspace.root));
+        remotes.extend(Remote::all_in(&settings.workspace.root));
         let mut elsewhere: BTreeSet<&Path> = tasks.iter().map(|task| &*task.clone).collect();
         elsewhere.retain(|clone| !remotes.iter().any(|remote| remote.clone == *clone));
         remotes.extend(elsewhere.into_iter().flat_map(Remote::all_of));
         let mut found: BTreeMap<String, Remote> = BTreeMap::new();
         for remote in remotes {
-            let Some(project) = remote.project_on(forge).map(|it| it.to_lowercase()) else {
-                continue;
-            };
-            // Of two clones of one project, the one that bears its name.
+            let Some(project) = remote.project_on(forge) else { continue };
+            let project = project.to_lowercase();
+            // Of two clones of one project, prefer the one with the project's name.
             let fit = |remote: &Remote| {
-                let is_namesake =
-                    project.rsplit('/').next() == Some(&clones::name(&remote.clone).to_lowercase());
-                (Some(&*remote.clone) == first, is_namesake)
+                let name = clones::name(&remote.clone).to_lowercase();
+                (Some(&*remote.clone) == first, project.rsplit('/').next() == Some(&name))
             };
             if found.get(&project).is_none_or(|other| fit(&remote) > fit(other)) {
                 found.insert(project, remote);
@@ -55,6 +54,7 @@ impl Places {
     /// A task stays with the clone that it was made from.
     pub fn remote_for(&self, facts: &Facts) -> Option<Remote> {
         let locator = facts.locator()?;
+        // After a rename, the key and the clone's remote still have the project's old name.
         let of_key = facts.key.strip_prefix(&locator.forge.to_lowercase());
         let old_name = of_key.and_then(|rest| rest.get(1..rest.rfind(['!', '#'])?));
         let usual = self.remotes.get(&locator.project.to_lowercase());
@@ -68,10 +68,10 @@ impl Places {
     }
 
     /// Fills in the clone, and the task that the topic has or would get.
-    pub fn place(&self, facts: &mut Facts, topic: Option<&Topic>) {
+    pub fn assign(&self, facts: &mut Facts, topic: Option<&Topic>) {
         let existing = self.tasks.iter().find(|task| match &task.locator {
             Some(locator) => locator.key() == facts.key,
-            None => topic.is_some_and(|topic| self.grew_into(task, facts, topic)),
+            None => topic.is_some_and(|topic| self.is_opened_from(task, facts, topic)),
         });
         if let Some(task) = existing {
             facts.task = task.name.to_string();
@@ -81,16 +81,16 @@ impl Places {
             topic.clone = clone;
         }
         if facts.task.is_empty() {
-            let free = task_names::candidates(facts).find(|name| self.is_free(name, facts));
+            let free = facts.task_names().into_iter().find(|name| self.is_free(name, facts));
             facts.task = free.unwrap_or_default();
         }
     }
 
     /// The owner opened the request from a ticket's branch, or another task's.
-    fn grew_into(&self, task: &Record, facts: &Facts, topic: &Topic) -> bool {
+    fn is_opened_from(&self, task: &Record, facts: &Facts, topic: &Topic) -> bool {
         facts.topic.as_ref().is_some_and(|topic| topic.is_own)
             && topic.request.as_ref().is_some_and(|request| request.source_branch == task.branch)
-            && self.remote_for(facts).is_some_and(|remote| is_same(&remote.clone, &task.clone))
+            && self.remote_in(task, facts).is_some()
     }
 
     /// A task that was set up by name alone belongs to the project of its clone and remote.
@@ -98,13 +98,13 @@ impl Places {
         let holder = self.tasks.iter().find(|task| task.name.as_str().eq_ignore_ascii_case(name));
         holder.is_none_or(|task| {
             task.locator.is_none()
-                && self.remote_for(facts).is_some_and(|remote| {
-                    is_same(&remote.clone, &task.clone) && task.remote == Some(remote.name)
-                })
+                && self.remote_in(task, facts).is_some_and(|it| task.remote == Some(it.name))
         })
     }
-}
 
-fn is_same(one: &Path, other: &Path) -> bool {
-    dunce::canonicalize(one).is_ok_and(|one| one == other)
+    /// The topic's remote, if it is in the task's clone.
+    fn remote_in(&self, task: &Record, facts: &Facts) -> Option<Remote> {
+        let remote = self.remote_for(facts)?;
+        (dunce::canonicalize(&remote.clone).ok()? == task.clone).then_some(remote)
+    }
 }
