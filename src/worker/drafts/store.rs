@@ -16,17 +16,26 @@ use crate::worker::task::{Task, slug};
 pub struct Store<'a> {
     pub(super) task: &'a Task,
     pub(super) journal: Journal,
-    _lock: Option<Lock>,
+    /// The open drafts whose file a run has changed, and whose new text is not recorded yet.
+    pub(super) being_revised: Vec<u32>,
+    lock: Option<Lock>,
 }
 
-/// The drafts as [`Store::sync`] would find them. Reading them locks nothing and changes nothing.
+/// The drafts at one moment, without the lock.
 pub struct Drafts<'a>(Store<'a>);
 
 impl<'a> Drafts<'a> {
+    /// As [`Store::sync`] would find them. It locks nothing and changes nothing.
     pub fn read(task: &'a Task) -> Result<Self> {
-        let mut journal = Journal::read(Store::journal_path(task))?;
-        journal.is_read_only = true;
-        Store { task, journal, _lock: None }.with_changed_files().map(Self)
+        Store::load(task, None)?.with_changed_files().map(Self)
+    }
+
+    /// As [`Store::sync`] has recorded them. A send needs these: a version that [`Self::read`]
+    /// finds only in its file has no basis, on which the checks and the marker depend.
+    pub fn sync(task: &'a Task) -> Result<Self> {
+        let mut store = Store::sync(task)?;
+        store.lock = None;
+        Ok(Self(store))
     }
 }
 
@@ -53,8 +62,13 @@ impl<'a> Store<'a> {
     }
 
     pub(super) fn lock(task: &'a Task) -> Result<Self> {
-        let _lock = Some(Lock::acquire(&task.state.join("journal.lock"))?);
-        Ok(Self { task, journal: Journal::read(Self::journal_path(task))?, _lock })
+        Self::load(task, Some(Lock::acquire(&task.state.join("journal.lock"))?))
+    }
+
+    fn load(task: &'a Task, lock: Option<Lock>) -> Result<Self> {
+        let mut journal = Journal::read(Self::journal_path(task))?;
+        journal.is_read_only = lock.is_none();
+        Ok(Self { task, journal, being_revised: Vec::new(), lock })
     }
 
     pub fn journal_path(task: &Task) -> PathBuf {
@@ -124,10 +138,8 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// False only while a run is at work on the file.
-    pub fn file_agrees(&self, draft: &Draft) -> bool {
-        !self.task.folder.is_dir()
-            || files::read(self.task, &draft.file).is_some_and(|it| it.text == draft.current.text)
+    pub fn is_being_revised(&self, id: u32) -> bool {
+        self.being_revised.contains(&id)
     }
 
     pub fn record(&mut self, event: Event) -> Result<()> {

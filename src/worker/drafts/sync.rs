@@ -49,7 +49,12 @@ impl Store<'_> {
         if [SCRATCH, DRAFTS, record::READABLE].iter().any(is_lost) {
             self.restore_lost(&mut found)?;
         }
-        if !matches!(changes, Changes::LeftToTheWatch) {
+        if matches!(changes, Changes::LeftToTheWatch) {
+            let differs =
+                |it: &&Draft| found.get(&it.file).is_none_or(|file| file.text != it.current.text);
+            self.being_revised =
+                self.journal.open_drafts().filter(differs).map(|it| it.id).collect();
+        } else {
             for draft in self.journal.open_drafts().cloned().collect::<Vec<_>>() {
                 self.compare(&draft, found.remove(&draft.file), changes)?;
             }

@@ -31,9 +31,9 @@ impl TryFrom<String> for ForgeKind {
 impl ForgeKind {
     /// The kind of forge at an address that has a scheme and no last slash. No token is sent.
     pub fn detect(address: &str) -> Option<Self> {
-        let host = address.strip_prefix("https://").unwrap_or_default();
-        let is_host = |public: &&str| {
-            host == *public || public.strip_prefix('*').is_some_and(|end| host.ends_with(end))
+        let is_host = |host: &&str| match host.strip_prefix('*') {
+            Some(domain) => address.ends_with(domain),
+            None => address.strip_prefix("https://") == Some(host),
         };
         if let Some(kind) = Self::all().find(|kind| kind.about().public_hosts.iter().any(is_host)) {
             return Some(kind);

@@ -39,8 +39,7 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
 pub fn find(context: &PublishContext) -> Result<Option<Found>> {
     let (forge, project) = context.project()?;
     let found = forge.kind.find_request(context.api()?, project, &context.task.branch)?;
-    context.found_request.set(found.as_ref().map(|found| found.number));
-    Ok(found)
+    Ok(found.inspect(|found| context.found_request.set(Some(found.number))))
 }
 
 /// Makes a request that was found or opened the task's own. A task for an issue keeps its issue.

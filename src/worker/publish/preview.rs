@@ -87,7 +87,7 @@ impl PublishContext<'_> {
     /// Checks a draft against the forge. It changes nothing: [`Self::check`] records what it finds.
     pub fn preview(&self, drafts: &Drafts, id: u32) -> Result<Preview> {
         let draft = drafts.get(id)?.clone();
-        let (file_agrees, remark) = (drafts.file_agrees(&draft), drafts.number_remark(&draft));
+        let remark = drafts.number_remark(&draft);
         let mut preview = Preview {
             task: self.task.name.clone(),
             body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
@@ -112,7 +112,7 @@ impl PublishContext<'_> {
                 recovered.and(plan).map_err(as_blocker)
             }
         };
-        if preview.plan.is_ok() && !file_agrees {
+        if preview.plan.is_ok() && drafts.is_being_revised(id) {
             preview.is_being_revised = true;
             preview.plan = Err(Blocker::Blocked("an agent is revising its file; try again".into()));
         }

@@ -9,9 +9,7 @@ impl PublishContext<'_> {
     /// Takes in the changed files, previews a draft, and records the result: a draft that has been
     /// sent, or has nothing left to do, is closed.
     pub fn check(&self, id: u32) -> Result<Preview> {
-        drop(Store::sync(self.task)?);
-        let mut preview = self.preview(&Drafts::read(self.task)?, id)?;
-        self.record(&mut preview).map(|()| preview)
+        self.record(self.preview(&Drafts::sync(self.task)?, id)?)
     }
 
     /// [`Self::check`] of each open draft, in the order in which to send them.
@@ -19,8 +17,7 @@ impl PublishContext<'_> {
         let mut previews: Vec<Preview> = Vec::new();
         // A check may write a new draft.
         loop {
-            drop(Store::sync(self.task)?);
-            let drafts = Drafts::read(self.task)?;
+            let drafts = Drafts::sync(self.task)?;
             let mut pending = drafts.pending();
             pending.retain(|draft| previews.iter().all(|preview| preview.draft.id != draft.id));
             if pending.is_empty() {
@@ -28,18 +25,23 @@ impl PublishContext<'_> {
                 return Ok(previews);
             }
             for draft in pending {
-                let mut preview = self.preview(&drafts, draft.id)?;
-                self.record(&mut preview)?;
-                previews.push(preview);
+                previews.push(self.record(self.preview(&drafts, draft.id)?)?);
             }
         }
     }
 
-    fn record(&self, preview: &mut Preview) -> Result<()> {
+    fn record(&self, mut preview: Preview) -> Result<Preview> {
         open_request::link(self)?;
         if let Some(approves) = preview.found_verdict.take() {
             let (draft, url) = (preview.draft.id, self.topic()?.url.clone());
-            Store::sync(self.task)?.record(Event::VerdictGiven { draft, approves, url })?;
+            let mut store = Store::sync(self.task)?;
+            // The send itself, or another check, may have recorded it during the preview.
+            if store
+                .get(draft)
+                .is_ok_and(|it| it.end.is_none() && it.given_verdict != Some(approves))
+            {
+                store.record(Event::VerdictGiven { draft, approves, url })?;
+            }
         }
         // The owner is shown these notes, so their next edit of the draft takes them into account.
         if preview.shows_new_notes && self.is_shown {
@@ -47,11 +49,12 @@ impl PublishContext<'_> {
             Store::sync(self.task)?.saw(Author::Owner, &seen)?;
         }
         match preview.blocker().cloned() {
-            Some(Blocker::AlreadySent(url)) => self.close(preview, End::Sent { url }),
-            Some(Blocker::Retired(reason)) => self.close(preview, End::Retired { reason }),
-            _ if preview.is_being_revised => Ok(()),
-            _ => self.remember(preview),
+            Some(Blocker::AlreadySent(url)) => self.close(&mut preview, End::Sent { url })?,
+            Some(Blocker::Retired(reason)) => self.close(&mut preview, End::Retired { reason })?,
+            _ if preview.is_being_revised => {}
+            _ => self.remember(&preview)?,
         }
+        Ok(preview)
     }
 
     /// A push that turns out to have landed may be older than the task's latest commits.

@@ -11,7 +11,7 @@ use super::{Approved, Preview, PublishContext, Settings, open_request, ticket};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
 use crate::worker::drafts::{End, Event, Proof, Store, verdict_name};
-use crate::worker::http::{ApiError, WriteError, write};
+use crate::worker::http::{ApiError, Call, WriteError, write};
 use crate::worker::task::Task;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -207,7 +207,9 @@ fn take(
         Step::Forge(call) => {
             let api = context.api().map_err(|error| refused(error.to_string()))?;
             let data = write::send(&api.client, call)?.whole().map_err(WriteError::NotDone)?;
-            api.config.kind.refusal(&data).map_or(Ok(data), |cause| Err(refused(cause)))
+            let is_mutation = matches!(call, Call::Mutation { .. });
+            let refusal = api.config.kind.refusal(&data).filter(|_| is_mutation);
+            refusal.map_or(Ok(data), |cause| Err(refused(cause)))
         }
         Step::Tracker(call, comment) => ticket::send(context, call, comment.as_deref()),
         Step::PostHooks(hooks) => ticket::run_post_hooks(context, hooks),
