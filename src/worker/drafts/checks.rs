@@ -2,7 +2,6 @@
 //! need not ask a forge to leave them out. No send relies on it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -12,6 +11,7 @@ use super::{Draft, Store};
 use crate::common::store;
 use crate::worker::task::Task;
 
+const FILE: &str = "checks.json";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ const VERSION: u32 = 1;
 pub struct Checks {
     /// By the draft's id.
     pub blocked: BTreeMap<u32, Blocked>,
-    /// Stands for the item and its drafts as a poll last checked them.
+    /// A digest of the item and its drafts as a poll last checked them.
     pub stamp: String,
     pub polled_at: Option<Timestamp>,
     /// The task's ticket is completed, cancelled or deleted.
@@ -35,7 +35,6 @@ pub struct Blocked {
     pub closed: Option<usize>,
 }
 
-/// A task's open drafts.
 #[derive(Default)]
 pub struct Tally {
     /// In the order in which to send them.
@@ -46,7 +45,7 @@ pub struct Tally {
 
 impl Checks {
     pub fn load(task: &Task) -> Result<Self> {
-        store::read_json_or_default(&path(task), VERSION)
+        store::read_json_or_default(&task.state.join(FILE), VERSION)
     }
 }
 
@@ -56,11 +55,10 @@ impl Store<'_> {
         let mut checks = before.clone();
         change(&mut checks);
         checks.blocked.retain(|id, _| self.get(*id).is_ok_and(|draft| draft.end.is_none()));
-        if checks == before {
-            Ok(())
-        } else {
-            store::write_json(&path(self.task), VERSION, &checks)
+        if checks != before {
+            store::write_json(&self.task.state.join(FILE), VERSION, &checks)?;
         }
+        Ok(())
     }
 
     pub fn closed_count(&self) -> usize {
@@ -82,8 +80,4 @@ impl Store<'_> {
         let (blocked, waiting): (Vec<_>, _) = pending.into_iter().partition(is_blocked);
         Ok(Tally { waiting, blocked: blocked.len(), is_ticket_closed })
     }
-}
-
-fn path(task: &Task) -> PathBuf {
-    task.state.join("checks.json")
 }

@@ -4,8 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::format::{Content, Kind};
-use super::journal::{Author, Basis, End, Proof};
+use super::{Action, Author, Basis, Content, End, Kind, Proof};
 use crate::common::text;
 
 #[derive(Clone, Debug)]
@@ -41,7 +40,6 @@ pub struct Draft {
     pub earlier: Vec<Version>,
     /// What the owner wants changed.
     pub rewrite: Option<String>,
-    /// When they last asked for that.
     pub rewrite_asked_at: Option<Timestamp>,
     /// Where in the journal its verdict went out, and whether that approves.
     pub sent_verdict: Option<(usize, bool)>,
@@ -50,7 +48,7 @@ pub struct Draft {
     pub attempts: Vec<Attempt>,
     /// None while it waits for the owner.
     pub end: Option<End>,
-    pub is_shelved: bool,
+    pub is_archived: bool,
 }
 
 impl Version {
@@ -74,7 +72,7 @@ impl Draft {
             given_verdict: None,
             attempts: Vec::new(),
             end: None,
-            is_shelved: false,
+            is_archived: false,
         }
     }
 
@@ -84,16 +82,26 @@ impl Draft {
         (self.rewrite, self.rewrite_asked_at) = (None, None);
     }
 
-    /// An earlier wish that is still open stays.
-    pub(super) fn ask_for_rewrite(&mut self, wish: &str, at: Timestamp) {
-        let earlier = self.rewrite.take().filter(|earlier| earlier != wish);
-        self.rewrite =
-            Some(earlier.map_or(wish.into(), |earlier| format!("{earlier}\nAlso: {wish}")));
+    /// An earlier instruction that is still open stays.
+    pub(super) fn ask_for_rewrite(&mut self, instruction: &str, at: Timestamp) {
+        self.rewrite = Some(match &self.rewrite {
+            Some(earlier) if earlier != instruction => format!("{earlier}\nAlso: {instruction}"),
+            _ => instruction.into(),
+        });
         self.rewrite_asked_at = Some(at);
     }
 
     pub fn kind(&self) -> Option<Kind> {
-        self.content.as_ref().ok().map(|content| content.kind())
+        self.action().map(Kind::from)
+    }
+
+    pub fn action(&self) -> Option<&Action> {
+        Some(&self.content.as_ref().ok()?.action)
+    }
+
+    /// None unless it is a verdict.
+    pub fn approves(&self) -> Option<bool> {
+        if let Action::Verdict { approves } = self.action()? { Some(*approves) } else { None }
     }
 
     /// The owner wrote this version or may have, and has not handed it back to the agent.
@@ -132,11 +140,6 @@ impl fmt::Display for End {
 
 impl End {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Sent { .. } => "sent",
-            Self::Rejected { .. } => "rejected",
-            Self::Retired { .. } => "retired",
-            Self::Withdrawn => "withdrawn",
-        }
+        self.into()
     }
 }

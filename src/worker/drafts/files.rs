@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use crate::worker::task::Task;
 
@@ -14,12 +14,18 @@ pub const DRAFTS: &str = "_scratch/drafts";
 pub const HISTORY: &str = "_scratch/history";
 const LARGEST: u64 = 256 << 10;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(PartialEq)]
 pub struct File {
     /// Empty if there is a fault.
     pub text: String,
     pub fault: Option<String>,
     pub modified: SystemTime,
+}
+
+impl File {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.into(), fault: None, modified: SystemTime::now() }
+    }
 }
 
 pub fn path(name: &str) -> PathBuf {
@@ -38,11 +44,7 @@ pub fn read_all(task: &Task) -> BTreeMap<String, File> {
 }
 
 pub fn read(task: &Task, name: &str) -> Option<File> {
-    let faulty = |fault: String| File {
-        text: String::new(),
-        fault: Some(fault),
-        modified: SystemTime::UNIX_EPOCH,
-    };
+    let faulty = |fault| File { fault: Some(fault), modified: UNIX_EPOCH, ..File::new("") };
     match task.files().open(path(name)) {
         Ok(file) => Some(read_text(file?).unwrap_or_else(|fault| faulty(fault.to_string()))),
         Err(_) => Some(faulty("it is a link, or no plain file; put the text itself there".into())),
@@ -51,16 +53,16 @@ pub fn read(task: &Task, name: &str) -> Option<File> {
 
 fn read_text(file: std::fs::File) -> Result<File> {
     let about = file.metadata()?;
-    anyhow::ensure!(about.nlink() <= 1, "it is a hard link; put the text itself there");
+    ensure!(about.nlink() <= 1, "it is a hard link; put the text itself there");
     let mut bytes = Vec::new();
     file.take(LARGEST + 1).read_to_end(&mut bytes)?;
-    anyhow::ensure!(bytes.len() as u64 <= LARGEST, "it is over {} KB; shorten it", LARGEST >> 10);
+    ensure!(bytes.len() as u64 <= LARGEST, "it is over {} KB; shorten it", LARGEST >> 10);
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| anyhow::anyhow!("it is not UTF-8 text; save it as UTF-8"))?;
+    let text = text.context("it is not UTF-8 text; save it as UTF-8")?;
     Ok(File { text, fault: None, modified: about.modified()? })
 }
 
-/// The number that a name such as `02-slug.md` begins with.
+/// 2 for `02-slug.md`.
 pub fn number_in(name: &str) -> Option<u32> {
     name.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().filter(|n| *n < 1_000_000)
 }

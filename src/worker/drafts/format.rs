@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use strum::VariantArray;
+use strum::{Display, EnumString, VariantArray};
 
 use crate::common::text;
 use crate::worker::git::diff::{Place, Side};
@@ -42,9 +42,8 @@ impl Kind {
 /// What a draft asks for, in the order in which a task's drafts are best sent. It names no request:
 /// a draft can only go to its own task's.
 #[derive(Clone, Debug, PartialEq, Eq, strum::EnumDiscriminants)]
-#[strum_discriminants(name(Kind), derive(PartialOrd, Ord, strum::Display))]
-#[strum_discriminants(derive(strum::EnumString, strum::VariantArray, strum::VariantNames))]
-#[strum_discriminants(strum(serialize_all = "kebab-case"))]
+#[strum_discriminants(name(Kind), derive(PartialOrd, Ord, Display, EnumString, VariantArray))]
+#[strum_discriminants(derive(strum::VariantNames), strum(serialize_all = "kebab-case"))]
 pub enum Action {
     PostHooks,
     Push,
@@ -114,7 +113,6 @@ impl Content {
         }
     }
 
-    /// What a yes does, such as "post a note on src/lib.rs:42".
     pub fn summary(&self) -> String {
         match &self.action {
             Action::Note => "post a note".into(),
@@ -177,14 +175,14 @@ struct Fields(BTreeMap<String, String>);
 impl Fields {
     fn parse(front: &str) -> Result<Self, String> {
         // As strings, so that a thread id of 40 digits keeps its leading zeros.
-        let typed: Option<BTreeMap<String, Option<String>>> = serde_saphyr::from_str(front)
-            .map_err(|error| {
-                let cause = text::one_line(&error.without_snippet().to_string(), 200);
-                format!(
-                    "its front matter is not `key: value` lines ({cause}); \
-                     put a value that holds `:` or `#` in quotes"
-                )
-            })?;
+        let typed = serde_saphyr::from_str::<Option<BTreeMap<String, Option<String>>>>(front);
+        let typed = typed.map_err(|error| {
+            let cause = text::one_line(&error.without_snippet().to_string(), 200);
+            format!(
+                "its front matter is not `key: value` lines ({cause}); \
+                 put a value that holds `:` or `#` in quotes"
+            )
+        })?;
         let mut fields = BTreeMap::new();
         for (key, value) in typed.into_iter().flatten() {
             let key = name(&key).replace('-', "_");
@@ -206,7 +204,7 @@ impl Fields {
             .ok_or_else(|| format!("it needs a line `{key}: ...` in its front matter"))
     }
 
-    /// No key is passed over: `path` on a plain note would else lose its line in silence.
+    /// No key is ignored: a `path` on a plain note would otherwise be dropped silently.
     fn kind(&self) -> Result<Kind, String> {
         let typed = self.required("kind")?;
         let names = <Kind as strum::VariantNames>::VARIANTS;

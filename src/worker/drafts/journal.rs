@@ -9,17 +9,15 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::draft::{Attempt, Draft, Version};
-use super::{Action, files, threads};
+use super::{Attempt, Draft, Version, files, threads};
 use crate::common::store;
 use crate::worker::forge::Verdict;
 use crate::worker::git::CommitId;
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-#[derive(strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Author {
     Agent,
@@ -29,7 +27,7 @@ pub enum Author {
     Unknown,
 }
 
-/// What a draft's author had before them.
+/// The code and the notes that a draft's author had seen.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Basis {
     pub head: Option<CommitId>,
@@ -37,16 +35,16 @@ pub struct Basis {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_bases: Vec<CommitId>,
     /// The branch that the request was to be merged into.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// Its tip.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<CommitId>,
     /// The latest note of the thread that the draft answers.
     pub last_note: Option<String>,
     /// The ids of the owner's own notes and verdicts on the forge, with spaces between.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owners_words: Option<String>,
+    #[serde(rename = "owners_words", skip_serializing_if = "Option::is_none")]
+    pub owner_activity: Option<String>,
 }
 
 /// How the forge shows that a send was carried out, when its answer never came.
@@ -82,19 +80,16 @@ pub enum Consent {
     Standing,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "as", rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
 pub enum End {
-    Sent {
-        url: String,
-    },
-    Rejected {
-        reason: String,
-    },
+    /// With the address of what was posted.
+    Sent { url: String },
+    /// By the owner.
+    Rejected { reason: String },
     /// Events made it pointless.
-    Retired {
-        reason: String,
-    },
+    Retired { reason: String },
     /// Its file was deleted.
     Withdrawn,
 }
@@ -102,6 +97,7 @@ pub enum End {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
+    /// A new draft, or a new version of one.
     Written {
         draft: u32,
         number: u32,
@@ -109,24 +105,16 @@ pub enum Event {
         by: Author,
         text: String,
         /// Why the file could not be read as text.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(skip_serializing_if = "Option::is_none")]
         fault: Option<String>,
         basis: Basis,
     },
     /// An agent wrote over the owner's edit, which stays the draft.
-    SetAside {
-        draft: u32,
-        text: String,
-    },
+    SetAside { draft: u32, text: String },
     /// The latest note of each thread, as an agent was given them or the owner was shown them.
-    Seen {
-        by: Author,
-        threads: BTreeMap<String, String>,
-    },
-    RewriteAsked {
-        draft: u32,
-        instruction: String,
-    },
+    Seen { by: Author, threads: BTreeMap<String, String> },
+    /// The owner has handed it back to the agent.
+    RewriteAsked { draft: u32, instruction: String },
     /// On disk before anything leaves.
     Sending {
         draft: u32,
@@ -139,30 +127,16 @@ pub enum Event {
         settles_at: Timestamp,
     },
     /// Of a verdict that takes two calls, the verdict has been given. Its text has yet to follow.
-    VerdictGiven {
-        draft: u32,
-        approves: bool,
-        url: String,
-    },
+    VerdictGiven { draft: u32, approves: bool, url: String },
     /// The latest send certainly had no effect, beyond a verdict that is recorded as given.
-    Refused {
-        draft: u32,
-        cause: String,
-    },
+    Refused { draft: u32, cause: String },
     /// The latest send got no clear answer.
-    Unanswered {
-        draft: u32,
-        cause: String,
-        settles_at: Timestamp,
-    },
-    Closed {
-        draft: u32,
-        end: End,
-    },
+    Unanswered { draft: u32, cause: String, settles_at: Timestamp },
+    /// It no longer waits for the owner.
+    Closed { draft: u32, end: End },
     /// A closed draft's file has left `drafts/`, so a file of that name is a new draft.
-    Shelved {
-        draft: u32,
-    },
+    #[serde(rename = "shelved")]
+    Archived { draft: u32 },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -172,6 +146,7 @@ pub struct Entry {
     pub event: Event,
 }
 
+#[derive(Default)]
 pub struct Journal {
     path: PathBuf,
     /// New events are only applied in memory.
@@ -186,14 +161,7 @@ pub struct Journal {
 impl Journal {
     pub fn read(path: PathBuf) -> Result<Self> {
         let entries = store::read_json_lines(&path, VERSION)?;
-        let mut journal = Self {
-            path,
-            is_read_only: false,
-            entries: Vec::new(),
-            drafts: BTreeMap::new(),
-            seen_by_agent: BTreeMap::new(),
-            seen_by_anyone: BTreeMap::new(),
-        };
+        let mut journal = Self { path, ..Self::default() };
         entries.into_iter().for_each(|entry| journal.apply(entry));
         // A stored number may be one that was made up to avoid a clash.
         for draft in journal.drafts.values_mut().filter(|draft| draft.end.is_none()) {
@@ -202,11 +170,7 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn record(&mut self, event: Event) -> Result<()> {
-        self.record_at(Timestamp::now(), event)
-    }
-
-    pub fn record_at(&mut self, at: Timestamp, event: Event) -> Result<()> {
+    pub fn record(&mut self, at: Timestamp, event: Event) -> Result<()> {
         let entry = Entry { at, event };
         if !self.is_read_only {
             store::append_json(&self.path, VERSION, &entry)?;
@@ -233,9 +197,9 @@ impl Journal {
         }
     }
 
-    /// The owner knows of a verdict that they have sent, under the id that it has on GitLab.
+    /// The owner has seen a verdict that they sent. Its id is the one that it has on GitLab.
     fn note_verdict(&mut self, draft: u32, line: usize, approves: bool) {
-        self.drafts.entry(draft).and_modify(|draft| draft.sent_verdict = Some((line, approves)));
+        self.change(draft, |it| it.sent_verdict = Some((line, approves)));
         let verdict = if approves { Verdict::Approved } else { Verdict::ChangesRequested };
         let id = format!(" {}", threads::verdict_id(verdict, None));
         self.seen_by_anyone.entry(threads::OWNERS.into()).and_modify(|seen| *seen += &id);
@@ -244,9 +208,6 @@ impl Journal {
     fn apply(&mut self, entry: Entry) {
         self.entries.push(entry.clone());
         let (at, line) = (entry.at, self.entries.len());
-        let mut change = |id: u32, change: &mut dyn FnMut(&mut Draft)| {
-            self.drafts.get_mut(&id).into_iter().for_each(change);
-        };
         match entry.event {
             Event::Written { draft: id, number, file, by, text, fault, basis } => {
                 let version = Version { line, at, by, text, fault, basis };
@@ -255,8 +216,8 @@ impl Journal {
                     None => drop(self.drafts.insert(id, Draft::new(id, number, file, version))),
                 }
             }
-            Event::SetAside { draft, text } => change(draft, &mut |draft| {
-                let (by, text, basis) = (Author::Agent, text.clone(), Basis::default());
+            Event::SetAside { draft, text } => self.change(draft, |draft| {
+                let (by, basis) = (Author::Agent, Basis::default());
                 draft.earlier.push(Version { line, at, by, text, fault: None, basis });
             }),
             Event::Seen { by, threads } => {
@@ -266,33 +227,31 @@ impl Journal {
                 self.seen_by_anyone.extend(threads);
             }
             Event::RewriteAsked { draft, instruction } => {
-                change(draft, &mut |draft| draft.ask_for_rewrite(&instruction, at));
+                self.change(draft, |it| it.ask_for_rewrite(&instruction, at));
             }
             Event::VerdictGiven { draft, approves, .. } => {
-                change(draft, &mut |draft| draft.given_verdict = Some(approves));
+                self.change(draft, |it| it.given_verdict = Some(approves));
                 self.note_verdict(draft, line, approves);
             }
-            Event::Sending { draft, text, proof, settles_at, .. } => change(draft, &mut |draft| {
-                draft.attempts.push(Attempt {
-                    text: text.clone(),
-                    proof: proof.clone(),
-                    settles_at,
-                });
-            }),
-            Event::Refused { draft, .. } => change(draft, &mut |draft| drop(draft.attempts.pop())),
-            Event::Unanswered { draft, settles_at, .. } => change(draft, &mut |draft| {
+            Event::Sending { draft, text, proof, settles_at, .. } => {
+                self.change(draft, |it| it.attempts.push(Attempt { text, proof, settles_at }));
+            }
+            Event::Refused { draft, .. } => self.change(draft, |it| drop(it.attempts.pop())),
+            Event::Unanswered { draft, settles_at, .. } => self.change(draft, |draft| {
                 draft.attempts.last_mut().into_iter().for_each(|it| it.settles_at = settles_at);
             }),
             Event::Closed { draft, end } => {
-                change(draft, &mut |draft| draft.end = Some(end.clone()));
-                let content = self.drafts.get(&draft).and_then(|draft| draft.content.as_ref().ok());
-                if let (End::Sent { .. }, Some(&Action::Verdict { approves })) =
-                    (end, content.map(|it| &it.action))
-                {
+                let verdict = self.drafts.get(&draft).and_then(Draft::approves);
+                if let (End::Sent { .. }, Some(approves)) = (&end, verdict) {
                     self.note_verdict(draft, line, approves);
                 }
+                self.change(draft, |it| it.end = Some(end));
             }
-            Event::Shelved { draft } => change(draft, &mut |draft| draft.is_shelved = true),
+            Event::Archived { draft } => self.change(draft, |it| it.is_archived = true),
         }
+    }
+
+    fn change(&mut self, id: u32, change: impl FnOnce(&mut Draft)) {
+        self.drafts.entry(id).and_modify(change);
     }
 }

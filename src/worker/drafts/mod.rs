@@ -1,7 +1,7 @@
 //! What agents prepare for the owner's yes: one file each in `_scratch/drafts/`.
 //!
-//! The journal is the truth about them. [`Store::sync`] takes changed files into it and writes it
-//! back out, so a file can be edited freely and lost harmlessly.
+//! The journal is authoritative. [`Store::sync`] records changed files in it and restores lost
+//! ones, so a file can be edited freely and lost harmlessly.
 
 mod checks;
 mod draft;
@@ -32,7 +32,6 @@ pub use watch::Watch;
 use super::task::{Task, TaskName};
 use crate::common::dirs::Dirs;
 
-/// The journal's file, in a task's state and in its archive.
 pub const JOURNAL: &str = "journal.jsonl";
 
 /// The open drafts, in the order in which to send them. It asks no forge.
@@ -40,14 +39,14 @@ pub fn pending(task: &Task) -> Result<Vec<Draft>> {
     Ok(Drafts::read(task)?.pending())
 }
 
-/// The files that hold the owner's words, from the task's folder. No command of a run may write them.
+/// The files with the owner's edits, relative to the task's folder. A run may not write them.
 pub fn owners_files(task: &Task) -> Result<Vec<PathBuf>> {
     let owners = pending(task)?.into_iter().filter(Draft::is_protected);
     Ok(owners.map(|draft| files::path(&draft.file)).collect())
 }
 
-/// With the task's lock held, before set-up or after a kill. A draft written by hand counts the
-/// lines that the folder shows now, and set-up may move it on.
+/// With the task's lock held, before set-up or after a kill. A hand-written draft's line numbers
+/// refer to the commit that is checked out now, which set-up may change.
 ///
 /// Whatever fails here fails again, and is reported, when the drafts are next read.
 pub fn take_in_changes(dirs: &Dirs, name: &TaskName) {

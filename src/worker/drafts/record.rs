@@ -16,10 +16,10 @@ pub const READABLE: &str = "_scratch/JOURNAL.md";
 /// In bytes, which leaves room for an ending in a file's name.
 const LONGEST_STEM: usize = 200;
 
-/// Writes whatever of it `_scratch/` lacks.
+/// Writes those of these files that are missing or out of date.
 pub fn mirror(task: &Task, journal: &Journal) -> Result<()> {
     let files = task.files();
-    let present: BTreeSet<String> = files.list(HISTORY).into_iter().collect();
+    let present = BTreeSet::from_iter(files.list(HISTORY));
     for draft in journal.drafts.values() {
         let earlier = draft.earlier.iter().map(|version| (version, version.by.to_string()));
         let last = draft.end.as_ref().map(|end| (&draft.current, end.name().to_owned()));
@@ -50,14 +50,11 @@ fn readable(journal: &Journal) -> String {
     let mut begun = BTreeSet::new();
     for entry in &journal.entries {
         let (draft, what) = match &entry.event {
-            Event::Written { draft, by: Author::Unknown, .. } => {
-                begun.insert(draft);
-                (draft, "written by the agent or the owner".into())
-            }
-            Event::Written { draft, by, .. } if begun.insert(draft) => {
-                (draft, format!("drafted by {by}"))
-            }
-            Event::Written { draft, by, .. } => (draft, format!("edited by {by}")),
+            Event::Written { draft, by, .. } => match (by, begun.insert(draft)) {
+                (Author::Unknown, _) => (draft, "written by the agent or the owner".into()),
+                (_, true) => (draft, format!("drafted by {by}")),
+                (_, false) => (draft, format!("edited by {by}")),
+            },
             Event::SetAside { draft, .. } => {
                 (draft, "the agent's version was set aside, and the owner's edit stands".into())
             }
@@ -75,7 +72,7 @@ fn readable(journal: &Journal) -> String {
             Event::Refused { draft, cause } => (draft, format!("refused: {cause}")),
             Event::Unanswered { draft, cause, .. } => (draft, format!("no clear answer: {cause}")),
             Event::Closed { draft, end } => (draft, end.to_string()),
-            Event::Seen { .. } | Event::Shelved { .. } => continue,
+            Event::Seen { .. } | Event::Archived { .. } => continue,
         };
         let file = journal.drafts.get(draft).map_or("", |draft| &draft.file);
         let line = text::one_line(&format!("{file}: {what}"), 600);
@@ -89,41 +86,37 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
     for draft in journal.drafts.values() {
         let moved_from = draft.current.basis.head.as_ref();
         let moved_from = moved_from.filter(|head| task.head_ref.is_some() && **head != task.head);
-        let word = match (&draft.end, &draft.rewrite, &draft.content) {
+        let status = match (&draft.end, &draft.rewrite, &draft.content) {
             (Some(End::Withdrawn), ..) => continue,
-            (Some(End::Rejected { reason }), ..) if reason.is_empty() => {
-                "The owner rejected this. Do not draft it again.".into()
-            }
             (Some(End::Rejected { reason }), ..) => {
-                format!("The owner rejected this. Do not draft it again. Their reason: {reason}")
+                let why = if reason.is_empty() { "" } else { " Their reason: " };
+                format!("The owner rejected this. Do not draft it again.{why}{reason}")
             }
             (Some(end), ..) => format!("This was {end}"),
-            (None, Some(wish), _) if moved_from.is_some() => format!(
+            (None, Some(instruction), _) if moved_from.is_some() => format!(
                 "The request has moved since this was written, so check its lines anew. \
-                 The owner asks you to rewrite it in place: {wish}"
+                 The owner asks you to rewrite it in place: {instruction}"
             ),
-            (None, Some(wish), _) => format!("The owner asks you to rewrite this in place: {wish}"),
+            (None, Some(instruction), _) => {
+                format!("The owner asks you to rewrite this in place: {instruction}")
+            }
             (None, _, Err(cause)) => format!("This is malformed: {cause}"),
             _ if draft.is_protected() => {
                 "The owner has had a hand in this version. Leave it as it is.".into()
             }
             _ if draft.current.basis.target.as_ref().is_some_and(|it| *it != task.target) => {
                 "This waits for the owner, but was written for another target branch. If it still \
-     holds, save it again. If not, delete it."
+                 holds, save it again. If not, delete it."
                     .into()
             }
-            _ => match moved_from {
-                Some(head) => format!(
-                    "This waits for the owner, but was written for {}. If it still holds, save it \
-                     again with today's line numbers. If not, delete it.",
-                    head.short()
-                ),
-                _ => {
-                    "This waits for the owner. Revise it in place, or delete it, if need be.".into()
-                }
-            },
+            _ if let Some(head) = moved_from => format!(
+                "This waits for the owner, but was written for {}. If it still holds, save it \
+                 again with today's line numbers. If not, delete it.",
+                head.short()
+            ),
+            _ => "This waits for the owner. Revise it in place, or delete it, if need be.".into(),
         };
-        let _ = writeln!(page, "## {}\n\n{word}\n", text::one_line(&draft.file, 200));
+        let _ = writeln!(page, "## {}\n\n{status}\n", text::one_line(&draft.file, 200));
         if draft.end.is_some() {
             page.extend(draft.current.text.lines().flat_map(|line| ["> ", line, "\n"]));
             page.push('\n');

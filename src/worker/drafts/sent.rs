@@ -40,13 +40,13 @@ pub fn in_journal(task: &str, path: PathBuf) -> Result<Vec<Sent>> {
             _ => None,
         });
         let mut content = Content::parse(sending.map_or(&draft.current.text, |it| it.0)).ok()?;
-        match (verdict, &content.action) {
-            (Some(approves), _) => content.action = Action::Verdict { approves },
-            (None, Action::Verdict { approves }) if draft.given_verdict == Some(*approves) => {
-                content.action = Action::Note;
+        content.action = match (verdict, content.action) {
+            (Some(approves), _) => Action::Verdict { approves },
+            (None, Action::Verdict { approves }) if draft.given_verdict == Some(approves) => {
+                Action::Note
             }
-            _ => {}
-        }
+            (None, action) => action,
+        };
         Some(Sent {
             at: entry.at,
             task: task.to_owned(),

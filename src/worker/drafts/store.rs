@@ -17,7 +17,7 @@ pub struct Store<'a> {
     pub(super) task: &'a Task,
     pub(super) journal: Journal,
     /// The open drafts whose file a run has changed, and whose new text is not recorded yet.
-    pub(super) being_revised: Vec<u32>,
+    pub being_revised: Vec<u32>,
     lock: Option<Lock>,
 }
 
@@ -30,8 +30,8 @@ impl<'a> Drafts<'a> {
         Store::load(task, None)?.with_changed_files().map(Self)
     }
 
-    /// As [`Store::sync`] has recorded them. A send needs these: a version that [`Self::read`]
-    /// finds only in its file has no basis, on which the checks and the marker depend.
+    /// As [`Store::sync`] has recorded them. A send needs these: its checks and its marker depend
+    /// on a version's basis, which [`Self::read`] does not work out.
     pub fn sync(task: &'a Task) -> Result<Self> {
         let mut store = Store::sync(task)?;
         store.lock = None;
@@ -55,7 +55,7 @@ impl<'a> Store<'a> {
 
     fn with_changed_files(mut self) -> Result<Self> {
         let changes = match Lock::is_held(&Self::watch_lock(self.task))? {
-            true => Changes::LeftToTheWatch,
+            true => Changes::Skip,
             false => Changes::By(unwatched::author(self.task)),
         };
         self.reconcile(changes).map(|()| self)
@@ -111,39 +111,30 @@ impl<'a> Store<'a> {
                 "name the one that you mean by its file, or rename one",
             ));
         }
-        open.first().copied().or(self.all().rfind(is_it)).ok_or_else(|| {
-            let task = &self.task.name;
-            problem(
-                format!("{task} has no draft {name}"),
-                format!("`agw-run drafts {task}` lists them"),
-            )
-        })
+        let task = &self.task.name;
+        let hint = format!("`agw-run drafts {task}` lists them");
+        let found = open.first().copied().or(self.all().rfind(is_it));
+        found.ok_or_else(|| problem(format!("{task} has no draft {name}"), hint))
     }
 
-    /// What the owner should know of the draft's number.
     pub fn number_remark(&self, draft: &Draft) -> Option<String> {
         let shares_it = |it: &&Draft| it.number == draft.number && it.file != draft.file;
         let others = self.all().filter(shares_it).filter(|it| it.end != Some(End::Withdrawn));
         let number = draft.number;
-        match others.min_by_key(|other| other.end.is_some()) {
-            Some(Draft { file, end: None, .. }) => Some(format!(
-                "{file} has the number {number} too. Rename one, or name it by its file."
-            )),
-            Some(Draft { file, end: Some(end), .. }) => {
-                Some(format!("The number {number} was also {file}, which was {}.", end.name()))
+        Some(match others.min_by_key(|other| other.end.is_some()) {
+            Some(Draft { file, end: None, .. }) => {
+                format!("{file} has the number {number} too. Rename one, or name it by its file.")
             }
-            None => files::number_in(&draft.file)
-                .is_none()
-                .then(|| format!("Its file's name has no number, so it goes by {number}.")),
-        }
-    }
-
-    pub fn is_being_revised(&self, id: u32) -> bool {
-        self.being_revised.contains(&id)
+            Some(Draft { file, end: Some(end), .. }) => {
+                format!("The number {number} was also {file}, which was {}.", end.name())
+            }
+            None if files::number_in(&draft.file).is_some() => return None,
+            None => format!("Its file's name has no number, so it goes by {number}."),
+        })
     }
 
     pub fn record(&mut self, event: Event) -> Result<()> {
-        self.journal.record(event)
+        self.journal.record(jiff::Timestamp::now(), event)
     }
 
     /// Closes a draft that is open, and moves its file to `history/`.
@@ -151,7 +142,7 @@ impl<'a> Store<'a> {
         if self.get(id)?.end.is_none() {
             self.record(Event::Closed { draft: id, end })?;
         }
-        self.reconcile(Changes::LeftToTheWatch)
+        self.reconcile(Changes::Skip)
     }
 
     /// Replaces a draft's text. Saving it unchanged still shows that the author has seen it.
@@ -160,8 +151,7 @@ impl<'a> Store<'a> {
         if let Some(end) = &draft.end {
             anyhow::bail!("draft {} was {} meanwhile", draft.number, end.name());
         }
-        let name = draft.file.clone();
-        self.put(&name, by, text)
+        self.put(&draft.file.clone(), by, text)
     }
 
     /// A draft that agw writes. It replaces the open one of this name, unless that is the owner's.
@@ -182,18 +172,16 @@ impl<'a> Store<'a> {
         if self.task.folder.is_dir() {
             self.task.files().write(files::path(name), text.as_bytes())?;
         }
-        let modified = std::time::SystemTime::now();
-        self.take_in(name, by, files::File { text: text.into(), fault: None, modified })?;
-        self.reconcile(Changes::LeftToTheWatch)
+        self.record_version(name, by, files::File::new(text))?;
+        self.reconcile(Changes::Skip)
     }
 
     /// Hands a draft back to the agent, which may then replace even the owner's edit.
     pub fn ask_for_rewrite(&mut self, id: u32, instruction: &str) -> Result<()> {
         self.record(Event::RewriteAsked { draft: id, instruction: instruction.to_owned() })?;
-        self.reconcile(Changes::LeftToTheWatch)
+        self.reconcile(Changes::Skip)
     }
 
-    /// Notes the latest note of each thread, as someone now knows them.
     pub fn saw(&mut self, by: Author, threads: &LastNotes) -> Result<()> {
         if threads.iter().all(|(id, note)| self.journal.last_note_seen(by, id) == Some(note)) {
             return Ok(());
@@ -201,7 +189,7 @@ impl<'a> Store<'a> {
         self.record(Event::Seen { by, threads: threads.clone() })
     }
 
-    /// What the owner made of earlier drafts, as Markdown for the next run. Empty if there are none.
+    /// What became of earlier drafts, as Markdown for the next run. Empty if there are none.
     pub fn feedback(&self) -> String {
         record::feedback(self.task, &self.journal)
     }

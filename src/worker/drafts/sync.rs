@@ -1,7 +1,6 @@
 //! Brings the journal and the files into agreement. Every step is safe to repeat after a kill.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -16,8 +15,11 @@ use crate::worker::task::{SCRATCH, Task};
 /// Whose work a changed file is.
 #[derive(Clone, Copy)]
 pub enum Changes<'a> {
+    /// Outside a run.
     By(Author),
-    LeftToTheWatch,
+    /// Changed files are left to the run's watch, or to the next sync.
+    Skip,
+    /// `writer_of` tells, from the file's name and time.
     InRun { began: SystemTime, writer_of: &'a dyn Fn(&str, SystemTime) -> Writer, has_ended: bool },
 }
 
@@ -36,9 +38,9 @@ impl Store<'_> {
         if !self.task.folder.is_dir() {
             return Ok(());
         }
-        let shelved = self.shelve_closed()?;
+        let archived = self.archive_closed()?;
         let mut found = files::read_all(self.task);
-        found.retain(|name, _| !shelved.contains(name));
+        found.retain(|name, _| !archived.contains(name));
         if found.is_empty() && self.journal.drafts.is_empty() {
             return Ok(());
         }
@@ -49,7 +51,7 @@ impl Store<'_> {
         if [SCRATCH, DRAFTS, record::READABLE].iter().any(is_lost) {
             self.restore_lost(&mut found)?;
         }
-        if matches!(changes, Changes::LeftToTheWatch) {
+        if matches!(changes, Changes::Skip) {
             let differs =
                 |it: &&Draft| found.get(&it.file).is_none_or(|file| file.text != it.current.text);
             self.being_revised =
@@ -58,7 +60,7 @@ impl Store<'_> {
             for draft in self.journal.open_drafts().cloned().collect::<Vec<_>>() {
                 self.compare(&draft, found.remove(&draft.file), changes)?;
             }
-            self.shelve_closed()?;
+            self.archive_closed()?;
             self.add(found, changes)?;
         }
         if self.journal.is_read_only { Ok(()) } else { record::mirror(self.task, &self.journal) }
@@ -68,8 +70,7 @@ impl Store<'_> {
         for draft in self.journal.open_drafts() {
             if !found.contains_key(&draft.file) && draft.current.fault.is_none() {
                 self.restore(draft)?;
-                let (text, modified) = (draft.current.text.clone(), SystemTime::now());
-                found.insert(draft.file.clone(), File { text, fault: None, modified });
+                found.insert(draft.file.clone(), File::new(&draft.current.text));
             }
         }
         if self.journal.is_read_only { Ok(()) } else { self.task.files().make_folder(DRAFTS) }
@@ -87,18 +88,17 @@ impl Store<'_> {
             Changes::InRun { has_ended, .. } => (true, has_ended),
             _ => (false, true),
         };
+        let Draft { id, ref current, .. } = *draft;
         let Some(file) = file else {
             // A send that may have gone out must not be forgotten.
             let is_kept = (is_in_run && draft.is_protected()) || !draft.attempts.is_empty();
             return match (may_restore, is_kept) {
                 (false, _) => Ok(()),
                 (true, true) => self.restore(draft),
-                (true, false) => {
-                    self.record(Event::Closed { draft: draft.id, end: End::Withdrawn })
-                }
+                (true, false) => self.record(Event::Closed { draft: id, end: End::Withdrawn }),
             };
         };
-        let is_same = (&file.text, &file.fault) == (&draft.current.text, &draft.current.fault);
+        let is_same = (&file.text, &file.fault) == (&current.text, &current.fault);
         let by = match changes {
             Changes::InRun { began, .. } if is_same && file.modified <= began => return Ok(()),
             Changes::InRun { .. } if is_same && draft.is_protected() => return Ok(()),
@@ -113,36 +113,35 @@ impl Store<'_> {
             Changes::By(author) => author,
             _ => Author::Agent,
         };
-        let set_aside = draft.earlier.last().filter(|it| it.line > draft.current.line);
+        let set_aside = draft.earlier.last().filter(|it| it.line > current.line);
         let is_set_aside = set_aside.is_some_and(|version| version.text == file.text);
         if is_same && (by != Author::Agent || draft.is_protected()) {
             Ok(())
         } else if is_set_aside || (by == Author::Agent && draft.is_protected()) {
             if !is_set_aside {
-                self.record(Event::SetAside { draft: draft.id, text: file.text })?;
+                self.record(Event::SetAside { draft: id, text: file.text })?;
             }
             if may_restore { self.restore(draft) } else { Ok(()) }
         } else {
-            self.take_in(&draft.file, by, file)?;
-            self.keep_later_wish(draft, changes)
+            self.record_version(&draft.file, by, file)?;
+            self.keep_later_rewrite(draft, changes)
         }
     }
 
     /// A run cannot have made a rewrite that was asked for after it began.
-    fn keep_later_wish(&mut self, before: &Draft, changes: Changes) -> Result<()> {
+    fn keep_later_rewrite(&mut self, before: &Draft, changes: Changes) -> Result<()> {
         let Changes::InRun { began, .. } = changes else { return Ok(()) };
         let is_later = before.rewrite_asked_at > Timestamp::try_from(began).ok();
         let after = self.get(before.id)?;
-        match before.rewrite.clone().filter(|_| is_later && after.current.by == Author::Agent) {
-            Some(instruction) if after.rewrite.is_none() => {
-                self.record(Event::RewriteAsked { draft: before.id, instruction })
-            }
-            _ => Ok(()),
+        let was_cleared = after.current.by == Author::Agent && after.rewrite.is_none();
+        match before.rewrite.clone().filter(|_| is_later && was_cleared) {
+            Some(instruction) => self.record(Event::RewriteAsked { draft: before.id, instruction }),
+            None => Ok(()),
         }
     }
 
-    /// A file without a number gets one last, and in a run only at its end, so that it takes none
-    /// that a name has.
+    /// Files without a number come last, and in a run only at its end, so that the numbers they
+    /// are given clash with no other file's.
     fn add(&mut self, found: BTreeMap<String, File>, changes: Changes) -> Result<()> {
         let by = if let Changes::By(author) = changes { author } else { Author::Agent };
         let (numbered, mut others): (Vec<_>, Vec<_>) =
@@ -150,14 +149,12 @@ impl Store<'_> {
         if matches!(changes, Changes::InRun { has_ended: false, .. }) {
             others.clear();
         }
-        numbered
-            .into_iter()
-            .chain(others)
-            .try_for_each(|(name, file)| self.take_in(&name, by, file))
+        let mut files = numbered.into_iter().chain(others);
+        files.try_for_each(|(name, file)| self.record_version(&name, by, file))
     }
 
     /// Records a version of the open draft with this file name, or of a new one.
-    pub(super) fn take_in(&mut self, name: &str, by: Author, file: File) -> Result<()> {
+    pub(super) fn record_version(&mut self, name: &str, by: Author, file: File) -> Result<()> {
         let File { text, fault, modified } = file;
         let known = self.journal.open_drafts().find(|draft| draft.file == name);
         // A file that was renamed, or put back, is still its author's and about the same code.
@@ -169,26 +166,23 @@ impl Store<'_> {
             None if self.journal.is_read_only => (by, Basis::default()),
             None => (by, self.basis(known, by, Content::parse(&text).ok())?),
         };
+        let is_same = |it: &Version| (&it.text, &it.fault, &it.basis) == (&text, &fault, &basis);
         let (draft, number) = match known {
-            Some(Draft { current, .. })
-                if (&current.text, &current.fault, &current.basis) == (&text, &fault, &basis) =>
-            {
-                return Ok(());
-            }
+            Some(known) if is_same(&known.current) => return Ok(()),
             Some(known) => (known.id, known.number),
             None => (self.journal.new_id(), files::number_in(name).unwrap_or(self.next_number())),
         };
         let now = Timestamp::now();
         let at = Timestamp::try_from(modified).ok().filter(|at| fault.is_none() && *at < now);
         let written = Event::Written { draft, number, file: name.into(), by, text, fault, basis };
-        self.journal.record_at(at.unwrap_or(now), written)
+        self.journal.record(at.unwrap_or(now), written)
     }
 
     fn basis(&self, known: Option<&Draft>, by: Author, content: Option<Content>) -> Result<Basis> {
         let thread = content.as_ref().and_then(Content::thread);
         let last_note = thread.and_then(|thread| self.journal.last_note_seen(by, thread)).cloned();
-        let mut owners_words = self.journal.last_note_seen(by, threads::OWNERS).cloned();
-        // Only an agent reads the code anew. A line number that was not touched means what it did.
+        let mut owner_activity = self.journal.last_note_seen(by, threads::OWNERS).cloned();
+        // Only an agent rereads the code. If anyone else keeps the lines, the old basis stays.
         let place = |content: Option<&Content>| match &content?.action {
             Action::Inline(place) => Some(place.clone()),
             _ => None,
@@ -197,18 +191,18 @@ impl Store<'_> {
             let mut versions = known.earlier.iter().chain([&known.current]).rev();
             let before = versions.find_map(|version| Content::parse(&version.text).ok());
             if content.is_none() || place(before.as_ref()) == place(content.as_ref()) {
-                return Ok(Basis { last_note, owners_words, ..known.current.basis.clone() });
+                return Ok(Basis { last_note, owner_activity, ..known.current.basis.clone() });
             }
         }
         let range = checked_out(self.task).ok();
         let other_bases = range.iter().flat_map(|range| range.other_bases.clone()).collect();
         let (head, merge_base) = range.map(|range| (range.head, range.merge_base)).unzip();
-        // To save a verdict again does not answer one that the owner has given on the same code.
+        // Saving a verdict again must not override one that the owner gave on the same code.
         if let Some(Draft { current: Version { basis, .. }, rewrite: None, .. }) = known
             && matches!(content.map(|it| it.action), Some(Action::Verdict { .. }))
             && basis.head == head
         {
-            owners_words = basis.owners_words.clone().or(Some(String::new()));
+            owner_activity = basis.owner_activity.clone().or(Some(String::new()));
         }
         let is_new =
             |head: &&CommitId| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
@@ -216,42 +210,40 @@ impl Store<'_> {
             self.task.repo()?.set_ref(&self.task.own_ref(&format!("reviewed/{head}")), head)?;
         }
         let (target, base) = (Some(self.task.target.clone()), Some(self.task.base.clone()));
-        Ok(Basis { head, merge_base, other_bases, target, base, last_note, owners_words })
+        Ok(Basis { head, merge_base, other_bases, target, base, last_note, owner_activity })
     }
 
     /// Moves the files of closed drafts out of `drafts/`. A read-only journal returns their names.
-    fn shelve_closed(&mut self) -> Result<Vec<String>> {
-        let mut shelved = Vec::new();
-        let closed = self.all().filter(|draft| draft.end.is_some() && !draft.is_shelved);
+    fn archive_closed(&mut self) -> Result<Vec<String>> {
+        let mut archived = Vec::new();
+        let closed = self.all().filter(|draft| draft.end.is_some() && !draft.is_archived);
         for draft in closed.cloned().collect::<Vec<_>>() {
             let path = files::path(&draft.file);
             match files::read(self.task, &draft.file) {
                 // An editor that saves by renaming has put it back, and it is a new draft.
                 _ if draft.end == Some(End::Withdrawn) => {}
-                _ if self.journal.is_read_only => shelved.push(draft.file),
+                _ if self.journal.is_read_only => archived.push(draft.file),
                 // The journal lacks these bytes: they came too late, or are no text.
                 Some(file) if file.fault.is_some() || file.text != draft.current.text => {
                     self.task.files().make_folder(HISTORY)?;
                     let name = record::history_name(&draft, &draft.current, "unsent");
-                    let kept = self.task.folder.join(Path::new(HISTORY).join(name));
+                    let kept = self.task.folder.join(HISTORY).join(name);
                     store::writing(&kept, std::fs::rename(self.task.folder.join(path), &kept))?;
                 }
                 _ => self.task.files().remove(path)?,
             }
-            self.record(Event::Shelved { draft: draft.id })?;
+            self.record(Event::Archived { draft: draft.id })?;
         }
-        Ok(shelved)
+        Ok(archived)
     }
 }
 
 /// The version of the change whose lines the task's folder shows.
 fn checked_out(task: &Task) -> Result<Range> {
     let repo = task.repo()?;
-    task.range(&match task.head_ref {
-        None => task.tip()?,
-        Some(_) if task.start == task.head || repo.is_ancestor(&task.head, &task.start)? => {
-            task.head.clone()
-        }
-        Some(_) => task.start.clone(),
-    })
+    if task.head_ref.is_none() {
+        return task.range(&task.tip()?);
+    }
+    let has_head = task.start == task.head || repo.is_ancestor(&task.head, &task.start)?;
+    task.range(if has_head { &task.head } else { &task.start })
 }

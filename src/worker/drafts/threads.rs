@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::{Anchor, Note, Thread, ThreadKind, Topic, Verdict};
 
-/// The note that had the last word in each thread, leaving out what the owner sent through agw.
+/// The latest note of each thread, leaving out what the owner sent through agw.
 /// A comment that stands alone is answered by the next one in the general conversation.
 pub fn last_notes<'a>(topic: &'a Topic, me: &str) -> BTreeMap<&'a str, &'a Note> {
     let counts = |note: &&Note| !(note.author.is(me) && is_marked(&note.body));
@@ -25,7 +25,7 @@ pub fn last_notes<'a>(topic: &'a Topic, me: &str) -> BTreeMap<&'a str, &'a Note>
 }
 
 /// A note or a verdict of the owner's on the forge.
-pub struct OwnersWord<'a> {
+pub struct OwnerActivity<'a> {
     /// It has no space in it.
     pub id: String,
     /// GitLab does not say when a verdict was given.
@@ -33,7 +33,6 @@ pub struct OwnersWord<'a> {
     pub verdict: Option<Verdict>,
     pub note: Option<&'a Note>,
     pub anchor: Option<&'a Anchor>,
-    /// Its text has agw's marker.
     pub is_from_agw: bool,
 }
 
@@ -41,19 +40,18 @@ pub fn verdict_id(verdict: Verdict, at: Option<Timestamp>) -> String {
     format!("{verdict:?}@{}", at.unwrap_or_default())
 }
 
-pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = OwnersWord<'a>> {
-    let notes = move || {
-        let all = topic.threads.iter().flat_map(|it| it.notes.iter().map(move |note| (it, note)));
-        all.filter(move |(_, note)| note.author.is(me))
-    };
+pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = OwnerActivity<'a>> {
+    let notes = topic.threads.iter().flat_map(|it| it.notes.iter().map(move |note| (it, note)));
+    let notes = notes.filter(move |(_, note)| note.author.is(me));
+    let texts = notes.clone();
     let reviews = topic.request.iter().flat_map(|request| &request.reviews);
     let reviews = reviews.filter(move |it| it.author.is(me) && it.verdict != Verdict::Commented);
     let verdicts = reviews.map(move |review| {
         let is_its_text = |(thread, note): &(&Thread, &Note)| {
             thread.kind == ThreadKind::Summary(review.verdict) && Some(note.created_at) == review.at
         };
-        let note = notes().find(is_its_text).map(|(_, note)| note);
-        OwnersWord {
+        let note = texts.clone().find(is_its_text).map(|(_, note)| note);
+        OwnerActivity {
             id: verdict_id(review.verdict, review.at),
             at: review.at,
             verdict: Some(review.verdict),
@@ -62,7 +60,7 @@ pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = O
             is_from_agw: note.is_some_and(|note| is_marked(&note.body)),
         }
     });
-    verdicts.chain(notes().map(|(thread, note)| OwnersWord {
+    verdicts.chain(notes.map(|(thread, note)| OwnerActivity {
         id: note.id.clone(),
         at: Some(note.created_at),
         verdict: None,
@@ -72,17 +70,17 @@ pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = O
     }))
 }
 
-/// [`last_notes`] by their ids, to remember, and the ids of [`owners_words`] under [`OWNERS`].
+/// The ids of [`last_notes`], and those of [`owners_words`] under [`OWNERS`].
 pub type LastNotes = BTreeMap<String, String>;
 
 /// No forge gives a thread this id.
 pub const OWNERS: &str = "the owner's";
 
 pub fn last_note_ids(topic: &Topic, me: &str) -> LastNotes {
-    let words = owners_words(topic, me).filter(|word| !word.is_from_agw);
-    let words = words.map(|word| word.id).collect::<Vec<_>>().join(" ");
+    let ids = owners_words(topic, me).filter(|it| !it.is_from_agw).map(|it| it.id);
+    let ids = ids.collect::<Vec<_>>().join(" ");
     let last = last_notes(topic, me).into_iter().map(|(id, note)| (id.into(), note.id.clone()));
-    last.chain([(OWNERS.to_owned(), words)]).collect()
+    last.chain([(OWNERS.to_owned(), ids)]).collect()
 }
 
 /// By its id, or by the id of one of its notes.

@@ -21,18 +21,18 @@ impl Unwatched {
 
 impl Drop for Unwatched {
     fn drop(&mut self) {
-        // On a failure the mark stays, and the next reader takes the changes in.
+        // On a failure the mark stays, and the next sync records the changes.
         drop(end(&self.0));
     }
 }
 
-/// Takes in what has changed so far. Later changes are the owner's again.
+/// Records what has changed so far. Later changes are the owner's again.
 pub(super) fn end(task: &Task) -> Result<()> {
     let mut store = Store::sync(task)?;
     if author(task) == Author::Owner {
         return Ok(());
     }
-    // What stood in a draft's way may be gone, with new commits for one.
+    // What blocked a draft may have changed, such as the commits.
     store.update_checks(|checks| *checks = Checks::default())?;
     store::remove(&mark(task))
 }

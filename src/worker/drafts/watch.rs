@@ -1,6 +1,6 @@
-//! Looks after a task's drafts while an agent runs.
+//! Watches a task's drafts while an agent runs.
 //!
-//! Each version is taken into the journal as it appears, so neither a crash nor the agent's next
+//! Each version is recorded in the journal as it appears, so neither a crash nor the agent's next
 //! write can lose one. A change is the agent's if a command, or a tool call that names the draft,
 //! had yet to return when it was made. Otherwise it is the owner's, unless an earlier command may
 //! have left a process behind.
@@ -20,8 +20,8 @@ use crate::common::lock::Lock;
 use crate::worker::task::Task;
 
 const TICK: Duration = Duration::from_millis(100);
-/// How late the news of a tool call may reach us.
-const SLACK: Duration = Duration::from_millis(500);
+/// How late the event for a tool call may reach us.
+const EVENT_DELAY: Duration = Duration::from_millis(500);
 
 /// A tool call that may write.
 struct Call {
@@ -53,20 +53,18 @@ struct Seen {
     written_over: BTreeSet<String>,
 }
 
-type Shared = Mutex<Seen>;
-
-fn lock(seen: &Shared) -> MutexGuard<'_, Seen> {
+fn lock(seen: &Mutex<Seen>) -> MutexGuard<'_, Seen> {
     seen.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn writer_of(seen: &Shared, file: &str, modified: SystemTime) -> Writer {
+fn writer_of(seen: &Mutex<Seen>, file: &str, modified: SystemTime) -> Writer {
     let explained = || {
         let seen = lock(seen);
         let writers = seen.calls.iter().filter_map(|call| call.explains(file, modified));
         writers.max_by_key(|writer| *writer == Writer::Agent)
     };
     if explained().is_none() {
-        thread::sleep(SLACK.saturating_sub(modified.elapsed().unwrap_or_default()));
+        thread::sleep(EVENT_DELAY.saturating_sub(modified.elapsed().unwrap_or_default()));
     }
     let (writer, mut seen) = (explained(), lock(seen));
     match writer {
@@ -87,9 +85,9 @@ fn writer_of(seen: &Shared, file: &str, modified: SystemTime) -> Writer {
 pub struct Watch {
     task: Task,
     began: SystemTime,
-    /// How long the journal was.
-    known: usize,
-    seen: Arc<Shared>,
+    /// At the start of the run.
+    journal_length: usize,
+    seen: Arc<Mutex<Seen>>,
     thread: Option<(Sender<()>, JoinHandle<()>)>,
     // Dropped in this order.
     _lock: Lock,
@@ -119,8 +117,16 @@ impl Watch {
                 }
             }
         });
-        let (task, known) = (task.clone(), store.journal.entries.len());
-        Ok(Self { task, began, known, seen, thread: Some((stop, thread)), _lock, _unwatched })
+        let (task, journal_length) = (task.clone(), store.journal.entries.len());
+        Ok(Self {
+            task,
+            began,
+            journal_length,
+            seen,
+            thread: Some((stop, thread)),
+            _lock,
+            _unwatched,
+        })
     }
 
     pub fn saw_call(&self, tool: &str, subject: &str) {
@@ -147,7 +153,7 @@ impl Watch {
                 files::HISTORY
             ));
         }
-        written.retain(|it| it.current.line > self.known && !it.is_protected());
+        written.retain(|it| it.current.line > self.journal_length && !it.is_protected());
         Ok(written)
     }
 
@@ -165,7 +171,7 @@ impl Drop for Watch {
     }
 }
 
-fn sync(task: &Task, began: SystemTime, seen: &Shared, has_ended: bool) -> Result<Vec<Draft>> {
+fn sync(task: &Task, began: SystemTime, seen: &Mutex<Seen>, has_ended: bool) -> Result<Vec<Draft>> {
     let mut store = Store::lock(task)?;
     let writer_of = &|file: &str, modified| writer_of(seen, file, modified);
     store.reconcile(Changes::InRun { began, writer_of, has_ended })?;

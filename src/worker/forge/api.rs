@@ -1,13 +1,10 @@
 //! A connection to one forge, and the lists that it gives. Nothing here writes.
 
-use jiff::Timestamp;
-
-use super::{ForgeConfig, Job, Locator, Pipeline, Topic, TopicKind};
+use super::prelude::*;
 use crate::common::mask;
-use crate::worker::http::{ApiError, Client, TokenSource};
+use crate::worker::http::TokenSource;
 
-/// How much of a job's log is kept, from its end.
-const LOG_TAIL: usize = 64 << 10;
+const LOG_TAIL_BYTES: usize = 64 << 10;
 
 /// Why a forge lists a topic for the owner.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +38,7 @@ pub struct Listing {
 
 impl Listing {
     /// Reads one list. If it fails, what it found so far stays, and so do the other lists.
-    pub(super) fn gather(&mut self, read: impl FnOnce(&mut Self) -> Result<(), ApiError>) {
+    pub(super) fn gather(&mut self, read: impl FnOnce(&mut Self) -> ApiResult<()>) {
         if !self.problems.iter().any(ApiError::stops_the_forge)
             && let Err(problem) = read(self)
         {
@@ -59,8 +56,8 @@ pub struct ForgeApi {
 }
 
 impl ForgeApi {
-    /// Reads the token afresh and asks the forge whose it is.
-    pub fn connect(config: &ForgeConfig) -> Result<Self, ApiError> {
+    /// Reads the token afresh and asks whose it is.
+    pub fn connect(config: &ForgeConfig) -> ApiResult<Self> {
         let log_in = || {
             let client = Client::new(config.endpoint(), config.token()?);
             let me = config.kind.login(&client)?;
@@ -79,27 +76,29 @@ impl ForgeApi {
     /// The owner's open requests and review requests, and the topics that they reviewed or were
     /// mentioned in and that have been active `since`.
     pub fn list(&self, since: Timestamp) -> Listing {
-        self.config.kind.list(self, since)
+        let mut listing = Listing::default();
+        self.config.kind.list(self, since, &mut listing);
+        listing
     }
 
     /// One request or issue as it is now, with every thread, or an error: never a part of it.
-    pub fn fetch(&self, locator: &Locator) -> Result<Topic, ApiError> {
+    pub fn fetch(&self, locator: &Locator) -> ApiResult<Topic> {
         let mut topic = self.config.kind.fetch(self, locator)?;
-        // The title is stored.
+        // The title is stored, so it must hold no secret.
         topic.title = mask::mask_credible(&topic.title);
         topic.threads.retain(|thread| !thread.notes.is_empty());
         topic.threads.sort_by_key(|thread| thread.notes.first().map(|note| note.created_at));
         Ok(topic)
     }
 
-    /// The latest checks on a branch.
-    pub fn branch_pipeline(&self, project: &str, branch: &str) -> Result<Pipeline, ApiError> {
+    pub fn branch_pipeline(&self, project: &str, branch: &str) -> ApiResult<Pipeline> {
         self.config.kind.branch_pipeline(self, project, branch)
     }
 
     /// The end of a job's log, as the forge has it. None if the job ran outside the forge.
-    pub fn job_log(&self, job: &Job) -> Option<Result<String, ApiError>> {
-        Some(self.client.get_tail(&self.config.kind.log_path(&job.project, job.id?), LOG_TAIL))
+    pub fn job_log(&self, job: &Job) -> Option<ApiResult<String>> {
+        let path = self.config.kind.log_path(&job.project, job.id?);
+        Some(self.client.get_tail(&path, LOG_TAIL_BYTES))
     }
 
     pub(super) fn locator(&self, project: String, kind: TopicKind, number: u64) -> Locator {

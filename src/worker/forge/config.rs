@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use url::Url;
-
-use super::{About, ForgeKind, Locator, TopicKind};
+use super::ForgeKind;
+use super::prelude::*;
 use crate::common::text;
 use crate::worker::git::RefName;
-use crate::worker::http::{CommandLine, Endpoint, TokenSource, answers_in_json};
+use crate::worker::http::{CommandLine, TokenSource, answers_in_json};
 
 const PROBE_TIME: Duration = Duration::from_secs(5);
 
@@ -17,7 +15,7 @@ impl TryFrom<String> for ForgeKind {
 
     fn try_from(typed: String) -> Result<Self, String> {
         let names = |kind: Self| {
-            let aliases = kind.about().aliases.iter().map(|alias| (*alias).to_owned());
+            let aliases = kind.about().aliases.iter().map(|alias| alias.to_string());
             [kind.to_string()].into_iter().chain(aliases)
         };
         let wanted = typed.trim().to_lowercase();
@@ -93,13 +91,11 @@ impl TryFrom<Typed> for ForgeConfig {
         let url = typed.url.as_deref().or(typed.kind.about().default_host);
         let url = url.ok_or_else(|| format!("this {} forge needs a url", typed.kind))?;
         let token = TokenSource::typed("token", typed.token_env, typed.token_command)?;
+        let agent_token =
+            TokenSource::typed("agent_token", typed.agent_token_env, typed.agent_token_command)?;
         Ok(Self {
             token: token.unwrap_or(TokenSource::Cli),
-            agent_token: TokenSource::typed(
-                "agent_token",
-                typed.agent_token_env,
-                typed.agent_token_command,
-            )?,
+            agent_token,
             clone_hosts: typed.clone_hosts,
             timeout: typed.timeout,
             ..Self::new(typed.kind, url)?
@@ -131,12 +127,11 @@ impl ForgeConfig {
         })
     }
 
-    /// The web address without its last slash.
     pub fn base(&self) -> &str {
         self.url.as_str().trim_end_matches('/')
     }
 
-    /// The address without its scheme. Rows and stored state know the forge by it.
+    /// The address without its scheme. The queue and stored state know the forge by it.
     pub fn name(&self) -> String {
         self.base().split_once("://").map_or("", |(_, name)| name).to_owned()
     }
@@ -150,7 +145,7 @@ impl ForgeConfig {
         self.kind.endpoint(self)
     }
 
-    /// With both APIs at their usual paths, and a bearer token.
+    /// With both APIs at their usual paths. GitLab takes glab's OAuth token as a bearer token too.
     pub(super) fn usual_endpoint(&self) -> Endpoint {
         Endpoint {
             rest: format!("{}{}", self.base(), self.kind.about().api_path),
@@ -170,28 +165,22 @@ impl ForgeConfig {
         let prefix = self.url.path().trim_end_matches('/');
         let path = page.path().strip_prefix(prefix)?.strip_prefix('/')?;
         let parts: Vec<&str> = path.split('/').filter(|part| *part != "-").collect();
+        let is_request_page = |name| ForgeKind::all().any(|kind| kind.about().request_page == name);
         let (at, kind, number) = parts.windows(2).enumerate().skip(2).find_map(|(at, pair)| {
             let kind = match pair[0] {
-                word if ForgeKind::all().any(|kind| kind.about().request_page == word) => {
-                    TopicKind::Request
-                }
+                name if is_request_page(name) => TopicKind::Request,
                 "issues" | "work_items" => TopicKind::Issue,
                 _ => return None,
             };
             Some((at, kind, pair[1].parse().ok()?))
         })?;
-        let project = parts[..at].join("/");
-        (page.authority() == self.host()).then(|| Locator {
-            forge: self.name(),
-            project,
-            kind,
-            number,
-        })
+        let locator = Locator { forge: self.name(), project: parts[..at].join("/"), kind, number };
+        (page.authority() == self.host()).then_some(locator)
     }
 }
 
 /// For a host that is never served below a path.
-pub(super) fn without_path(url: Url) -> Result<Url, String> {
+pub fn without_path(url: Url) -> Result<Url, String> {
     match url.path() {
         "/" => Ok(url),
         path => Err(format!("the url must end before {path}: it names the forge only")),

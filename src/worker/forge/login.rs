@@ -1,8 +1,7 @@
 //! The owner's token for a forge, and the read-only one that agents may get.
 
-use super::{ForgeConfig, Variables};
-use crate::common::process::Process;
-use crate::worker::http::{ApiError, Token, TokenSource};
+use super::prelude::*;
+use crate::worker::http::{Token, TokenSource};
 
 /// What an agent needs to read the forge with its own gh or glab.
 pub struct AgentAccess {
@@ -11,12 +10,11 @@ pub struct AgentAccess {
 }
 
 impl ForgeConfig {
-    /// The owner's token, read afresh.
-    pub fn token(&self) -> Result<Token, ApiError> {
+    /// The owner's, read afresh.
+    pub fn token(&self) -> ApiResult<Token> {
         self.read(&self.token)
     }
 
-    /// What to do about a token that is missing or was refused.
     pub fn token_remedy(&self) -> String {
         match (&self.token, self.kind.about().program) {
             (TokenSource::Variable(name), _) => format!("put a valid token in {name}"),
@@ -32,28 +30,26 @@ impl ForgeConfig {
     }
 
     /// None unless the owner configured a token for agents.
-    pub fn agent_access(&self) -> Result<Option<AgentAccess>, ApiError> {
+    pub fn agent_access(&self) -> ApiResult<Option<AgentAccess>> {
         let Some(source) = &self.agent_token else { return Ok(None) };
         let token = self.read(source)?;
         if self.token().is_ok_and(|own| own == token) {
-            return Err(ApiError::NoToken(
-                "the agent's token is your own; give it a separate one that can only read".into(),
-            ));
+            let cause = "the agent's token is your own; give it a separate one that can only read";
+            return Err(ApiError::NoToken(cause.into()));
         }
-        let host = self.host().to_owned();
-        let api = url::Url::parse(&self.endpoint().rest).map(|api| api.authority().to_owned());
-        let hosts = [host.clone()].into_iter().chain(api.ok().filter(|api| *api != host)).collect();
+        let mut hosts = vec![self.host().to_owned()];
+        hosts.extend(Url::parse(&self.endpoint().rest).map(|api| api.authority().to_owned()));
+        hosts.dedup();
         let variables = self.kind.agent_variables(self, token.reveal()).into_iter();
         let variables = variables.map(|(name, value)| (name.into(), value.into())).collect();
         Ok(Some(AgentAccess { hosts, variables }))
     }
 
-    /// The variables in which this forge's own tools look for a token.
     pub fn usual_variables(&self) -> &'static [&'static str] {
         self.kind.variables(self).token
     }
 
-    /// Whether the environment says that those variables are meant for this host.
+    /// Whether the environment says that the token variables are meant for this host.
     pub fn owns_usual_variables(&self) -> bool {
         let Variables { host, default_host, .. } = self.kind.variables(self);
         let named = host.iter().find_map(|name| std::env::var(name).ok());
@@ -61,7 +57,7 @@ impl ForgeConfig {
             .is_ok_and(|named| named.host() == self.host())
     }
 
-    fn read(&self, source: &TokenSource) -> Result<Token, ApiError> {
+    fn read(&self, source: &TokenSource) -> ApiResult<Token> {
         let of_program = self.kind.about().program.zip(self.kind.token_command(self));
         match of_program.filter(|_| *source == TokenSource::Cli) {
             Some((name, command)) => Token::printed_by(name, command),

@@ -9,24 +9,17 @@ mod login;
 pub mod marker;
 mod model;
 mod post;
+mod prelude;
 mod remote;
 
-use anyhow::Result;
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
-use url::Url;
+use prelude::*;
 
 pub use api::{DESCRIPTION, Entry, ForgeApi, Listing, Role};
 pub use config::ForgeConfig;
 pub use login::AgentAccess;
 pub use model::*;
-pub use post::{Found, NewRequest, Post, Unsupported, has_suggestion};
+pub use post::{Found, NewRequest, Post, Unsupported, Writes, has_suggestion};
 pub use remote::Remote;
-
-use super::git::diff::Position;
-use super::http::{ApiError, Call, Client, Endpoint};
-use crate::common::process::Process;
 
 registry! {
     #[derive(Deserialize)]
@@ -38,11 +31,10 @@ registry! {
     }
 }
 
-/// A forge's names and addresses, and what it can do.
 pub struct About {
     /// As its makers spell it.
     pub title: &'static str,
-    /// Other words for its `kind` in the config file.
+    /// Other names for its `kind` in the config file.
     pub aliases: &'static [&'static str],
     /// Public instances, which `init` knows without asking them.
     pub public_hosts: &'static [&'static str],
@@ -52,7 +44,7 @@ pub struct About {
     pub api_path: &'static str,
     /// A path of that API that answers without a token.
     pub probe_path: &'static str,
-    /// The word before a request's number in its web address.
+    /// The path segment before a request's number in its web address.
     pub request_page: &'static str,
     /// The folder below `refs/` that holds each request's head.
     pub request_refs: &'static str,
@@ -74,9 +66,8 @@ pub struct Variables {
     pub default_host: &'static str,
 }
 
-/// A method that returns a [`Call`] only describes a write, and `publish` sends it. Such a method
-/// fails with [`Unsupported`] if the forge would not take the write.
-pub trait Forge: Sync {
+/// A forge's login and reads, and through [`Writes`] its writes.
+pub trait Forge: Writes + Sync {
     fn about(&self) -> &'static About;
 
     /// The web address that the owner meant, or what is wrong with it.
@@ -84,7 +75,9 @@ pub trait Forge: Sync {
         Ok(url)
     }
 
-    fn endpoint(&self, config: &ForgeConfig) -> Endpoint;
+    fn endpoint(&self, config: &ForgeConfig) -> Endpoint {
+        config.usual_endpoint()
+    }
 
     fn variables(&self, config: &ForgeConfig) -> Variables;
 
@@ -96,63 +89,21 @@ pub trait Forge: Sync {
         None
     }
 
-    /// Has that program renew an expired token. True if it did.
+    /// Asks that program to renew an expired token, and returns whether it did.
     fn renew_token(&self, _: &ForgeConfig) -> bool {
         false
     }
 
-    /// The name of the token's account.
-    fn login(&self, client: &Client) -> Result<String, ApiError>;
+    fn login(&self, client: &Client) -> ApiResult<String>;
 
-    fn list(&self, api: &ForgeApi, since: Timestamp) -> Listing;
+    fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing);
 
-    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError>;
+    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic>;
 
-    fn branch_pipeline(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Pipeline, ApiError>;
+    fn branch_pipeline(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Pipeline>;
 
-    /// The REST path of a job's log.
-    fn log_path(&self, project: &str, job: u64) -> String;
-
-    /// The open request from this branch.
-    fn find_request(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Option<Found>, ApiError>;
-
-    /// Whether the owner's separate approval, or request for changes, is in force.
-    fn verdict_stands(&self, _: &ForgeApi, _: &Topic, _approves: bool) -> Result<bool, ApiError> {
-        Ok(false)
-    }
-
-    /// An inline note's text as it must be posted, if the note covers `lines_above` its last line.
-    fn inline_text(&self, text: &str, _lines_above: u32) -> String {
-        text.to_owned()
-    }
-
-    fn note(&self, post: &Post) -> Call;
-
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>>;
-
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>>;
-
-    fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call>;
-
-    /// With separate verdicts, this leaves out the text, and is empty if the verdict stands already.
-    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>>;
-
-    fn retry(&self, job: &Job, id: u64) -> Result<Call>;
-
-    fn open(&self, request: &NewRequest) -> Call;
-
-    /// Why a write was refused, if the forge says so inside a successful answer.
-    fn refusal(&self, _answer: &Value) -> Option<String> {
-        None
+    /// The REST path of a job's log. The default is GitHub's, which Gitea has too.
+    fn log_path(&self, project: &str, job: u64) -> String {
+        format!("/repos/{project}/actions/jobs/{job}/logs")
     }
 }

@@ -1,4 +1,4 @@
-//! Requests, issues, threads and pipelines, in words that fit every forge.
+//! Requests, issues, threads and pipelines, in terms that fit every forge.
 
 use std::fmt;
 
@@ -33,7 +33,6 @@ impl Locator {
         format!("{}/{self}", self.forge).to_lowercase()
     }
 
-    /// The last part of the project's path.
     pub fn repo(&self) -> &str {
         self.project.rsplit('/').next().unwrap_or(&self.project)
     }
@@ -58,12 +57,21 @@ impl Account {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TopicState {
     Open,
     Merged,
     Closed,
+}
+
+impl TopicState {
+    pub(super) fn named(name: &str) -> Self {
+        match &*name.to_lowercase() {
+            "merged" => Self::Merged,
+            "closed" => Self::Closed,
+            _ => Self::Open,
+        }
+    }
 }
 
 /// A request or an issue, with all of its threads.
@@ -71,8 +79,6 @@ pub enum TopicState {
 pub struct Topic {
     /// As the forge spells it now, which differs from the one asked for after a rename.
     pub locator: Locator,
-    /// The id that the forge's GraphQL API knows it by. Empty on Gitea.
-    pub node_id: String,
     pub url: String,
     pub title: String,
     pub description: String,
@@ -86,12 +92,11 @@ pub struct Topic {
     pub request: Option<Request>,
 }
 
-/// What a request has and an issue lacks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub is_draft: bool,
     pub head: CommitId,
-    /// GitLab only, and there not for some seconds after a request is opened.
+    /// GitLab only. It is None for some seconds after a request is opened.
     pub diff_refs: Option<DiffRefs>,
     pub target_branch: String,
     pub source_branch: String,
@@ -108,7 +113,7 @@ pub struct Request {
     pub has_pending_review: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DiffRefs {
     pub base_sha: Option<CommitId>,
@@ -137,7 +142,7 @@ pub struct Review {
     pub verdict: Verdict,
     /// The commit that was reviewed. GitLab does not say.
     pub head: Option<CommitId>,
-    /// Nor does it say when.
+    /// GitLab does not say.
     pub at: Option<Timestamp>,
 }
 
@@ -165,14 +170,22 @@ pub struct Thread {
 }
 
 impl Thread {
-    /// A note that stands alone.
     pub fn single(kind: ThreadKind, note: Note) -> Self {
         let id = note.id.clone();
         Self { id, kind, is_resolved: false, can_resolve: false, anchor: None, notes: vec![note] }
     }
+
+    pub(super) fn comment(note: Note) -> Self {
+        Self::single(ThreadKind::Comment, note)
+    }
+
+    /// None if the review has no text.
+    pub(super) fn summary(verdict: Verdict, mut note: Note) -> Option<Self> {
+        note.id.insert_str(0, "review-");
+        (!note.body.trim().is_empty()).then(|| Self::single(ThreadKind::Summary(verdict), note))
+    }
 }
 
-/// Where in the diff a thread is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Anchor {
     pub path: String,
@@ -208,17 +221,6 @@ pub enum PipelineState {
     Failed,
 }
 
-impl PipelineState {
-    fn of(any_running: bool, any_failed: bool, any_passed: bool) -> Self {
-        match (any_running, any_failed, any_passed) {
-            (true, ..) => Self::Running,
-            (_, true, _) => Self::Failed,
-            (.., true) => Self::Passed,
-            _ => Self::None,
-        }
-    }
-}
-
 /// The checks of one commit.
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
@@ -236,19 +238,22 @@ impl Pipeline {
         Self { state, ..Self::default() }
     }
 
-    /// For forges that report each check on its own.
-    pub fn of_checks(running: Vec<String>, failed: Vec<Job>, passed: Vec<String>) -> Self {
-        let state = PipelineState::of(!running.is_empty(), !failed.is_empty(), !passed.is_empty());
-        Self { state, running, failed, passed }
+    /// Works out the state from the single checks, without those that `ignores` names.
+    pub(super) fn sum_up(&mut self, ignores: impl Fn(&str) -> bool) {
+        let any = |checks: &[String]| checks.iter().any(|name| !ignores(name));
+        self.state = match (any(&self.running), !self.failed.is_empty(), any(&self.passed)) {
+            (true, ..) => PipelineState::Running,
+            (_, true, _) => PipelineState::Failed,
+            (.., true) => PipelineState::Passed,
+            _ => PipelineState::None,
+        };
     }
 
-    /// Judges it without the checks of review bots, which test nothing and may never end.
+    /// Leaves out the checks of review bots, which test nothing and may never end.
     pub fn set_aside(&mut self, is_bot: impl Fn(&str) -> bool) {
         let bots = self.failed.extract_if(.., |job| job.id.is_none() && is_bot(&job.name)).count();
         if bots > 0 || self.running.iter().chain(&self.passed).any(|name| is_bot(name)) {
-            let any = |checks: &[String]| checks.iter().any(|name| !is_bot(name));
-            self.state =
-                PipelineState::of(any(&self.running), !self.failed.is_empty(), any(&self.passed));
+            self.sum_up(is_bot);
         }
     }
 }

@@ -1,24 +1,73 @@
 //! What a forge is given to describe a write, and the parts that several forges share.
 
-use anyhow::Result;
-
 use super::marker::marked;
-use super::{ForgeApi, Request, Thread, Topic};
-use crate::worker::http::Call;
+use super::prelude::*;
 
-/// A text on its way to a request or an issue.
+/// A method that returns a [`Call`] only describes a write, and `publish` sends it. Such a method
+/// fails with [`Unsupported`] if the forge would not take the write.
+///
+/// The default calls are GitHub's, which Gitea has too.
+pub trait Writes {
+    /// The open request from this branch.
+    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>>;
+
+    /// Whether the owner's separate approval, or request for changes, is in force.
+    fn verdict_stands(&self, _: &ForgeApi, _: &Topic, _approves: bool) -> ApiResult<bool> {
+        Ok(false)
+    }
+
+    /// An inline note's text as it must be posted, if the note covers `lines_above` its last line.
+    fn inline_text(&self, text: &str, _lines_above: u32) -> String {
+        text.to_owned()
+    }
+
+    fn note(&self, post: &Post) -> Call {
+        Call::post(path(post.topic, "issues", "comments"), post.text_only())
+    }
+
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>>;
+
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>>;
+
+    fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call>;
+
+    /// With separate verdicts, this leaves out the text, and is empty if the verdict is in force.
+    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>>;
+
+    fn retry(&self, job: &Job, id: u64) -> Result<Call>;
+
+    fn open(&self, request: &NewRequest) -> Call {
+        let NewRequest { project, branch, target, title, body } = request;
+        let body = json!({"head": branch, "base": target, "title": title, "body": body});
+        Call::post(format!("/repos/{project}/pulls"), body)
+    }
+
+    /// Why a mutation was refused, if the forge says so inside a successful answer.
+    fn refusal(&self, _answer: &Value) -> Option<String> {
+        None
+    }
+}
+
 pub struct Post<'a> {
     pub api: &'a ForgeApi,
     pub topic: &'a Topic,
     pub body: &'a str,
-    pub marker: &'a str,
+    pub marker: String,
     /// What the owner should know before the yes.
     pub remarks: &'a mut Vec<String>,
 }
 
 impl<'a> Post<'a> {
     pub fn marked(&self) -> String {
-        marked(self.body, self.marker)
+        marked(self.body, &self.marker)
+    }
+
+    pub fn remark(&mut self, text: &str) {
+        self.remarks.push(text.into());
+    }
+
+    pub fn text_only(&self) -> Value {
+        json!({"body": self.marked()})
     }
 
     pub fn request(&self) -> Result<&'a Request> {
@@ -26,7 +75,6 @@ impl<'a> Post<'a> {
     }
 }
 
-/// A request that does not exist yet.
 pub struct NewRequest<'a> {
     pub project: &'a str,
     pub branch: &'a str,
@@ -35,11 +83,15 @@ pub struct NewRequest<'a> {
     pub body: &'a str,
 }
 
-/// A request that was found by its branch.
+/// A request that was found by its branch, under the names that the REST APIs use.
+#[derive(Deserialize)]
 pub struct Found {
+    #[serde(alias = "iid")]
     pub number: u64,
+    #[serde(rename = "html_url", alias = "web_url")]
     pub url: String,
-    pub description: String,
+    #[serde(alias = "body")]
+    pub description: Option<String>,
 }
 
 /// The forge would not take a write. The text has the cause and the remedy.
@@ -74,37 +126,19 @@ pub fn path(topic: &Topic, noun: &str, rest: &str) -> String {
     format!("/repos/{}/{noun}/{}/{rest}", topic.locator.project, topic.locator.number)
 }
 
-/// As GitHub and Gitea open a request.
-pub fn open_pull(request: &NewRequest) -> Call {
-    let NewRequest { project, branch, target, title, body } = request;
-    let body = serde_json::json!({"head": branch, "base": target, "title": title, "body": body});
-    Call::post(format!("/repos/{project}/pulls"), body)
-}
-
 /// GitHub and Gitea have threads on code only.
 pub fn reply_in_conversation(post: &mut Post) -> Vec<Call> {
-    post.remarks
-        .push("That comment has no thread: this goes at the end of the conversation.".into());
-    vec![issue_comment(post)]
-}
-
-/// As GitHub and Gitea take a general note.
-pub fn issue_comment(post: &Post) -> Call {
-    Call::post(path(post.topic, "issues", "comments"), serde_json::json!({"body": post.marked()}))
+    post.remark("That comment has no thread: this goes at the end of the conversation.");
+    vec![post.api.config.kind.note(post)]
 }
 
 pub fn may_resolve(thread: &Thread) -> Result<()> {
-    match thread.can_resolve {
-        true => Ok(()),
-        false => Err(unsupported("the forge does not let you resolve this thread")),
-    }
+    ensure!(thread.can_resolve, unsupported("the forge does not let you resolve this thread"));
+    Ok(())
 }
 
 pub fn refuse_own_request(post: &Post) -> Result<()> {
-    match post.topic.author.is(&post.api.me) {
-        true => {
-            Err(unsupported("this forge takes no verdict on your own request; reject this draft"))
-        }
-        false => Ok(()),
-    }
+    let cause = "this forge takes no verdict on your own request; reject this draft";
+    ensure!(!post.topic.author.is(&post.api.me), unsupported(cause));
+    Ok(())
 }

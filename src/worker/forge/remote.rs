@@ -18,7 +18,6 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// The remotes of every clone in the workspace.
     pub fn all_in(workspace: &Path) -> Vec<Self> {
         clones::find(workspace).iter().flat_map(|clone| Self::all_of(clone)).collect()
     }
@@ -35,9 +34,8 @@ impl Remote {
             rewritten.lines().filter_map(|line| line.split_once(" (fetch)")?.0.split_once('\t'));
         let mut remotes: Vec<Self> = Vec::new();
         for (name, address) in typed.chain(rewritten) {
-            let Some(address) = parse(address) else { continue };
-            let remote = Self { clone: clone.to_owned(), name: name.to_owned(), address };
-            if !remotes.contains(&remote) {
+            if let Some(remote) = Self::at(clone, name, address).filter(|it| !remotes.contains(it))
+            {
                 remotes.push(remote);
             }
         }
@@ -64,11 +62,8 @@ impl Remote {
         let settings = settings.answer().ok().flatten().unwrap_or_default();
         let host =
             settings.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(&typed);
-        ["ssh.", "altssh."]
-            .iter()
-            .find_map(|port_443| host.strip_prefix(port_443))
-            .unwrap_or(host)
-            .into()
+        // These names serve ssh on port 443.
+        host.strip_prefix("ssh.").or(host.strip_prefix("altssh.")).unwrap_or(host).into()
     }
 
     /// The project's full path, if the remote is on this forge.
@@ -116,8 +111,7 @@ mod tests {
             ("https://example.org/git/a/b", None),
             ("/srv/git/a:b", None),
         ] {
-            let remote =
-                parse(typed).map(|address| Remote { clone: "c".into(), name: "o".into(), address });
+            let remote = Remote::at(Path::new("c"), "o", typed);
             assert!(!format!("{remote:?}").contains("secret"));
             assert_eq!(remote.and_then(|it| it.project_on(&forge)).as_deref(), project, "{typed}");
         }

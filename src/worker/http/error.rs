@@ -3,6 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+pub type ApiResult<T> = Result<T, ApiError>;
+pub type WriteResult<T> = Result<T, WriteError>;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
     /// The text has the cause and the remedy.
@@ -36,6 +39,10 @@ pub enum ApiError {
 }
 
 impl ApiError {
+    pub fn bad_answer(cause: impl ToString) -> Self {
+        Self::BadAnswer(cause.to_string())
+    }
+
     /// Further calls to the same forge would fail alike.
     pub fn stops_the_forge(&self) -> bool {
         !matches!(
@@ -46,13 +53,18 @@ impl ApiError {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(transparent)]
 pub enum WriteError {
     /// The call never left, or the server refused it.
-    #[error(transparent)]
     NotDone(ApiError),
     /// The server may have carried it out.
-    #[error(transparent)]
     Unsure(ApiError),
+}
+
+impl WriteError {
+    pub fn refused(cause: impl std::fmt::Display) -> Self {
+        Self::NotDone(ApiError::Refused(format!("{cause:#}")))
+    }
 }
 
 impl From<ApiError> for WriteError {

@@ -1,12 +1,14 @@
 //! Operations cut out of a `.graphql` file, and the answers to them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use graphql_parser::query::{Definition, OperationDefinition, Selection, SelectionSet};
+use graphql_parser::query::OperationDefinition::{Mutation, Query};
+use graphql_parser::query::{Definition, Selection};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::ApiError;
+use super::{ApiError, ApiResult};
 
 /// One named operation with the fragments that it uses.
 #[derive(Clone, Debug)]
@@ -21,38 +23,32 @@ impl Operation {
     /// If `file` lacks the operation. Both are compiled in, so any test of the call finds that.
     pub fn new(file: &str, name: &str) -> Self {
         let document = graphql_parser::parse_query::<&str>(file).expect("built-in GraphQL parses");
-        let (operation, selections, is_query) = (document.definitions.iter())
-            .find_map(|definition| match definition {
-                Definition::Operation(OperationDefinition::Query(query))
-                    if query.name == Some(name) =>
-                {
-                    Some((definition, &query.selection_set, true))
-                }
-                Definition::Operation(OperationDefinition::Mutation(mutation))
-                    if mutation.name == Some(name) =>
-                {
-                    Some((definition, &mutation.selection_set, false))
-                }
-                _ => None,
-            })
-            .expect("the built-in GraphQL has this operation");
-        let mut text = operation.to_string();
-        let mut included = BTreeSet::new();
-        let mut unread: Vec<&SelectionSet<&str>> = vec![selections];
+        let found = document.definitions.iter().find_map(|definition| match definition {
+            Definition::Operation(Query(it)) if it.name == Some(name) => {
+                Some((it.to_string(), &it.selection_set, true))
+            }
+            Definition::Operation(Mutation(it)) if it.name == Some(name) => {
+                Some((it.to_string(), &it.selection_set, false))
+            }
+            _ => None,
+        });
+        let (mut text, selections, is_query) = found.expect("built-in GraphQL has the operation");
+        let mut unused = BTreeMap::new();
+        for definition in &document.definitions {
+            if let Definition::Fragment(fragment) = definition {
+                unused.insert(fragment.name, fragment);
+            }
+        }
+        let mut unread = vec![selections];
         while let Some(selections) = unread.pop() {
             for selection in &selections.items {
                 match selection {
                     Selection::Field(field) => unread.push(&field.selection_set),
                     Selection::InlineFragment(inline) => unread.push(&inline.selection_set),
                     Selection::FragmentSpread(spread) => {
-                        for definition in &document.definitions {
-                            if let Definition::Fragment(fragment) = definition
-                                && fragment.name == spread.fragment_name
-                                && included.insert(fragment.name)
-                            {
-                                text += &fragment.to_string();
-                                unread.push(&fragment.selection_set);
-                            }
+                        if let Some(fragment) = unused.remove(spread.fragment_name) {
+                            text += &fragment.to_string();
+                            unread.push(&fragment.selection_set);
                         }
                     }
                 }
@@ -75,12 +71,16 @@ pub struct Answer<T> {
 
 impl<T> Answer<T> {
     /// The data, if no part of it is missing.
-    pub fn whole(self) -> Result<T, ApiError> {
-        self.errors.first().map_or(Ok(self.data), |error| Err(error.to_forge_error()))
+    pub fn whole(self) -> ApiResult<T> {
+        self.errors.first().map_or(Ok(self.data), |error| Err(error.to_api_error()))
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+pub fn part<T: DeserializeOwned>(data: &Value, pointer: &str) -> ApiResult<T> {
+    T::deserialize(data.pointer(pointer).unwrap_or_default()).map_err(ApiError::bad_answer)
+}
+
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct FieldError {
     pub message: String,
@@ -102,17 +102,17 @@ impl FieldError {
         self.path.as_array().is_some_and(|path| path.iter().any(|step| step == field))
     }
 
-    pub fn to_forge_error(&self) -> ApiError {
+    pub fn to_api_error(&self) -> ApiError {
         if self.has_code("NOT_FOUND") {
             ApiError::NotFound
         } else {
-            ApiError::BadAnswer(self.message.clone())
+            ApiError::bad_answer(&self.message)
         }
     }
 }
 
 /// One page of a connection. A node that the token may not see is null.
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
     #[serde(default)]
@@ -120,7 +120,7 @@ pub struct Page<T> {
     nodes: Option<Vec<Option<T>>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PageInfo {
     has_next_page: bool,
@@ -128,8 +128,7 @@ struct PageInfo {
 }
 
 impl<T> Page<T> {
-    /// The cursor of the next page.
-    pub fn next(&self) -> Option<String> {
+    pub fn next_cursor(&self) -> Option<String> {
         self.page_info.end_cursor.clone().filter(|_| self.page_info.has_next_page)
     }
 
@@ -141,14 +140,10 @@ impl<T> Page<T> {
         self.nodes.into_iter().flatten().flatten()
     }
 
-    /// The nodes of this page and of all that follow it.
-    pub fn and_the_rest(
-        mut self,
-        mut after: impl FnMut(&str) -> Result<Self, ApiError>,
-    ) -> Result<Vec<T>, ApiError> {
+    pub fn and_the_rest(mut self, after: impl Fn(&str) -> ApiResult<Self>) -> ApiResult<Vec<T>> {
         let mut nodes = Vec::new();
         for _ in 0..super::MOST_PAGES {
-            let next = self.next();
+            let next = self.next_cursor();
             nodes.extend(self.into_nodes());
             match next {
                 Some(cursor) => self = after(&cursor)?,

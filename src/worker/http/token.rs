@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::ApiError;
+use super::{ApiError, ApiResult};
 use crate::common::process::Process;
 use crate::common::{mask, text};
 
 /// Long enough to unlock a password manager.
 const COMMAND_TIME: Duration = Duration::from_secs(30);
 
-/// It cannot be printed or stored by accident.
+/// It has no `Display` or `Serialize`, so that it is not printed or stored by accident.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Token(String);
 
@@ -28,8 +28,8 @@ impl Token {
         &self.0
     }
 
-    /// What a program prints. `name` is for messages.
-    pub fn printed_by(name: &str, command: Process) -> Result<Self, ApiError> {
+    /// `name` is for messages.
+    pub fn printed_by(name: &str, command: Process) -> ApiResult<Self> {
         // Whatever the command printed may be a secret, so none of it goes into a message.
         let output = command.limit(COMMAND_TIME).output();
         let output = output.map_err(|error| ApiError::NoToken(error.to_string()))?;
@@ -64,7 +64,7 @@ pub enum CommandLine {
 
 impl TokenSource {
     /// For a service that has no program with a login of its own.
-    pub fn read(&self) -> Result<Token, ApiError> {
+    pub fn read(&self) -> ApiResult<Token> {
         match self {
             Self::Variable(name) => {
                 let token = std::env::var(name).ok().and_then(|value| Token::new(&value));
@@ -87,6 +87,10 @@ impl TokenSource {
         variable: Option<String>,
         command: Option<CommandLine>,
     ) -> Result<Option<Self>, String> {
+        let run = |words: Vec<String>| match words.is_empty() {
+            true => Err(format!("{key}_command names no program")),
+            false => Ok(Some(Self::Command(words))),
+        };
         match (variable, command) {
             (None, None) => Ok(None),
             (Some(_), Some(_)) => Err(format!("give {key}_env or {key}_command, not both")),
@@ -96,17 +100,13 @@ impl TokenSource {
                 let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
                     && !name.chars().all(|c| c.is_ascii_digit() || matches!(c, 'a'..='f'))
                     && !mask::holds_secret(name);
-                is_name
-                    .then(|| Some(Self::Variable(name.to_owned())))
-                    .ok_or_else(|| format!("{key}_env takes the name of a variable, not the token"))
+                match is_name {
+                    true => Ok(Some(Self::Variable(name.to_owned()))),
+                    false => Err(format!("{key}_env takes the name of a variable, not the token")),
+                }
             }
-            (None, Some(command)) => match command {
-                CommandLine::Words(words) => Some(words),
-                CommandLine::Line(line) => shlex::split(&line),
-            }
-            .filter(|words| !words.is_empty())
-            .map(|words| Some(Self::Command(words)))
-            .ok_or_else(|| format!("{key}_command names no program")),
+            (None, Some(CommandLine::Words(words))) => run(words),
+            (None, Some(CommandLine::Line(line))) => run(shlex::split(&line).unwrap_or_default()),
         }
     }
 }

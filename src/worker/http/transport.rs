@@ -10,11 +10,10 @@ use serde_json::value::RawValue;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{HeaderMap, Method, Request, Response};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body, Timeout};
+use ureq::{Agent, AsSendBody, Body, Error, Timeout};
 use url::{Host, Url};
 
-use super::graphql::{Answer, FieldError};
-use super::{ApiError, Token};
+use super::{Answer, ApiError, ApiResult, FieldError, Token};
 use crate::common::{mask, text};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -23,18 +22,74 @@ const DEFAULT_WAIT: SignedDuration = SignedDuration::from_mins(1);
 /// No forge has a longer window, so a later reset comes from a wrong clock.
 pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    /// What REST paths are appended to.
+    pub rest: String,
+    pub graphql: String,
+    /// What goes before the token in the `Authorization` header, such as `"Bearer "`.
+    pub scheme: &'static str,
+    /// For one call, from connecting to the last byte.
+    pub time_limit: Duration,
+}
+
 #[derive(Clone)]
 pub(super) struct Transport {
     agent: Agent,
-    /// What goes before the token in the `Authorization` header.
-    scheme: &'static str,
+    endpoint: Endpoint,
     token: Token,
 }
 
+impl Transport {
+    pub fn new(endpoint: Endpoint, token: Token) -> Self {
+        Self { agent: agent(&endpoint.graphql, endpoint.time_limit), endpoint, token }
+    }
+
+    pub fn with_new_connection(&self) -> Self {
+        Self::new(self.endpoint.clone(), self.token.clone())
+    }
+
+    /// Calls a REST `path`, or else GraphQL. A redirect is followed without the token.
+    pub fn open(
+        &self,
+        method: Method,
+        path: Option<&str>,
+        body: Option<&Value>,
+        redirects: u32,
+    ) -> ApiResult<Response<Body>> {
+        let Endpoint { rest, graphql, scheme, .. } = &self.endpoint;
+        let request = Request::builder()
+            .method(method)
+            .uri(path.map_or(graphql.clone(), |path| format!("{rest}{path}")))
+            .header("authorization", format!("{scheme}{}", self.token.reveal()));
+        let sent = match body {
+            Some(body) => (request.header("content-type", "application/json"))
+                .body(body.to_string())
+                .map(|request| self.run(request, redirects)),
+            None => request.body(()).map(|request| self.run(request, redirects)),
+        };
+        sent.map_err(|error| ApiError::Offline(quote(error)))?
+    }
+
+    fn run(&self, request: Request<impl AsSendBody>, redirects: u32) -> ApiResult<Response<Body>> {
+        let request = self.agent.configure_request(request).max_redirects(redirects).build();
+        self.agent.run(request).map_err(|error| failure(&error))
+    }
+
+    pub fn exchange(
+        &self,
+        method: Method,
+        path: Option<&str>,
+        body: Option<&Value>,
+    ) -> ApiResult<Reply> {
+        Reply::read(self.open(method, path, body, 0)?)
+    }
+}
+
 pub(super) struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub body: Vec<u8>,
+    status: u16,
+    headers: HeaderMap,
+    body: Vec<u8>,
 }
 
 impl Reply {
@@ -48,188 +103,138 @@ impl Reply {
 
     fn rate_limited(&self) -> ApiError {
         let now = Timestamp::now();
-        let reset_ms = ["x-ratelimit-reset", "ratelimit-reset"]
-            .iter()
-            .find_map(|name| Some(self.number(name)?.saturating_mul(1000)))
-            .or_else(|| {
-                let is_complexity = self.number("x-ratelimit-complexity-remaining") == Some(0);
-                let limit = if is_complexity { "complexity" } else { "requests" };
-                self.number(&format!("x-ratelimit-{limit}-reset"))
-            })
-            // GitHub's secondary limit leaves the hourly quota, and so its reset, out of it.
+        let is_complexity = self.number("x-ratelimit-complexity-remaining") == Some(0);
+        let limit = if is_complexity { "complexity" } else { "requests" };
+        let reset = (self.number("x-ratelimit-reset").or(self.number("ratelimit-reset")))
+            .map(|seconds| seconds.saturating_mul(1000))
+            .or(self.number(&format!("x-ratelimit-{limit}-reset")))
+            // GitHub's secondary limit does not use up the hourly quota, and ends before its reset.
             .filter(|_| self.number("x-ratelimit-remaining").is_none_or(|left| left == 0))
             .and_then(|ms| Timestamp::from_millisecond(ms).ok());
         let wait = (self.number("retry-after").map(SignedDuration::from_secs))
-            .or(reset_ms.map(|reset| now.duration_until(reset)))
+            .or(reset.map(|reset| now.duration_until(reset)))
             .filter(|wait| !wait.is_negative())
             .unwrap_or(DEFAULT_WAIT);
         ApiError::RateLimited { until: now + wait.min(LONGEST_WAIT) }
     }
-}
 
-impl Transport {
-    pub fn new(address: &str, scheme: &'static str, token: Token, time_limit: Duration) -> Self {
-        Self { agent: agent(address, time_limit), scheme, token }
-    }
-
-    /// Follows no redirect unless told to, and then without the token.
-    pub fn open(
-        &self,
-        method: Method,
-        url: &str,
-        body: Option<&Value>,
-        redirects: u32,
-    ) -> Result<Response<Body>, ApiError> {
-        let request = Request::builder()
-            .method(method)
-            .uri(url)
-            .header("authorization", format!("{}{}", self.scheme, self.token.reveal()));
-        let sent = match body {
-            Some(body) => (request.header("content-type", "application/json"))
-                .body(body.to_string())
-                .map(|request| self.run(request, redirects)),
-            None => request.body(()).map(|request| self.run(request, redirects)),
-        };
-        sent.map_err(|error| ApiError::Offline(self.quote(&error.to_string())))?
-    }
-
-    fn run(
-        &self,
-        request: Request<impl ureq::AsSendBody>,
-        redirects: u32,
-    ) -> Result<Response<Body>, ApiError> {
-        let request = self.agent.configure_request(request).max_redirects(redirects).build();
-        self.agent.run(request).map_err(|error| self.failure(&error))
-    }
-
-    pub fn exchange(
-        &self,
-        method: Method,
-        url: &str,
-        body: Option<&Value>,
-    ) -> Result<Reply, ApiError> {
-        self.read(self.open(method, url, body, 0)?)
-    }
-
-    pub fn read(&self, response: Response<Body>) -> Result<Reply, ApiError> {
+    pub fn read(response: Response<Body>) -> ApiResult<Self> {
         let (head, body) = response.into_parts();
         let body = body.into_with_config().limit(LARGEST_ANSWER).read_to_vec();
-        let body = body.map_err(|error| self.no_answer(&error))?;
-        Ok(Reply { status: head.status.as_u16(), headers: head.headers, body })
+        let body = body.map_err(|error| no_answer(&error))?;
+        Ok(Self { status: head.status.as_u16(), headers: head.headers, body })
     }
 
-    /// The reply, if its status is a success.
-    pub fn accept(&self, reply: Reply) -> Result<Reply, ApiError> {
-        if (200..300).contains(&reply.status) {
-            return Ok(reply);
+    pub fn success(self) -> ApiResult<Self> {
+        if (200..300).contains(&self.status) {
+            return Ok(self);
         }
-        let message = self.message_of(&reply.body);
-        let is_limit = reply.header("retry-after").is_some()
-            || reply.number("x-ratelimit-remaining") == Some(0)
+        let message = self.message();
+        let is_limit = self.header("retry-after").is_some()
+            || self.number("x-ratelimit-remaining") == Some(0)
             || message.to_lowercase().contains("rate limit");
-        Err(match reply.status {
+        Err(match self.status {
             300..=399 => {
-                ApiError::Moved { to: self.quote(reply.header("location").unwrap_or("nowhere")) }
+                ApiError::Moved { to: quote(self.header("location").unwrap_or("nowhere")) }
             }
             401 => ApiError::Unauthorized,
-            403 if is_limit => reply.rate_limited(),
-            429 => reply.rate_limited(),
+            403 if is_limit => self.rate_limited(),
+            429 => self.rate_limited(),
             404 | 410 => ApiError::NotFound,
             code => ApiError::Status { code, message },
         })
     }
 
-    pub fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, ApiError> {
-        serde_json::from_slice(body)
-            .map_err(|error| ApiError::BadAnswer(self.quote(&error.to_string())))
+    pub fn json<T: DeserializeOwned>(&self) -> ApiResult<T> {
+        parse(&self.body)
     }
 
     /// GitHub reports its rate limit with status 200, and Linear with 400.
-    pub fn answer<T: DeserializeOwned>(&self, reply: Reply) -> Result<Answer<T>, ApiError> {
+    pub fn answer<T: DeserializeOwned>(self) -> ApiResult<Answer<T>> {
         #[derive(serde::Deserialize)]
         struct Envelope {
             data: Option<Box<RawValue>>,
             errors: Option<Vec<FieldError>>,
         }
-        let envelope = self.parse::<Envelope>(&reply.body);
+        let envelope = self.json::<Envelope>();
         let has_code = |code: &str| {
             let mut errors = envelope.iter().flat_map(|envelope| &envelope.errors).flatten();
             errors.any(|error| error.has_code(code))
         };
         if ["RATE_LIMITED", "RATE_LIMIT", "RATELIMITED"].into_iter().any(has_code) {
-            return Err(reply.rate_limited());
+            return Err(self.rate_limited());
         }
         if has_code("AUTHENTICATION_ERROR") {
             return Err(ApiError::Unauthorized);
         }
-        self.accept(reply)?;
+        self.success()?;
         let Envelope { data, errors } = envelope?;
         let mut errors = errors.unwrap_or_default();
         for error in &mut errors {
-            error.message = self.quote(&error.message);
+            error.message = quote(&error.message);
         }
-        let data = self.parse(data.as_deref().map_or("null", RawValue::get).as_bytes());
+        let data = parse(data.as_deref().map_or("null", RawValue::get).as_bytes());
         match (data, errors.first()) {
             (Ok(data), _) => Ok(Answer { data, errors }),
-            (Err(_), Some(cause)) => Err(cause.to_forge_error()),
+            (Err(_), Some(cause)) => Err(cause.to_api_error()),
             (Err(error), None) => Err(error),
         }
     }
 
-    fn message_of(&self, body: &[u8]) -> String {
-        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    fn message(&self) -> String {
+        let json: Value = self.json().unwrap_or_default();
         let parts: Vec<String> = ["message", "error_description", "error", "errors"]
             .iter()
             .filter_map(|key| json.get(key))
             .map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned))
             .collect();
         if parts.is_empty() {
-            self.quote(&String::from_utf8_lossy(body))
+            quote(String::from_utf8_lossy(&self.body))
         } else {
-            self.quote(&parts.join(" "))
+            quote(parts.join(" "))
         }
     }
+}
 
-    /// Text from the other side, made fit for a message: a server may echo the token.
-    fn quote(&self, text: &str) -> String {
-        text::one_line(&mask::mask(text), 300)
-    }
+fn parse<T: DeserializeOwned>(json: &[u8]) -> ApiResult<T> {
+    serde_json::from_slice(json).map_err(|error| ApiError::BadAnswer(quote(error)))
+}
 
-    pub fn token(&self) -> &Token {
-        &self.token
-    }
+/// The server's text, masked and cut short for a message: it may echo the token.
+fn quote(text: impl ToString) -> String {
+    text::one_line(&mask::mask(&text.to_string()), 300)
+}
 
-    pub fn no_answer(&self, error: &ureq::Error) -> ApiError {
-        let timed_out = match error {
-            ureq::Error::Io(io) => io.kind() == ErrorKind::TimedOut,
-            error => matches!(error, ureq::Error::Timeout(_)),
-        };
-        ApiError::NoAnswer { cause: self.quote(&error.to_string()), timed_out }
-    }
+pub fn no_answer(error: &Error) -> ApiError {
+    let timed_out = match error {
+        Error::Io(io) => io.kind() == ErrorKind::TimedOut,
+        error => matches!(error, Error::Timeout(_)),
+    };
+    ApiError::NoAnswer { cause: quote(error), timed_out }
+}
 
-    fn failure(&self, error: &ureq::Error) -> ApiError {
-        let cause = self.quote(&error.to_string());
-        match error {
-            ureq::Error::HostNotFound
-            | ureq::Error::ConnectionFailed
-            | ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => ApiError::Offline(cause),
-            ureq::Error::Tls(_)
-            | ureq::Error::Rustls(_)
-            | ureq::Error::ConnectProxyFailed(_)
-            | ureq::Error::InvalidProxyUrl => ApiError::Untrusted(cause),
-            ureq::Error::Io(io) => match io.kind() {
-                ErrorKind::ConnectionRefused
-                | ErrorKind::NetworkUnreachable
-                | ErrorKind::HostUnreachable
-                | ErrorKind::NetworkDown
-                | ErrorKind::AddrNotAvailable => ApiError::Offline(cause),
-                // Neither std's resolver nor rustls gives its errors a kind of their own.
-                _ if cause.contains("failed to lookup address") => ApiError::Offline(cause),
-                _ if cause.contains("invalid peer certificate") => ApiError::Untrusted(cause),
-                _ => self.no_answer(error),
-            },
-            _ => self.no_answer(error),
-        }
+fn failure(error: &Error) -> ApiError {
+    let cause = quote(error);
+    match error {
+        Error::HostNotFound
+        | Error::ConnectionFailed
+        | Error::Timeout(Timeout::Resolve | Timeout::Connect) => ApiError::Offline(cause),
+        Error::Tls(_)
+        | Error::Rustls(_)
+        | Error::ConnectProxyFailed(_)
+        | Error::InvalidProxyUrl => ApiError::Untrusted(cause),
+        Error::Io(io) => match io.kind() {
+            ErrorKind::ConnectionRefused
+            | ErrorKind::NetworkUnreachable
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkDown
+            | ErrorKind::AddrNotAvailable => ApiError::Offline(cause),
+            // Neither std's resolver nor rustls gives its errors a kind of their own.
+            _ if cause.contains("failed to lookup address") => ApiError::Offline(cause),
+            _ if cause.contains("invalid peer certificate") => ApiError::Untrusted(cause),
+            _ => no_answer(error),
+        },
+        _ => no_answer(error),
     }
 }
 

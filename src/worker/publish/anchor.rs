@@ -2,25 +2,24 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use super::plan::stale;
+use super::prelude::*;
+use crate::worker::git::diff::FileDiff;
 
-use super::plan::{blocked, stale};
-use crate::worker::git::diff::{FileDiff, Place, Position, Side};
-use crate::worker::git::{CommitId, Range};
-
-fn on(range: &Range, side: Side) -> &CommitId {
+fn commit_on(range: &Range, side: Side) -> &CommitId {
     if side == Side::Old { &range.merge_base } else { &range.head }
 }
 
 /// Lines that exist in `range`, whether or not a forge would take a note there.
 pub fn locate(clone: &Path, range: &Range, place: &Place) -> Result<Position> {
     let Place { path, side, first, last } = place;
-    let commit = on(range, *side).short();
-    let diff = FileDiff::read(clone, [&range.merge_base, &range.head], path, *side)?
-        .ok_or_else(|| blocked(format!("{commit} has no file {path}; correct `path`")))?;
-    let (first, last) = diff.find(*side, *first).zip(diff.find(*side, *last)).ok_or_else(|| {
-        blocked(format!("{path} has no line {last} in {commit}; correct `line` or `side`"))
-    })?;
+    let commit = commit_on(range, *side).short();
+    let Some(diff) = FileDiff::read(clone, [&range.merge_base, &range.head], path, *side)? else {
+        block!("{commit} has no file {path}; correct `path`")
+    };
+    let (Some(first), Some(last)) = (diff.find(*side, *first), diff.find(*side, *last)) else {
+        block!("{path} has no line {last} in {commit}; correct `line` or `side`")
+    };
     Ok(Position { place: place.clone(), head: range.head.clone(), diff, first, last })
 }
 
@@ -28,15 +27,16 @@ pub fn locate(clone: &Path, range: &Range, place: &Place) -> Result<Position> {
 pub fn follow(at: &Position, clone: &Path, then: &Range, now: &Range) -> Result<Position> {
     let Place { side, first, last, .. } = at.place;
     let path = if side == Side::Old { &at.diff.old_path } else { &at.diff.new_path };
-    let gone = || stale(format_args!("{} changed in {}", at.place, now.head.short()));
-    let moves = FileDiff::read(clone, [on(then, side), on(now, side)], path, Side::Old)?;
+    let gone = || stale(format!("{} changed in {}", at.place, now.head.short()));
+    let moves =
+        FileDiff::read(clone, [commit_on(then, side), commit_on(now, side)], path, Side::Old)?;
     let moves = moves.ok_or_else(gone)?;
     let (first, last) = moves.follow(first, last).ok_or_else(gone)?;
     let moved = locate(clone, now, &Place { path: moves.new_path, side, first, last })?;
-    // A line that was added or removed, and no longer is, has had its note answered.
+    // If the request no longer adds or removes the line, the note no longer applies.
     let was_changed = at.diff.rows[at.last].is_changed();
     if !moved.diff.is_touched || (was_changed && !moved.diff.rows[moved.last].is_changed()) {
-        return Err(stale(format_args!("the request no longer changes {}", at.place)));
+        return Err(stale(format!("the request no longer changes {}", at.place)));
     }
     Ok(moved)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 /// The first line that GitLab, or a bot, could take for a command such as `/merge`.
 ///
 /// Any name counts, since each release adds some. GitLab's idea of a code block has changed over
-/// time, so a block shields its lines only while the text before it leaves no room for doubt.
+/// time, so a block is skipped only if the text before it is unambiguous.
 pub fn slash_command(body: &str) -> Option<&str> {
     let mut is_plain = true;
     let mut lines = body.lines();
@@ -36,11 +36,10 @@ pub fn slash_command(body: &str) -> Option<&str> {
 /// What the owner should know before a yes, though it stops nothing.
 pub fn remarks(body: &str, home: &Path) -> Vec<String> {
     let mut remarks = Vec::new();
-    let mut people: Vec<&str> = (body
-        .split(|c: char| !c.is_alphanumeric() && !"@_-/.`".contains(c)))
-    .map(|word| word.trim_end_matches(['.', '/']))
-    .filter(|word| word.len() > 1 && word.starts_with('@') && !word.contains('`'))
-    .collect();
+    let words = body.split(|c: char| !c.is_alphanumeric() && !"@_-/.`".contains(c));
+    let words = words.map(|word| word.trim_end_matches(['.', '/']));
+    let is_mention = |word: &&str| word.len() > 1 && word.starts_with('@') && !word.contains('`');
+    let mut people: Vec<&str> = words.filter(is_mention).collect();
     people.sort_unstable();
     people.dedup();
     if !people.is_empty() {
@@ -62,7 +61,6 @@ fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
 }
 
-/// The words that could be a commit's id.
 pub fn cited_commits(body: &str) -> impl Iterator<Item = &str> {
     body.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| {
         (6..=64).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_hexdigit())

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-
-use crate::common::text;
+use super::prelude::*;
 use crate::worker::git::patch::{Patch, Show};
-use crate::worker::git::{CommitId, Range};
-use crate::worker::task::{Findings, Outgoing, Task};
+use crate::worker::task::Findings;
 
-/// How the paths begin that tell a CI system what to run.
+/// Prefixes of the paths that tell a CI system what to run.
 const CI_FILES: [&str; 17] = [
     ".github/workflows/",
     ".github/actions/",
@@ -45,7 +42,7 @@ pub struct Commits {
     /// How the push changes what the branch would do to its target.
     pub patch: Patch,
     /// A merge or a rebase brings in changes of the target's, which the patch leaves out.
-    takes_in_target: bool,
+    includes_target: bool,
 }
 
 impl Commit {
@@ -79,11 +76,10 @@ impl Commits {
                 Some(old) => new.patch_since(&repo, old, Show::AllText)?,
                 None => new.patch(&repo, Show::AllText)?,
             },
-            takes_in_target: old.is_some_and(|old| old.merge_base != new.merge_base),
+            includes_target: old.is_some_and(|old| old.merge_base != new.merge_base),
         })
     }
 
-    /// What the owner should know before a yes.
     pub fn remarks(&self, task: &Task, target: &str, findings: &Findings) -> Result<Vec<String>> {
         let paths = findings.paths.iter().filter_map(|path| path.to_str());
         let is_ci = |path: &&str| {
@@ -91,10 +87,9 @@ impl Commits {
             CI_FILES.iter().any(|start| path.starts_with(start)) || path.ends_with(".gitlab-ci.yml")
         };
         let me = task.repo()?.git().args(["config", "user.email"]).answer()?;
-        let is_mine =
-            |it: &&Commit| me.as_ref().is_none_or(|me| me.eq_ignore_ascii_case(&it.email));
-        let others =
-            self.list.iter().filter(|commit| !is_mine(commit)).map(|commit| &*commit.author);
+        let is_foreign =
+            |it: &&Commit| me.as_ref().is_some_and(|me| !me.eq_ignore_ascii_case(&it.email));
+        let others = self.list.iter().filter(is_foreign).map(|commit| &*commit.author);
         let lists: [(&str, BTreeSet<&str>); 3] = [
             ("It changes CI files:", paths.chain(self.patch.paths()).filter(is_ci).collect()),
             ("It holds commits by:", others.collect()),
@@ -103,7 +98,7 @@ impl Commits {
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         let mut remarks: Vec<String> =
             lists.map(|(what, names)| format!("{what} {}.", text::paths(names))).collect();
-        if self.takes_in_target {
+        if self.includes_target {
             remarks.push(format!("The diff leaves out what comes from {target}."));
         }
         remarks.extend(findings.remarks.iter().cloned());

@@ -1,19 +1,16 @@
-//! One look at a task's request and remote. Each is asked once, and only if a draft needs it.
+//! A task's request and remote. Each is read once, and only if a draft needs it.
 
 use std::cell::{Cell, OnceCell};
 
-use anyhow::Result;
+use anyhow::{anyhow, bail};
 
-use super::Settings;
-use super::plan::{Blocker, blocked};
-use super::push::Target;
+use super::prelude::*;
+use super::{Settings, Target};
 use crate::common::error::describe_inline;
 use crate::worker::forge::{
     ForgeApi, ForgeConfig, ForgeKind, Locator, Remote, Request, Topic, TopicKind, Unsupported,
 };
-use crate::worker::git::{CommitId, Fetch, FetchLimit, Range, RefName};
-use crate::worker::http::ApiError;
-use crate::worker::task::Task;
+use crate::worker::git::{Fetch, FetchLimit, RefName};
 
 type Once<T> = OnceCell<Result<T, Blocker>>;
 
@@ -28,12 +25,17 @@ pub struct PublishContext<'a> {
     pub task: &'a Task,
     /// The owner is at the terminal, so git may ask for a passphrase.
     pub attended: bool,
-    /// False where nobody reads what a check finds.
+    /// False for a check in the background.
     pub(super) is_shown: bool,
     /// The caller has the task's lock itself, so no agent is at work.
     pub holds_task: bool,
     /// The number of a request that was found for the task's branch.
     pub(super) found_request: Cell<Option<u64>>,
+    cache: Cache<'a>,
+}
+
+#[derive(Default)]
+struct Cache<'a> {
     project: Once<(&'a ForgeConfig, String)>,
     api: Once<ForgeApi>,
     topic: Once<Topic>,
@@ -48,41 +50,29 @@ fn once<T>(cell: &Once<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 /// An error that is not about the draft itself means that it could not be checked.
 pub fn as_blocker(error: anyhow::Error) -> Blocker {
-    match error.downcast_ref() {
-        Some(Unsupported(cause)) => Blocker::Blocked(cause.clone()),
-        None => {
-            error.downcast().unwrap_or_else(|error| Blocker::Unchecked(describe_inline(&error)))
-        }
+    if let Some(Unsupported(cause)) = error.downcast_ref() {
+        return Blocker::Blocked(cause.clone());
     }
+    error.downcast().unwrap_or_else(|error| Blocker::Unchecked(describe_inline(&error)))
 }
 
 impl<'a> PublishContext<'a> {
     pub fn new(settings: &'a Settings, task: &'a Task, attended: bool) -> Self {
-        let (project, api, topic, pinned, fetched, target) = Default::default();
-        Self {
-            settings,
-            task,
-            attended,
-            is_shown: true,
-            holds_task: false,
-            found_request: Cell::new(None),
-            project,
-            api,
-            topic,
-            pinned,
-            fetched,
-            target,
-        }
+        let (found_request, cache) = Default::default();
+        Self { settings, task, attended, is_shown: true, holds_task: false, found_request, cache }
     }
 
-    /// For a check in the background.
+    /// One that reads the forge and the remote again.
+    pub(super) fn fresh(&self) -> Self {
+        Self::new(self.settings, self.task, self.attended)
+    }
+
     pub fn unseen(settings: &'a Settings, task: &'a Task) -> Self {
         Self { is_shown: false, ..Self::new(settings, task, false) }
     }
 
-    /// The forge and the project that the task belongs to.
     pub fn project(&self) -> Result<&(&'a ForgeConfig, String)> {
-        once(&self.project, || {
+        once(&self.cache.project, || {
             let mut forges = self.settings.forges.iter();
             let found = match &self.task.locator {
                 Some(locator) => (forges.find(|it| it.name().eq_ignore_ascii_case(&locator.forge)))
@@ -95,10 +85,8 @@ impl<'a> PublishContext<'a> {
                     })
                 }
             };
-            found.ok_or_else(|| {
-                let cause = format!("no [[forge]] in your config serves {}", self.task.name);
-                Blocker::Unchecked(format!("{cause}; `agw-run init` adds one")).into()
-            })
+            let cause = format!("no [[forge]] in your config serves {}", self.task.name);
+            found.ok_or(Blocker::Unchecked(cause + "; `agw-run init` adds one").into())
         })
     }
 
@@ -112,41 +100,50 @@ impl<'a> PublishContext<'a> {
         if let Some(locator) = &self.task.locator {
             return Ok(locator.clone());
         }
-        let number = self.task.name.request_number().ok_or_else(|| {
-            blocked(format!("{} has no request yet; an `open-mr` draft opens one", self.task.name))
-        })?;
+        let Some(number) = self.task.name.request_number() else {
+            block!("{} has no request yet; an `open-mr` draft opens one", self.task.name)
+        };
+        self.request_locator(number)
+    }
+
+    pub(super) fn request_locator(&self, number: u64) -> Result<Locator> {
         let (forge, project) = self.project()?;
-        Ok(Locator {
-            forge: forge.name(),
-            project: project.clone(),
-            kind: TopicKind::Request,
-            number,
-        })
+        let (forge, project) = (forge.name(), project.clone());
+        Ok(Locator { forge, project, kind: TopicKind::Request, number })
     }
 
     pub fn api(&self) -> Result<&ForgeApi> {
-        once(&self.api, || {
+        once(&self.cache.api, || {
             let (forge, _) = self.project()?;
+            let name = forge.name();
             ForgeApi::connect(forge).map_err(|error| match error {
-                ApiError::Unauthorized => {
-                    anyhow::anyhow!("{}: {error}; {}", forge.name(), forge.token_remedy())
-                }
-                _ => anyhow::anyhow!("{}: {error}", forge.name()),
+                ApiError::Unauthorized => anyhow!("{name}: {error}; {}", forge.token_remedy()),
+                _ => anyhow!("{name}: {error}"),
             })
         })
     }
 
+    pub(super) fn me(&self) -> Result<&str> {
+        Ok(&self.api()?.me)
+    }
+
+    pub(super) fn holder(&self) -> Result<Option<Holder>> {
+        TaskLock::holder(&self.settings.dirs, &self.task.name)
+    }
+
     pub fn topic(&self) -> Result<&Topic> {
-        once(&self.topic, || {
+        once(&self.cache.topic, || {
             let locator = self.locator()?;
-            self.api()?.fetch(&locator).map_err(|error| anyhow::anyhow!("{locator}: {error}"))
+            self.api()?.fetch(&locator).map_err(|error| anyhow!("{locator}: {error}"))
         })
     }
 
     pub fn request(&self) -> Result<&Request> {
-        let cause =
-            "this is an issue, and only a request takes such a draft; make it a `kind: note`";
-        self.topic()?.request.as_ref().ok_or_else(|| blocked(cause))
+        let cause = "this is an issue, and only a request takes such a draft";
+        let Some(request) = &self.topic()?.request else {
+            block!("{cause}; make it a `kind: note`")
+        };
+        Ok(request)
     }
 
     /// The request's diff as it is now, fetched if the forge says that it has moved since the task
@@ -154,7 +151,7 @@ impl<'a> PublishContext<'a> {
     pub fn range(&self) -> Result<&Range> {
         match self.has_moved()? {
             true => Ok(&self.fetched()?.range),
-            false => once(&self.pinned, || self.task.range(&self.task.head)),
+            false => once(&self.cache.pinned, || self.task.range(&self.task.head)),
         }
     }
 
@@ -175,16 +172,16 @@ impl<'a> PublishContext<'a> {
 
     fn has_moved(&self) -> Result<bool> {
         let (task, request) = (self.task, self.request()?);
-        let told = request.diff_refs.as_ref().and_then(|refs| refs.base_sha.as_ref());
+        let merge_base = request.diff_refs.as_ref().and_then(|refs| refs.base_sha.as_ref());
         Ok((&request.head, &request.target_branch) != (&task.head, &task.target)
-            || told.is_some_and(|base| *base != task.merge_base))
+            || merge_base.is_some_and(|base| *base != task.merge_base))
     }
 
     fn fetched(&self) -> Result<&Fetched> {
-        once(&self.fetched, || {
+        once(&self.cache.fetched, || {
             let (task, request, repo) = (self.task, self.request()?, self.task.repo()?);
             let (forge, head) = (self.project()?.0, &request.head);
-            // Where nothing is known to have moved, the pinned commits will do.
+            // If nothing is known to have moved, give up early: the pinned commits will do.
             let fetch_limit = &match self.has_moved()? {
                 true => FetchLimit::default(),
                 false => FetchLimit::at_most(forge.timeout),
@@ -197,10 +194,10 @@ impl<'a> PublishContext<'a> {
             let [_, base] = fetch.commits([&head_ref, &target])?;
             // A forge moves a request's ref some time after the push.
             fetch.ensure(head)?;
-            let range = Range::of(&repo, head, &base)?.ok_or_else(|| {
+            let Some(range) = Range::of(&repo, head, &base)? else {
                 let cause = format!("the clone lacks the history of {}", head.short());
-                anyhow::anyhow!("{cause}; `agw-run setup {}` fetches it", task.name)
-            })?;
+                bail!("{cause}; `agw-run setup {}` fetches it", task.name)
+            };
             Ok(Fetched { range, base })
         })
     }
@@ -209,13 +206,11 @@ impl<'a> PublishContext<'a> {
         Ok(self.project()?.0.kind)
     }
 
-    /// Whether the remote has the task's last commit.
     pub fn is_pushed(&self) -> Result<bool> {
         self.target()?.has(self, &self.task.tip()?)
     }
 
-    /// Where the task's commits go, and what is there now.
     pub fn target(&self) -> Result<&Target> {
-        once(&self.target, || Target::look(self))
+        once(&self.cache.target, || Target::with_tip(self))
     }
 }

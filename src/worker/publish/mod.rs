@@ -3,20 +3,22 @@
 //! A [`PublishContext`] checks a draft against the forge and gives a [`Preview`] to show. The
 //! owner's yes turns that into an [`Approved`], and [`publish`] carries it out once.
 
+#[macro_use]
+mod plan;
+
 mod anchor;
 mod body;
 mod commits;
 mod context;
-
 mod open_request;
-mod overtaken;
-mod plan;
+mod prelude;
 mod prepare;
 mod preview;
 mod push;
 mod record;
 mod send;
 mod sign;
+mod superseded;
 mod ticket;
 pub mod view;
 
@@ -26,6 +28,8 @@ pub use preview::{Approved, Preview};
 pub use push::Target;
 pub use send::{Outcome, publish, reject, send_lock};
 pub use sign::sign;
+
+use sha2::{Digest, Sha256};
 
 use super::forge::ForgeConfig;
 use super::hooks;
@@ -40,10 +44,8 @@ pub struct Settings {
     pub hooks: hooks::Settings,
 }
 
-/// Each part is counted, so that no two lists of parts give the same bytes.
+/// Each part has its length in front, so that no two lists of parts give the same bytes.
 fn digest(parts: &[&str]) -> String {
-    use sha2::{Digest, Sha256};
-
     let counted: String = parts.iter().map(|part| format!("{}:{part}", part.len())).collect();
     crate::common::text::hex(&Sha256::digest(counted))
 }

@@ -1,23 +1,16 @@
-//! Works out the plan for a draft, filling in its review on the way, so that a draft which
+//! Works out the plan for a draft, filling in its preview on the way, so that a draft which
 //! cannot be sent still shows as much as is known.
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-
-use super::plan::{Blocker, Plan, Step, blocked, follows, retired, stale};
-use super::{Preview, PublishContext, anchor, body, digest, open_request, overtaken, push, ticket};
-use crate::common::{mask, text};
-use crate::worker::drafts::{Action, Content, Drafts, End, Kind, Proof, threads};
+use super::plan::stale;
+use super::prelude::*;
+use super::{anchor, body, digest, open_request, push, superseded, ticket};
 use crate::worker::forge::{
-    ForgeKind, Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion,
-    marker,
+    Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion, marker,
 };
-use crate::worker::git::Range;
-use crate::worker::git::diff::{Place, Position, Side};
-use crate::worker::task::{Holder, TaskLock};
 
-/// No note cites more, and each costs a question to git.
+/// No note cites more, and each costs a run of git.
 const MOST_CITATIONS: usize = 200;
 
 pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
@@ -28,28 +21,24 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
         Action::PostHooks => ticket::post_hooks(context, preview),
         Action::TicketComment => ticket::comment(context, preview),
         Action::TicketStatus { status } => ticket::status(context, preview, status),
-        Action::Note => {
-            post(context, preview, |forge, post| Ok(Plan::posting(post, vec![forge.note(post)])))
-        }
+        Action::Note => note(context, preview),
         Action::Inline(place) => inline(context, preview, place),
         Action::Reply { thread } => reply(context, preview, thread),
         Action::Resolve { thread } => resolve(context, preview, thread),
         Action::Verdict { approves } => verdict(context, preview, *approves),
         Action::Retry { job } => retry(context, preview, job),
     };
-    if TaskLock::holder(&context.settings.dirs, &context.task.name)? == Some(Holder::Worker) {
-        preview.remarks.push("An agent is at work on this task, and may revise this.".into());
+    if context.holder()? == Some(Holder::Worker) {
+        preview.remark("An agent is at work on this task, and may revise this.");
     }
-    let is_over =
-        |blocker: &Blocker| matches!(blocker, Blocker::Retired(_) | Blocker::AlreadySent(_));
-    let is_over = plan.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_over));
-    if content.kind().posts_its_body() && !is_over {
+    let blocker = plan.as_ref().err().and_then(|error| error.downcast_ref());
+    let is_over = matches!(blocker, Some(Blocker::Retired(_) | Blocker::AlreadySent(_)));
+    let kind = content.kind();
+    if kind.posts_its_body() && !is_over {
         check_text(context, preview, &content)?;
     }
     let plan = plan?;
-    if content.kind().posts_its_body()
-        && !matches!(content.kind(), Kind::OpenMr | Kind::TicketComment)
-    {
+    if kind.posts_its_body() && !matches!(kind, Kind::OpenMr | Kind::TicketComment) {
         check_citations(context, preview)?;
     }
     Ok(plan)
@@ -58,10 +47,9 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
 /// The same text for the same place gets the same marker, even if the journal is lost.
 pub fn marker(preview: &Preview, place: &str) -> String {
     let (draft, basis) = (&preview.draft, &preview.draft.current.basis);
-    let content = draft.content.as_ref().ok();
-    let optional =
-        [basis.head.as_deref(), basis.last_note.as_deref(), content.and_then(Content::thread)];
-    let [head, last_note, thread] = optional.map(Option::unwrap_or_default);
+    let thread = draft.content.as_ref().ok().and_then(Content::thread).unwrap_or_default();
+    let head = basis.head.as_deref().unwrap_or_default();
+    let last_note = basis.last_note.as_deref().unwrap_or_default();
     marker::new(&digest(&[place, &draft.summary(), head, last_note, thread, &preview.body])[..32])
 }
 
@@ -73,35 +61,30 @@ fn check_text(context: &PublishContext, preview: &mut Preview, content: &Content
     if mask::holds_secret(&text) {
         let line = text.lines().find(|line| mask::holds_secret(line)).unwrap_or_default();
         let line = text::one_line(&mask::mask_credible(line), 80);
-        return Err(blocked(format!(
-            "the text holds a token or a key, in \"{line}\"; edit it out"
-        )));
+        block!("the text holds a token or a key, in \"{line}\"; edit it out");
     }
     let Some(command) = body::slash_command(&content.body) else { return Ok(()) };
     let command = text::one_line(command, 40);
     if !content.kind().is_for_a_ticket() && context.forge()?.about().runs_slash_commands {
         let forge = context.forge()?.about().title;
-        return Err(blocked(format!(
+        block!(
             "{forge} could run the line {command} as a quick action; put it in backticks, or remove it"
-        )));
+        );
     }
-    preview.remarks.push(format!("A bot may take the line {command} for a command."));
+    preview.remark(format!("A bot may take the line {command} for a command."));
     Ok(())
 }
 
 /// "Fixed in abc123" waits until others can see that commit.
 fn check_citations(context: &PublishContext, preview: &mut Preview) -> Result<()> {
-    let cited: BTreeSet<String> =
-        body::cited_commits(&preview.body).map(str::to_lowercase).collect();
+    let cited = BTreeSet::from_iter(body::cited_commits(&preview.body).map(str::to_lowercase));
     let task = context.task;
     for word in cited.iter().take(MOST_CITATIONS) {
         let repo = task.repo()?;
         let Some(commit) = repo.commit(word)?.filter(|commit| commit.starts_with(word)) else {
             let is_mixed = word.contains(char::is_alphabetic) && word.contains(char::is_numeric);
-            if is_mixed
-                && TaskLock::holder(&context.settings.dirs, &task.name)? == Some(Holder::Worker)
-            {
-                return Err(blocked(format!("it cites {word}, which the run has not handed back")));
+            if is_mixed && context.holder()? == Some(Holder::Worker) {
+                block!("it cites {word}, which the run has not handed back");
             }
             preview.remarks.extend(is_mixed.then(|| format!("The clone has no commit {word}.")));
             continue;
@@ -115,9 +98,8 @@ fn check_citations(context: &PublishContext, preview: &mut Preview) -> Result<()
             || (context.has_request() && repo.is_ancestor(&commit, &context.range()?.head)?)
             || context.target().is_ok_and(|target| target.has(context, &commit).unwrap_or(false));
         if !is_public {
-            return Err(follows(format!(
-                "it cites {word}, which is not on the remote; push it first"
-            )));
+            let cause = format!("it cites {word}, which is not on the remote; push it first");
+            return Err(Blocker::Follows(cause).into());
         }
     }
     Ok(())
@@ -129,35 +111,28 @@ fn open_topic<'a>(
     preview: &mut Preview,
     place: &str,
 ) -> Result<&'a Topic> {
-    set_destination(context, preview, place)?;
+    preview.destination = destination(context, place)?;
     let topic = context.topic()?;
-    (preview.account, preview.url) = (context.api()?.me.clone(), topic.url.clone());
+    (preview.account, preview.url) = (context.me()?.into(), topic.url.clone());
     must_be_open(topic)?;
     Ok(topic)
 }
 
-fn set_destination(context: &PublishContext, preview: &mut Preview, place: &str) -> Result<()> {
+fn destination(context: &PublishContext, place: &str) -> Result<String> {
     let locator = context.locator()?;
-    preview.destination = format!("{}/{locator} {place}", locator.forge).trim_end().to_owned();
-    Ok(())
+    Ok(format!("{}/{locator} {place}", locator.forge).trim_end().to_owned())
 }
 
 pub fn must_be_open(topic: &Topic) -> Result<()> {
     match topic.state {
         TopicState::Open => Ok(()),
-        TopicState::Merged => Err(retired(format!("{} was merged", topic.locator))),
-        TopicState::Closed => {
-            Err(blocked(format!("{} is closed; reopen it, or reject this", topic.locator)))
-        }
+        TopicState::Merged => retire!("{} was merged", topic.locator),
+        TopicState::Closed => block!("{} is closed; reopen it, or reject this", topic.locator),
     }
 }
 
-/// A draft that posts its text, to the conversation unless the review has a destination already.
-fn post(
-    context: &PublishContext,
-    preview: &mut Preview,
-    plan: impl FnOnce(ForgeKind, &mut Post) -> Result<Plan>,
-) -> Result<Plan> {
+/// For a draft that posts its text: to the conversation, unless the preview has a destination.
+fn post<'a>(context: &'a PublishContext, preview: &'a mut Preview) -> Result<Post<'a>> {
     let is_general = preview.destination.is_empty();
     let topic = if is_general { open_topic(context, preview, "")? } else { context.topic()? };
     if is_general
@@ -165,33 +140,31 @@ fn post(
         && request.head != *then
         && !topic.author.is(&preview.account)
     {
-        preview
-            .remarks
-            .push(format!("The request has moved on to {} since.", request.head.short()));
+        preview.remark(format!("The request has moved on to {} since.", request.head.short()));
     }
     let place = context.locator()?.key() + &"+".repeat(contrary_verdicts(context, preview)?);
     let (api, marker) = (context.api()?, marker(preview, &place));
     if let Some(url) = context.find(&Proof::Marker(marker.clone()))? {
         return Err(Blocker::AlreadySent(url).into());
     }
-    overtaken::check(context, preview)?;
-    let Preview { body, remarks, .. } = preview;
-    plan(api.config.kind, &mut Post { api, topic, body, marker: &marker, remarks })
+    superseded::check(context, preview)?;
+    Ok(Post { api, topic, body: &preview.body, marker, remarks: &mut preview.remarks })
+}
+
+fn note(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
+    let post = &post(context, preview)?;
+    Ok(Plan::posting(vec![context.forge()?.note(post)], post))
 }
 
 /// To approve again after requesting changes is a new verdict, even in the same words.
 fn contrary_verdicts(context: &PublishContext, preview: &Preview) -> Result<usize> {
-    let Ok(Content { action: Action::Verdict { approves }, .. }) = preview.draft.content else {
-        return Ok(0);
-    };
-    let store = Drafts::read(context.task)?;
-    let sent = store.all().filter(|draft| matches!(draft.end, Some(End::Sent { .. })));
-    let contrary = Action::Verdict { approves: !approves };
-    Ok(sent.filter(|draft| draft.content.as_ref().is_ok_and(|it| it.action == contrary)).count())
+    let Some(approves) = preview.draft.approves() else { return Ok(0) };
+    let drafts = Drafts::read(context.task)?;
+    let sent = drafts.all().filter(|draft| matches!(draft.end, Some(End::Sent { .. })));
+    Ok(sent.filter(|draft| draft.approves() == Some(!approves)).count())
 }
 
-/// The diff that the draft's author read.
-fn then(context: &PublishContext, preview: &Preview) -> Range {
+fn drafted_range(context: &PublishContext, preview: &Preview) -> Range {
     let basis = &preview.draft.current.basis;
     Range {
         merge_base: basis.merge_base.as_ref().unwrap_or(&context.task.merge_base).clone(),
@@ -201,56 +174,50 @@ fn then(context: &PublishContext, preview: &Preview) -> Range {
 }
 
 fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Result<Plan> {
-    let (clone, then) = (&context.task.repo()?.root, then(context, preview));
+    let (clone, then) = (&context.task.repo()?.root, drafted_range(context, preview));
     let written = anchor::locate(clone, &then, place);
     (preview.pin, preview.subject.code) = (then.head.to_string(), written.as_ref().ok().cloned());
     open_topic(context, preview, &place.to_string())?;
     let (mut at, now) = (written?, context.range()?);
     if *now != then {
         at = anchor::follow(&at, clone, &then, now)?;
-        let (old, new) = (then.head.short(), now.head.short());
-        preview.remarks.push(match at.place == *place {
-            true => format!("The head moved from {old} to {new}; the line is still there."),
-            false => format!(
-                "The head moved from {old} to {new}: re-anchored from {place} to {}.",
-                at.place
-            ),
+        let moved = format!("The head moved from {} to {}", then.head.short(), now.head.short());
+        preview.remark(match at.place == *place {
+            true => format!("{moved}; the line is still there."),
+            false => format!("{moved}: re-anchored from {place} to {}.", at.place),
         });
-        set_destination(context, preview, &at.place.to_string())?;
+        preview.destination = destination(context, &at.place.to_string())?;
         (preview.pin, preview.subject.code) = (now.head.to_string(), Some(at.clone()));
     }
     if !at.diff.is_touched {
-        let path = &place.path;
-        return Err(blocked(format!(
-            "the request does not change {path}; make this a `kind: note`"
-        )));
+        block!("the request does not change {}; make this a `kind: note`", place.path);
     }
     if !at.diff.is_in_hunk(at.last) {
-        preview.remarks.push("The line lies outside the hunks of the diff.".into());
+        preview.remark("The line lies outside the hunks of the diff.");
     }
     if has_suggestion(&preview.body) && place.side == Side::Old {
-        return Err(blocked("a suggested change can only replace lines of the new side"));
+        block!("a suggested change can only replace lines of the new side");
     }
     preview.body = context.forge()?.inline_text(&preview.body, place.last - place.first);
-    post(context, preview, |forge, post| {
-        forge.inline(post, &at).map(|calls| Plan::posting(post, calls))
-    })
+    let post = &mut post(context, preview)?;
+    Ok(Plan::posting(context.forge()?.inline(post, &at)?, post))
 }
 
-/// The thread, if it is as the draft's author left it.
+/// The thread, unless it was resolved or answered after the draft was written.
 fn thread<'a>(context: &'a PublishContext, preview: &mut Preview, id: &str) -> Result<&'a Thread> {
+    // GitLab's ids are as long as a commit's.
     let shown = if id.len() == 40 { id.get(..10).unwrap_or(id) } else { id };
     let topic = open_topic(context, preview, &format!("thread {shown}"))?;
-    let thread = threads::find(topic, id).ok_or_else(|| {
-        blocked(format!("{} has no thread {id}; correct `thread`, or reject this", topic.locator))
-    })?;
+    let Some(thread) = threads::find(topic, id) else {
+        block!("{} has no thread {id}; correct `thread`, or reject this", topic.locator)
+    };
     preview.subject.thread.clone_from(&thread.notes);
     preview.subject.code = code_of(context, thread);
     thread.notes.first().inspect(|note| preview.url.clone_from(&note.url));
     if thread.is_resolved {
-        return Err(retired("the thread is resolved"));
+        retire!("the thread is resolved");
     }
-    let (me, version) = (&context.api()?.me, &preview.draft.current);
+    let (me, version) = (context.me()?, &preview.draft.current);
     let last = threads::last_notes(topic, me).remove(&*thread.id).filter(|note| {
         let is_new = version.basis.last_note.as_ref().map(|seen| *seen != note.id);
         let is_my_answer = note.author.is(me) && preview.draft.kind() == Some(Kind::Resolve);
@@ -262,17 +229,14 @@ fn thread<'a>(context: &'a PublishContext, preview: &mut Preview, id: &str) -> R
     }
     preview.shows_new_notes = true;
     let who = if last.author.is(me) { "you" } else { &last.author.login };
-    Err(blocked(format!(
-        "{who} replied after this was drafted; read that, then edit it or ask for a rewrite"
-    )))
+    block!("{who} replied after this was drafted; read that, then edit it or ask for a rewrite")
 }
 
 fn code_of(context: &PublishContext, thread: &Thread) -> Option<Position> {
     let (anchor, task) = (thread.anchor.as_ref()?, context.task);
-    let line = anchor.line?;
-    let head = anchor.commit.clone().unwrap_or_else(|| task.head.clone());
-    let head = task.repo().ok()?.commit(&head).ok()??;
-    let merge_base = task.repo().ok()?.merge_base(&head, &task.base).ok()??;
+    let (line, repo) = (anchor.line?, task.repo().ok()?);
+    let head = repo.commit(anchor.commit.as_ref().unwrap_or(&task.head)).ok()??;
+    let merge_base = repo.merge_base(&head, &task.base).ok()??;
     let place = Place { path: anchor.path.clone(), side: anchor.side, first: line, last: line };
     anchor::locate(&task.clone, &Range::new(&merge_base, &head), &place).ok()
 }
@@ -280,43 +244,40 @@ fn code_of(context: &PublishContext, thread: &Thread) -> Option<Position> {
 fn reply(context: &PublishContext, preview: &mut Preview, id: &str) -> Result<Plan> {
     let thread = thread(context, preview, id)?;
     remark_on_push(context, preview)?;
-    post(context, preview, |forge, post| {
-        forge.reply(post, thread).map(|calls| Plan::posting(post, calls))
-    })
+    let post = &mut post(context, preview)?;
+    Ok(Plan::posting(context.forge()?.reply(post, thread)?, post))
 }
 
 fn resolve(context: &PublishContext, preview: &mut Preview, id: &str) -> Result<Plan> {
     let (thread, topic) = (thread(context, preview, id)?, context.topic()?);
     if thread.kind != ThreadKind::Discussion && !thread.can_resolve {
-        return Err(blocked("that is a plain comment, which cannot be resolved; reject this"));
+        block!("that is a plain comment, which cannot be resolved; reject this");
     }
-    let step = context.forge()?.resolve(context.api()?, topic, thread)?;
-    let pending = Drafts::read(context.task)?.pending();
+    let call = context.forge()?.resolve(context.api()?, topic, thread)?;
+    let pending = drafts::pending(context.task)?;
     let answers_it = |content: &Content| {
         let answered = content.thread().and_then(|id| threads::find(topic, id));
         content.kind() == Kind::Reply && answered.is_some_and(|it| it.id == thread.id)
     };
     if let Some(reply) = pending.iter().find(|it| it.content.as_ref().is_ok_and(answers_it)) {
-        let number = reply.number;
-        return Err(follows(format!(
-            "draft {number} replies to this thread; send or reject it first"
-        )));
+        let cause = format!("draft {} replies to this thread", reply.number);
+        return Err(Blocker::Follows(cause + "; send or reject it first").into());
     }
     remark_on_push(context, preview)?;
-    Ok(Plan::single(Step::Forge(step), Proof::Resolved(thread.id.clone())))
+    Ok(Plan::single(Step::Forge(call), Proof::Resolved(thread.id.clone())))
 }
 
 fn remark_on_push(context: &PublishContext, preview: &mut Preview) -> Result<()> {
     let store = Drafts::read(context.task)?;
     let push = store.all().rfind(|draft| draft.kind() == Some(Kind::Push));
     if let Some(push) = push.filter(|it| matches!(it.end, None | Some(End::Rejected { .. }))) {
-        preview.remarks.push(format!("The push, draft {}, has not been sent.", push.number));
+        preview.remark(format!("The push, draft {}, has not been sent.", push.number));
     }
     Ok(())
 }
 
 fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> Result<Plan> {
-    let then = then(context, preview);
+    let then = drafted_range(context, preview);
     preview.pin = then.head.to_string();
     open_topic(context, preview, "")?;
     let ((now, base), target) = (context.fresh_range()?, &context.request()?.target_branch);
@@ -348,66 +309,59 @@ fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> R
     }
     if old_target != target {
         preview
-            .remarks
-            .push(format!("It now goes into {target}, not {old_target}, with the same changes."));
+            .remark(format!("It now goes into {target}, not {old_target}, with the same changes."));
     }
     if old != new {
-        preview.remarks.push(format!("{old} was rebased to {new}, with the same changes."));
+        preview.remark(format!("{old} was rebased to {new}, with the same changes."));
     }
     preview.pin = format!("{} into {target}", now.head);
-    post(context, preview, |forge, post| plan_verdict(forge, post, approves))
+    plan_verdict(&mut post(context, preview)?, approves)
 }
 
 /// Where a verdict and its text are two calls, the verdict goes first, so that a refused approval
 /// leaves no "looks good" behind.
-fn plan_verdict(forge: ForgeKind, post: &mut Post, approves: bool) -> Result<Plan> {
+fn plan_verdict(post: &mut Post, approves: bool) -> Result<Plan> {
+    let forge = post.api.config.kind;
     let mut calls = forge.verdict(post, approves)?;
     if !forge.about().has_separate_verdicts {
-        return Ok(Plan::posting(post, calls));
+        return Ok(Plan::posting(calls, post));
     }
     if post.body.is_empty() {
-        let call = calls.pop().ok_or_else(|| retired("you have approved it already"))?;
+        let Some(call) = calls.pop() else { retire!("you have approved it already") };
         return Ok(Plan::single(Step::Forge(call), Proof::Approval));
     }
     let verdict_first = (!calls.is_empty()).then_some(approves);
     if calls.is_empty() {
-        post.remarks.push("That verdict stands already, so only the text is posted.".into());
+        post.remark("That verdict stands already, so only the text is posted.");
     }
     calls.push(forge.note(post));
-    Ok(Plan { verdict_first, ..Plan::posting(post, calls) })
+    Ok(Plan { verdict_first, ..Plan::posting(calls, post) })
 }
 
 fn retry(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<Plan> {
     open_topic(context, preview, &format!("job {name}"))?;
-    let (request, forge) = (context.request()?, context.forge()?);
-    if context.task.head_ref.is_some() && request.head != then(context, preview).head {
-        return Err(retired(format!("{} has a pipeline of its own", request.head.short())));
+    let request = context.request()?;
+    if context.task.head_ref.is_some() && request.head != drafted_range(context, preview).head {
+        retire!("{} has a pipeline of its own", request.head.short());
     }
     let failed = &request.pipeline.failed;
-    let is_it =
-        |job: &&Job| job.name.eq_ignore_ascii_case(name) || job.id == name.parse().ok().or(Some(0));
+    let id = name.parse().unwrap_or(0);
+    let is_it = |job: &&Job| job.name.eq_ignore_ascii_case(name) || job.id == Some(id);
     let job = match (&failed.iter().filter(is_it).collect::<Vec<_>>()[..], request.pipeline.state) {
         ([job], _) => *job,
-        ([_, ..], _) => {
-            return Err(blocked(format!("several jobs are called {name}; give its id")));
-        }
-        ([], PipelineState::Running) => {
-            return Err(blocked("the pipeline is running; wait for it"));
-        }
-        ([], PipelineState::Unknown) => return Err(blocked("your token may not read the checks")),
+        ([_, ..], _) => block!("several jobs are called {name}; give its id"),
+        ([], PipelineState::Running) => block!("the pipeline is running; wait for it"),
+        ([], PipelineState::Unknown) => block!("your token may not read the checks"),
         ([], PipelineState::Failed) => {
             let names: Vec<&str> = failed.iter().map(|job| &*job.name).collect();
-            return Err(blocked(format!(
-                "{name} is none of the failed jobs: {}",
-                names.join(", ")
-            )));
+            block!("{name} is none of the failed jobs: {}", names.join(", "));
         }
-        ([], _) => return Err(retired("the pipeline no longer fails")),
+        ([], _) => retire!("the pipeline no longer fails"),
     };
     job.url.as_ref().inspect(|url| preview.url.clone_from(url));
-    let id = job.id.ok_or_else(|| {
-        blocked("the forge has no call for retrying a job of outside CI; do it in the browser")
-    })?;
+    let Some(id) = job.id else {
+        block!("the forge has no call for retrying a job of outside CI; do it in the browser")
+    };
     preview.pin = id.to_string();
-    Ok(Plan::single(Step::Forge(forge.retry(job, id)?), Proof::Retried(id)))
+    Ok(Plan::single(Step::Forge(context.forge()?.retry(job, id)?), Proof::Retried(id)))
 }

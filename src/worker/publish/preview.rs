@@ -1,17 +1,12 @@
 //! A draft as the owner is shown it, and the yes that binds to exactly that.
 
-use anyhow::Result;
 use jiff::Timestamp;
 
-use super::commits::Commits;
 use super::context::as_blocker;
-use super::plan::{Blocker, Plan};
-use super::{PublishContext, digest, open_request, prepare, ticket};
-use crate::worker::drafts::{
-    Action, Attempt, Consent, Content, Draft, Drafts, End, Proof, threads, verdict_name,
-};
-use crate::worker::forge::{Note, PipelineState};
-use crate::worker::git::diff::Position;
+use super::prelude::*;
+use super::{digest, open_request, prepare, ticket};
+use crate::worker::drafts::{Attempt, Consent};
+use crate::worker::forge::{Found, Note, PipelineState};
 use crate::worker::task::TaskName;
 
 const HASH_LENGTH: usize = 16;
@@ -31,7 +26,6 @@ pub struct Preview {
     /// Empty where it could not be worked out, as are the next two.
     pub destination: String,
     pub account: String,
-    /// The page to look at.
     pub url: String,
     /// The text as it would be posted, without its marker.
     pub body: String,
@@ -41,11 +35,9 @@ pub struct Preview {
     /// The commits or the job that a yes is also for.
     pub(super) pin: String,
     pub(super) plan: Result<Plan, Blocker>,
-    /// It shows notes that are newer than the draft.
     pub(super) shows_new_notes: bool,
-    /// Whether it approves, if an earlier send gave its verdict and the journal does not say so yet.
+    /// Whether it approves, if an earlier send gave its verdict and the journal lacks that.
     pub(super) found_verdict: Option<bool>,
-    /// An agent has changed its file, and the journal does not have that version yet.
     pub(super) is_being_revised: bool,
 }
 
@@ -57,26 +49,27 @@ pub struct Approved {
 }
 
 impl Preview {
-    /// None if it can be sent.
+    pub(super) fn remark(&mut self, text: impl Into<String>) {
+        self.remarks.push(text.into());
+    }
+
     pub fn blocker(&self) -> Option<&Blocker> {
         self.plan.as_ref().err()
     }
 
-    /// Stands for the file's bytes, the destination and the commit.
+    /// Covers the file's bytes, the destination and the commit.
     pub fn hash(&self) -> String {
         let parts = [self.task.as_str(), &self.destination, &self.pin, &self.draft.current.text];
         digest(&parts)[..HASH_LENGTH].to_owned()
     }
 
-    /// Call it only for a review that the owner was shown, or with a permission that they wrote.
+    /// Call it only for a preview that the owner was shown, or with a permission that they wrote.
     pub fn approve(self, consent: Consent) -> Result<Approved, Blocker> {
-        match self.blocker() {
-            Some(blocker) => Err(blocker.clone()),
-            None => Ok(Approved { shown: self, consent }),
-        }
+        self.plan.as_ref().map_err(Blocker::clone)?;
+        Ok(Approved { shown: self, consent })
     }
 
-    /// Until when the forge may still be at work on an earlier send that would be doubled.
+    /// Until when an earlier send may still take effect, so that another would duplicate it.
     pub(super) fn settles_at(&self) -> Option<Timestamp> {
         let would_double = |it: &&Attempt| matches!(it.proof, Proof::Marker(_) | Proof::Retried(_));
         self.draft.attempts.iter().filter(would_double).map(|attempt| attempt.settles_at).max()
@@ -84,19 +77,18 @@ impl Preview {
 }
 
 impl PublishContext<'_> {
-    /// Checks a draft against the forge. It changes nothing: [`Self::check`] records what it finds.
+    /// Checks a draft against the forge, and changes nothing. [`Self::check`] records the result.
     pub fn preview(&self, drafts: &Drafts, id: u32) -> Result<Preview> {
         let draft = drafts.get(id)?.clone();
-        let remark = drafts.number_remark(&draft);
         let mut preview = Preview {
             task: self.task.name.clone(),
             body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
+            remarks: drafts.number_remark(&draft).into_iter().collect(),
             draft,
             destination: String::new(),
             account: String::new(),
             url: String::new(),
             subject: Subject::default(),
-            remarks: remark.into_iter().collect(),
             pin: String::new(),
             plan: Err(Blocker::Unsigned),
             shows_new_notes: false,
@@ -112,7 +104,7 @@ impl PublishContext<'_> {
                 recovered.and(plan).map_err(as_blocker)
             }
         };
-        if preview.plan.is_ok() && drafts.is_being_revised(id) {
+        if preview.plan.is_ok() && drafts.being_revised.contains(&id) {
             preview.is_being_revised = true;
             preview.plan = Err(Blocker::Blocked("an agent is revising its file; try again".into()));
         }
@@ -128,40 +120,38 @@ impl PublishContext<'_> {
 
     /// Fails with [`Blocker::AlreadySent`] if a send that got no answer was carried out after all.
     fn recover(&self, preview: &mut Preview) -> Result<()> {
-        for attempt in &preview.draft.attempts {
+        let attempts = preview.draft.attempts.clone();
+        for attempt in &attempts {
             if let Some(url) = self.find(&attempt.proof)? {
                 if attempt.text != preview.draft.current.text {
-                    preview
-                        .remarks
-                        .push("It went out before the last edit, which was not sent.".into());
+                    preview.remark("It went out before the last edit, which was not sent.");
                 }
                 return Err(Blocker::AlreadySent(url).into());
             }
         }
-        for Attempt { text, .. } in preview.draft.attempts.clone() {
-            if let Ok(Action::Verdict { approves }) = Content::parse(&text).map(|it| it.action)
+        for attempt in &attempts {
+            let action = Content::parse(&attempt.text).map(|it| it.action);
+            if let Ok(Action::Verdict { approves }) = action
                 && self.has_unrecorded_verdict(&preview.draft, approves)?
             {
-                (preview.found_verdict, preview.draft.given_verdict) =
-                    (Some(approves), Some(approves));
+                preview.found_verdict = Some(approves);
+                preview.draft.given_verdict = Some(approves);
             }
         }
         if let Some(approves) = preview.draft.given_verdict {
             let verdict = verdict_name(approves);
-            preview.remarks.push(format!("Your {verdict} has gone out, without this text."));
-        } else if !preview.draft.attempts.is_empty() {
-            preview
-                .remarks
-                .push("An earlier send got no answer, and has left no trace so far.".into());
+            preview.remark(format!("Your {verdict} has gone out, without this text."));
+        } else if !attempts.is_empty() {
+            preview.remark("An earlier send got no answer, and has left no trace so far.");
         }
         Ok(())
     }
 
     /// The address of what a send made, if the forge shows that it was carried out.
     pub(super) fn find(&self, proof: &Proof) -> Result<Option<String>> {
-        let holds = match proof {
+        let is_done = match proof {
             Proof::Marker(marker) => {
-                let (topic, me) = (self.topic()?, &self.api()?.me);
+                let (topic, me) = (self.topic()?, self.me()?);
                 let mut notes = topic.threads.iter().flat_map(|thread| &thread.notes);
                 let found = notes.find(|note| note.author.is(me) && note.body.contains(marker));
                 return Ok(found.map(|note| note.url.clone()));
@@ -171,11 +161,12 @@ impl PublishContext<'_> {
                 return Ok(target.has(self, commit)?.then(|| target.to_string()));
             }
             Proof::Opened(marker) => {
-                let found = open_request::find(self)?.filter(|it| it.description.contains(marker));
-                return Ok(found.map(|request| request.url));
+                let is_ours =
+                    |it: &Found| it.description.as_ref().is_some_and(|it| it.contains(marker));
+                return Ok(open_request::find(self)?.filter(is_ours).map(|request| request.url));
             }
             Proof::Commented(id) => return ticket::find_comment(self, id),
-            Proof::Moved(status) => return ticket::find_status(self, status),
+            Proof::Moved(id) => return ticket::find_status(self, id),
             Proof::HooksEnded => return Ok(None),
             Proof::Resolved(id) => {
                 threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved)
@@ -187,6 +178,6 @@ impl PublishContext<'_> {
                 pipeline.failed.iter().all(|failed| failed.id != Some(*job))
             }
         };
-        Ok(Some(self.topic()?.url.clone()).filter(|_| holds))
+        Ok(Some(self.topic()?.url.clone()).filter(|_| is_done))
     }
 }

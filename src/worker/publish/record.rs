@@ -1,13 +1,11 @@
 //! Stores what a preview has found out about a draft.
 
-use anyhow::Result;
-
-use super::{Blocker, Preview, PublishContext, open_request};
-use crate::worker::drafts::{Author, Blocked, Drafts, End, Event, Kind, Store, compose, threads};
+use super::open_request;
+use super::prelude::*;
+use crate::worker::drafts::{Blocked, compose};
 
 impl PublishContext<'_> {
-    /// Takes in the changed files, previews a draft, and records the result: a draft that has been
-    /// sent, or has nothing left to do, is closed.
+    /// Previews a draft and records the result. One that is sent or pointless by now is closed.
     pub fn check(&self, id: u32) -> Result<Preview> {
         self.record(self.preview(&Drafts::sync(self.task)?, id)?)
     }
@@ -36,28 +34,26 @@ impl PublishContext<'_> {
             let (draft, url) = (preview.draft.id, self.topic()?.url.clone());
             let mut store = Store::sync(self.task)?;
             // The send itself, or another check, may have recorded it during the preview.
-            if store
-                .get(draft)
-                .is_ok_and(|it| it.end.is_none() && it.given_verdict != Some(approves))
-            {
+            let lacks_it = |it: &Draft| it.end.is_none() && it.given_verdict != Some(approves);
+            if store.get(draft).is_ok_and(lacks_it) {
                 store.record(Event::VerdictGiven { draft, approves, url })?;
             }
         }
         // The owner is shown these notes, so their next edit of the draft takes them into account.
         if preview.shows_new_notes && self.is_shown {
-            let seen = threads::last_note_ids(self.topic()?, &self.api()?.me);
+            let seen = threads::last_note_ids(self.topic()?, self.me()?);
             Store::sync(self.task)?.saw(Author::Owner, &seen)?;
         }
         match preview.blocker().cloned() {
             Some(Blocker::AlreadySent(url)) => self.close(&mut preview, End::Sent { url })?,
             Some(Blocker::Retired(reason)) => self.close(&mut preview, End::Retired { reason })?,
             _ if preview.is_being_revised => {}
-            _ => self.remember(&preview)?,
+            _ => self.record_blocker(&preview)?,
         }
         Ok(preview)
     }
 
-    /// A push that turns out to have landed may be older than the task's latest commits.
+    /// A push that turns out to have gone through may lack the task's latest commits.
     fn close(&self, preview: &mut Preview, end: End) -> Result<()> {
         let was_open_push = preview.draft.end.is_none() && preview.draft.kind() == Some(Kind::Push);
         let has_more = was_open_push && matches!(end, End::Sent { .. }) && !self.is_pushed()?;
@@ -66,27 +62,21 @@ impl PublishContext<'_> {
         if has_more && store.pending().iter().all(|draft| draft.kind() != Some(Kind::Push)) {
             let why = "These commits were made after the last push.";
             let number = store.write("push", &compose(Kind::Push, &[], why))?.number;
-            preview
-                .remarks
-                .push(format!("Later commits are not pushed yet; they are draft {number}."));
+            preview.remark(format!("Later commits are not pushed yet; they are draft {number}."));
         }
         Ok(())
     }
 
     /// For the queue, which counts only the drafts that can be sent.
-    fn remember(&self, preview: &Preview) -> Result<()> {
+    fn record_blocker(&self, preview: &Preview) -> Result<()> {
         let (mut store, draft) = (Store::sync(self.task)?, &preview.draft);
-        let (reason, closed) = match preview.blocker() {
+        let (reason, closed) = match preview.blocker().cloned() {
             Some(Blocker::Unchecked(_)) => return Ok(()),
-            Some(Blocker::Blocked(reason) | Blocker::Stale(reason)) => (Some(reason.clone()), None),
-            Some(Blocker::Follows(reason)) => (Some(reason.clone()), Some(store.closed_count())),
-            _ => (None, None),
+            Some(Blocker::Blocked(reason) | Blocker::Stale(reason)) => (reason, None),
+            Some(Blocker::Follows(reason)) => (reason, Some(store.closed_count())),
+            _ => return store.update_checks(|checks| drop(checks.blocked.remove(&draft.id))),
         };
-        store.update_checks(|checks| {
-            checks.blocked.remove(&draft.id);
-            let blocked =
-                reason.map(|reason| Blocked { version: draft.current.line, reason, closed });
-            checks.blocked.extend(blocked.map(|blocked| (draft.id, blocked)));
-        })
+        let blocked = Blocked { version: draft.current.line, reason, closed };
+        store.update_checks(|checks| drop(checks.blocked.insert(draft.id, blocked)))
     }
 }

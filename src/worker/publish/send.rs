@@ -2,32 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::plan::{Blocker, Plan, Step};
-use super::{Approved, Preview, PublishContext, Settings, open_request, ticket};
+use super::prelude::*;
+use super::{Approved, Settings, open_request, ticket};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
-use crate::worker::drafts::{End, Event, Proof, Store, verdict_name};
-use crate::worker::http::{ApiError, Call, WriteError, write};
-use crate::worker::task::Task;
+use crate::worker::http::write;
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a forge that has failed, or hung up, may take to show what it did.
 const SHORT_SETTLING: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub enum Outcome {
-    Sent {
-        url: String,
-        notices: Vec<String>,
-    },
+    /// With what the owner should be told.
+    Sent { url: String, notices: Vec<String> },
     /// An earlier yes got there first.
-    AlreadySent {
-        url: String,
-    },
+    AlreadySent { url: String },
     /// Nothing was sent: the draft is no longer what was shown. This is how it stands now.
     Changed(Box<Preview>),
 }
@@ -37,7 +30,7 @@ pub fn send_lock(task: &Task) -> Result<Lock> {
     Lock::acquire(&task.state.join("send.lock"))
 }
 
-/// With `attended`, git may ask for a passphrase. `tell` hears of a wait.
+/// With `attended`, git may ask for a passphrase. `tell` shows a notice while it waits.
 pub fn publish(
     settings: &Settings,
     yes: Approved,
@@ -47,7 +40,7 @@ pub fn publish(
     let Approved { shown, consent } = yes;
     let lock = send_lock(&Task::open(&settings.dirs, &shown.task)?)?;
     let (task, id) = (&Task::open(&settings.dirs, &shown.task)?, shown.draft.id);
-    let (context, preview) = review_once_settled(settings, task, id, attended, tell)?;
+    let (context, preview) = check_once_settled(settings, task, id, attended, tell)?;
     let plan = match &preview.plan {
         Err(Blocker::AlreadySent(url)) => return Ok(Outcome::AlreadySent { url: url.clone() }),
         Ok(plan) if is_as_shown(&preview, &shown) => plan,
@@ -72,7 +65,10 @@ pub fn publish(
     drop(store);
 
     let mut notices = Vec::new();
-    let url = match carry_out(&context, plan, &lock, &mut notices) {
+    let last_answer = plan.steps.iter().enumerate().try_fold(Value::Null, |_, (at, step)| {
+        send_step(&context, step, &plan.proof, &lock, &mut notices).map_err(|error| (at, error))
+    });
+    let url = match last_answer {
         Ok(answer) => {
             let number = answer["iid"].as_u64().or(answer["number"].as_u64());
             context.found_request.set(number.filter(|_| matches!(plan.proof, Proof::Opened(_))));
@@ -98,12 +94,11 @@ fn after_failure(
 ) -> Result<String> {
     let (id, is_unsure) = (preview.draft.id, matches!(error, WriteError::Unsure(_)));
     let (WriteError::NotDone(cause) | WriteError::Unsure(cause)) = error;
-    let record = |event: Event| Store::sync(context.task)?.record(event);
-    if let Some(approves) = plan.verdict_first.filter(|_| at == 0 && is_unsure) {
-        let again = PublishContext::new(context.settings, context.task, context.attended);
-        if !again.has_unrecorded_verdict(&preview.draft, approves).unwrap_or(false) {
-            return look_for(context, id, &plan.proof, &cause);
-        }
+    let record = |event| Store::sync(context.task)?.record(event);
+    if let Some(approves) = plan.verdict_first.filter(|_| at == 0 && is_unsure)
+        && !context.fresh().has_unrecorded_verdict(&preview.draft, approves).unwrap_or(false)
+    {
+        return find_unanswered(context, id, &plan.proof, &cause);
     }
     let given = plan.verdict_first.filter(|_| at > 0 || is_unsure);
     if let Some(approves) = given {
@@ -113,7 +108,7 @@ fn after_failure(
     let given =
         given.map(|approves| format!("your {} went out, but not its text", verdict_name(approves)));
     if is_unsure && at + 1 == plan.steps.len() {
-        let found = look_for(context, id, &plan.proof, &cause);
+        let found = find_unanswered(context, id, &plan.proof, &cause);
         return given.into_iter().fold(found, Context::context);
     }
     record(Event::Refused { draft: id, cause: cause.to_string() })?;
@@ -123,7 +118,7 @@ fn after_failure(
     })
 }
 
-/// The owner's no. The next run reads the reason. Returns what to tell the owner.
+/// The next run reads the reason. Returns what to tell the owner.
 pub fn reject(task: &Task, id: u32, reason: &str) -> Result<String> {
     let _lock = send_lock(task)?;
     let mut store = Store::sync(task)?;
@@ -149,9 +144,9 @@ fn forge_timeout(context: &PublishContext) -> Duration {
     context.project().map_or(SHORT_SETTLING, |(forge, _)| forge.timeout)
 }
 
-/// A sender that was killed may have left the forge at work. That its note is absent only counts
-/// once the forge has had the time that the sender would have given it.
-fn review_once_settled<'a>(
+/// The forge may still be working on the call of a sender that was killed. So a missing note
+/// counts as not sent only after that call's time limit.
+fn check_once_settled<'a>(
     settings: &'a Settings,
     task: &'a Task,
     id: u32,
@@ -160,74 +155,59 @@ fn review_once_settled<'a>(
 ) -> Result<(PublishContext<'a>, Preview)> {
     let (began, mut has_told) = (Instant::now(), false);
     loop {
-        let (context, looked_at) =
-            (PublishContext::new(settings, task, attended), Timestamp::now());
+        let context = PublishContext::new(settings, task, attended);
+        let checked_at = Timestamp::now();
         let preview = context.check(id)?;
-        let left = preview
-            .settles_at()
-            .and_then(|at| Duration::try_from(looked_at.duration_until(at)).ok());
-        // The second limit holds even if the clock was set back.
-        let Some(left) = left.filter(|_| {
-            preview.blocker().is_none() && began.elapsed() < forge_timeout(&context) * 2
-        }) else {
+        let left = preview.settles_at().map(|at| checked_at.duration_until(at));
+        // Elapsed time limits the wait too, in case the clock was set back.
+        let may_wait = preview.blocker().is_none() && began.elapsed() < forge_timeout(&context) * 2;
+        let Some(Ok(left)) = left.filter(|_| may_wait).map(Duration::try_from) else {
             return Ok((context, preview));
         };
         if !std::mem::replace(&mut has_told, true) {
-            tell(&format!(
-                "Waiting up to {} s for an earlier send to show up.",
-                left.as_secs() + 1
-            ));
+            let seconds = left.as_secs() + 1;
+            tell(&format!("Waiting up to {seconds} s for an earlier send to show up."));
         }
-        std::thread::sleep(BETWEEN_LOOKS.max(began.elapsed() / 2).min(left));
+        std::thread::sleep(POLL_INTERVAL.max(began.elapsed() / 2).min(left));
     }
 }
 
-/// Returns the answer to the last step, or the step that failed.
-fn carry_out(
-    context: &PublishContext,
-    plan: &Plan,
-    lock: &Lock,
-    notices: &mut Vec<String>,
-) -> Result<Value, (usize, WriteError)> {
-    let mut steps = plan.steps.iter().enumerate();
-    steps.try_fold(Value::Null, |_, (at, step)| {
-        take(context, step, lock, notices).map_err(|it| (at, it))
-    })
-}
-
-fn take(
+fn send_step(
     context: &PublishContext,
     step: &Step,
+    proof: &Proof,
     lock: &Lock,
     notices: &mut Vec<String>,
-) -> Result<Value, WriteError> {
-    let refused = |cause: String| WriteError::NotDone(ApiError::Refused(cause));
-
+) -> WriteResult<Value> {
     match step {
         Step::Forge(call) => {
-            let api = context.api().map_err(|error| refused(error.to_string()))?;
+            let api = context.api().map_err(|error| WriteError::refused(error.to_string()))?;
             let data = write::send(&api.client, call)?.whole().map_err(WriteError::NotDone)?;
-            let is_mutation = matches!(call, Call::Mutation { .. });
-            let refusal = api.config.kind.refusal(&data).filter(|_| is_mutation);
-            refusal.map_or(Ok(data), |cause| Err(refused(cause)))
+            return match (call, api.config.kind.refusal(&data)) {
+                (Call::Mutation { .. }, Some(cause)) => Err(WriteError::refused(cause)),
+                _ => Ok(data),
+            };
         }
-        Step::Tracker(call, comment) => ticket::send(context, call, comment.as_deref()),
-        Step::PostHooks(hooks) => ticket::run_post_hooks(context, hooks),
-        Step::Push(push) => {
-            notices.extend(push.send(context, lock)?);
-            Ok(Value::Null)
-        }
+        Step::Tracker(call) => ticket::send(context, call, proof)?,
+        Step::PostHooks(hooks) => ticket::run_post_hooks(context, hooks)?,
+        Step::Push(push) => notices.extend(push.send(context, lock)?),
     }
+    Ok(Value::Null)
 }
 
 fn address(answer: &Value, preview: &Preview) -> String {
-    let told = ["html_url", "web_url"].iter().find_map(|key| answer[key].as_str());
-    let known = [told.unwrap_or_default(), &preview.url, &preview.destination];
+    let in_answer = ["html_url", "web_url"].iter().find_map(|key| answer[key].as_str());
+    let known = [in_answer.unwrap_or_default(), &preview.url, &preview.destination];
     known.into_iter().find(|url| !url.is_empty()).unwrap_or_default().to_owned()
 }
 
 /// After a send that got no clear answer. It never sends again: that takes another yes.
-fn look_for(context: &PublishContext, id: u32, proof: &Proof, cause: &ApiError) -> Result<String> {
+fn find_unanswered(
+    context: &PublishContext,
+    id: u32,
+    proof: &Proof,
+    cause: &ApiError,
+) -> Result<String> {
     let may_be_at_work = match cause {
         ApiError::NoAnswer { timed_out, .. } => *timed_out,
         ApiError::Status { code, .. } => !matches!(code, 500 | 503),
@@ -237,12 +217,9 @@ fn look_for(context: &PublishContext, id: u32, proof: &Proof, cause: &ApiError) 
         Timestamp::now() + if may_be_at_work { forge_timeout(context) } else { SHORT_SETTLING };
     let unanswered = Event::Unanswered { draft: id, cause: cause.to_string(), settles_at };
     Store::sync(context.task)?.record(unanswered)?;
-    let again = PublishContext::new(context.settings, context.task, context.attended);
+    let again = context.fresh();
     let found = again.find(proof).and_then(|found| open_request::link(&again).map(|()| found));
-    found.ok().flatten().ok_or_else(|| {
-        problem(
-            format!("it may or may not have been sent: {cause}"),
-            "say yes again; agw looks for it first, and never posts it twice",
-        )
-    })
+    let hint = "say yes again; agw looks for it first, and never posts it twice";
+    let unknown = || problem(format!("it may or may not have been sent: {cause}"), hint);
+    found.ok().flatten().ok_or_else(unknown)
 }

@@ -2,22 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-
-use super::commits::Commit;
-use super::{PublishContext, body};
+use super::body;
+use super::prelude::*;
 use crate::common::error::{Hint, problem};
-use crate::worker::drafts::{Author, Store};
-use crate::worker::git::{CommitId, Repo};
-use crate::worker::task::{Holder, Outgoing, Task, TaskLock, private_git};
+use crate::worker::git::Repo;
+use crate::worker::task::private_git;
 
-/// A commit as git stores it.
-struct Raw {
+struct RawCommit {
     headers: String,
     message: Vec<u8>,
 }
 
-impl Raw {
+impl RawCommit {
     fn read(repo: &Repo, commit: &CommitId) -> Result<Self> {
         let raw = repo.git().args(["cat-file", "commit", commit]).bytes()?;
         let end = raw.windows(2).position(|pair| pair == b"\n\n").unwrap_or(raw.len());
@@ -43,12 +39,12 @@ impl Raw {
 
 pub fn is_wanted(task: &Task, commits: &[Commit]) -> Result<bool> {
     let repo = task.repo()?;
-    if repo.git().args(["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true")
-    {
+    let signs = repo.git().args(["config", "--bool", "commit.gpgSign"]).answer()?;
+    if signs.as_deref() != Some("true") {
         return Ok(false);
     }
-    let raw: Result<Vec<Raw>> = commits.iter().map(|it| Raw::read(&repo, &it.id)).collect();
-    Ok(!raw?.iter().all(Raw::is_signed))
+    let raw: Result<Vec<_>> = commits.iter().map(|it| RawCommit::read(&repo, &it.id)).collect();
+    Ok(!raw?.iter().all(RawCommit::is_signed))
 }
 
 /// Signs the commits that the remote lacks, and corrects the drafts that cite them.
@@ -62,7 +58,7 @@ pub fn sign(context: &PublishContext) -> Result<()> {
     let mut signed: BTreeMap<String, String> = BTreeMap::new();
     let outgoing = Outgoing::new(task, context.base()?, context.target()?.tip.as_ref(), &tip)?;
     for commit in Commit::list(&outgoing)? {
-        let raw = Raw::read(&repo, &commit.id)?;
+        let raw = RawCommit::read(&repo, &commit.id)?;
         if raw.is_signed() && !raw.values("parent").any(|parent| signed.contains_key(parent)) {
             continue;
         }
@@ -72,10 +68,8 @@ pub fn sign(context: &PublishContext) -> Result<()> {
         let git = git.args(["commit-tree", "-S"]).args(parents).args(raw.values("tree"));
         let git = if context.attended { git.attended() } else { git };
         let made = git.input(raw.message.clone()).text();
-        signed.insert(
-            commit.id.to_string(),
-            made.hint("check that `git commit -S` works in your clone")?,
-        );
+        let made = made.hint("check that `git commit -S` works in your clone")?;
+        signed.insert(commit.id.to_string(), made);
     }
     let Some(new_tip) = signed.get(&*tip) else { return Ok(()) };
     repo.git().args(["update-ref", "-m", "agw: sign", &task.branch_ref(), new_tip, &tip]).run()?;

@@ -1,25 +1,21 @@
 //! The drafts that go to a task's ticket, and the one that runs the owner's post-hooks.
 
-use anyhow::{Context, Result};
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::commits::Commits;
-use super::plan::{Plan, Step, blocked, retired};
-use super::{Preview, PublishContext, digest};
-use crate::common::error::describe_inline;
-use crate::common::text::hex;
-use crate::worker::drafts::{Drafts, Kind, Proof, Unwatched};
+use super::digest;
+use super::prelude::*;
+use crate::common::error::{self, describe_inline};
+use crate::worker::drafts::Unwatched;
 use crate::worker::git::patch::PLAIN;
 use crate::worker::hooks::{self, Hooks, Output};
-use crate::worker::http::{ApiError, Call, WriteError, write};
-use crate::worker::task::{Holder, TaskLock, TicketLink};
+use crate::worker::http::write;
+use crate::worker::task::TicketLink;
 use crate::worker::tracker::{Connection, Ticket};
 
 pub fn comment(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
-    let (link, tracker, ticket) = look(context, preview)?;
+    let (link, tracker, ticket) = read_ticket(context, preview)?;
     if ticket.status.stage.is_closed() {
-        preview.remarks.push(format!("The ticket is {} by now.", ticket.status.name));
+        preview.remark(format!("The ticket is {} by now.", ticket.status.name));
     }
     // A tracker takes an id only once, so no retry and no other worker can double the comment.
     let id = match link.closing_comment.filter(|closing| closing.draft == preview.draft.id) {
@@ -30,24 +26,22 @@ pub fn comment(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
         }
     };
     let call = tracker.add_comment(&link.id, &id, &preview.body);
-    Ok(Plan::single(Step::Tracker(call, Some(id.clone())), Proof::Commented(id)))
+    Ok(Plan::single(Step::Tracker(call), Proof::Commented(id)))
 }
 
 pub fn status(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<Plan> {
-    let (link, tracker, ticket) = look(context, preview)?;
+    let (link, tracker, ticket) = read_ticket(context, preview)?;
     let wanted = ticket.team.status(link.tracker, name);
-    let wanted = wanted.map_err(|error| blocked(describe_inline(&error)))?;
+    let wanted = wanted.map_err(|error| Blocker::Blocked(describe_inline(&error)))?;
     if ticket.status.id == wanted.id || ticket.status.stage.is_closed() {
-        return Err(retired(format!("{} is {} already", link.identifier, ticket.status.name)));
+        retire!("{} is {} already", link.identifier, ticket.status.name);
     }
     preview.destination += &format!(", from {} to {}", ticket.status.name, wanted.name);
-    Ok(Plan::single(
-        Step::Tracker(tracker.set_status(&link.id, wanted), None),
-        Proof::Moved(wanted.id.clone()),
-    ))
+    let call = tracker.set_status(&link.id, wanted);
+    Ok(Plan::single(Step::Tracker(call), Proof::Moved(wanted.id.clone())))
 }
 
-fn look(
+fn read_ticket(
     context: &PublishContext,
     preview: &mut Preview,
 ) -> Result<(TicketLink, Connection, Ticket)> {
@@ -55,17 +49,20 @@ fn look(
     let title = link.tracker.title;
     preview.destination = format!("{} on {title}", link.identifier);
     (preview.account, preview.url) = (format!("your {title} key"), link.url.clone());
-    let pending = Drafts::read(context.task)?.pending();
+    let pending = drafts::pending(context.task)?;
     if let Some(push) = pending.iter().find(|draft| draft.kind() == Some(Kind::Push)) {
-        preview.remarks.push(format!("The push, draft {}, has not been sent.", push.number));
+        preview.remark(format!("The push, draft {}, has not been sent.", push.number));
     }
-    let ticket = tracker.ticket(&link.id).context(title)?;
-    Ok((link, tracker, ticket.ok_or_else(|| retired("the ticket was deleted or archived"))?))
+    let Some(ticket) = tracker.ticket(&link.id).context(title)? else {
+        retire!("the ticket was deleted or archived")
+    };
+    Ok((link, tracker, ticket))
 }
 
 fn connect(context: &PublishContext) -> Result<(TicketLink, Connection)> {
-    let none = || blocked(format!("{} has no ticket; reject this draft", context.task.name));
-    let link = TicketLink::load(context.task)?.ok_or_else(none)?;
+    let Some(link) = TicketLink::load(context.task)? else {
+        block!("{} has no ticket; reject this draft", context.task.name)
+    };
     let tracker =
         context.settings.keys.connect(link.tracker, &link.source).context(link.tracker.title)?;
     Ok((link, tracker))
@@ -81,70 +78,59 @@ pub fn find_status(context: &PublishContext, id: &str) -> Result<Option<String>>
     Ok(tracker.ticket(&link.id)?.filter(|ticket| ticket.status.id == id).map(|_| link.url))
 }
 
-pub fn send(
-    context: &PublishContext,
-    call: &Call,
-    comment: Option<&str>,
-) -> Result<Value, WriteError> {
-    let (link, tracker) = connect(context).map_err(not_done)?;
+pub fn send(context: &PublishContext, call: &Call, proof: &Proof) -> WriteResult<()> {
+    let (link, tracker) = connect(context).map_err(WriteError::refused)?;
     let sent = write::send(tracker.client(), call).and_then(|it| Ok(tracker.check_answer(it)?));
     // A comment whose id is taken was made by a worker that then died.
-    let is_there = |id: &str| matches!(tracker.comment_url(&link.id, id), Ok(Some(_)));
-    match sent {
-        Err(error) if !comment.is_some_and(is_there) => Err(error),
-        _ => Ok(Value::Null),
+    if sent.is_err()
+        && let Proof::Commented(id) = proof
+        && let Ok(Some(_)) = tracker.comment_url(&link.id, id)
+    {
+        return Ok(());
     }
+    sent
 }
 
 /// The commands come from the config, never from the draft, which an agent can write.
 pub fn post_hooks(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
     let (task, hooks) = (context.task, context.settings.hooks.of(context.task)?);
     if hooks.post().is_empty() {
-        return Err(retired("no post-hook applies to this task"));
+        retire!("no post-hook applies to this task");
     }
     let tip = task.tip()?;
     preview.destination = format!("this machine, on {} at {}", task.branch, tip.short());
     (preview.account, preview.body) = ("you".into(), hooks.post().join("\n"));
     preview.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
-    preview.remarks.push("These run outside the sandbox, and may run the agent's code.".into());
-    if TaskLock::holder(&context.settings.dirs, &task.name)?.is_some() {
-        return Err(blocked("the task is running or open; wait until that has ended"));
+    preview.remark("These run outside the sandbox, and may run the agent's code.");
+    if context.holder()?.is_some() {
+        block!("the task is running or open; wait until that has ended");
     }
     // A hook may commit or push whatever is there.
     if let Some(objection) = task.objection_to_hooks()? {
-        return Err(blocked(objection));
+        block!("{objection}");
     }
     let changed = task.git()?.args(["status", "--short", "--untracked-files=all"]).text()?;
     if !changed.is_empty() {
         let files: Vec<&str> = changed.lines().filter_map(|line| line.get(3..)).collect();
-        preview.remarks.push(format!("Not committed, and not shown: {}.", files.join(", ")));
+        preview.remark(format!("Not committed, and not shown: {}.", files.join(", ")));
     }
     let mut edits = Sha256::new();
     task.git()?.args(["diff", "--binary"]).args(PLAIN).arg("HEAD").chunks(|it| edits.update(it))?;
-    preview.pin = digest(&[&tip, &preview.body, &changed, &hex(&edits.finalize())]);
+    preview.pin = digest(&[&tip, &preview.body, &changed, &text::hex(&edits.finalize())]);
     Ok(Plan::single(Step::PostHooks(hooks), Proof::HooksEnded))
 }
 
-pub fn run_post_hooks(context: &PublishContext, hooks: &Hooks) -> Result<Value, WriteError> {
+pub fn run_post_hooks(context: &PublishContext, hooks: &Hooks) -> WriteResult<()> {
     let PublishContext { settings, task, attended, .. } = *context;
-    let lock = &TaskLock::take(&settings.dirs, &task.name, Holder::Worker).map_err(not_done)?;
+    let lock =
+        &TaskLock::take(&settings.dirs, &task.name, Holder::Worker).map_err(WriteError::refused)?;
     let mut tell = |line: &str| {
         if attended {
-            crate::common::error::tell(&[line.to_owned()]);
+            error::tell(&[line.to_owned()]);
         }
     };
-    let _unwatched = Unwatched::begin(task).map_err(not_done)?;
-    let runner = hooks::Runner {
-        settings: &settings.hooks,
-        task,
-        lock,
-        hooks,
-        stop: &|| lock.is_asked_to_stop(),
-    };
-    runner.post(&|| Ok(()), &mut Output::new(&mut tell)).map_err(not_done)?;
-    Ok(Value::Null)
-}
-
-fn not_done(error: anyhow::Error) -> WriteError {
-    WriteError::NotDone(ApiError::Refused(format!("{error:#}")))
+    let _unwatched = Unwatched::begin(task).map_err(WriteError::refused)?;
+    let stop = &|| lock.is_asked_to_stop();
+    let runner = hooks::Runner { settings: &settings.hooks, task, lock, hooks, stop };
+    runner.post(&|| Ok(()), &mut Output::new(&mut tell)).map_err(WriteError::refused)
 }

@@ -1,16 +1,12 @@
-//! A review as lines of text, for the shell and the inbox alike.
+//! A preview as lines of text, for the shell and the inbox alike.
 
-use super::commits::Commits;
-use super::{Blocker, Preview};
-use crate::common::text;
-use crate::worker::drafts::{Action, Author, Kind};
+use super::prelude::*;
 use crate::worker::forge::marker;
-use crate::worker::git::diff::Position;
 
 /// Lines of code on either side of a note's own.
 const CONTEXT: usize = 3;
 
-/// The margin of the very text that a yes posts.
+/// The margin of the exact text that a yes posts.
 pub const POSTED: &str = "┃ ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +22,7 @@ pub enum Tone {
     Removed,
 }
 
-/// Nothing in it can move the cursor.
+/// It holds no control characters.
 #[derive(Clone, Debug)]
 pub struct Line {
     pub tone: Tone,
@@ -61,30 +57,28 @@ impl Page {
 
 /// Where it goes, as whom, and what stands in the way.
 pub fn head(preview: &Preview) -> Page {
-    let mut page = Page::default();
-    match preview.draft.content.as_ref().map(|content| &content.action) {
-        Ok(Action::Verdict { approves: true }) => page.field(Tone::Good, "Verdict", "APPROVE"),
-        Ok(Action::Verdict { .. }) => page.field(Tone::Bad, "Verdict", "REQUEST CHANGES"),
-        _ => {}
+    let (mut page, draft) = (Page::default(), &preview.draft);
+    match draft.approves() {
+        Some(true) => page.field(Tone::Good, "Verdict", "APPROVE"),
+        Some(false) => page.field(Tone::Bad, "Verdict", "REQUEST CHANGES"),
+        None => {}
     }
     page.field(Tone::Strong, "To", &preview.destination);
-    let mut by = vec![match preview.draft.current.by {
+    let mut by = vec![match draft.current.by {
         // An agent that the owner started by hand may have written it.
-        Author::Owner if preview.draft.earlier.is_empty() => "written outside a run".to_owned(),
+        Author::Owner if draft.earlier.is_empty() => "written outside a run".to_owned(),
         Author::Owner => "edited by you".to_owned(),
         Author::Unknown => "written while you or the agent could edit it".to_owned(),
         author => format!("drafted by {author}"),
     }];
-    let severity = preview.draft.content.as_ref().ok().and_then(|it| it.severity.as_ref());
+    let severity = draft.content.as_ref().ok().and_then(|it| it.severity.as_ref());
     by.extend(severity.map(|severity| format!("severity {severity}")));
-    by.extend(preview.draft.rewrite.as_ref().map(|_| "rewrite asked for".to_owned()));
+    by.extend(draft.rewrite.as_ref().map(|_| "rewrite asked for".to_owned()));
     if !preview.account.is_empty() {
         page.field(Tone::Plain, "As", &format!("{} ({})", preview.account, by.join(", ")));
     }
     match preview.blocker() {
-        Some(blocker @ Blocker::AlreadySent(_)) => {
-            page.field(Tone::Good, "Done", &blocker.to_string())
-        }
+        Some(sent @ Blocker::AlreadySent(_)) => page.field(Tone::Good, "Done", &sent.to_string()),
         Some(blocker) => page.field(Tone::Bad, "Held", &format!("{}: {blocker}", blocker.name())),
         None => {}
     }
@@ -101,18 +95,15 @@ pub fn body(preview: &Preview) -> Page {
         page.heading(&format!("{}, {}", note.author.login, time.strftime("%-d %b %H:%M")));
         page.add(Tone::Plain, "│ ", marker::without_marker(&note.body));
     }
-    let content = preview.draft.content.as_ref().ok();
-    if let Some(Action::OpenMr { title }) = content.map(|content| &content.action) {
+    if let Some(Action::OpenMr { title }) = preview.draft.action() {
         page.heading("Title");
         page.add(Tone::Strong, POSTED, title);
     }
     if !preview.body.is_empty() {
-        let (heading, tone, margin) = match content.map(|content| content.kind().posts_its_body()) {
-            Some(true) => ("Text to post", Tone::Strong, POSTED),
-            _ if preview.draft.kind() == Some(Kind::PostHooks) => {
-                ("Commands to run", Tone::Strong, POSTED)
-            }
-            Some(false) => ("For you; not posted", Tone::Plain, "│ "),
+        let (heading, tone, margin) = match preview.draft.kind() {
+            Some(kind) if kind.posts_its_body() => ("Text to post", Tone::Strong, POSTED),
+            Some(Kind::PostHooks) => ("Commands to run", Tone::Strong, POSTED),
+            Some(_) => ("For you; not posted", Tone::Plain, "│ "),
             None => ("The file", Tone::Plain, "│ "),
         };
         page.heading(heading);
@@ -132,8 +123,8 @@ fn code(page: &mut Page, at: &Position) {
             (_, None) => (Tone::Removed, '-'),
             _ => (if is_meant { Tone::Plain } else { Tone::Faint }, ' '),
         };
-        let (pointer, number) = (if is_meant { '>' } else { ' ' }, at.line(index).1);
-        page.add(tone, &format!("{pointer}{number:>5} {sign} "), &row.text);
+        let pointer = if is_meant { '>' } else { ' ' };
+        page.add(tone, &format!("{pointer}{:>5} {sign} ", at.line(index).1), &row.text);
     }
 }
 
@@ -141,11 +132,8 @@ fn commits(page: &mut Page, commits: &Commits) {
     page.heading(&text::count(commits.list.len(), "commit"));
     for commit in &commits.list {
         let (subject, rest) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
-        page.add(
-            Tone::Plain,
-            &format!("{} ", commit.id.short()),
-            &format!("{subject} ({})", commit.author),
-        );
+        let margin = format!("{} ", commit.id.short());
+        page.add(Tone::Plain, &margin, &format!("{subject} ({})", commit.author));
         if !rest.trim().is_empty() {
             page.add(Tone::Faint, "           ", rest.trim());
         }
@@ -153,9 +141,8 @@ fn commits(page: &mut Page, commits: &Commits) {
     if commits.patch.is_empty() {
         return;
     }
-    let patch = commits.patch.text();
     page.heading(&format!("Diff of {}", text::paths(commits.patch.paths())));
-    for line in patch.lines() {
+    for line in commits.patch.text().lines() {
         let tone = match line.chars().next() {
             Some('+') => Tone::Added,
             Some('-') => Tone::Removed,

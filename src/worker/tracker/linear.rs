@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use super::{Project, Provider, Stage, Status, Summary, Team, Ticket, Tracker, is_identifier};
 use crate::common::text;
-use crate::worker::http::graphql::{Answer, Operation, Page};
-use crate::worker::http::{ApiError, Call, Client, Endpoint, Token};
+use crate::worker::http::{
+    Answer, ApiError, ApiResult, Call, Client, Endpoint, Operation, Page, Token, graphql,
+};
 
 const OPERATIONS: &str = include_str!("linear.graphql");
 const ENDPOINT: &str = "https://api.linear.app/graphql";
 const TIME_LIMIT: Duration = Duration::from_secs(40);
 
-#[derive(Clone)]
 pub struct Linear {
     client: Client,
 }
@@ -25,13 +25,9 @@ pub struct Linear {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct SummaryNode {
-    id: String,
-    identifier: String,
-    title: String,
-    url: String,
+    #[serde(flatten)]
+    summary: Summary,
     priority: f64,
-    created_at: Timestamp,
-    updated_at: Timestamp,
     inverse_relations: Page<Value>,
 }
 
@@ -63,30 +59,28 @@ impl Tracker for Linear {
         &self.client
     }
 
-    fn project(&self, id: &str) -> Result<Project, ApiError> {
+    fn project(&self, id: &str) -> ApiResult<Project> {
         self.read("Project", json!({"id": id}), "/project")
     }
 
-    fn ready(&self, project: &str, status: &str) -> Result<Vec<Summary>, ApiError> {
+    fn ready(&self, project: &str, status: &str) -> ApiResult<Vec<Summary>> {
         let page = |after: Option<&str>| {
             let variables = json!({"project": project, "status": status, "after": after});
             self.read::<Page<SummaryNode>>("Ready", variables, "/issues")
         };
         let nodes = page(None)?.and_the_rest(|after| page(Some(after)))?;
-        let mut tickets =
-            nodes.into_iter().map(|node| self.summary(node)).collect::<Result<Vec<_>, _>>()?;
+        let tickets = nodes.into_iter().map(|node| self.summary(node));
+        let mut tickets = tickets.collect::<ApiResult<Vec<_>>>()?;
         tickets.sort_by_key(|ticket| (ticket.priority, ticket.created_at));
         Ok(tickets)
     }
 
-    fn ticket(&self, id: &str) -> Result<Option<Ticket>, ApiError> {
-        let node: TicketNode = match self.read("Ticket", json!({"id": id}), "/issue") {
-            Err(ApiError::NotFound) => return Ok(None),
-            read => read?,
+    fn ticket(&self, id: &str) -> ApiResult<Option<Ticket>> {
+        let node = match self.read::<TicketNode>("Ticket", json!({"id": id}), "/issue") {
+            Ok(node) if node.archived_at.is_none() && node.trashed != Some(true) => node,
+            Ok(_) | Err(ApiError::NotFound) => return Ok(None),
+            Err(error) => return Err(error),
         };
-        if node.archived_at.is_some() || node.trashed == Some(true) {
-            return Ok(None);
-        }
         Ok(Some(Ticket {
             summary: self.summary(node.summary)?,
             description: node.description.unwrap_or_default(),
@@ -95,7 +89,7 @@ impl Tracker for Linear {
         }))
     }
 
-    fn comment_url(&self, ticket: &str, id: &str) -> Result<Option<String>, ApiError> {
+    fn comment_url(&self, ticket: &str, id: &str) -> ApiResult<Option<String>> {
         let variables = json!({"ticket": ticket, "id": id});
         let found: Page<Value> = self.read("FindComment", variables, "/issue/comments")?;
         Ok(found.first().and_then(|comment| comment["url"].as_str()).map(str::to_owned))
@@ -110,7 +104,7 @@ impl Tracker for Linear {
     }
 
     /// Linear can refuse a mutation without an error, by `success: false`.
-    fn check_answer(&self, answer: Answer<Value>) -> Result<(), ApiError> {
+    fn check_answer(&self, answer: Answer<Value>) -> ApiResult<()> {
         let data = answer.whole()?;
         let mut payloads = data.as_object().into_iter().flat_map(|fields| fields.values());
         match payloads.any(|payload| payload["success"] == true) {
@@ -131,44 +125,38 @@ impl Linear {
         Self { client: Client::new(endpoint, key) }
     }
 
-    fn summary(&self, node: SummaryNode) -> Result<Summary, ApiError> {
-        if !is_identifier(&node.identifier) {
-            let identifier = text::one_line(&node.identifier, 40);
+    fn summary(&self, node: SummaryNode) -> ApiResult<Summary> {
+        let summary = node.summary;
+        if !is_identifier(&summary.identifier) {
+            let identifier = text::one_line(&summary.identifier, 40);
             return Err(ApiError::BadAnswer(format!("\"{identifier}\" is no ticket identifier")));
         }
         let relations = node.inverse_relations.and_the_rest(|after| {
-            let variables = json!({"id": node.id, "after": after});
+            let variables = json!({"id": summary.id, "after": after});
             self.read("Relations", variables, "/issue/inverseRelations")
         })?;
+        let is_open = |ticket: &&Value| {
+            let is_closed =
+                Stage::deserialize(&ticket["state"]["type"]).is_ok_and(Stage::is_closed);
+            !is_closed && ticket["trashed"] != true
+        };
         let blockers = (relations.iter())
             .filter(|relation| relation["type"] == "blocks")
             .map(|relation| &relation["issue"])
-            .filter(|other| other["trashed"] != true)
-            .filter(|other| {
-                !Stage::deserialize(&other["state"]["type"]).is_ok_and(Stage::is_closed)
-            })
+            .filter(is_open)
             .map(|other| other["identifier"].as_str().unwrap_or("another ticket").to_owned());
-        Ok(Summary {
-            blockers: blockers.collect(),
-            id: node.id,
-            identifier: node.identifier,
-            title: node.title,
-            url: node.url,
-            priority: if node.priority < 1.0 { 5 } else { node.priority as u8 },
-            created_at: node.created_at,
-            updated_at: node.updated_at,
-        })
+        let priority = if node.priority < 1.0 { 5 } else { node.priority as u8 };
+        Ok(Summary { priority, blockers: blockers.collect(), ..summary })
     }
 
-    /// The part of a query's answer that `pointer` names.
     fn read<T: DeserializeOwned>(
         &self,
-        operation: &str,
+        name: &str,
         variables: Value,
         pointer: &str,
-    ) -> Result<T, ApiError> {
-        let answer = self.client.query::<Value>(&Operation::new(OPERATIONS, operation), variables);
-        let data = answer.and_then(|answer| answer.whole()).map_err(|error| match error {
+    ) -> ApiResult<T> {
+        let data = self.client.query_whole(&Operation::new(OPERATIONS, name), variables);
+        let data = data.map_err(|error| match error {
             // Linear has no code for it. An HTTP 404 is a wrong address, not a deleted ticket.
             ApiError::NotFound => ApiError::Status { code: 404, message: "no API here".into() },
             ApiError::BadAnswer(message) | ApiError::Status { message, .. }
@@ -178,7 +166,6 @@ impl Linear {
             }
             _ => error,
         })?;
-        T::deserialize(data.pointer(pointer).unwrap_or(&Value::Null))
-            .map_err(|error| ApiError::BadAnswer(error.to_string()))
+        graphql::part(&data, pointer)
     }
 }

@@ -11,8 +11,7 @@ use serde_json::Value;
 
 pub use model::*;
 
-use super::http::graphql::Answer;
-use super::http::{ApiError, Call, Client, TokenSource};
+use super::http::{Answer, ApiResult, Call, Client, TokenSource};
 
 registry! {
     #[derive(Default, Serialize, Deserialize)]
@@ -25,7 +24,6 @@ registry! {
 
 pub type Connection = Arc<dyn Tracker>;
 
-/// What is known of a tracker before it is asked.
 pub struct Provider {
     /// As its makers spell it.
     pub title: &'static str,
@@ -34,23 +32,23 @@ pub struct Provider {
     pub how_to_find_project: &'static str,
     pub how_to_connect: &'static str,
     /// Reads the key afresh.
-    pub connect: fn(&TokenSource) -> Result<Connection, ApiError>,
+    pub connect: fn(&TokenSource) -> ApiResult<Connection>,
 }
 
 /// A method that returns a [`Call`] only describes a write. The claim or `publish` sends it.
 pub trait Tracker: Send + Sync {
     fn client(&self) -> &Client;
 
-    fn project(&self, id: &str) -> Result<Project, ApiError>;
+    fn project(&self, id: &str) -> ApiResult<Project>;
 
     /// The project's tickets in that status: the most urgent first, then the oldest.
-    fn ready(&self, project: &str, status: &str) -> Result<Vec<Summary>, ApiError>;
+    fn ready(&self, project: &str, status: &str) -> ApiResult<Vec<Summary>>;
 
     /// None if it was deleted or archived.
-    fn ticket(&self, id: &str) -> Result<Option<Ticket>, ApiError>;
+    fn ticket(&self, id: &str) -> ApiResult<Option<Ticket>>;
 
     /// The address of the comment that was added with this id, if there is one.
-    fn comment_url(&self, ticket: &str, id: &str) -> Result<Option<String>, ApiError>;
+    fn comment_url(&self, ticket: &str, id: &str) -> ApiResult<Option<String>>;
 
     fn set_status(&self, ticket: &str, status: &Status) -> Call;
 
@@ -58,7 +56,7 @@ pub trait Tracker: Send + Sync {
     fn add_comment(&self, ticket: &str, id: &str, body: &str) -> Call;
 
     /// Fails if the answer to a write says that it was not carried out.
-    fn check_answer(&self, answer: Answer<Value>) -> Result<(), ApiError>;
+    fn check_answer(&self, answer: Answer<Value>) -> ApiResult<()>;
 }
 
 impl TrackerKind {
@@ -73,11 +71,10 @@ pub struct Keys(pub BTreeMap<String, TokenSource>);
 
 impl Keys {
     /// A source that the config lacks, such as one from another file, uses the usual key.
-    pub fn connect(&self, kind: TrackerKind, source: &str) -> Result<Connection, ApiError> {
+    pub fn connect(&self, kind: TrackerKind, source: &str) -> ApiResult<Connection> {
         (kind.connect)(self.0.get(source).unwrap_or(&kind.usual_key()))
     }
 
-    /// The names of all variables that may hold a tracker's key.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         let usual = TrackerKind::all().map(|kind| kind.key_variable);
         self.0.values().filter_map(TokenSource::variable).chain(usual)

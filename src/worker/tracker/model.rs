@@ -8,10 +8,11 @@ use serde::Deserialize;
 use super::TrackerKind;
 use crate::common::error::problem;
 use crate::common::text;
-use crate::worker::http::graphql::Page;
+use crate::worker::http::Page;
 
-/// What a list tells of a ticket.
-#[derive(Clone, Debug)]
+/// A ticket as a list has it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Summary {
     /// The tracker's own id, which stays when a ticket moves to another team.
     pub id: String,
@@ -20,10 +21,12 @@ pub struct Summary {
     pub title: String,
     pub url: String,
     /// 1 is urgent and 4 is low. A ticket without a priority has 5.
+    #[serde(skip)]
     pub priority: u8,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     /// The open tickets that block this one.
+    #[serde(skip)]
     pub blockers: Vec<String>,
 }
 
@@ -95,7 +98,7 @@ impl Team {
     }
 }
 
-/// A status's name without its letter case, its odd spaces and the way that its accents are encoded.
+/// A status's name with its letter case, spaces and accents normalised, for comparing.
 pub fn plain_name(name: &str) -> String {
     let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     ComposingNormalizer::new_nfc().normalize(&name).into_owned()

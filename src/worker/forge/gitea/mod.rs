@@ -4,17 +4,9 @@ mod statuses;
 mod topic;
 mod writes;
 
-use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
+use jiff::SignedDuration;
 
-use super::post::{issue_comment, open_pull, unsupported};
-use super::{
-    About, Account, Entry, Forge, ForgeApi, ForgeConfig, Found, Job, Listing, Locator, NewRequest,
-    Pipeline, Post, Role, Thread, Topic, TopicKind, Variables,
-};
-use crate::worker::git::diff::Position;
-use crate::worker::http::{ApiError, Call, Client, Endpoint, segment};
+use super::prelude::*;
 
 /// Gitea's timestamps count whole seconds, so a fresh one may hide a second change.
 const SETTLES_AFTER: SignedDuration = SignedDuration::from_mins(1);
@@ -70,14 +62,13 @@ impl Forge for Gitea {
         vec![("GITEA_URL", config.base()), ("GITEA_TOKEN", token)]
     }
 
-    /// The search answers without a token too, with everyone's requests. This does not.
-    fn login(&self, client: &Client) -> Result<String, ApiError> {
+    /// The search answers without a token too, with everyone's requests. This call fails.
+    fn login(&self, client: &Client) -> ApiResult<String> {
         Ok(client.get::<User>("/user")?.login)
     }
 
-    fn list(&self, api: &ForgeApi, since: Timestamp) -> Listing {
+    fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
         let since = since.strftime("%Y-%m-%dT%H:%M:%SZ");
-        let mut listing = Listing::default();
         for (role, filter) in [
             (Role::Awaited, "type=pulls&review_requested=true".to_owned()),
             (Role::Author, "type=pulls&created=true".to_owned()),
@@ -86,76 +77,24 @@ impl Forge for Gitea {
         ] {
             listing.gather(|listing| search(api, &filter, &role, listing));
         }
-        listing
     }
 
-    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         topic::fetch(api, locator)
     }
 
-    fn branch_pipeline(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Pipeline, ApiError> {
+    fn branch_pipeline(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Pipeline> {
         statuses::read(api, project, &segment(branch))
-    }
-
-    fn log_path(&self, project: &str, job: u64) -> String {
-        format!("/repos/{project}/actions/jobs/{job}/logs")
-    }
-
-    fn find_request(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Option<Found>, ApiError> {
-        writes::find_request(api, project, branch)
-    }
-
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
-        writes::inline(post, at)
-    }
-
-    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
-        writes::verdict(post, approves)
-    }
-
-    fn note(&self, post: &Post) -> Call {
-        issue_comment(post)
-    }
-
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
-        writes::reply(post, thread)
-    }
-
-    fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
-        writes::resolve(api, topic, thread)
-    }
-
-    fn retry(&self, _: &Job, _: u64) -> Result<Call> {
-        Err(unsupported("Gitea has no call for retrying a job; do it in the browser"))
-    }
-
-    fn open(&self, request: &NewRequest) -> Call {
-        open_pull(request)
     }
 }
 
-fn search(
-    api: &ForgeApi,
-    filter: &str,
-    role: &Role,
-    listing: &mut Listing,
-) -> Result<(), ApiError> {
+fn search(api: &ForgeApi, filter: &str, role: &Role, listing: &mut Listing) -> ApiResult<()> {
     #[derive(Deserialize)]
     struct Hit {
         number: u64,
         updated_at: Timestamp,
         repository: HitRepository,
-        pull_request: Option<serde::de::IgnoredAny>,
+        pull_request: Option<Value>,
     }
     #[derive(Deserialize)]
     struct HitRepository {
@@ -166,11 +105,11 @@ fn search(
     for hit in api.client.get_all::<Hit>(&path)? {
         let kind = if hit.pull_request.is_some() { TopicKind::Request } else { TopicKind::Issue };
         // A status or a conflict moves no timestamp, and both matter on the owner's own requests.
-        let tells = *role != Role::Author && hit.updated_at < settled;
+        let is_reliable = *role != Role::Author && hit.updated_at < settled;
         listing.entries.push(Entry {
             locator: api.locator(hit.repository.full_name, kind, hit.number),
             role: role.clone(),
-            stamp: tells.then(|| hit.updated_at.to_string()),
+            stamp: is_reliable.then(|| hit.updated_at.to_string()),
         });
     }
     Ok(())

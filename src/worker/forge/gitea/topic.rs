@@ -2,17 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use serde::Deserialize;
-
 use super::{User, account, statuses};
-use crate::worker::forge::{
-    Anchor, ForgeApi, ForgeRepo, Locator, Note, Request, Review, Thread, ThreadKind, Topic,
-    TopicKind, TopicState, Verdict,
-};
-use crate::worker::git::CommitId;
-use crate::worker::git::diff::Side;
-use crate::worker::http::ApiError;
+use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
 struct RawTopic {
@@ -25,7 +16,7 @@ struct RawTopic {
     user: Option<User>,
     comments: u64,
     /// Set on a pull request that was asked for as an issue.
-    pull_request: Option<serde::de::IgnoredAny>,
+    pull_request: Option<Value>,
     #[serde(flatten)]
     request: Option<RawRequest>,
 }
@@ -58,16 +49,13 @@ struct RawRepo {
 
 #[derive(Deserialize)]
 struct RawReview {
-    id: u64,
-    user: Option<User>,
+    #[serde(flatten)]
+    summary: Comment,
     state: String,
-    body: String,
     commit_id: CommitId,
     #[serde(default)]
     dismissed: bool,
     comments_count: u64,
-    submitted_at: Timestamp,
-    html_url: String,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +63,7 @@ struct Comment {
     id: u64,
     user: Option<User>,
     body: String,
+    #[serde(alias = "submitted_at")]
     created_at: Timestamp,
     html_url: String,
 }
@@ -102,7 +91,7 @@ impl Comment {
     }
 }
 
-pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
     let Locator { project, number, kind, .. } = locator;
     let noun = if *kind == TopicKind::Request { "pulls" } else { "issues" };
     let raw: RawTopic = api.client.get(&format!("/repos/{project}/{noun}/{number}"))?;
@@ -113,41 +102,34 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
         0 => Vec::new(),
         _ => api.client.get(&format!("/repos/{project}/issues/{number}/comments"))?,
     };
+    let is_merged = raw.request.as_ref().is_some_and(|request| request.merged);
     let mut topic = Topic {
         locator: locator.clone(),
-        node_id: String::new(),
         url: raw.html_url,
         title: raw.title,
         description: raw.body,
         author: account(raw.user.as_ref()),
-        state: match &*raw.state {
-            _ if raw.request.as_ref().is_some_and(|request| request.merged) => TopicState::Merged,
-            "closed" => TopicState::Closed,
-            _ => TopicState::Open,
-        },
+        state: if is_merged { TopicState::Merged } else { TopicState::named(&raw.state) },
         created_at: raw.created_at,
         updated_at: raw.updated_at,
-        threads: (comments.into_iter())
-            .map(|comment| Thread::single(ThreadKind::Comment, comment.into_note()))
-            .collect(),
+        threads: comments.into_iter().map(Comment::into_note).map(Thread::comment).collect(),
         request: None,
     };
     let base = raw.request.as_ref().and_then(|request| request.base.repo.as_ref());
     let is_private = base.is_some_and(|repo| repo.private);
     if *kind == TopicKind::Request {
-        let partial = || ApiError::BadAnswer("a part of the pull request is missing".into());
+        let partial = || ApiError::bad_answer("a part of the pull request is missing");
         add_request(api, &mut topic, raw.request.ok_or_else(partial)?)?;
     }
     mark_members(api, &mut topic, is_private)?;
     Ok(topic)
 }
 
-fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> Result<(), ApiError> {
+fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> ApiResult<()> {
     let Locator { project, number, .. } = &topic.locator;
     let path = format!("/repos/{project}/pulls/{number}/reviews");
     let mut request = Request {
         is_draft: raw.draft,
-        diff_refs: None,
         // `mergeable` is also false for every draft, and while Gitea is checking.
         has_conflict: match raw.mergeable || raw.merge_base == raw.base.sha {
             true => Some(false),
@@ -162,20 +144,20 @@ fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> Result<(),
             http_url: repo.clone_url,
             ssh_url: repo.ssh_url,
         }),
-        awaited: Vec::new(),
-        reviews: Vec::new(),
-        has_pending_review: false,
+        ..Request::default()
     };
     let mut on_lines = Vec::new();
     for review in api.client.get_all::<RawReview>(&format!("{path}?limit=50"))? {
-        let author = account(review.user.as_ref());
+        let has_user = review.summary.user.is_some();
+        let note = review.summary.into_note();
+        let author = note.author.clone();
         let verdict = match &*review.state {
             "PENDING" => {
                 request.has_pending_review |= author.is(&api.me);
                 continue;
             }
             "REQUEST_REVIEW" => {
-                request.awaited.extend(review.user.is_some().then_some(author));
+                request.awaited.extend(has_user.then_some(author));
                 continue;
             }
             "APPROVED" if !review.dismissed => Verdict::Approved,
@@ -186,21 +168,11 @@ fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> Result<(),
         let head = Some(review.commit_id).filter(|commit| !commit.is_empty());
         if review.comments_count > 0 {
             let comments: Vec<LineComment> =
-                api.client.get(&format!("{path}/{}/comments", review.id))?;
+                api.client.get(&format!("{path}/{}/comments", note.id))?;
             on_lines.extend(comments.into_iter().map(|comment| (comment, head.clone())));
         }
-        if !review.body.trim().is_empty() {
-            let note = Note {
-                id: format!("review-{}", review.id),
-                author: author.clone(),
-                is_from_member: false,
-                body: review.body,
-                created_at: review.submitted_at,
-                url: review.html_url,
-            };
-            topic.threads.push(Thread::single(ThreadKind::Summary(verdict), note));
-        }
-        request.reviews.push(Review { author, verdict, head, at: Some(review.submitted_at) });
+        request.reviews.push(Review { author, verdict, head, at: Some(note.created_at) });
+        topic.threads.extend(Thread::summary(verdict, note));
     }
     topic.threads.extend(threads_of(on_lines));
     topic.request = Some(request);
@@ -233,17 +205,15 @@ fn threads_of(mut comments: Vec<(LineComment, Option<CommitId>)>) -> impl Iterat
 }
 
 /// Anyone may ask who can be assigned, and those are the people who may write to the repository.
-fn mark_members(api: &ForgeApi, topic: &mut Topic, is_private: bool) -> Result<(), ApiError> {
+fn mark_members(api: &ForgeApi, topic: &mut Topic, is_private: bool) -> ApiResult<()> {
     let mut notes: Vec<_> = topic.threads.iter_mut().flat_map(|thread| &mut thread.notes).collect();
-    let members: Vec<User> = if is_private || notes.iter().all(|note| note.author.is(&api.me)) {
-        Vec::new()
-    } else {
-        api.client.get(&format!("/repos/{}/assignees", topic.locator.project))?
-    };
-    for note in &mut notes {
-        note.is_from_member = is_private
-            || note.author.is(&api.me)
-            || members.iter().any(|member| note.author.is(&member.login));
+    notes.iter_mut().for_each(|note| note.is_from_member = is_private || note.author.is(&api.me));
+    if notes.iter().any(|note| !note.is_from_member) {
+        let members: Vec<User> =
+            api.client.get(&format!("/repos/{}/assignees", topic.locator.project))?;
+        for note in notes {
+            note.is_from_member |= members.iter().any(|it| note.author.is(&it.login));
+        }
     }
     Ok(())
 }

@@ -1,16 +1,8 @@
 //! Gitea's writes. Whatever goes on the code is a review of its own.
 
-use crate::worker::http::Method;
-use anyhow::Result;
-use serde_json::{Value, json};
-
+use crate::common::text;
 use crate::worker::forge::marker::is_marked;
-use crate::worker::forge::post::{
-    path, pending_review, refuse_own_request, reply_in_conversation, unsupported,
-};
-use crate::worker::forge::{Anchor, ForgeApi, Found, Post, Thread, Topic, has_suggestion};
-use crate::worker::git::diff::{Position, Side};
-use crate::worker::http::{ApiError, Call, segment};
+use crate::worker::forge::prelude::*;
 
 /// Gitea would publish the owner's pending review along with this one.
 ///
@@ -18,7 +10,7 @@ use crate::worker::http::{ApiError, Call, segment};
 /// whose drafts are still open, so it is deleted first.
 fn review(post: &Post, mut body: Value) -> Result<Vec<Call>> {
     let (client, reviews) = (&post.api.client, path(post.topic, "pulls", "reviews"));
-    let mut steps = Vec::new();
+    let mut calls = Vec::new();
     if post.request()?.has_pending_review {
         for pending in client.get_all::<Value>(&format!("{reviews}?limit=50"))? {
             if pending["state"] != "PENDING" || pending["user"]["login"] != *post.api.me {
@@ -27,20 +19,18 @@ fn review(post: &Post, mut body: Value) -> Result<Vec<Call>> {
             let path = format!("{reviews}/{}", pending["id"]);
             let comments: Vec<Value> = client.get(&format!("{path}/comments"))?;
             let mut texts = comments.iter().chain([&pending]).filter_map(|it| it["body"].as_str());
-            if !texts.all(|text| text.is_empty() || is_marked(text)) {
-                return Err(pending_review());
-            }
-            steps.push(Call::Rest { method: Method::DELETE, path, body: json!({}) });
+            ensure!(texts.all(|text| text.is_empty() || is_marked(text)), pending_review());
+            calls.push(Call::Rest { method: Method::DELETE, path, body: json!({}) });
         }
     }
     body["commit_id"] = json!(post.request()?.head);
-    steps.push(Call::post(reviews, body));
-    Ok(steps)
+    calls.push(Call::post(reviews, body));
+    Ok(calls)
 }
 
 fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Vec<Call>> {
     if has_suggestion(post.body) {
-        post.remarks.push("Gitea has no suggested changes: it shows this one as code.".into());
+        post.remark("Gitea has no suggested changes: it shows this one as code.");
     }
     let position = if side == Side::New { "new_position" } else { "old_position" };
     let comment = json!({"path": path, position: line, "body": post.marked()});
@@ -49,62 +39,57 @@ fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Vec
 
 /// Forgejo gives its own version, and then the Gitea whose calls it has.
 fn has_resolve_call(version: &str) -> bool {
-    let gitea = version.rsplit("gitea-").next().unwrap_or(version);
-    let numbers: Vec<u32> = gitea.split(['.', '+', '-']).map_while(|it| it.parse().ok()).collect();
-    numbers.as_slice() >= [1, 26].as_slice()
+    text::is_at_least(version.rsplit("gitea-").next().unwrap_or(version), "1.26")
 }
 
-pub fn inline(post: &mut Post, at: &Position) -> Result<Vec<Call>> {
-    if at.first != at.last {
-        post.remarks.push("Gitea has no ranges: this goes on the last line.".into());
+impl Writes for super::Gitea {
+    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>> {
+        let path = format!("/repos/{project}/pulls?state=open&limit=50");
+        let is_it = |pull: &Value| {
+            pull["head"]["label"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
+        };
+        let pull = api.client.get_all::<Value>(&path)?.into_iter().find(is_it);
+        Ok(pull.and_then(|pull| serde_json::from_value(pull).ok()))
     }
-    on_line(post, &at.diff.new_path, at.line(at.last))
-}
 
-/// Gitea shows the notes on one line as one thread.
-pub fn reply(post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
-    match &thread.anchor {
-        Some(Anchor { path, line: Some(line), side, .. }) => {
-            post.remarks.push("Gitea has no reply call: this goes on the thread's line.".into());
-            on_line(post, path, (*side, *line))
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
+        if at.first != at.last {
+            post.remark("Gitea has no ranges: this goes on the last line.");
         }
-        _ => Ok(reply_in_conversation(post)),
+        on_line(post, &at.diff.new_path, at.line(at.last))
     }
-}
 
-/// The server says only afterwards whether the owner may.
-pub fn resolve(api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
-    let about: Value = api.client.get("/version")?;
-    if !has_resolve_call(about["version"].as_str().unwrap_or_default()) {
-        let cause = "Gitea has no call for resolving a thread before 1.26, nor has Forgejo";
-        return Err(unsupported(format!("{cause}; do it in the browser")));
+    /// Gitea shows the notes on one line as one thread.
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+        match &thread.anchor {
+            Some(Anchor { path, line: Some(line), side, .. }) => {
+                post.remark("Gitea has no reply call: this goes on the thread's line.");
+                on_line(post, path, (*side, *line))
+            }
+            _ => Ok(reply_in_conversation(post)),
+        }
     }
-    let (project, comment) = (&topic.locator.project, segment(&thread.id));
-    Ok(Call::post(format!("/repos/{project}/pulls/comments/{comment}/resolve"), json!({})))
-}
 
-pub fn verdict(post: &Post, approves: bool) -> Result<Vec<Call>> {
-    refuse_own_request(post)?;
-    let event = if approves { "APPROVED" } else { "REQUEST_CHANGES" };
-    review(post, json!({"event": event, "body": post.marked()}))
-}
+    /// The server says only afterwards whether the owner may.
+    fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
+        let about: Value = api.client.get("/version")?;
+        if !has_resolve_call(about["version"].as_str().unwrap_or_default()) {
+            let cause = "Gitea has no call for resolving a thread before 1.26, nor has Forgejo";
+            bail!(unsupported(format!("{cause}; do it in the browser")));
+        }
+        let (project, comment) = (&topic.locator.project, segment(&thread.id));
+        Ok(Call::post(format!("/repos/{project}/pulls/comments/{comment}/resolve"), json!({})))
+    }
 
-pub fn find_request(
-    api: &ForgeApi,
-    project: &str,
-    branch: &str,
-) -> Result<Option<Found>, ApiError> {
-    let path = format!("/repos/{project}/pulls?state=open&limit=50");
-    let is_it = |pull: &Value| {
-        pull["head"]["label"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
-    };
-    Ok(api.client.get_all::<Value>(&path)?.into_iter().find(is_it).and_then(|pull| {
-        Some(Found {
-            number: pull["number"].as_u64()?,
-            url: pull["html_url"].as_str()?.to_owned(),
-            description: pull["body"].as_str()?.to_owned(),
-        })
-    }))
+    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
+        refuse_own_request(post)?;
+        let event = if approves { "APPROVED" } else { "REQUEST_CHANGES" };
+        review(post, json!({"event": event, "body": post.marked()}))
+    }
+
+    fn retry(&self, _: &Job, _: u64) -> Result<Call> {
+        Err(unsupported("Gitea has no call for retrying a job; do it in the browser"))
+    }
 }
 
 #[cfg(test)]

@@ -2,13 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-
 use super::{all_of, operation, repository};
-use crate::worker::forge::{ForgeApi, Job, Pipeline};
-use crate::worker::http::ApiError;
-use crate::worker::http::graphql::Page;
+use crate::worker::forge::prelude::*;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,15 +35,15 @@ struct Check {
     check_suite: Value,
 }
 
-pub fn of_branch(api: &ForgeApi, project: &str, branch: &str) -> Result<Pipeline, ApiError> {
+pub fn of_branch(api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Pipeline> {
     let mut variables = repository(project);
     variables["ref"] = json!(format!("refs/heads/{branch}"));
-    let data: Value = api.client.query(&operation("Branch"), variables)?.whole()?;
-    let commit = Commit::deserialize(&data["repository"]["ref"]["target"]);
+    let data = api.client.query_whole(&operation("Branch"), variables)?;
+    let commit = graphql::part(&data, "/repository/ref/target");
     of_commit(api, project, commit.map_err(|_| ApiError::NotFound)?)
 }
 
-pub fn of_commit(api: &ForgeApi, project: &str, commit: Commit) -> Result<Pipeline, ApiError> {
+pub fn of_commit(api: &ForgeApi, project: &str, commit: Commit) -> ApiResult<Pipeline> {
     let Some(rollup) = commit.status_check_rollup else { return Ok(Pipeline::default()) };
     let mut checks = all_of(api, rollup.contexts, "MoreChecks", &rollup.id)?;
     // A workflow that ran twice on one commit is listed twice, and only its last run counts.
@@ -56,22 +51,22 @@ pub fn of_commit(api: &ForgeApi, project: &str, commit: Commit) -> Result<Pipeli
     let latest: BTreeMap<_, _> = (checks.into_iter())
         .map(|check| ((check.name.clone(), check.check_suite.to_string()), check))
         .collect();
-    let (mut running, mut failed, mut passed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut pipeline = Pipeline::default();
     for check in latest.into_values() {
+        let is_action = check.check_suite["app"]["slug"] == "github-actions";
         match check.conclusion.as_deref().unwrap_or(&check.status) {
-            "QUEUED" | "IN_PROGRESS" | "PENDING" | "REQUESTED" => running.push(check.name),
-            "FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE" => failed.push(Job {
-                id: check
-                    .database_id
-                    .filter(|_| check.check_suite["app"]["slug"] == "github-actions"),
+            "QUEUED" | "IN_PROGRESS" | "PENDING" | "REQUESTED" => pipeline.running.push(check.name),
+            "FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE" => pipeline.failed.push(Job {
+                id: check.database_id.filter(|_| is_action),
                 name: check.name,
                 project: project.to_owned(),
                 url: check.details_url,
                 summary: check.title.unwrap_or_default(),
             }),
-            "SUCCESS" => passed.push(check.name),
+            "SUCCESS" => pipeline.passed.push(check.name),
             _ => {}
         }
     }
-    Ok(Pipeline::of_checks(running, failed, passed))
+    pipeline.sum_up(|_| false);
+    Ok(pipeline)
 }

@@ -4,23 +4,7 @@ mod checks;
 mod topic;
 mod writes;
 
-use anyhow::Result;
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use url::Url;
-
-use super::config::without_path;
-use super::post::{issue_comment, may_resolve, open_pull};
-use super::{
-    About, Entry, Forge, ForgeApi, ForgeConfig, Found, Job, Listing, Locator, NewRequest, Pipeline,
-    Post, Role, Thread, Topic, TopicKind, Variables,
-};
-use crate::common::process::Process;
-use crate::worker::git::diff::Position;
-use crate::worker::http::graphql::{FieldError, Operation, Page};
-use crate::worker::http::{ApiError, Call, Client, Endpoint, MOST_PAGES, too_many_pages};
+use super::prelude::*;
 
 pub struct Github;
 
@@ -44,18 +28,10 @@ fn all_of<T: DeserializeOwned>(
     first: Page<T>,
     more: &str,
     id: &str,
-) -> Result<Vec<T>, ApiError> {
-    #[derive(Deserialize)]
-    struct Data<T> {
-        node: Node<T>,
-    }
-    #[derive(Deserialize)]
-    struct Node<T> {
-        page: Page<T>,
-    }
+) -> ApiResult<Vec<T>> {
     first.and_the_rest(|after| {
-        let answer = api.client.query(&operation(more), json!({"id": id, "after": after}))?;
-        answer.whole().map(|data: Data<T>| data.node.page)
+        let data = api.client.query_whole(&operation(more), json!({"id": id, "after": after}))?;
+        graphql::part(&data, "/node/page")
     })
 }
 
@@ -96,18 +72,12 @@ impl Forge for Github {
     }
 
     fn variables(&self, config: &ForgeConfig) -> Variables {
-        match config.host() {
-            "github.com" => Variables {
-                token: &["GH_TOKEN", "GITHUB_TOKEN"],
-                host: &[],
-                default_host: "github.com",
-            },
-            _ => Variables {
-                token: &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
-                host: &["GH_HOST"],
-                default_host: "",
-            },
+        if config.host() == "github.com" {
+            let token = &["GH_TOKEN", "GITHUB_TOKEN"];
+            return Variables { token, host: &[], default_host: "github.com" };
         }
+        let token = &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+        Variables { token, host: &["GH_HOST"], default_host: "" }
     }
 
     fn agent_variables<'a>(&self, config: &'a ForgeConfig, token: &'a str) -> Vec<(&str, &'a str)> {
@@ -118,88 +88,34 @@ impl Forge for Github {
         Some(config.program("gh", &["auth", "token", "--hostname"]))
     }
 
-    fn login(&self, client: &Client) -> Result<String, ApiError> {
-        let data: Value = client.query(&operation("Login"), json!({}))?.whole()?;
+    fn login(&self, client: &Client) -> ApiResult<String> {
+        let data = client.query_whole(&operation("Login"), json!({}))?;
         data["viewer"]["login"].as_str().map(str::to_owned).ok_or(ApiError::Unauthorized)
     }
 
-    fn list(&self, api: &ForgeApi, since: Timestamp) -> Listing {
+    fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
         let recent = format!("updated:>={}", since.strftime("%Y-%m-%d"));
-        let mentioned = Role::Mentioned(None);
-        let mut listing = Listing::default();
         for (role, terms) in [
             (Role::Awaited, "is:pr review-requested:@me".to_owned()),
             (Role::Author, "is:pr author:@me".to_owned()),
             // The first note of a review takes its author off the requested reviewers.
             (Role::Reviewed, format!("is:pr reviewed-by:@me -author:@me {recent}")),
             (
-                mentioned.clone(),
+                Role::Mentioned(None),
                 format!("is:pr mentions:@me -author:@me -reviewed-by:@me {recent}"),
             ),
-            (mentioned, format!("is:issue mentions:@me {recent}")),
+            (Role::Mentioned(None), format!("is:issue mentions:@me {recent}")),
         ] {
             listing.gather(|listing| search(api, &terms, &role, listing));
         }
-        listing
     }
 
-    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         topic::fetch(api, locator)
     }
 
-    fn branch_pipeline(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Pipeline, ApiError> {
+    fn branch_pipeline(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Pipeline> {
         checks::of_branch(api, project, branch)
-    }
-
-    fn log_path(&self, project: &str, job: u64) -> String {
-        format!("/repos/{project}/actions/jobs/{job}/logs")
-    }
-
-    fn find_request(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Option<Found>, ApiError> {
-        writes::find_request(api, project, branch)
-    }
-
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
-        writes::inline(post, at)
-    }
-
-    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
-        writes::verdict(post, approves)
-    }
-
-    fn note(&self, post: &Post) -> Call {
-        issue_comment(post)
-    }
-
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
-        writes::reply(post, thread)
-    }
-
-    fn resolve(&self, _: &ForgeApi, _: &Topic, thread: &Thread) -> Result<Call> {
-        may_resolve(thread)?;
-        Ok(Call::mutation(
-            include_str!("mutations.graphql"),
-            "Resolve",
-            json!({"thread": thread.id}),
-        ))
-    }
-
-    fn retry(&self, job: &Job, id: u64) -> Result<Call> {
-        Ok(Call::post(format!("/repos/{}/actions/jobs/{id}/rerun", job.project), json!({})))
-    }
-
-    fn open(&self, request: &NewRequest) -> Call {
-        open_pull(request)
     }
 }
 
@@ -230,7 +146,7 @@ struct HitRepository {
 }
 
 /// A search ends after 1,000 results. Asking oldest first lets the next one go on from there.
-fn search(api: &ForgeApi, terms: &str, role: &Role, listing: &mut Listing) -> Result<(), ApiError> {
+fn search(api: &ForgeApi, terms: &str, role: &Role, listing: &mut Listing) -> ApiResult<()> {
     const MOST_RESULTS: usize = 1000;
     #[derive(Deserialize)]
     struct Data {
@@ -244,9 +160,9 @@ fn search(api: &ForgeApi, terms: &str, role: &Role, listing: &mut Listing) -> Re
         let answer =
             api.client.query::<Data>(&operation, json!({"query": query, "after": after}))?;
         let errors = answer.errors.iter().filter(|error| !is_about_checks(error));
-        listing.problems.extend(errors.map(FieldError::to_forge_error).take(1));
+        listing.problems.extend(errors.map(FieldError::to_api_error).take(1));
         let Results { issue_count, page } = answer.data.search;
-        after = page.next();
+        after = page.next_cursor();
         for hit in page.into_nodes() {
             newest = Some(hit.created_at);
             let kind = if hit.type_name == "Issue" { TopicKind::Issue } else { TopicKind::Request };

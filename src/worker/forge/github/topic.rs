@@ -1,18 +1,7 @@
 //! One pull request or issue, with its comments, reviews and threads.
 
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::json;
-
 use super::{all_of, checks, is_about_checks, operation, repository};
-use crate::worker::forge::{
-    Account, Anchor, ForgeApi, ForgeRepo, Locator, Note, Pipeline, PipelineState, Request, Review,
-    Thread, ThreadKind, Topic, TopicKind, TopicState, Verdict,
-};
-use crate::worker::git::CommitId;
-use crate::worker::git::diff::Side;
-use crate::worker::http::ApiError;
-use crate::worker::http::graphql::Page;
+use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
 struct Data {
@@ -112,12 +101,7 @@ struct RawNote {
     #[serde(default)]
     state: String,
     #[serde(alias = "originalCommit")]
-    commit: Option<Oid>,
-}
-
-#[derive(Deserialize)]
-struct Oid {
-    oid: CommitId,
+    commit: Option<Value>,
 }
 
 /// A deleted account is null, and GitHub shows it as "ghost".
@@ -129,6 +113,10 @@ fn account(actor: Option<&Actor>) -> Account {
 }
 
 impl RawNote {
+    fn commit(&self) -> Option<CommitId> {
+        self.commit.as_ref()?["oid"].as_str().map(CommitId::new)
+    }
+
     fn into_note(self, is_private: bool) -> Note {
         let is_member = matches!(&*self.author_association, "OWNER" | "MEMBER" | "COLLABORATOR");
         Note {
@@ -142,7 +130,7 @@ impl RawNote {
     }
 }
 
-pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
     let mut variables = repository(&locator.project);
     variables["number"] = json!(locator.number);
     let name = if locator.kind == TopicKind::Request { "Request" } else { "Issue" };
@@ -150,35 +138,30 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
     // A team that the token may not see is no reason to lose the request.
     let mut errors = answer.errors.iter().filter(|error| !error.is_under("requestedReviewer"));
     if let Some(error) = errors.clone().find(|error| !is_about_checks(error)) {
-        return Err(error.to_forge_error());
+        return Err(error.to_api_error());
     }
     let has_checks = errors.next().is_none();
-    let Repository { name_with_owner: project, is_private, topic } =
-        answer.data.repository.ok_or(ApiError::NotFound)?;
-    let raw = topic.ok_or(ApiError::NotFound)?;
+    let Some(Repository { name_with_owner, is_private, topic: Some(raw) }) = answer.data.repository
+    else {
+        return Err(ApiError::NotFound);
+    };
     let comments = all_of(api, raw.comments, "MoreComments", &raw.id)?.into_iter();
     let mut topic = Topic {
-        locator: api.locator(project, locator.kind, locator.number),
-        node_id: raw.id,
+        locator: api.locator(name_with_owner, locator.kind, locator.number),
         url: raw.url,
         title: raw.title,
         description: raw.body,
         author: account(raw.author.as_ref()),
-        state: match &*raw.state {
-            "MERGED" => TopicState::Merged,
-            "CLOSED" => TopicState::Closed,
-            _ => TopicState::Open,
-        },
+        state: TopicState::named(&raw.state),
         created_at: raw.created_at,
         updated_at: raw.updated_at,
-        threads: (comments.map(|note| note.into_note(is_private)))
-            .map(|note| Thread::single(ThreadKind::Comment, note))
-            .collect(),
+        threads: comments.map(|note| Thread::comment(note.into_note(is_private))).collect(),
         request: None,
     };
     if locator.kind == TopicKind::Request {
-        let partial = || ApiError::BadAnswer("a part of the pull request is missing".into());
-        add_request(api, &mut topic, raw.request.ok_or_else(partial)?, is_private, has_checks)?;
+        let partial = || ApiError::bad_answer("a part of the pull request is missing");
+        let request = raw.request.ok_or_else(partial)?;
+        add_request(api, &mut topic, &raw.id, request, is_private, has_checks)?;
     }
     Ok(topic)
 }
@@ -186,12 +169,13 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
 fn add_request(
     api: &ForgeApi,
     topic: &mut Topic,
+    id: &str,
     raw: RawRequest,
     is_private: bool,
     has_checks: bool,
-) -> Result<(), ApiError> {
+) -> ApiResult<()> {
     let (mut reviews, mut has_pending_review) = (Vec::new(), false);
-    for mut review in all_of(api, raw.reviews, "MoreReviews", &topic.node_id)? {
+    for review in all_of(api, raw.reviews, "MoreReviews", id)? {
         let verdict = match &*review.state {
             "PENDING" => {
                 has_pending_review = true;
@@ -201,27 +185,19 @@ fn add_request(
             "CHANGES_REQUESTED" => Verdict::ChangesRequested,
             _ => Verdict::Commented,
         };
-        let head = review.commit.take().map(|commit| commit.oid);
-        let mut note = review.into_note(is_private);
-        reviews.push(Review {
-            author: note.author.clone(),
-            verdict,
-            head,
-            at: Some(note.created_at),
-        });
-        if !note.body.trim().is_empty() {
-            note.id = format!("review-{}", note.id);
-            topic.threads.push(Thread::single(ThreadKind::Summary(verdict), note));
-        }
+        let head = review.commit();
+        let note = review.into_note(is_private);
+        let (author, at) = (note.author.clone(), Some(note.created_at));
+        reviews.push(Review { author, verdict, head, at });
+        topic.threads.extend(Thread::summary(verdict, note));
     }
-    for thread in all_of(api, raw.review_threads, "MoreThreads", &topic.node_id)? {
+    for thread in all_of(api, raw.review_threads, "MoreThreads", id)? {
         let mut notes = all_of(api, thread.comments, "MoreReplies", &thread.id)?;
         notes.retain(|note| note.state != "PENDING");
         // An outdated thread has no line in the present diff.
-        let first_commit = notes.first_mut().and_then(|note| note.commit.take());
         let (line, commit) = match thread.line {
             Some(line) => (Some(line), Some(raw.head_ref_oid.clone())),
-            None => (thread.original_line, first_commit.map(|commit| commit.oid)),
+            None => (thread.original_line, notes.first().and_then(RawNote::commit)),
         };
         let side = if thread.diff_side == "LEFT" { Side::Old } else { Side::New };
         topic.threads.push(Thread {
@@ -239,6 +215,7 @@ fn add_request(
     } else {
         Pipeline::with_state(PipelineState::Unknown)
     };
+    let awaited = raw.review_requests.into_nodes().filter_map(|it| it.requested_reviewer);
     topic.request = Some(Request {
         is_draft: raw.is_draft,
         head: raw.head_ref_oid,
@@ -252,10 +229,7 @@ fn add_request(
         }),
         has_conflict: (raw.mergeable != "UNKNOWN").then(|| raw.mergeable == "CONFLICTING"),
         pipeline,
-        awaited: (raw.review_requests.into_nodes())
-            .filter_map(|request| request.requested_reviewer.filter(|actor| actor.login.is_some()))
-            .map(|actor| account(Some(&actor)))
-            .collect(),
+        awaited: awaited.filter(|it| it.login.is_some()).map(|it| account(Some(&it))).collect(),
         reviews,
         has_pending_review,
     });

@@ -4,24 +4,8 @@ mod pipeline;
 mod topic;
 mod writes;
 
-use crate::worker::http::Method;
-use anyhow::Result;
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use url::Url;
-
-use super::config::without_path;
-use super::post::may_resolve;
-use super::{
-    About, Account, DESCRIPTION, Entry, Forge, ForgeApi, ForgeConfig, Found, Job, Listing, Locator,
-    NewRequest, Pipeline, Post, Role, Thread, Topic, TopicKind, Variables, Verdict,
-};
-use crate::common::process::Process;
-use crate::worker::git::diff::Position;
-use crate::worker::http::graphql::{FieldError, Operation, Page};
-use crate::worker::http::{ApiError, Call, Client, Endpoint, MOST_PAGES, segment, too_many_pages};
+use super::DESCRIPTION;
+use super::prelude::*;
 
 pub struct Gitlab;
 
@@ -29,19 +13,25 @@ fn operation(name: &str) -> Operation {
     Operation::new(include_str!("queries.graphql"), name)
 }
 
-/// The part of a whole answer at a JSON pointer. GitLab gives null for what is gone or hidden.
+/// GitLab gives null for what is gone or hidden.
 fn part<T: DeserializeOwned>(
     api: &ForgeApi,
     name: &str,
     variables: Value,
     pointer: &str,
-) -> Result<T, ApiError> {
-    let data: Value = api.client.query(&operation(name), variables)?.whole()?;
-    let part = data.pointer(pointer).filter(|part| !part.is_null()).ok_or(ApiError::NotFound)?;
-    T::deserialize(part).map_err(|error| ApiError::BadAnswer(error.to_string()))
+) -> ApiResult<T> {
+    let data = api.client.query_whole(&operation(name), variables)?;
+    data.pointer(pointer).filter(|part| !part.is_null()).ok_or(ApiError::NotFound)?;
+    graphql::part(&data, pointer)
 }
 
-/// What REST calls the thing that GraphQL calls `gid://gitlab/Note/ID`.
+fn topic_path(topic: &Topic) -> String {
+    let Locator { project, kind, number, .. } = &topic.locator;
+    let noun = if *kind == TopicKind::Request { "merge_requests" } else { "issues" };
+    format!("/projects/{}/{noun}/{number}", segment(project))
+}
+
+/// The `ID` of GraphQL's `gid://gitlab/Note/ID`, which is all that REST takes.
 fn rest_id(global_id: &str) -> &str {
     global_id.rsplit('/').next().unwrap_or(global_id)
 }
@@ -77,8 +67,7 @@ impl User {
         let interaction = self.merge_request_interaction.as_ref()?;
         match interaction.review_state.as_deref() {
             Some("REQUESTED_CHANGES") => Some(Verdict::ChangesRequested),
-            _ if interaction.approved => Some(Verdict::Approved),
-            Some("APPROVED") => Some(Verdict::Approved),
+            state if interaction.approved || state == Some("APPROVED") => Some(Verdict::Approved),
             Some("REVIEWED") => Some(Verdict::Commented),
             _ => None,
         }
@@ -113,10 +102,6 @@ impl Forge for Gitlab {
         if url.host_str() == Some("gitlab.com") { without_path(url) } else { Ok(url) }
     }
 
-    fn endpoint(&self, config: &ForgeConfig) -> Endpoint {
-        config.usual_endpoint()
-    }
-
     fn variables(&self, _: &ForgeConfig) -> Variables {
         Variables {
             token: &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"],
@@ -139,32 +124,25 @@ impl Forge for Gitlab {
         status.limit(std::time::Duration::from_secs(30)).run().is_ok()
     }
 
-    fn login(&self, client: &Client) -> Result<String, ApiError> {
+    fn login(&self, client: &Client) -> ApiResult<String> {
         // Older versions take a bad token for no token, and answer with a null user.
-        let data: Value = client.query(&operation("Login"), json!({}))?.whole()?;
+        let data = client.query_whole(&operation("Login"), json!({}))?;
         data["currentUser"]["username"].as_str().map(str::to_owned).ok_or(ApiError::Unauthorized)
     }
 
-    fn list(&self, api: &ForgeApi, since: Timestamp) -> Listing {
-        let mut listing = Listing::default();
+    fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
         listing.gather(|listing| requests(api, "Reviews", listing));
         listing.gather(|listing| requests(api, "Authored", listing));
         for action in ["mentioned", "directly_addressed"] {
             listing.gather(|listing| mentions(api, action, since, listing));
         }
-        listing
     }
 
-    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+    fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         topic::fetch(api, locator)
     }
 
-    fn branch_pipeline(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Pipeline, ApiError> {
+    fn branch_pipeline(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Pipeline> {
         let variables = json!({"project": project, "branch": branch});
         let page: Page<_> = part(api, "Branch", variables, "/project/page")?;
         pipeline::read(api, page.into_nodes().next())
@@ -173,74 +151,9 @@ impl Forge for Gitlab {
     fn log_path(&self, project: &str, job: u64) -> String {
         format!("/projects/{}/jobs/{job}/trace", segment(project))
     }
-
-    fn find_request(
-        &self,
-        api: &ForgeApi,
-        project: &str,
-        branch: &str,
-    ) -> Result<Option<Found>, ApiError> {
-        writes::find_request(api, project, branch)
-    }
-
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
-        writes::inline(post, at)
-    }
-
-    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
-        writes::verdict(post, approves)
-    }
-
-    fn verdict_stands(
-        &self,
-        api: &ForgeApi,
-        topic: &Topic,
-        approves: bool,
-    ) -> Result<bool, ApiError> {
-        writes::verdict_stands(api, topic, approves)
-    }
-
-    fn inline_text(&self, text: &str, lines_above: u32) -> String {
-        writes::with_suggestion_range(text, lines_above)
-    }
-
-    fn note(&self, post: &Post) -> Call {
-        Call::post(writes::path(post.topic, "notes"), json!({"body": post.marked()}))
-    }
-
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
-        let path = writes::path(post.topic, &format!("discussions/{}/notes", segment(&thread.id)));
-        Ok(vec![Call::post(path, json!({"body": post.marked()}))])
-    }
-
-    fn resolve(&self, _: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
-        may_resolve(thread)?;
-        let path = writes::path(topic, &format!("discussions/{}", segment(&thread.id)));
-        Ok(Call::Rest { method: Method::PUT, path, body: json!({"resolved": true}) })
-    }
-
-    fn retry(&self, job: &Job, id: u64) -> Result<Call> {
-        Ok(Call::post(format!("/projects/{}/jobs/{id}/retry", segment(&job.project)), json!({})))
-    }
-
-    fn open(&self, request: &NewRequest) -> Call {
-        let NewRequest { project, branch, target, title, body } = request;
-        Call::post(
-            format!("/projects/{}/merge_requests", segment(project)),
-            json!({
-                "source_branch": branch, "target_branch": target,
-                "title": title, "description": body,
-            }),
-        )
-    }
-
-    fn refusal(&self, answer: &Value) -> Option<String> {
-        let mut payloads = answer.as_object()?.values();
-        payloads.find_map(|payload| payload["errors"][0].as_str()).map(str::to_owned)
-    }
 }
 
-fn requests(api: &ForgeApi, list: &str, listing: &mut Listing) -> Result<(), ApiError> {
+fn requests(api: &ForgeApi, list: &str, listing: &mut Listing) -> ApiResult<()> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Data {
@@ -259,26 +172,23 @@ fn requests(api: &ForgeApi, list: &str, listing: &mut Listing) -> Result<(), Api
     let (operation, mut after) = (operation(list), None);
     for _ in 0..MOST_PAGES {
         let answer = api.client.query::<Data>(&operation, json!({"after": after}))?;
-        listing.problems.extend(answer.errors.first().map(FieldError::to_forge_error));
+        listing.problems.extend(answer.errors.first().map(FieldError::to_api_error));
         let Some(Lists { page }) = answer.data.current_user else {
             return if answer.errors.is_empty() { Err(ApiError::Unauthorized) } else { Ok(()) };
         };
-        after = page.next();
+        after = page.next_cursor();
         for node in page.into_nodes() {
-            let unusable = |error: &dyn ToString| ApiError::BadAnswer(error.to_string());
-            let listed = Listed::deserialize(&node).map_err(|error| unusable(&error))?;
-            let number = listed.iid.parse().map_err(|error| unusable(&error))?;
+            let listed = Listed::deserialize(&node).map_err(ApiError::bad_answer)?;
+            let number = listed.iid.parse().map_err(ApiError::bad_answer)?;
             let mut reviewers = listed.reviewers.into_iter().flat_map(Page::into_nodes);
             let me = reviewers.find(|user| user.account().is(&api.me));
-            listing.entries.push(Entry {
-                locator: api.locator(listed.project.full_path, TopicKind::Request, number),
-                role: match me.and_then(|me| me.verdict()) {
-                    _ if list == "Authored" => Role::Author,
-                    Some(_) => Role::Reviewed,
-                    None => Role::Awaited,
-                },
-                stamp: Some(node.to_string()),
-            });
+            let role = match me.and_then(|me| me.verdict()) {
+                _ if list == "Authored" => Role::Author,
+                Some(_) => Role::Reviewed,
+                None => Role::Awaited,
+            };
+            let locator = api.locator(listed.project.full_path, TopicKind::Request, number);
+            listing.entries.push(Entry { locator, role, stamp: Some(node.to_string()) });
         }
         if after.is_none() {
             return Ok(());
@@ -292,7 +202,7 @@ fn mentions(
     action: &str,
     since: Timestamp,
     listing: &mut Listing,
-) -> Result<(), ApiError> {
+) -> ApiResult<()> {
     #[derive(Deserialize)]
     struct Todo {
         id: u64,

@@ -1,12 +1,7 @@
 //! A pipeline's state and its failed jobs, child pipelines included.
 
-use serde::Deserialize;
-use serde_json::json;
-
 use super::{Project, part, rest_id};
-use crate::worker::forge::{ForgeApi, Job, Pipeline, PipelineState};
-use crate::worker::http::ApiError;
-use crate::worker::http::graphql::Page;
+use crate::worker::forge::prelude::*;
 
 /// How many pipelines are read for one commit, the first included.
 const MOST_PIPELINES: usize = 20;
@@ -30,7 +25,7 @@ struct RawJob {
     downstream_pipeline: Option<RawPipeline>,
 }
 
-pub fn read(api: &ForgeApi, raw: Option<RawPipeline>) -> Result<Pipeline, ApiError> {
+pub fn read(api: &ForgeApi, raw: Option<RawPipeline>) -> ApiResult<Pipeline> {
     let Some(raw) = raw else { return Ok(Pipeline::default()) };
     let mut pipeline = Pipeline::with_state(match &*raw.status {
         "SUCCESS" => PipelineState::Passed,
@@ -39,22 +34,18 @@ pub fn read(api: &ForgeApi, raw: Option<RawPipeline>) -> Result<Pipeline, ApiErr
         _ => PipelineState::Running,
     });
     if pipeline.state == PipelineState::Failed {
-        let mut allowance = MOST_PIPELINES;
-        pipeline.failed = failed_jobs(api, &raw, &mut allowance)?;
+        let mut left = MOST_PIPELINES;
+        pipeline.failed = failed_jobs(api, &raw, &mut left)?;
     }
     Ok(pipeline)
 }
 
-fn failed_jobs(
-    api: &ForgeApi,
-    pipeline: &RawPipeline,
-    allowance: &mut usize,
-) -> Result<Vec<Job>, ApiError> {
-    let Some(project) = pipeline.project.as_ref().filter(|_| *allowance > 0) else {
+fn failed_jobs(api: &ForgeApi, pipeline: &RawPipeline, left: &mut usize) -> ApiResult<Vec<Job>> {
+    let Some(project) = pipeline.project.as_ref().filter(|_| *left > 0) else {
         return Ok(Vec::new());
     };
-    *allowance -= 1;
-    let page = |after: Option<&str>| -> Result<Page<RawJob>, ApiError> {
+    *left -= 1;
+    let page = |after: Option<&str>| -> ApiResult<Page<RawJob>> {
         let variables = json!({"project": project.full_path, "iid": pipeline.iid, "after": after});
         part(api, "FailedJobs", variables, "/project/parent/page")
     };
@@ -66,7 +57,7 @@ fn failed_jobs(
     for job in jobs.into_iter().filter(|job| !job.allow_failure) {
         let name = job.name.unwrap_or_default();
         let below = match &job.downstream_pipeline {
-            Some(child) => failed_jobs(api, child, allowance)?,
+            Some(child) => failed_jobs(api, child, left)?,
             None => Vec::new(),
         };
         if below.is_empty() {

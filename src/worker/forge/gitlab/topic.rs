@@ -1,19 +1,8 @@
 //! One merge request or issue, with its discussions.
 
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::{Value, json};
-
 use super::pipeline::{self, RawPipeline};
-use super::{User, part, rest_id};
-use crate::worker::forge::{
-    Account, Anchor, DiffRefs, ForgeApi, ForgeRepo, Locator, Note, Request, Review, Thread,
-    ThreadKind, Topic, TopicKind, TopicState,
-};
-use crate::worker::git::CommitId;
-use crate::worker::git::diff::Side;
-use crate::worker::http::graphql::Page;
-use crate::worker::http::{ApiError, segment};
+use super::{User, part, rest_id, topic_path};
+use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +15,6 @@ struct RawProject {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawTopic {
-    id: String,
     web_url: String,
     title: String,
     description: Option<String>,
@@ -70,7 +58,7 @@ struct Discussion {
     notes: Page<RawNote>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Position {
     file_path: String,
@@ -97,7 +85,22 @@ fn account(user: Option<&User>) -> Account {
     user.map_or(Account { login: "ghost".into(), is_bot: false }, User::account)
 }
 
-pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
+impl RawNote {
+    fn into_note(self, is_private: bool) -> Note {
+        let level = self.max_access_level_of_author.map(|level| level.to_lowercase());
+        let is_outsider = matches!(level.as_deref(), None | Some("no access" | "minimal access"));
+        Note {
+            id: rest_id(&self.id).to_owned(),
+            author: account(self.author.as_ref()),
+            is_from_member: is_private || !is_outsider,
+            body: self.body,
+            created_at: self.created_at,
+            url: self.url.unwrap_or_default(),
+        }
+    }
+}
+
+pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
     let (first, more) = match locator.kind {
         TopicKind::Request => ("Request", "MoreOfRequest"),
         TopicKind::Issue => ("Issue", "MoreOfIssue"),
@@ -113,48 +116,40 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> Result<Topic, ApiError> {
     let is_private = project.visibility.as_deref() == Some("private");
     let threads = discussions.into_iter().map(|discussion| thread(api, discussion, is_private));
     if locator.kind == TopicKind::Request && raw.request.is_none() {
-        return Err(ApiError::BadAnswer("a part of the merge request is missing".into()));
+        return Err(ApiError::bad_answer("a part of the merge request is missing"));
     }
     let topic = Topic {
         locator: api.locator(project.full_path, locator.kind, locator.number),
-        node_id: raw.id,
         url: raw.web_url,
         title: raw.title,
         description: raw.description.unwrap_or_default(),
         author: account(raw.author.as_ref()),
-        state: match &*raw.state {
-            "merged" => TopicState::Merged,
-            "closed" => TopicState::Closed,
-            _ => TopicState::Open,
-        },
+        state: TopicState::named(&raw.state),
         created_at: raw.created_at,
         updated_at: raw.updated_at,
         threads: threads.collect::<Result<_, _>>()?,
         request: raw.request.map(|raw| request(api, raw)).transpose()?,
     };
-    have_conflicts_checked(api, &topic);
+    trigger_conflict_check(api, &topic);
     Ok(topic)
 }
 
 /// Once the target has moved, GitLab looks for a conflict only when the request's page or its REST
 /// form is read. A later poll finds the result.
-fn have_conflicts_checked(api: &ForgeApi, topic: &Topic) {
+fn trigger_conflict_check(api: &ForgeApi, topic: &Topic) {
     let is_unchecked = topic.request.as_ref().is_some_and(|it| it.has_conflict.is_none());
     if is_unchecked && topic.state == TopicState::Open && topic.author.is(&api.me) {
-        let Locator { project, number, .. } = &topic.locator;
-        let path = format!("/projects/{}/merge_requests/{number}", segment(project));
-        drop(api.client.get::<Value>(&path));
+        drop(api.client.get::<Value>(&topic_path(topic)));
     }
 }
 
-fn request(api: &ForgeApi, raw: RawRequest) -> Result<Request, ApiError> {
+fn request(api: &ForgeApi, raw: RawRequest) -> ApiResult<Request> {
     let (mut awaited, mut reviews) = (Vec::new(), Vec::new());
     for reviewer in raw.reviewers.into_iter().flat_map(Page::into_nodes) {
+        let author = reviewer.account();
         match reviewer.verdict() {
-            Some(verdict) => {
-                reviews.push(Review { author: reviewer.account(), verdict, head: None, at: None })
-            }
-            None => awaited.push(reviewer.account()),
+            Some(verdict) => reviews.push(Review { author, verdict, head: None, at: None }),
+            None => awaited.push(author),
         }
     }
     let is_checked =
@@ -179,7 +174,7 @@ fn request(api: &ForgeApi, raw: RawRequest) -> Result<Request, ApiError> {
     })
 }
 
-fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> Result<Thread, ApiError> {
+fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> ApiResult<Thread> {
     let first_id = discussion.notes.first().map(|note| note.id.clone());
     let mut notes = discussion.notes.and_the_rest(|after| {
         let variables = json!({"note": first_id, "after": after});
@@ -194,8 +189,8 @@ fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> Result<Th
         is_resolved: discussion.resolved,
         can_resolve: discussion.resolvable
             && first.is_some_and(|note| note.user_permissions["resolveNote"] == true),
-        anchor: first.and_then(|note| note.position.clone()).map(|position| Anchor {
-            path: position.file_path,
+        anchor: first.and_then(|note| note.position.as_ref()).map(|position| Anchor {
+            path: position.file_path.clone(),
             line: position.new_line.or(position.old_line),
             side: match (position.new_line, position.old_line) {
                 (None, Some(_)) => Side::Old,
@@ -203,18 +198,6 @@ fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> Result<Th
             },
             commit: position.diff_refs["headSha"].as_str().map(CommitId::new),
         }),
-        notes: (notes.into_iter())
-            .map(|note| Note {
-                id: rest_id(&note.id).to_owned(),
-                author: account(note.author.as_ref()),
-                is_from_member: is_private
-                    || note.max_access_level_of_author.is_some_and(|level| {
-                        !matches!(&*level.to_lowercase(), "no access" | "minimal access")
-                    }),
-                body: note.body,
-                created_at: note.created_at,
-                url: note.url.unwrap_or_default(),
-            })
-            .collect(),
+        notes: notes.into_iter().map(|note| note.into_note(is_private)).collect(),
     })
 }

@@ -1,16 +1,10 @@
 //! GitLab's writes: REST, and GraphQL for requesting changes.
 
-use anyhow::Result;
-use serde::Deserialize;
-use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
 use crate::common::text::hex;
-use crate::worker::forge::post::{suggestion_range, unsupported};
-use crate::worker::forge::{ForgeApi, Found, Post, Topic, TopicKind, Verdict};
-use crate::worker::git::diff::{Position, Row};
-use crate::worker::http::graphql::Operation;
-use crate::worker::http::{ApiError, Call, segment};
+use crate::worker::forge::prelude::*;
+use crate::worker::git::diff::Row;
 
 /// Only recent releases have this mutation, so each server is asked for it first.
 const REQUEST_CHANGES: &str = r#"
@@ -19,27 +13,11 @@ const REQUEST_CHANGES: &str = r#"
         mergeRequestRequestChanges(input: {projectPath: $project, iid: $iid}) { errors }
     }"#;
 
-pub fn path(topic: &Topic, rest: &str) -> String {
-    let noun = if topic.locator.kind == TopicKind::Request { "merge_requests" } else { "issues" };
-    format!("/projects/{}/{noun}/{}/{rest}", segment(&topic.locator.project), topic.locator.number)
+fn path(topic: &Topic, rest: &str) -> String {
+    format!("{}/{rest}", super::topic_path(topic))
 }
 
-fn has_approved(api: &ForgeApi, topic: &Topic) -> Result<bool, ApiError> {
-    let approvals: Value = api.client.get(&path(topic, "approvals"))?;
-    let mut approvers = approvals["approved_by"].as_array().into_iter().flatten();
-    Ok(approvers.any(|approval| approval["user"]["username"] == *api.me))
-}
-
-/// Whether the owner's approval, or their request for changes, is in force.
-pub fn verdict_stands(api: &ForgeApi, topic: &Topic, approves: bool) -> Result<bool, ApiError> {
-    if approves {
-        return has_approved(api, topic);
-    }
-    let mut reviews = topic.request.iter().flat_map(|request| &request.reviews);
-    Ok(reviews.any(|it| it.author.is(&api.me) && it.verdict == Verdict::ChangesRequested))
-}
-
-/// One end of a range. Its code counts a line that one side lacks as that side's next.
+/// One end of a range. If one side lacks the line, `line_code` has that side's next line.
 fn range_end(at: &Position, row: usize) -> Value {
     let rows = &at.diff.rows;
     let next = |side: fn(&Row) -> Option<u32>| {
@@ -58,7 +36,7 @@ fn range_end(at: &Position, row: usize) -> Value {
 fn request_changes(post: &Post) -> Result<Option<Call>> {
     let probe = Operation::new(REQUEST_CHANGES, "CanRequestChanges");
     if post.api.client.query::<Value>(&probe, json!({}))?.data["__type"].is_null() {
-        return Err(unsupported(
+        bail!(unsupported(
             "this GitLab has no call for requesting changes; \
              make this a `kind: note`, or do it in the browser",
         ));
@@ -66,75 +44,109 @@ fn request_changes(post: &Post) -> Result<Option<Call>> {
     let (request, me) = (post.request()?, &post.api.me);
     let mine = request.reviews.iter().find(|review| review.author.is(me));
     if mine.is_none() && !request.awaited.iter().any(|reviewer| reviewer.is(me)) {
-        return Err(unsupported(
-            "only a reviewer can request changes; add yourself in the browser",
-        ));
+        bail!(unsupported("only a reviewer can request changes; add yourself in the browser"));
     }
     let locator = &post.topic.locator;
     let variables = json!({"project": locator.project, "iid": locator.number.to_string()});
-    let step = Call::mutation(REQUEST_CHANGES, "RequestChanges", variables);
-    Ok(mine.is_none_or(|review| review.verdict != Verdict::ChangesRequested).then_some(step))
+    let call = Call::mutation(REQUEST_CHANGES, "RequestChanges", variables);
+    Ok(mine.is_none_or(|review| review.verdict != Verdict::ChangesRequested).then_some(call))
 }
 
-pub fn inline(post: &mut Post, at: &Position) -> Result<Vec<Call>> {
-    let refs = post.request()?.diff_refs.as_ref().filter(|refs| refs.head_sha == at.head);
-    let refs = refs.ok_or_else(|| unsupported("GitLab is still building the diff; try again"))?;
-    let mut position = json!({
-        "position_type": "text",
-        "base_sha": refs.base_sha, "start_sha": refs.start_sha, "head_sha": refs.head_sha,
-        "old_path": at.diff.old_path, "new_path": at.diff.new_path,
-    });
-    // An unchanged line needs both numbers.
-    let row = &at.diff.rows[at.last];
-    for (key, line) in [("old_line", row.old), ("new_line", row.new)] {
-        line.into_iter().for_each(|line| position[key] = json!(line));
+impl Writes for super::Gitlab {
+    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>> {
+        #[derive(Deserialize)]
+        struct Listed {
+            #[serde(flatten)]
+            found: Found,
+            source_project_id: Option<u64>,
+            target_project_id: Option<u64>,
+        }
+        let (project, branch) = (segment(project), segment(branch));
+        let path =
+            format!("/projects/{project}/merge_requests?state=opened&source_branch={branch}");
+        let mut listed = api.client.get_all::<Listed>(&path)?.into_iter();
+        Ok(listed.find(|it| it.source_project_id == it.target_project_id).map(|it| it.found))
     }
-    if at.first != at.last {
-        position["line_range"] =
-            json!({"start": range_end(at, at.first), "end": range_end(at, at.last)});
-    }
-    let body = json!({"body": post.marked(), "position": position});
-    Ok(vec![Call::post(path(post.topic, "discussions"), body)])
-}
 
-pub fn verdict(post: &Post, approves: bool) -> Result<Vec<Call>> {
-    if !approves {
-        return Ok(Vec::from_iter(request_changes(post)?));
+    fn verdict_stands(&self, api: &ForgeApi, topic: &Topic, approves: bool) -> ApiResult<bool> {
+        if approves {
+            let approvals: Value = api.client.get(&path(topic, "approvals"))?;
+            let mut approvers = approvals["approved_by"].as_array().into_iter().flatten();
+            return Ok(approvers.any(|approval| approval["user"]["username"] == *api.me));
+        }
+        let mut reviews = topic.request.iter().flat_map(|request| &request.reviews);
+        Ok(reviews.any(|it| it.author.is(&api.me) && it.verdict == Verdict::ChangesRequested))
     }
-    let approve = Call::post(path(post.topic, "approve"), json!({"sha": post.request()?.head}));
-    Ok(if has_approved(post.api, post.topic)? { Vec::new() } else { vec![approve] })
-}
 
-/// GitLab replaces only a note's last line, unless the fence says how many lines above it.
-pub fn with_suggestion_range(body: &str, lines_above: u32) -> String {
-    let widen = |line: &str| match suggestion_range(line) {
-        Some("") if lines_above > 0 => format!("{}:-{lines_above}+0", line.trim_end()),
-        _ => line.to_owned(),
-    };
-    body.lines().map(widen).collect::<Vec<_>>().join("\n")
-}
-
-pub fn find_request(
-    api: &ForgeApi,
-    project: &str,
-    branch: &str,
-) -> Result<Option<Found>, ApiError> {
-    #[derive(Deserialize)]
-    struct Listed {
-        iid: u64,
-        web_url: String,
-        description: Option<String>,
-        source_project_id: Option<u64>,
-        target_project_id: Option<u64>,
+    /// GitLab replaces only a note's last line, unless the fence says how many lines above it.
+    fn inline_text(&self, body: &str, lines_above: u32) -> String {
+        let widen = |line: &str| match suggestion_range(line) {
+            Some("") if lines_above > 0 => format!("{}:-{lines_above}+0", line.trim_end()),
+            _ => line.to_owned(),
+        };
+        body.lines().map(widen).collect::<Vec<_>>().join("\n")
     }
-    let (project, branch) = (segment(project), segment(branch));
-    let path = format!("/projects/{project}/merge_requests?state=opened&source_branch={branch}");
-    let mut listed = api.client.get_all::<Listed>(&path)?.into_iter();
-    Ok(listed.find(|it| it.source_project_id == it.target_project_id).map(|it| Found {
-        number: it.iid,
-        url: it.web_url,
-        description: it.description.unwrap_or_default(),
-    }))
+
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
+        let refs = post.request()?.diff_refs.as_ref().filter(|it| it.head_sha == at.head);
+        let refs = refs.ok_or(unsupported("GitLab is still building the diff; try again"))?;
+        let mut position = json!({
+            "position_type": "text",
+            "base_sha": refs.base_sha, "start_sha": refs.start_sha, "head_sha": refs.head_sha,
+            "old_path": at.diff.old_path, "new_path": at.diff.new_path,
+        });
+        // An unchanged line needs both numbers.
+        let row = &at.diff.rows[at.last];
+        for (key, line) in [("old_line", row.old), ("new_line", row.new)] {
+            line.into_iter().for_each(|line| position[key] = json!(line));
+        }
+        if at.first != at.last {
+            position["line_range"] =
+                json!({"start": range_end(at, at.first), "end": range_end(at, at.last)});
+        }
+        let body = json!({"body": post.marked(), "position": position});
+        Ok(vec![Call::post(path(post.topic, "discussions"), body)])
+    }
+
+    fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
+        if !approves {
+            return Ok(Vec::from_iter(request_changes(post)?));
+        }
+        let approve = Call::post(path(post.topic, "approve"), json!({"sha": post.request()?.head}));
+        Ok(if self.verdict_stands(post.api, post.topic, true)? { vec![] } else { vec![approve] })
+    }
+
+    fn note(&self, post: &Post) -> Call {
+        Call::post(path(post.topic, "notes"), post.text_only())
+    }
+
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+        let path = path(post.topic, &format!("discussions/{}/notes", segment(&thread.id)));
+        Ok(vec![Call::post(path, post.text_only())])
+    }
+
+    fn resolve(&self, _: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
+        may_resolve(thread)?;
+        let path = path(topic, &format!("discussions/{}", segment(&thread.id)));
+        Ok(Call::Rest { method: Method::PUT, path, body: json!({"resolved": true}) })
+    }
+
+    fn retry(&self, job: &Job, id: u64) -> Result<Call> {
+        Ok(Call::post(format!("/projects/{}/jobs/{id}/retry", segment(&job.project)), json!({})))
+    }
+
+    fn open(&self, request: &NewRequest) -> Call {
+        let NewRequest { project, branch, target, title, body } = request;
+        let body = json!({
+            "source_branch": branch, "target_branch": target, "title": title, "description": body,
+        });
+        Call::post(format!("/projects/{}/merge_requests", segment(project)), body)
+    }
+
+    fn refusal(&self, answer: &Value) -> Option<String> {
+        let mut payloads = answer.as_object()?.values();
+        payloads.find_map(|payload| payload["errors"][0].as_str()).map(str::to_owned)
+    }
 }
 
 #[cfg(test)]
@@ -143,7 +155,8 @@ mod tests {
 
     #[test]
     fn a_suggestion_covers_the_notes_lines_unless_it_names_its_own() {
-        assert_eq!(with_suggestion_range("```suggestion\na\n```", 2), "```suggestion:-2+0\na\n```");
-        assert_eq!(with_suggestion_range("```suggestion:-1+1\n```", 2), "```suggestion:-1+1\n```");
+        let posted = |text| super::super::Gitlab.inline_text(text, 2);
+        assert_eq!(posted("```suggestion\na\n```"), "```suggestion:-2+0\na\n```");
+        assert_eq!(posted("```suggestion:-1+1\n```"), "```suggestion:-1+1\n```");
     }
 }

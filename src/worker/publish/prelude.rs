@@ -1,0 +1,16 @@
+//! The imports that the code for every kind of draft needs.
+
+pub use anyhow::{Context, Result};
+
+pub use super::commits::{Commit, Commits};
+pub use super::plan::{Blocker, Plan, Step};
+pub use super::{Preview, PublishContext};
+pub use crate::common::{mask, text};
+pub use crate::worker::drafts::{
+    self, Action, Author, Content, Draft, Drafts, End, Event, Kind, Proof, Store, threads,
+    verdict_name,
+};
+pub use crate::worker::git::diff::{Place, Position, Side};
+pub use crate::worker::git::{CommitId, Range};
+pub use crate::worker::http::{ApiError, Call, WriteError, WriteResult};
+pub use crate::worker::task::{Holder, Outgoing, Task, TaskLock};
