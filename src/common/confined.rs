@@ -1,5 +1,5 @@
 //! Files below a folder that an agent can write. Any name there may be a link to one of the
-//! owner's files, or a pipe that never answers, so no step of a path is taken on trust.
+//! owner's files, or a pipe that blocks for ever, so each part of a path is checked.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -7,14 +7,13 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, Result, bail};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
 use rustix::io::Errno;
 
 use super::store;
 
-/// The most that [`Confined::read`] takes in.
-pub const LARGEST_FILE: u64 = 16 << 20;
+const LARGEST_FILE: u64 = 16 << 20;
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
@@ -30,9 +29,8 @@ impl Confined {
     }
 
     /// None if there is no such file. A link, or anything else but a plain file, is an error.
-    pub fn read(&self, path: impl AsRef<Path>) -> anyhow::Result<Option<Vec<u8>>> {
-        let path = path.as_ref();
-        let Some(file) = self.open(path)? else { return Ok(None) };
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
+        let Some(file) = self.open(&path)? else { return Ok(None) };
         let mut bytes = Vec::new();
         file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > LARGEST_FILE {
@@ -42,7 +40,7 @@ impl Confined {
     }
 
     /// As [`Self::read`], for a file of any size.
-    pub fn open(&self, path: impl AsRef<Path>) -> anyhow::Result<Option<File>> {
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Option<File>> {
         let (path, shown) = (path.as_ref(), self.root.join(path.as_ref()));
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let opened = split(path).and_then(|(parent, name)| {
@@ -70,18 +68,18 @@ impl Confined {
     }
 
     /// Makes a real folder. A link or file in its way is removed.
-    pub fn make_folder(&self, path: impl AsRef<Path>) -> anyhow::Result<()> {
+    pub fn make_folder(&self, path: impl AsRef<Path>) -> Result<()> {
         let made = self.walk(path.as_ref(), true).map(drop).map_err(io::Error::from);
         store::writing(&self.root.join(path), made)
     }
 
     /// Replaces whatever has this name in one step, making the folders above it.
-    pub fn write(&self, path: impl AsRef<Path>, bytes: &[u8]) -> anyhow::Result<()> {
+    pub fn write(&self, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
         let (path, whole) = (path.as_ref(), self.root.join(path.as_ref()));
         let replace = || -> io::Result<()> {
             let (parent, name) = split(path)?;
             let folder = self.walk(parent, true)?;
-            if whole.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            if store::is_real_folder(&whole) {
                 std::fs::remove_dir_all(&whole)?;
             }
             let fresh = format!(".agw-{}", uuid::Uuid::new_v4().simple());
@@ -94,8 +92,12 @@ impl Confined {
         store::writing(&whole, replace())
     }
 
+    pub fn write_line(&self, path: &str, line: impl std::fmt::Display) -> Result<()> {
+        self.write(path, format!("{line}\n").as_bytes())
+    }
+
     /// Removes a file, link or folder, unless a link lies on the way to it.
-    pub fn remove(&self, path: impl AsRef<Path>) -> anyhow::Result<()> {
+    pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {
         match split(path.as_ref()).and_then(|(parent, _)| self.walk(parent, false)) {
             Ok(_) => store::remove(&self.root.join(path)),
             Err(_) => Ok(()),

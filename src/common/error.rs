@@ -1,11 +1,11 @@
 //! An error is a cause and a hint. Errors are `anyhow`'s; this adds the hint.
 
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 
 use super::{mask, text};
 
-/// Reads as its cause alone, so that a hint can sit anywhere in a chain of contexts.
+/// Displays only its cause, so that a hint can be anywhere in a chain of contexts.
 #[derive(Debug)]
 struct Hinted {
     cause: anyhow::Error,
@@ -30,7 +30,7 @@ pub fn problem(cause: impl Into<String>, hint: impl Into<String>) -> anyhow::Err
 }
 
 pub trait Hint<T> {
-    /// Says what to do about the error, unless a step nearer to its cause already has.
+    /// Says what to do about the error, unless it already has a hint.
     fn hint(self, hint: impl Into<String>) -> anyhow::Result<T>;
 }
 
@@ -70,8 +70,8 @@ pub fn describe_inline(error: &anyhow::Error) -> String {
 
 /// Prints the error for the owner. Output into a closed pipe is not worth a message.
 pub fn report(error: &anyhow::Error) {
-    let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
-    if kind != Some(std::io::ErrorKind::BrokenPipe) {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    if kind != Some(io::ErrorKind::BrokenPipe) {
         let red = anstyle::AnsiColor::Red.on_default().bold();
         let _ = writeln!(anstream::stderr(), "{red}error:{red:#} {}", describe(error));
     }

@@ -28,7 +28,7 @@ impl Lines {
         }
     }
 
-    /// Hands over a last line that has no line break.
+    /// Passes on a last line that has no line break.
     pub fn finish(mut self, on_piece: impl FnMut(Piece)) {
         if self.is_mid_line || !self.pending.is_empty() {
             self.flush(true, on_piece);

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use super::store;
 
@@ -16,40 +16,40 @@ pub struct Lock(File);
 
 impl Lock {
     /// Waits for the lock.
-    pub fn acquire(path: &Path) -> anyhow::Result<Self> {
-        let file = open(path)?;
-        file.lock().with_context(|| cannot_lock(path))?;
-        Ok(Self(file))
+    pub fn acquire(path: &Path) -> Result<Self> {
+        Self::wait_for(open(path)?, path)
     }
 
     /// Waits for a lock on a folder that is not agw's, and leaves no file in it.
-    pub fn on_folder(folder: &Path) -> anyhow::Result<Self> {
-        let file = File::open(folder).with_context(|| cannot_lock(folder))?;
-        file.lock().with_context(|| cannot_lock(folder))?;
-        Ok(Self(file))
+    pub fn on_folder(folder: &Path) -> Result<Self> {
+        Self::wait_for(File::open(folder).context(cannot_lock(folder))?, folder)
+    }
+
+    fn wait_for(file: File, path: &Path) -> Result<Self> {
+        file.lock().map(|()| Self(file)).context(cannot_lock(path))
     }
 
     /// As [`Self::on_folder`], but waits no longer than `limit`.
-    pub fn on_folder_within(folder: &Path, limit: Duration) -> anyhow::Result<Self> {
-        let (file, began) =
-            (File::open(folder).with_context(|| cannot_lock(folder))?, Instant::now());
+    pub fn on_folder_within(folder: &Path, limit: Duration) -> Result<Self> {
+        let file = File::open(folder).context(cannot_lock(folder))?;
+        let began = Instant::now();
         loop {
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) if began.elapsed() < limit => {
                     std::thread::sleep(Duration::from_millis(50));
                 }
-                tried => return tried.map(|()| Self(file)).with_context(|| cannot_lock(folder)),
+                tried => return tried.map(|()| Self(file)).context(cannot_lock(folder)),
             }
         }
     }
 
     /// None if someone else holds it.
-    pub fn try_acquire(path: &Path) -> anyhow::Result<Option<Self>> {
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self(file))),
-                // A look by `is_held` is not a holder.
+                // `is_held` takes a shared lock for a moment, which does not count.
                 Err(TryLockError::WouldBlock) if Self::is_held(path)? => return Ok(None),
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
                 Err(TryLockError::Error(error)) => return Err(error).context(cannot_lock(path)),
@@ -57,11 +57,11 @@ impl Lock {
         }
     }
 
-    /// Looks without creating anything or getting in a taker's way.
-    pub fn is_held(path: &Path) -> anyhow::Result<bool> {
+    /// It creates no file, and never makes `try_acquire` fail.
+    pub fn is_held(path: &Path) -> Result<bool> {
         let file = match File::open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            opened => opened.with_context(|| cannot_lock(path))?,
+            opened => opened.context(cannot_lock(path))?,
         };
         match file.try_lock_shared() {
             Ok(()) => {
@@ -86,9 +86,9 @@ impl Drop for Lock {
     }
 }
 
-fn open(path: &Path) -> anyhow::Result<File> {
+fn open(path: &Path) -> Result<File> {
     store::make_parent(path)?;
-    File::options().create(true).append(true).open(path).with_context(|| cannot_lock(path))
+    File::options().create(true).append(true).open(path).context(cannot_lock(path))
 }
 
 fn cannot_lock(path: &Path) -> String {

@@ -11,3 +11,9 @@ pub mod signals;
 pub mod store;
 pub mod text;
 pub mod typed;
+
+pub use confined::Confined;
+pub use dirs::Dirs;
+pub use error::{Hint, problem};
+pub use lock::Lock;
+pub use process::Process;

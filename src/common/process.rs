@@ -6,16 +6,17 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout, SyncSender};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
@@ -51,7 +52,7 @@ const GRACE: Duration = Duration::from_secs(5);
 /// How long output may stay open after the child is gone.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Waits for our end of its input to close. Without a goodbye we were killed, and it ends the group.
+/// A watchdog. If its input closes without a line, we were killed, and it ends the process group.
 const TETHER: &str = r#"read -r _ && exit
 kill -TERM "-$1"; n=0
 while [ $n -lt 50 ] && kill -0 "-$1"; do sleep 0.1; n=$((n + 1)); done
@@ -72,7 +73,10 @@ pub enum Ended {
 
 /// A child that had to succeed, and did not.
 #[derive(Debug, thiserror::Error)]
-#[error("{name} failed{}", if stderr.is_empty() { format!(" ({status})") } else { format!(": {stderr}") })]
+#[error("{name} failed{}", match stderr.as_str() {
+    "" => format!(" ({status})"),
+    said => format!(": {said}"),
+})]
 pub struct Failed {
     /// Such as `git fetch`.
     pub name: String,
@@ -170,6 +174,10 @@ impl Process {
         self
     }
 
+    pub fn input_lines(self, lines: impl IntoIterator<Item = impl std::fmt::Display>) -> Self {
+        self.input(lines.into_iter().map(|line| format!("{line}\n")).collect::<String>())
+    }
+
     /// Ends the child after this long. Time that the machine spends asleep does not count.
     pub fn limit(mut self, limit: Duration) -> Self {
         self.limit = Some(limit);
@@ -196,14 +204,14 @@ impl Process {
     }
 
     /// Everything that the child printed, whatever its exit status.
-    pub fn output(self) -> anyhow::Result<Output> {
+    pub fn output(self) -> Result<Output> {
         let mut stdout = Vec::new();
         let (status, stderr) = self.run_to_end(|chunk| stdout.extend_from_slice(chunk))?;
         Ok(Output { status, stdout, stderr })
     }
 
-    /// Hands over the standard output of a child that must succeed, as it comes.
-    pub fn chunks(self, on_chunk: impl FnMut(&[u8])) -> anyhow::Result<()> {
+    /// Passes on the standard output of a child that must succeed, as it comes.
+    pub fn chunks(self, on_chunk: impl FnMut(&[u8])) -> Result<()> {
         let name = self.name();
         let (status, stderr) = self.run_to_end(on_chunk)?;
         let stderr = String::from_utf8_lossy(&stderr).trim().to_owned();
@@ -211,7 +219,7 @@ impl Process {
     }
 
     /// As [`Self::chunks`], line by line.
-    pub fn lines(self, mut on_piece: impl FnMut(Piece)) -> anyhow::Result<()> {
+    pub fn lines(self, mut on_piece: impl FnMut(Piece)) -> Result<()> {
         let mut lines = Lines::default();
         self.chunks(|chunk| lines.push(chunk, &mut on_piece))?;
         lines.finish(on_piece);
@@ -219,19 +227,23 @@ impl Process {
     }
 
     /// The standard output of a child that must succeed.
-    pub fn bytes(self) -> anyhow::Result<Vec<u8>> {
+    pub fn bytes(self) -> Result<Vec<u8>> {
         let mut stdout = Vec::new();
         self.chunks(|chunk| stdout.extend_from_slice(chunk)).map(|()| stdout)
     }
 
     /// As [`Self::bytes`], without the final line break.
-    pub fn text(self) -> anyhow::Result<String> {
+    pub fn text(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
     }
 
-    /// For a question that the child answers with its exit status: its output, or None for status 1.
-    /// Any other status is an error.
-    pub fn answer(self) -> anyhow::Result<Option<String>> {
+    /// As [`Self::bytes`], for a list of paths such as git prints with `-z`.
+    pub fn paths<C: FromIterator<PathBuf>>(self) -> Result<C> {
+        Ok(split_paths(&self.bytes()?).collect())
+    }
+
+    /// For a yes-or-no question: the output, or None for exit status 1. Any other is an error.
+    pub fn answer(self) -> Result<Option<String>> {
         let is_no = |failed: &Failed| failed.status.code() == Some(1);
         match self.text() {
             Err(error) if error.downcast_ref().is_some_and(is_no) => Ok(None),
@@ -240,11 +252,11 @@ impl Process {
     }
 
     /// Runs a child that must succeed.
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(self) -> Result<()> {
         self.bytes().map(drop)
     }
 
-    /// Hands over each line as it comes, until the child ends or `stop` says so.
+    /// Passes on each line as it comes, until the child ends or `stop` says so.
     /// Nothing that the child started in its group outlives it.
     ///
     /// Of a line that is much longer than `longest_line`, only about that much of its end is kept.
@@ -253,7 +265,7 @@ impl Process {
         longest_line: usize,
         mut on_line: impl FnMut(Pipe, &str),
         stop: impl FnMut() -> bool,
-    ) -> anyhow::Result<Ended> {
+    ) -> Result<Ended> {
         let mut join = |pipe: Pipe, line: &mut Vec<u8>, piece: Piece| {
             if line.len() > 2 * longest_line {
                 line.drain(..line.len() - longest_line);
@@ -264,11 +276,10 @@ impl Process {
                 line.clear();
             }
         };
-        let mut pipes =
-            [Pipe::Stdout, Pipe::Stderr].map(|pipe| (pipe, Lines::default(), Vec::new()));
-        let on_chunk = |from: Pipe, chunk: &[u8]| {
-            let (pipe, lines, line) = &mut pipes[from as usize];
-            lines.push(chunk, |piece| join(*pipe, line, piece));
+        let mut pipes = [Pipe::Stdout, Pipe::Stderr].map(|pipe| (pipe, Lines::default(), vec![]));
+        let on_chunk = |pipe: Pipe, chunk: &[u8]| {
+            let (_, lines, line) = &mut pipes[pipe as usize];
+            lines.push(chunk, |piece| join(pipe, line, piece));
         };
         let ended = self.supervise(true, on_chunk, stop);
         for (pipe, lines, mut line) in pipes {
@@ -278,8 +289,8 @@ impl Process {
     }
 
     /// Gives the child the terminal until it ends: an editor, or an interactive agent.
-    /// Meanwhile Ctrl-C is the child's, and does not end us under it.
-    pub fn foreground(mut self) -> anyhow::Result<ExitStatus> {
+    /// Meanwhile Ctrl-C is the child's, and does not end this process.
+    pub fn foreground(mut self) -> Result<ExitStatus> {
         static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
             let is_fatal = Arc::new(AtomicBool::new(true));
             for signal in [SIGINT, SIGQUIT] {
@@ -310,7 +321,7 @@ impl Process {
         }
     }
 
-    fn spawn(&mut self) -> anyhow::Result<Child> {
+    fn spawn(&mut self) -> Result<Child> {
         let program = self.command.get_program().display().to_string();
         if let Some(dir) = self.command.get_current_dir().filter(|dir| !dir.is_dir()) {
             bail!("cannot start {program} in {}: no such folder", dir.display());
@@ -325,7 +336,7 @@ impl Process {
     }
 
     /// Returns the exit status, and the start of what the child wrote to standard error.
-    fn run_to_end(self, mut on_stdout: impl FnMut(&[u8])) -> anyhow::Result<(ExitStatus, Vec<u8>)> {
+    fn run_to_end(self, mut on_stdout: impl FnMut(&[u8])) -> Result<(ExitStatus, Vec<u8>)> {
         let (name, limit, mut stderr) = (self.name(), self.limit.unwrap_or_default(), Vec::new());
         let collect = |pipe: Pipe, chunk: &[u8]| match pipe {
             Pipe::Stdout => on_stdout(chunk),
@@ -344,7 +355,7 @@ impl Process {
         ends_group: bool,
         mut on_output: impl FnMut(Pipe, &[u8]),
         mut stop: impl FnMut() -> bool,
-    ) -> anyhow::Result<Ended> {
+    ) -> Result<Ended> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         if !self.attended {
@@ -352,7 +363,7 @@ impl Process {
         }
         let mut child = self.spawn()?;
         let (pid, attended) = (Pid::from_child(&child), self.attended);
-        // The child may be gone already, which is what the signal is for.
+        // It fails if the child is gone already, which is fine.
         let send = |signal: Signal| match attended {
             true => drop(rustix::process::kill_process(pid, signal)),
             false => drop(kill_process_group(pid, signal)),
@@ -381,26 +392,22 @@ impl Process {
                     }
                 }
                 // A daemon that the child started, such as an ssh master, can hold a pipe open.
-                Err(RecvTimeoutError::Timeout) => match exited {
-                    Some((_, at)) if awake > at + LINGER => break,
-                    _ => {}
-                },
-                Err(RecvTimeoutError::Disconnected) => break,
+                Err(Timeout) if exited.is_none_or(|(_, at)| awake <= at + LINGER) => {}
+                Err(_) => break,
             }
             awake += last_tick.elapsed().min(LONGEST_TICK);
             last_tick = Instant::now();
-            match (exited, cut_short) {
-                (Some(_), _) => {}
-                (None, Some((_, at))) if awake > at + GRACE => send(Signal::KILL),
-                (None, Some(_)) => {}
-                (None, None) => {
-                    let late = self.limit.is_some_and(|limit| awake >= limit);
-                    if late || self.stop.load(Ordering::Relaxed) || stop() {
-                        let why = if late { Ended::TimedOut } else { Ended::Stopped };
-                        cut_short = Some((why, awake));
-                        send(Signal::TERM);
-                    }
-                }
+            if exited.is_some() {
+                continue;
+            }
+            let is_late = self.limit.is_some_and(|limit| awake >= limit);
+            if cut_short.is_some_and(|(_, at)| awake > at + GRACE) {
+                send(Signal::KILL);
+            } else if cut_short.is_none()
+                && (is_late || self.stop.load(Ordering::Relaxed) || stop())
+            {
+                cut_short = Some((if is_late { Ended::TimedOut } else { Ended::Stopped }, awake));
+                send(Signal::TERM);
             }
         }
         let ended =
@@ -415,6 +422,12 @@ pub fn find_program(program: &str, path: Option<OsString>) -> Option<PathBuf> {
     std::env::split_paths(&path?).filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(
         |file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok(),
     )
+}
+
+/// The paths in a list that ends each with a NUL.
+pub fn split_paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
+    let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    names.map(|name| OsStr::from_bytes(name).into())
 }
 
 fn own_session(command: &mut Command) {

@@ -1,4 +1,4 @@
-//! Counts Ctrl-C and SIGTERM, for a loop that ends in its own time.
+//! Counts Ctrl-C and SIGTERM, for a loop that chooses when to stop.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,8 +10,8 @@ pub struct Signals(Arc<AtomicUsize>);
 
 impl Signals {
     pub fn install() -> anyhow::Result<Self> {
-        let (signals, mut incoming) =
-            (Self::default(), signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?);
+        let signals = Self::default();
+        let mut incoming = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
         let count = signals.0.clone();
         std::thread::spawn(move || {
             incoming.forever().for_each(|_| _ = count.fetch_add(1, Ordering::Relaxed))

@@ -1,5 +1,5 @@
-//! Stored state: whole-file writes that a crash or a full disk cannot tear, and JSON that
-//! carries its format's version. None of this locks; hold a `Lock` around a read and a write.
+//! Stored state: atomic writes, and JSON that carries its format's version. None of this locks;
+//! hold a `Lock` around a read and a write.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -7,13 +7,13 @@ use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Hint, problem};
 
-/// A stored file that is not what agw wrote. Find it with `error.downcast_ref::<Corrupt>()`.
+/// A stored file that is not what agw wrote.
 #[derive(Debug, thiserror::Error)]
 #[error("{} is damaged", .0.display())]
 pub struct Corrupt(pub PathBuf);
@@ -30,18 +30,17 @@ struct Version {
     version: u64,
 }
 
-/// Makes the folder and those above it, for the owner's eyes only.
-pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    writing(folder, made)
+/// Makes the folder and those above it, readable by the owner only.
+pub fn make_folder(folder: &Path) -> Result<()> {
+    writing(folder, DirBuilder::new().recursive(true).mode(0o700).create(folder))
 }
 
-pub fn make_parent(path: &Path) -> anyhow::Result<()> {
+pub fn make_parent(path: &Path) -> Result<()> {
     make_folder(parent(path))
 }
 
 /// Afterwards the file holds either its old bytes or all the new ones. Only the owner can read it.
-pub fn write_atomic(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     make_parent(path)?;
     let replace = || -> io::Result<()> {
         let mut file = tempfile::Builder::new().prefix(".agw-").tempfile_in(parent(path))?;
@@ -53,20 +52,39 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     writing(path, replace())
 }
 
-/// The file's bytes, or None if there is no such file.
-pub fn read(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
+/// None if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match std::fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
 }
 
+/// The paths in a folder. One that cannot be read has none.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// False for a link to one.
+pub fn is_real_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+/// With its links resolved, if it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    writing(to, std::fs::rename(from, to))
+}
+
 /// Removes a file, a link or a whole folder, if it is there. Links are never followed.
-pub fn remove(path: &Path) -> anyhow::Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Ok(found) if found.is_dir() => std::fs::remove_dir_all(path).or_else(|_| {
-            open_up(path);
+            make_writable(path);
             std::fs::remove_dir_all(path)
         }),
         _ => std::fs::remove_file(path),
@@ -75,31 +93,26 @@ pub fn remove(path: &Path) -> anyhow::Result<()> {
 }
 
 /// Go's module cache, and many a test, leave folders that their owner cannot empty.
-fn open_up(root: &Path) {
+fn make_writable(root: &Path) {
     let mut pending = vec![root.to_owned()];
     while let Some(folder) = pending.pop() {
         let _ = std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o700));
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        pending.extend(folders.map(|entry| entry.path()));
+        pending.extend(entries(&folder).filter(|path| is_real_folder(path)));
     }
 }
 
 /// Writes a struct with a `version` key added, so `T` has none of its own.
-pub fn write_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow::Result<()> {
+pub fn write_json<T: Serialize>(path: &Path, version: u32, value: &T) -> Result<()> {
     write_atomic(path, &json_line(version, value)?)
 }
 
 /// None if there is no file. A version above `newest` is refused, and bad JSON is [`Corrupt`].
-pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow::Result<Option<T>> {
+pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<Option<T>> {
     read(path)?.map(|bytes| parse(&bytes, path, newest)).transpose()
 }
 
 /// For a file whose loss costs little: a missing or damaged one gives the default.
-pub fn read_json_or_default<T: DeserializeOwned + Default>(
-    path: &Path,
-    newest: u32,
-) -> anyhow::Result<T> {
+pub fn read_json_or_default<T: DeserializeOwned + Default>(path: &Path, newest: u32) -> Result<T> {
     match read_json(path, newest) {
         Err(error) if error.is::<Corrupt>() => Ok(T::default()),
         read => Ok(read?.unwrap_or_default()),
@@ -107,7 +120,7 @@ pub fn read_json_or_default<T: DeserializeOwned + Default>(
 }
 
 /// Adds one record to a log of JSON lines, and returns once it is on disk.
-pub fn append_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow::Result<()> {
+pub fn append_json<T: Serialize>(path: &Path, version: u32, value: &T) -> Result<()> {
     make_parent(path)?;
     let mut line = json_line(version, value)?;
     let mut append = || -> io::Result<()> {
@@ -128,7 +141,7 @@ pub fn append_json<T: Serialize>(path: &Path, version: u32, value: &T) -> anyhow
 }
 
 /// Every record of such a log. One that was cut short never counted as written, and is left out.
-pub fn read_json_lines<T: DeserializeOwned>(path: &Path, newest: u32) -> anyhow::Result<Vec<T>> {
+pub fn read_json_lines<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<Vec<T>> {
     let mut records = Vec::new();
     each_json_line(path, 0..u64::MAX, newest, |record| records.push(record))?;
     Ok(records)
@@ -141,7 +154,7 @@ pub fn each_json_line<T: DeserializeOwned>(
     bytes: Range<u64>,
     newest: u32,
     mut on_record: impl FnMut(T),
-) -> anyhow::Result<u64> {
+) -> Result<u64> {
     let cannot_read = || format!("cannot read {}", path.display());
     let mut file = match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(bytes.start),
@@ -163,14 +176,14 @@ pub fn each_json_line<T: DeserializeOwned>(
     Ok(position)
 }
 
-pub fn json_line<T: Serialize>(version: u32, value: &T) -> anyhow::Result<Vec<u8>> {
+pub fn json_line<T: Serialize>(version: u32, value: &T) -> Result<Vec<u8>> {
     let mut line = serde_json::to_vec(&Versioned { version, value })?;
     line.push(b'\n');
     Ok(line)
 }
 
 /// `path` is only for messages.
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> anyhow::Result<T> {
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> Result<T> {
     let Version { version } =
         serde_json::from_slice(bytes).with_context(|| Corrupt(path.to_owned()))?;
     if version > newest.into() {
@@ -185,15 +198,14 @@ fn parent(path: &Path) -> &Path {
 }
 
 /// Names the file in a failed write, with the remedy if the disk is full.
-pub fn writing<T>(path: &Path, result: io::Result<T>) -> anyhow::Result<T> {
-    let kind = result.as_ref().err().map(io::Error::kind);
+pub fn writing<T>(path: &Path, result: io::Result<T>) -> Result<T> {
+    let is_full = result.as_ref().is_err_and(is_disk_full);
     let result = result.with_context(|| format!("cannot write {}", path.display()));
-    match kind {
-        Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
-            result.hint("free some disk space, then run the command again")
-        }
-        _ => result,
-    }
+    if is_full { result.hint("free some disk space, then run the command again") } else { result }
+}
+
+pub fn is_disk_full(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
 #[cfg(test)]

@@ -33,6 +33,11 @@ pub fn is_at_least(version: &str, oldest: &str) -> bool {
     numbers(version) >= numbers(oldest)
 }
 
+/// Whether a list of words, separated by spaces, has this one.
+pub fn is_in(list: &str, word: impl AsRef<std::ffi::OsStr>) -> bool {
+    list.split_whitespace().any(|listed| word.as_ref() == listed)
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,8 +1,9 @@
 //! Paths and durations as people type them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// A path from the config file: `~/x`, `$HOME/x` and a relative `x` all start at the home folder.
 pub fn from_home(path: &Path, home: &Path) -> PathBuf {
@@ -11,7 +12,7 @@ pub fn from_home(path: &Path, home: &Path) -> PathBuf {
 }
 
 /// A duration as people write it: `90s`, `30m`, `1h30m`, `2 days`.
-pub fn parse_duration(typed: &str) -> Result<std::time::Duration, String> {
+pub fn parse_duration(typed: &str) -> Result<Duration, String> {
     let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
     let span: Option<jiff::Span> = typed.trim().to_lowercase().parse().ok();
     span.and_then(|span| span.to_duration(days_are_24_hours).ok())
@@ -20,9 +21,7 @@ pub fn parse_duration(typed: &str) -> Result<std::time::Duration, String> {
 }
 
 /// For `#[serde(deserialize_with = "typed::duration")]`.
-pub fn duration<'de, D: serde::Deserializer<'de>>(
-    deserializer: D,
-) -> Result<std::time::Duration, D::Error> {
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     match toml::Value::deserialize(deserializer)? {
         toml::Value::String(typed) => parse_duration(&typed),
         other => Err(format!("{other} is not a duration such as \"90s\" or \"30m\"")),
@@ -31,10 +30,8 @@ pub fn duration<'de, D: serde::Deserializer<'de>>(
 }
 
 /// The same, for an optional one.
-pub fn some_duration<'de, D: serde::Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<std::time::Duration>, D::Error> {
-    duration(deserializer).map(Some)
+pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    duration(input).map(Some)
 }
 
 #[cfg(test)]

@@ -62,7 +62,7 @@ const SECRET_NAMES: &[&str] = &[
 /// As a variable's ending, these mark a secret too.
 const SECRET_VARIABLES: &[&str] = &["_KEY", "_PASS", "_AUTH"];
 
-/// Passwords of examples and local set-ups, which are ordinary words too.
+/// Ordinary words that examples and local set-ups use as passwords.
 const STOCK_WORDS: &str = "changeme development disabled insecure localhost minioadmin optional \
     password postgres production required undefined";
 /// What marks a value as one to be filled in.
@@ -93,14 +93,14 @@ pub fn find(text: &str) -> Vec<Found> {
     let sure = |range| Found { range, is_credible: true };
     let mut found: Vec<Found> =
         private_keys(text).map(sure).chain(url_logins(text)).chain(flag_logins(text)).collect();
-    let mut covered = 0;
+    let mut scanned = 0;
     for word in words(text) {
         if is_token(&text[word.clone()]) {
             found.push(sure(word));
-        } else if word.start >= covered
+        } else if word.start >= scanned
             && let Some(value) = named_value(text, word.clone()).or_else(|| in_prose(text, word))
         {
-            covered = value.range.end;
+            scanned = value.range.end;
             found.push(value);
         }
     }
@@ -131,12 +131,12 @@ pub fn is_stock_word(value: &str) -> bool {
 
 /// A name or a path changes between letters of either case and digits far less often.
 pub fn is_random(value: &str) -> bool {
-    let signs: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
-    let class = |sign: &u8| (sign.is_ascii_digit(), sign.is_ascii_uppercase());
-    let changes = signs.iter().zip(signs.iter().skip(1)).filter(|(a, b)| class(a) != class(b));
-    signs.len() >= SHORTEST_RANDOM
-        && signs.iter().any(u8::is_ascii_digit)
-        && (changes.count() * 3 >= signs.len() || signs.iter().all(u8::is_ascii_hexdigit))
+    let bytes: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
+    let class = |b: &u8| (b.is_ascii_digit(), b.is_ascii_uppercase());
+    let changes = bytes.iter().zip(bytes.iter().skip(1)).filter(|(a, b)| class(a) != class(b));
+    bytes.len() >= SHORTEST_RANDOM
+        && bytes.iter().any(u8::is_ascii_digit)
+        && (changes.count() * 3 >= bytes.len() || bytes.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn is_credible(value: &str, context: Context) -> bool {

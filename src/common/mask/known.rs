@@ -1,4 +1,4 @@
-//! The secrets whose values this process has met: tokens, variables and files such as `.env`.
+//! The secrets whose values this process has read: tokens, variables and files such as `.env`.
 //!
 //! The list belongs to the process, so that no caller can leave it out.
 
@@ -9,7 +9,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::forms;
-use crate::common::text;
+use crate::common::text::{self, is_in};
 
 /// A shorter value, such as `true`, would match ordinary words.
 const SHORTEST: usize = 8;
@@ -30,7 +30,7 @@ struct Known {
 static KNOWN: RwLock<Known> =
     RwLock::new(Known { values: BTreeSet::new(), finder: OnceLock::new() });
 
-/// From now on this value is masked, and stops a text that holds it.
+/// From now on this value is masked, and a draft that holds it is not sent.
 pub fn learn(value: &str) {
     let value = value.trim();
     if value.len() < SHORTEST || forms::is_stock_word(value) {
@@ -84,10 +84,6 @@ fn words_of(name: &str) -> Vec<String> {
         spaced.push(if sign.is_alphanumeric() { sign.to_ascii_lowercase() } else { ' ' });
     }
     spaced.split_whitespace().map(str::to_owned).collect()
-}
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }
 
 fn ends_with_any(words: &[String], list: &str) -> bool {

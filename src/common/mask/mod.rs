@@ -28,7 +28,7 @@ pub fn holds_secret(text: &str) -> bool {
     credible(text).next().is_some() || !known::find(text).is_empty()
 }
 
-/// The owner's own secrets in the text, as against what only looks like one.
+/// The owner's own secrets in the text, and not what only looks like one.
 pub fn known_secrets(text: &str) -> impl Iterator<Item = &str> {
     known::find(text).into_iter().map(|range| &text[range])
 }

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::worktree::pointed_at;
+use crate::common::store;
+
 /// As deep as `workspace/host/group/repo`.
 const DEEPEST: usize = 3;
 
@@ -11,25 +14,24 @@ pub fn find(workspace: &Path) -> Vec<PathBuf> {
     for _ in 0..DEEPEST {
         let mut folders: Vec<PathBuf> = level.iter().flat_map(|dir| subfolders(dir)).collect();
         folders.sort();
-        let (mut checkouts, mut bare, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut bare, mut others) = (Vec::new(), Vec::new());
         for folder in folders {
             if let Some(common) = shared_git_dir(&folder) {
                 // A worktree leads to a bare clone that is hidden, or outside the workspace.
-                bare.extend(
-                    (!common.ends_with(".git")).then_some(common).filter(|it| is_bare_clone(it)),
-                );
+                if !common.ends_with(".git") {
+                    bare.push(common);
+                }
             } else if folder.join(".git").exists() {
-                checkouts.push(folder);
+                found.push(folder);
             } else if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
-                bare.extend(is_bare_clone(&folder).then_some(folder));
+                bare.push(folder);
             } else {
                 others.push(folder);
             }
         }
-        found.extend(checkouts);
         // A mirror beside a clone of the same name is not where the owner works.
-        for common in bare {
-            let root = holder(&common).unwrap_or(&common);
+        for common in bare.into_iter().filter(|it| is_bare_clone(it)) {
+            let root = root_of(&common).unwrap_or(&common);
             if found.iter().all(|known: &PathBuf| name(known) != name(root)) {
                 found.push(root.to_owned());
             }
@@ -47,9 +49,9 @@ pub fn name(clone: &Path) -> String {
 }
 
 /// The folder above a git folder, if its `.git` is that folder or names it.
-pub fn holder(git_dir: &Path) -> Option<&Path> {
+pub fn root_of(git_dir: &Path) -> Option<&Path> {
     let names_it = |folder: &&Path| {
-        let named = super::worktree::pointed_at(folder).and_then(|it| dunce::canonicalize(it).ok());
+        let named = pointed_at(folder).and_then(|it| dunce::canonicalize(it).ok());
         git_dir.ends_with(".git") || named.is_some_and(|named| named == git_dir)
     };
     git_dir.parent().filter(names_it)
@@ -62,19 +64,15 @@ fn is_bare_clone(git_dir: &Path) -> bool {
 }
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries
-        .filter(|entry| {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            !name.starts_with('.') && name != "_worktrees" && name != "node_modules"
-        })
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
+    store::entries(folder).filter(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        !name.starts_with('.') && name != "_worktrees" && name != "node_modules" && path.is_dir()
+    })
 }
 
 /// The git folder of the clone that `folder` is a linked worktree of.
 fn shared_git_dir(folder: &Path) -> Option<PathBuf> {
-    let git_dir = super::worktree::pointed_at(folder)?;
+    let git_dir = pointed_at(folder)?;
     let common = git_dir.join(std::fs::read_to_string(git_dir.join("commondir")).ok()?.trim_end());
-    Some(dunce::canonicalize(&common).unwrap_or(common))
+    Some(store::real_path(&common))
 }

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::common::mask;
-use crate::common::process::Process;
+use crate::common::{Process, mask};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -45,8 +44,7 @@ impl Entry {
 pub fn entries(git: Process) -> Result<Vec<Entry>> {
     let listed = git.args(["config", "--list", "-z", "--show-scope", "--show-origin"]).text()?;
     let fields: Vec<&str> = listed.split_terminator('\0').collect();
-    let (records, _) = fields.as_chunks::<3>();
-    let from_files = records.iter().filter(|[scope, ..]| *scope != "command");
+    let from_files = fields.as_chunks::<3>().0.iter().filter(|[scope, ..]| *scope != "command");
     Ok(from_files
         .map(|[scope, origin, setting]| {
             let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
@@ -56,7 +54,7 @@ pub fn entries(git: Process) -> Result<Vec<Entry>> {
         .collect())
 }
 
-/// The value that wins.
+/// The last one, which is the one that git uses.
 pub fn value<'a>(entries: &'a [Entry], key: &str) -> Option<&'a str> {
     entries.iter().rfind(|entry| entry.key == key).map(|entry| entry.value.as_str())
 }
@@ -86,7 +84,7 @@ pub fn inert(entries: &[Entry]) -> Vec<(String, String)> {
     let filters = filters.into_iter().flat_map(|name| {
         off.map(|(key, value)| (format!("filter.{name}.{key}"), value.to_owned()))
     });
-    // One that decrypts has no key here, and would end every `git diff`. It cannot be unset.
+    // A textconv that decrypts has no key here, and would fail every diff. It cannot be unset.
     let converters = entries.iter().filter(|entry| entry.key.ends_with(".textconv"));
     let converters = converters.map(|entry| (entry.key.clone(), "cat".to_owned()));
     let submodules = [("submodule.recurse", "false"), ("diff.ignoreSubmodules", "dirty")];

@@ -5,21 +5,21 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::index;
-use crate::common::process::Process;
+use crate::common::Process;
+use crate::common::process::split_paths;
 
 /// The first or the last line of a conflict, as an extended regular expression. `.gitattributes`
-/// can make them longer, but so is many a line that only sets off a heading.
+/// can make them longer. Then the label counts too, since headings are underlined alike.
 pub const MARKER: &str = "^(<<<<<<<|>>>>>>>) |^<{8,} (HEAD|Updated upstream|ours)";
-/// The last line of a conflict with a label such as git gives it, and an example seldom has.
+/// The last line of a conflict with a label that git writes and an example seldom has.
 const GITS_OWN: &str = "^>{7,} ([0-9a-f]{7,}|origin/|upstream/|Stashed changes)";
 /// Well within every system's limit on a command's arguments.
 const PATHS_AT_ONCE: usize = 500;
 
 type Git<'a> = &'a dyn Fn() -> Result<Process>;
 
-/// Those of the files that have a conflict in `commit`, or else in the worktree, which they had in
-/// none of the commits `before`. A file that had markers is a test's input or a manual.
+/// The files with a conflict in `commit` (None for the worktree) that none of the commits `before`
+/// has. A file that already had markers is a test's input or a manual.
 pub fn new_in(
     git: Git,
     commit: Option<&str>,
@@ -38,8 +38,7 @@ pub fn new_in(
     Ok(found.into_iter().chain(added.into_keys()).collect())
 }
 
-/// How many lines like `pattern` each of the files has in `commit`, or else in the worktree. Those
-/// that have none are left out.
+/// How many lines match in each file that has a match, in `commit` (None for the worktree).
 pub fn matching(
     git: Git,
     pattern: &str,
@@ -59,7 +58,7 @@ pub fn matching(
         for part in parts {
             let mut halves = part.splitn(2, |byte| *byte == b'\n');
             let count = String::from_utf8_lossy(halves.next().unwrap_or_default()).parse()?;
-            found.extend(index::paths(&name[prefix..]).map(|path| (path, count)));
+            found.extend(split_paths(&name[prefix..]).map(|path| (path, count)));
             name = halves.next().unwrap_or_default();
         }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::CommitId;
-use crate::common::process::Process;
+use crate::common::Process;
 
 /// The unchanged lines that a forge shows around a change.
 const CONTEXT: usize = 3;
@@ -37,7 +37,7 @@ pub struct FileDiff {
     pub new_path: String,
     /// The file is among those that differ between the two commits.
     pub is_touched: bool,
-    /// Every line of both versions. None for a binary file.
+    /// Every line of both versions. Empty for a binary file.
     pub rows: Vec<Row>,
 }
 
@@ -56,11 +56,9 @@ impl FileDiff {
         };
         let listing = diff().args(["--name-status", "-z"]).text()?;
         let files = changed_files(&listing);
-        let named_on = |side| {
-            files.iter().find(|(old, new)| path == if side == Side::Old { *old } else { *new })
-        };
-        let other = if side == Side::Old { Side::New } else { Side::Old };
-        let touched = named_on(side).or(named_on(other));
+        let by_old = files.iter().find(|(old, _)| *old == path);
+        let by_new = files.iter().find(|(_, new)| *new == path);
+        let touched = if side == Side::Old { by_old.or(by_new) } else { by_new.or(by_old) };
         let (old_path, new_path) = touched.copied().unwrap_or((path, path));
         let mut rows = match touched {
             Some(_) => rows_of(&diff().args(["-p", WHOLE_FILE, "--", old_path, new_path]).text()?),
@@ -72,11 +70,8 @@ impl FileDiff {
             if !read.status.success() && touched.is_none() {
                 return Ok(None);
             }
-            let row = |(text, line): (&str, u32)| Row {
-                old: Some(line),
-                new: Some(line),
-                text: text.into(),
-            };
+            let row =
+                |(text, n): (&str, u32)| Row { old: Some(n), new: Some(n), text: text.into() };
             if !read.stdout.contains(&0) {
                 rows = String::from_utf8_lossy(&read.stdout).lines().zip(1..).map(row).collect();
             }

@@ -1,14 +1,14 @@
 //! Why a git command failed. git exits with 128 for almost every reason, so its message is read,
 //! here and nowhere else. `Process::git` asks for it in English.
 
-use std::io::{self, ErrorKind};
-
-use crate::common::error;
 use crate::common::process::{Failed, TimedOut};
+use crate::common::{error, store};
+
+const TEMPORARY: &[&str] =
+    &["No space left", "quota exceeded", "to write", "Could not write", "of signal", ".lock"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// The remote answered, and has no such ref.
     MissingRef(String),
     /// Any other failure to read from a remote.
     Remote,
@@ -20,9 +20,7 @@ pub enum Failure {
 
 impl Failure {
     pub fn of(error: &anyhow::Error) -> Option<Self> {
-        let is_full =
-            |io: &io::Error| matches!(io.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
-        if error::find(error).is_some_and(is_full) {
+        if error::find(error).is_some_and(store::is_disk_full) {
             return Some(Self::Temporary);
         }
         let is_remote = |name: &str| matches!(name, "git fetch" | "git ls-remote");
@@ -31,19 +29,11 @@ impl Failure {
         }
         let Failed { name, status, stderr } = error::find(error)?;
         let says = |signs: &[&str]| signs.iter().any(|sign| stderr.contains(sign));
-        let temporary = [
-            "No space left",
-            "quota exceeded",
-            "to write",
-            "Could not write",
-            "of signal",
-            ".lock",
-        ];
         if let Some((_, rest)) = stderr.split_once("couldn't find remote ref ") {
             Some(Self::MissingRef(rest.lines().next().unwrap_or(rest).into()))
         } else if says(&["would be overwritten", "would lose"]) {
             Some(Self::FilesInTheWay)
-        } else if status.code().is_none() || says(&temporary) {
+        } else if status.code().is_none() || says(TEMPORARY) {
             Some(Self::Temporary)
         } else {
             is_remote(name).then_some(Self::Remote)

@@ -11,7 +11,8 @@ use anyhow::Result;
 
 use super::index::{self, TempIndex};
 use super::{Repo, config};
-use crate::common::process::Process;
+use crate::common::Process;
+use crate::common::process::split_paths;
 
 const FILTER_TIME: Duration = Duration::from_secs(30);
 
@@ -59,7 +60,7 @@ pub fn of_paths(
 }
 
 impl Filter {
-    /// The blob that the owner's own git would store for `content`. None if it cannot be told.
+    /// The blob that the owner's own git would store for `content`. None if that is unknown.
     ///
     /// `checkout` is the owner's, so a filter that is a script there is theirs too.
     pub fn blob_of(&self, checkout: &Path, path: &Path, content: Vec<u8>) -> Option<String> {
@@ -74,14 +75,14 @@ impl Filter {
     }
 }
 
-fn attribute(check_attr: Process, paths: &[PathBuf]) -> Result<Vec<(PathBuf, String)>> {
-    let check = check_attr.args(["-z", "--stdin", "filter"]).input(index::path_list(paths));
-    let listed = check.bytes()?;
+/// The filter of each path that has one. `git` is a `git check-attr`.
+fn attribute(git: Process, paths: &[PathBuf]) -> Result<Vec<(PathBuf, String)>> {
+    let listed = git.args(["-z", "--stdin", "filter"]).input(index::path_list(paths)).bytes()?;
     let words: Vec<&[u8]> = listed.split(|byte| *byte == 0).collect();
     let named = words.as_chunks::<3>().0.iter().filter_map(|[path, _, value]| {
         let name = String::from_utf8_lossy(value).into_owned();
         let is_name = !matches!(&*name, "unspecified" | "unset" | "set" | "");
-        index::paths(path).next().filter(|_| is_name).map(|path| (path, name))
+        split_paths(path).next().filter(|_| is_name).map(|path| (path, name))
     });
     Ok(named.collect())
 }

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Repo;
-use crate::common::process::Process;
-use crate::common::store;
+use crate::common::{Process, store};
 
 /// A file's mode and its blob.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +17,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// As against a link or a submodule.
+    /// False for a link or a submodule.
     pub fn is_file(&self) -> bool {
         self.mode.starts_with("100")
     }
@@ -63,12 +62,6 @@ pub fn stage(git: Process, paths: impl IntoIterator<Item = impl AsRef<Path>>) ->
     update.args(["--ignore-skip-worktree-entries", "-z", "--stdin"]).input(path_list(paths)).run()
 }
 
-/// The names in git's `-z` output.
-pub fn paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
-    let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    names.map(|name| OsStr::from_bytes(name).into())
-}
-
 /// The names as git's `-z` input.
 pub fn path_list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
     let with_end = |path: &Path| [path.as_os_str().as_bytes(), b"\0"].concat();
@@ -92,7 +85,7 @@ pub fn with_index(git: Process, file: &Path) -> Process {
 
 pub struct TempIndex<'a> {
     repo: &'a Repo,
-    folder: tempfile::TempDir,
+    pub folder: tempfile::TempDir,
 }
 
 impl<'a> TempIndex<'a> {
@@ -103,14 +96,8 @@ impl<'a> TempIndex<'a> {
         Ok(index)
     }
 
-    /// git in the clone, with this index.
     pub fn git(&self) -> Process {
-        let git = with_index(self.repo.git(), &self.folder().join("index"));
+        let git = with_index(self.repo.git(), &self.folder.path().join("index"));
         git.args(["-c", "core.sparseCheckout=false"])
-    }
-
-    /// For other files that go with it.
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
     }
 }

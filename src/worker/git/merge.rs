@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Repo;
 use super::index::{self, Entry, TempIndex, Version};
 
-/// Stands for a file that no merge of lines can settle, so that any outcome differs from it.
+/// Replaces a file that cannot be merged line by line, so that any resolution differs from it.
 const UNMERGEABLE: &str = "(The target and the request changed this file in ways that conflict.)";
 
 pub struct Merged {
@@ -35,13 +35,13 @@ pub fn merge(repo: &Repo, trees @ [base, ours, theirs]: [&str; 3], label: &str) 
         conflicts.entry(path).or_default()[stage - 1] = Some(version);
     }
     follow_renames(repo, trees, &mut conflicts)?;
-    let (mut settled, mut is_clean) = (Vec::new(), true);
+    let (mut resolved, mut is_clean) = (Vec::new(), true);
     for (path, conflict) in conflicts {
         let (version, has_merged) = merge_file(&index, &conflict, label)?;
-        settled.push(Entry { path, stage: 0, version });
+        resolved.push(Entry { path, stage: 0, version });
         is_clean &= has_merged;
     }
-    index::update(index.git(), &unmerged, &settled)?;
+    index::update(index.git(), &unmerged, &resolved)?;
     Ok(Merged { tree: index.git().args(["write-tree", "--missing-ok"]).text()?, is_clean })
 }
 
@@ -54,7 +54,7 @@ fn follow_renames(
 ) -> Result<()> {
     let deleted = |side: &str| -> Result<BTreeSet<PathBuf>> {
         let diff = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", base, side];
-        Ok(index::paths(&repo.git().args(diff).bytes()?).collect())
+        repo.git().args(diff).paths()
     };
     let mut gone_from_both = deleted(ours)?;
     if !gone_from_both.is_empty() {
@@ -67,10 +67,10 @@ fn follow_renames(
             continue;
         }
         let renames = ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", base, tree];
-        let listed: Vec<PathBuf> = index::paths(&repo.git().args(renames).bytes()?).collect();
+        let listed: Vec<PathBuf> = repo.git().args(renames).paths()?;
         for [about, old, new] in listed.as_chunks::<3>().0 {
             let about = about.to_string_lossy();
-            let [_, mode, _, blob, _] = about.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let [_, mode, _, blob, _] = Vec::from_iter(about.split(' '))[..] else { continue };
             if gone_from_both.contains(old) {
                 new_names[side - 1].insert(new.clone());
             } else if conflicts.get(old).is_some_and(is_gone)
@@ -109,7 +109,7 @@ fn merge_file(index: &TempIndex, conflict: &Conflict, label: &str) -> Result<(Ve
     if let Some(blob) = pick(|version| &version.blob) {
         return Ok((Version { mode, blob }, true));
     }
-    let files = ["ours", "base", "theirs"].map(|name| index.folder().join(name));
+    let files = ["ours", "base", "theirs"].map(|name| index.folder.path().join(name));
     for (file, version) in files.iter().zip([Some(ours), base.as_ref(), Some(theirs)]) {
         let read = version.map(|it| index.git().args(["cat-file", "blob", &it.blob]).bytes());
         std::fs::write(file, read.transpose()?.unwrap_or_default())?;

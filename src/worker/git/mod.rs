@@ -3,6 +3,7 @@
 pub mod clones;
 pub mod config;
 pub mod conflicts;
+pub mod control;
 pub mod diff;
 pub mod failure;
 pub mod filters;
@@ -15,15 +16,14 @@ pub mod private;
 mod range;
 mod remote;
 mod repo;
-pub mod steering;
 pub mod worktree;
 
 pub use ids::{CommitId, RefName};
 pub use range::Range;
 pub use remote::{Fetch, FetchLimit, Listing, MissingRef};
-pub use repo::Repo;
-pub use repo::UnknownIdentity;
-pub use repo::check_identity;
+pub use repo::{
+    Repo, UnknownIdentity, check_identity, checked_out_branch, commit_named, commit_tree,
+};
 
 /// For a commit that only keeps work safe. It needs no identity of the owner's.
 pub const IDENTITY: [&str; 4] = ["-c", "user.name=agw", "-c", "user.email=agw@localhost"];

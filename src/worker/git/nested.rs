@@ -15,11 +15,11 @@ pub struct Marker {
 }
 
 impl Marker {
-    /// An empty file is a sandbox's cover, and steers nothing.
+    /// None for an empty file, which is a sandbox's placeholder and harmless.
     pub fn at(path: PathBuf) -> Option<Self> {
         let about = path.symlink_metadata().ok();
-        let is_cover = about.as_ref().is_some_and(|it| it.is_file() && it.len() == 0);
-        (!is_cover).then(|| Self { path, inode: about.map_or(0, |it| it.ino()) })
+        let is_empty = about.as_ref().is_some_and(|it| it.is_file() && it.len() == 0);
+        (!is_empty).then(|| Self { path, inode: about.map_or(0, |it| it.ino()) })
     }
 
     /// What must stay unchanged for this repository to stay harmless.
@@ -32,7 +32,12 @@ impl Marker {
 pub fn find(root: &Path) -> Vec<Marker> {
     let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = pending.pop() {
-        for entry in entries(&folder) {
+        // git can enter a folder that cannot be listed, so this has to as well.
+        let listed = folder.read_dir().or_else(|_| {
+            make_accessible(&folder);
+            folder.read_dir()
+        });
+        for entry in listed.into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
             let is_git = name.eq_ignore_ascii_case(".git");
             let is_bare = || {
@@ -50,7 +55,7 @@ pub fn find(root: &Path) -> Vec<Marker> {
 }
 
 /// Renames a repository's marker, and returns the new name.
-pub fn disarm(marker: &Marker) -> Result<PathBuf> {
+pub fn disable(marker: &Marker) -> Result<PathBuf> {
     let mut name = marker.path.with_added_extension("disabled");
     while name.symlink_metadata().is_ok() {
         name.add_extension("disabled");
@@ -61,21 +66,13 @@ pub fn disarm(marker: &Marker) -> Result<PathBuf> {
         renamed => renamed,
     };
     let retried = rename().or_else(|_| {
-        marker.path.parent().inspect(|folder| open_up(folder));
+        marker.path.parent().inspect(|folder| make_accessible(folder));
         rename()
     });
-    store::writing(&name, retried).map(|()| name.clone())
+    store::writing(&name, retried)?;
+    Ok(name)
 }
 
-/// git can enter a folder that cannot be listed, so such a folder is made listable.
-fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
-    let listed = folder.read_dir().or_else(|_| {
-        open_up(folder);
-        folder.read_dir()
-    });
-    listed.into_iter().flatten().flatten()
-}
-
-fn open_up(folder: &Path) {
+fn make_accessible(folder: &Path) {
     let _ = std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o755));
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use super::Repo;
 use crate::common::lines::{Lines, Piece};
-use crate::common::process::Process;
-use crate::common::text;
+use crate::common::{Process, text};
 
 /// Whatever the owner configured, the output is a plain patch and no program is run for it.
 pub const PLAIN: [&str; 6] = [
@@ -56,7 +55,6 @@ struct Size {
 struct Reader {
     patch: Patch,
     path: String,
-    part: Part,
     kept: Size,
 }
 
@@ -76,18 +74,17 @@ impl Patch {
             diff = diff.env("GIT_DIR", &repo.common).env("GIT_WORK_TREE", nowhere);
             diff = diff.env("GIT_INDEX_FILE", nowhere.join("index")).arg("-C").arg(nowhere);
         }
-        let diff = diff.args(["diff", "--find-renames"]).args(PLAIN);
+        let diff = diff.args(["diff", "--find-renames", "--ignore-submodules=none"]).args(PLAIN);
         let mut reader = Reader::default();
-        diff.args(["--ignore-submodules=none", old, new, "--"])
-            .lines(|piece| reader.take(piece))?;
-        Ok(reader.finish())
+        diff.args([old, new, "--"]).lines(|piece| reader.take(piece))?;
+        Ok(reader.patch)
     }
 
     pub fn parse(text: &str) -> Self {
         let (mut reader, mut lines) = (Reader::default(), Lines::default());
         lines.push(text.as_bytes(), |piece| reader.take(piece));
         lines.finish(|piece| reader.take(piece));
-        reader.finish()
+        reader.patch
     }
 
     pub fn is_empty(&self) -> bool {
@@ -126,10 +123,15 @@ impl Reader {
         if !starts_line {
             return;
         }
-        if let Some(names) = bytes.strip_prefix(b"diff --git ") {
-            self.begin_file(&String::from_utf8_lossy(names));
+        let header = bytes.strip_prefix(b"diff --git ");
+        if let Some(names) = header.map(String::from_utf8_lossy) {
+            let (_, path) =
+                names.rsplit_once(" b/").or(names.rsplit_once(" \"b/")).unwrap_or_default();
+            self.path = path.trim_end_matches('"').to_owned();
         }
-        let part = &mut self.part;
+        let part = self.patch.0.entry(self.path.clone()).or_default();
+        // A change of a file's type comes as two diffs of one path.
+        part.is_in_hunks &= header.is_none();
         part.is_in_hunks |= bytes.starts_with(b"@@");
         part.lines_changed +=
             usize::from(part.is_in_hunks && matches!(bytes.first(), Some(b'+' | b'-')));
@@ -149,26 +151,6 @@ impl Reader {
             self.kept = Size { lines: self.kept.lines + 1, bytes: self.kept.bytes + bytes.len() };
         }
         part.lines_left_out += usize::from(!has_room || !ends_line);
-    }
-
-    /// A change of a file's type comes as two diffs of one path.
-    fn begin_file(&mut self, names: &str) {
-        self.end_file();
-        let path = names.rsplit_once(" b/").or(names.rsplit_once(" \"b/")).unwrap_or_default().1;
-        self.path = path.trim_end_matches('"').to_owned();
-        self.part = self.patch.0.remove(&self.path).unwrap_or_default();
-        self.part.is_in_hunks = false;
-    }
-
-    fn end_file(&mut self) {
-        if self.part.lines_kept + self.part.lines_left_out > 0 {
-            self.patch.0.insert(std::mem::take(&mut self.path), std::mem::take(&mut self.part));
-        }
-    }
-
-    fn finish(mut self) -> Patch {
-        self.end_file();
-        self.patch
     }
 }
 

@@ -1,7 +1,8 @@
-//! A git folder of the agent's own. It borrows the clone's objects and copies its refs, so the
+//! A git folder of the agent's own. It reads the clone's objects and copies its refs, so the
 //! agent can commit while the clone stays read-only.
 
-use std::io::{Seek, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,13 +12,10 @@ use sha2::{Digest, Sha256};
 use super::config::{self, Entry};
 use super::index::copy_with_time;
 use super::{CommitId, RefName, Repo, remote};
-use crate::common::confined::Confined;
-use crate::common::process::Process;
-use crate::common::store;
-use crate::common::text::hex;
+use crate::common::{Confined, Process, store, text};
 
 /// What tells git where to look and what to run. The sandbox keeps these read-only.
-pub const STEERING: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "objects/info"];
+pub const CONTROL: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "objects/info"];
 
 /// All that is read from the folder after a run: its commits, and what it was in the middle of.
 const DATA: &str = "HEAD objects refs packed-refs lfs index MERGE_HEAD MERGE_MSG MERGE_AUTOSTASH \
@@ -52,11 +50,10 @@ pub struct PrivateDir<'a> {
 /// The worktree that a private folder stands in for.
 pub struct Original<'a> {
     pub git_dir: &'a Path,
-    /// What its `HEAD` file would hold.
-    pub head: &'a str,
+    pub head: RefName,
     pub config: &'a [Entry],
-    /// Refs that agw has fetched more recently than the clone has, as `(name, commit)`.
-    pub fresher: &'a [(RefName, CommitId)],
+    /// A ref that agw has fetched more recently than the clone has.
+    pub newer_ref: Option<(RefName, &'a CommitId)>,
     /// Lines to add to the clone's `info/attributes`.
     pub attributes: &'a str,
 }
@@ -66,9 +63,12 @@ impl PrivateDir<'_> {
         store::remove(&self.path)?;
         store::make_folder(&self.path)?;
         let files = Confined::new(&self.path);
-        self.write_steering(original.config, &copied_config(original.config))?;
-        files.write("HEAD", format!("{}\n", original.head).as_bytes())?;
-        self.copy_refs(original.fresher)?;
+        self.write_control(original.config, &copied_config(original.config))?;
+        files.write_line("HEAD", format!("ref: {}", original.head))?;
+        self.copy_refs()?;
+        if let Some((name, commit)) = &original.newer_ref {
+            files.write_line(name, commit)?;
+        }
         files.make_folder("info")?;
 
         let own = Confined::new(original.git_dir).list("");
@@ -79,38 +79,34 @@ impl PrivateDir<'_> {
             copy_with_time(&from.join(name), &self.path.join(name))?;
         }
         let clones = store::read(&self.repo.common.join("info/attributes"))?.unwrap_or_default();
-        files.write(
-            "info/attributes",
-            &[&clones, &b"\n"[..], original.attributes.as_bytes()].concat(),
-        )
+        files.write("info/attributes", &[&clones, original.attributes.as_bytes()].join(&b'\n'))
     }
 
     /// Drops all but the data, and writes the rest anew. Only then may git look at the folder.
-    pub fn scrub(&self) -> Result<()> {
+    pub fn sanitize(&self) -> Result<()> {
         let files = Confined::new(&self.path);
         for name in files.list("") {
             let kind = self.path.join(&name).symlink_metadata()?.file_type();
-            let is_data =
-                DATA.split_whitespace().any(|it| it == name) || name.starts_with("sharedindex.");
+            let is_data = text::is_in(DATA, &name) || name.starts_with("sharedindex.");
             if !is_data || !(kind.is_file() || kind.is_dir()) {
                 files.remove(name)?;
             }
         }
         files.remove("objects/info")?;
-        self.write_steering(&config::entries(self.repo.git())?, "")
+        self.write_control(&config::entries(self.repo.git())?, "")
     }
 
-    /// Only for reading, and only after [`Self::scrub`].
+    /// Only for reading, and only after [`Self::sanitize`].
     pub fn git(&self) -> Process {
         Process::git(&self.path).env("GIT_DIR", &self.path).limit(LONGEST_STEP)
     }
 
     pub fn commit(&self, name: &str) -> Result<Option<CommitId>> {
-        super::repo::commit_named(self.git(), name)
+        super::commit_named(self.git(), name)
     }
 
     /// Copies a commit into the clone, checking each object, and points `ours` at it.
-    pub fn hand_over(&self, commit: &CommitId, ours: &RefName) -> Result<()> {
+    pub fn export(&self, commit: &CommitId, ours: &RefName) -> Result<()> {
         let lock = self.repo.lock()?;
         let settings =
             ["fetch.fsckObjects=true", "protocol.file.allow=always", "protocol.version=2"];
@@ -120,7 +116,7 @@ impl PrivateDir<'_> {
     }
 
     /// Copies the large files that Git LFS stored here, each under the name of its true hash.
-    pub fn hand_over_lfs(&self) -> Result<()> {
+    pub fn export_lfs(&self) -> Result<()> {
         let files = Confined::new(&self.path);
         let mut paths = vec![PathBuf::from("lfs/objects")];
         for _ in 0..3 {
@@ -131,9 +127,7 @@ impl PrivateDir<'_> {
         for path in paths {
             let target = self.repo.common.join(&path);
             let Some(mut file) = files.open(&path)?.filter(|_| !target.exists()) else { continue };
-            let mut hasher = Hasher(Sha256::new());
-            std::io::copy(&mut file, &mut hasher)?;
-            let hash = hex(&hasher.0.finalize());
+            let hash = sha256(&file)?;
             if path.ends_with(format!("{}/{}/{hash}", &hash[..2], &hash[2..4])) {
                 store::make_parent(&target)?;
                 let mut copy = tempfile::NamedTempFile::new_in(self.repo.common.join("lfs"))?;
@@ -145,36 +139,32 @@ impl PrivateDir<'_> {
         Ok(())
     }
 
-    fn write_steering(&self, clone_config: &[Entry], copied: &str) -> Result<()> {
+    fn write_control(&self, clone_config: &[Entry], copied: &str) -> Result<()> {
         let files = Confined::new(&self.path);
         let format = config::value(clone_config, "extensions.objectformat").unwrap_or("sha1");
         let layout = "[core]\n\trepositoryformatversion = 1\n\tbare = false\n[extensions]";
         let text = format!("{copied}{layout}\n\tobjectFormat = {format}\n{OVERRIDES}");
         files.write("config", text.as_bytes())?;
-        // Real ones, since a sandbox covers a missing name with something that git cannot read.
+        // If these were missing, a sandbox would put placeholders there that git cannot read.
         files.write("commondir", b".\n")?;
         files.write("config.worktree", b"")?;
         files.make_folder("hooks")?;
         files.make_folder("refs/heads")?;
-        let borrowed = format!("{}\n", self.repo.common.join("objects").display());
-        files.write("objects/info/alternates", borrowed.as_bytes())?;
+        files.write_line("objects/info/alternates", self.repo.common.join("objects").display())?;
         copy_with_time(&self.repo.common.join("shallow"), &self.path.join("shallow"))
     }
 
-    fn copy_refs(&self, fresher: &[(RefName, CommitId)]) -> Result<()> {
-        let format = "--format=%(objectname) %(refname) %(symref)";
+    fn copy_refs(&self) -> Result<()> {
         let wanted = ["refs/heads", "refs/remotes", "refs/tags"];
-        let listed = self.repo.git().args(["for-each-ref", format]).args(wanted).text()?;
         let (files, mut packed) = (Confined::new(&self.path), String::new());
-        for line in listed.lines() {
+        for line in self.repo.refs("%(objectname) %(refname) %(symref)", &wanted)? {
             match line.split(' ').collect::<Vec<_>>()[..] {
                 [_, _, ""] => packed.extend([line.trim_end(), "\n"]),
-                [_, name, target] => files.write(name, format!("ref: {target}\n").as_bytes())?,
+                [_, name, target] => files.write_line(name, format!("ref: {target}"))?,
                 _ => {}
             }
         }
-        files.write("packed-refs", packed.as_bytes())?;
-        fresher.iter().try_for_each(|(name, id)| files.write(&**name, format!("{id}\n").as_bytes()))
+        files.write("packed-refs", packed.as_bytes())
     }
 }
 
@@ -186,15 +176,12 @@ fn copied_config(entries: &[Entry]) -> String {
     entries.iter().filter(wanted).map(Entry::spelled).collect()
 }
 
-struct Hasher(Sha256);
-
-impl Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
+fn sha256(file: &File) -> Result<String> {
+    let (mut hasher, mut reader) = (Sha256::new(), BufReader::new(file));
+    while let piece @ [_, ..] = reader.fill_buf()? {
+        let length = piece.len();
+        hasher.update(piece);
+        reader.consume(length);
     }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
+    Ok(text::hex(&hasher.finalize()))
 }

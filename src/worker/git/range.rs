@@ -27,8 +27,7 @@ impl Range {
 
     /// None if `head` shares no history with `target`.
     pub fn of(repo: &Repo, head: &CommitId, target: &CommitId) -> Result<Option<Self>> {
-        let listed = repo.merge_base_of(&["--all"], [head, target])?;
-        let listed = listed.unwrap_or_default();
+        let listed = repo.merge_base_of(&["--all"], [head, target])?.unwrap_or_default();
         let mut bases = listed.lines().map(CommitId::new);
         let Some(merge_base) = bases.next() else { return Ok(None) };
         Ok(Some(Self { merge_base, head: head.clone(), other_bases: bases.collect() }))
@@ -71,7 +70,7 @@ impl Range {
         for other in &self.other_bases {
             let shared = match Self::of(repo, &self.merge_base, other)? {
                 Some(shared) => shared.base(repo)?,
-                None => repo.git().args(["mktree"]).text()?,
+                None => repo.git().arg("mktree").text()?,
             };
             tree = merge(repo, [&shared, &tree, other], "")?.tree;
         }
@@ -87,8 +86,8 @@ pub struct Effect {
 }
 
 impl Effect {
-    /// Each is replayed on the other, since a request that has lost a change to its target replays
-    /// like one that still has it.
+    /// It is checked both ways: a request that has dropped a change, because its target now has it,
+    /// looks the same one way.
     pub fn is_same_as(&self, repo: &Repo, other: &Self) -> Result<bool> {
         Ok(self == other || (self.replays_as(repo, other)? && other.replays_as(repo, self)?))
     }

@@ -8,9 +8,7 @@ use anyhow::{Context, Result};
 
 use super::failure::Failure;
 use super::{CommitId, RefName, Repo};
-use crate::common::error::{Hint, problem};
-use crate::common::lock::Lock;
-use crate::common::process::Process;
+use crate::common::{Hint, Lock, Process, problem};
 
 /// Nothing but the named refs may change: a moved `origin/x` would defeat the owner's next
 /// `push --force-with-lease`.
@@ -27,7 +25,6 @@ pub(super) const ONLY_WHAT_IS_NAMED: [&str; 8] = [
 
 const FETCHING: &str = "refs/agw/fetching";
 
-/// The remote answered, and has no such ref.
 #[derive(Debug, thiserror::Error)]
 #[error("the remote has no {0}")]
 pub struct MissingRef(pub String);
@@ -89,17 +86,16 @@ impl Fetch<'_> {
 
     /// Fetches the commits that the remote's refs point at, and leaves no ref to them in the clone.
     pub fn commits<const N: usize>(&self, theirs: [&RefName; N]) -> Result<[CommitId; N]> {
-        // New names each time, so that a lock file which a killed git left is in nobody's way.
+        // New names each time, so that a lock file which a killed git left blocks nothing.
         let folder = format!("{FETCHING}/{}", uuid::Uuid::new_v4().simple());
         let ours: [String; N] = std::array::from_fn(|n| format!("{folder}/{n}"));
         let refs: [(&str, &str); N] = std::array::from_fn(|n| (&**theirs[n], &*ours[n]));
-        let fetched = self.refs(&refs, &[]).and_then(|()| {
-            self.repo.git().args(["for-each-ref", "--format=%(objectname)", &folder]).text()
-        });
-        let delete = self.repo.git().args(["for-each-ref", "--format=delete %(refname)", FETCHING]);
+        let fetched =
+            self.refs(&refs, &[]).and_then(|()| self.repo.refs("%(objectname)", &[&folder]));
+        let deletions = self.repo.refs("delete %(refname)", &[FETCHING])?;
         // Whatever stays is deleted the next time.
-        drop(self.repo.git().args(["update-ref", "--stdin"]).input(delete.bytes()?).run());
-        let commits: Vec<_> = fetched?.lines().map(CommitId::new).collect();
+        drop(self.repo.git().args(["update-ref", "--stdin"]).input_lines(deletions).run());
+        let commits: Vec<_> = fetched?.into_iter().map(CommitId::new).collect();
         commits.try_into().ok().context("a ref is missing after the fetch")
     }
 
@@ -132,8 +128,7 @@ impl Fetch<'_> {
 
     /// Whether the remote answers in time. It fetches nothing.
     pub fn try_out(&self) -> Result<()> {
-        let ask = self.git().args(["ls-remote", "--heads", "--", self.remote]);
-        ask.run().hint(self.hint())
+        self.git().args(["ls-remote", "--heads", "--", self.remote]).run().hint(self.hint())
     }
 
     fn git(&self) -> Process {
@@ -157,18 +152,18 @@ impl Repo {
     pub fn choose_remote(&self, asked: Option<&str>) -> Result<Option<String>> {
         let listed = self.git().arg("remote").text()?;
         let remotes: Vec<&str> = listed.lines().collect();
+        let root = self.root.display();
         let hint = format!("name one with --remote: {}", remotes.join(", "));
         if let Some(asked) = asked.filter(|asked| !remotes.contains(asked)) {
-            return Err(problem(format!("{} has no remote {asked}", self.root.display()), hint));
+            return Err(problem(format!("{root} has no remote {asked}"), hint));
         }
         if asked.is_some() || remotes.len() < 2 {
             return Ok(asked.or(remotes.first().copied()).map(str::to_owned));
         }
-        let preferred = self.git().args(["config", "checkout.defaultRemote"]).answer()?;
-        let usual = preferred.as_deref().into_iter().chain(["origin", "upstream"]);
-        let found = usual.into_iter().find(|name| remotes.contains(name)).map(str::to_owned);
-        let cause = || format!("{} has several remotes", self.root.display());
-        found.with_context(cause).hint(hint).map(Some)
+        let preferred = self.setting("checkout.defaultRemote")?;
+        let mut usual = preferred.as_deref().into_iter().chain(["origin", "upstream"]);
+        let found = usual.find(|name| remotes.contains(name)).map(|name| Some(name.to_owned()));
+        found.ok_or_else(|| problem(format!("{root} has several remotes"), hint))
     }
 
     /// The default branch as the clone remembers it from the remote.
@@ -180,14 +175,13 @@ impl Repo {
 
     /// Where the clone keeps its copies of the remote's branches. A bare clone has them as its own.
     pub fn tracking_prefix(&self, remote: &str) -> Result<String> {
-        let has_refspec =
-            self.git().args(["config", &format!("remote.{remote}.fetch")]).answer()?;
+        let has_refspec = self.setting(&format!("remote.{remote}.fetch"))?;
         Ok(has_refspec.map_or("refs/heads/".into(), |_| format!("refs/remotes/{remote}/")))
     }
 
-    /// Where no remote says: a usual name below `prefix`, or else the branch that is checked out.
+    /// For when no remote names one: a usual name below `prefix`, or else the branch that is checked out.
     pub fn guess_default(&self, prefix: &str) -> Result<String> {
-        let configured = self.git().args(["config", "init.defaultBranch"]).answer()?;
+        let configured = self.setting("init.defaultBranch")?;
         let current = self.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).answer()?;
         let usual = ["main", "master", "trunk", "develop"].map(str::to_owned);
         for name in configured.iter().chain(&usual).chain(&current) {
@@ -196,6 +190,10 @@ impl Repo {
             }
         }
         let cause = format!("cannot tell the default branch of {}", self.root.display());
-        current.with_context(|| cause).hint("check out the default branch there")
+        current.context(cause).hint("check out the default branch there")
+    }
+
+    fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.git().args(["config", key]).answer()
     }
 }

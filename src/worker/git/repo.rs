@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{CommitId, RefName, worktree};
-use crate::common::error::{Hint, problem};
-use crate::common::lock::Lock;
-use crate::common::process::Process;
+use super::{CommitId, IDENTITY, RefName, clones, worktree};
+use crate::common::{Hint, Lock, Process, problem};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repo {
@@ -27,10 +25,9 @@ impl Repo {
             return Err(problem(format!("there is no folder {}", path.display()), hint));
         }
         let ask = |what: &str| Process::git(path).args(["rev-parse", what]);
-        let common = ask("--git-common-dir").text();
-        let common = common.map_err(|error| error.context(format!("{}", path.display())));
+        let common = ask("--git-common-dir").text().context(path.display().to_string());
         let common = dunce::canonicalize(path.join(common.hint(hint)?))?;
-        let root = match super::clones::holder(&common) {
+        let root = match clones::root_of(&common) {
             Some(folder) => folder.to_owned(),
             None if is_bare(&common) => common.clone(),
             None => ask("--show-toplevel").text().map_or_else(|_| common.clone(), PathBuf::from),
@@ -62,14 +59,14 @@ impl Repo {
 
     /// The name of its folder, without `.git`.
     pub fn name(&self) -> String {
-        super::clones::name(&self.root)
+        clones::name(&self.root)
     }
 
     pub fn git(&self) -> Process {
         Process::git(&self.root)
     }
 
-    /// Held around a fetch, and around adding or removing a worktree: these fail side by side.
+    /// Held around a fetch, and around adding or removing a worktree: these fail if run at once.
     pub fn lock(&self) -> Result<Lock> {
         Lock::on_folder(&self.common)
     }
@@ -110,27 +107,28 @@ impl Repo {
 
     /// The branches below `refs/heads` or `refs/remotes`, without any remote's name.
     pub fn branches(&self, folder: &str) -> Result<Vec<String>> {
-        let format =
-            format!("--format=%(refname:lstrip={})", if folder == "remotes" { 3 } else { 2 });
-        let listed =
-            self.git().args(["for-each-ref", &format, &format!("refs/{folder}")]).text()?;
-        Ok(listed.lines().map(str::to_owned).collect())
+        let depth = if folder == "remotes" { 3 } else { 2 };
+        self.refs(&format!("%(refname:lstrip={depth})"), &[&format!("refs/{folder}")])
     }
 
-    /// Points one of agw's own refs at a commit.
+    /// One line for each ref that matches, in a format of `git for-each-ref`.
+    pub fn refs(&self, format: &str, patterns: &[&str]) -> Result<Vec<String>> {
+        let list = self.git().args(["for-each-ref", "--format", format]).args(patterns);
+        Ok(list.text()?.lines().map(str::to_owned).collect())
+    }
+
     pub fn set_ref(&self, name: &RefName, commit: &CommitId) -> Result<()> {
         self.git().args(["update-ref", name, commit]).tethered(None).run()
     }
 
     /// The names at the top of a commit's tree.
     pub fn top_entries(&self, commit: &str) -> Result<Vec<String>> {
-        let list =
-            self.git().args(["ls-tree", "--full-tree", "-z", "--name-only", commit]).text()?;
-        Ok(list.split_terminator('\0').map(str::to_owned).collect())
+        let list = self.git().args(["ls-tree", "--full-tree", "-z", "--name-only", commit]);
+        Ok(list.text()?.split_terminator('\0').map(str::to_owned).collect())
     }
 }
 
-/// git is asked only where the folder has no index, as a main checkout would have left it.
+/// A `.git` with an index belongs to a checkout, which saves starting git.
 fn is_bare(common: &Path) -> bool {
     let ask =
         || Process::git(common).env("GIT_DIR", common).args(["config", "--bool", "core.bare"]);
@@ -138,7 +136,7 @@ fn is_bare(common: &Path) -> bool {
     !is_usual && ask().answer().is_ok_and(|said| said.as_deref() == Some("true"))
 }
 
-/// As against a task's folder.
+/// False for a task's folder.
 fn is_the_owners(worktree: &Path) -> bool {
     worktree.is_dir() && !worktree.parent().is_some_and(|parent| parent.ends_with("_worktrees"))
 }
@@ -152,7 +150,18 @@ pub fn check_identity(git: Process) -> Result<()> {
     known.hint("set user.name and user.email with `git config --global`")
 }
 
-pub(super) fn commit_named(git: Process, name: &str) -> Result<Option<CommitId>> {
+/// None if HEAD is detached.
+pub fn checked_out_branch(git: Process) -> Result<Option<String>> {
+    let head = git.args(["symbolic-ref", "-q", "HEAD"]).answer()?;
+    Ok(head.and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned)))
+}
+
+pub fn commit_tree(git: Process, tree: &str, parents: &[&str], message: &str) -> Result<CommitId> {
+    let commit = git.args(IDENTITY).args(["commit-tree", "--no-gpg-sign", "-m", message, tree]);
+    commit.args(parents.iter().flat_map(|parent| ["-p", parent])).text().map(CommitId::new)
+}
+
+pub fn commit_named(git: Process, name: &str) -> Result<Option<CommitId>> {
     let ask = ["rev-parse", "-q", "--verify", "--end-of-options", &format!("{name}^{{commit}}")];
     Ok(git.args(ask).answer()?.map(CommitId::new))
 }

@@ -10,22 +10,19 @@ use std::ffi::OsString;
 use anyhow::Result;
 use template::Values;
 
-pub use config::Hooks;
-pub use config::HooksConfig;
+pub use config::{Hooks, HooksConfig};
 pub use output::Output;
 
 use super::git;
 use super::sandbox::{self, environment};
 use super::task::{Task, TaskLock, TicketLink};
 use super::tracker::Keys;
-use crate::common::error::problem;
-use crate::common::process::{Ended, Process};
-use crate::common::{lines, store, text};
+use crate::common::process::Ended;
+use crate::common::{Process, lines, problem, store, text};
 
-/// In a task's state once an agent may have changed its files.
+/// This file is in a task's state once an agent may have changed the task's files.
 const PREPARED: &str = "prepared";
 
-/// Runs one task's hooks.
 pub struct Runner<'a> {
     pub settings: &'a Settings,
     pub task: &'a Task,
@@ -84,9 +81,9 @@ impl Settings {
     }
 }
 
-/// Empty if no branch is.
+/// The branch, or nothing if HEAD is detached.
 pub fn checked_out(task: &Task) -> Result<String> {
-    Ok(task.git()?.args(["branch", "--show-current"]).answer()?.unwrap_or_default())
+    Ok(git::checked_out_branch(task.git()?)?.unwrap_or_default())
 }
 
 pub fn off_branch(task: &Task) -> anyhow::Error {
@@ -142,26 +139,23 @@ impl Runner<'_> {
 
     fn shell(&self, hook: &str, position: HookPosition) -> Result<Process> {
         let task = self.task;
-        let values = match TicketLink::load(task)? {
+        let (id, raw_title) = match TicketLink::load(task)? {
             Some(link) => (link.identifier, link.title),
             None => (task.name.to_string(), task.name.rest().to_owned()),
         };
-        let values = Values {
-            id: values.0,
-            raw_title: values.1,
-            branch: task.branch.clone(),
-            worktree: task.folder.display().to_string(),
-        };
+        let worktree = task.folder.display().to_string();
+        let values = Values { id, raw_title, branch: task.branch.clone(), worktree };
         let path = environment::path(&self.settings.sandbox);
         let shell = Process::new("/bin/sh").arg("-c").arg(template::script(hook)).dir(&task.folder);
         let shell = shell.envs(values.environment(hook)).env("PATH", &path);
-        let shell =
-            self.settings.adapter.adapt(shell, &Invocation { task, hook, position, path })?;
+        let invocation = Invocation { task, hook, position, path };
+        let mut shell = self.settings.adapter.adapt(shell, &invocation)?;
         // A relative path to git's hooks leads into the worktree.
         let git_hooks = git::config::value(task.git_config()?, "core.hookspath");
-        let no_git_hooks = (git_hooks.filter(|path| !path.starts_with(['/', '~'])))
-            .map(|_| git::config::as_variables(&[("core.hooksPath".into(), "/dev/null".into())]));
-        let shell = shell.envs(no_git_hooks.unwrap_or_default());
+        if git_hooks.is_some_and(|path| !path.starts_with(['/', '~'])) {
+            let off = [("core.hooksPath".into(), "/dev/null".into())];
+            shell = shell.envs(git::config::as_variables(&off));
+        }
         // A hook may run the agent's code, so it gets a tracker's key only by naming it.
         let keys = self.settings.keys.variables().filter(|name| !hook.contains(name));
         Ok(keys.fold(shell, Process::env_remove))

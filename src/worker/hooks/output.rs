@@ -28,7 +28,7 @@ impl<'a> Output<'a> {
         Self { tell, tail: VecDeque::new(), logged: 0, unlogged: 0, is_in_private_key: false }
     }
 
-    /// The worker's own word on the ticket, which is no part of the output.
+    /// Logs a message of agw's own, which the tail leaves out.
     pub fn say(&mut self, message: &str) {
         (self.tell)(&mask::mask(message));
     }
@@ -115,9 +115,7 @@ mod tests {
             output.output(line);
         }
         let tail = output.take_tail();
-        assert!(
-            tail.starts_with("12\n") && tail.ends_with("59\n[masked]\nsent [masked]"),
-            "{tail}"
-        );
+        assert!(tail.starts_with("12\n"), "{tail}");
+        assert!(tail.ends_with("59\n[masked]\nsent [masked]"), "{tail}");
     }
 }

@@ -7,11 +7,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::common::text::is_in;
+
 /// Replaces the delimiter of a quoted here-document, which is rewritten as an unquoted one.
 const END: &str = "AGW_END_OF_TEXT";
 
 /// What a hook may ask for.
-#[derive(Clone, Debug, Default)]
 pub struct Values {
     pub id: String,
     pub raw_title: String,
@@ -19,14 +20,8 @@ pub struct Values {
     pub worktree: String,
 }
 
-const PLACEHOLDERS: [(&str, &str); 6] = [
-    ("{id}", "AGW_ID"),
-    ("{title}", "AGW_TITLE"),
-    ("{raw_title}", "AGW_RAW_TITLE"),
-    ("{branch}", "AGW_BRANCH"),
-    ("{worktree}", "AGW_WORKTREE"),
-    ("{date}", "AGW_DATE"),
-];
+/// `{id}` becomes the variable `AGW_ID`, and so on.
+const PLACEHOLDERS: &str = "id title raw_title branch worktree date";
 
 impl Values {
     /// The variables that [`script`] refers to, for this hook.
@@ -52,7 +47,7 @@ fn slug(title: &str) -> String {
     words.collect::<Vec<_>>().join("-")
 }
 
-/// Whether the hook hands text to a second interpreter, whose quoting is out of our hands.
+/// Whether the hook hands text to a second interpreter, whose quoting we cannot control.
 fn runs_text_as_code(hook: &str) -> bool {
     static INTERPRETER: LazyLock<Regex> = LazyLock::new(|| {
         let shell = r"((ba|da|k|z|fi)?sh|python[\d.]*|node|bun|perl|ruby|osascript|nix-shell)";
@@ -86,9 +81,9 @@ pub fn script(hook: &str) -> String {
         let within = open.last().copied();
         if let Some((variable, after)) = placeholder(rest) {
             script += &match within {
-                Some(Within::Single) => format!("'\"${{{variable}}}\"'"),
-                Some(Within::Double) => format!("${{{variable}}}"),
-                _ => format!("\"${{{variable}}}\""),
+                Some(Within::Single) => format!("'\"{variable}\"'"),
+                Some(Within::Double) => variable,
+                _ => format!("\"{variable}\""),
             };
             rest = after;
             continue;
@@ -118,7 +113,8 @@ pub fn script(hook: &str) -> String {
             (_, '<') if rest.starts_with("<<<") => length = 3,
             (_, '<') => {
                 if let Some((document, after)) = HereDocument::opened_by(rest) {
-                    script += document.opening().as_str();
+                    script += if document.strips_tabs { "<<-" } else { "<<" };
+                    script += document.end();
                     documents.push(document);
                     rest = after;
                     continue;
@@ -140,8 +136,10 @@ pub fn script(hook: &str) -> String {
     script
 }
 
-fn placeholder(text: &str) -> Option<(&'static str, &str)> {
-    PLACEHOLDERS.iter().find_map(|(name, variable)| Some((*variable, text.strip_prefix(name)?)))
+/// The variable for the placeholder that `text` starts with, and the text after it.
+fn placeholder(text: &str) -> Option<(String, &str)> {
+    let (name, after) = text.strip_prefix('{')?.split_once('}')?;
+    is_in(PLACEHOLDERS, name).then(|| (format!("${{AGW_{}}}", name.to_uppercase()), after))
 }
 
 impl HereDocument {
@@ -160,10 +158,6 @@ impl HereDocument {
         if self.quoted { END } else { &self.delimiter }
     }
 
-    fn opening(&self) -> String {
-        format!("<<{}{}", if self.strips_tabs { "-" } else { "" }, self.end())
-    }
-
     /// Returns what follows the document.
     fn copy_body<'a>(&self, mut rest: &'a str, script: &mut String) -> &'a str {
         while !rest.is_empty() {
@@ -176,7 +170,7 @@ impl HereDocument {
             while let Some(c) = line.chars().next() {
                 let is_shells_own = !self.quoted && script.ends_with('$');
                 if let Some((variable, after)) = placeholder(line).filter(|_| !is_shells_own) {
-                    *script += &format!("${{{variable}}}");
+                    *script += &variable;
                     line = after;
                     continue;
                 }

@@ -8,9 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::registries::Registries;
 use super::{SandboxPolicy, Settings};
-use crate::common::confined::Confined;
-use crate::common::store;
-use crate::common::text::hex;
+use crate::common::{Confined, store, text};
 use crate::worker::task::Task;
 
 /// A variable, and the folder in the cache that it points at.
@@ -39,16 +37,15 @@ pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> 
     store::make_folder(&cache)?;
     let cache = dunce::canonicalize(cache)?;
     let registries = Registries::of(settings, task)?;
-    // Written anew each time, so that no run steers the next one's builds.
+    // Written anew each time, so that no run can configure the next one's builds.
     let files = Confined::new(&cache);
     files.remove("cargo/config")?;
     files.write("cargo/config.toml", registries.cargo_config.as_bytes())?;
     files.write("npmrc", registries.npm_config.as_bytes())?;
 
     let folders = FOLDERS.into_iter().chain([("npm_config_userconfig", "npmrc")]);
-    let variables =
-        folders.map(|(name, below)| (name.to_owned(), cache.join(below).display().to_string()));
-    policy.command_environment.extend(variables.chain(registries.variables));
+    folders.for_each(|(name, below)| policy.set_for_commands(name, cache.join(below).display()));
+    policy.command_environment.extend(registries.variables);
     policy.hosts.extend(registries.hosts);
     policy.writable.push(cache);
     Ok(())
@@ -60,6 +57,5 @@ fn folder(settings: &Settings, task: &Task) -> PathBuf {
         return task.state.join("cache");
     }
     let hash = Sha256::digest(task.clone_git_dir.as_os_str().as_encoded_bytes());
-    let hash = hex(&hash[..4]);
-    settings.workspace.dirs.cache.join(format!("{}-{hash}", task.repo_name()))
+    settings.workspace.dirs.cache.join(format!("{}-{}", task.repo_name(), text::hex(&hash[..4])))
 }

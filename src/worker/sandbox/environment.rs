@@ -1,8 +1,10 @@
 //! The variables that an agent inherits. It is an allowlist, so no token comes along unasked.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use super::Settings;
+use crate::common::store::real_path;
 
 const INHERITED: &[&str] = &[
     // Who and where
@@ -25,7 +27,7 @@ const INHERITED: &[&str] = &[
     "GIT_COMMITTER_NAME",
     "GIT_COMMITTER_EMAIL",
     "EMAIL",
-    // The way out. A sandbox gives commands a proxy of its own instead.
+    // The network. A sandbox gives commands a proxy of its own instead.
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
@@ -71,11 +73,8 @@ pub fn inherited(settings: &Settings) -> Vec<(OsString, OsString)> {
 
 /// Without the entries that lead into a task's folder, where an agent can put a `git` of its own.
 pub fn path(settings: &Settings) -> OsString {
-    let (path, worktrees) =
-        (std::env::var_os("PATH").unwrap_or_default(), settings.workspace.worktrees());
-    let is_safe = |dir: &std::path::PathBuf| {
-        dir.is_absolute()
-            && !dunce::canonicalize(dir).unwrap_or(dir.clone()).starts_with(&worktrees)
-    };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let worktrees = settings.workspace.worktrees();
+    let is_safe = |dir: &PathBuf| dir.is_absolute() && !real_path(dir).starts_with(&worktrees);
     std::env::join_paths(std::env::split_paths(&path).filter(is_safe)).unwrap_or_default()
 }

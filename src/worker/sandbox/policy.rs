@@ -1,4 +1,4 @@
-//! What a run may write, read and reach, whichever harness enforces it.
+//! Builds a run's policy from its task and its needs.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,11 +10,11 @@ use super::{Settings, caches, environment, hidden};
 use crate::common::store;
 use crate::common::typed::from_home;
 use crate::worker::forge::AgentAccess;
-use crate::worker::git::{config, private, steering};
+use crate::worker::git::{config, control, private};
 use crate::worker::task::{RESERVED, SHARED, Task, private_git};
 
-/// What steers git or an agent, in this run or in the owner's own session afterwards.
-const STEERING: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"];
+/// What configures git or an agent, in this run or in the owner's own session afterwards.
+const CONTROL: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"];
 
 /// What the OS sandbox must enforce on the agent's commands. The task's folder is writable.
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ pub struct SandboxPolicy {
     /// The run's own temporary folder. Writable.
     pub tmp: PathBuf,
     pub writable: Vec<PathBuf>,
-    /// These win over what is writable. Some do not exist, and must not come to.
+    /// These win over what is writable. Some do not exist, and must not be created.
     pub read_only: Vec<PathBuf>,
     /// Neither readable nor writable.
     pub hidden: Vec<PathBuf>,
@@ -35,6 +35,12 @@ pub struct SandboxPolicy {
     /// For the agent's commands only. These name folders that the agent can write, so the
     /// harness itself, which is outside the sandbox, must not get them.
     pub command_environment: Vec<(String, String)>,
+}
+
+impl SandboxPolicy {
+    pub(super) fn set_for_commands(&mut self, name: &str, value: impl ToString) {
+        self.command_environment.push((name.into(), value.to_string()));
+    }
 }
 
 /// What one step of a run needs from its sandbox.
@@ -68,9 +74,7 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxP
         policy.environment.extend(access.variables.iter().map(|(k, v)| (k.into(), v.into())));
         // Their usual folders hold the owner's tokens, and are hidden.
         for name in ["GH_CONFIG_DIR", "GLAB_CONFIG_DIR"] {
-            policy
-                .command_environment
-                .push((name.into(), needs.tmp.join(name).display().to_string()));
+            policy.set_for_commands(name, needs.tmp.join(name).display());
         }
     }
     policy.read_only.sort();
@@ -85,23 +89,21 @@ fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()>
     let private_dir = dunce::canonicalize(private_git::private_dir(task))?;
     policy.read_only.push(task.clone_git_dir.clone());
     // A clone can hold the whole workspace, as a home folder kept in git does.
-    let holds_our_folders =
-        [&task.folder, &private_dir].iter().any(|ours| ours.starts_with(&task.clone));
-    policy.read_only.extend((!holds_our_folders).then(|| task.clone.clone()));
-
-    let mut inside: Vec<String> = STEERING.map(str::to_owned).into();
-    inside.extend(steers_owners_git(task)?);
-
-    if !needs.edits {
-        inside
-            .extend(task.files().list("").into_iter().filter(|name| !RESERVED.contains(&&**name)));
+    if !task.folder.starts_with(&task.clone) && !private_dir.starts_with(&task.clone) {
+        policy.read_only.push(task.clone.clone());
     }
-    let paths = inside.iter().map(Path::new).chain(needs.read_only.iter().map(PathBuf::as_path));
-    // A link cannot be made read-only, and what it leads to is protected or not on its own account.
+
+    let mut inside: Vec<String> = CONTROL.map(str::to_owned).into();
+    inside.extend(run_by_owners_git(task)?);
+    if !needs.edits {
+        inside.extend(task.files().list("").into_iter().filter(|it| !RESERVED.contains(&&**it)));
+    }
+    let paths = inside.iter().map(PathBuf::from).chain(needs.read_only.clone());
+    // A link cannot be made read-only. Whether its target is depends on where that lies.
     policy.read_only.extend(paths.map(|path| task.folder.join(path)).filter(|p| !p.is_symlink()));
 
     if needs.commits {
-        policy.read_only.extend(private::STEERING.map(|name| private_dir.join(name)));
+        policy.read_only.extend(private::CONTROL.map(|name| private_dir.join(name)));
         policy.writable.push(private_dir);
     } else {
         policy.read_only.push(private_dir);
@@ -109,9 +111,9 @@ fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()>
     Ok(())
 }
 
-fn steers_owners_git(task: &Task) -> Result<Vec<String>> {
-    let mut paths = steering::paths(&task.folder, &task.clone_git_dir, task.git_config()?);
-    paths.retain(|path| !STEERING.iter().any(|name| Path::new(path).starts_with(name)));
+fn run_by_owners_git(task: &Task) -> Result<Vec<String>> {
+    let mut paths = task.control_paths()?;
+    paths.retain(|path| !CONTROL.iter().any(|name| Path::new(path).starts_with(name)));
     Ok(paths)
 }
 
@@ -126,8 +128,8 @@ fn route_local_hosts(policy: &mut SandboxPolicy) {
     if !local.is_empty() {
         let mut direct = vec!["localhost", "127.0.0.1", "::1"];
         direct.retain(|name| !local.iter().any(|host| host == name));
-        let variables = ["NO_PROXY", "no_proxy"].map(|name| (name.into(), direct.join(",")));
-        policy.command_environment.extend(variables);
+        policy.set_for_commands("NO_PROXY", direct.join(","));
+        policy.set_for_commands("no_proxy", direct.join(","));
     }
 }
 
@@ -139,19 +141,18 @@ fn configure_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -
         None => settings.workspace.dirs.config.with_file_name("git").join("ignore"),
     };
     let mut excludes = std::fs::read(own).unwrap_or_default();
-    // `git add -A` fails on a sandbox's covers.
-    let covered =
-        steering::COVERED.split_whitespace().map(str::to_owned).chain(steers_owners_git(task)?);
-    excludes.extend(covered.flat_map(|name| format!("\n/{name}").into_bytes()));
+    // `git add -A` fails on a sandbox's placeholders.
+    let protected = control::PROTECTED.split_whitespace().map(str::to_owned);
+    for name in protected.chain(run_by_owners_git(task)?) {
+        excludes.extend(format!("\n/{name}").bytes());
+    }
     let file = task.state.join("excludes");
     store::write_atomic(&file, &excludes)?;
 
     let mut settings = config::inert(entries);
     settings.push(("core.excludesFile".into(), file.display().to_string()));
     settings.push(("core.fsmonitor".into(), "false".into()));
-    let variables = config::as_variables(&settings);
-    policy
-        .environment
-        .extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+    let variables = config::as_variables(&settings).into_iter();
+    policy.environment.extend(variables.map(|(name, value)| (name.into(), value.into())));
     Ok(())
 }

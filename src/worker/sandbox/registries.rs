@@ -1,15 +1,17 @@
 //! Which package registries the owner uses, learned from their package managers. These are
-//! asked in the home folder, so a repository has no say. No login is carried over.
+//! asked in the home folder, so a repository cannot add one. No login is carried over.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::Value;
 use url::Url;
 
 use super::Settings;
-use crate::common::process::{Process, find_program};
+use crate::common::process::find_program;
+use crate::common::{Process, store};
 use crate::worker::task::Task;
 
 /// Prints each index as pip would use it, then the host that serves the default index's files.
@@ -52,14 +54,18 @@ impl Registries {
             found.go(&ask(home, "go", &["env", "GOPROXY", "GOSUMDB"]));
         }
         if has(&["Gemfile"]) {
-            ask(home, "gem", &["sources", "--list"])
-                .lines()
-                .for_each(|line| drop(found.allow(line)));
+            for line in ask(home, "gem", &["sources", "--list"]).lines() {
+                found.allow(line);
+            }
         }
         Ok(found)
     }
 
-    /// Opens the URL's host, and returns the URL without a login.
+    fn set(&mut self, name: &str, value: &str) {
+        self.variables.push((name.into(), value.into()));
+    }
+
+    /// Allows the URL's host, and returns the URL without a login.
     fn allow(&mut self, url: &str) -> Option<String> {
         let mut url = Url::parse(url.strip_prefix("sparse+").unwrap_or(url)).ok()?;
         url.set_username("").and(url.set_password(None)).ok()?;
@@ -71,13 +77,12 @@ impl Registries {
 
     fn cargo(&mut self, cargo_home: &Path, folder: &Path) {
         // `<host>-<hash>/config.json` is the cached index of each registry that cargo has used.
-        for index in cargo_home.join("registry/index").read_dir().into_iter().flatten().flatten() {
-            let name = index.file_name().to_string_lossy().into_owned();
-            let about = std::fs::read(index.path().join("config.json")).unwrap_or_default();
-            let about: serde_json::Value = serde_json::from_slice(&about).unwrap_or_default();
+        for index in store::entries(&cargo_home.join("registry/index")) {
+            let name = index.file_name().unwrap_or_default().to_string_lossy();
+            let about = std::fs::read(index.join("config.json")).unwrap_or_default();
+            let about: Value = serde_json::from_slice(&about).unwrap_or_default();
             // An index that is a git repository would open a whole forge.
-            if let (Some(files), false) = (about["dl"].as_str(), index.path().join(".git").exists())
-            {
+            if let Some(files) = about["dl"].as_str().filter(|_| !index.join(".git").exists()) {
                 self.allow(&format!("https://{}", name.rsplit_once('-').unwrap_or_default().0));
                 self.allow(files);
             }
@@ -86,13 +91,14 @@ impl Registries {
         let source = read("config").or_else(|_| read("config.toml")).unwrap_or_default();
         let mut config: toml::Table = source.parse().unwrap_or_default();
         // cargo still finds this file, above the task, and the sandbox is closed to what it names.
+        let target = folder.join("target").display().to_string();
         for (key, variable, value) in [
-            ("target-dir", "CARGO_TARGET_DIR", folder.join("target").display().to_string()),
-            ("build-dir", "CARGO_BUILD_BUILD_DIR", folder.join("target").display().to_string()),
-            ("rustc-wrapper", "RUSTC_WRAPPER", String::new()),
+            ("target-dir", "CARGO_TARGET_DIR", &*target),
+            ("build-dir", "CARGO_BUILD_BUILD_DIR", &target),
+            ("rustc-wrapper", "RUSTC_WRAPPER", ""),
         ] {
             if config.get("build").is_some_and(|build| build.get(key).is_some()) {
-                self.variables.push((variable.into(), value));
+                self.set(variable, value);
             }
         }
         config.retain(|section, _| matches!(section, "source" | "registries"));
@@ -110,7 +116,7 @@ impl Registries {
     }
 
     fn npm(&mut self, settings: &str) {
-        let settings: serde_json::Value = serde_json::from_str(settings).unwrap_or_default();
+        let settings: Value = serde_json::from_str(settings).unwrap_or_default();
         for (key, value) in settings.as_object().into_iter().flatten() {
             let kept = match value.as_str() {
                 Some(url) if key == "registry" || key.ends_with(":registry") => self.allow(url),
@@ -126,9 +132,9 @@ impl Registries {
         self.allow(files);
         let indexes: Vec<String> = indexes.split(' ').filter_map(|url| self.allow(url)).collect();
         if let [main, extra @ ..] = &indexes[..] {
-            self.variables.push(("PIP_INDEX_URL".into(), main.clone()));
-            self.variables.push(("PIP_EXTRA_INDEX_URL".into(), extra.join(" ")));
-            self.variables.push(("UV_DEFAULT_INDEX".into(), main.clone()));
+            self.set("PIP_INDEX_URL", main);
+            self.set("PIP_EXTRA_INDEX_URL", &extra.join(" "));
+            self.set("UV_DEFAULT_INDEX", main);
         }
     }
 
@@ -137,7 +143,7 @@ impl Registries {
         let proxies: Vec<String> =
             proxies.split([',', '|']).filter_map(|url| self.allow(url)).collect();
         if !proxies.is_empty() {
-            self.variables.push(("GOPROXY".into(), proxies.join(",")));
+            self.set("GOPROXY", &proxies.join(","));
         }
         if let Some(host) = checksums.split(['+', ' ']).next().filter(|host| host.contains('.')) {
             self.allow(&format!("https://{host}"));
@@ -159,14 +165,10 @@ fn ask(home: &Path, program: &str, args: &[&str]) -> String {
 mod tests {
     use super::*;
 
-    fn hosts(found: &Registries) -> Vec<&str> {
-        found.hosts.iter().map(String::as_str).collect()
-    }
-
     #[test]
     fn cargo_tells_its_hosts_and_keeps_its_tokens() {
         let home = tempfile::tempdir().unwrap();
-        let files = crate::common::confined::Confined::new(home.path());
+        let files = crate::common::Confined::new(home.path());
         let about = br#"{"dl":"https://files.example/crates","api":"https://publish.example"}"#;
         files.write("registry/index/index.example-1949cf8c/config.json", about).unwrap();
         files.write("registry/index/forge.example-1ecc6299/config.json", about).unwrap();
@@ -178,7 +180,10 @@ mod tests {
         let mut found = Registries::default();
         found.cargo(home.path(), Path::new("/task"));
         assert_eq!(found.variables, [("RUSTC_WRAPPER".into(), String::new())]);
-        assert_eq!(hosts(&found), ["files.example", "index.example", "work.example:8443"]);
+        assert_eq!(
+            Vec::from_iter(&found.hosts),
+            ["files.example", "index.example", "work.example:8443"]
+        );
         assert_eq!(
             found.cargo_config,
             "[registries.work]\nindex = \"sparse+https://work.example:8443/\"\n"
@@ -192,7 +197,7 @@ mod tests {
         found.pip("https://b.example/simple\nhttps://c.example");
         found.go("https://d.example,direct\ne.example");
         assert_eq!(
-            hosts(&found),
+            Vec::from_iter(&found.hosts),
             ["a.example", "b.example", "c.example", "d.example", "e.example"]
         );
         assert_eq!(found.npm_config, "@a:registry=https://a.example/x/\n");

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::TaskSpec;
-use crate::common::error::problem;
+use super::{TaskSpec, Workspace};
+use crate::common::problem;
 use crate::worker::git::Repo;
 
 const TASK: &str = "{task}";
@@ -25,13 +25,12 @@ struct Template(String);
 impl TryFrom<String> for Template {
     type Error = String;
 
-    fn try_from(typed: String) -> Result<Self, String> {
-        match typed.to_ascii_lowercase().find(TASK) {
-            Some(at) => {
-                Ok(Self([&typed[..at], TASK, &typed[at + TASK.len()..]].concat().trim().into()))
-            }
-            None => Err(format!("a branch needs {TASK} in it, as in \"me/{TASK}\"")),
-        }
+    fn try_from(mut typed: String) -> Result<Self, String> {
+        let Some(at) = typed.to_ascii_lowercase().find(TASK) else {
+            return Err(format!("a branch needs {TASK} in it, as in \"me/{TASK}\""));
+        };
+        typed.replace_range(at..at + TASK.len(), TASK);
+        Ok(Self(typed.trim().into()))
     }
 }
 
@@ -45,29 +44,24 @@ pub fn for_repo<'a, T>(by_name: &'a BTreeMap<String, T>, name: &str) -> Option<&
 pub(super) struct Choices(pub Vec<String>);
 
 impl Choices {
-    pub fn new(
-        configs: &BTreeMap<String, RepoConfig>,
-        repo: &Repo,
-        spec: &TaskSpec,
-    ) -> Result<Self> {
-        let Some(Template(template)) =
-            for_repo(configs, &repo.name()).and_then(|it| it.branch.as_ref())
-        else {
+    pub fn new(workspace: &Workspace, repo: &Repo, spec: &TaskSpec) -> Result<Self> {
+        let clone = repo.name();
+        let template = for_repo(&workspace.repos, &clone).and_then(|it| it.branch.as_ref());
+        let Some(Template(template)) = template else {
             let usual = spec.branch.clone().unwrap_or_else(|| format!("agw/{}", spec.name));
             return Ok(Self(vec![usual.clone(), usual.replace('/', "-")]));
         };
         let name = template.replace(TASK, spec.name.as_str());
         let check = repo.git().args(["check-ref-format", &format!("refs/heads/{name}")]);
         if name.starts_with('-') || name.contains(['{', '}']) || check.answer()?.is_none() {
-            let hint =
-                format!("correct `branch` under [repo.{}]; only {TASK} is filled in", repo.name());
+            let hint = format!("correct `branch` under [repo.{clone}]; only {TASK} is filled in");
             return Err(problem(format!("git cannot name a branch {name}"), hint));
         }
         Ok(Self(vec![name]))
     }
 
     /// Patterns for the branches that could stand in the way: git cannot have both `a` and `a/b`.
-    pub fn rivals(&self) -> Vec<String> {
+    pub fn clash_patterns(&self) -> Vec<String> {
         let of_name = |name: &String| {
             let folders = name.match_indices('/').map(|(at, _)| name[..at].to_owned());
             folders.chain([format!("{name}/*")]).collect::<Vec<_>>()
@@ -75,29 +69,20 @@ impl Choices {
         self.0.iter().flat_map(of_name).map(|name| format!("refs/heads/{name}")).collect()
     }
 
-    /// `on_remote` are those of the [`Self::rivals`] that the remote has.
-    pub fn choose(&self, repo: &Repo, on_remote: &[String]) -> Result<String> {
-        let local = repo.branches("heads")?;
+    /// `on_remote` are the remote's branches that match [`Self::clash_patterns`].
+    pub fn choose(&self, repo: &Repo, on_remote: Vec<String>) -> Result<String> {
+        let all = [repo.branches("heads")?, on_remote].concat();
         // Refs are files, and on macOS their letter case does not count.
         let is_below = |one: &str, other: &str| {
             one.to_lowercase().starts_with(&format!("{}/", other.to_lowercase()))
         };
-        let rival = |name: &str| {
-            let mut all = local.iter().chain(on_remote).map(String::as_str);
-            all.find(|other| is_below(name, other) || is_below(other, name))
-        };
-        self.0.iter().find(|name| rival(name).is_none()).cloned().ok_or_else(|| {
-            let name = &self.0[0];
-            problem(
-                format!(
-                    "git cannot have a branch {name} beside {}",
-                    rival(name).unwrap_or_default()
-                ),
-                format!(
-                    "choose other names with `branch = \"me/{TASK}\"` under [repo.{}]",
-                    repo.name()
-                ),
-            )
-        })
+        let clash = |name: &str| all.iter().find(|it| is_below(name, it) || is_below(it, name));
+        if let Some(free) = self.0.iter().find(|name| clash(name).is_none()) {
+            return Ok(free.clone());
+        }
+        let (name, clone) = (&self.0[0], repo.name());
+        let other = clash(name).map_or("", String::as_str);
+        let hint = format!("choose other names with `branch = \"me/{TASK}\"` under [repo.{clone}]");
+        Err(problem(format!("git cannot have a branch {name} beside {other}"), hint))
     }
 }

@@ -9,15 +9,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use super::{Outgoing, RESERVED, Task, unfinished};
-use crate::common::confined::Confined;
-use crate::common::process::Process;
-use crate::common::{store, text};
+use crate::common::process::split_paths;
+use crate::common::{Confined, Process, store, text};
 use crate::worker::git::filters::{self, Filter};
-use crate::worker::git::{CommitId, IDENTITY, conflicts, index};
+use crate::worker::git::{commit_tree, conflicts, index};
 
 const REFRESH: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
 
-/// A file that `git status` lists.
 struct Change {
     path: PathBuf,
     state: State,
@@ -29,13 +27,12 @@ enum State {
     Staged,
     Deleted,
     Edited,
-    /// It has the very bytes that git stores, and only a conversion makes it differ. That is so
+    /// It has exactly the bytes that git stores, and only a conversion makes it differ. That is so
     /// for a file stored with CRLF against `.gitattributes`.
     Untouched,
-    /// With whether it is still as git left it, in a conflict for which git writes no markers.
-    Unmerged {
-        is_undecided: bool,
-    },
+    Unmerged,
+    /// Unmerged and still as git left it, in a conflict for which git writes no markers.
+    Undecided,
 }
 
 /// A changed file that agw cannot store as the owner's git would.
@@ -56,22 +53,19 @@ impl Task {
         Ok(self.changes("normal")?.iter().any(|change| change.state != State::Untouched))
     }
 
-    /// Has git see untouched files as clean, so that none stops a checkout or gets committed.
+    /// Makes git see untouched files as clean, so that none stops a checkout or gets committed.
     pub fn refresh_untouched(&self) -> Result<()> {
-        let mut untouched = self.changes("no")?;
-        untouched.retain(|change| change.state == State::Untouched);
+        let untouched = paths(&self.changes("no")?, &[State::Untouched]);
         if untouched.is_empty() {
             return Ok(());
         }
-        untouched.iter().try_for_each(|change| self.backdate(&change.path))?;
+        untouched.iter().try_for_each(|path| self.backdate(path))?;
         // Only `info/attributes` outranks `.gitattributes`, and the clone's is not ours to write.
         let common = tempfile::tempdir()?;
         let files = Confined::new(common.path());
         files.make_folder("refs")?;
-        files.write(
-            "config",
-            &store::read(&self.clone_git_dir.join("config"))?.unwrap_or_default(),
-        )?;
+        let config = store::read(&self.clone_git_dir.join("config"))?;
+        files.write("config", &config.unwrap_or_default())?;
         files.write("info/attributes", b"* -text -ident -filter -working-tree-encoding\n")?;
         let git = self.git()?.env("GIT_COMMON_DIR", common.path());
         let git = git.env("GIT_OBJECT_DIRECTORY", self.clone_git_dir.join("objects"));
@@ -88,10 +82,10 @@ impl Task {
             let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
             format!("/{} -text\n", path.to_string_lossy().replace(|c| !is_plain(c), "?"))
         };
-        Ok(index::paths(&listed).map(line).collect())
+        Ok(split_paths(&listed).map(line).collect())
     }
 
-    /// Has the owner's git leave encrypted files alone. It would encrypt them a second time, or
+    /// Makes the owner's git leave encrypted files alone. It would encrypt them a second time, or
     /// fail at every command, as git-crypt finds no key in a linked worktree.
     pub fn refresh_filtered(&self) -> Result<()> {
         let names = filters::required(self.git_config()?);
@@ -100,7 +94,7 @@ impl Task {
             return Ok(());
         }
         let listed = self.git()?.args(["ls-files", "-z", "--"]).args(patterns).output()?.stdout;
-        index::paths(&listed).try_for_each(|path| self.backdate(&path))?;
+        split_paths(&listed).try_for_each(|path| self.backdate(&path))?;
         self.git()?.args(REFRESH).arg("--force-write-index").tethered(None).output().map(drop)
     }
 
@@ -119,19 +113,18 @@ impl Task {
     /// a binary file, counts until its file is changed or staged, unless `keeps_sides`.
     pub fn conflicts(&self, keeps_sides: bool) -> Result<Vec<PathBuf>> {
         let changes = self.changes("no")?;
-        let paths = |is_wanted: &dyn Fn(&State) -> bool| -> Vec<PathBuf> {
-            changes.iter().filter(|it| is_wanted(&it.state)).map(|it| it.path.clone()).collect()
-        };
         let matching = |pattern: &str, commit: Option<&str>, paths: &[PathBuf]| {
             let counts = conflicts::matching(&|| self.git(), pattern, commit, paths)?;
             anyhow::Ok(counts.into_keys().collect::<BTreeSet<_>>())
         };
-        let unmerged = paths(&|state| matches!(state, State::Unmerged { .. }));
-        let mut found: BTreeSet<PathBuf> = matching("^(<{7,}|>{7,}) ", None, &unmerged)?;
-        found.extend(paths(&|it| !keeps_sides && *it == State::Unmerged { is_undecided: true }));
-        let edited = paths(&|state| matches!(state, State::Edited | State::Staged));
+        let unmerged = paths(&changes, &[State::Unmerged, State::Undecided]);
+        let mut found = matching("^(<{7,}|>{7,}) ", None, &unmerged)?;
+        if !keeps_sides {
+            found.extend(paths(&changes, &[State::Undecided]));
+        }
+        let edited = paths(&changes, &[State::Edited, State::Staged]);
         let marked = conflicts::new_in(&|| self.git(), None, &["HEAD", &self.base], &edited)?;
-        // As for commits, a file that is new is a test's input.
+        // Only files that HEAD has count. A new one with markers is a test's input.
         found.extend(matching("^", Some("HEAD"), &Vec::from_iter(marked))?);
         Ok(found.into_iter().collect())
     }
@@ -147,19 +140,15 @@ impl Task {
         let repo = self.repo()?;
         let is_left_as_it_is = |path: &Path, filter: &Filter| {
             let content = self.files().read(path).ok()??;
-            let raw =
-                repo.git().args(["hash-object", "--stdin"]).input(content.clone()).text().ok()?;
+            let raw = repo.git().args(["hash-object", "--stdin"]).input(&*content).text().ok()?;
             Some(filter.blob_of(&repo.main_checkout(&self.default_branch)?, path, content)? == raw)
         };
         let mut found = filters::of_paths(&repo, &[&self.base, &self.tip()?], &paths)?;
         let unfiltered = changes.into_iter().filter_map(|Change { path, state }| {
             let filter = found.remove(&path).filter(|filter| filter.is_required)?;
+            let differs = is_left_as_it_is(&path, &filter) != Some(true);
             let is_tracked = state != State::Untracked;
-            (is_left_as_it_is(&path, &filter) != Some(true)).then_some(Unfiltered {
-                path,
-                filter: filter.name,
-                is_tracked,
-            })
+            differs.then_some(Unfiltered { path, filter: filter.name, is_tracked })
         });
         Ok(unfiltered.collect())
     }
@@ -170,13 +159,12 @@ impl Task {
         git: &dyn Fn() -> Result<Process>,
         left_out: &[Unfiltered],
     ) -> Result<()> {
-        let excluded = |file: &Unfiltered| {
-            let spec = [b":(exclude,literal)", file.path.as_os_str().as_bytes()].concat();
-            PathBuf::from(OsStr::from_bytes(&spec))
-        };
-        let paths = [PathBuf::from(".")].into_iter().chain(left_out.iter().map(excluded));
+        let mut pathspecs = b".\0".to_vec();
+        for file in left_out {
+            pathspecs.extend([b":(exclude,literal)", &*index::path_list([&file.path])].concat());
+        }
         let add = git()?.args(["add", "-A", "--pathspec-from-file=-", "--pathspec-file-nul"]);
-        add.input(index::path_list(paths)).tethered(None).run()?;
+        add.input(pathspecs).tethered(None).run()?;
         git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()
     }
 
@@ -189,7 +177,7 @@ impl Task {
         if !conflicts.is_empty() {
             return Ok(Some(format!("conflicts are left in {}", text::paths(conflicts))));
         }
-        // A hook's git runs the filter, which is right for a new file. An old one is here as stored.
+        // A hook's git runs the filter, which suits a new file, but would encrypt an old one twice.
         if unfiltered.iter().any(|file| file.is_tracked) {
             return Ok(Some(Unfiltered::explain(&unfiltered)));
         }
@@ -199,18 +187,15 @@ impl Task {
         let git = || Ok(index::with_index(self.git()?, &copy));
         self.stage_all(&git, &unfiltered)?;
         let tree = git()?.arg("write-tree").text()?;
-        let merged = self.is_merging().then_some(["-p", "MERGE_HEAD"]).into_iter().flatten();
-        let commit = git()?.args(IDENTITY).args(["commit-tree", "--no-gpg-sign", "-p", "HEAD"]);
-        let all =
-            commit.args(merged).args(["-m", "All changes", &tree]).text().map(CommitId::new)?;
+        let parents: &[&str] = if self.is_merging() { &["HEAD", "MERGE_HEAD"] } else { &["HEAD"] };
+        let all = commit_tree(git()?, &tree, parents, "All changes")?;
         Ok(Outgoing::new(self, &self.base, Some(&self.head), &all)?.inspect()?.objection)
     }
 
     /// `untracked` is for `git status --untracked-files`.
     fn changes(&self, untracked: &str) -> Result<Vec<Change>> {
         let status = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=all"];
-        let listed =
-            self.git()?.args(status).arg(format!("--untracked-files={untracked}")).bytes()?;
+        let listed = self.git()?.args(status).arg(format!("-u{untracked}")).bytes()?;
         let (mut changes, mut to_hash) = (Vec::new(), Vec::new());
         for line in listed.split(|byte| *byte == 0) {
             let count = match line.first() {
@@ -222,7 +207,7 @@ impl Task {
             let mut fields: Vec<&[u8]> = line.splitn(count, |byte| *byte == b' ').collect();
             let path = PathBuf::from(OsStr::from_bytes(fields.pop().unwrap_or_default()));
             let is_file = |mode: &[u8]| mode.starts_with(b"100");
-            // With the blobs that the file may still be.
+            // `blobs` are the stored versions that the file may still be equal to.
             let (state, blobs) = match fields[..] {
                 [b"1", [_, b'.'], ..] => (State::Staged, vec![]),
                 [b"1", [_, b'D'], ..] => (State::Deleted, vec![]),
@@ -230,10 +215,10 @@ impl Task {
                     (State::Edited, vec![blob])
                 }
                 [b"1", ..] => (State::Edited, vec![]),
-                [b"u", .., mode, _, ours, theirs] => {
-                    let sides = if is_file(mode) { vec![ours, theirs] } else { vec![] };
-                    (State::Unmerged { is_undecided: false }, sides)
+                [b"u", .., mode, _, ours, theirs] if is_file(mode) => {
+                    (State::Unmerged, vec![ours, theirs])
                 }
+                [b"u", ..] => (State::Unmerged, vec![]),
                 _ => (State::Untracked, vec![]),
             };
             let is_staged_too = fields.get(1).is_some_and(|code| !code.starts_with(b"."));
@@ -242,22 +227,22 @@ impl Task {
             }
             changes.push(Change { path, state });
         }
-        let paths = to_hash.iter().map(|(at, ..)| &changes[*at].path);
-        for (hash, (at, blobs, is_staged_too)) in self.raw_hashes(paths)?.lines().zip(&to_hash) {
-            if blobs.contains(&hash.as_bytes()) {
-                let Change { path, state } = &mut changes[*at];
-                *state = match state {
-                    State::Unmerged { .. } => {
-                        let has_both_sides =
-                            blobs.iter().all(|id| id.iter().any(|sign| *sign != b'0'));
-                        State::Unmerged {
-                            is_undecided: !(has_both_sides && self.gets_markers(path)?),
-                        }
-                    }
-                    _ if *is_staged_too => State::Staged,
-                    _ => State::Untouched,
-                };
-            }
+        if to_hash.is_empty() {
+            return Ok(changes);
+        }
+        let line = |path: &Path| [b"./", path.as_os_str().as_bytes(), b"\n"].concat();
+        let lines: Vec<u8> = to_hash.iter().flat_map(|(at, ..)| line(&changes[*at].path)).collect();
+        let hash = self.git()?.args(["hash-object", "--no-filters", "--stdin-paths"]);
+        for (hash, (at, blobs, is_staged_too)) in hash.input(lines).text()?.lines().zip(to_hash) {
+            let Change { path, state } = &mut changes[at];
+            let has_both_sides = blobs.iter().all(|id| id.iter().any(|digit| *digit != b'0'));
+            *state = match state {
+                _ if !blobs.contains(&hash.as_bytes()) => continue,
+                State::Unmerged if has_both_sides && self.gets_markers(path)? => continue,
+                State::Unmerged => State::Undecided,
+                _ if is_staged_too => State::Staged,
+                _ => State::Untouched,
+            };
         }
         Ok(changes)
     }
@@ -269,19 +254,10 @@ impl Task {
             self.files().read(path).ok().flatten().is_none_or(|bytes| bytes.contains(&0));
         Ok(!is_binary && !attribute.ends_with(": unset") && !attribute.ends_with(": binary"))
     }
+}
 
-    /// One line for each file: the blob that its bytes would be, with no conversion.
-    fn raw_hashes<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<String> {
-        let line = |path: &PathBuf| [b"./", path.as_os_str().as_bytes(), b"\n"].concat();
-        match paths.flat_map(line).collect::<Vec<u8>>() {
-            lines if lines.is_empty() => Ok(String::new()),
-            lines => self
-                .git()?
-                .args(["hash-object", "--no-filters", "--stdin-paths"])
-                .input(lines)
-                .text(),
-        }
-    }
+fn paths(changes: &[Change], states: &[State]) -> Vec<PathBuf> {
+    changes.iter().filter(|it| states.contains(&it.state)).map(|it| it.path.clone()).collect()
 }
 
 impl Unfiltered {

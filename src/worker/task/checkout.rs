@@ -4,21 +4,19 @@ use anyhow::Result;
 
 use super::pin::Pins;
 use super::record::Step;
-use super::{SCRATCH, Task, TaskLock, reserved_in, scratch};
-use crate::common::error::problem;
-use crate::common::process::Process;
-use crate::common::store;
+use super::{Task, TaskLock, reserved_in, scratch};
+use crate::common::{Process, problem, store};
 use crate::worker::git::failure::Failure;
-use crate::worker::git::{CommitId, IDENTITY, Repo};
+use crate::worker::git::{CommitId, IDENTITY, Repo, commit_tree};
 
 /// The commit to check out for the pinned head. Where a request tracks `_scratch` or `_shared`,
-/// that is a commit on top which drops them, so that no later git command can plant them.
+/// that is a commit on top which drops them, so that no later git command can bring them back.
 pub fn without_reserved(repo: &Repo, pins: &Pins, notices: &mut Vec<String>) -> Result<CommitId> {
     let reserved = reserved_in(repo, &pins.head)?.join(" and ");
     if reserved.is_empty() {
         return Ok(pins.head.clone());
     }
-    if pins.head_ref.is_none() {
+    if pins.fetched.head_ref.is_none() {
         return Err(tracks_reserved(&pins.target, &reserved));
     }
     let listed = repo.git().args(["ls-tree", "--full-tree", "-z", &pins.head]).bytes()?;
@@ -33,11 +31,10 @@ pub fn without_reserved(repo: &Repo, pins: &Pins, notices: &mut Vec<String>) -> 
     let identity = ["AUTHOR", "COMMITTER"]
         .into_iter()
         .flat_map(|role| fixed.map(|(field, value)| (format!("GIT_{role}_{field}"), value)));
+    let notice = format!("The request tracks {reserved}, which is in the diff but not checked out");
+    notices.push(notice);
     let message = "Leave out the folders that hold agw's notes";
-    notices
-        .push(format!("The request tracks {reserved}, which is in the diff but not checked out"));
-    let commit = ["commit-tree", "--no-gpg-sign", "-p", &pins.head, "-m", message, &tree];
-    repo.git().envs(identity).args(commit).text().map(CommitId::new)
+    commit_tree(repo.git().envs(identity), &tree, &[&pins.head], message)
 }
 
 pub fn tracks_reserved(branch: &str, reserved: &str) -> anyhow::Error {
@@ -45,13 +42,8 @@ pub fn tracks_reserved(branch: &str, reserved: &str) -> anyhow::Error {
     problem(cause, "remove or rename it on that branch")
 }
 
-/// Does the step that the record calls unfinished.
-pub fn finish(
-    task: &mut Task,
-    repo: &Repo,
-    lock: &TaskLock,
-    notices: &mut Vec<String>,
-) -> Result<()> {
+/// Completes the record's unfinished step.
+pub fn finish(task: &mut Task, lock: &TaskLock, notices: &mut Vec<String>) -> Result<()> {
     let Some(step) = task.unfinished.clone() else {
         // After the clone lost track of the worktree, its files are there and its index is not.
         let has_index = task.git_dir.join("index").exists();
@@ -59,18 +51,14 @@ pub fn finish(
     };
     store::remove(&task.git_dir.join("index.lock"))?;
     if step == Step::Attach {
-        make_room(task, repo, notices)?;
+        make_room(task, notices)?;
         task.update(|record| record.unfinished = Some(Step::FirstCheckout))?;
     }
-    let commit = match &step {
-        Step::MoveTo(commit) => {
-            rescue_edits(task, repo)?;
-            commit
-        }
-        // git writes the index last, so the owner may have found a whole folder and gone to work.
-        _ if task.git_dir.join("index").exists() => rescue_edits(task, repo).map(|()| "HEAD")?,
-        _ => "HEAD",
-    };
+    // git writes the index last, so the owner may have found a whole folder and gone to work.
+    if matches!(step, Step::MoveTo(_)) || task.git_dir.join("index").exists() {
+        rescue_edits(task)?;
+    }
+    let commit = if let Step::MoveTo(commit) = &step { commit } else { "HEAD" };
     writer(task, lock)?.args(["reset", "-q", "--hard", commit]).run()?;
     task.update(|record| {
         if let Some(Step::MoveTo(commit)) = record.unfinished.take() {
@@ -82,7 +70,6 @@ pub fn finish(
 /// Moves the branch to a request's new head, unless that would leave any work behind.
 pub fn follow(
     task: &mut Task,
-    repo: &Repo,
     lock: &TaskLock,
     wanted: &CommitId,
     notices: &mut Vec<String>,
@@ -90,7 +77,7 @@ pub fn follow(
     if task.head_ref.is_none() || task.start == *wanted || !task.made_by_agw {
         return Ok(());
     }
-    let tip = task.tip()?;
+    let (repo, tip) = (task.repo()?, task.tip()?);
     if tip != task.start && repo.is_ancestor(wanted, &tip)? {
         // The task's own commits were pushed.
         return task.update(|record| record.start = wanted.to_owned());
@@ -108,40 +95,36 @@ pub fn follow(
         task.update(|record| record.unfinished = Some(Step::MoveTo(wanted.to_owned())))?;
         let checkout =
             ["checkout", "-q", "--no-overwrite-ignore", "-B", &task.branch, wanted, "--"];
-        match writer(task, lock)?.args(checkout).run() {
-            Ok(()) => {
-                return task
-                    .update(|record| (record.start, record.unfinished) = (wanted.clone(), None));
-            }
-            Err(error) if Failure::of(&error) == Some(Failure::FilesInTheWay) => {
-                task.update(|record| record.unfinished = None)?;
-                "untracked files are in the way"
-            }
-            Err(error) => return Err(error),
+        let Err(error) = writer(task, lock)?.args(checkout).run() else {
+            return task.update(|it| (it.start, it.unfinished) = (wanted.clone(), None));
+        };
+        if Failure::of(&error) != Some(Failure::FilesInTheWay) {
+            return Err(error);
         }
+        task.update(|record| record.unfinished = None)?;
+        "untracked files are in the way"
     };
     notices.push(format!("The request moved to {}, but {obstacle}", task.head.short()));
     Ok(())
 }
 
 /// Notes that lie where a tracked file belongs go to `_scratch/adopted/`.
-fn make_room(task: &Task, repo: &Repo, notices: &mut Vec<String>) -> Result<()> {
-    let tracked = repo.top_entries(&task.branch_ref())?;
+fn make_room(task: &Task, notices: &mut Vec<String>) -> Result<()> {
+    let tracked = task.repo()?.top_entries(&task.branch_ref())?;
     if let Some(reserved) = tracked.iter().find(|name| scratch::is_reserved(name)) {
         return Err(tracks_reserved(&task.branch, reserved));
     }
     for name in tracked.iter().filter(|name| task.folder.join(name).symlink_metadata().is_ok()) {
         task.set_aside(name)?;
-        notices
-            .push(format!("Moved your {name} to {SCRATCH}/adopted/: the repository has one too"));
+        notices.push(format!("Moved your {name} to _scratch/adopted/: the repository has one too"));
     }
     Ok(())
 }
 
 /// After a kill in mid-checkout, half-written files cannot be told from edits made since.
-fn rescue_edits(task: &Task, repo: &Repo) -> Result<()> {
+fn rescue_edits(task: &Task) -> Result<()> {
     let edits = CommitId::new(task.git()?.args(IDENTITY).args(["stash", "create"]).text()?);
-    if edits.is_empty() { Ok(()) } else { repo.set_ref(&task.rescue_ref(&edits), &edits) }
+    if edits.is_empty() { Ok(()) } else { task.repo()?.set_ref(&task.rescue_ref(&edits), &edits) }
 }
 
 /// Another person's `.lfsconfig` may name any server, so their large files stay pointers.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Task;
-use crate::worker::git::{CommitId, Range, index, steering};
+use crate::worker::git::{CommitId, Range, control, index};
 
 type Paths = BTreeSet<PathBuf>;
 
@@ -29,7 +29,7 @@ impl Task {
             }
             let merged = range.merge_with(&repo, other)?.tree;
             let has_others_change = !changed.is_subset(&self.differing(&folder, &merged)?);
-            // A task may well take back some of its own changes. A rebase begins by taking back all.
+            // A task may undo some of its own changes, but only a rebase undoes them all.
             if has_others_change || self.differing(&folder, other)?.is_disjoint(&paths) {
                 return Ok(changed);
             }
@@ -37,7 +37,7 @@ impl Task {
         Ok(Paths::new())
     }
 
-    /// Whether all that a merge has `staged` is as it was before, as far as it could be put back.
+    /// Whether the writable files among those that a merge has `staged` are back as in `tip`.
     pub(super) fn is_half_aborted(&self, tip: &CommitId, staged: Paths) -> Result<bool> {
         match self.writable_rest(staged)?.and_then(|paths| self.as_in_folder(tip, &paths)) {
             Some(folder) => Ok(self.differing(tip, &folder)?.is_empty()),
@@ -47,9 +47,9 @@ impl Task {
 
     /// None unless some of `paths` are read-only and some are not.
     fn writable_rest(&self, paths: Paths) -> Result<Option<Paths>> {
-        let own = steering::paths(&self.folder, &self.clone_git_dir, self.git_config()?);
+        let own = self.control_paths()?;
         let (read_only, rest): (Paths, Paths) = paths.into_iter().partition(|path| {
-            steering::is_covered(path) || own.iter().any(|name| path.starts_with(name))
+            control::is_protected(path) || own.iter().any(|name| path.starts_with(name))
         });
         Ok((!read_only.is_empty() && !rest.is_empty()).then_some(rest))
     }
@@ -65,6 +65,6 @@ impl Task {
 
     fn differing(&self, one: &str, other: &str) -> Result<Paths> {
         let diff = ["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", one, other];
-        Ok(index::paths(&self.git()?.args(diff).bytes()?).collect())
+        self.git()?.args(diff).paths()
     }
 }

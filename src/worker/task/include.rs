@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Task;
-use crate::common::confined::Confined;
-use crate::common::process::Process;
-use crate::common::{mask, store};
+use crate::common::process::split_paths;
+use crate::common::{Confined, Process, mask, store};
 use crate::worker::git::index;
 
 const LIST: &str = ".worktreeinclude";
@@ -26,18 +25,17 @@ impl Task {
         let mut files = listed(&checkout)?;
         files.sort_by_key(|name| name.components().count());
         let settings = files.iter().filter_map(|name| name.to_str()).take(MOST_SETTINGS_FILES);
-        let mut task = self.clone();
         if !files.is_empty() {
-            task.update(|record| record.included.extend(settings.map(str::to_owned)))?;
+            self.clone().update(|record| record.included.extend(settings.map(str::to_owned)))?;
         }
-        task.learn_secrets()?;
+        self.learn_secrets()?;
         copy(files, &checkout, &self.folder)
     }
 
     /// Tells [`mask`] the secrets of the included files, as the clone and the task have them now,
     /// and of the clone's own `.env` files, which a hook may have copied.
     pub fn learn_secrets(&self) -> Result<()> {
-        // This value may be older than the last copy.
+        // `self` may be older than the last copy.
         let included = super::Record::load(&self.state)?.map(|it| it.included).unwrap_or_default();
         let checkout = self.repo().ok().and_then(|repo| repo.main_checkout(&self.default_branch));
         let copies = included.iter().filter_map(|name| self.files().open(name).ok().flatten());
@@ -58,15 +56,20 @@ fn learn(file: std::fs::File) {
     }
 }
 
+/// The names of `.env`, `.env.local` and the like.
+pub fn env_files(checkout: &Path) -> Vec<String> {
+    let mut names = Confined::new(checkout).list("");
+    names.retain(|name| name.starts_with(".env") && checkout.join(name).is_file());
+    names
+}
+
 fn untracked_env_files(checkout: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Confined::new(checkout).list("");
-    found.retain(|name| name.starts_with(".env") && checkout.join(name).is_file());
-    if found.is_empty() {
+    let names = env_files(checkout);
+    if names.is_empty() {
         return Ok(Vec::new());
     }
-    let others = Process::git(checkout).env("GIT_LITERAL_PATHSPECS", "1");
-    Ok(index::paths(&others.args(["ls-files", "-z", "--others", "--"]).args(found).bytes()?)
-        .collect())
+    let git = Process::git(checkout).env("GIT_LITERAL_PATHSPECS", "1");
+    git.args(["ls-files", "-z", "--others", "--"]).args(names).paths()
 }
 
 /// The clone's files that the list names. It is the clone's list, since an agent can write the
@@ -75,14 +78,11 @@ fn listed(clone: &Path) -> Result<Vec<PathBuf>> {
     if !clone.join(LIST).is_file() {
         return Ok(Vec::new());
     }
-    let listed = Process::git(clone)
-        .args(["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST])
-        .bytes()?;
-    Ok(index::paths(&listed).filter(|name| clone.join(name).is_file()).collect())
+    let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST];
+    let listed: Vec<PathBuf> = Process::git(clone).args(list).paths()?;
+    Ok(listed.into_iter().filter(|name| clone.join(name).is_file()).collect())
 }
 
-/// Copies those that the worktree lacks, and returns their names.
-///
 /// A file must be ignored on both sides, or `git add -A` would publish it.
 fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
     let is_link = |folder: &Path| folder != "" && worktree.join(folder).is_symlink();
@@ -101,5 +101,5 @@ fn ignored(folder: &Path, files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         return Ok(files);
     }
     let check = Process::git(folder).args(["check-ignore", "-z", "--stdin"]);
-    Ok(index::paths(&check.input(index::path_list(files)).output()?.stdout).collect())
+    Ok(split_paths(&check.input(index::path_list(files)).output()?.stdout).collect())
 }

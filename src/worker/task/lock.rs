@@ -6,10 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Task, TaskName, git_locks, private_git};
-use crate::common::dirs::Dirs;
-use crate::common::error::problem;
-use crate::common::lock::Lock;
-use crate::common::store::{self, Corrupt};
+use crate::common::store::Corrupt;
+use crate::common::{Dirs, Lock, problem, store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holder {
@@ -60,7 +58,7 @@ impl TaskLock {
                 lock.notices = private_git::import_after_kill(&task, &lock)?;
             }
             Err(error) if !error.is::<Corrupt>() => return Err(error),
-            // Set-up rebuilds the record, and settles then.
+            // Set-up rebuilds the record, and then imports the commits.
             Ok(None) | Err(_) => {}
         }
         Ok(Some(lock))
@@ -68,15 +66,14 @@ impl TaskLock {
 
     /// As [`Self::try_take`], where a holder is an error.
     pub fn take(dirs: &Dirs, name: &TaskName, holder: Holder) -> Result<Self> {
-        Self::try_take(dirs, name, holder)?.ok_or_else(|| match Self::holder(dirs, name) {
-            Ok(Some(Holder::Owner)) => {
-                problem(format!("you have {name} open"), "end that session first")
-            }
-            _ => problem(
-                format!("{name} is already running"),
-                format!("wait for it, or end it with `agw-run stop {name}`"),
-            ),
-        })
+        if let Some(lock) = Self::try_take(dirs, name, holder)? {
+            return Ok(lock);
+        }
+        if let Ok(Some(Holder::Owner)) = Self::holder(dirs, name) {
+            return Err(problem(format!("you have {name} open"), "end that session first"));
+        }
+        let hint = format!("wait for it, or end it with `agw-run stop {name}`");
+        Err(problem(format!("{name} is already running"), hint))
     }
 
     /// Who has the task now. It starts no process and writes nothing.
@@ -88,14 +85,9 @@ impl TaskLock {
         Ok(Some(if is_open { Holder::Owner } else { Holder::Worker }))
     }
 
-    /// Asks the task's run, in whichever process, to end. It does not wait.
-    pub fn ask_to_stop(dirs: &Dirs, name: &TaskName) -> Result<()> {
-        store::write_atomic(&path(dirs, name, "stop"), b"")
-    }
-
-    /// Asks, and waits until the task is let go.
+    /// Asks the task's run, in whichever process, to end, and waits until it has.
     pub fn stop_holder(dirs: &Dirs, name: &TaskName) -> Result<()> {
-        Self::ask_to_stop(dirs, name)?;
+        store::write_atomic(&path(dirs, name, "stop"), b"")?;
         Lock::acquire(&path(dirs, name, "held")).map(drop)
     }
 

@@ -27,11 +27,11 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-pub use archive::Archive;
-pub use archive::Survey;
+pub use archive::{Archive, Survey};
 pub use branch::{RepoConfig, for_repo};
 pub use changes::Unfiltered;
 pub use checkout::tracks_reserved;
+pub use include::env_files;
 pub use lock::{Holder, TaskLock};
 pub use name::{TaskKind, TaskName, slug};
 pub use notices::Notices;
@@ -39,16 +39,10 @@ pub use outgoing::{Findings, Outgoing};
 pub use record::{Record, TargetSource};
 pub use scratch::{COMMIT_MESSAGE, RESERVED, SCRATCH, SHARED, reserved_in};
 pub use setup::{Start, TaskSpec, set_up};
-pub use ticket::ClosingComment;
-pub use ticket::TicketLink;
+pub use ticket::{ClosingComment, TicketLink};
 
-use super::git::{CommitId, Range, RefName, Repo, config};
-use crate::common::confined::Confined;
-use crate::common::dirs::Dirs;
-use crate::common::error::problem;
-use crate::common::lock::Lock;
-use crate::common::process::Process;
-use crate::common::{store, text};
+use super::git::{CommitId, Range, Repo, checked_out_branch, config, control};
+use crate::common::{Confined, Dirs, Lock, Process, problem, store, text};
 
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -58,7 +52,7 @@ pub struct Task {
     git_config: OnceLock<Vec<config::Entry>>,
 }
 
-/// The task's fields read as its own: `task.folder`, `task.branch`.
+/// For `task.folder`, `task.branch` and so on.
 impl std::ops::Deref for Task {
     type Target = Record;
 
@@ -80,12 +74,10 @@ pub struct Workspace {
 impl Workspace {
     /// `_worktrees/`, with no link left in its path once it exists.
     pub fn worktrees(&self) -> PathBuf {
-        let folder = self.root.join("_worktrees");
-        dunce::canonicalize(&folder).unwrap_or(folder)
+        store::real_path(&self.root.join("_worktrees"))
     }
 }
 
-/// The folder for a task's [`Task::state`].
 pub fn state_folder(dirs: &Dirs, name: &TaskName) -> PathBuf {
     dirs.state.join("tasks").join(name.as_str())
 }
@@ -138,7 +130,6 @@ impl Task {
         Ok(())
     }
 
-    /// The task's clone, or an error that says what to do if it is gone.
     pub fn repo(&self) -> Result<Repo> {
         if !self.clone_git_dir.is_dir() {
             return Err(problem(
@@ -166,7 +157,11 @@ impl Task {
         Process::git(&self.folder).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.folder)
     }
 
-    /// The commit at the tip of the task's branch.
+    /// The paths in the folder whose contents the owner's git would run.
+    pub fn control_paths(&self) -> Result<Vec<String>> {
+        Ok(control::paths(&self.folder, &self.clone_git_dir, self.git_config()?))
+    }
+
     pub fn tip(&self) -> Result<CommitId> {
         self.repo()?.commit(&self.branch_ref())?.ok_or_else(|| {
             let hint = format!("`agw-run setup {}` makes it again", self.name);
@@ -176,21 +171,19 @@ impl Task {
 
     /// What `head` would bring to the target as it was last fetched.
     pub fn range(&self, head: &CommitId) -> Result<Range> {
-        Ok(Range::of(&self.repo()?, head, &self.base)?
-            .unwrap_or(Range::new(&self.merge_base, head)))
+        let range = Range::of(&self.repo()?, head, &self.base)?;
+        Ok(range.unwrap_or(Range::new(&self.merge_base, head)))
     }
 
     pub fn is_on_its_branch(&self) -> Result<bool> {
-        let head = self.git()?.args(["symbolic-ref", "-q", "HEAD"]).answer()?;
-        Ok(head.map(RefName::new) == Some(self.branch_ref()))
+        Ok(checked_out_branch(self.git()?)?.as_ref() == Some(&self.branch))
     }
 
-    /// Whether a merge has been begun and not yet committed.
     pub fn is_merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
     }
 
-    /// The task folder's files, for reads and writes that no planted link can lead astray.
+    /// The task's folder, for reads and writes that follow no link.
     pub fn files(&self) -> Confined {
         Confined::new(&self.folder)
     }

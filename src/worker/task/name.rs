@@ -9,23 +9,15 @@ use serde::{Deserialize, Serialize};
 /// In bytes. A name is also a file's and a ref's name, with room for an ending.
 const LONGEST: usize = 200;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum TaskKind {
+    #[strum(serialize = "mr")]
     Request,
+    #[strum(serialize = "wi")]
     WorkItem,
+    #[strum(serialize = "adhoc")]
     Adhoc,
-}
-
-impl TaskKind {
-    const ALL: [Self; 3] = [Self::Request, Self::WorkItem, Self::Adhoc];
-
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::Request => "mr",
-            Self::WorkItem => "wi",
-            Self::Adhoc => "adhoc",
-        }
-    }
 }
 
 /// Safe as a folder's name, as part of a ref, and as a shell word.
@@ -36,7 +28,7 @@ pub struct TaskName(String);
 impl TaskName {
     /// From a repository's name and an id or topic, whatever characters those hold.
     pub fn new(kind: TaskKind, repo: &str, id: &str) -> Result<Self> {
-        format!("{}-{}-{}", kind.prefix(), slug(repo), slug(id)).parse().map_err(anyhow::Error::msg)
+        format!("{kind}-{}-{}", slug(repo), slug(id)).parse().map_err(anyhow::Error::msg)
     }
 
     pub fn as_str(&self) -> &str {
@@ -44,8 +36,7 @@ impl TaskName {
     }
 
     pub fn kind(&self) -> TaskKind {
-        let found = TaskKind::ALL.into_iter().find(|kind| self.0.starts_with(kind.prefix()));
-        found.unwrap_or(TaskKind::Adhoc)
+        self.0.split_once('-').unwrap_or_default().0.parse().unwrap_or(TaskKind::Adhoc)
     }
 
     /// The number of an `mr-` task.
@@ -88,8 +79,8 @@ impl FromStr for TaskName {
         let name = trimmed.rsplit_once("_worktrees/").map_or(trimmed, |(_, name)| name);
         let (prefix, rest) = name.split_once('-').unwrap_or_default();
         let (repo, id) = rest.rsplit_once('-').unwrap_or_default();
-        let kind = TaskKind::ALL.into_iter().find(|k| prefix.eq_ignore_ascii_case(k.prefix()));
-        let (Some(kind), false) = (kind, repo.is_empty() || id.is_empty()) else {
+        let (Ok(kind), false) = (prefix.parse::<TaskKind>(), repo.is_empty() || id.is_empty())
+        else {
             return Err("a task is mr-<repo>-<id>, wi-<repo>-<id> or adhoc-<repo>-<topic>".into());
         };
         if let Some(bad) = rest.chars().find(|c| !is_name_character(*c)) {
@@ -106,7 +97,7 @@ impl FromStr for TaskName {
             Ok(number) => number.to_string(),
             Err(_) => return Err("an mr- task ends in the request's number".into()),
         };
-        Ok(Self(format!("{}-{repo}-{id}", kind.prefix())))
+        Ok(Self(format!("{kind}-{repo}-{id}")))
     }
 }
 

@@ -9,8 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::common::confined::Confined;
-use crate::common::{mask, store, text};
+use crate::common::{Confined, mask, store, text};
 
 const VERSION: u32 = 1;
 /// The run's log has all of them.
@@ -20,7 +19,7 @@ const MOST: usize = 20;
 #[serde(default)]
 pub struct Notices {
     pub lines: Vec<String>,
-    /// When the last was added while nobody was looking.
+    /// When the last one was added that the owner has not seen.
     pub unseen_since: Option<Timestamp>,
     /// They come from a run that was killed, so the next run must not clear them.
     pub are_late: bool,
@@ -54,7 +53,7 @@ impl Task {
         self.state.join("logs")
     }
 
-    /// Adds to the log and the row of a run that did not live to tell these itself.
+    /// For a run that was killed: adds to its log and its row.
     pub(super) fn add_late_notices(&self, late: &[String]) -> Result<()> {
         if late.is_empty() {
             return Ok(());

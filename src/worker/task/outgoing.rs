@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Task, scratch};
+use super::Task;
+use super::scratch::is_reserved_path;
 use crate::common::lines::Piece;
-use crate::common::process::Process;
-use crate::common::{mask, text};
+use crate::common::{Process, mask, text};
 use crate::worker::git::filters::{self, Filter};
 use crate::worker::git::patch::{self, PLAIN};
-use crate::worker::git::{CommitId, Repo, conflicts, index};
+use crate::worker::git::{CommitId, Repo, conflicts};
 
 /// The commits up to `tip` that neither the target nor the remote's branch has.
 pub struct Outgoing<'a> {
@@ -33,7 +33,6 @@ pub struct Findings {
     pub paths: BTreeSet<PathBuf>,
 }
 
-/// What the stored files and the messages hold.
 #[derive(Default)]
 struct Scan {
     has_lookalike: bool,
@@ -54,7 +53,6 @@ impl<'a> Outgoing<'a> {
         Ok(Self { task, repo: task.repo()?, tip, public })
     }
 
-    /// `git log` of the commits.
     pub fn log(&self) -> Process {
         let log = patch::git(&self.repo).args(["log", "--no-show-signature", self.tip]);
         log.args(self.public.iter().map(|commit| format!("^{commit}")))
@@ -67,11 +65,9 @@ impl<'a> Outgoing<'a> {
         let (required, optional): (Vec<_>, Vec<_>) =
             self.unfiltered(&stored)?.into_iter().partition(|(_, filter)| filter.is_required);
         let marked = self.with_markers(&stored)?;
-        let is_notes = |path: &&PathBuf| scratch::is_reserved_path(path);
-        let notes =
-            stored.iter().filter(|(_, blobs)| !blobs.is_empty()).map(|it| it.0).find(is_notes);
+        let notes = stored.iter().find(|(path, blobs)| !blobs.is_empty() && is_reserved_path(path));
         let open = format!("`agw-run open {}`", self.task.name);
-        findings.objection = if let Some(notes) = notes {
+        findings.objection = if let Some((notes, _)) = notes {
             Some(format!("a commit holds {}; rewrite that commit, with {open}", notes.display()))
         } else if !marked.is_empty() {
             let files = text::paths(&marked);
@@ -104,7 +100,7 @@ impl<'a> Outgoing<'a> {
     /// Of a merge, only what neither parent has.
     fn stored(&self) -> Result<Stored> {
         let raw = ["--format=", "--raw", "-c", "--no-abbrev", "--no-renames", "-z"];
-        let words: Vec<PathBuf> = index::paths(&self.log().args(raw).bytes()?).collect();
+        let words: Vec<PathBuf> = self.log().args(raw).paths()?;
         let mut stored = Stored::new();
         for [about, path] in words.as_chunks::<2>().0 {
             // The modes and the blobs of each parent and of the commit, then the status.
@@ -135,9 +131,9 @@ impl<'a> Outgoing<'a> {
         })?;
         // A patch leaves out what git takes for binary. The pieces overlap, so that no secret falls
         // between two.
-        let blobs: String = stored.values().flatten().map(|blob| format!("{blob}\n")).collect();
         let mut window = Vec::new();
-        self.repo.git().args(["cat-file", "--batch", "--buffer"]).input(blobs).chunks(|chunk| {
+        let blobs = self.repo.git().args(["cat-file", "--batch", "--buffer"]);
+        blobs.input_lines(stored.values().flatten()).chunks(|chunk| {
             window.drain(..window.len().saturating_sub(1024));
             window.extend_from_slice(chunk);
             let text = String::from_utf8_lossy(&window);
@@ -155,10 +151,10 @@ impl<'a> Outgoing<'a> {
             };
             if grep(&self.public)?.is_none() {
                 let files = grep(&[self.tip])?.unwrap_or_default();
-                let file = files.split(['\0']).next().and_then(|it| it.split_once(':'));
-                return Ok(Some(
-                    file.map_or("a commit".into(), |it| format!("{} in a commit", it.1)),
-                ));
+                let file = files.split('\0').next().and_then(|it| it.split_once(':'));
+                let place =
+                    file.map_or("a commit".into(), |(_, file)| format!("{file} in a commit"));
+                return Ok(Some(place));
             }
         }
         Ok(None)
@@ -172,21 +168,17 @@ impl<'a> Outgoing<'a> {
             return Ok(Vec::new());
         }
         let changed = ["--format=", "-m", "--text", "--name-only", "-z", "--diff-filter=MR", "-G"];
-        let changed = self.log().args(changed).arg(conflicts::MARKER).bytes()?;
-        Ok(Vec::from_iter(&marked & &index::paths(&changed).collect()))
+        Ok(Vec::from_iter(&marked & &self.log().args(changed).arg(conflicts::MARKER).paths()?))
     }
 
-    fn unfiltered(&self, stored: &Stored) -> Result<Vec<(PathBuf, Filter)>> {
-        let paths: Vec<PathBuf> = stored.keys().cloned().collect();
+    fn unfiltered(&self, stored: &Stored) -> Result<BTreeMap<PathBuf, Filter>> {
         let commits = [&self.public[..], &[self.tip]].concat();
-        let mut unfiltered = Vec::new();
-        for (path, filter) in filters::of_paths(&self.repo, &commits, &paths)? {
-            let mut blobs = stored.get(&path).into_iter().flatten();
-            if !blobs.all(|blob| self.is_filtered(&path, &filter, blob)) {
-                unfiltered.push((path, filter));
-            }
-        }
-        Ok(unfiltered)
+        let paths = Vec::from_iter(stored.keys().cloned());
+        let mut found = filters::of_paths(&self.repo, &commits, &paths)?;
+        found.retain(|path, filter| {
+            stored.get(path).into_iter().flatten().any(|blob| !self.is_filtered(path, filter, blob))
+        });
+        Ok(found)
     }
 
     /// The remote has it at that path, or the owner's git made it from the file in the folder, or

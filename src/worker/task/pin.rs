@@ -7,9 +7,7 @@ use anyhow::{Context, Result};
 use super::branch::Choices;
 use super::record::{Record, TargetSource, own_ref};
 use super::{Start, TaskSpec};
-use crate::common::error::{Hint, problem};
-use crate::common::lock::Lock;
-use crate::common::text;
+use crate::common::{Hint, Lock, problem, text};
 use crate::worker::forge::ForgeKind;
 use crate::worker::git::{CommitId, Fetch, Listing, MissingRef, RefName, Repo};
 
@@ -17,13 +15,20 @@ pub struct Pins {
     pub remote: Option<String>,
     /// The task's own branch.
     pub branch: String,
-    pub default_branch: String,
+    pub fetched: Fetched,
     pub target: String,
     pub target_source: TargetSource,
-    pub head_ref: Option<RefName>,
     pub head: CommitId,
     pub base: CommitId,
     pub merge_base: CommitId,
+}
+
+/// The names that were fetched.
+pub struct Fetched {
+    pub default_branch: String,
+    /// Neither the remote nor the clone said which the default branch is.
+    is_guess: bool,
+    pub head_ref: Option<RefName>,
 }
 
 pub struct Pinner<'a> {
@@ -32,14 +37,6 @@ pub struct Pinner<'a> {
     pub spec: &'a TaskSpec,
     pub known: Option<&'a Record>,
     pub choices: &'a Choices,
-}
-
-/// The names that were fetched.
-struct Fetched {
-    default_branch: String,
-    /// Neither the remote nor the clone said which the default branch is.
-    is_guess: bool,
-    head_ref: Option<RefName>,
 }
 
 impl Pinner<'_> {
@@ -56,44 +53,29 @@ impl Pinner<'_> {
             attended: self.spec.attended,
             fetch_limit: &self.spec.fetch_limit,
         });
+        let fetch = fetch.as_ref();
         // A clone never learns by itself that the remote's default branch has changed.
         let must_ask = self.known.is_none() || self.named_target().is_none();
-        let listing = fetch.as_ref().filter(|_| must_ask).map(|it| it.list(&self.choices.rivals()));
+        let listing = fetch.filter(|_| must_ask).map(|it| it.list(&self.choices.clash_patterns()));
         let branch = match self.known {
             Some(known) => known.branch.clone(),
             None => {
                 let refs = listing.iter().flatten().flat_map(|listing| &listing.refs);
                 let names = refs.filter_map(|(name, _)| name.strip_prefix("refs/heads/"));
-                self.choices.choose(self.repo, &names.map(str::to_owned).collect::<Vec<_>>())?
+                self.choices.choose(self.repo, names.map(str::to_owned).collect())?
             }
         };
-        let fetched = match &fetch {
+        let fetched = match fetch {
             Some(fetch) => (listing.transpose().and_then(|listing| self.fetch(fetch, listing)))
                 .or_else(|error| self.offline(fetch, error, notices))?,
             None => self.without_remote()?,
         };
         let target = self.target(&fetched.default_branch).to_owned();
-        let target_source = match self.named_target() {
-            Some(_) => TargetSource::Named,
-            None if fetched.is_guess || fetched.head_ref.is_some() => TargetSource::Guess,
-            None => TargetSource::Default,
-        };
-        notices.extend(self.remark_on_target(&target, target_source, &fetched));
+        let target_source = self.target_source(&fetched, notices);
         let base = self.pinned("base")?;
-        let head = self.head(&fetched, &branch, &base, fetch.as_ref())?;
-        let merge_base = self.merge_base(&fetched, &head, &base, fetch.as_ref())?;
-        let Fetched { default_branch, head_ref, .. } = fetched;
-        Ok(Pins {
-            remote,
-            branch,
-            default_branch,
-            target,
-            target_source,
-            head_ref,
-            head,
-            base,
-            merge_base,
-        })
+        let head = self.head(&fetched, &branch, &base, fetch)?;
+        let merge_base = self.merge_base(&fetched, &head, &base, fetch)?;
+        Ok(Pins { remote, branch, fetched, target, target_source, head, base, merge_base })
     }
 
     fn named_target(&self) -> Option<&str> {
@@ -108,26 +90,24 @@ impl Pinner<'_> {
         self.named_target().unwrap_or(default_branch)
     }
 
-    fn remark_on_target(
-        &self,
-        target: &str,
-        source: TargetSource,
-        fetched: &Fetched,
-    ) -> Option<String> {
-        let why = match fetched.is_guess {
-            true => "no remote names a default branch",
-            false => "no forge has said what the request is for",
-        };
-        match (source, self.known.map(|known| &known.target)) {
-            (TargetSource::Named, _) => None,
-            (_, Some(old)) if old == target => None,
-            (TargetSource::Guess, _) => {
-                Some(format!("The target {target} is a guess, since {why}; --target names another"))
-            }
-            (TargetSource::Default, old) => old.map(|old| {
+    /// The owner is told of a new target that nobody named.
+    fn target_source(&self, fetched: &Fetched, notices: &mut Vec<String>) -> TargetSource {
+        let (target, old) = (&fetched.default_branch, self.known.map(|known| &known.target));
+        let why = if self.named_target().is_some() {
+            return TargetSource::Named;
+        } else if fetched.is_guess {
+            "no remote names a default branch"
+        } else if fetched.head_ref.is_some() {
+            "no forge has said what the request is for"
+        } else {
+            notices.extend(old.filter(|old| *old != target).map(|old| {
                 format!("The default branch is now {target}, not {old}, and so is the target")
-            }),
-        }
+            }));
+            return TargetSource::Default;
+        };
+        let remark = format!("The target {target} is a guess, since {why}; --target names another");
+        notices.extend((old != Some(target)).then_some(remark));
+        TargetSource::Guess
     }
 
     /// The refs that the request's head may have. Empty where the task is not a request.
@@ -137,32 +117,27 @@ impl Pinner<'_> {
             (Start::Request { head_ref, .. }, ..) => vec![head_ref.clone()],
             (_, Some(known), _) => vec![known],
             (Start::ByName, None, Some(n)) => {
-                let refs: BTreeSet<RefName> =
-                    ForgeKind::all().map(|kind| kind.head_ref(n)).collect();
-                refs.into_iter().collect()
+                let refs = ForgeKind::all().map(|kind| kind.head_ref(n));
+                BTreeSet::from_iter(refs).into_iter().collect()
             }
             _ => Vec::new(),
         }
     }
 
     fn fetch_refs(&self, fetch: &Fetch, fetched: &Fetched, options: &[&str]) -> Result<()> {
-        let branches = [&fetched.default_branch, self.target(&fetched.default_branch)];
-        let [default, target] = branches.map(RefName::of_branch);
+        let default = RefName::of_branch(&fetched.default_branch);
+        let target = RefName::of_branch(self.target(&fetched.default_branch));
         let ours = ["head", "default", "base"].map(|name| self.own(name));
-        let theirs = [fetched.head_ref.as_deref(), Some(&default), Some(&target)];
-        let pairs =
-            theirs.into_iter().zip(&ours).filter_map(|(theirs, ours)| Some((theirs?, &**ours)));
-        fetch.refs(&Vec::from_iter(pairs), options)
+        let mut refs = Vec::from_iter(fetched.head_ref.as_deref().map(|head| (head, &*ours[0])));
+        refs.extend([(&*default, &*ours[1]), (&*target, &*ours[2])]);
+        fetch.refs(&refs, options)
     }
 
-    /// With no `listing`, the task's last word on the default branch is tried first.
+    /// With no `listing`, the default branch in the task's record is tried first.
     fn fetch(&self, fetch: &Fetch, listing: Option<Listing>) -> Result<Fetched> {
-        let default_of = |listing: Listing| {
-            let remembered = || self.repo.remembered_default(fetch.remote);
-            match listing.default_branch {
-                Some(named) => Ok((named, false)),
-                None => remembered()?.map_or_else(|| self.guess(fetch), Ok).map(|it| (it, true)),
-            }
+        let default_of = |listing: Listing| match listing.default_branch {
+            Some(named) => Ok((named, false)),
+            None => self.local_default(fetch).map(|(branch, _)| (branch, true)),
         };
         let mut may_be_stale = listing.is_none();
         let known = self.known.map(|known| known.default_branch.clone()).unwrap_or_default();
@@ -188,8 +163,12 @@ impl Pinner<'_> {
         }
     }
 
-    fn guess(&self, fetch: &Fetch) -> Result<String> {
-        self.repo.guess_default(&self.repo.tracking_prefix(fetch.remote)?)
+    /// The default branch as far as the clone knows, and whether that is a guess.
+    fn local_default(&self, fetch: &Fetch) -> Result<(String, bool)> {
+        Ok(match self.repo.remembered_default(fetch.remote)? {
+            Some(branch) => (branch, false),
+            None => (self.repo.guess_default(&self.repo.tracking_prefix(fetch.remote)?)?, true),
+        })
     }
 
     /// Goes on with what an earlier fetch brought, unless the forge has told of something newer.
@@ -208,11 +187,11 @@ impl Pinner<'_> {
                 head_ref: known.head_ref.clone(),
             },
             _ if !self.head_refs().is_empty() => return Err(error),
-            _ => match self.repo.remembered_default(fetch.remote)? {
-                Some(branch) => self.pin_locally(&tracking, branch, false),
-                None => self.pin_locally(&tracking, self.guess(fetch)?, true),
+            _ => {
+                let (branch, is_guess) = self.local_default(fetch)?;
+                let pinned = self.pin_locally(&tracking, branch, is_guess);
+                pinned.map_err(|_| problem(error.to_string(), "connect, then try again"))?
             }
-            .map_err(|_| problem(error.to_string(), "connect, then try again"))?,
         };
         let cause = text::one_line(&error.to_string(), 160);
         notices.push(format!("Going on with what was last fetched: {cause}"));
@@ -272,7 +251,7 @@ impl Pinner<'_> {
             }
         }
         self.repo.set_ref(&ours, base)?;
-        Ok(base.to_owned())
+        Ok(base.clone())
     }
 
     /// A shallow clone is deepened until the two histories meet.

@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::TaskName;
-use crate::common::error::problem;
-use crate::common::store::{self, Corrupt};
+use crate::common::store::Corrupt;
+use crate::common::{problem, store};
 use crate::worker::forge::Locator;
 use crate::worker::git::{CommitId, RefName, clones};
 
@@ -38,7 +38,7 @@ pub struct Record {
     pub merge_base: CommitId,
     /// The commit that agw last put the branch at. Whatever lies beyond is the task's own work.
     pub start: CommitId,
-    /// False for another person's request, and for any that no forge has vouched for.
+    /// False for another person's request, and where no forge has said whose it is.
     pub is_own: bool,
     /// False for a worktree that the owner made.
     pub made_by_agw: bool,

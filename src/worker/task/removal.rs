@@ -9,9 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Archive, Task, TaskLock, TaskName};
-use crate::common::dirs::Dirs;
-use crate::common::error::{Hint, problem};
-use crate::common::store;
+use crate::common::{Dirs, Hint, problem, store};
 use crate::worker::git::{CommitId, Repo, worktree};
 
 const VERSION: u32 = 1;
@@ -30,10 +28,7 @@ fn begun_file(task: &Task) -> PathBuf {
 
 /// The clean-up that a kill cut short after the folder had gone, unless work went on since.
 pub fn unfinished(task: &Task) -> Result<Option<Archive>> {
-    let begun = match store::read_json::<Begun>(&begun_file(task), VERSION) {
-        Err(error) if error.is::<store::Corrupt>() => None,
-        read => read?,
-    };
+    let begun: Option<Begun> = store::read_json_or_default(&begun_file(task), VERSION)?;
     let is_current = |begun: &Begun| task.tip().ok().is_none_or(|tip| Some(tip) == begun.tip);
     let begun = begun.filter(|it| !task.folder.exists() && it.archive.folder.is_dir());
     Ok(begun.filter(is_current).map(|begun| begun.archive))
@@ -64,7 +59,7 @@ pub fn archive(dirs: &Dirs, task: &Task, drafts: &[(String, String)]) -> Result<
 pub fn remove(dirs: &Dirs, task: &Task, lock: &TaskLock) -> Result<()> {
     discard(&task.folder, &task.folder.with_file_name(TRASH))?;
     if let Ok(repo) = task.repo() {
-        leave_clone(task, &repo, lock)?;
+        remove_from_clone(task, &repo, lock)?;
     }
     discard(&task.state, &dirs.state.join(TRASH))
 }
@@ -72,8 +67,7 @@ pub fn remove(dirs: &Dirs, task: &Task, lock: &TaskLock) -> Result<()> {
 pub fn refuse_others_folder(task: &Task) -> Result<()> {
     let folder = task.folder.display();
     let is_there = task.folder.symlink_metadata().is_ok();
-    let names_it =
-        |git_dir: PathBuf| dunce::canonicalize(&git_dir).unwrap_or(git_dir) == task.git_dir;
+    let names_it = |git_dir: PathBuf| store::real_path(&git_dir) == task.git_dir;
     let is_ours =
         !task.folder.is_symlink() && worktree::pointed_at(&task.folder).is_some_and(names_it);
     if is_there && !(task.made_by_agw && is_ours) {
@@ -94,7 +88,7 @@ fn discard(folder: &Path, trash: &Path) -> Result<()> {
     delete(&discarded)?;
     if folder.exists() {
         store::make_folder(trash)?;
-        store::writing(&discarded, std::fs::rename(folder, &discarded))?;
+        store::rename(folder, &discarded)?;
         delete(&discarded)?;
     }
     // It stays if another clean-up is using it.
@@ -106,26 +100,21 @@ fn delete(folder: &Path) -> Result<()> {
     store::remove(folder).hint("remove that folder yourself; its work is archived")
 }
 
-/// Takes the worktree's registration, agw's refs and, if agw made it, the branch.
-fn leave_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
+/// Removes the worktree's registration, agw's refs and, if agw made it, the branch.
+fn remove_from_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
     let (_clone, trash) = (repo.lock()?, repo.common.join("agw-trash"));
     if let Some(git_dir) = worktree::registered(repo, &task.folder) {
         discard(&git_dir, &trash)?;
     }
-    // The clone's lock makes all of it ours, with whatever a killed clean-up left.
+    // Under the clone's lock, anything else in there is left from a killed clean-up.
     delete(&trash)?;
-    let list = |format: &str, pattern: &str| {
-        repo.git().args(["for-each-ref", &format!("--format={format}"), pattern]).text()
-    };
-    let mut refs: Vec<String> =
-        list("%(refname)", &task.own_ref(""))?.lines().map(Into::into).collect();
-    let reflog = ["log", "--walk-reflogs", "--format=%gs", &task.branch_ref(), "--"];
-    let has_branch = repo.commit(&task.branch_ref())?.is_some();
-    let reflog = if has_branch { repo.git().args(reflog).text()? } else { String::new() };
+    let (mut refs, branch) = (repo.refs("%(refname)", &[&task.own_ref("")])?, task.branch_ref());
+    let reflog = repo.git().args(["log", "--walk-reflogs", "--format=%gs", &branch, "--"]);
+    let reflog = if repo.commit(&branch)?.is_some() { reflog.text()? } else { String::new() };
     let is_ours = task.branch.starts_with("agw/") || reflog.lines().last() == Some("agw: set up");
-    if task.made_by_agw && is_ours && list("%(worktreepath)", &task.branch_ref())?.is_empty() {
-        refs.push(task.branch_ref().to_string());
+    if task.made_by_agw && is_ours && repo.refs("%(worktreepath)", &[&branch])?.is_empty() {
+        refs.push(branch.to_string());
     }
-    let commands: String = refs.iter().map(|name| format!("delete {name}\n")).collect();
-    repo.git().args(["update-ref", "--stdin"]).input(commands).tethered(Some(lock.file())).run()
+    let delete = repo.git().args(["update-ref", "--stdin"]).tethered(Some(lock.file()));
+    delete.input_lines(refs.iter().map(|name| format!("delete {name}"))).run()
 }

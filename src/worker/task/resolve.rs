@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Task, TaskName, Workspace, slug};
-use crate::common::error::problem;
-use crate::common::text;
+use crate::common::{problem, text};
 use crate::worker::git::{Repo, clones};
 
 /// In order: the one that is named, the task's own, the current repository, one in the workspace.
@@ -25,23 +24,20 @@ pub fn clone_for(workspace: &Workspace, name: &TaskName, named: Option<&Path>) -
     let fit = |folder: &PathBuf| {
         Some(folder_name(folder)).filter(|repo| name.fits(repo)).map(|repo| repo.len())
     };
-    let roots = current.iter().map(|repo| &repo.root);
-    let best = roots.chain(&all).filter_map(fit).max();
-    if let Some(current) = current.as_ref().filter(|repo| best.is_some() && fit(&repo.root) == best)
-    {
-        return Ok(current.root.clone());
+    let best = current.iter().map(|repo| &repo.root).chain(&all).filter_map(fit).max();
+    let is_best = |folder: &&PathBuf| best.is_some() && fit(folder) == best;
+    if let Some(root) = current.as_ref().map(|repo| &repo.root).filter(is_best) {
+        return Ok(root.clone());
     }
-    match all.iter().filter(|folder| best.is_some() && fit(folder) == best).collect::<Vec<_>>()[..]
-    {
-        [only] => Ok(only.clone()),
+    match &Vec::from_iter(all.iter().filter(is_best))[..] {
+        [only] => Ok(only.to_path_buf()),
         [] => match (current.filter(|repo| remote_fits(repo, name)), known) {
             (Some(current), _) => Ok(current.root),
             (None, Some(task)) => task.repo().map(|repo| repo.root),
             (None, None) => Err(not_found(workspace, name, &all)),
         },
-        ref several => {
-            let shown: Vec<String> =
-                several.iter().map(|path| path.display().to_string()).collect();
+        several => {
+            let shown = Vec::from_iter(several.iter().map(|path| path.display().to_string()));
             Err(problem(format!("{name} fits {}", shown.join(" and ")), "choose with --repo"))
         }
     }
@@ -51,14 +47,10 @@ fn folder_name(folder: &Path) -> String {
     slug(&clones::name(folder))
 }
 
-/// A clone's folder may be named otherwise than its project.
+/// A clone's folder may have another name than its project.
 fn remote_fits(repo: &Repo, name: &TaskName) -> bool {
-    let urls = repo.git().args(["config", "--get-regexp", r"^remote\..*\.url$"]).answer();
-    urls.ok()
-        .flatten()
-        .unwrap_or_default()
-        .lines()
-        .any(|url| name.fits(&folder_name(Path::new(url))))
+    let urls = repo.git().args(["config", "--get-regexp", r"^remote\..*\.url$"]).text();
+    urls.unwrap_or_default().lines().any(|url| name.fits(&folder_name(Path::new(url))))
 }
 
 fn not_found(workspace: &Workspace, name: &TaskName, all: &[PathBuf]) -> anyhow::Error {

@@ -16,7 +16,7 @@ pub const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
 /// `_shared` is a link, which a pattern that ends in a slash would not match.
 pub(super) const EXCLUDE_LINES: [&str; 2] = ["/_scratch/", "/_shared"];
 
-/// A commit's top-level entries that would land on the notes, also on a volume that ignores case.
+/// A commit's top-level entries that would replace the notes, also on a volume that ignores case.
 pub fn reserved_in(repo: &Repo, commit: &CommitId) -> Result<Vec<String>> {
     let mut entries = repo.top_entries(commit)?;
     entries.retain(|name| is_reserved(name));
@@ -66,7 +66,7 @@ impl Task {
         while to.symlink_metadata().is_ok() {
             to.add_extension("new");
         }
-        store::writing(&to, std::fs::rename(from, &to))
+        store::rename(&from, &to)
     }
 }
 

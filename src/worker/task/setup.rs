@@ -10,12 +10,10 @@ use super::record::{Record, Step};
 use super::{
     Task, TaskKind, TaskLock, TaskName, Workspace, checkout, private_git, scratch, state_folder,
 };
-use crate::common::error::{Hint, problem};
-use crate::common::lock::Lock;
-use crate::common::process::Process;
-use crate::common::store::{self, Corrupt};
+use crate::common::store::Corrupt;
+use crate::common::{Hint, Lock, problem, store};
 use crate::worker::forge::Locator;
-use crate::worker::git::{CommitId, FetchLimit, RefName, Repo, worktree};
+use crate::worker::git::{CommitId, FetchLimit, RefName, Repo, checked_out_branch, worktree};
 
 /// What a task begins from.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +70,8 @@ pub fn set_up(
     lock: &TaskLock,
 ) -> Result<(Task, Vec<String>)> {
     let (repo, mut notices) = (Repo::open(&spec.clone)?, Vec::new());
-    let known = known_record(workspace, spec, &repo, &mut notices)?;
+    let state = state_folder(&workspace.dirs, &spec.name);
+    let known = known_record(&state, spec, &repo, &mut notices)?;
     let worktrees = workspace.root.join("_worktrees");
     store::writing(&worktrees, std::fs::create_dir_all(&worktrees))?;
     let folder = match &known {
@@ -82,9 +81,9 @@ pub fn set_up(
 
     let clone_lock = repo.lock()?;
     let registered = worktree::registered(&repo, &folder);
-    check_folder(&folder, registered.as_deref(), &state_folder(&workspace.dirs, &spec.name))?;
+    check_folder(&folder, registered.as_deref(), &state)?;
     super::git_locks::drop_from_own_refs(&repo.common, &spec.name)?;
-    let choices = &Choices::new(&workspace.repos, &repo, spec)?;
+    let choices = &Choices::new(workspace, &repo, spec)?;
     let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref(), choices };
     let pins = pinner.pin(&mut notices)?;
     let wanted = checkout::without_reserved(&repo, &pins, &mut notices)?;
@@ -93,12 +92,12 @@ pub fn set_up(
         Some(known) => known,
         None => new_record(spec, &repo, &pins, choices, &wanted, registered.as_deref())?,
     };
-    let mut task = Task::new(record, state_folder(&workspace.dirs, &spec.name));
+    let mut task = Task::new(record, state);
     let is_attached = registered.is_some() && folder.is_dir();
     task.update(|record| {
         (record.clone, record.clone_git_dir) = (repo.root.clone(), repo.common.clone());
-        (record.remote, record.head_ref) = (pins.remote, pins.head_ref);
-        (record.default_branch, record.target) = (pins.default_branch, pins.target);
+        (record.remote, record.head_ref) = (pins.remote, pins.fetched.head_ref);
+        (record.default_branch, record.target) = (pins.fetched.default_branch, pins.target);
         (record.head, record.base, record.merge_base) = (pins.head, pins.base, pins.merge_base);
         record.target_source = pins.target_source;
         record.is_own = spec.is_own.unwrap_or(record.is_own);
@@ -119,28 +118,27 @@ pub fn set_up(
 
     notices.extend(private_git::import_after_kill(&task, lock)?);
     worktree::point_at(&task.folder, &task.git_dir)?;
-    checkout::finish(&mut task, &repo, lock, &mut notices)?;
-    checkout::follow(&mut task, &repo, lock, &wanted, &mut notices)?;
+    checkout::finish(&mut task, lock, &mut notices)?;
+    checkout::follow(&mut task, lock, &wanted, &mut notices)?;
     task.make_note_folders()?;
     task.refresh_filtered()?;
     Ok((task, notices))
 }
 
 fn known_record(
-    workspace: &Workspace,
+    state: &Path,
     spec: &TaskSpec,
     repo: &Repo,
     notices: &mut Vec<String>,
 ) -> Result<Option<Record>> {
-    let known = match Task::find(&workspace.dirs, &spec.name) {
+    let known = match Record::load(state) {
         Err(error) if error.is::<Corrupt>() => {
-            let damaged = state_folder(&workspace.dirs, &spec.name).join(Record::FILE);
-            let aside = damaged.with_added_extension("damaged");
-            store::writing(&aside, std::fs::rename(damaged, &aside))?;
+            let aside = state.join(Record::FILE).with_added_extension("damaged");
+            store::rename(&state.join(Record::FILE), &aside)?;
             notices.push(format!("Rebuilt the task's record; the old one is {}", aside.display()));
             None
         }
-        found => found?.map(|task| task.record),
+        loaded => loaded?,
     };
     match &known {
         Some(known) if known.clone_git_dir != repo.common && known.clone_git_dir.is_dir() => {
@@ -180,15 +178,12 @@ fn new_record(
 ) -> Result<Record> {
     let branch = match registered {
         None => pins.branch.clone(),
-        Some(git_dir) => Process::git(&repo.root)
-            .env("GIT_DIR", git_dir)
-            .args(["symbolic-ref", "-q", "HEAD"])
-            .answer()?
-            .and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned))
-            .ok_or_else(|| {
+        Some(git_dir) => {
+            checked_out_branch(repo.git().env("GIT_DIR", git_dir))?.ok_or_else(|| {
                 let hint = format!("run `git switch -c {}` there", pins.branch);
                 problem(format!("the worktree {} is not on a branch", spec.name), hint)
-            })?,
+            })?
+        }
     };
     Ok(Record {
         name: spec.name.clone(),
@@ -223,10 +218,9 @@ fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &CommitId) -> Result<()> 
     if repo.commit(&task.start)?.is_none() {
         task.update(|record| record.start = wanted.to_owned())?;
     }
-    // A clean-up knows by the reflog that the branch is agw's, and a bare clone keeps none unasked.
+    // A clean-up knows by the reflog that the branch is agw's, and a bare clone needs the flag.
     let create = ["update-ref", "--create-reflog", "-m", "agw: set up", &task.branch_ref()];
-    let create = repo.git().args(create);
-    create.args([&task.start, ""]).tethered(None).run()
+    repo.git().args(create).args([&task.start, ""]).tethered(None).run()
 }
 
 fn attach(task: &mut Task, repo: &Repo, lock: &Lock, old: Option<PathBuf>) -> Result<()> {

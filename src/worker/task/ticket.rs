@@ -13,7 +13,7 @@ const FILE: &str = "ticket.json";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TicketLink {
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tracker: TrackerKind,
     pub source: String,
     /// The tracker's id of the ticket.
@@ -31,6 +31,10 @@ pub struct TicketLink {
 pub struct ClosingComment {
     pub draft: u32,
     pub id: String,
+}
+
+fn is_default(tracker: &TrackerKind) -> bool {
+    *tracker == TrackerKind::default()
 }
 
 impl TicketLink {
@@ -64,7 +68,7 @@ impl TicketLink {
         format!("{}/{}/{}", self.tracker, self.source, self.id)
     }
 
-    /// None while the tracker says that the ticket is open. One that is gone counts as closed long ago.
+    /// None while the ticket is open. One that is gone counts as closed long ago.
     pub fn closed_at(&self, keys: &Keys) -> Result<Option<jiff::Timestamp>, ApiError> {
         Ok(match keys.connect(self.tracker, &self.source)?.ticket(&self.id)? {
             Some(it) => it.status.stage.is_closed().then_some(it.summary.updated_at),

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Task, TaskLock, scratch};
-use crate::common::confined::Confined;
-use crate::common::store;
+use crate::common::process::split_paths;
+use crate::common::{Confined, Process, store};
 use crate::worker::git::private::PrivateDir;
-use crate::worker::git::{CommitId, IDENTITY, index};
+use crate::worker::git::{CommitId, commit_tree, index};
 
 /// What each operation keeps in the git folder while it is under way. A bisection counts only
 /// while it has another commit checked out.
@@ -33,20 +33,21 @@ pub fn operation(git_dir: &Path) -> Option<&'static str> {
     OPERATIONS.iter().find(|(name, _)| git_dir.join(name).exists()).map(|(_, what)| *what)
 }
 
-pub(super) struct Handback<'a> {
+/// Brings a run's work from its private git folder into the task's.
+pub(super) struct Import<'a> {
     pub task: &'a Task,
     pub lock: &'a TaskLock,
-    pub private: &'a PrivateDir<'a>,
+    pub private: PrivateDir<'a>,
     pub notices: &'a mut Vec<String>,
 }
 
-impl Handback<'_> {
+impl Import<'_> {
     /// Makes the worktree's index and files fit the branch again. Returns what was undone.
-    pub fn restore(&mut self, has_moved: bool) -> Result<Option<String>> {
-        let (private, tip) = (self.private, self.task.tip()?);
+    pub fn restore_worktree(&mut self, old_tip: &CommitId) -> Result<Option<String>> {
+        let (private, tip) = (&self.private, self.task.tip()?);
         let head = private.commit("HEAD")?.unwrap_or(tip.clone());
         let merging = self.read("MERGE_HEAD");
-        let mut strays = BTreeSet::new();
+        let mut half_changed = BTreeSet::new();
         let unfinished = match (operation(&private.path), &merging) {
             (Some(operation), _) => Some(operation),
             _ if head != tip && private.path.join("BISECT_START").exists() => Some("a bisection"),
@@ -59,27 +60,30 @@ impl Handback<'_> {
             }
             _ if !index::entries(private.git(), "--unmerged")?.is_empty() => Some("a conflict"),
             (None, None) => {
-                strays = self.task.half_checked_out(&tip)?;
-                (!strays.is_empty()).then_some("a merge or rebase that met a read-only file")
+                half_changed = self.task.half_checked_out(&tip)?;
+                (!half_changed.is_empty()).then_some("a merge or rebase that met a read-only file")
             }
         };
-        if has_moved || unfinished.is_some() || merging.is_some() || self.task.is_merging() {
+        if tip != *old_tip || unfinished.is_some() || merging.is_some() || self.task.is_merging() {
             store::remove(&self.task.git_dir.join("index.lock"))?;
             self.git()?.args(["reset", "-q"]).run()?;
         }
-        let autostash = self.keep_autostash()?;
-        match (unfinished, merging) {
-            (Some(what), _) => {
-                index::stage(self.git()?, &self.staged_paths(&tip)? | &strays)?;
-                return self.undo(what, &tip, &head, autostash).map(Some);
-            }
-            (None, Some(other)) => self.continue_merge(&tip, &other)?,
-            (None, None) => {}
+        let named = AUTOSTASHES.iter().find_map(|name| self.read(name));
+        let autostash = named.map(|it| self.private.commit(&it)).transpose()?.flatten();
+        if let Some(stash) = &autostash {
+            self.rescue("the changes that git had stashed meanwhile", stash)?;
+        }
+        if let Some(what) = unfinished {
+            index::stage(self.git()?, &self.staged_paths(&tip)? | &half_changed)?;
+            return self.undo(what, &tip, &head, autostash).map(Some);
+        }
+        if let Some(other) = merging {
+            self.continue_merge(&tip, &other)?;
         }
         Ok(None)
     }
 
-    /// Without what the merge has staged, the next commit would take back the target's changes.
+    /// Without what the merge has staged, the next commit would undo the target's changes.
     fn continue_merge(&self, tip: &CommitId, other: &str) -> Result<()> {
         let paths = self.staged_paths(tip)?;
         let of_paths = |git| -> Result<Vec<index::Entry>> {
@@ -87,8 +91,8 @@ impl Handback<'_> {
             Ok(entries.filter(|entry| paths.contains(&entry.path)).collect())
         };
         let staged = of_paths(self.private.git())?;
-        let blobs: String = staged.iter().map(|it| format!("{}\n", it.version.blob)).collect();
-        let found = self.task.git()?.args(["cat-file", "--batch-check"]).input(blobs).text()?;
+        let check = self.task.git()?.args(["cat-file", "--batch-check"]);
+        let found = check.input_lines(staged.iter().map(|it| &it.version.blob)).text()?;
         let missing: BTreeSet<&str> =
             found.lines().filter_map(|it| it.strip_suffix(" missing")).collect();
         // What the agent itself has staged is in its git folder only, and in the worktree.
@@ -100,10 +104,9 @@ impl Handback<'_> {
         index::stage(self.git()?, own.map(|entry| &entry.path))?;
         let git_dir = Confined::new(&self.task.git_dir);
         if let Some(message) = self.read("MERGE_MSG") {
-            git_dir.write("MERGE_MSG", format!("{message}\n").as_bytes())?;
+            git_dir.write_line("MERGE_MSG", message)?;
         }
-        let other = self.private.repo.commit(other)?.unwrap_or_default();
-        git_dir.write("MERGE_HEAD", format!("{other}\n").as_bytes())
+        git_dir.write_line("MERGE_HEAD", self.private.repo.commit(other)?.unwrap_or_default())
     }
 
     /// Only the files that are staged are put back.
@@ -116,8 +119,7 @@ impl Handback<'_> {
     ) -> Result<String> {
         let tree = self.git()?.arg("write-tree").text()?;
         let message = format!("The files as a run left them, in the middle of {what}");
-        let commit = ["commit-tree", "--no-gpg-sign", "-p", head, "-m", &message, &tree];
-        let kept = self.git()?.args(IDENTITY).args(commit).text().map(CommitId::new)?;
+        let kept = commit_tree(self.git()?, &tree, &[head], &message)?;
         let name = self.task.rescue_ref(&kept);
         self.private.repo.set_ref(&name, &kept)?;
         self.git()?.args(["read-tree", "-m", "-u", &tree, tip]).run()?;
@@ -125,30 +127,25 @@ impl Handback<'_> {
             // It is kept under a ref too, in case it no longer applies.
             self.git()?.args(["stash", "apply", "-q", &stash]).output()?;
         }
-        let said = format!("the agent left {what} unfinished");
         self.notices.push(format!(
             "The agent left {what} unfinished. The folder is back at {}; what it had made is kept as {name}",
             tip.short()
         ));
-        Ok(said)
+        Ok(format!("the agent left {what} unfinished"))
     }
 
-    fn keep_autostash(&mut self) -> Result<Option<CommitId>> {
-        let named = AUTOSTASHES.iter().find_map(|name| self.read(name));
-        let Some(stash) = named.map(|it| self.private.commit(&it)).transpose()?.flatten() else {
-            return Ok(None);
-        };
-        let name = self.task.rescue_ref(&stash);
-        self.private.hand_over(&stash, &name)?;
-        self.notices.push(format!("Kept the changes that git had stashed meanwhile as {name}"));
-        Ok(Some(stash))
+    pub fn rescue(&mut self, what: &str, commit: &CommitId) -> Result<()> {
+        let name = self.task.rescue_ref(commit);
+        self.private.export(commit, &name)?;
+        self.notices.push(format!("Kept {what} as {name}"));
+        Ok(())
     }
 
     /// Where the agent's index differs from the branch.
     fn staged_paths(&self, tip: &CommitId) -> Result<BTreeSet<PathBuf>> {
         let diff = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", tip, "--"];
         let listed = self.private.git().args(diff).bytes()?;
-        Ok(index::paths(&listed).filter(|path| !scratch::is_reserved_path(path)).collect())
+        Ok(split_paths(&listed).filter(|path| !scratch::is_reserved_path(path)).collect())
     }
 
     /// A small file of the agent's git folder.
@@ -157,7 +154,7 @@ impl Handback<'_> {
         Some(String::from_utf8_lossy(&bytes).trim().replace('\0', ""))
     }
 
-    fn git(&self) -> Result<crate::common::process::Process> {
+    fn git(&self) -> Result<Process> {
         Ok(self.task.git()?.tethered(Some(self.lock.file())))
     }
 }

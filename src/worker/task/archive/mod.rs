@@ -6,8 +6,8 @@ mod tarball;
 
 use std::fmt;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -16,15 +16,13 @@ use survey::files_at;
 pub use survey::Survey;
 
 use super::Task;
-use crate::common::confined::Confined;
-use crate::common::dirs::Dirs;
-use crate::common::{store, text};
+use crate::common::{Confined, Dirs, store, text};
 use crate::worker::git::patch::PLAIN;
-use crate::worker::git::{CommitId, Fetch, FetchLimit, RefName, Repo};
+use crate::worker::git::{CommitId, Fetch, FetchLimit, RefName, Repo, commit_named, index};
 
 const VERSION: u32 = 1;
 const SUMMARY: &str = "archive.json";
-const REMOTE_TIME: std::time::Duration = std::time::Duration::from_secs(60);
+const REMOTE_TIME: Duration = Duration::from_secs(60);
 const RESTORE: &str = r#"
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "${1:?usage: sh restore.sh NEW_FOLDER [CLONE]}"
@@ -66,11 +64,8 @@ impl fmt::Display for Archive {
         writeln!(f, "Archive: {}", folder.display())?;
         writeln!(f, "  files: {files}, commits: {commits}, unsent drafts: {unsent_drafts}")?;
         if !left_out.is_empty() {
-            writeln!(
-                f,
-                "  left out as build output: {}",
-                text::one_line(&left_out.join(", "), 300)
-            )?;
+            let shown = text::one_line(&left_out.join(", "), 300);
+            writeln!(f, "  left out as build output: {shown}")?;
         }
         write!(f, "Restore: sh {} NEW_FOLDER", quoted(&folder.join("restore.sh")))
     }
@@ -119,22 +114,18 @@ impl Archive {
             self.put(&format!("drafts/{file}"), text.as_bytes())?;
         }
         let repo = task.repo().ok();
-        let is_registered = repo.is_some() && task.git_dir.join("HEAD").exists();
-        let checked_out = match (&repo, is_registered) {
-            (Some(repo), true) => {
-                let ask = ["rev-parse", "-q", "--verify", "HEAD^{commit}"];
-                // If the git folder is damaged, every file is archived.
-                repo.git().env("GIT_DIR", &task.git_dir).args(ask).text().ok().map(CommitId::new)
-            }
-            _ => None,
-        };
+        // If the worktree's git folder is gone or damaged, every file is archived.
+        let has_head = task.git_dir.join("HEAD").exists();
+        let git =
+            repo.as_ref().filter(|_| has_head).map(|it| it.git().env("GIT_DIR", &task.git_dir));
+        let checked_out = git.and_then(|git| commit_named(git, "HEAD").ok()?);
         if task.folder.is_dir() {
             self.add_files(task, checked_out.is_some())?;
         }
         let head = checked_out.or(task.tip().ok());
         let needs = match (&repo, &head) {
             (Some(repo), Some(head)) => self.add_commits(task, repo, head)?,
-            _ => Vec::new(),
+            _ => String::new(),
         };
         // A submodule's commits, and those of a run whose git folder was beyond repair.
         self.add_folders("submodules.tar.gz", &task.git_dir, |name| name == "modules")?;
@@ -145,7 +136,7 @@ impl Archive {
             ("clone", task.clone.display().to_string()),
             ("head", head.unwrap_or_default().to_string()),
             ("remote", task.remote.clone().unwrap_or_default()),
-            ("needs", needs.join(" ")),
+            ("needs", needs),
             ("sources", sources.trim_start().to_owned()),
         ];
         let variables = variables.map(|(name, value)| format!("{name}={}", quoted(value.as_ref())));
@@ -165,47 +156,38 @@ impl Archive {
         let survey =
             if has_git { Survey::of_changes(task)? } else { Survey::of_everything(&task.folder)? };
         if has_git {
-            let staged =
-                task.git()?.args(["diff-index", "--cached", "--binary", "--diff-filter=u"]);
-            self.put("staged.patch", &staged.args(PLAIN).arg("HEAD").arg("--").bytes()?)?;
+            let diff = task.git()?.args(["diff-index", "--cached", "--binary", "--diff-filter=u"]);
+            self.put("staged.patch", &diff.args(PLAIN).args(["HEAD", "--"]).bytes()?)?;
         }
-        let deleted = survey.deleted.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]);
-        self.put("deleted", &deleted.collect::<Vec<_>>().concat())?;
+        self.put("deleted", &index::path_list(&survey.deleted))?;
         self.files = survey.kept.len();
         self.left_out = survey.left_out.iter().map(|path| path.display().to_string()).collect();
         tarball::write(&self.folder.join("files.tar.gz"), &task.folder, &survey.kept)
     }
 
-    /// All that the remote lacks. Returns the commits that a restore has to find in the clone, or
-    /// fetch.
-    fn add_commits(&mut self, task: &Task, repo: &Repo, head: &CommitId) -> Result<Vec<String>> {
+    /// Bundles those that the remote lacks. Returns the ones that a restore needs besides.
+    fn add_commits(&mut self, task: &Task, repo: &Repo, head: &CommitId) -> Result<String> {
         repo.set_ref(&task.own_ref("checked-out"), head)?;
-        let list = ["for-each-ref", "--format=%(refname)", &task.branch_ref()];
-        let refs =
-            repo.git().args(list).args(["checked-out", "rescued"].map(|it| task.own_ref(it)));
-        let refs = refs.text()?;
-        let public = public_commits(task, repo)?.into_iter().map(|commit| format!("^{commit}\n"));
-        let revisions: String =
-            refs.lines().map(|name| format!("{name}\n")).chain(public).collect();
-        let listed = repo
-            .git()
-            .args(["rev-list", "--boundary", "--stdin"])
-            .input(revisions.clone())
-            .text()?;
-        let (needs, own): (Vec<&str>, Vec<&str>) =
-            listed.lines().partition(|it| it.starts_with('-'));
-        let needs =
-            needs.iter().map(|it| &it[1..]).chain((!own.contains(&&**head)).then_some(&**head));
-        self.commits = own.len();
+        let [checked_out, rescued] = ["checked-out", "rescued"].map(|name| task.own_ref(name));
+        let mut revisions =
+            repo.refs("%(refname)", &[&task.branch_ref(), &checked_out, &rescued])?;
+        revisions.extend(public_commits(task, repo)?.lines().map(|commit| format!("^{commit}")));
+        let list = repo.git().args(["rev-list", "--boundary", "--stdin"]);
+        let listed = list.input_lines(&revisions).text()?;
+        let mut needs = Vec::from_iter(listed.lines().filter_map(|it| it.strip_prefix('-')));
+        self.commits = listed.lines().count() - needs.len();
+        if !listed.lines().any(|commit| commit == &**head) {
+            needs.push(head);
+        }
         if self.commits > 0 {
             let bundle = self.folder.join("commits.bundle");
             let create = repo.git().args(["bundle", "create", "--quiet"]).arg(&bundle);
-            create.arg("--stdin").input(revisions).run()?;
+            create.arg("--stdin").input_lines(revisions).run()?;
             store::writing(&bundle, File::open(&bundle).and_then(|file| file.sync_all()))?;
             // `bundle verify` reads only the header. This reads every object.
             repo.git().args(["bundle", "unbundle"]).arg(&bundle).run()?;
         }
-        Ok(needs.map(str::to_owned).collect())
+        Ok(needs.join(" "))
     }
 
     fn add_folders(&self, tarball: &str, root: &Path, is_wanted: fn(&str) -> bool) -> Result<()> {
@@ -220,9 +202,9 @@ impl Archive {
     }
 }
 
-/// The tips that the remote has now, as far as the clone has them too. Where the remote does not
-/// answer, only the default branch is taken to stay.
-fn public_commits(task: &Task, repo: &Repo) -> Result<Vec<String>> {
+/// One line for each of the remote's tips that the clone has too. If the remote does not
+/// answer, only the default branch counts.
+fn public_commits(task: &Task, repo: &Repo) -> Result<String> {
     let default = task.own_ref("default");
     let ask = |remote: &String| -> Result<String> {
         let (lock, fetch_limit) = (&repo.lock()?, &FetchLimit::at_most(REMOTE_TIME));
@@ -233,12 +215,11 @@ fn public_commits(task: &Task, repo: &Repo) -> Result<Vec<String>> {
         if let Some(branch) = listing.default_branch {
             fetch.refs(&[(&RefName::of_branch(&branch), &default)], &[])?;
         }
-        let tips: String = listing.refs.iter().map(|(_, commit)| format!("{commit}\n")).collect();
         // Without `--missing`, a partial clone would fetch each one that it lacks.
         let known = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"];
-        repo.git().args(known).input(tips).text()
+        repo.git().args(known).input_lines(listing.refs.iter().map(|(_, commit)| commit)).text()
     };
     let tips = task.remote.as_ref().and_then(|remote| ask(remote).ok()).unwrap_or_default();
     let default = repo.commit(&default)?.unwrap_or(task.merge_base.clone());
-    Ok(tips.lines().map(str::to_owned).chain([default.to_string()]).collect())
+    Ok(format!("{default}\n{tips}"))
 }

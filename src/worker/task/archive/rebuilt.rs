@@ -1,6 +1,9 @@
 //! Which ignored files a build or a package manager makes again.
 
+use std::ffi::OsStr;
 use std::path::Path;
+
+use crate::common::text;
 
 /// Nobody keeps anything of their own in these.
 const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache .mypy_cache \
@@ -9,7 +12,7 @@ const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache
     .ccache";
 /// These usually hold output, but they are ordinary words too.
 const OUTPUT: &str = "build _build dist target obj coverage htmlcov";
-/// The build tool of such a file beside one writes its output there.
+/// A folder of output, and the build files beside it that make it one.
 const BUILDS: [(&str, &str); 4] = [
     ("target", "Cargo.toml pom.xml build.sbt project.clj"),
     ("build", "build.gradle build.gradle.kts pubspec.yaml meson.build setup.py"),
@@ -34,15 +37,13 @@ pub enum Rebuilt {
     Wholly,
     /// Apart from small files at its top.
     Mostly,
-    /// Only its name says so, so its small files may be someone's at any depth.
+    /// Only its name suggests it, so its small files are kept at any depth.
     LargeFiles,
 }
 
 /// `is_named` if the repository ignores this very path, and not only a folder above it.
 pub fn judge(path: &Path, is_folder: bool, is_named: bool) -> Rebuilt {
-    let is_in = |list: &str, word: Option<&std::ffi::OsStr>| {
-        word.is_some_and(|word| list.split_whitespace().any(|listed| word == listed))
-    };
+    let is_in = |list, word: Option<&OsStr>| word.is_some_and(|word| text::is_in(list, word));
     let has_manifest = |(name, manifests): &(&str, &str)| {
         path.ends_with(name) && manifests.split(' ').any(|it| path.with_file_name(it).exists())
     };

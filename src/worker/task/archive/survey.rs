@@ -69,7 +69,7 @@ impl Survey {
     }
 
     fn add_ignored(&mut self, root: &Path, named: &Path) -> Result<()> {
-        // Each with what the folder that it lies in is.
+        // Each path, with the verdict on the folder above it.
         let mut unread = vec![(named.to_owned(), Rebuilt::No)];
         while let Some((path, within)) = unread.pop() {
             let whole = root.join(&path);
@@ -121,14 +121,11 @@ pub fn files_at<'a>(
         // A socket or a pipe holds nothing.
         Ok(entry) if !entry.file_type().is_file() && !entry.path_is_symlink() => None,
         Ok(entry) => Some(entry.path().strip_prefix(root).map(Path::to_owned).map_err(Into::into)),
-        Err(error) if error.io_error().is_some_and(is_deleted) => None,
         Err(error) => {
-            let path = error.path().unwrap_or(root).display().to_string();
-            Some(Err(std::io::Error::from(error)).context(format!("cannot read {path}")))
+            let context = format!("cannot read {}", error.path().unwrap_or(root).display());
+            let error = error.into_io_error()?;
+            let is_deleted = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+            (!is_deleted).then(|| Err(error).context(context))
         }
     })
-}
-
-fn is_deleted(error: &std::io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }

@@ -25,10 +25,8 @@ pub fn write(tarball: &Path, root: &Path, files: &BTreeSet<PathBuf>) -> Result<(
         store::writing(tarball, added)
             .with_context(|| format!("cannot archive {}", file.display()))?;
     }
-    store::writing(
-        tarball,
-        builder.into_inner().and_then(GzEncoder::finish).and_then(|it| it.sync_all()),
-    )?;
+    let finished = builder.into_inner().and_then(GzEncoder::finish);
+    store::writing(tarball, finished.and_then(|file| file.sync_all()))?;
     check(tarball, root, files).with_context(|| format!("{} failed its check", tarball.display()))
 }
 

@@ -4,10 +4,10 @@
 use std::path::{Component, Path};
 
 use super::config::{self, Entry};
-use crate::common::confined::Confined;
+use crate::common::{Confined, text};
 
-/// Names that sandboxes cover during a command, or keep read-only if they exist.
-pub const COVERED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig \
+/// Sandboxes keep these read-only, and put an empty placeholder where one is missing.
+pub const PROTECTED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig \
     .gitmodules .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
 
 /// The last part of each config key whose value is a command.
@@ -29,8 +29,8 @@ pub fn paths(tree: &Path, clone_git_dir: &Path, entries: &[Entry]) -> Vec<String
     hooks.into_iter().chain(scripts).chain(manager_configs(tree, clone_git_dir)).collect()
 }
 
-pub fn is_covered(path: &Path) -> bool {
-    path.iter().any(|part| COVERED.split_whitespace().any(|name| part == name))
+pub fn is_protected(path: &Path) -> bool {
+    path.iter().any(|part| text::is_in(PROTECTED, part))
 }
 
 fn inside(path: &str) -> Option<String> {
