@@ -24,7 +24,6 @@ impl std::error::Error for Hinted {
     }
 }
 
-/// What went wrong, and what the owner can do about it.
 pub fn problem(cause: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     Hinted { cause: anyhow::Error::msg(cause.into()), hint: hint.into() }.into()
 }

@@ -29,7 +29,6 @@ impl Lock {
         file.lock().map(|()| Self(file)).context(cannot_lock(path))
     }
 
-    /// As [`Self::on_folder`], but waits no longer than `limit`.
     pub fn on_folder_within(folder: &Path, limit: Duration) -> Result<Self> {
         let file = File::open(folder).context(cannot_lock(folder))?;
         let began = Instant::now();

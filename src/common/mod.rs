@@ -16,4 +16,4 @@ pub use confined::Confined;
 pub use dirs::Dirs;
 pub use error::{Hint, problem};
 pub use lock::Lock;
-pub use process::Process;
+pub use process::{Process, split_paths};

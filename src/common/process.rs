@@ -25,24 +25,10 @@ use super::lines::{Lines, PIECE, Piece};
 
 /// What `git rev-parse --local-env-vars` lists. Inside a git hook, these would point a child
 /// at the repository being committed.
-const GIT_LOCAL_VARIABLES: &[&str] = &[
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_CONFIG_COUNT",
-    "GIT_CONFIG_PARAMETERS",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_INTERNAL_SUPER_PREFIX",
-    "GIT_NO_REPLACE_OBJECTS",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_REPLACE_REF_BASE",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
-];
+const GIT_LOCAL_VARIABLES: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_COMMON_DIR GIT_CONFIG \
+    GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_DIR GIT_GRAFT_FILE GIT_IMPLICIT_WORK_TREE \
+    GIT_INDEX_FILE GIT_INTERNAL_SUPER_PREFIX GIT_NO_REPLACE_OBJECTS GIT_OBJECT_DIRECTORY \
+    GIT_PREFIX GIT_REPLACE_REF_BASE GIT_SHALLOW_FILE GIT_WORK_TREE";
 
 const TICK: Duration = Duration::from_millis(50);
 /// A longer wait between two ticks means that the machine slept.
@@ -71,7 +57,6 @@ pub enum Ended {
     Stopped,
 }
 
-/// A child that had to succeed, and did not.
 #[derive(Debug, thiserror::Error)]
 #[error("{name} failed{}", match stderr.as_str() {
     "" => format!(" ({status})"),
@@ -109,7 +94,7 @@ pub struct Process {
 impl Process {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
-        for name in GIT_LOCAL_VARIABLES {
+        for name in GIT_LOCAL_VARIABLES.split_whitespace() {
             command.env_remove(name);
         }
         Self {
@@ -184,7 +169,6 @@ impl Process {
         self
     }
 
-    /// Ends the child once `stop` is set.
     pub fn stopped_by(mut self, stop: &Arc<AtomicBool>) -> Self {
         self.stop = stop.clone();
         self
@@ -218,7 +202,6 @@ impl Process {
         if status.success() { Ok(()) } else { Err(Failed { name, status, stderr }.into()) }
     }
 
-    /// As [`Self::chunks`], line by line.
     pub fn lines(self, mut on_piece: impl FnMut(Piece)) -> Result<()> {
         let mut lines = Lines::default();
         self.chunks(|chunk| lines.push(chunk, &mut on_piece))?;
@@ -485,7 +468,7 @@ mod tests {
     fn every_variable_that_git_calls_local_is_stripped() {
         let listed = Process::git(".").args(["rev-parse", "--local-env-vars"]).text().unwrap();
         for name in listed.lines() {
-            assert!(GIT_LOCAL_VARIABLES.contains(&name), "{name}");
+            assert!(crate::common::text::is_in(GIT_LOCAL_VARIABLES, name), "{name}");
         }
     }
 

@@ -1,7 +1,7 @@
 //! Stored state: atomic writes, and JSON that carries its format's version. None of this locks;
 //! hold a `Lock` around a read and a write.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
@@ -47,14 +47,13 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
-        File::open(parent(path))?.sync_all()
+        sync(parent(path))
     };
     writing(path, replace())
 }
 
-/// None if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match std::fs::read(path) {
+    match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
@@ -75,19 +74,28 @@ pub fn real_path(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    writing(to, std::fs::rename(from, to))
+    writing(to, fs::rename(from, to))
+}
+
+pub fn append(path: &Path, text: &str) -> Result<()> {
+    let file = File::options().create(true).append(true).open(path);
+    writing(path, file.and_then(|mut file| file.write_all(text.as_bytes())))
 }
 
 /// Removes a file, a link or a whole folder, if it is there. Links are never followed.
 pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path).or_else(|_| {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
             make_writable(path);
-            std::fs::remove_dir_all(path)
+            fs::remove_dir_all(path)
         }),
-        _ => std::fs::remove_file(path),
+        _ => fs::remove_file(path),
     }
     .with_context(|| format!("cannot remove {}", path.display()))
 }
@@ -96,7 +104,7 @@ pub fn remove(path: &Path) -> Result<()> {
 fn make_writable(root: &Path) {
     let mut pending = vec![root.to_owned()];
     while let Some(folder) = pending.pop() {
-        let _ = std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o700));
+        let _ = fs::set_permissions(&folder, PermissionsExt::from_mode(0o700));
         pending.extend(entries(&folder).filter(|path| is_real_folder(path)));
     }
 }
@@ -235,7 +243,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = folder.path().join("cache");
         write_atomic(&cache.join("module/file"), b"").unwrap();
-        std::fs::set_permissions(cache.join("module"), PermissionsExt::from_mode(0o500)).unwrap();
+        fs::set_permissions(cache.join("module"), PermissionsExt::from_mode(0o500)).unwrap();
         remove(&cache).unwrap();
         assert!(!cache.exists());
     }

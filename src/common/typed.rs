@@ -29,7 +29,6 @@ pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, 
     .map_err(serde::de::Error::custom)
 }
 
-/// The same, for an optional one.
 pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
     duration(input).map(Some)
 }

@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-/// How issuers begin their tokens.
 const TOKEN_PREFIXES: &[&str] = &[
     "ghp_",
     "gho_",
@@ -129,7 +128,7 @@ pub fn is_stock_word(value: &str) -> bool {
     STOCK_WORDS.split_whitespace().any(|word| word.eq_ignore_ascii_case(value))
 }
 
-/// A name or a path changes between letters of either case and digits far less often.
+/// A random value changes between digits, upper and lower case far more often than a name.
 pub fn is_random(value: &str) -> bool {
     let bytes: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
     let class = |b: &u8| (b.is_ascii_digit(), b.is_ascii_uppercase());

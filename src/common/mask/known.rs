@@ -42,7 +42,6 @@ pub fn learn(value: &str) {
     }
 }
 
-/// Learns what is secret among this process's variables.
 pub fn learn_environment() {
     for (name, value) in std::env::vars_os() {
         learn_setting(&name.to_string_lossy(), &value.to_string_lossy());

@@ -59,18 +59,18 @@ mod tests {
     fn secrets_are_hidden_and_the_rest_stays() {
         let token = format!("ghp_{}", "A1".repeat(18));
         for (text, masked) in [
-            (format!("echo {token} | x"), "echo [masked] | x"),
-            ("DB_PASSWORD='a b' make".into(), "DB_PASSWORD='[masked]' make"),
-            ("tool --token abc --x".into(), "tool --token [masked] --x"),
-            (r#"{"api_key": "abc"}"#.into(), r#"{"api_key": "[masked]"}"#),
-            ("-H 'Authorization: token abc' u".into(), "-H 'Authorization: [masked]' u"),
-            ("DB_PASS=abc curl -u me:abc x".into(), "DB_PASS=[masked] curl -u me:[masked] x"),
-            ("mkdir -p a; mysql -pabc".into(), "mkdir -p a; mysql -p[masked]"),
-            ("https://me:pw@host/x".into(), "https://[masked]@host/x"),
-            ("-----BEGIN RSA PRIVATE KEY-----\nabc".into(), "[masked]"),
-            ("grep token ssh://git@host/é".into(), "grep token ssh://git@host/é"),
+            (&*format!("echo {token} | x"), "echo [masked] | x"),
+            ("DB_PASSWORD='a b' make", "DB_PASSWORD='[masked]' make"),
+            ("tool --token abc --x", "tool --token [masked] --x"),
+            (r#"{"api_key": "abc"}"#, r#"{"api_key": "[masked]"}"#),
+            ("-H 'Authorization: token abc' u", "-H 'Authorization: [masked]' u"),
+            ("DB_PASS=abc curl -u me:abc x", "DB_PASS=[masked] curl -u me:[masked] x"),
+            ("mkdir -p a; mysql -pabc", "mkdir -p a; mysql -p[masked]"),
+            ("https://me:pw@host/x", "https://[masked]@host/x"),
+            ("-----BEGIN RSA PRIVATE KEY-----\nabc", "[masked]"),
+            ("grep token ssh://git@host/é", "grep token ssh://git@host/é"),
         ] {
-            assert_eq!(mask(&text), masked);
+            assert_eq!(mask(text), masked);
         }
     }
 
@@ -95,10 +95,7 @@ mod tests {
         ] {
             let text = around.replace("{}", value);
             assert!(holds_secret(&text), "{text}");
-            assert!(
-                !mask(&text).contains(value) && !mask_credible(&text).contains(value),
-                "{text}"
-            );
+            assert!(!(mask(&text) + &mask_credible(&text)).contains(value), "{text}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::worktree::pointed_at;
+use super::worktree::{belongs_to, pointed_at};
 use crate::common::store;
 
 /// As deep as `workspace/host/group/repo`.
@@ -50,11 +50,7 @@ pub fn name(clone: &Path) -> String {
 
 /// The folder above a git folder, if its `.git` is that folder or names it.
 pub fn root_of(git_dir: &Path) -> Option<&Path> {
-    let names_it = |folder: &&Path| {
-        let named = pointed_at(folder).and_then(|it| dunce::canonicalize(it).ok());
-        git_dir.ends_with(".git") || named.is_some_and(|named| named == git_dir)
-    };
-    git_dir.parent().filter(names_it)
+    git_dir.parent().filter(|folder| git_dir.ends_with(".git") || belongs_to(folder, git_dir))
 }
 
 /// A bare repository that has no remote is itself somebody's remote.

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::common::Process;
-use crate::common::process::split_paths;
+use crate::common::{Process, split_paths};
 
 /// The first or the last line of a conflict, as an extended regular expression. `.gitattributes`
 /// can make them longer. Then the label counts too, since headings are underlined alike.

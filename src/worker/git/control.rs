@@ -11,8 +11,7 @@ pub const PROTECTED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .
     .gitmodules .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
 
 /// The last part of each config key whose value is a command.
-const COMMAND_KEYS: [&str; 9] =
-    ["clean", "smudge", "process", "textconv", "command", "driver", "external", "fsmonitor", "cmd"];
+const COMMAND_KEYS: &str = "clean smudge process textconv command driver external fsmonitor cmd";
 
 /// A word in the hooks that a hook manager installs, and the start of its config files' names.
 const MANAGERS: [(&str, &str); 3] =
@@ -22,7 +21,7 @@ const MANAGERS: [(&str, &str); 3] =
 pub fn paths(tree: &Path, clone_git_dir: &Path, entries: &[Entry]) -> Vec<String> {
     let hooks = config::value(entries, "core.hookspath").and_then(inside);
     let commands = entries.iter().filter(|entry| {
-        entry.key.rsplit('.').next().is_some_and(|last| COMMAND_KEYS.contains(&last))
+        entry.key.rsplit('.').next().is_some_and(|last| text::is_in(COMMAND_KEYS, last))
     });
     let words = commands.filter_map(|entry| shlex::split(&entry.value)).flatten();
     let scripts = words.filter_map(|word| inside(&word)).filter(|path| tree.join(path).is_file());

@@ -35,7 +35,6 @@ impl Row {
 pub struct FileDiff {
     pub old_path: String,
     pub new_path: String,
-    /// The file is among those that differ between the two commits.
     pub is_touched: bool,
     /// Every line of both versions. Empty for a binary file.
     pub rows: Vec<Row>,
@@ -80,7 +79,6 @@ impl FileDiff {
         Ok(Some(Self { old_path, new_path, is_touched: touched.is_some(), rows }))
     }
 
-    /// The index in `rows` of a line.
     pub fn find(&self, side: Side, line: u32) -> Option<usize> {
         self.rows.iter().position(|row| row.on(side) == Some(line))
     }
@@ -147,7 +145,6 @@ impl fmt::Display for Place {
     }
 }
 
-/// Rows of a file's diff.
 #[derive(Clone, Debug)]
 pub struct Position {
     pub place: Place,

@@ -10,7 +10,7 @@ const TEMPORARY: &[&str] =
 #[derive(Debug, PartialEq, Eq)]
 pub enum Failure {
     MissingRef(String),
-    /// Any other failure to read from a remote.
+    /// Any other failure of a fetch or an `ls-remote`.
     Remote,
     /// A checkout would have overwritten files that git does not track.
     FilesInTheWay,

@@ -11,12 +11,10 @@ use anyhow::Result;
 
 use super::index::{self, TempIndex};
 use super::{Repo, config};
-use crate::common::Process;
-use crate::common::process::split_paths;
+use crate::common::{Process, split_paths};
 
 const FILTER_TIME: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Debug)]
 pub struct Filter {
     pub name: String,
     /// git would refuse to store the file without it.

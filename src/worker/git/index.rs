@@ -9,8 +9,7 @@ use anyhow::Result;
 use super::Repo;
 use crate::common::{Process, store};
 
-/// A file's mode and its blob.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Version {
     pub mode: String,
     pub blob: String,
@@ -23,7 +22,7 @@ impl Version {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Entry {
     pub path: PathBuf,
     /// 0 if merged. In a conflict, 1 is the common ancestor's, 2 ours and 3 theirs.

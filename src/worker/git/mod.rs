@@ -12,15 +12,16 @@ pub mod index;
 mod merge;
 pub mod nested;
 pub mod patch;
-pub mod private;
 mod range;
 mod remote;
 mod repo;
 pub mod worktree;
 
+pub use failure::Failure;
+pub use filters::Filter;
 pub use ids::{CommitId, RefName};
 pub use range::Range;
-pub use remote::{Fetch, FetchLimit, Listing, MissingRef};
+pub use remote::{Fetch, FetchLimit, Listing, MissingRef, ONLY_WHAT_IS_NAMED};
 pub use repo::{
     Repo, UnknownIdentity, check_identity, checked_out_branch, commit_named, commit_tree,
 };

@@ -28,7 +28,6 @@ impl Marker {
     }
 }
 
-/// Every one at or below `root`.
 pub fn find(root: &Path) -> Vec<Marker> {
     let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = pending.pop() {

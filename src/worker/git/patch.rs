@@ -58,7 +58,6 @@ struct Reader {
     kept: Size,
 }
 
-/// git for a command that prints a patch.
 pub fn git(repo: &Repo) -> Process {
     let largest = format!("core.bigFileThreshold={LARGEST_TEXT}");
     repo.git().args(["-c", "core.quotePath=false", "-c", &largest])
@@ -95,7 +94,6 @@ impl Patch {
         self.0.keys().map(String::as_str)
     }
 
-    /// The files of which lines were left out.
     pub fn cut_paths(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(_, part)| part.lines_left_out > 0).map(|(path, _)| path.as_str())
     }

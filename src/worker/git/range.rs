@@ -33,7 +33,6 @@ impl Range {
         Ok(Some(Self { merge_base, head: head.clone(), other_bases: bases.collect() }))
     }
 
-    /// The whole of what it would change.
     pub fn patch(&self, repo: &Repo, show: Show) -> Result<Patch> {
         Patch::between(repo, &self.base(repo)?, &self.head, show)
     }
@@ -86,8 +85,8 @@ pub struct Effect {
 }
 
 impl Effect {
-    /// It is checked both ways: a request that has dropped a change, because its target now has it,
-    /// looks the same one way.
+    /// Each is replayed on the other. One direction alone would miss a change that the target now
+    /// has and the request has lost.
     pub fn is_same_as(&self, repo: &Repo, other: &Self) -> Result<bool> {
         Ok(self == other || (self.replays_as(repo, other)? && other.replays_as(repo, self)?))
     }

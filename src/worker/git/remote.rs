@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::failure::Failure;
-use super::{CommitId, RefName, Repo};
+use super::{CommitId, Failure, RefName, Repo};
 use crate::common::{Hint, Lock, Process, problem};
 
 /// Nothing but the named refs may change: a moved `origin/x` would defeat the owner's next
 /// `push --force-with-lease`.
-pub(super) const ONLY_WHAT_IS_NAMED: [&str; 8] = [
+pub const ONLY_WHAT_IS_NAMED: [&str; 8] = [
     "fetch",
     "--quiet",
     "--refmap=",
@@ -29,12 +28,10 @@ const FETCHING: &str = "refs/agw/fetching";
 #[error("the remote has no {0}")]
 pub struct MissingRef(pub String);
 
-/// How long a remote is waited for.
 #[derive(Clone, Debug)]
 pub struct FetchLimit {
     /// For each call.
     pub time: Duration,
-    /// Ends the wait once it is set.
     pub stop: Arc<AtomicBool>,
 }
 
@@ -103,10 +100,7 @@ impl Fetch<'_> {
     pub fn ensure(&self, commit: &CommitId) -> Result<()> {
         let is_id = !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
         anyhow::ensure!(is_id, "the forge named no commit");
-        match self.repo.commit(commit)? {
-            Some(_) => Ok(()),
-            None => self.refs(&[(commit, "")], &[]),
-        }
+        if self.repo.commit(commit)?.is_some() { Ok(()) } else { self.refs(&[(commit, "")], &[]) }
     }
 
     /// The remote's default branch, and those of its refs that match one of `patterns`.
@@ -166,7 +160,6 @@ impl Repo {
         found.ok_or_else(|| problem(format!("{root} has several remotes"), hint))
     }
 
-    /// The default branch as the clone remembers it from the remote.
     pub fn remembered_default(&self, remote: &str) -> Result<Option<String>> {
         let prefix = format!("refs/remotes/{remote}/");
         let head = self.git().args(["symbolic-ref", "-q", &format!("{prefix}HEAD")]).answer()?;
@@ -179,7 +172,7 @@ impl Repo {
         Ok(has_refspec.map_or("refs/heads/".into(), |_| format!("refs/remotes/{remote}/")))
     }
 
-    /// For when no remote names one: a usual name below `prefix`, or else the branch that is checked out.
+    /// A usual name below `prefix`, or else the branch that is checked out.
     pub fn guess_default(&self, prefix: &str) -> Result<String> {
         let configured = self.setting("init.defaultBranch")?;
         let current = self.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).answer()?;

@@ -37,9 +37,14 @@ impl Repo {
 
     /// The folders in which the owner has this clone checked out, the main one first.
     pub fn checkouts(&self) -> Vec<PathBuf> {
-        let linked = worktree::all(self).into_iter().map(|(_, folder)| folder);
         let main = (!is_bare(&self.common)).then(|| self.root.clone());
-        main.into_iter().chain(linked.filter(|folder| is_the_owners(folder))).collect()
+        main.into_iter().chain(self.owners_worktrees().map(|(_, folder)| folder)).collect()
+    }
+
+    /// As [`worktree::all`], without the tasks' folders.
+    fn owners_worktrees(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+        let is_task = |folder: &Path| folder.parent().is_some_and(|it| it.ends_with("_worktrees"));
+        worktree::all(self).into_iter().filter(move |(_, it)| it.is_dir() && !is_task(it))
     }
 
     /// Where the owner keeps files such as `.env`. A bare clone has them in one of its worktrees.
@@ -48,16 +53,13 @@ impl Repo {
             return Some(self.root.clone());
         }
         let on_default = format!("ref: refs/heads/{default_branch}\n");
-        let mut linked = worktree::all(self);
-        linked.retain(|(_, folder)| is_the_owners(folder));
-        linked.sort_by_cached_key(|(git_dir, folder)| {
+        let ranked = self.owners_worktrees().map(|(git_dir, folder)| {
             let head = std::fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
-            (head != on_default, folder.clone())
+            (head != on_default, folder)
         });
-        linked.into_iter().next().map(|(_, folder)| folder)
+        ranked.min().map(|(_, folder)| folder)
     }
 
-    /// The name of its folder, without `.git`.
     pub fn name(&self) -> String {
         clones::name(&self.root)
     }
@@ -121,7 +123,6 @@ impl Repo {
         self.git().args(["update-ref", name, commit]).tethered(None).run()
     }
 
-    /// The names at the top of a commit's tree.
     pub fn top_entries(&self, commit: &str) -> Result<Vec<String>> {
         let list = self.git().args(["ls-tree", "--full-tree", "-z", "--name-only", commit]);
         Ok(list.text()?.split_terminator('\0').map(str::to_owned).collect())
@@ -134,11 +135,6 @@ fn is_bare(common: &Path) -> bool {
         || Process::git(common).env("GIT_DIR", common).args(["config", "--bool", "core.bare"]);
     let is_usual = common.ends_with(".git") && common.join("index").exists();
     !is_usual && ask().answer().is_ok_and(|said| said.as_deref() == Some("true"))
-}
-
-/// False for a task's folder.
-fn is_the_owners(worktree: &Path) -> bool {
-    worktree.is_dir() && !worktree.parent().is_some_and(|parent| parent.ends_with("_worktrees"))
 }
 
 #[derive(Debug, thiserror::Error)]

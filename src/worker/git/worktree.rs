@@ -1,6 +1,5 @@
 //! Makes a folder a linked worktree of a clone, whatever the folder already holds.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,6 +11,10 @@ use crate::common::{Confined, Lock, store};
 pub fn pointed_at(folder: &Path) -> Option<PathBuf> {
     let text = String::from_utf8(Confined::new(folder).read(".git").ok()??).ok()?;
     Some(folder.join(text.strip_prefix("gitdir: ")?.trim_end_matches(['\r', '\n'])))
+}
+
+pub fn belongs_to(folder: &Path, git_dir: &Path) -> bool {
+    pointed_at(folder).is_some_and(|named| store::real_path(&named) == git_dir)
 }
 
 pub fn point_at(folder: &Path, git_dir: &Path) -> Result<()> {
@@ -68,9 +71,6 @@ pub fn exclude(repo: &Repo, _lock: &Lock, lines: &[&str]) -> Result<()> {
     if !old.is_empty() && !old.ends_with('\n') {
         added.insert(0, '\n');
     }
-    let append = || {
-        std::fs::create_dir_all(repo.common.join("info"))?;
-        std::fs::File::options().create(true).append(true).open(&path)?.write_all(added.as_bytes())
-    };
-    store::writing(&path, append())
+    store::writing(&path, std::fs::create_dir_all(repo.common.join("info")))?;
+    store::append(&path, &added)
 }

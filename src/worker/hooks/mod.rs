@@ -58,7 +58,6 @@ pub struct Invocation<'a> {
     pub task: &'a Task,
     pub hook: &'a str,
     pub position: HookPosition,
-    /// The shell's PATH.
     pub path: OsString,
 }
 
@@ -93,7 +92,7 @@ pub fn off_branch(task: &Task) -> anyhow::Error {
 
 impl Runner<'_> {
     /// Copies the included files and runs the pre-hooks. Once an agent has worked in the folder
-    /// they could run its code, so they come `again` only by a standing permission.
+    /// they could run its code, so they run only once, unless the caller says `again`.
     pub fn prepare(&self, again: bool, output: &mut Output) -> Result<()> {
         let marker = self.task.state.join(PREPARED);
         for name in self.task.copy_included()? {

@@ -1,4 +1,4 @@
-//! The output of hooks and of a ticket's agent, on its way to a log.
+//! The output of a ticket's hooks and agent: masked, logged, and its end kept for the report.
 
 use std::collections::VecDeque;
 
@@ -13,7 +13,6 @@ const MOST_LOGGED: usize = 2 << 20;
 /// What a line's time and subject add to it in the log.
 const LINE_OVERHEAD: usize = 40;
 
-/// The output of one ticket's hooks and agent: masked, logged, and its end kept for the report.
 pub struct Output<'a> {
     tell: &'a mut dyn FnMut(&str),
     tail: VecDeque<String>,

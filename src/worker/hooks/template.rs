@@ -12,7 +12,6 @@ use crate::common::text::is_in;
 /// Replaces the delimiter of a quoted here-document, which is rewritten as an unquoted one.
 const END: &str = "AGW_END_OF_TEXT";
 
-/// What a hook may ask for.
 pub struct Values {
     pub id: String,
     pub raw_title: String,

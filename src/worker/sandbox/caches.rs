@@ -11,8 +11,8 @@ use super::{SandboxPolicy, Settings};
 use crate::common::{Confined, store, text};
 use crate::worker::task::Task;
 
-/// A variable, and the folder in the cache that it points at.
-const FOLDERS: [(&str, &str); 17] = [
+/// A variable, and its path in the cache.
+const PATHS: [(&str, &str); 18] = [
     ("XDG_CACHE_HOME", "xdg"),
     ("CARGO_HOME", "cargo"),
     ("npm_config_cache", "npm"),
@@ -30,6 +30,7 @@ const FOLDERS: [(&str, &str); 17] = [
     ("GRADLE_USER_HOME", "gradle"),
     ("BUNDLE_USER_HOME", "bundler"),
     ("NUGET_PACKAGES", "nuget"),
+    ("npm_config_userconfig", "npmrc"),
 ];
 
 pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
@@ -43,8 +44,9 @@ pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> 
     files.write("cargo/config.toml", registries.cargo_config.as_bytes())?;
     files.write("npmrc", registries.npm_config.as_bytes())?;
 
-    let folders = FOLDERS.into_iter().chain([("npm_config_userconfig", "npmrc")]);
-    folders.for_each(|(name, below)| policy.set_for_commands(name, cache.join(below).display()));
+    for (name, below) in PATHS {
+        policy.set_for_commands(name, cache.join(below).display());
+    }
     policy.command_environment.extend(registries.variables);
     policy.hosts.extend(registries.hosts);
     policy.writable.push(cache);

@@ -10,7 +10,7 @@ use super::{Settings, caches, environment, hidden};
 use crate::common::store;
 use crate::common::typed::from_home;
 use crate::worker::forge::AgentAccess;
-use crate::worker::git::{config, control, private};
+use crate::worker::git::{config, control};
 use crate::worker::task::{RESERVED, SHARED, Task, private_git};
 
 /// What configures git or an agent, in this run or in the owner's own session afterwards.
@@ -43,7 +43,6 @@ impl SandboxPolicy {
     }
 }
 
-/// What one step of a run needs from its sandbox.
 pub struct Needs<'a> {
     /// It edits the code, builds and tests.
     pub edits: bool,
@@ -103,7 +102,7 @@ fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()>
     policy.read_only.extend(paths.map(|path| task.folder.join(path)).filter(|p| !p.is_symlink()));
 
     if needs.commits {
-        policy.read_only.extend(private::CONTROL.map(|name| private_dir.join(name)));
+        policy.read_only.extend(private_git::CONTROL.map(|name| private_dir.join(name)));
         policy.writable.push(private_dir);
     } else {
         policy.read_only.push(private_dir);

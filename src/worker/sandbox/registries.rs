@@ -184,10 +184,8 @@ mod tests {
             Vec::from_iter(&found.hosts),
             ["files.example", "index.example", "work.example:8443"]
         );
-        assert_eq!(
-            found.cargo_config,
-            "[registries.work]\nindex = \"sparse+https://work.example:8443/\"\n"
-        );
+        let config = "[registries.work]\nindex = \"sparse+https://work.example:8443/\"\n";
+        assert_eq!(found.cargo_config, config);
     }
 
     #[test]

@@ -11,7 +11,6 @@ use crate::worker::git::Repo;
 
 const TASK: &str = "{task}";
 
-/// The settings of one clone.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RepoConfig {

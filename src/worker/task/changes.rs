@@ -9,10 +9,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use super::{Outgoing, RESERVED, Task, unfinished};
-use crate::common::process::split_paths;
-use crate::common::{Confined, Process, store, text};
-use crate::worker::git::filters::{self, Filter};
-use crate::worker::git::{commit_tree, conflicts, index};
+use crate::common::{Confined, Process, split_paths, store, text};
+use crate::worker::git::{Filter, commit_tree, conflicts, filters, index};
 
 const REFRESH: [&str; 5] = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
 
@@ -113,19 +111,17 @@ impl Task {
     /// a binary file, counts until its file is changed or staged, unless `keeps_sides`.
     pub fn conflicts(&self, keeps_sides: bool) -> Result<Vec<PathBuf>> {
         let changes = self.changes("no")?;
-        let matching = |pattern: &str, commit: Option<&str>, paths: &[PathBuf]| {
-            let counts = conflicts::matching(&|| self.git(), pattern, commit, paths)?;
-            anyhow::Ok(counts.into_keys().collect::<BTreeSet<_>>())
-        };
+        let git = &|| self.git();
         let unmerged = paths(&changes, &[State::Unmerged, State::Undecided]);
-        let mut found = matching("^(<{7,}|>{7,}) ", None, &unmerged)?;
+        let marked = conflicts::matching(git, "^(<{7,}|>{7,}) ", None, &unmerged)?;
+        let mut found = BTreeSet::from_iter(marked.into_keys());
         if !keeps_sides {
             found.extend(paths(&changes, &[State::Undecided]));
         }
         let edited = paths(&changes, &[State::Edited, State::Staged]);
-        let marked = conflicts::new_in(&|| self.git(), None, &["HEAD", &self.base], &edited)?;
+        let marked = Vec::from_iter(conflicts::new_in(git, None, &["HEAD", &self.base], &edited)?);
         // Only files that HEAD has count. A new one with markers is a test's input.
-        found.extend(matching("^", Some("HEAD"), &Vec::from_iter(marked))?);
+        found.extend(conflicts::matching(git, "^", Some("HEAD"), &marked)?.into_keys());
         Ok(found.into_iter().collect())
     }
 
@@ -247,12 +243,10 @@ impl Task {
         Ok(changes)
     }
 
-    /// Whether git merges the file as text.
     fn gets_markers(&self, path: &Path) -> Result<bool> {
         let attribute = self.git()?.args(["check-attr", "merge", "--"]).arg(path).text()?;
-        let is_binary =
-            self.files().read(path).ok().flatten().is_none_or(|bytes| bytes.contains(&0));
-        Ok(!is_binary && !attribute.ends_with(": unset") && !attribute.ends_with(": binary"))
+        let is_text = self.files().read(path).ok().flatten().is_some_and(|it| !it.contains(&0));
+        Ok(is_text && !attribute.ends_with(": unset") && !attribute.ends_with(": binary"))
     }
 }
 

@@ -6,8 +6,7 @@ use super::pin::Pins;
 use super::record::Step;
 use super::{Task, TaskLock, reserved_in, scratch};
 use crate::common::{Process, problem, store};
-use crate::worker::git::failure::Failure;
-use crate::worker::git::{CommitId, IDENTITY, Repo, commit_tree};
+use crate::worker::git::{CommitId, Failure, IDENTITY, Repo, commit_tree};
 
 /// The commit to check out for the pinned head. Where a request tracks `_scratch` or `_shared`,
 /// that is a commit on top which drops them, so that no later git command can bring them back.
@@ -16,7 +15,7 @@ pub fn without_reserved(repo: &Repo, pins: &Pins, notices: &mut Vec<String>) -> 
     if reserved.is_empty() {
         return Ok(pins.head.clone());
     }
-    if pins.fetched.head_ref.is_none() {
+    if pins.head_ref.is_none() {
         return Err(tracks_reserved(&pins.target, &reserved));
     }
     let listed = repo.git().args(["ls-tree", "--full-tree", "-z", &pins.head]).bytes()?;
@@ -42,7 +41,6 @@ pub fn tracks_reserved(branch: &str, reserved: &str) -> anyhow::Error {
     problem(cause, "remove or rename it on that branch")
 }
 
-/// Completes the record's unfinished step.
 pub fn finish(task: &mut Task, lock: &TaskLock, notices: &mut Vec<String>) -> Result<()> {
     let Some(step) = task.unfinished.clone() else {
         // After the clone lost track of the worktree, its files are there and its index is not.

@@ -33,7 +33,7 @@ fn locks_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn remove(locks: impl Iterator<Item = PathBuf>, was_killed: bool) -> Result<()> {
-    let changed = |lock: &PathBuf| {
+    let changed = |lock: &Path| {
         let found = lock.symlink_metadata().ok()?;
         let may_go = !lock.ends_with("index.lock") || (was_killed && found.len() == 0);
         found.modified().ok().filter(|_| may_go)

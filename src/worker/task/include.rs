@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Task;
-use crate::common::process::split_paths;
-use crate::common::{Confined, Process, mask, store};
+use crate::common::{Confined, Process, mask, split_paths, store};
 use crate::worker::git::index;
 
 const LIST: &str = ".worktreeinclude";
@@ -79,8 +78,8 @@ fn listed(clone: &Path) -> Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", LIST];
-    let listed: Vec<PathBuf> = Process::git(clone).args(list).paths()?;
-    Ok(listed.into_iter().filter(|name| clone.join(name).is_file()).collect())
+    let listed = Process::git(clone).args(list).bytes()?;
+    Ok(split_paths(&listed).filter(|name| clone.join(name).is_file()).collect())
 }
 
 /// A file must be ignored on both sides, or `git add -A` would publish it.

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Task, TaskName, git_locks, private_git};
-use crate::common::store::Corrupt;
 use crate::common::{Dirs, Lock, problem, store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,14 +56,13 @@ impl TaskLock {
                 git_locks::drop_stale(&task, was_killed)?;
                 lock.notices = private_git::import_after_kill(&task, &lock)?;
             }
-            Err(error) if !error.is::<Corrupt>() => return Err(error),
+            Err(error) if !error.is::<store::Corrupt>() => return Err(error),
             // Set-up rebuilds the record, and then imports the commits.
             Ok(None) | Err(_) => {}
         }
         Ok(Some(lock))
     }
 
-    /// As [`Self::try_take`], where a holder is an error.
     pub fn take(dirs: &Dirs, name: &TaskName, holder: Holder) -> Result<Self> {
         if let Some(lock) = Self::try_take(dirs, name, holder)? {
             return Ok(lock);

@@ -52,7 +52,6 @@ pub struct Task {
     git_config: OnceLock<Vec<config::Entry>>,
 }
 
-/// For `task.folder`, `task.branch` and so on.
 impl std::ops::Deref for Task {
     type Target = Record;
 
@@ -61,7 +60,6 @@ impl std::ops::Deref for Task {
     }
 }
 
-/// Where the clones and the tasks' folders are.
 #[derive(Clone, Debug)]
 pub struct Workspace {
     pub dirs: Dirs,

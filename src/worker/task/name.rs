@@ -21,7 +21,7 @@ pub enum TaskKind {
 }
 
 /// Safe as a folder's name, as part of a ref, and as a shell word.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct TaskName(String);
 
@@ -39,7 +39,6 @@ impl TaskName {
         self.0.split_once('-').unwrap_or_default().0.parse().unwrap_or(TaskKind::Adhoc)
     }
 
-    /// The number of an `mr-` task.
     pub fn request_number(&self) -> Option<u64> {
         self.0.rsplit('-').next()?.parse().ok().filter(|_| self.kind() == TaskKind::Request)
     }

@@ -1,7 +1,6 @@
 //! `notices.json`: what the owner should hear of a task's last run. The queue shows it in the
 //! task's row.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -60,11 +59,9 @@ impl Task {
         }
         let mut notices = Notices { are_late: true, ..Notices::load(self)? };
         late.iter().for_each(|notice| notices.add(notice, true));
-        if let Some(log) = Confined::new(self.logs()).list("").pop().map(|it| self.logs().join(it))
-        {
+        if let Some(log) = Confined::new(self.logs()).list("").last() {
             let lines = text::printable(&mask::mask(&late.join("\n"))) + "\n";
-            let file = std::fs::File::options().append(true).open(&log);
-            store::writing(&log, file.and_then(|mut file| file.write_all(lines.as_bytes())))?;
+            store::append(&self.logs().join(log), &lines)?;
         }
         notices.save(self)
     }

@@ -12,9 +12,8 @@ use super::Task;
 use super::scratch::is_reserved_path;
 use crate::common::lines::Piece;
 use crate::common::{Process, mask, text};
-use crate::worker::git::filters::{self, Filter};
 use crate::worker::git::patch::{self, PLAIN};
-use crate::worker::git::{CommitId, Repo, conflicts};
+use crate::worker::git::{CommitId, Filter, Repo, conflicts, filters};
 
 /// The commits up to `tip` that neither the target nor the remote's branch has.
 pub struct Outgoing<'a> {
@@ -61,13 +60,13 @@ impl<'a> Outgoing<'a> {
     pub fn inspect(&self) -> Result<Findings> {
         self.task.learn_secrets()?;
         let stored = self.stored()?;
-        let (scan, mut findings) = (self.scan(&stored)?, Findings::default());
+        let (scan, mut remarks) = (self.scan(&stored)?, Vec::new());
         let (required, optional): (Vec<_>, Vec<_>) =
             self.unfiltered(&stored)?.into_iter().partition(|(_, filter)| filter.is_required);
         let marked = self.with_markers(&stored)?;
         let notes = stored.iter().find(|(path, blobs)| !blobs.is_empty() && is_reserved_path(path));
         let open = format!("`agw-run open {}`", self.task.name);
-        findings.objection = if let Some((notes, _)) = notes {
+        let objection = if let Some((notes, _)) = notes {
             Some(format!("a commit holds {}; rewrite that commit, with {open}", notes.display()))
         } else if !marked.is_empty() {
             let files = text::paths(&marked);
@@ -87,14 +86,13 @@ impl<'a> Outgoing<'a> {
             })
         };
         if scan.has_lookalike {
-            findings.remarks.push("A commit holds what looks like a token or a key.".into());
+            remarks.push("A commit holds what looks like a token or a key.".into());
         }
         if let Some((_, Filter { name, .. })) = optional.first() {
             let files = text::paths(optional.iter().map(|(path, _)| path));
-            findings.remarks.push(format!("Your filter {name} did not run on {files}."));
+            remarks.push(format!("Your filter {name} did not run on {files}."));
         }
-        findings.paths = stored.into_keys().collect();
-        Ok(findings)
+        Ok(Findings { objection, remarks, paths: stored.into_keys().collect() })
     }
 
     /// Of a merge, only what neither parent has.

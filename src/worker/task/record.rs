@@ -14,7 +14,7 @@ use crate::worker::git::{CommitId, RefName, clones};
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub name: TaskName,
     pub created: jiff::Timestamp,
@@ -34,7 +34,6 @@ pub struct Record {
     pub head: CommitId,
     /// The target's tip as last fetched.
     pub base: CommitId,
-    /// Of `head` and `base`.
     pub merge_base: CommitId,
     /// The commit that agw last put the branch at. Whatever lies beyond is the task's own work.
     pub start: CommitId,

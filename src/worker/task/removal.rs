@@ -26,7 +26,7 @@ fn begun_file(task: &Task) -> PathBuf {
     task.state.join("cleaning.json")
 }
 
-/// The clean-up that a kill cut short after the folder had gone, unless work went on since.
+/// The archive of a clean-up that was killed after the folder went, unless the branch has moved.
 pub fn unfinished(task: &Task) -> Result<Option<Archive>> {
     let begun: Option<Begun> = store::read_json_or_default(&begun_file(task), VERSION)?;
     let is_current = |begun: &Begun| task.tip().ok().is_none_or(|tip| Some(tip) == begun.tip);
@@ -67,14 +67,10 @@ pub fn remove(dirs: &Dirs, task: &Task, lock: &TaskLock) -> Result<()> {
 pub fn refuse_others_folder(task: &Task) -> Result<()> {
     let folder = task.folder.display();
     let is_there = task.folder.symlink_metadata().is_ok();
-    let names_it = |git_dir: PathBuf| store::real_path(&git_dir) == task.git_dir;
-    let is_ours =
-        !task.folder.is_symlink() && worktree::pointed_at(&task.folder).is_some_and(names_it);
+    let is_ours = !task.folder.is_symlink() && worktree::belongs_to(&task.folder, &task.git_dir);
     if is_there && !(task.made_by_agw && is_ours) {
-        return Err(problem(
-            format!("{folder} is not the worktree that agw made, so it stays"),
-            "move or remove it yourself, then run this again",
-        ));
+        let cause = format!("{folder} is not the worktree that agw made, so it stays");
+        return Err(problem(cause, "move or remove it yourself, then run this again"));
     }
     if task.git_dir.join("locked").exists() {
         return Err(problem(format!("{folder} is locked"), "`git worktree unlock` it first"));

@@ -10,31 +10,31 @@ use super::record::{Record, Step};
 use super::{
     Task, TaskKind, TaskLock, TaskName, Workspace, checkout, private_git, scratch, state_folder,
 };
-use crate::common::store::Corrupt;
-use crate::common::{Hint, Lock, problem, store};
+use crate::common::{Hint, problem, store};
 use crate::worker::forge::Locator;
 use crate::worker::git::{CommitId, FetchLimit, RefName, Repo, checked_out_branch, worktree};
 
-/// What a task begins from.
 #[derive(Clone, Debug, Default)]
 pub enum Start {
     /// The request that an `mr-` name numbers, or else the target branch.
     #[default]
     ByName,
-    /// A request as its forge describes it.
-    Request { head_ref: RefName, expected_head: Option<CommitId> },
+    Request {
+        head_ref: RefName,
+        expected_head: Option<CommitId>,
+    },
     /// The remote's branch of the same name as the task's if there is one, or else the target.
     RemoteBranch,
 }
 
 /// What is left as None keeps its stored value, or gets the default.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TaskSpec {
     pub name: TaskName,
     pub clone: PathBuf,
     pub start: Start,
     pub remote: Option<String>,
-    /// By default the default branch.
+    /// Without one, the default branch is the target.
     pub target: Option<String>,
     /// By default `agw/<task>`. The clone's `[repo.NAME] branch` goes before either.
     pub branch: Option<String>,
@@ -48,18 +48,7 @@ pub struct TaskSpec {
 
 impl TaskSpec {
     pub fn new(name: TaskName, clone: impl Into<PathBuf>) -> Self {
-        Self {
-            name,
-            clone: clone.into(),
-            start: Start::ByName,
-            remote: None,
-            target: None,
-            branch: None,
-            is_own: None,
-            locator: None,
-            attended: false,
-            fetch_limit: FetchLimit::default(),
-        }
+        Self { name, clone: clone.into(), ..Self::default() }
     }
 }
 
@@ -71,7 +60,7 @@ pub fn set_up(
 ) -> Result<(Task, Vec<String>)> {
     let (repo, mut notices) = (Repo::open(&spec.clone)?, Vec::new());
     let state = state_folder(&workspace.dirs, &spec.name);
-    let known = known_record(&state, spec, &repo, &mut notices)?;
+    let known = known_record(&state, &spec.name, &repo, &mut notices)?;
     let worktrees = workspace.root.join("_worktrees");
     store::writing(&worktrees, std::fs::create_dir_all(&worktrees))?;
     let folder = match &known {
@@ -84,20 +73,32 @@ pub fn set_up(
     check_folder(&folder, registered.as_deref(), &state)?;
     super::git_locks::drop_from_own_refs(&repo.common, &spec.name)?;
     let choices = &Choices::new(workspace, &repo, spec)?;
-    let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref(), choices };
-    let pins = pinner.pin(&mut notices)?;
+    let pins = Pins::default();
+    let pinner = Pinner { repo: &repo, spec, known: known.as_ref(), notices: &mut notices, pins };
+    let pins = pinner.pin(&clone_lock, choices)?;
     let wanted = checkout::without_reserved(&repo, &pins, &mut notices)?;
 
     let record = match known {
         Some(known) => known,
-        None => new_record(spec, &repo, &pins, choices, &wanted, registered.as_deref())?,
+        None => {
+            let branch = branch_of(spec, &repo, &pins.branch, registered.as_deref())?;
+            Record {
+                name: spec.name.clone(),
+                created: jiff::Timestamp::now(),
+                made_by_agw: choices.0.contains(&branch),
+                branch,
+                start: wanted.clone(),
+                is_own: spec.name.kind() != TaskKind::Request,
+                ..Record::default()
+            }
+        }
     };
     let mut task = Task::new(record, state);
     let is_attached = registered.is_some() && folder.is_dir();
     task.update(|record| {
         (record.clone, record.clone_git_dir) = (repo.root.clone(), repo.common.clone());
-        (record.remote, record.head_ref) = (pins.remote, pins.fetched.head_ref);
-        (record.default_branch, record.target) = (pins.fetched.default_branch, pins.target);
+        (record.remote, record.head_ref) = (pins.remote, pins.head_ref);
+        (record.default_branch, record.target) = (pins.default_branch, pins.target);
         (record.head, record.base, record.merge_base) = (pins.head, pins.base, pins.merge_base);
         record.target_source = pins.target_source;
         record.is_own = spec.is_own.unwrap_or(record.is_own);
@@ -112,7 +113,14 @@ pub fn set_up(
     worktree::exclude(&repo, &clone_lock, &scratch::EXCLUDE_LINES)?;
     ensure_branch(&mut task, &repo, &wanted)?;
     if !is_attached {
-        attach(&mut task, &repo, &clone_lock, registered)?;
+        if let Some(of_deleted_folder) = registered {
+            store::remove(&of_deleted_folder)?;
+        }
+        let hint =
+            format!("if {} is checked out elsewhere, switch away from it there", task.branch);
+        let git_dir =
+            worktree::attach(&repo, &clone_lock, &task.folder, &task.branch).hint(hint)?;
+        task.update(|record| record.git_dir = git_dir)?;
     }
     drop(clone_lock);
 
@@ -127,12 +135,12 @@ pub fn set_up(
 
 fn known_record(
     state: &Path,
-    spec: &TaskSpec,
+    name: &TaskName,
     repo: &Repo,
     notices: &mut Vec<String>,
 ) -> Result<Option<Record>> {
     let known = match Record::load(state) {
-        Err(error) if error.is::<Corrupt>() => {
+        Err(error) if error.is::<store::Corrupt>() => {
             let aside = state.join(Record::FILE).with_added_extension("damaged");
             store::rename(&state.join(Record::FILE), &aside)?;
             notices.push(format!("Rebuilt the task's record; the old one is {}", aside.display()));
@@ -142,10 +150,9 @@ fn known_record(
     };
     match &known {
         Some(known) if known.clone_git_dir != repo.common && known.clone_git_dir.is_dir() => {
-            Err(problem(
-                format!("{} belongs to the clone {}", spec.name, known.clone.display()),
-                format!("choose another name, or remove it with `agw-run clean {}`", spec.name),
-            ))
+            let cause = format!("{name} belongs to the clone {}", known.clone.display());
+            let hint = format!("choose another name, or remove it with `agw-run clean {name}`");
+            Err(problem(cause, hint))
         }
         _ => Ok(known),
     }
@@ -168,45 +175,12 @@ fn check_folder(folder: &Path, registered: Option<&Path>, state: &Path) -> Resul
     Err(problem(format!("{} {what}", folder.display()), "move it away, or choose another name"))
 }
 
-fn new_record(
-    spec: &TaskSpec,
-    repo: &Repo,
-    pins: &Pins,
-    choices: &Choices,
-    wanted: &CommitId,
-    registered: Option<&Path>,
-) -> Result<Record> {
-    let branch = match registered {
-        None => pins.branch.clone(),
-        Some(git_dir) => {
-            checked_out_branch(repo.git().env("GIT_DIR", git_dir))?.ok_or_else(|| {
-                let hint = format!("run `git switch -c {}` there", pins.branch);
-                problem(format!("the worktree {} is not on a branch", spec.name), hint)
-            })?
-        }
-    };
-    Ok(Record {
-        name: spec.name.clone(),
-        created: jiff::Timestamp::now(),
-        folder: PathBuf::new(),
-        git_dir: PathBuf::new(),
-        clone: repo.root.clone(),
-        clone_git_dir: repo.common.clone(),
-        remote: None,
-        made_by_agw: choices.0.contains(&branch),
-        branch,
-        default_branch: String::new(),
-        target: String::new(),
-        head_ref: None,
-        head: pins.head.clone(),
-        base: pins.base.clone(),
-        merge_base: pins.merge_base.clone(),
-        start: wanted.to_owned(),
-        is_own: spec.name.kind() != TaskKind::Request,
-        locator: None,
-        target_source: pins.target_source,
-        included: Default::default(),
-        unfinished: None,
+/// A worktree that exists keeps the branch that it is on.
+fn branch_of(spec: &TaskSpec, repo: &Repo, chosen: &str, git_dir: Option<&Path>) -> Result<String> {
+    let Some(git_dir) = git_dir else { return Ok(chosen.into()) };
+    checked_out_branch(repo.git().env("GIT_DIR", git_dir))?.ok_or_else(|| {
+        let hint = format!("run `git switch -c {chosen}` there");
+        problem(format!("the worktree {} is not on a branch", spec.name), hint)
     })
 }
 
@@ -221,13 +195,4 @@ fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &CommitId) -> Result<()> 
     // A clean-up knows by the reflog that the branch is agw's, and a bare clone needs the flag.
     let create = ["update-ref", "--create-reflog", "-m", "agw: set up", &task.branch_ref()];
     repo.git().args(create).args([&task.start, ""]).tethered(None).run()
-}
-
-fn attach(task: &mut Task, repo: &Repo, lock: &Lock, old: Option<PathBuf>) -> Result<()> {
-    if let Some(of_deleted_folder) = old {
-        store::remove(&of_deleted_folder)?;
-    }
-    let hint = format!("if {} is checked out elsewhere, switch away from it there", task.branch);
-    let git_dir = worktree::attach(repo, lock, &task.folder, &task.branch).hint(hint)?;
-    task.update(|record| record.git_dir = git_dir)
 }

@@ -54,7 +54,6 @@ impl TicketLink {
         }
     }
 
-    /// None for a task that is not a ticket's.
     pub fn load(task: &Task) -> Result<Option<Self>> {
         store::read_json(&task.state.join(FILE), VERSION)
     }

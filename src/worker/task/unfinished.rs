@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::private_git::PrivateDir;
 use super::{Task, TaskLock, scratch};
-use crate::common::process::split_paths;
-use crate::common::{Confined, Process, store};
-use crate::worker::git::private::PrivateDir;
+use crate::common::{Confined, Process, split_paths, store};
 use crate::worker::git::{CommitId, commit_tree, index};
 
 /// What each operation keeps in the git folder while it is under way. A bisection counts only
@@ -37,7 +36,7 @@ pub fn operation(git_dir: &Path) -> Option<&'static str> {
 pub(super) struct Import<'a> {
     pub task: &'a Task,
     pub lock: &'a TaskLock,
-    pub private: PrivateDir<'a>,
+    pub private: PrivateDir,
     pub notices: &'a mut Vec<String>,
 }
 
@@ -148,7 +147,6 @@ impl Import<'_> {
         Ok(split_paths(&listed).filter(|path| !scratch::is_reserved_path(path)).collect())
     }
 
-    /// A small file of the agent's git folder.
     fn read(&self, name: &str) -> Option<String> {
         let bytes = Confined::new(&self.private.path).read(name).ok()??;
         Some(String::from_utf8_lossy(&bytes).trim().replace('\0', ""))

@@ -5,7 +5,6 @@ mod survey;
 mod tarball;
 
 use std::fmt;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -77,7 +76,6 @@ fn quoted(path: &Path) -> String {
 
 impl Archive {
     /// The archive gets its name only when it is whole.
-    /// `drafts` are the unsent ones, as `(file name, text)`.
     pub(super) fn make(dirs: &Dirs, task: &Task, drafts: &[(String, String)]) -> Result<Self> {
         let archives = dirs.state.join("archives");
         let partial = archives.join(format!(".{}", task.name));
@@ -92,12 +90,12 @@ impl Archive {
             archive.folder.as_mut_os_string().push("+");
         }
         store::write_json(&partial.join(SUMMARY), VERSION, &archive)?;
-        let rename = std::fs::rename(&partial, &archive.folder);
-        store::writing(&archive.folder, rename.and_then(|()| File::open(&archives)?.sync_all()))?;
+        store::rename(&partial, &archive.folder)?;
+        store::writing(&archive.folder, store::sync(&archives))?;
         Ok(archive)
     }
 
-    /// Each task's are oldest first. A folder without a readable summary is none.
+    /// Each task's are oldest first. A folder without a readable summary is skipped.
     pub fn all(dirs: &Dirs) -> impl DoubleEndedIterator<Item = Self> {
         let archives = dirs.state.join("archives");
         let names = Confined::new(&archives).list("").into_iter();
@@ -140,11 +138,8 @@ impl Archive {
             ("sources", sources.trim_start().to_owned()),
         ];
         let variables = variables.map(|(name, value)| format!("{name}={}", quoted(value.as_ref())));
-        let script = format!(
-            "#!/bin/sh\n# Restores {} (agw archive, version 1).\nset -eu\n{}{RESTORE}",
-            task.name,
-            variables.join("\n"),
-        );
+        let title = format!("# Restores {} (agw archive, version 1).", task.name);
+        let script = format!("#!/bin/sh\n{title}\nset -eu\n{}{RESTORE}", variables.join("\n"));
         self.put("restore.sh", script.as_bytes())
     }
 
@@ -183,7 +178,7 @@ impl Archive {
             let bundle = self.folder.join("commits.bundle");
             let create = repo.git().args(["bundle", "create", "--quiet"]).arg(&bundle);
             create.arg("--stdin").input_lines(revisions).run()?;
-            store::writing(&bundle, File::open(&bundle).and_then(|file| file.sync_all()))?;
+            store::writing(&bundle, store::sync(&bundle))?;
             // `bundle verify` reads only the header. This reads every object.
             repo.git().args(["bundle", "unbundle"]).arg(&bundle).run()?;
         }
@@ -209,9 +204,8 @@ fn public_commits(task: &Task, repo: &Repo) -> Result<String> {
     let ask = |remote: &String| -> Result<String> {
         let (lock, fetch_limit) = (&repo.lock()?, &FetchLimit::at_most(REMOTE_TIME));
         let fetch = Fetch { repo, remote, lock, attended: false, fetch_limit };
-        let patterns: Vec<String> =
-            task.head_ref.iter().map(RefName::to_string).chain(["refs/heads/*".into()]).collect();
-        let listing = fetch.list(&patterns)?;
+        let head_ref = task.head_ref.iter().map(RefName::to_string);
+        let listing = fetch.list(&Vec::from_iter(head_ref.chain(["refs/heads/*".into()])))?;
         if let Some(branch) = listing.default_branch {
             fetch.refs(&[(&RefName::of_branch(&branch), &default)], &[])?;
         }

@@ -61,21 +61,23 @@ fn has_same_bytes(mut one: impl Read, mut other: impl Read) -> io::Result<bool> 
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
     fn the_check_finds_a_changed_file_a_missing_one_and_a_cut_tarball() {
         let folder = tempfile::tempdir().unwrap();
         let (root, tarball) = (folder.path(), folder.path().join("t.tar.gz"));
-        std::fs::write(root.join("a"), "one").unwrap();
+        fs::write(root.join("a"), "one").unwrap();
         let files = BTreeSet::from(["a".into()]);
         write(&tarball, root, &files).unwrap();
         assert!(check(&tarball, root, &BTreeSet::from(["a".into(), "b".into()])).is_err());
-        std::fs::write(root.join("a"), "two").unwrap();
+        fs::write(root.join("a"), "two").unwrap();
         assert!(check(&tarball, root, &files).is_err());
         write(&tarball, root, &files).unwrap();
-        let bytes = std::fs::read(&tarball).unwrap();
-        std::fs::write(&tarball, &bytes[..bytes.len() - 4]).unwrap();
+        let bytes = fs::read(&tarball).unwrap();
+        fs::write(&tarball, &bytes[..bytes.len() - 4]).unwrap();
         assert!(check(&tarball, root, &files).is_err());
     }
 }

@@ -1,6 +1,8 @@
 //! During a run, the worktree points at a private git folder. Afterwards the agent's commits are
 //! imported from there onto the task's branch, which can be repeated after a kill.
 
+mod folder;
+
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,13 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+pub use folder::{CONTROL, PrivateDir};
+
 use super::unfinished::Import;
 use super::{SHARED, Task, TaskLock};
-use crate::common::{Confined, Hint, store};
-use crate::worker::git::failure::Failure;
+use crate::common::{Hint, store};
 use crate::worker::git::nested::{self, Marker};
-use crate::worker::git::private::{Original, PrivateDir};
-use crate::worker::git::{CommitId, RefName, control, worktree};
+use crate::worker::git::{CommitId, Failure, control, worktree};
 
 const VERSION: u32 = 1;
 
@@ -39,8 +41,8 @@ fn start_file(task: &Task) -> PathBuf {
     task.state.join("loan.json")
 }
 
-/// What the owner's git would obey, among all that a run can write: repositories other than the
-/// task's own, and the config of hook managers.
+/// What a run can write and the owner's git would obey: nested repositories, and the config of
+/// hook managers.
 fn markers(task: &Task) -> Vec<Marker> {
     let shared = dunce::canonicalize(task.folder.with_file_name(SHARED));
     let mut found: Vec<Marker> =
@@ -53,15 +55,7 @@ fn markers(task: &Task) -> Vec<Marker> {
 
 /// Returns what must stay read-only for the [`markers`] that are there to stay harmless.
 pub fn attach(task: &Task, _lock: &TaskLock) -> Result<Vec<PathBuf>> {
-    let repo = task.repo()?;
-    let tracking = |remote| RefName::new(format!("refs/remotes/{remote}/{}", task.target));
-    PrivateDir { path: private_dir(task), repo: &repo }.make(&Original {
-        git_dir: &task.git_dir,
-        head: task.branch_ref(),
-        config: task.git_config()?,
-        newer_ref: task.remote.as_ref().map(|remote| (tracking(remote), &task.base)),
-        attributes: &task.attributes_for_crlf()?,
-    })?;
+    PrivateDir::of(task)?.make(task)?;
     let nested = markers(task);
     let start =
         RunStart { tip: task.tip()?, repositories: nested.iter().map(|m| m.inode).collect() };
@@ -73,7 +67,6 @@ pub fn attach(task: &Task, _lock: &TaskLock) -> Result<Vec<PathBuf>> {
 
 #[derive(Default)]
 pub struct Imported {
-    /// What the owner should hear.
     pub notices: Vec<String>,
     /// Why the branch does not hold what the agent meant it to.
     pub unfinished: Option<String>,
@@ -93,11 +86,9 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
     let start: RunStart = store::read_json_or_default(&start_file(task), VERSION)?;
     let mut notices = Vec::new();
     for marker in markers(task).iter().filter(|it| !start.repositories.contains(&it.inode)) {
-        let renamed = nested::disable(marker)?;
-        notices.push(format!(
-            "The agent made something that could steer your git; it is now {}",
-            renamed.display()
-        ));
+        let name = nested::disable(marker)?.display().to_string();
+        notices
+            .push(format!("The agent made something that could steer your git; it is now {name}"));
     }
     if task.folder.is_dir() {
         remove_placeholders(&task.folder);
@@ -105,10 +96,8 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
         task.make_note_folders()?;
     }
     let private = private_dir(task);
-    let imported = task.repo().and_then(|repo| {
-        let private = PrivateDir { path: private_dir(task), repo: &repo };
-        Import { task, lock, private, notices: &mut notices }.run(&start.tip)
-    });
+    let imported = PrivateDir::of(task)
+        .and_then(|private| Import { task, lock, private, notices: &mut notices }.run(&start.tip));
     let unfinished = match imported {
         Ok(unfinished) => unfinished,
         Err(error) if Failure::of(&error) == Some(Failure::Temporary) => {
@@ -132,7 +121,7 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
 impl Import<'_> {
     /// Returns [`Imported::unfinished`].
     fn run(mut self, old: &CommitId) -> Result<Option<String>> {
-        let (task, repo, branch) = (self.task, self.private.repo, self.task.branch_ref());
+        let (task, repo, branch) = (self.task, self.task.repo()?, self.task.branch_ref());
         self.private.sanitize()?;
         self.private.export_lfs()?;
         let new =
@@ -166,8 +155,7 @@ impl Import<'_> {
 /// A sandbox puts empty read-only files at the names that it protects, and a killed one leaves
 /// them. git never checks out a file like that.
 fn remove_placeholders(folder: &Path) {
-    let hidden = Confined::new(folder).list("").into_iter().filter(|name| name.starts_with('.'));
-    for top in hidden.map(|name| folder.join(name)) {
+    for top in store::entries(folder).filter(|path| is_hidden(path)) {
         if store::is_real_folder(&top) {
             store::entries(&top).for_each(|path| remove_placeholder(&path));
         }
@@ -177,11 +165,14 @@ fn remove_placeholders(folder: &Path) {
 
 fn remove_placeholder(path: &Path) {
     let Ok(found) = path.symlink_metadata() else { return };
-    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     if found.is_file() && found.len() == 0 && found.permissions().mode() & 0o222 == 0 {
         let _ = std::fs::remove_file(path);
-    } else if found.is_dir() && is_hidden {
+    } else if found.is_dir() && is_hidden(path) {
         // It fails unless the folder is empty.
         let _ = std::fs::remove_dir(path);
     }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -3,16 +3,17 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
-use super::config::{self, Entry};
-use super::index::copy_with_time;
-use super::{CommitId, RefName, Repo, remote};
 use crate::common::{Confined, Process, store, text};
+use crate::worker::git::config::{self, Entry};
+use crate::worker::git::index::copy_with_time;
+use crate::worker::git::{CommitId, ONLY_WHAT_IS_NAMED, RefName, Repo, commit_named};
+use crate::worker::task::Task;
 
 /// What tells git where to look and what to run. The sandbox keeps these read-only.
 pub const CONTROL: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "objects/info"];
@@ -22,64 +23,49 @@ const DATA: &str = "HEAD objects refs packed-refs lfs index MERGE_HEAD MERGE_MSG
     CHERRY_PICK_HEAD REVERT_HEAD BISECT_START sequencer rebase-merge rebase-apply";
 
 /// Config that describes the clone's layout or reaches a remote.
-const NOT_COPIED: &[&str] = &[
-    "core.bare",
-    "core.worktree",
-    "core.repositoryformatversion",
-    "extensions.",
-    "include.",
-    "includeif.",
-    "credential.",
-    "http.",
-    "url.",
-    "lfs.storage",
-];
+const NOT_COPIED: &str = "core.bare core.worktree core.repositoryformatversion extensions. \
+    include. includeif. credential. http. url. lfs.storage";
 
 const OVERRIDES: &str = "[core]\n\thooksPath = /dev/null\n\tfsmonitor = false\n\tsplitIndex = false
 [commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n[rebase]\n\tupdateRefs = false
 [gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[diff]\n\tignoreSubmodules = dirty
 [status]\n\tsubmoduleSummary = false\n[submodule]\n\trecurse = false\n";
 
-const LONGEST_STEP: Duration = Duration::from_secs(10 * 60);
+const LONGEST_STEP: Duration = Duration::from_mins(10);
 
-pub struct PrivateDir<'a> {
+pub struct PrivateDir {
     pub path: PathBuf,
-    pub repo: &'a Repo,
+    pub repo: Repo,
 }
 
-/// The worktree that a private folder stands in for.
-pub struct Original<'a> {
-    pub git_dir: &'a Path,
-    pub head: RefName,
-    pub config: &'a [Entry],
-    /// A ref that agw has fetched more recently than the clone has.
-    pub newer_ref: Option<(RefName, &'a CommitId)>,
-    /// Lines to add to the clone's `info/attributes`.
-    pub attributes: &'a str,
-}
+impl PrivateDir {
+    pub fn of(task: &Task) -> Result<Self> {
+        Ok(Self { path: super::private_dir(task), repo: task.repo()? })
+    }
 
-impl PrivateDir<'_> {
-    pub fn make(&self, original: &Original) -> Result<()> {
+    pub fn make(&self, task: &Task) -> Result<()> {
+        let (config, attributes) = (task.git_config()?, task.attributes_for_crlf()?);
         store::remove(&self.path)?;
         store::make_folder(&self.path)?;
         let files = Confined::new(&self.path);
-        self.write_control(original.config, &copied_config(original.config))?;
-        files.write_line("HEAD", format!("ref: {}", original.head))?;
+        self.write_control(config, &copied_config(config))?;
+        files.write_line("HEAD", format!("ref: {}", task.branch_ref()))?;
         self.copy_refs()?;
-        if let Some((name, commit)) = &original.newer_ref {
-            files.write_line(name, commit)?;
+        // agw has fetched the target more recently than the clone has.
+        if let Some(remote) = &task.remote {
+            files.write_line(&format!("refs/remotes/{remote}/{}", task.target), &task.base)?;
         }
         files.make_folder("info")?;
 
-        let own = Confined::new(original.git_dir).list("");
+        let own = Confined::new(&task.git_dir).list("");
         let own = own.iter().map(String::as_str).filter(|name| name.starts_with("sharedindex."));
         let own = own.chain(["index", "info/sparse-checkout", "MERGE_HEAD", "MERGE_MSG"]);
-        let own = own.map(|name| (original.git_dir, name));
-        for (from, name) in own.chain([(self.repo.common.as_path(), "info/exclude")]) {
+        let own = own.map(|name| (&task.git_dir, name));
+        for (from, name) in own.chain([(&self.repo.common, "info/exclude")]) {
             copy_with_time(&from.join(name), &self.path.join(name))?;
         }
         let clones = store::read(&self.repo.common.join("info/attributes"))?.unwrap_or_default();
-        files.write("info/attributes", &[&clones, original.attributes.as_bytes()].join(&b'\n'))
+        files.write("info/attributes", &[&clones, attributes.as_bytes()].join(&b'\n'))
     }
 
     /// Drops all but the data, and writes the rest anew. Only then may git look at the folder.
@@ -102,7 +88,7 @@ impl PrivateDir<'_> {
     }
 
     pub fn commit(&self, name: &str) -> Result<Option<CommitId>> {
-        super::commit_named(self.git(), name)
+        commit_named(self.git(), name)
     }
 
     /// Copies a commit into the clone, checking each object, and points `ours` at it.
@@ -111,20 +97,16 @@ impl PrivateDir<'_> {
         let settings =
             ["fetch.fsckObjects=true", "protocol.file.allow=always", "protocol.version=2"];
         let git = self.repo.git().args(settings.iter().flat_map(|setting| ["-c", setting]));
-        let fetch = git.args(remote::ONLY_WHAT_IS_NAMED).arg(&self.path);
+        let fetch = git.args(ONLY_WHAT_IS_NAMED).arg(&self.path);
         fetch.arg(format!("+{commit}:{ours}")).limit(LONGEST_STEP).tethered(Some(lock.file())).run()
     }
 
     /// Copies the large files that Git LFS stored here, each under the name of its true hash.
     pub fn export_lfs(&self) -> Result<()> {
         let files = Confined::new(&self.path);
-        let mut paths = vec![PathBuf::from("lfs/objects")];
-        for _ in 0..3 {
-            let below =
-                |at: &PathBuf| files.list(at).iter().map(|n| at.join(n)).collect::<Vec<_>>();
-            paths = paths.iter().flat_map(below).collect();
-        }
-        for path in paths {
+        let below = |at: PathBuf| files.list(&at).into_iter().map(move |name| at.join(name));
+        // A file's path is `lfs/objects/ab/cd/abcd…`.
+        for path in below("lfs/objects".into()).flat_map(below).flat_map(below) {
             let target = self.repo.common.join(&path);
             let Some(mut file) = files.open(&path)?.filter(|_| !target.exists()) else { continue };
             let hash = sha256(&file)?;
@@ -170,7 +152,7 @@ impl PrivateDir<'_> {
 
 fn copied_config(entries: &[Entry]) -> String {
     let wanted = |entry: &&Entry| {
-        let dropped = NOT_COPIED.iter().any(|prefix| entry.key.starts_with(prefix));
+        let dropped = NOT_COPIED.split_whitespace().any(|prefix| entry.key.starts_with(prefix));
         !dropped && !entry.is_system && !entry.holds_secret()
     };
     entries.iter().filter(wanted).map(Entry::spelled).collect()
