@@ -33,6 +33,11 @@ pub fn is_at_least(version: &str, oldest: &str) -> bool {
     numbers(version) >= numbers(oldest)
 }
 
+/// Whether a list of words, separated by spaces, has this one.
+pub fn is_in(list: &str, word: impl AsRef<std::ffi::OsStr>) -> bool {
+    list.split_whitespace().any(|listed| word.as_ref() == listed)
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -52,7 +57,6 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A file's text without the byte-order mark that some editors put first.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }

@@ -27,14 +27,12 @@ impl Range {
 
     /// None if `head` shares no history with `target`.
     pub fn of(repo: &Repo, head: &CommitId, target: &CommitId) -> Result<Option<Self>> {
-        let listed = repo.merge_base_of(&["--all"], [head, target])?;
-        let listed = listed.unwrap_or_default();
+        let listed = repo.merge_base_of(&["--all"], [head, target])?.unwrap_or_default();
         let mut bases = listed.lines().map(CommitId::new);
         let Some(merge_base) = bases.next() else { return Ok(None) };
         Ok(Some(Self { merge_base, head: head.clone(), other_bases: bases.collect() }))
     }
 
-    /// The whole of what it would change.
     pub fn patch(&self, repo: &Repo, show: Show) -> Result<Patch> {
         Patch::between(repo, &self.base(repo)?, &self.head, show)
     }
@@ -71,7 +69,7 @@ impl Range {
         for other in &self.other_bases {
             let shared = match Self::of(repo, &self.merge_base, other)? {
                 Some(shared) => shared.base(repo)?,
-                None => repo.git().args(["mktree"]).text()?,
+                None => repo.git().arg("mktree").text()?,
             };
             tree = merge(repo, [&shared, &tree, other], "")?.tree;
         }
@@ -87,8 +85,8 @@ pub struct Effect {
 }
 
 impl Effect {
-    /// Each is replayed on the other, since a request that has lost a change to its target replays
-    /// like one that still has it.
+    /// Each is replayed on the other. One direction alone would miss a change that the target now
+    /// has and the request has lost.
     pub fn is_same_as(&self, repo: &Repo, other: &Self) -> Result<bool> {
         Ok(self == other || (self.replays_as(repo, other)? && other.replays_as(repo, self)?))
     }

@@ -1,4 +1,4 @@
-//! The output of hooks and of a ticket's agent, on its way to a log.
+//! The output of a ticket's hooks and agent: masked, logged, and its end kept for the report.
 
 use std::collections::VecDeque;
 
@@ -13,7 +13,6 @@ const MOST_LOGGED: usize = 2 << 20;
 /// What a line's time and subject add to it in the log.
 const LINE_OVERHEAD: usize = 40;
 
-/// The output of one ticket's hooks and agent: masked, logged, and its end kept for the report.
 pub struct Output<'a> {
     tell: &'a mut dyn FnMut(&str),
     tail: VecDeque<String>,
@@ -28,7 +27,7 @@ impl<'a> Output<'a> {
         Self { tell, tail: VecDeque::new(), logged: 0, unlogged: 0, is_in_private_key: false }
     }
 
-    /// The worker's own word on the ticket, which is no part of the output.
+    /// Logs a message of agw's own, which the tail leaves out.
     pub fn say(&mut self, message: &str) {
         (self.tell)(&mask::mask(message));
     }
@@ -115,9 +114,7 @@ mod tests {
             output.output(line);
         }
         let tail = output.take_tail();
-        assert!(
-            tail.starts_with("12\n") && tail.ends_with("59\n[masked]\nsent [masked]"),
-            "{tail}"
-        );
+        assert!(tail.starts_with("12\n"), "{tail}");
+        assert!(tail.ends_with("59\n[masked]\nsent [masked]"), "{tail}");
     }
 }

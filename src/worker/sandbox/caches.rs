@@ -8,13 +8,11 @@ use sha2::{Digest, Sha256};
 
 use super::registries::Registries;
 use super::{SandboxPolicy, Settings};
-use crate::common::confined::Confined;
-use crate::common::store;
-use crate::common::text::hex;
+use crate::common::{Confined, store, text};
 use crate::worker::task::Task;
 
-/// A variable, and the folder in the cache that it points at.
-const FOLDERS: [(&str, &str); 17] = [
+/// A variable, and its path in the cache.
+const PATHS: [(&str, &str); 18] = [
     ("XDG_CACHE_HOME", "xdg"),
     ("CARGO_HOME", "cargo"),
     ("npm_config_cache", "npm"),
@@ -32,6 +30,7 @@ const FOLDERS: [(&str, &str); 17] = [
     ("GRADLE_USER_HOME", "gradle"),
     ("BUNDLE_USER_HOME", "bundler"),
     ("NUGET_PACKAGES", "nuget"),
+    ("npm_config_userconfig", "npmrc"),
 ];
 
 pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
@@ -39,16 +38,16 @@ pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> 
     store::make_folder(&cache)?;
     let cache = dunce::canonicalize(cache)?;
     let registries = Registries::of(settings, task)?;
-    // Written anew each time, so that no run steers the next one's builds.
+    // Written anew each time, so that no run can configure the next one's builds.
     let files = Confined::new(&cache);
     files.remove("cargo/config")?;
     files.write("cargo/config.toml", registries.cargo_config.as_bytes())?;
     files.write("npmrc", registries.npm_config.as_bytes())?;
 
-    let folders = FOLDERS.into_iter().chain([("npm_config_userconfig", "npmrc")]);
-    let variables =
-        folders.map(|(name, below)| (name.to_owned(), cache.join(below).display().to_string()));
-    policy.command_environment.extend(variables.chain(registries.variables));
+    for (name, below) in PATHS {
+        policy.set_for_commands(name, cache.join(below).display());
+    }
+    policy.command_environment.extend(registries.variables);
     policy.hosts.extend(registries.hosts);
     policy.writable.push(cache);
     Ok(())
@@ -60,6 +59,5 @@ fn folder(settings: &Settings, task: &Task) -> PathBuf {
         return task.state.join("cache");
     }
     let hash = Sha256::digest(task.clone_git_dir.as_os_str().as_encoded_bytes());
-    let hash = hex(&hash[..4]);
-    settings.workspace.dirs.cache.join(format!("{}-{hash}", task.repo_name()))
+    settings.workspace.dirs.cache.join(format!("{}-{}", task.repo_name(), text::hex(&hash[..4])))
 }

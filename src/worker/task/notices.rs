@@ -1,7 +1,6 @@
 //! `notices.json`: what the owner should hear of a task's last run. The queue shows it in the
 //! task's row.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,8 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::common::confined::Confined;
-use crate::common::{mask, store, text};
+use crate::common::{Confined, mask, store, text};
 
 const VERSION: u32 = 1;
 /// The run's log has all of them.
@@ -20,7 +18,7 @@ const MOST: usize = 20;
 #[serde(default)]
 pub struct Notices {
     pub lines: Vec<String>,
-    /// When the last was added while nobody was looking.
+    /// When the last one was added that the owner has not seen.
     pub unseen_since: Option<Timestamp>,
     /// They come from a run that was killed, so the next run must not clear them.
     pub are_late: bool,
@@ -54,18 +52,16 @@ impl Task {
         self.state.join("logs")
     }
 
-    /// Adds to the log and the row of a run that did not live to tell these itself.
+    /// For a run that was killed: adds to its log and its row.
     pub(super) fn add_late_notices(&self, late: &[String]) -> Result<()> {
         if late.is_empty() {
             return Ok(());
         }
         let mut notices = Notices { are_late: true, ..Notices::load(self)? };
         late.iter().for_each(|notice| notices.add(notice, true));
-        if let Some(log) = Confined::new(self.logs()).list("").pop().map(|it| self.logs().join(it))
-        {
+        if let Some(log) = Confined::new(self.logs()).list("").last() {
             let lines = text::printable(&mask::mask(&late.join("\n"))) + "\n";
-            let file = std::fs::File::options().append(true).open(&log);
-            store::writing(&log, file.and_then(|mut file| file.write_all(lines.as_bytes())))?;
+            store::append(&self.logs().join(log), &lines)?;
         }
         notices.save(self)
     }

@@ -7,14 +7,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::TaskName;
-use crate::common::error::problem;
-use crate::common::store::{self, Corrupt};
+use crate::common::store::Corrupt;
+use crate::common::{problem, store};
 use crate::worker::forge::Locator;
 use crate::worker::git::{CommitId, RefName, clones};
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub name: TaskName,
     pub created: jiff::Timestamp,
@@ -34,11 +34,10 @@ pub struct Record {
     pub head: CommitId,
     /// The target's tip as last fetched.
     pub base: CommitId,
-    /// Of `head` and `base`.
     pub merge_base: CommitId,
     /// The commit that agw last put the branch at. Whatever lies beyond is the task's own work.
     pub start: CommitId,
-    /// False for another person's request, and for any that no forge has vouched for.
+    /// False for another person's request, and where no forge has said whose it is.
     pub is_own: bool,
     /// False for a worktree that the owner made.
     pub made_by_agw: bool,

@@ -10,33 +10,31 @@ use super::record::{Record, Step};
 use super::{
     Task, TaskKind, TaskLock, TaskName, Workspace, checkout, private_git, scratch, state_folder,
 };
-use crate::common::error::{Hint, problem};
-use crate::common::lock::Lock;
-use crate::common::process::Process;
-use crate::common::store::{self, Corrupt};
+use crate::common::{Hint, problem, store};
 use crate::worker::forge::Locator;
-use crate::worker::git::{CommitId, FetchLimit, RefName, Repo, worktree};
+use crate::worker::git::{CommitId, FetchLimit, RefName, Repo, checked_out_branch, worktree};
 
-/// What a task begins from.
 #[derive(Clone, Debug, Default)]
 pub enum Start {
     /// The request that an `mr-` name numbers, or else the target branch.
     #[default]
     ByName,
-    /// A request as its forge describes it.
-    Request { head_ref: RefName, expected_head: Option<CommitId> },
+    Request {
+        head_ref: RefName,
+        expected_head: Option<CommitId>,
+    },
     /// The remote's branch of the same name as the task's if there is one, or else the target.
     RemoteBranch,
 }
 
 /// What is left as None keeps its stored value, or gets the default.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TaskSpec {
     pub name: TaskName,
     pub clone: PathBuf,
     pub start: Start,
     pub remote: Option<String>,
-    /// By default the default branch.
+    /// Without one, the default branch is the target.
     pub target: Option<String>,
     /// By default `agw/<task>`. The clone's `[repo.NAME] branch` goes before either.
     pub branch: Option<String>,
@@ -50,18 +48,7 @@ pub struct TaskSpec {
 
 impl TaskSpec {
     pub fn new(name: TaskName, clone: impl Into<PathBuf>) -> Self {
-        Self {
-            name,
-            clone: clone.into(),
-            start: Start::ByName,
-            remote: None,
-            target: None,
-            branch: None,
-            is_own: None,
-            locator: None,
-            attended: false,
-            fetch_limit: FetchLimit::default(),
-        }
+        Self { name, clone: clone.into(), ..Self::default() }
     }
 }
 
@@ -72,7 +59,8 @@ pub fn set_up(
     lock: &TaskLock,
 ) -> Result<(Task, Vec<String>)> {
     let (repo, mut notices) = (Repo::open(&spec.clone)?, Vec::new());
-    let known = known_record(workspace, spec, &repo, &mut notices)?;
+    let state = state_folder(&workspace.dirs, &spec.name);
+    let known = known_record(&state, &spec.name, &repo, &mut notices)?;
     let worktrees = workspace.root.join("_worktrees");
     store::writing(&worktrees, std::fs::create_dir_all(&worktrees))?;
     let folder = match &known {
@@ -82,18 +70,30 @@ pub fn set_up(
 
     let clone_lock = repo.lock()?;
     let registered = worktree::registered(&repo, &folder);
-    check_folder(&folder, registered.as_deref(), &state_folder(&workspace.dirs, &spec.name))?;
+    check_folder(&folder, registered.as_deref(), &state)?;
     super::git_locks::drop_from_own_refs(&repo.common, &spec.name)?;
-    let choices = &Choices::new(&workspace.repos, &repo, spec)?;
-    let pinner = Pinner { repo: &repo, lock: &clone_lock, spec, known: known.as_ref(), choices };
-    let pins = pinner.pin(&mut notices)?;
+    let choices = &Choices::new(workspace, &repo, spec)?;
+    let pins = Pins::default();
+    let pinner = Pinner { repo: &repo, spec, known: known.as_ref(), notices: &mut notices, pins };
+    let pins = pinner.pin(&clone_lock, choices)?;
     let wanted = checkout::without_reserved(&repo, &pins, &mut notices)?;
 
     let record = match known {
         Some(known) => known,
-        None => new_record(spec, &repo, &pins, choices, &wanted, registered.as_deref())?,
+        None => {
+            let branch = branch_of(spec, &repo, &pins.branch, registered.as_deref())?;
+            Record {
+                name: spec.name.clone(),
+                created: jiff::Timestamp::now(),
+                made_by_agw: choices.0.contains(&branch),
+                branch,
+                start: wanted.clone(),
+                is_own: spec.name.kind() != TaskKind::Request,
+                ..Record::default()
+            }
+        }
     };
-    let mut task = Task::new(record, state_folder(&workspace.dirs, &spec.name));
+    let mut task = Task::new(record, state);
     let is_attached = registered.is_some() && folder.is_dir();
     task.update(|record| {
         (record.clone, record.clone_git_dir) = (repo.root.clone(), repo.common.clone());
@@ -113,41 +113,46 @@ pub fn set_up(
     worktree::exclude(&repo, &clone_lock, &scratch::EXCLUDE_LINES)?;
     ensure_branch(&mut task, &repo, &wanted)?;
     if !is_attached {
-        attach(&mut task, &repo, &clone_lock, registered)?;
+        if let Some(of_deleted_folder) = registered {
+            store::remove(&of_deleted_folder)?;
+        }
+        let hint =
+            format!("if {} is checked out elsewhere, switch away from it there", task.branch);
+        let git_dir =
+            worktree::attach(&repo, &clone_lock, &task.folder, &task.branch).hint(hint)?;
+        task.update(|record| record.git_dir = git_dir)?;
     }
     drop(clone_lock);
 
     notices.extend(private_git::import_after_kill(&task, lock)?);
     worktree::point_at(&task.folder, &task.git_dir)?;
-    checkout::finish(&mut task, &repo, lock, &mut notices)?;
-    checkout::follow(&mut task, &repo, lock, &wanted, &mut notices)?;
+    checkout::finish(&mut task, lock, &mut notices)?;
+    checkout::follow(&mut task, lock, &wanted, &mut notices)?;
     task.make_note_folders()?;
     task.refresh_filtered()?;
     Ok((task, notices))
 }
 
 fn known_record(
-    workspace: &Workspace,
-    spec: &TaskSpec,
+    state: &Path,
+    name: &TaskName,
     repo: &Repo,
     notices: &mut Vec<String>,
 ) -> Result<Option<Record>> {
-    let known = match Task::find(&workspace.dirs, &spec.name) {
-        Err(error) if error.is::<Corrupt>() => {
-            let damaged = state_folder(&workspace.dirs, &spec.name).join(Record::FILE);
-            let aside = damaged.with_added_extension("damaged");
-            store::writing(&aside, std::fs::rename(damaged, &aside))?;
+    let known = match Record::load(state) {
+        Err(error) if error.is::<store::Corrupt>() => {
+            let aside = state.join(Record::FILE).with_added_extension("damaged");
+            store::rename(&state.join(Record::FILE), &aside)?;
             notices.push(format!("Rebuilt the task's record; the old one is {}", aside.display()));
             None
         }
-        found => found?.map(|task| task.record),
+        loaded => loaded?,
     };
     match &known {
         Some(known) if known.clone_git_dir != repo.common && known.clone_git_dir.is_dir() => {
-            Err(problem(
-                format!("{} belongs to the clone {}", spec.name, known.clone.display()),
-                format!("choose another name, or remove it with `agw-run clean {}`", spec.name),
-            ))
+            let cause = format!("{name} belongs to the clone {}", known.clone.display());
+            let hint = format!("choose another name, or remove it with `agw-run clean {name}`");
+            Err(problem(cause, hint))
         }
         _ => Ok(known),
     }
@@ -170,48 +175,12 @@ fn check_folder(folder: &Path, registered: Option<&Path>, state: &Path) -> Resul
     Err(problem(format!("{} {what}", folder.display()), "move it away, or choose another name"))
 }
 
-fn new_record(
-    spec: &TaskSpec,
-    repo: &Repo,
-    pins: &Pins,
-    choices: &Choices,
-    wanted: &CommitId,
-    registered: Option<&Path>,
-) -> Result<Record> {
-    let branch = match registered {
-        None => pins.branch.clone(),
-        Some(git_dir) => Process::git(&repo.root)
-            .env("GIT_DIR", git_dir)
-            .args(["symbolic-ref", "-q", "HEAD"])
-            .answer()?
-            .and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned))
-            .ok_or_else(|| {
-                let hint = format!("run `git switch -c {}` there", pins.branch);
-                problem(format!("the worktree {} is not on a branch", spec.name), hint)
-            })?,
-    };
-    Ok(Record {
-        name: spec.name.clone(),
-        created: jiff::Timestamp::now(),
-        folder: PathBuf::new(),
-        git_dir: PathBuf::new(),
-        clone: repo.root.clone(),
-        clone_git_dir: repo.common.clone(),
-        remote: None,
-        made_by_agw: choices.0.contains(&branch),
-        branch,
-        default_branch: String::new(),
-        target: String::new(),
-        head_ref: None,
-        head: pins.head.clone(),
-        base: pins.base.clone(),
-        merge_base: pins.merge_base.clone(),
-        start: wanted.to_owned(),
-        is_own: spec.name.kind() != TaskKind::Request,
-        locator: None,
-        target_source: pins.target_source,
-        included: Default::default(),
-        unfinished: None,
+/// A worktree that exists keeps the branch that it is on.
+fn branch_of(spec: &TaskSpec, repo: &Repo, chosen: &str, git_dir: Option<&Path>) -> Result<String> {
+    let Some(git_dir) = git_dir else { return Ok(chosen.into()) };
+    checked_out_branch(repo.git().env("GIT_DIR", git_dir))?.ok_or_else(|| {
+        let hint = format!("run `git switch -c {chosen}` there");
+        problem(format!("the worktree {} is not on a branch", spec.name), hint)
     })
 }
 
@@ -223,17 +192,7 @@ fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &CommitId) -> Result<()> 
     if repo.commit(&task.start)?.is_none() {
         task.update(|record| record.start = wanted.to_owned())?;
     }
-    // A clean-up knows by the reflog that the branch is agw's, and a bare clone keeps none unasked.
+    // A clean-up knows by the reflog that the branch is agw's, and a bare clone needs the flag.
     let create = ["update-ref", "--create-reflog", "-m", "agw: set up", &task.branch_ref()];
-    let create = repo.git().args(create);
-    create.args([&task.start, ""]).tethered(None).run()
-}
-
-fn attach(task: &mut Task, repo: &Repo, lock: &Lock, old: Option<PathBuf>) -> Result<()> {
-    if let Some(of_deleted_folder) = old {
-        store::remove(&of_deleted_folder)?;
-    }
-    let hint = format!("if {} is checked out elsewhere, switch away from it there", task.branch);
-    let git_dir = worktree::attach(repo, lock, &task.folder, &task.branch).hint(hint)?;
-    task.update(|record| record.git_dir = git_dir)
+    repo.git().args(create).args([&task.start, ""]).tethered(None).run()
 }

@@ -13,7 +13,7 @@ const FILE: &str = "ticket.json";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TicketLink {
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tracker: TrackerKind,
     pub source: String,
     /// The tracker's id of the ticket.
@@ -33,6 +33,10 @@ pub struct ClosingComment {
     pub id: String,
 }
 
+fn is_default(tracker: &TrackerKind) -> bool {
+    *tracker == TrackerKind::default()
+}
+
 impl TicketLink {
     pub const CONTEXT_FILE: &str = "ticket.md";
 
@@ -50,7 +54,6 @@ impl TicketLink {
         }
     }
 
-    /// None for a task that is not a ticket's.
     pub fn load(task: &Task) -> Result<Option<Self>> {
         store::read_json(&task.state.join(FILE), VERSION)
     }
@@ -64,7 +67,7 @@ impl TicketLink {
         format!("{}/{}/{}", self.tracker, self.source, self.id)
     }
 
-    /// None while the tracker says that the ticket is open. One that is gone counts as closed long ago.
+    /// None while the ticket is open. One that is gone counts as closed long ago.
     pub fn closed_at(&self, keys: &Keys) -> Result<Option<jiff::Timestamp>, ApiError> {
         Ok(match keys.connect(self.tracker, &self.source)?.ticket(&self.id)? {
             Some(it) => it.status.stage.is_closed().then_some(it.summary.updated_at),

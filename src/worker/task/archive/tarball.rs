@@ -25,10 +25,8 @@ pub fn write(tarball: &Path, root: &Path, files: &BTreeSet<PathBuf>) -> Result<(
         store::writing(tarball, added)
             .with_context(|| format!("cannot archive {}", file.display()))?;
     }
-    store::writing(
-        tarball,
-        builder.into_inner().and_then(GzEncoder::finish).and_then(|it| it.sync_all()),
-    )?;
+    let finished = builder.into_inner().and_then(GzEncoder::finish);
+    store::writing(tarball, finished.and_then(|file| file.sync_all()))?;
     check(tarball, root, files).with_context(|| format!("{} failed its check", tarball.display()))
 }
 
@@ -63,21 +61,23 @@ fn has_same_bytes(mut one: impl Read, mut other: impl Read) -> io::Result<bool> 
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
     fn the_check_finds_a_changed_file_a_missing_one_and_a_cut_tarball() {
         let folder = tempfile::tempdir().unwrap();
         let (root, tarball) = (folder.path(), folder.path().join("t.tar.gz"));
-        std::fs::write(root.join("a"), "one").unwrap();
+        fs::write(root.join("a"), "one").unwrap();
         let files = BTreeSet::from(["a".into()]);
         write(&tarball, root, &files).unwrap();
         assert!(check(&tarball, root, &BTreeSet::from(["a".into(), "b".into()])).is_err());
-        std::fs::write(root.join("a"), "two").unwrap();
+        fs::write(root.join("a"), "two").unwrap();
         assert!(check(&tarball, root, &files).is_err());
         write(&tarball, root, &files).unwrap();
-        let bytes = std::fs::read(&tarball).unwrap();
-        std::fs::write(&tarball, &bytes[..bytes.len() - 4]).unwrap();
+        let bytes = fs::read(&tarball).unwrap();
+        fs::write(&tarball, &bytes[..bytes.len() - 4]).unwrap();
         assert!(check(&tarball, root, &files).is_err());
     }
 }

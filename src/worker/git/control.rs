@@ -4,15 +4,14 @@
 use std::path::{Component, Path};
 
 use super::config::{self, Entry};
-use crate::common::confined::Confined;
+use crate::common::{Confined, text};
 
-/// Names that sandboxes cover during a command, or keep read-only if they exist.
-pub const COVERED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig \
+/// Sandboxes keep these read-only, and put an empty placeholder where one is missing.
+pub const PROTECTED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig \
     .gitmodules .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
 
 /// The last part of each config key whose value is a command.
-const COMMAND_KEYS: [&str; 9] =
-    ["clean", "smudge", "process", "textconv", "command", "driver", "external", "fsmonitor", "cmd"];
+const COMMAND_KEYS: &str = "clean smudge process textconv command driver external fsmonitor cmd";
 
 /// A word in the hooks that a hook manager installs, and the start of its config files' names.
 const MANAGERS: [(&str, &str); 3] =
@@ -22,15 +21,15 @@ const MANAGERS: [(&str, &str); 3] =
 pub fn paths(tree: &Path, clone_git_dir: &Path, entries: &[Entry]) -> Vec<String> {
     let hooks = config::value(entries, "core.hookspath").and_then(inside);
     let commands = entries.iter().filter(|entry| {
-        entry.key.rsplit('.').next().is_some_and(|last| COMMAND_KEYS.contains(&last))
+        entry.key.rsplit('.').next().is_some_and(|last| text::is_in(COMMAND_KEYS, last))
     });
     let words = commands.filter_map(|entry| shlex::split(&entry.value)).flatten();
     let scripts = words.filter_map(|word| inside(&word)).filter(|path| tree.join(path).is_file());
     hooks.into_iter().chain(scripts).chain(manager_configs(tree, clone_git_dir)).collect()
 }
 
-pub fn is_covered(path: &Path) -> bool {
-    path.iter().any(|part| COVERED.split_whitespace().any(|name| part == name))
+pub fn is_protected(path: &Path) -> bool {
+    path.iter().any(|part| text::is_in(PROTECTED, part))
 }
 
 fn inside(path: &str) -> Option<String> {
