@@ -89,7 +89,7 @@ impl Settings {
             folder.map_or_else(|| dirs.home.join(".claude"), PathBuf::from).join("settings.json")
         };
         let path = self.settings.clone().unwrap_or_else(usual);
-        let unchanged = "mend it and run this again; nothing was changed";
+        let unchanged = "fix it and run this again; nothing was changed";
         let text = String::from_utf8(store::read(&path)?.unwrap_or_default())
             .with_context(|| format!("{} is not UTF-8", path.display()))
             .hint(unchanged)?;

@@ -113,7 +113,7 @@ impl Tracer<'_> {
                 )),
                 Err(error) => Err(refusal(
                     format!("the rule's regex is broken: {error}"),
-                    "The owner must mend the policy.",
+                    "The owner must fix the policy.",
                 )),
             },
         }

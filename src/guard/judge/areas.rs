@@ -78,7 +78,7 @@ impl<'a> Area<'a> {
                 .any(|above| !above.as_os_str().is_empty() && matcher.is_match(above))),
             Err(error) => Err(refusal(
                 format!("a glob in the policy is broken: {error}"),
-                "The owner must mend the policy.",
+                "The owner must fix the policy.",
             )),
         }
     }

@@ -49,6 +49,6 @@ pub fn owners_files(task: &Task) -> Result<Vec<PathBuf>> {
 /// refer to the commit that is checked out now, which set-up may change.
 ///
 /// Whatever fails here fails again, and is reported, when the drafts are next read.
-pub fn take_in_changes(dirs: &Dirs, name: &TaskName) {
+pub fn record_changes(dirs: &Dirs, name: &TaskName) {
     drop(Task::open(dirs, name).and_then(|task| unwatched::end(&task)));
 }

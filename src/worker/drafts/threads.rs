@@ -40,7 +40,10 @@ pub fn verdict_id(verdict: Verdict, at: Option<Timestamp>) -> String {
     format!("{verdict:?}@{}", at.unwrap_or_default())
 }
 
-pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = OwnerActivity<'a>> {
+pub fn owner_activity<'a>(
+    topic: &'a Topic,
+    me: &'a str,
+) -> impl Iterator<Item = OwnerActivity<'a>> {
     let notes = topic.threads.iter().flat_map(|it| it.notes.iter().map(move |note| (it, note)));
     let notes = notes.filter(move |(_, note)| note.author.is(me));
     let texts = notes.clone();
@@ -70,14 +73,14 @@ pub fn owners_words<'a>(topic: &'a Topic, me: &'a str) -> impl Iterator<Item = O
     }))
 }
 
-/// The ids of [`last_notes`], and those of [`owners_words`] under [`OWNERS`].
+/// The ids of [`last_notes`], and those of [`owner_activity`] under [`OWNERS`].
 pub type LastNotes = BTreeMap<String, String>;
 
 /// No forge gives a thread this id.
 pub const OWNERS: &str = "the owner's";
 
 pub fn last_note_ids(topic: &Topic, me: &str) -> LastNotes {
-    let ids = owners_words(topic, me).filter(|it| !it.is_from_agw).map(|it| it.id);
+    let ids = owner_activity(topic, me).filter(|it| !it.is_from_agw).map(|it| it.id);
     let ids = ids.collect::<Vec<_>>().join(" ");
     let last = last_notes(topic, me).into_iter().map(|(id, note)| (id.into(), note.id.clone()));
     last.chain([(OWNERS.to_owned(), ids)]).collect()

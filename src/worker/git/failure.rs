@@ -4,8 +4,7 @@
 use crate::common::process::{Failed, TimedOut};
 use crate::common::{error, store};
 
-const TEMPORARY: &[&str] =
-    &["No space left", "quota exceeded", "to write", "Could not write", "of signal", ".lock"];
+const TEMPORARY: &[&str] = &["to write", "Could not write", "of signal", ".lock"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Failure {
@@ -14,14 +13,15 @@ pub enum Failure {
     Remote,
     /// A checkout would have overwritten files that git does not track.
     FilesInTheWay,
-    /// A full disk, a signal, or a lock that another git holds. Another try may succeed.
+    DiskFull,
+    /// A signal, a failed write, or a lock that another git holds. Another try may succeed.
     Temporary,
 }
 
 impl Failure {
     pub fn of(error: &anyhow::Error) -> Option<Self> {
         if error::find(error).is_some_and(store::is_disk_full) {
-            return Some(Self::Temporary);
+            return Some(Self::DiskFull);
         }
         let is_remote = |name: &str| matches!(name, "git fetch" | "git ls-remote");
         if let Some(TimedOut { name, .. }) = error::find(error) {
@@ -33,6 +33,8 @@ impl Failure {
             Some(Self::MissingRef(rest.lines().next().unwrap_or(rest).into()))
         } else if says(&["would be overwritten", "would lose"]) {
             Some(Self::FilesInTheWay)
+        } else if says(&["No space left", "quota exceeded"]) {
+            Some(Self::DiskFull)
         } else if status.code().is_none() || says(TEMPORARY) {
             Some(Self::Temporary)
         } else {

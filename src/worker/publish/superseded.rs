@@ -30,7 +30,7 @@ pub fn check(context: &PublishContext, preview: &mut Preview) -> Result<()> {
         }
         _ => false,
     };
-    let activities: Vec<_> = threads::owners_words(topic, me).collect();
+    let activities: Vec<_> = threads::owner_activity(topic, me).collect();
     let last_verdict = activities.iter().filter(|it| it.verdict.is_some()).max_by_key(|it| it.at);
     let standing = last_verdict.and_then(|it| it.verdict).map(approves);
     if standing.is_some_and(|it| content.action == Action::Verdict { approves: !it }) {

@@ -167,7 +167,7 @@ pub fn recover_all(settings: &Settings) -> Vec<String> {
             };
             let was_killed = path(settings, &name).exists();
             recover(settings, &name)?;
-            drafts::take_in_changes(&settings.dirs, &name);
+            drafts::record_changes(&settings.dirs, &name);
             let kept = format!("A run of {name} was interrupted; its work is kept");
             Ok(was_killed.then_some(kept).into_iter().chain(lock.notices).collect())
         };

@@ -32,7 +32,7 @@ impl<'a> Driver<'a> {
     pub fn set_up(settings: &'a Settings, spec: &TaskSpec, lock: Option<TaskLock>) -> Result<Self> {
         let take = || TaskLock::take(&settings.dirs, &spec.name, Holder::Worker);
         let lock = lock.map_or_else(take, Ok)?;
-        drafts::take_in_changes(&settings.dirs, &spec.name);
+        drafts::record_changes(&settings.dirs, &spec.name);
         let (task, notices) = task::set_up(&settings.workspace, spec, &lock)?;
         Ok(Self { settings, task, lock, notices })
     }

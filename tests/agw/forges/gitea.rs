@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::{OWNER, WorkCopy};
 
 const NOBODY: u32 = 65534;
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 pub struct Gitea {
     pub url: String,
@@ -74,7 +74,7 @@ impl Gitea {
             if is_wanted(&answer) {
                 return answer;
             }
-            assert!(start.elapsed() < PATIENCE, "{path} stayed at {answer}");
+            assert!(start.elapsed() < TIME_LIMIT, "{path} stayed at {answer}");
             std::thread::sleep(Duration::from_millis(100));
         }
     }
@@ -222,7 +222,7 @@ fn serve(home: &Path, token: &str) -> Option<(Child, String)> {
     let mut server =
         command(home).arg("web").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
     let (url, start) = (format!("http://127.0.0.1:{port}"), Instant::now());
-    while server.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE {
+    while server.try_wait().unwrap().is_none() && start.elapsed() < TIME_LIMIT {
         if let Ok((200, _)) = call(&url, token, "GET", "/user", Value::Null) {
             return Some((server, url));
         }
@@ -241,7 +241,7 @@ fn call(
     body: Value,
 ) -> Result<(u16, Value), ureq::Error> {
     let settings = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-    let agent = settings.timeout_global(Some(PATIENCE)).build().new_agent();
+    let agent = settings.timeout_global(Some(TIME_LIMIT)).build().new_agent();
     let request = ureq::http::Request::builder()
         .method(method)
         .uri(format!("{url}/api/v1{path}"))

@@ -12,7 +12,7 @@ const LAYOUTS: [&str; 4] = [
 ];
 
 #[test]
-fn a_bare_clone_has_its_name_its_hooks_and_its_walls() {
+fn a_bare_clone_has_its_name_its_hooks_and_its_sandbox() {
     for layout in LAYOUTS {
         let real = Real::new();
         let script = format!("rm -rf demo; url='{}'; {layout}", real.origin.display());

@@ -275,7 +275,7 @@ fn the_real_harness_tells_a_limit_and_a_lost_login_from_a_failure() {
 }
 
 #[test]
-fn a_missing_wall_stops_the_run_and_says_how_to_mend_it() {
+fn a_missing_protection_stops_the_run_and_says_how_to_fix_it() {
     let real = unguarded();
     let pinned = real.bin.join("claude").canonicalize().unwrap();
     let wrap = |script: &str| {

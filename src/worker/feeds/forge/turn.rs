@@ -73,7 +73,7 @@ impl<'a> Viewpoint<'a> {
 
     /// Whether the owner has written a note or a review in person after that time.
     pub fn has_written_since(&self, time: Timestamp) -> bool {
-        threads::owners_words(self.topic, self.me).any(|it| !it.is_from_agw && it.at > Some(time))
+        threads::owner_activity(self.topic, self.me).any(|it| !it.is_from_agw && it.at > Some(time))
     }
 
     fn last_own_note(&self, threads: impl Iterator<Item = &'a Thread>) -> Option<Order> {

@@ -82,7 +82,8 @@ impl<'a> Attempts<'a> {
             Ok(Self { settings, config, stop, driver, hooks, began_at })
         };
         set_up().map_err(|error: anyhow::Error| {
-            let is_shared = failure::Failure::of(&error) == Some(failure::Failure::Remote)
+            use failure::Failure::{DiskFull, Remote};
+            let is_shared = matches!(failure::Failure::of(&error), Some(Remote | DiskFull))
                 || error::find::<MissingRef>(&error).is_some()
                 || error::find::<UnknownIdentity>(&error).is_some();
             if is_shared { error } else { TaskFault(error).into() }

@@ -100,7 +100,9 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
         .and_then(|private| Import { task, lock, private, notices: &mut notices }.run(&start.tip));
     let unfinished = match imported {
         Ok(unfinished) => unfinished,
-        Err(error) if Failure::of(&error) == Some(Failure::Temporary) => {
+        Err(error)
+            if matches!(Failure::of(&error), Some(Failure::Temporary | Failure::DiskFull)) =>
+        {
             return Err(error).hint("the commits are safe; the next agw-run command tries again");
         }
         Err(error) => {
