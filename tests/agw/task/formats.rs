@@ -105,7 +105,7 @@ fn the_ledger_and_a_run_that_was_under_way() {
 }
 
 #[test]
-fn a_loan_that_was_not_settled() {
+fn a_run_whose_commits_were_not_imported() {
     let demo = Demo::new();
     let task = demo.task("wi-demo-1");
     demo.agw(&["setup", "wi-demo-1"]).ok();

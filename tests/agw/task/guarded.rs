@@ -148,7 +148,7 @@ fn a_broken_policy_is_found_before_anything_is_spent() {
 }
 
 #[test]
-fn doctor_proves_the_walls_with_a_live_run() {
+fn doctor_proves_the_protections_with_a_live_run() {
     let real = Real::new();
     real.model.will(["sh probe.sh", "git push"].map(Step::bash));
     let ran = real.agw(&["doctor", "--live"]).ok().says("the guard refuses a push");
@@ -159,7 +159,7 @@ fn doctor_proves_the_walls_with_a_live_run() {
 }
 
 #[test]
-fn doctor_notices_walls_that_are_missing() {
+fn doctor_notices_protections_that_are_missing() {
     let real = Real::new();
     real.use_stand_in("sh probe.sh");
     let ran = real.agw(&["doctor", "--live"]).exits(1);
