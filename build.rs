@@ -68,7 +68,9 @@ fn prompts() -> Built<String> {
     let mut prompts = BTreeMap::new();
     for file in fs::read_dir("prompts")? {
         let file = file?;
-        prompts.insert(file.file_name(), fs::read_to_string(file.path())?);
+        if file.path().extension().is_some_and(|extension| extension == "md") {
+            prompts.insert(file.file_name(), fs::read_to_string(file.path())?);
+        }
     }
     Ok(format!("{:?}", Vec::from_iter(prompts)))
 }

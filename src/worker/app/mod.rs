@@ -39,6 +39,10 @@ impl App {
             pass_env: run.pass_env.clone(),
             allowed_hosts: run.allowed_hosts.clone(),
             hide: run.hide.clone(),
+            agent_files: harness::HarnessKind::all()
+                .flat_map(|it| it.project_files())
+                .copied()
+                .collect(),
             tokens: configured.cloned().chain(usual).collect(),
         }
     }

@@ -39,21 +39,23 @@ impl WorkerFile {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         let document = serde_saphyr::from_reader_with_options(bytes, options)
             .hint("correct that line; indent with spaces, and put a command in quotes")?;
-        let document = Some(tidied(document)).filter(|it| !it.is_null()).unwrap_or(json!({}));
+        let mut document = Some(tidied(document)).filter(|it| !it.is_null()).unwrap_or(json!({}));
         // First, since a newer release may take values that this one refuses.
         if number(&document["version"]).is_ok_and(|version| version > 1.0) {
             return Err(problem("its version is above 1, which this agw reads", "upgrade agw"));
         }
+        // `claude` is an older name of `executor`. Beside that, it is an unknown key.
+        if let Some(top) = document.as_object_mut()
+            && top.get("executor").is_none_or(|it| *it == json!({}))
+        {
+            let older = top.shift_remove("claude");
+            top.extend(older.map(|section| ("executor".into(), section)));
+        }
         let mut unknown = Vec::new();
         let mut ignore = |key: serde_ignored::Path| unknown.push(key.to_string().replace(".?", ""));
         let document = serde_ignored::Deserializer::new(document, &mut ignore);
-        let File { linear, repo, hooks, mut executor, claude, log, .. } =
+        let File { linear, repo, hooks, executor, log, .. } =
             serde_path_to_error::deserialize(document).map_err(explain)?;
-        match claude {
-            Some(claude) if executor == Default::default() => executor = claude,
-            Some(_) => unknown.push("claude".into()),
-            None => {}
-        }
 
         let required = |value: Text, path: &str| value.0.ok_or_else(|| missing(path, &unknown));
         let absolute = |typed: String| match Path::new(&typed).strip_prefix("~") {
@@ -165,8 +167,6 @@ struct File {
     repo: RepoSection,
     hooks: HooksSection,
     executor: ExecutorSection,
-    /// An older name of `executor`.
-    claude: Option<ExecutorSection>,
     log: LogSection,
 }
 
@@ -340,5 +340,7 @@ mod tests {
         let file = parse(SAMPLE.replace("retries", "retrys")).unwrap();
         let warning = "ignoring the unknown key executor.retrys; did you mean retries?";
         assert_eq!(file.warnings, [warning]);
+        let file = parse(format!("{SAMPLE}claude: {{retries: 9}}")).unwrap();
+        assert_eq!(file.warnings, ["ignoring the unknown key claude"]);
     }
 }

@@ -50,6 +50,10 @@ pub struct About {
     pub request_refs: &'static str,
     /// Its command-line program, if that keeps a login.
     pub program: Option<&'static str>,
+    /// The variable that moves that program's folder.
+    pub config_variable: Option<&'static str>,
+    /// In the answer to a write, the keys of the number and the address of what it made.
+    pub answer_keys: [&'static str; 2],
     /// It runs a line such as `/merge` in a posted text.
     pub runs_slash_commands: bool,
     /// A verdict and its text are separate calls.

@@ -49,7 +49,7 @@ pub enum Ending {
     #[error("cut short: {}", line(cause))]
     Interrupted { cause: String },
     /// The item's feed counts the run as failed, and `cause` says all about it.
-    #[error("{}", line(cause))]
+    #[error("{cause}")]
     GaveUp { cause: String },
 }
 

@@ -72,6 +72,12 @@ pub trait Harness: Sync {
     /// Its version, or why it cannot run safely here, with the remedy. It calls no model.
     fn check(&self, settings: &Settings) -> Result<String>;
 
+    /// The project's files that configure it. No run may change those of any harness.
+    fn project_files(&self) -> &'static [&'static str];
+
+    /// The variable that moves its own folder.
+    fn home_variable(&self) -> &'static str;
+
     /// The variables with which the owner may be logged in.
     fn login_variables(&self) -> &'static [&'static str];
 

@@ -70,10 +70,12 @@ pub fn publish(
     });
     let url = match last_answer {
         Ok(answer) => {
-            let number = answer["iid"].as_u64().or(answer["number"].as_u64());
+            let keys = context.forge().map(|forge| forge.about().answer_keys).unwrap_or_default();
+            let (number, url) = (answer[keys[0]].as_u64(), answer[keys[1]].as_str());
             context.found_request.set(number.filter(|_| matches!(plan.proof, Proof::Opened(_))));
             notices.extend(open_request::link(&context).err().map(|it| format!("{it:#}")));
-            address(&answer, &preview)
+            let known = [url.unwrap_or_default(), &preview.url, &preview.destination];
+            known.into_iter().find(|url| !url.is_empty()).unwrap_or_default().to_owned()
         }
         Err((at, error)) => after_failure(&context, &preview, plan, at, error)?,
     };
@@ -193,12 +195,6 @@ fn send_step(
         Step::Push(push) => notices.extend(push.send(context, lock)?),
     }
     Ok(Value::Null)
-}
-
-fn address(answer: &Value, preview: &Preview) -> String {
-    let in_answer = ["html_url", "web_url"].iter().find_map(|key| answer[key].as_str());
-    let known = [in_answer.unwrap_or_default(), &preview.url, &preview.destination];
-    known.into_iter().find(|url| !url.is_empty()).unwrap_or_default().to_owned()
 }
 
 /// After a send that got no clear answer. It never sends again: that takes another yes.

@@ -24,4 +24,6 @@ pub struct Settings {
     pub hide: Vec<PathBuf>,
     /// Where the owner's own tokens come from. No agent may get at any of these.
     pub tokens: Vec<TokenSource>,
+    /// The project's files that configure an agent.
+    pub agent_files: Vec<&'static str>,
 }

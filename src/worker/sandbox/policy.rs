@@ -9,12 +9,14 @@ use url::Url;
 use super::{Settings, caches, environment, hidden};
 use crate::common::store;
 use crate::common::typed::from_home;
-use crate::worker::forge::AgentAccess;
+use crate::worker::forge::{AgentAccess, ForgeKind};
 use crate::worker::git::{config, control};
 use crate::worker::task::{RESERVED, SHARED, Task, private_git};
 
 /// What configures git or an agent, in this run or in the owner's own session afterwards.
-const CONTROL: [&str; 5] = [".git", ".claude", ".codex", ".mcp.json", ".husky"];
+fn control(settings: &Settings) -> impl Iterator<Item = &str> {
+    [".git", ".husky"].into_iter().chain(settings.agent_files.iter().copied())
+}
 
 /// What the OS sandbox must enforce on the agent's commands. The task's folder is writable.
 #[derive(Clone, Default)]
@@ -61,7 +63,7 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxP
         environment: environment::inherited(settings),
         ..SandboxPolicy::default()
     };
-    protect(task, needs, &mut policy)?;
+    protect(settings, task, needs, &mut policy)?;
     hidden::hide(settings, task, &mut policy)?;
     configure_git(settings, task, &mut policy)?;
     if needs.edits {
@@ -72,7 +74,7 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxP
         policy.hosts.extend(access.hosts.iter().cloned());
         policy.environment.extend(access.variables.iter().map(|(k, v)| (k.into(), v.into())));
         // Their usual folders hold the owner's tokens, and are hidden.
-        for name in ["GH_CONFIG_DIR", "GLAB_CONFIG_DIR"] {
+        for name in ForgeKind::all().filter_map(|kind| kind.about().config_variable) {
             policy.set_for_commands(name, needs.tmp.join(name).display());
         }
     }
@@ -84,7 +86,12 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxP
     Ok(policy)
 }
 
-fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()> {
+fn protect(
+    settings: &Settings,
+    task: &Task,
+    needs: &Needs,
+    policy: &mut SandboxPolicy,
+) -> Result<()> {
     let private_dir = dunce::canonicalize(private_git::private_dir(task))?;
     policy.read_only.push(task.clone_git_dir.clone());
     // A clone can hold the whole workspace, as a home folder kept in git does.
@@ -92,8 +99,8 @@ fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()>
         policy.read_only.push(task.clone.clone());
     }
 
-    let mut inside: Vec<String> = CONTROL.map(str::to_owned).into();
-    inside.extend(run_by_owners_git(task)?);
+    let mut inside: Vec<String> = control(settings).map(str::to_owned).collect();
+    inside.extend(run_by_owners_git(settings, task)?);
     if !needs.edits {
         inside.extend(task.files().list("").into_iter().filter(|it| !RESERVED.contains(&&**it)));
     }
@@ -110,9 +117,9 @@ fn protect(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) -> Result<()>
     Ok(())
 }
 
-fn run_by_owners_git(task: &Task) -> Result<Vec<String>> {
+fn run_by_owners_git(settings: &Settings, task: &Task) -> Result<Vec<String>> {
     let mut paths = task.control_paths()?;
-    paths.retain(|path| !CONTROL.iter().any(|name| Path::new(path).starts_with(name)));
+    paths.retain(|path| !control(settings).any(|name| Path::new(path).starts_with(name)));
     Ok(paths)
 }
 
@@ -142,7 +149,7 @@ fn configure_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -
     let mut excludes = std::fs::read(own).unwrap_or_default();
     // `git add -A` fails on a sandbox's placeholders.
     let protected = control::PROTECTED.split_whitespace().map(str::to_owned);
-    for name in protected.chain(run_by_owners_git(task)?) {
+    for name in protected.chain(run_by_owners_git(settings, task)?) {
         excludes.extend(format!("\n/{name}").bytes());
     }
     let file = task.state.join("excludes");

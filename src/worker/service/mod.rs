@@ -13,16 +13,17 @@ use crate::common::dirs::Dirs;
 use crate::common::error::Hint;
 use crate::common::process::Process;
 use crate::common::store;
+use crate::worker::forge::ForgeKind;
+use crate::worker::harness::HarnessKind;
 
 const LABEL: &str = "agw.watch";
 const UNIT: &str = "agw.service";
 const MANAGER_TIME: Duration = Duration::from_secs(90);
 
 /// What a service needs to find programs, settings and hosts, even if the shell gives it nothing.
-const INHERITED: &str = "PATH LANG XDG_CONFIG_HOME XDG_STATE_HOME XDG_CACHE_HOME CLAUDE_CONFIG_DIR \
-    CODEX_HOME GH_CONFIG_DIR GLAB_CONFIG_DIR CARGO_HOME RUSTUP_HOME GOPATH JAVA_HOME SSL_CERT_FILE \
-    SSL_CERT_DIR NODE_EXTRA_CA_CERTS ANTHROPIC_BASE_URL HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy \
-    https_proxy no_proxy";
+const INHERITED: &str = "PATH LANG XDG_CONFIG_HOME XDG_STATE_HOME XDG_CACHE_HOME CARGO_HOME \
+    RUSTUP_HOME GOPATH JAVA_HOME SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS ANTHROPIC_BASE_URL \
+    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy";
 
 #[derive(PartialEq)]
 enum Manager {
@@ -139,10 +140,13 @@ impl<'a> Service<'a> {
 fn inherited() -> Variables {
     let mut variables = login_shell::ours();
     let shell = variables.remove("SHELL");
+    let of_forges = ForgeKind::all().filter_map(|kind| kind.about().config_variable);
+    let of_agents = HarnessKind::all().map(|kind| kind.home_variable());
+    let names: Vec<&str> = INHERITED.split(' ').chain(of_forges).chain(of_agents).collect();
     variables.retain(|name, value| {
         // An address may hold a login, and no secret goes into the file.
         let is_address = name.to_lowercase().ends_with("_proxy") || name.ends_with("_URL");
-        INHERITED.split(' ').any(|it| it == name) && !(is_address && value.contains('@'))
+        names.contains(&name.as_str()) && !(is_address && value.contains('@'))
     });
     variables.extend(shell.map(|shell| (SHELL_VARIABLE.into(), shell)));
     variables

@@ -28,10 +28,11 @@ pub struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    /// Takes the task's lock, unless the caller has it already.
-    pub fn set_up(settings: &'a Settings, spec: &TaskSpec, lock: Option<TaskLock>) -> Result<Self> {
-        let take = || TaskLock::take(&settings.dirs, &spec.name, Holder::Worker);
-        let lock = lock.map_or_else(take, Ok)?;
+    pub fn lock(settings: &Settings, spec: &TaskSpec) -> Result<TaskLock> {
+        TaskLock::take(&settings.dirs, &spec.name, Holder::Worker)
+    }
+
+    pub fn set_up(settings: &'a Settings, spec: &TaskSpec, lock: TaskLock) -> Result<Self> {
         drafts::record_changes(&settings.dirs, &spec.name);
         let (task, notices) = task::set_up(&settings.workspace, spec, &lock)?;
         Ok(Self { settings, task, lock, notices })

@@ -28,7 +28,7 @@ fn drive() {
         budget: Some(2.0),
         ..RunRequest::new(&app.config.run, RunKind::Fix)
     };
-    let driver = Driver::set_up(&settings, &spec, None).unwrap();
+    let driver = Driver::set_up(&settings, &spec, Driver::lock(&settings, &spec).unwrap()).unwrap();
     driver.run(request, &|| false, &mut |_| {}).unwrap();
 }
 

@@ -188,3 +188,13 @@ fn ten_random_kills_of_watch() {
 fn two_hundred_random_kills_of_watch() {
     kill_watch(200);
 }
+
+#[test]
+fn a_fault_that_every_ticket_would_meet_needs_the_owner() {
+    let fixture = TicketFixture::new(&["One", "Two"]);
+    fixture.configure("approval = 'auto'");
+    fixture.sh(&fixture.clone, "git remote rename origin one; git remote add two ../nowhere");
+    fixture.agw(&["poll"]).exits(1).says("has several remotes");
+    fixture.agw(&["status", "--json"]).says(r#""needs_owner":true"#);
+    assert_eq!([1, 2].map(|number| fixture.linear.issue(number).status()), ["Todo", "Todo"]);
+}

@@ -56,7 +56,7 @@ pub fn prove(app: &App, report: &mut Report) -> Result<()> {
     let lock = TaskLock::take(&app.dirs, &name, Holder::Worker)?;
     store::remove(&state_folder(&app.dirs, &name))?;
     let (settings, spec) = (app.workflow(), TaskSpec::new(name, root.join("clone")));
-    let driver = Driver::set_up(&settings, &spec, Some(lock))?;
+    let driver = Driver::set_up(&settings, &spec, lock)?;
     let request = RunRequest {
         instructions: Some(INSTRUCTIONS.into()),
         only_instructions: true,

@@ -168,8 +168,9 @@ fn set_up<'a>(
     spec: &TaskSpec,
     lock: Option<TaskLock>,
 ) -> Result<Driver<'a>> {
+    let lock = lock.map_or_else(|| Driver::lock(settings, spec), Ok)?;
+    tell(&lock.notices);
     let driver = Driver::set_up(settings, spec, lock)?;
-    tell(&driver.lock.notices);
     tell(&driver.notices);
     Ok(driver)
 }

@@ -147,7 +147,7 @@ pub fn launch(feed: &ForgeFeed, item: &Item, stop: &StopFlag) -> Result<RunResul
         CauseKind::Conflict => fresh.new_causes().any(|cause| *cause == Cause::Conflict),
         _ => true,
     });
-    let driver = Driver::set_up(settings, &assignment.spec, Some(lock))?;
+    let driver = Driver::set_up(settings, &assignment.spec, lock)?;
     let is_stopped = || stop.load(Ordering::Relaxed);
     if is_stopped() {
         return Ok(Ending::Stopped.into());

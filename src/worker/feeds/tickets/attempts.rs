@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use rustix::fs::Access;
 use tracing::{info, warn};
 
 use super::claim::{Claim, Conclusion, Loss, WorkResult};
@@ -69,7 +70,7 @@ impl<'a> Attempts<'a> {
             ..TaskSpec::new(task_name(repo, &claim.record.identifier)?, &repo.root)
         };
         let set_up = || {
-            let driver = Driver::set_up(settings, &spec, None)?;
+            let driver = Driver::set_up(settings, &spec, Driver::lock(settings, &spec)?)?;
             let task = &driver.task;
             driver.lock.notices.iter().chain(&driver.notices).for_each(|notice| info!("{notice}"));
             TicketLink::new(config.tracker, config.source(), &claim.ticket).save(task)?;
@@ -85,7 +86,9 @@ impl<'a> Attempts<'a> {
             use failure::Failure::{DiskFull, Remote};
             let is_shared = matches!(failure::Failure::of(&error), Some(Remote | DiskFull))
                 || error::find::<MissingRef>(&error).is_some()
-                || error::find::<UnknownIdentity>(&error).is_some();
+                || error::find::<UnknownIdentity>(&error).is_some()
+                || repo.choose_remote(None).is_err()
+                || rustix::fs::access(settings.workspace.worktrees(), Access::WRITE_OK).is_err();
             if is_shared { error } else { TaskFault(error).into() }
         })
     }

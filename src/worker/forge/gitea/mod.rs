@@ -40,6 +40,8 @@ impl Forge for Gitea {
             request_page: "pulls",
             request_refs: "pull",
             program: None,
+            config_variable: None,
+            answer_keys: ["number", "html_url"],
             runs_slash_commands: false,
             has_separate_verdicts: false,
             reports_false_conflicts: true,

@@ -47,6 +47,8 @@ impl Forge for Github {
             request_page: "pull",
             request_refs: "pull",
             program: Some("gh"),
+            config_variable: Some("GH_CONFIG_DIR"),
+            answer_keys: ["number", "html_url"],
             runs_slash_commands: false,
             has_separate_verdicts: false,
             reports_false_conflicts: false,

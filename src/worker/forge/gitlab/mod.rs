@@ -92,6 +92,8 @@ impl Forge for Gitlab {
             request_page: "merge_requests",
             request_refs: "merge-requests",
             program: Some("glab"),
+            config_variable: Some("GLAB_CONFIG_DIR"),
+            answer_keys: ["iid", "web_url"],
             runs_slash_commands: true,
             has_separate_verdicts: true,
             reports_false_conflicts: false,

@@ -56,6 +56,14 @@ impl Harness for Claude {
         checks::login(settings)
     }
 
+    fn project_files(&self) -> &'static [&'static str] {
+        &[".claude", ".mcp.json"]
+    }
+
+    fn home_variable(&self) -> &'static str {
+        "CLAUDE_CONFIG_DIR"
+    }
+
     fn login_variables(&self) -> &'static [&'static str] {
         &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
     }
@@ -177,5 +185,5 @@ fn owners_settings(settings: &Settings) -> Result<Value> {
 }
 
 fn config_dir(settings: &Settings) -> PathBuf {
-    settings.folder("CLAUDE_CONFIG_DIR", ".claude")
+    settings.folder(Claude.home_variable(), ".claude")
 }

@@ -70,6 +70,14 @@ impl Harness for Codex {
         }
     }
 
+    fn project_files(&self) -> &'static [&'static str] {
+        &[".codex"]
+    }
+
+    fn home_variable(&self) -> &'static str {
+        "CODEX_HOME"
+    }
+
     fn login_variables(&self) -> &'static [&'static str] {
         &["CODEX_API_KEY", "OPENAI_API_KEY"]
     }
@@ -176,7 +184,7 @@ fn program() -> Result<PathBuf> {
 }
 
 fn home(settings: &Settings) -> PathBuf {
-    let home = settings.folder("CODEX_HOME", ".codex");
+    let home = settings.folder(Codex.home_variable(), ".codex");
     dunce::canonicalize(&home).unwrap_or(home)
 }
 
