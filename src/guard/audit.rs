@@ -51,7 +51,11 @@ impl Entry {
             session: field(|event| &event.session_id),
             folder: field(|event| event.cwd.to_str().unwrap_or_default()),
             tool: field(|event| &event.tool_name),
-            subject: field(Event::subject),
+            subject: match event {
+                // No file holds that code, so the owner can read it only here.
+                Some(event) if decision.runs_inline_code => mask(event.subject()),
+                _ => field(Event::subject),
+            },
             why: mask(decision.reasons.first().map_or("", |reason| &reason.refusal.why)),
         }
     }

@@ -20,3 +20,4 @@ pub mod policy;
 pub mod secrets;
 mod selftest;
 pub mod shell;
+mod temporary;

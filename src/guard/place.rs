@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::policy::{Base, Policy};
+use super::temporary::Temporary;
 use crate::common::dirs::Dirs;
 
 pub const SCRATCH: &str = "_scratch";
@@ -12,15 +13,19 @@ pub const SCRATCH: &str = "_scratch";
 #[derive(Clone)]
 pub struct Place {
     pub dirs: Dirs,
-    /// Without links, as are `tmp` and `real_home`.
+    /// Without links, as is `real_home`.
     pub task: PathBuf,
-    pub tmp: Option<PathBuf>,
+    pub tmp: Temporary,
     pub real_home: PathBuf,
     pub skills: Vec<String>,
 }
 
 impl Place {
-    pub fn new(dirs: &Dirs, task: &Path, tmp: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new<'a>(
+        dirs: &Dirs,
+        task: &Path,
+        tmp: impl IntoIterator<Item = &'a Path>,
+    ) -> anyhow::Result<Self> {
         let real = |folder: &Path| {
             dunce::canonicalize(folder)
                 .with_context(|| format!("cannot open the folder {}", folder.display()))
@@ -28,10 +33,15 @@ impl Place {
         Ok(Self {
             dirs: dirs.clone(),
             task: real(task)?,
-            tmp: tmp.map(real).transpose()?,
+            tmp: Temporary::new(tmp.into_iter().map(real).collect::<Result<_, _>>()?),
             real_home: real(&dirs.home).unwrap_or_else(|_| dirs.home.clone()),
             skills: Vec::new(),
         })
+    }
+
+    /// The temporary folder that holds this path, if the path is the run's to use.
+    pub fn temporary_root(&self, path: &Path) -> Option<&Path> {
+        self.tmp.holding(path, self)
     }
 
     /// Refuses a task folder in which the policy would allow too much.

@@ -118,22 +118,29 @@ fn broken_regexes(rule: &Rule) -> impl Iterator<Item = String> {
 
 impl Report {
     fn check_rule(&mut self, name: &str, examples: &Examples, by_review: &Policy, by_fix: &Policy) {
-        let Examples { review, fix, never, .. } = examples;
-        if review.is_empty() && fix.is_empty() && never.is_empty() {
+        let Examples { review, fix, sandboxed, never, .. } = examples;
+        if [review, fix, sandboxed, never].iter().all(|commands| commands.is_empty()) {
             self.failures.push(format!("the rule for `{name}` has no examples"));
         }
+        let [review_in_sandbox, fix_in_sandbox] =
+            &[by_review, by_fix].map(|policy| policy.clone().with_sandbox(true));
         for (commands, policy, verdict) in [
             (review, by_review, Verdict::Allow),
             (fix, by_review, Verdict::Deny),
             (fix, by_fix, Verdict::Allow),
+            (fix, fix_in_sandbox, Verdict::Allow),
+            (sandboxed, review_in_sandbox, Verdict::Deny),
+            (sandboxed, by_fix, Verdict::Deny),
+            (sandboxed, fix_in_sandbox, Verdict::Allow),
             (never, by_fix, Verdict::Deny),
+            (never, fix_in_sandbox, Verdict::Deny),
         ] {
             self.check(name, commands, verdict, policy);
         }
     }
 
     fn check_policy(&mut self, source: &str, examples: &Examples, policy: &Policy) {
-        let Examples { allow, ask, deny, none, review, fix, never } = examples;
+        let Examples { allow, ask, deny, none, review, fix, sandboxed, never } = examples;
         if !(review.is_empty() && fix.is_empty() && never.is_empty()) {
             self.failures.push(format!(
                 "{source}: name the examples by their verdict: `allow`, `deny`, `ask` or `none`"
@@ -147,6 +154,7 @@ impl Report {
         ] {
             self.check(source, commands, verdict, policy);
         }
+        self.check(source, sandboxed, Verdict::Allow, &policy.clone().with_sandbox(true));
     }
 
     fn check(&mut self, source: &str, commands: &[String], expected: Verdict, policy: &Policy) {
@@ -155,10 +163,11 @@ impl Report {
             let decision =
                 judge(&Event::bash(command, self.place.task.clone()), policy, &self.place);
             if decision.verdict != expected {
+                let flag = if policy.is_sandboxed() { " --sandboxed" } else { "" };
                 let (policy, got) = (policy.base.name(), decision.verdict);
                 let said = explain::for_agent(&decision);
                 self.failures.push(format!(
-                    "{source}: `{command}` gets {got} under {policy}, not {expected}. {said}"
+                    "{source}: `{command}` gets {got} under {policy}{flag}, not {expected}. {said}"
                 ));
             }
         }

@@ -19,9 +19,13 @@ use crate::guard::{audit, explain};
 pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions> {
     let mut args = args.peekable();
     args.next_if(|first| first == "hook");
-    let scope = Scope { policy: "review".into(), task: None, tmp: None };
+    let scope = Scope { policy: "review".into(), task: None, tmp: Vec::new(), sandboxed: false };
     let mut options = HookOptions { scope, harness: Harness::Claude, skill: Vec::new(), exit: 0 };
     while let Some(flag) = args.next() {
+        if flag == "--sandboxed" {
+            options.scope.sandboxed = true;
+            continue;
+        }
         let value = args
             .next()?
             .into_string()
@@ -30,7 +34,7 @@ pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions
         match (flag.to_str()?, value.as_str()) {
             ("--policy", _) => options.scope.policy = value,
             ("--task", _) => options.scope.task = Some(value.into()),
-            ("--tmp", _) => options.scope.tmp = Some(value.into()),
+            ("--tmp", _) => options.scope.tmp.push(value.into()),
             ("--skill", _) => options.skill.push(value),
             ("--exit", _) => options.exit = value.parse().ok()?,
             ("--harness", "claude") => options.harness = Harness::Claude,
@@ -75,7 +79,7 @@ pub fn run(options: &HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
 }
 
 fn decide(event: &Event, options: &HookOptions, dirs: &Dirs) -> anyhow::Result<Decision> {
-    let policy = Policy::load(&options.scope.policy, dirs)?;
+    let policy = options.scope.policy(dirs)?;
     let project = std::env::var_os("CLAUDE_PROJECT_DIR").filter(|folder| !folder.is_empty());
     let mut task = project.map_or_else(|| event.cwd.clone(), PathBuf::from);
     // The owner's session goes on after its folder is deleted.
@@ -98,6 +102,7 @@ mod tests {
             "",
             "hook",
             "--policy fix --task a",
+            "hook --tmp a --sandboxed --tmp b",
             "hook --harness codex --tmp t --skill a --skill b --exit 7",
         ] {
             let cli = Cli::parse_from(["agw-guard"].into_iter().chain(line.split_whitespace()));

@@ -6,7 +6,7 @@ mod log;
 mod replay;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -65,6 +65,9 @@ enum Command {
         /// More policy files
         #[arg(value_name = "FILE")]
         files: Vec<String>,
+        /// Judge your policies' examples as in a sandbox
+        #[arg(long)]
+        sandboxed: bool,
     },
     /// Run Claude Code transcripts through a policy, and rank what it would stop
     Replay {
@@ -99,9 +102,13 @@ struct Scope {
     /// The task's folder [default: $CLAUDE_PROJECT_DIR, or else where the call is made]
     #[arg(long, value_name = "DIR")]
     task: Option<PathBuf>,
-    /// The run's own temporary folder, which may be written too
+    /// A temporary folder of the run's own, which may be written too. $TMPDIR is the first
     #[arg(long, value_name = "DIR")]
-    tmp: Option<PathBuf>,
+    tmp: Vec<PathBuf>,
+    /// Every command runs in a sandbox, so a policy that builds also allows inline code, local
+    /// servers and requests, signals, `git stash` and `git bisect`
+    #[arg(long)]
+    sandboxed: bool,
 }
 
 #[derive(Args, Debug, PartialEq)]
@@ -126,9 +133,16 @@ enum Harness {
 }
 
 impl Scope {
+    fn policy(&self, dirs: &Dirs) -> anyhow::Result<Policy> {
+        Ok(Policy::load(&self.policy, dirs)?.with_sandbox(self.sandboxed))
+    }
+
+    fn tmp(&self) -> impl Iterator<Item = &Path> {
+        self.tmp.iter().map(PathBuf::as_path)
+    }
+
     fn place(&self, default_task: PathBuf, policy: &Policy, dirs: &Dirs) -> anyhow::Result<Place> {
-        let place =
-            Place::new(dirs, self.task.as_ref().unwrap_or(&default_task), self.tmp.as_deref())?;
+        let place = Place::new(dirs, self.task.as_ref().unwrap_or(&default_task), self.tmp())?;
         place.check_for(policy)?;
         Ok(place)
     }
@@ -158,7 +172,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Hook(options) => return hook::run(&options, &dirs).map(|()| options.exit.into()),
         Command::Check { scope, command } => return check(&scope, &command, &dirs),
-        Command::Selftest { policy, files } => return self_test([policy, files].concat(), &dirs),
+        Command::Selftest { policy, files, sandboxed } => {
+            return self_test([policy, files].concat(), sandboxed, &dirs);
+        }
         Command::Replay { scope, top, transcripts } => {
             replay::run(&scope, top, &transcripts, &dirs)?
         }
@@ -174,7 +190,7 @@ fn check(scope: &Scope, words: &[String], dirs: &Dirs) -> anyhow::Result<ExitCod
         [whole] => whole.clone(),
         words => shlex::try_join(words.iter().map(String::as_str))?,
     };
-    let policy = Policy::load(&scope.policy, dirs)?;
+    let policy = scope.policy(dirs)?;
     let here = std::env::current_dir().context("cannot find the current folder")?;
     let place = scope.place(work_tree(&here).unwrap_or(here.clone()), &policy, dirs)?;
     let folder = if here.starts_with(&place.task) { here } else { place.task.clone() };
@@ -187,15 +203,15 @@ fn check(scope: &Scope, words: &[String], dirs: &Dirs) -> anyhow::Result<ExitCod
     Ok(if verdict >= Verdict::Ask { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn self_test(mut names: Vec<String>, dirs: &Dirs) -> anyhow::Result<ExitCode> {
+fn self_test(mut names: Vec<String>, sandboxed: bool, dirs: &Dirs) -> anyhow::Result<ExitCode> {
     if names.is_empty() {
         let files = std::fs::read_dir(dirs.config.join("policies")).into_iter().flatten().flatten();
         names.extend(files.map(|file| file.path().display().to_string()));
         names.retain(|file| file.ends_with(".toml"));
         names.sort();
     }
-    let mut policies =
-        names.iter().map(|name| Policy::load(name, dirs)).collect::<anyhow::Result<Vec<_>>>()?;
+    let load = |name: &String| Ok(Policy::load(name, dirs)?.with_sandbox(sandboxed));
+    let mut policies = names.iter().map(load).collect::<anyhow::Result<Vec<_>>>()?;
     policies.retain(|policy| policy.file.is_some());
     let report = selftest::run(&policies)?;
     let mut out = anstream::stdout();

@@ -41,7 +41,7 @@ fn without_paths(message: &str) -> String {
 }
 
 pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow::Result<()> {
-    let policy = Policy::load(&scope.policy, dirs)?;
+    let policy = scope.policy(dirs)?;
     let (folders, mut files): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| path.is_dir());
     for folder in folders {
@@ -78,8 +78,8 @@ impl Tally {
         policy: &Policy,
         dirs: &Dirs,
     ) -> anyhow::Result<()> {
-        let tmp = scope.tmp.as_deref();
-        let mut place = scope.task.as_ref().map(|task| Place::new(dirs, task, tmp)).transpose()?;
+        let place_at = |task: &Path| Place::new(dirs, task, scope.tmp());
+        let mut place = scope.task.as_deref().map(place_at).transpose()?;
         for line in BufReader::new(File::open(file)?).split(b'\n') {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
@@ -100,7 +100,7 @@ impl Tally {
                     let task = work_tree(&folder)
                         .filter(|_| folder.exists())
                         .unwrap_or_else(|| folder.clone());
-                    place.insert(Place { task, ..Place::new(dirs, Path::new("/"), tmp)? })
+                    place.insert(Place { task, ..place_at(Path::new("/"))? })
                 }
             };
             let blocks = record["message"]["content"].as_array().into_iter().flatten();

@@ -60,6 +60,11 @@ impl<'r> Arguments<'r> {
         self.operands.iter().take(self.before_flags_end)
     }
 
+    /// Whether a flag such as `-c` holds the program, so that no operand does.
+    pub fn has_code(&self) -> bool {
+        self.flags.iter().any(|given| given.flag.roles().eq([Role::Code]))
+    }
+
     pub fn has(&self, names: &str) -> bool {
         names.split_whitespace().any(|wanted| match wanted.split_once('=') {
             None => {
@@ -121,7 +126,14 @@ impl<'r> Reader<'r, '_> {
     fn flag(&mut self, word: &Value) -> Traced<bool> {
         let rule = self.rule;
         if word.starts_with(Any) {
-            return if ignores_flags(rule) { Ok(false) } else { Err(self.may_be_any_flag()) };
+            // No flag could do more than the code that runs anyway.
+            let runs_code =
+                rule.sandboxed && (rule.does == Some(Action::Code) || self.read.has_code());
+            return if ignores_flags(rule) || runs_code {
+                Ok(false)
+            } else {
+                Err(self.may_be_any_flag())
+            };
         }
         if let (Some(rest), Some(flag)) = (word.strip_prefix("+"), rule.flags.find("+*"))
             && !rest.contains('/')

@@ -27,6 +27,9 @@ fn is_valid_status(number: &str) -> bool {
 
 impl Tracer<'_> {
     pub fn builtin(&mut self, launch: Launch, state: &State) -> Traced<Option<Flow>> {
+        if self.policy.is_sandboxed() && launch.words.first().is_some_and(|name| name == "eval") {
+            return self.eval(launch, state).map(Some);
+        }
         let Some((name, args)) =
             launch.words.split_first().filter(|(name, _)| name.is_listed(NAMES))
         else {

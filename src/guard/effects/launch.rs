@@ -135,8 +135,7 @@ impl Tracer<'_> {
 
     pub fn run_script(&mut self, script: &Value, launch: Launch) -> Traced<()> {
         if script == "-" || paths::is_stream(script.lossy_path()) {
-            self.inline_code(launch);
-            return Ok(());
+            return self.streamed_script(launch);
         }
         if script.lossy().contains("://") {
             self.does(Action::Send);
@@ -166,11 +165,6 @@ impl Tracer<'_> {
             self.launch(Launch { words: launch.args().split_at(at).1, ..launch });
         }
         self.touch_folder(Access::Project, launch.folder)
-    }
-
-    pub fn inline_code(&mut self, launch: Launch) {
-        self.does(Action::Inline);
-        self.emit(Effect::Opaque(launch.text()));
     }
 
     /// A project's task can do anything, so it is judged by its name.
@@ -282,7 +276,7 @@ impl Tracer<'_> {
         let tasks = self.place.task.parent();
         let has_other_tasks =
             tasks.is_some_and(|tasks| path.starts_with(tasks) && !home.starts_with(tasks));
-        let is_temporary = self.place.tmp.as_ref().is_some_and(|tmp| path.starts_with(tmp));
+        let is_temporary = self.place.temporary_root(path).is_some();
         let listed = is_listed(PROGRAM_FOLDERS, &spelled)
             && !has_other_tasks
             && !is_temporary

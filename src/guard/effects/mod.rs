@@ -4,9 +4,11 @@ mod arguments;
 mod braces;
 mod builtins;
 mod expand;
+mod inline;
 mod languages;
 mod launch;
 mod listing;
+mod network;
 mod operand;
 mod output;
 mod program;
@@ -32,7 +34,7 @@ use launch::Launch;
 pub use launch::words_of;
 use listing::Listing;
 use state::{Flow, State};
-use value::Value;
+use value::{Value, Values};
 
 /// The most passes over a call. Each sees the file changes that earlier ones found.
 const ROUNDS: usize = 5;
@@ -195,6 +197,8 @@ struct Tracer<'a> {
     matched: BTreeMap<Value, bool>,
     entered: BTreeSet<Value>,
     moved: Vec<PathBuf>,
+    /// Each value that a variable has been given so far, on any branch. Kept only in a sandbox.
+    assigned: BTreeMap<Value, Values>,
 }
 
 pub fn trace(event: &Event, policy: &Policy, place: &Place) -> Trace {
@@ -235,6 +239,7 @@ impl<'a> Tracer<'a> {
             matched: BTreeMap::new(),
             entered: BTreeSet::new(),
             moved: Vec::new(),
+            assigned: BTreeMap::new(),
         }
     }
 

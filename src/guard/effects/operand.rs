@@ -54,14 +54,15 @@ impl Tracer<'_> {
             Role::Text | Role::Folder | Role::Command | Role::Run | Role::Tool | Role::Module => {
                 Ok(())
             }
-            Role::Subject if is_no_path(word) => Ok(()),
+            Role::Subject | Role::Data if is_no_path(word) => Ok(()),
+            Role::Data if word.starts_with(Any) => Ok(()),
             Role::Arg => self.project_argument(folder, word),
             Role::Filter => self.jq_filter(word),
             Role::List => self.touch(Access::Name, folder, word),
             Role::Read => self.touch(Access::Read, folder, word),
             Role::Follow => self.touch(Access::Follow, folder, word),
             Role::Write => self.touch(Access::Write, folder, word),
-            Role::Project | Role::Subject => self.touch(Access::Subject, folder, word),
+            Role::Project | Role::Subject | Role::Data => self.touch(Access::Subject, folder, word),
             Role::Remove => self.touch(self.removal_of(word), folder, word),
             Role::Edit => self.edit(folder, word),
             Role::Rewrite => {
@@ -93,10 +94,21 @@ impl Tracer<'_> {
                 Ok(())
             }
             Role::Shell => self.shell(word, Dialect::Posix, State::starting_in(folder)).map(drop),
-            Role::Code => {
-                self.inline_code(launch);
+            Role::Code => self.inline_code(launch),
+            Role::Loopback => {
+                self.loopback_address(word);
                 Ok(())
             }
+            Role::Host => {
+                self.database_host(word);
+                Ok(())
+            }
+            Role::Database => {
+                self.database(word);
+                Ok(())
+            }
+            Role::Body => self.request_body(word, folder),
+            Role::Field => self.form_field(word, folder),
             Role::OneOf(choices) if word.is_known_but_numbers() && word.is_listed(choices) => {
                 Ok(())
             }

@@ -66,6 +66,7 @@ impl Tracer<'_> {
                 ends.iter().map(|end| Value::from(end.as_path()) + "\n").chain(failed).collect()
             }
             ("{one-folder}", _) => line(Unknown::Folder),
+            ("{program-folder}", _) => line(Value::from(Unknown::Folder) + "/bin"),
             // Only a push needs the branch's own name, and asking git takes time.
             ("{branch}", _)
                 if self.policy.base == Base::Interactive && launch.folder.is_known() =>

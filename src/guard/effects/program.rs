@@ -90,6 +90,9 @@ impl Tracer<'_> {
         match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
             Some((word, Some(child), rest)) => {
                 self.check_order_is_certain(std::slice::from_ref(word))?;
+                if rule.language == Some(Language::Git) {
+                    self.check_hooks_stay(&leading, &child);
+                }
                 let folder = self.apply_flags(&leading, launch)?;
                 above.push(rule.clone());
                 self.command_or_subcommand(child, Launch { folder: &folder, ..launch }, rest, above)
@@ -191,6 +194,7 @@ impl Tracer<'_> {
         let launch = Launch { folder: &folder, ..launch };
         above.iter().chain([rule]).try_for_each(|rule| self.check_folder(rule, &folder))?;
         self.apply_action(&effective, launch)?;
+        self.apply_variables(&effective, launch)?;
         if effective.does == Some(Action::Build)
             && effective.roles().any(|role| role == Role::Subject)
         {
@@ -213,8 +217,10 @@ impl Tracer<'_> {
         let mut groups = self.assign_roles(&effective, &effective.operands, before, default)?;
         groups.extend(self.assign_roles(&effective, &effective.after_dashes, after, &[])?);
         let mut output = None;
+        let has_code = rule.sandboxed && arguments.has_code();
         for (role, words) in &groups {
-            output = self.apply_role(*role, words, launch)?.or(output);
+            let role = if has_code && *role == Role::Script { Role::Arg } else { *role };
+            output = self.apply_role(role, words, launch)?.or(output);
         }
         let Some(output) = output else {
             return self.printed(&effective, &arguments, &groups, launch);
@@ -251,11 +257,15 @@ impl Tracer<'_> {
         let action = match rule.does {
             None | Some(Action::Read) => return Ok(()),
             Some(Action::Commit) => return self.commit_in(launch.folder),
+            Some(Action::SkipHooks) => {
+                return self.commit_in(launch.folder).map(|()| self.does(Action::SkipHooks));
+            }
             Some(action) => action,
         };
         self.emit(Effect::Does(action, rule.advice.clone()));
         match action {
             Action::Build => self.run_project_code(launch),
+            Action::Code => self.like_a_script(launch),
             Action::Publish | Action::Inline | Action::System | Action::Send | Action::Secret => {
                 self.emit(Effect::Opaque(launch.text()));
                 Ok(())

@@ -28,12 +28,16 @@ fn parse(code: &Value, dialect: Dialect) -> Traced<Script> {
 
 impl Tracer<'_> {
     pub fn shell(&mut self, code: &Value, dialect: Dialect, state: State) -> Traced<Values> {
+        Ok(self.shell_flow(code, dialect, state)?.output)
+    }
+
+    pub fn shell_flow(&mut self, code: &Value, dialect: Dialect, state: State) -> Traced<Flow> {
         self.view.budget.spend_on_text(code.size())?;
         let script =
             parse(code, dialect).inspect_err(|_| self.emit(Effect::Opaque(code.clone())))?;
         self.nested(|tracer| {
             tracer.origin = Origin::whole(code.lossy());
-            Ok(tracer.script(&script, state, &value::any()).output)
+            Ok(tracer.script(&script, state, &value::any()))
         })
     }
 

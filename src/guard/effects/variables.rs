@@ -4,7 +4,7 @@ use super::value::{self, Any, Number, Unknown, Value, Values};
 use super::{Effect, Launch, State, Tracer, refusal};
 use crate::guard::policy::Action;
 use crate::guard::policy::builtin::{
-    HARMLESS_SETTINGS, HARMLESS_VARIABLES, SECRET_VARIABLES, STEERING_VARIABLES,
+    HARMLESS_SETTINGS, HARMLESS_VARIABLES, PORT_VARIABLES, SECRET_VARIABLES, STEERING_VARIABLES,
 };
 
 #[derive(PartialEq)]
@@ -21,13 +21,14 @@ impl Tracer<'_> {
             "PWD" => state.folders.clone(),
             _ if let Some(values) = state.variables.get(name) => values.clone(),
             "HOME" => value::one(self.home()),
-            "TMPDIR" if let Some(tmp) = self.place.tmp.as_deref() => value::one(tmp),
+            "TMPDIR" if let Some(tmp) = self.place.tmp.first() => value::one(tmp),
             "PATH" => value::one(Unknown::InitialPath),
             "USER" | "LOGNAME" => value::one(Unknown::Name),
             "!" => value::one(Unknown::Job),
             "?" | "$" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "UID" | "PPID" => {
                 value::one(Number)
             }
+            _ if self.is_port(name) => Values::from([Number.into(), Value::default()]),
             _ => {
                 // Any other name is probably the script's own, set on another branch.
                 if std::env::var_os(name).is_some() || name == name.to_uppercase() {
@@ -35,6 +36,20 @@ impl Tracer<'_> {
                 }
                 value::any()
             }
+        }
+    }
+
+    /// Whether the variable holds what the sandbox gave it: a server's port, or nothing.
+    fn is_port(&self, name: &str) -> bool {
+        let name = Value::from(name);
+        self.policy.is_sandboxed()
+            && name.is_listed(PORT_VARIABLES)
+            && !self.assigned.contains_key(&name)
+    }
+
+    fn remember(&mut self, name: &Value, values: &Values) {
+        if self.policy.is_sandboxed() {
+            self.assigned.entry(name.clone()).or_default().extend(values.iter().cloned());
         }
     }
 
@@ -70,6 +85,7 @@ impl Tracer<'_> {
             Kind::Unknown if std::env::var_os(name).is_some() => self.export_unknown(name),
             _ => {}
         }
+        self.remember(&name.into(), &values);
         state.variables.insert(name.to_owned(), values);
     }
 
@@ -80,6 +96,7 @@ impl Tracer<'_> {
 
     pub fn launch_with_variables(&mut self, launch: Launch) -> Values {
         let start = self.findings.len();
+        launch.variables.iter().for_each(|(name, values)| self.remember(name, values));
         let output = self.launch(launch);
         let mut found = self.findings.iter().skip(start);
         let builds = found.any(|finding| matches!(finding.effect, Effect::Does(Action::Build, _)));

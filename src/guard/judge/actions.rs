@@ -36,9 +36,17 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
         Action::Publish => {
             ("it publishes or deploys", "Leave that to the owner, and say so in the briefing.")
         }
-        Action::Inline => (
+        Action::Inline | Action::Code => (
             "it runs code that is not in a file",
             "Put the code in a file under `_scratch/`, where the owner can read it. A fix run may then run that file.",
+        ),
+        Action::Local => (
+            "this policy does not let it use the run's servers and processes",
+            "Run the project's tests instead, and say in the briefing what you could not try.",
+        ),
+        Action::SkipHooks => (
+            "it would skip or replace the repository's commit hooks",
+            "Commit without `--no-verify`, `-n` and `core.hooksPath`, and fix what a hook reports. If a hook cannot pass here, say so in the briefing.",
         ),
         Action::Secret => ("it may reveal a credential", "Do the work without it."),
         Action::System => (

@@ -215,7 +215,7 @@ impl<'a> Areas<'a> {
     }
 
     fn writable_root(&self, path: &Path) -> Traced<Option<&Path>> {
-        if let Some(tmp) = self.place.tmp.as_deref().filter(|tmp| path.starts_with(tmp)) {
+        if let Some(tmp) = self.place.temporary_root(path) {
             return Ok(Some(tmp));
         }
         for area in &self.write {

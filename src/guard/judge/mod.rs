@@ -16,7 +16,7 @@ use super::effects::{self, Effect, Finding, Refusal, RuleSource, refusal, value}
 use super::event::Event;
 use super::paths::View;
 use super::place::Place;
-use super::policy::{Base, Policy};
+use super::policy::{Action, Base, Policy};
 use areas::Areas;
 
 const REASONS: usize = 3;
@@ -48,17 +48,19 @@ pub struct Decision {
     pub verdict: Verdict,
     pub reasons: Vec<Reason>,
     pub rules: Vec<RuleSource>,
+    /// Whether it has inline code that passes only because of the sandbox.
+    pub runs_inline_code: bool,
 }
 
 impl Decision {
     fn new(verdict: Verdict) -> Self {
-        Self { verdict, reasons: Vec::new(), rules: Vec::new() }
+        Self { verdict, reasons: Vec::new(), rules: Vec::new(), runs_inline_code: false }
     }
 
     pub fn because(verdict: Verdict, part: &str, refusal: Refusal) -> Self {
         let reasons =
             vec![Reason { part: value::shown(part), refusal, words: Vec::new(), rule: None }];
-        Self { verdict, reasons, rules: Vec::new() }
+        Self { reasons, ..Self::new(verdict) }
     }
 
     /// Keeps the reasons for the strictest verdict, one for each part.
@@ -97,6 +99,8 @@ pub fn judge(event: &Event, policy: &Policy, place: &Place) -> Decision {
         _ => headless(&trace.findings, &permissions),
     };
     decision.rules = trace.rules.iter().cloned().collect();
+    decision.runs_inline_code = policy.is_sandboxed()
+        && trace.findings.iter().any(|found| matches!(found.effect, Effect::Does(Action::Code, _)));
     decision
 }
 

@@ -36,6 +36,8 @@ pub struct PolicyFile {
     pub extends: Option<Base>,
     pub allow: Vec<Action>,
     pub deny: Vec<Action>,
+    /// What `--sandboxed` adds to `allow`, if that has `build`.
+    pub allow_sandboxed: Vec<Action>,
     pub trusted: Vec<String>,
     #[serde(deserialize_with = "globs")]
     pub write: Vec<String>,
@@ -84,7 +86,10 @@ impl PolicyFile {
 
     pub fn merge(&mut self, added: Self) {
         self.allow.extend(added.allow);
-        self.allow.retain(|action| !added.deny.contains(action));
+        self.allow_sandboxed.extend(added.allow_sandboxed);
+        for allowed in [&mut self.allow, &mut self.allow_sandboxed] {
+            allowed.retain(|action| !action.is_among(&added.deny));
+        }
         self.trusted.extend(added.trusted);
         self.write.extend(added.write);
         self.protect.extend(added.protect);

@@ -19,6 +19,9 @@ pub use file::{Base, PolicyFile};
 pub use rule::{Action, Examples, Language, Rule, When};
 pub use syntax::{Flag, Role, Roles, is_listed};
 
+/// A rule whose name starts with this takes the place of the plain one in a sandbox.
+const SANDBOXED: &str = "--sandboxed";
+
 #[derive(Clone)]
 pub struct Policy {
     pub base: Base,
@@ -26,6 +29,8 @@ pub struct Policy {
     pub file: Option<PathBuf>,
     /// For each command, which of the owner's rules name it.
     added: BTreeMap<String, Vec<usize>>,
+    /// Whether the caller vouches for a sandbox.
+    has_sandbox: bool,
 }
 
 impl Policy {
@@ -36,7 +41,7 @@ impl Policy {
             Base::Fix => settings.merge(serde_json::from_str(builtin::FIX)?),
             Base::Interactive => settings.merge(serde_json::from_str(builtin::INTERACTIVE)?),
         }
-        Ok(Self { base, settings, file: None, added: BTreeMap::new() })
+        Ok(Self { base, settings, file: None, added: BTreeMap::new(), has_sandbox: false })
     }
 
     /// `name` is a built-in policy (plus the owner's file of that name), an owner's policy or a path.
@@ -79,6 +84,17 @@ impl Policy {
         self
     }
 
+    pub fn with_sandbox(self, has_sandbox: bool) -> Self {
+        Self { has_sandbox, ..self }
+    }
+
+    /// A sandbox counts only where a script on disk could already do all that it adds.
+    pub fn is_sandboxed(&self) -> bool {
+        self.has_sandbox
+            && self.base != Base::Interactive
+            && self.settings.allow.contains(&Action::Build)
+    }
+
     pub fn is_path(name: &str) -> bool {
         name.contains('/') || name.to_lowercase().ends_with(".toml")
     }
@@ -103,7 +119,9 @@ impl Policy {
     }
 
     pub fn allows(&self, action: Action) -> bool {
-        action == Action::Read || self.settings.allow.contains(&action)
+        action == Action::Read
+            || action.is_among(&self.settings.allow)
+            || (self.is_sandboxed() && action.is_among(&self.settings.allow_sandboxed))
     }
 
     pub fn names_tool(&self, tool: &str) -> bool {
@@ -119,15 +137,29 @@ impl Policy {
 
     /// The rule for a command such as `git` or `gh pr view`.
     pub fn rule(&self, command: &str) -> Option<Rule> {
-        let stored = builtin::rules_from(command).next().filter(|(name, _)| *name == command);
+        let names = self.rule_names(command);
+        let stored = names.iter().rev().find_map(|wanted| {
+            builtin::rules_from(wanted).next().filter(|(name, _)| name == wanted)
+        });
         // A built-in rule that does not parse fails the self-test, and denies its command.
         let mut rule: Option<Rule> = stored.and_then(|(_, json)| serde_json::from_str(json).ok());
-        for index in self.added.get(command).into_iter().flatten() {
+        for index in names.iter().filter_map(|name| self.added.get(name)).flatten() {
             rule.get_or_insert_default().extend(self.settings.command.get(*index)?);
         }
         let mut rule = rule.or_else(|| self.has_subcommands(command).then(Rule::default))?;
         rule.name = command.to_owned();
+        rule.sandboxed = self.is_sandboxed();
         Some(rule)
+    }
+
+    /// The names that a command's rules may have, the most special one last.
+    fn rule_names(&self, command: &str) -> Vec<String> {
+        match self.is_sandboxed() {
+            // A program of that name must not reach the sandbox's rules as its subcommands.
+            _ if command.starts_with(SANDBOXED) => Vec::new(),
+            true => vec![command.to_owned(), format!("{SANDBOXED} {command}")],
+            false => vec![command.to_owned()],
+        }
     }
 
     /// Whether a built-in rule names the command.
@@ -137,7 +169,10 @@ impl Policy {
     }
 
     pub fn has_subcommands(&self, command: &str) -> bool {
-        let start = format!("{command} ");
+        self.rule_names(command).into_iter().any(|name| self.has_rule_starting(name + " "))
+    }
+
+    fn has_rule_starting(&self, start: String) -> bool {
         let builtin = builtin::rules_from(&start).next().map(|(name, _)| name);
         let added = self.added.range(start.clone()..).next().map(|(name, _)| name.as_str());
         builtin.into_iter().chain(added).any(|name| name.starts_with(&start))

@@ -1,5 +1,7 @@
 //! What a program does, flag by flag.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::syntax::{Flags, Role, Roles};
@@ -16,15 +18,28 @@ pub enum Action {
     Build,
     /// Changes the task's own index, files and branch through git.
     Commit,
+    /// Commits without the repository's hooks.
+    SkipHooks,
     SharedGit,
     Push,
     ForgeWrite,
     Send,
     Publish,
+    /// Runs what is neither in a file nor judged. Allowing or denying it covers `Code` too.
     Inline,
+    /// Runs inline code in another language than the shell's, or shell text that is judged too.
+    Code,
+    /// Talks to the run's own servers, or starts and signals its own processes.
+    Local,
     Secret,
     System,
     LoseScratch,
+}
+
+impl Action {
+    pub fn is_among(self, actions: &[Self]) -> bool {
+        actions.contains(&self) || (self == Self::Code && actions.contains(&Self::Inline))
+    }
 }
 
 /// A program whose arguments need more than a table.
@@ -40,6 +55,7 @@ pub enum Language {
     Git,
     GitCheckout,
     GitClean,
+    GitStash,
     Jq,
     Link,
     Mktemp,
@@ -50,6 +66,7 @@ pub enum Language {
     Shell,
     Tar,
     Test,
+    Trap,
     Xargs,
 }
 
@@ -78,9 +95,14 @@ pub struct Rule {
     pub otherwise: Option<Action>,
     /// Files through which a folder can make the program run its code.
     pub steered_by: String,
+    /// Variables that act like arguments, by the patterns of their names.
+    pub variables: BTreeMap<String, Roles>,
     pub language: Option<Language>,
     pub examples: Examples,
     pub source: String,
+    /// Whether the command will run in a sandbox.
+    #[serde(skip)]
+    pub sandboxed: bool,
 }
 
 /// Conditions, and what is different when all of them hold. Later ones win.
@@ -109,6 +131,8 @@ pub struct Examples {
     /// By the strictest built-in policy that allows them.
     pub review: Vec<String>,
     pub fix: Vec<String>,
+    /// Allowed only with `--sandboxed`.
+    pub sandboxed: Vec<String>,
     pub never: Vec<String>,
     /// By their verdict under the policy that holds them.
     pub allow: Vec<String>,
@@ -138,6 +162,7 @@ impl Rule {
             self.when.iter_mut().for_each(|when| when.does = None);
         }
         self.when.extend(added.when.iter().cloned());
+        self.variables.extend(added.variables.clone());
         self.steered_by = format!("{} {}", self.steered_by, added.steered_by);
         self.source.clone_from(&added.source);
     }
@@ -167,7 +192,13 @@ impl Rule {
     pub fn ignores_arguments(&self) -> bool {
         let stays_in_task = matches!(
             self.does,
-            None | Some(Action::Read | Action::ForgeRead | Action::Build | Action::Commit)
+            None | Some(
+                Action::Read
+                    | Action::ForgeRead
+                    | Action::Build
+                    | Action::Commit
+                    | Action::SkipHooks
+            )
         );
         !stays_in_task && self.when.is_empty() && self.operands.is_none() && self.language.is_none()
     }

@@ -31,6 +31,18 @@ pub enum Role<'a> {
     Project,
     /// What project code is pointed at: a path in the task, or text that is no path.
     Subject,
+    /// Where a server keeps files: as `Subject`, and if it is unknown, left to the sandbox.
+    Data,
+    /// A URL or a host that must be known to be this machine.
+    Loopback,
+    /// A database's host, which must not be plainly remote.
+    Host,
+    /// A database's name, URL or connection string, with the same condition.
+    Database,
+    /// Text to send, or `@FILE`.
+    Body,
+    /// A form's field, which may name files.
+    Field,
     /// The folder that the command moves to first.
     Folder,
     Script,

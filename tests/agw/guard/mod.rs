@@ -9,6 +9,7 @@ mod log;
 mod oracle;
 mod policies;
 mod pushes;
+mod sandboxed;
 
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 

@@ -72,6 +72,9 @@ impl Tracer<'_> {
             Language::Move => self.rename(arguments, launch),
             Language::Link => self.link(arguments, launch),
             Language::GitClean => self.git_clean(launch),
+            // The rule's roles cover its paths.
+            Language::GitStash => return self.git_stash(arguments).err().map(Err),
+            Language::Trap => self.trap(arguments.operands.first()),
             Language::GitCheckout => self.git_checkout(arguments, launch),
             Language::Patch => self.unified_diff(rule, arguments, launch),
             Language::ApplyPatch => self.apply_patch_program(arguments, launch),

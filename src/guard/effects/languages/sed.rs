@@ -202,7 +202,7 @@ impl Tracer<'_> {
                 Step::Write(path) => {
                     self.touch(Access::Write, launch.folder, &script.part(path))?
                 }
-                Step::Run => self.inline_code(launch),
+                Step::Run => self.hidden_commands(launch),
             }
         }
         Ok(())

@@ -161,7 +161,7 @@ impl Tracer<'_> {
         let folder = match arguments.values("-p").last() {
             Some(folder) => Some(launch.folder.join_path(folder)),
             None if arguments.operands.is_empty() || arguments.has("-t") => {
-                self.place.tmp.as_deref().map(Value::from)
+                self.place.tmp.first().map(Value::from)
             }
             None => Some(launch.folder.to_owned()),
         };

@@ -7,20 +7,26 @@ use crate::guard::policy::builtin::RELIED_ON_VARIABLES;
 use crate::guard::shell::Dialect;
 
 impl Tracer<'_> {
-    /// None without `-c`, since the rule's roles cover a script on disk.
+    /// None for a script on disk, which the rule's roles cover.
     pub fn shell_program(
         &mut self,
         arguments: &Arguments,
         launch: Launch,
     ) -> Option<Traced<Values>> {
-        let (code, parameters) =
-            arguments.operands.split_first().filter(|_| arguments.has("-c"))?;
         let is_posix =
             launch.words.first().is_some_and(|path| path.base_name().is_listed("sh dash"));
+        let dialect = if is_posix { Dialect::Posix } else { Dialect::Bash };
         let mut state = State::starting_in(launch.folder);
         for (name, values) in launch.variables {
             state.variables.insert(name.lossy().to_owned(), values.clone());
         }
+        let reads_input =
+            arguments.operands.iter().all(|word| word == "-") && !arguments.has("-c -n");
+        if reads_input && self.policy.is_sandboxed() {
+            return Some(self.shell_input(launch, dialect, &state));
+        }
+        let (code, parameters) =
+            arguments.operands.split_first().filter(|_| arguments.has("-c"))?;
         // xargs, `find -exec ... +` or a substitution can shift the later parameters.
         let is_certain =
             |word: &&Value| self.matched.get(*word) != Some(&true) && !word.contains(Any);
@@ -28,7 +34,6 @@ impl Tracer<'_> {
         for (index, word) in parameters.iter().take(fixed).take_while(is_certain).enumerate() {
             state.variables.insert(index.to_string(), value::one(word));
         }
-        let dialect = if is_posix { Dialect::Posix } else { Dialect::Bash };
         Some(
             self.check_order_is_certain(std::slice::from_ref(code))
                 .and_then(|()| self.shell(code, dialect, state)),
