@@ -6,6 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
-use signal_hook::consts::{SIGINT, SIGQUIT};
+use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
 
 use super::error::problem;
 use super::lines::{Lines, PIECE, Piece};
@@ -85,6 +86,7 @@ enum Message {
 pub struct Process {
     command: Command,
     input: Option<Vec<u8>>,
+    stdin: Option<OwnedFd>,
     limit: Option<Duration>,
     stop: Arc<AtomicBool>,
     tether: Option<Stdio>,
@@ -100,6 +102,7 @@ impl Process {
         Self {
             command,
             input: None,
+            stdin: None,
             limit: None,
             stop: Arc::default(),
             tether: None,
@@ -156,6 +159,11 @@ impl Process {
     /// The child's standard input, which is otherwise empty.
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
+        self
+    }
+
+    pub fn stdin(mut self, stdin: OwnedFd) -> Self {
+        self.stdin = Some(stdin);
         self
     }
 
@@ -287,6 +295,24 @@ impl Process {
         status
     }
 
+    /// As [`Self::foreground`], for a caller that catches Ctrl-C itself. SIGTERM goes on to the child.
+    pub fn pass_on_sigterm(mut self) -> Result<ExitStatus> {
+        let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGQUIT])?;
+        let (mut child, handle) = (self.spawn()?, signals.handle());
+        let pid = Pid::from_child(&child);
+        thread::spawn(move || {
+            let mut terms = signals.forever().filter(|signal| *signal == SIGTERM);
+            terms.try_for_each(|_| rustix::process::kill_process(pid, Signal::TERM))
+        });
+        Ok(child.wait().inspect(|_| handle.close())?)
+    }
+
+    /// Starts the child on these standard streams, and leaves it to the caller to wait for it.
+    pub fn detach(mut self, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Pid> {
+        own_session(self.command.stdin(stdin).stdout(stdout).stderr(stderr));
+        Ok(Pid::from_child(&self.spawn()?))
+    }
+
     /// Turns this process into the child. It returns only if that fails.
     pub fn replace_us(mut self) -> anyhow::Error {
         anyhow::Error::from(self.command.exec()).context(format!("cannot start {}", self.name()))
@@ -340,6 +366,7 @@ impl Process {
         mut stop: impl FnMut() -> bool,
     ) -> Result<Ended> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let stdin = self.stdin.take().map_or(stdin, Stdio::from);
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         if !self.attended {
             own_session(&mut self.command);
@@ -405,6 +432,13 @@ pub fn find_program(program: &str, path: Option<OsString>) -> Option<PathBuf> {
     std::env::split_paths(&path?).filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(
         |file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok(),
     )
+}
+
+/// The path of this program. Linux marks that of one which an upgrade has replaced.
+pub fn own_program() -> Result<PathBuf> {
+    let this = std::env::current_exe()?;
+    let unmarked = this.as_os_str().as_bytes().strip_suffix(b" (deleted)").map(OsStr::from_bytes);
+    Ok(super::store::real_path(unmarked.map_or(&this, Path::new)))
 }
 
 /// The paths in a list that ends each with a NUL.

@@ -70,14 +70,25 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 pub fn append(dirs: &Dirs, entry: &Entry) -> io::Result<()> {
+    let mut line = serde_json::to_vec(entry)?;
+    line.push(b'\n');
+    write(dirs, &line)
+}
+
+/// The file to which guards append, with room in it. A guard that has only this file of the state
+/// folder can neither create it nor move it when it is full.
+pub fn make_room(dirs: &Dirs) -> io::Result<PathBuf> {
+    let [_, current] = files(dirs);
+    write(dirs, b"").and_then(|()| open(&current)).map(|_| current)
+}
+
+fn write(dirs: &Dirs, bytes: &[u8]) -> io::Result<()> {
     let [older, current] = files(dirs);
     let mut file = open(&current).or_else(|_| {
         DirBuilder::new().recursive(true).mode(0o700).create(&dirs.state)?;
         open(&current)
     })?;
-    let mut line = serde_json::to_vec(entry)?;
-    line.push(b'\n');
-    file.write_all(&line)?;
+    file.write_all(bytes)?;
     // Of several guards that see a full file, only the first may move it.
     if file.metadata()?.len() > FILE_BYTES
         && file.try_lock().is_ok()

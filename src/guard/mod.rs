@@ -5,7 +5,7 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod audit;
+pub mod audit;
 pub mod cli;
 #[deny(clippy::indexing_slicing)]
 pub mod effects;

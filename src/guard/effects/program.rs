@@ -90,9 +90,7 @@ impl Tracer<'_> {
         match leading.operands.split_first().map(|(word, rest)| (word, named(word), rest)) {
             Some((word, Some(child), rest)) => {
                 self.check_order_is_certain(std::slice::from_ref(word))?;
-                if rule.language == Some(Language::Git) {
-                    self.check_hooks_stay(&leading, &child);
-                }
+
                 let folder = self.apply_flags(&leading, launch)?;
                 above.push(rule.clone());
                 self.command_or_subcommand(child, Launch { folder: &folder, ..launch }, rest, above)
@@ -257,9 +255,7 @@ impl Tracer<'_> {
         let action = match rule.does {
             None | Some(Action::Read) => return Ok(()),
             Some(Action::Commit) => return self.commit_in(launch.folder),
-            Some(Action::SkipHooks) => {
-                return self.commit_in(launch.folder).map(|()| self.does(Action::SkipHooks));
-            }
+
             Some(action) => action,
         };
         self.emit(Effect::Does(action, rule.advice.clone()));

@@ -44,10 +44,7 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
             "this policy does not let it use the run's servers and processes",
             "Run the project's tests instead, and say in the briefing what you could not try.",
         ),
-        Action::SkipHooks => (
-            "it would skip or replace the repository's commit hooks",
-            "Commit without `--no-verify`, `-n` and `core.hooksPath`, and fix what a hook reports. If a hook cannot pass here, say so in the briefing.",
-        ),
+
         Action::Secret => ("it may reveal a credential", "Do the work without it."),
         Action::System => (
             "it changes or controls things outside the task",

@@ -18,8 +18,7 @@ pub enum Action {
     Build,
     /// Changes the task's own index, files and branch through git.
     Commit,
-    /// Commits without the repository's hooks.
-    SkipHooks,
+
     SharedGit,
     Push,
     ForgeWrite,
@@ -192,13 +191,7 @@ impl Rule {
     pub fn ignores_arguments(&self) -> bool {
         let stays_in_task = matches!(
             self.does,
-            None | Some(
-                Action::Read
-                    | Action::ForgeRead
-                    | Action::Build
-                    | Action::Commit
-                    | Action::SkipHooks
-            )
+            None | Some(Action::Read | Action::ForgeRead | Action::Build | Action::Commit)
         );
         !stays_in_task && self.when.is_empty() && self.operands.is_none() && self.language.is_none()
     }

@@ -90,7 +90,11 @@ fn fold_keys(table: &mut DeTable) -> Result<(), Spanned<String>> {
         match (&*folded, value.get_mut()) {
             // Its keys are the names of repositories.
             ("repo", DeValue::Table(named)) => inner.extend(named.iter_mut().map(|(_, it)| it)),
-            ("harness" | "tracker", DeValue::String(name)) => *name = name.to_lowercase().into(),
+            // Its keys are the names of variables.
+            ("env", _) => {}
+            ("harness" | "sandbox" | "tracker", DeValue::String(name)) => {
+                *name = name.to_lowercase().into()
+            }
             (_, DeValue::Table(table)) => fold_keys(table)?,
             (_, DeValue::Array(items)) => inner.extend(items.iter_mut()),
             _ => {}

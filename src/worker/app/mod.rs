@@ -39,10 +39,11 @@ impl App {
             pass_env: run.pass_env.clone(),
             allowed_hosts: run.allowed_hosts.clone(),
             hide: run.hide.clone(),
-            agent_files: harness::HarnessKind::all()
-                .flat_map(|it| it.project_files())
-                .copied()
+            harness_folders: harness::HarnessKind::all()
+                .map(|it| it.folder(&self.dirs.home))
                 .collect(),
+            kind: run.sandbox,
+            readable: run.readable.clone(),
             tokens: configured.cloned().chain(usual).collect(),
         }
     }

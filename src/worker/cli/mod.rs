@@ -54,6 +54,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = super::sandbox::channel::main() {
+        return code;
+    }
     task::manual::complete_if_asked();
     let cli = Cli::parse();
     crate::common::mask::learn_environment();

@@ -6,9 +6,8 @@ use std::path::{Component, Path};
 use super::config::{self, Entry};
 use crate::common::{Confined, text};
 
-/// Sandboxes keep these read-only, and put an empty placeholder where one is missing.
-pub const PROTECTED: &str = ".agents .aws .bash_profile .bashrc .claude .codex .gitconfig \
-    .gitmodules .husky .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
+/// At the top of a work tree, these configure an agent, an editor or git. No run may change them.
+pub const PROTECTED: &str = ".agents .claude .codex .gitmodules .husky .idea .mcp.json .vscode";
 
 /// The last part of each config key whose value is a command.
 const COMMAND_KEYS: &str = "clean smudge process textconv command driver external fsmonitor cmd";
@@ -29,7 +28,7 @@ pub fn paths(tree: &Path, clone_git_dir: &Path, entries: &[Entry]) -> Vec<String
 }
 
 pub fn is_protected(path: &Path) -> bool {
-    path.iter().any(|part| text::is_in(PROTECTED, part))
+    path.iter().next().is_some_and(|top| text::is_in(PROTECTED, top))
 }
 
 fn inside(path: &str) -> Option<String> {
@@ -39,7 +38,7 @@ fn inside(path: &str) -> Option<String> {
 }
 
 /// The config files of the hook managers that the clone has installed, as far as they exist.
-pub fn manager_configs(tree: &Path, clone_git_dir: &Path) -> Vec<String> {
+fn manager_configs(tree: &Path, clone_git_dir: &Path) -> Vec<String> {
     let folder = clone_git_dir.join("hooks");
     let hooks = Confined::new(&folder).list("").into_iter().filter(|name| !name.contains('.'));
     let installed: String =

@@ -5,21 +5,27 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
 
 use crate::common::store;
 
 /// What makes a folder a repository: a `.git` in it, or the `HEAD` of a bare one.
 pub struct Marker {
     pub path: PathBuf,
-    pub inode: u64,
+    /// It changes if something else takes the marker's place.
+    pub id: u64,
 }
 
 impl Marker {
-    /// None for an empty file, which is a sandbox's placeholder and harmless.
+    /// None for an empty file, which is harmless.
     pub fn at(path: PathBuf) -> Option<Self> {
         let about = path.symlink_metadata().ok();
         let is_empty = about.as_ref().is_some_and(|it| it.is_file() && it.len() == 0);
-        (!is_empty).then(|| Self { path, inode: about.map_or(0, |it| it.ino()) })
+        // A link cannot be kept read-only, and a new one may get the inode of the old.
+        let target = path.read_link().map(|it| Sha256::digest(it.as_os_str().as_encoded_bytes()));
+        let target =
+            target.map_or(0, |hash| hash.iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte)));
+        (!is_empty).then(|| Self { path, id: about.map_or(0, |it| it.ino()) ^ target })
     }
 
     /// What must stay unchanged for this repository to stay harmless.

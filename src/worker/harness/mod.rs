@@ -19,11 +19,13 @@ pub use ending::Ending;
 pub use event::{Denial, Event};
 pub use prices::Price;
 
-use super::sandbox::{self, SandboxPolicy};
+use super::sandbox::{self, Access, HarnessAccess, RunSandbox};
 use super::task::Task;
 use crate::common::dirs::Dirs;
 use crate::common::error::{Hint, problem};
-use crate::common::process::{Pipe, Process, find_program};
+use crate::common::process::{Pipe, Process, find_program, own_program};
+use crate::common::store;
+use crate::guard::audit;
 
 registry! {
     #[derive(Default, Serialize, Deserialize, clap::ValueEnum)]
@@ -44,12 +46,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// A harness's own folder: the one that `variable` names, or `usual` in the home folder.
-    fn folder(&self, variable: &str, usual: &str) -> PathBuf {
-        let moved = std::env::var_os(variable).filter(|dir| !dir.is_empty());
-        moved.map_or_else(|| self.dirs.home.join(usual), PathBuf::from)
-    }
-
     /// A harness's program for a check: with the environment of a run, and outside any repository.
     fn for_check(&self, program: PathBuf) -> Process {
         let process = Process::new(program).dir("/").limit(CHECK_TIMEOUT).env_clear();
@@ -72,8 +68,13 @@ pub trait Harness: Sync {
     /// Its version, or why it cannot run safely here, with the remedy. It calls no model.
     fn check(&self, settings: &Settings) -> Result<String>;
 
-    /// The project's files that configure it. No run may change those of any harness.
-    fn project_files(&self) -> &'static [&'static str];
+    /// Its own folder in the home folder, unless a variable moves it.
+    fn usual_folder(&self) -> &'static str;
+
+    fn folder(&self, home: &Path) -> PathBuf {
+        let moved = std::env::var_os(self.home_variable()).filter(|dir| !dir.is_empty());
+        moved.map_or_else(|| home.join(self.usual_folder()), PathBuf::from)
+    }
 
     /// The variable that moves its own folder.
     fn home_variable(&self) -> &'static str;
@@ -84,17 +85,14 @@ pub trait Harness: Sync {
     /// How the owner is logged in, or the remedy. It calls no model.
     fn login(&self, settings: &Settings) -> Result<String>;
 
-    /// False if its sandbox cannot let it commit. The worker then commits for it.
-    fn can_commit(&self) -> bool;
+    /// What it needs of the owner's files for turns in these sessions.
+    fn access(&self, settings: &Settings, task: &Task, sessions: &[&str]) -> Result<HarnessAccess>;
 
     /// None leaves the choice to the harness.
     fn default_model(&self, tier: Tier) -> Option<&'static str>;
 
-    /// One headless turn behind the guard and inside the sandbox. The environment must be cleared.
-    fn command(&self, launch: &Launch) -> Result<Process>;
-
-    /// `settings_dir` is the one that the turn is launched with.
-    fn reader(&self, settings: &Settings, settings_dir: &Path) -> Box<dyn Reader>;
+    /// One headless turn behind the guard, which sends every command into the sandbox.
+    fn start(&self, launch: &Launch) -> Result<(Process, Box<dyn Reader>)>;
 
     /// None if the session is gone, or if this harness does not resume. A follow-up then
     /// starts fresh from STATE.md.
@@ -109,6 +107,9 @@ pub trait Harness: Sync {
 pub trait Reader {
     /// An error means that the guard or the sandbox is missing, and ends the run at once.
     fn line(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>>;
+
+    /// How many commands must have arrived in the sandbox by now. If fewer have, the run ends.
+    fn least_arrivals(&self) -> usize;
 
     /// In USD, what the turn has cost so far. It is asked many times a second, and is None for a
     /// harness that keeps to [`Launch::budget`] by itself.
@@ -129,8 +130,8 @@ pub struct Launch<'a> {
     /// In USD, for this turn.
     pub budget: Option<f64>,
     pub guard: &'a Guard,
-    pub sandbox: &'a SandboxPolicy,
-    /// An empty folder out of the agent's reach, for settings files.
+    pub sandbox: &'a RunSandbox,
+    /// A folder for settings files, which the agent can only read.
     pub settings_dir: &'a Path,
 }
 
@@ -179,11 +180,18 @@ impl Guard {
         }
     }
 
+    /// What the guard needs where the harness starts it.
+    pub fn files(dirs: &Dirs) -> Result<Vec<(PathBuf, Access)>> {
+        let policies = dirs.config.join("policies");
+        // Each may be a link, and without it the guard would take the built-in policy.
+        let read = store::entries(&policies).chain([policies, Self::program()?]);
+        let log = audit::make_room(dirs).ok().map(|log| (log, Access::Write));
+        Ok(read.map(|path| (path, Access::Read)).chain(log).collect())
+    }
+
     /// The `agw-guard` beside this `agw-run`.
     pub fn program() -> Result<PathBuf> {
-        // Not canonicalize alone: Linux marks the path of a program that an upgrade replaced.
-        let this = std::env::current_exe()?;
-        let program = dunce::canonicalize(&this).unwrap_or(this).with_file_name("agw-guard");
+        let program = own_program()?.with_file_name("agw-guard");
         match program.is_file() {
             true => Ok(program),
             false => Err(problem(
@@ -194,7 +202,7 @@ impl Guard {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub ending: Ending,
     pub session: Option<String>,

@@ -3,6 +3,7 @@
 mod client;
 mod error;
 pub mod graphql;
+mod owners_proxy;
 mod token;
 mod transport;
 pub mod write;
@@ -13,6 +14,7 @@ pub use ureq::http::Method;
 pub use client::{Client, segment};
 pub use error::{ApiError, ApiResult, WriteError, WriteResult};
 pub use graphql::{Answer, FieldError, Operation, Page};
+pub use owners_proxy::OwnersProxy;
 pub use token::{CommandLine, Token, TokenSource};
 pub use transport::{Endpoint, LONGEST_WAIT, answers_in_json};
 

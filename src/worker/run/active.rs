@@ -1,7 +1,8 @@
 //! A file that marks a run under way. If nobody holds its task, the run was killed, and the next
 //! command closes it.
 
-use std::path::{Path, PathBuf};
+use crate::worker::sandbox::RunFolder;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -44,8 +45,7 @@ impl ActiveRun {
         brief: &Brief,
     ) -> Result<Self> {
         let (id, started) = (uuid::Uuid::new_v4().simple().to_string(), Timestamp::now());
-        // Short, since sockets are made below it and their paths are limited.
-        let tmp = dunce::canonicalize("/tmp")?.join(format!("agw-{}", &id[..12]));
+        let RunFolder(tmp) = RunFolder::choose()?;
         let entry = Entry {
             id,
             task: task.name.clone(),
@@ -69,14 +69,11 @@ impl ActiveRun {
         };
         active.save(settings)?;
         ledger::record(&settings.dirs, &active.marker.entry)?;
-        let mut private = std::fs::DirBuilder::new();
-        std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-        store::writing(active.tmp(), private.create(active.tmp()))?;
         Ok(active)
     }
 
-    pub fn tmp(&self) -> &Path {
-        &self.marker.tmp
+    pub fn folder(&self) -> RunFolder {
+        RunFolder(self.marker.tmp.clone())
     }
 
     pub fn cost(&self) -> Option<f64> {
@@ -130,8 +127,7 @@ impl Marker {
     fn close(&mut self, settings: &Settings, ending: Ending) -> Result<()> {
         self.end_turn(settings, None);
         (self.entry.ended, self.entry.ending) = (Some(Timestamp::now()), Some(ending));
-        // The system clears /tmp of whatever cannot be removed now.
-        let _ = store::remove(&self.tmp);
+        RunFolder(self.tmp.clone()).remove();
         ledger::record(&settings.dirs, &self.entry)
     }
 }

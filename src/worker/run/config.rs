@@ -1,5 +1,6 @@
 //! `[run]` of the config file.
 
+use crate::worker::sandbox::SandboxKind;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -23,6 +24,9 @@ pub struct RunConfig {
     /// Hosts that a fix run may reach besides the package registries.
     #[serde(deserialize_with = "hosts")]
     pub allowed_hosts: Vec<String>,
+    pub sandbox: SandboxKind,
+    /// Files and folders that commands may read besides the system and the toolchains.
+    pub readable: Vec<std::path::PathBuf>,
     /// Files and folders to hide besides the known secrets.
     pub hide: Vec<std::path::PathBuf>,
     pub models: BTreeMap<HarnessKind, BTreeMap<Tier, String>>,
@@ -62,6 +66,8 @@ impl Default for RunConfig {
             max_notes: 6,
             pass_env: Vec::new(),
             allowed_hosts: Vec::new(),
+            sandbox: SandboxKind::default(),
+            readable: Vec::new(),
             hide: Vec::new(),
             models: BTreeMap::new(),
             prices: BTreeMap::new(),

@@ -36,5 +36,7 @@ pub struct Settings {
 
 /// Why this harness could start no agent on any task, if that is so.
 pub fn check_agent(settings: &Settings, harness: HarnessKind) -> Result<()> {
-    harness.check(&settings.harness).and_then(|_| Guard::prove())
+    harness.check(&settings.harness)?;
+    super::sandbox::check(&settings.harness.sandbox)?;
+    Guard::prove()
 }

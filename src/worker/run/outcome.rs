@@ -14,6 +14,8 @@ pub struct Outcome {
     pub duration: Duration,
     pub session: Option<String>,
     pub denials: Vec<Denial>,
+    /// The hosts that commands asked for in vain.
+    pub refused_hosts: std::collections::BTreeSet<String>,
     /// The names of the drafts that this run wrote or changed.
     pub drafts: Vec<String>,
     /// What this run added to the task's branch, oldest first.

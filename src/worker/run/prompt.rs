@@ -1,6 +1,7 @@
 //! Fills in the prompt templates. One in `~/.config/agw/prompts/` replaces the built-in one
 //! of its name.
 
+use crate::worker::sandbox::services::Service;
 use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
@@ -66,40 +67,39 @@ fn variables(settings: &Settings, facts: &Facts) -> Result<Value> {
         TaskKind::WorkItem => "ticket",
         _ => "adhoc",
     };
-    let committer = match request.harness.can_commit() {
-        _ if request.leave_uncommitted => "hooks",
-        true => "agent",
-        false => "worker",
-    };
+    let committer = if request.leave_uncommitted { "hooks" } else { "agent" };
+    let config = settings.harness.sandbox.workspace.repo_config(&task.repo()?.name());
     let ticket = files.iter().find(|file| file.name == TicketLink::CONTEXT_FILE);
     let files = files.iter().filter(|file| !file.text.is_empty());
     Ok(context! {
-            task => task.name.as_str(),
-            kind => request.kind.recorded_as.to_string(),
-            subject,
-            repo => task.repo_name(),
-            branch => task.branch.as_str(),
-            target => task.target.as_str(),
-            head => &*range.head,
-            request_head => &*task.head,
-            base => &*task.base,
-            merge_base => &*range.merge_base,
-            reviewed => reviewed.map_or("", |old| &old.head),
-            is_own => task.is_own,
-            is_behind,
-            is_merging => task.is_merging(),
-            has_remote => task.remote.is_some(),
-            has_forge_access => request.access.is_some(),
-            threads => request.goals.contains(&CauseKind::Note),
-            pipeline => request.goals.contains(&CauseKind::Job),
-            conflict => request.goals.contains(&CauseKind::Conflict),
-            committer,
-            ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
-            instructions => request.instructions.as_deref().unwrap_or_default().trim(),
-            files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
-            max_notes => settings.config.max_notes,
-            next_draft => format!("{:02}", Drafts::read(task)?.next_number()),
+        task => task.name.as_str(),
+        kind => request.kind.recorded_as.to_string(),
+        subject,
+        repo => task.repo_name(),
+        branch => task.branch.as_str(),
+        target => task.target.as_str(),
+        head => &*range.head,
+        request_head => &*task.head,
+        base => &*task.base,
+        merge_base => &*range.merge_base,
+        reviewed => reviewed.map_or("", |old| &old.head),
+        is_own => task.is_own,
+        is_behind,
+        is_merging => task.is_merging(),
+        has_remote => task.remote.is_some(),
+        has_forge_access => request.access.is_some(),
+        threads => request.goals.contains(&CauseKind::Note),
+        pipeline => request.goals.contains(&CauseKind::Job),
+        conflict => request.goals.contains(&CauseKind::Conflict),
+        committer,
+        ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
+        instructions => request.instructions.as_deref().unwrap_or_default().trim(),
+        files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
+        max_notes => settings.config.max_notes,
+        next_draft => format!("{:02}", Drafts::read(task)?.next_number()),
     is_followup => request.only_instructions,
-    filters => filters::required(task.git_config()?).collect::<Vec<_>>().join(", "),
-        })
+        filters => filters::required(task.git_config()?).collect::<Vec<_>>().join(", "),
+        services => Service::all(&config).iter().map(Service::describe).collect::<Vec<_>>(),
+        setup => config.setup,
+    })
 }

@@ -1,7 +1,7 @@
 //! Runs one step in its sandbox: a compaction if one is due, then the work.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -9,14 +9,15 @@ use anyhow::Result;
 use super::active::ActiveRun;
 use super::{Brief, Continuation, Outcome, Policy, RunRequest, Settings};
 use crate::common::process::{Ended, Pipe};
-use crate::common::store;
+use crate::common::{problem, store};
 use crate::worker::drafts;
 use crate::worker::harness::{Denial, Ending, Event, Guard, Launch, Report, Session, Turn};
-use crate::worker::sandbox::{self, Needs, SandboxPolicy};
+use crate::worker::sandbox::{self, Needs, RunSandbox};
 use crate::worker::task::{Task, TaskLock, private_git};
 
 /// In bytes. One event of a harness's may hold a whole image.
 const LONGEST_EVENT: usize = 16 << 20;
+const SETUP_LOG: &str = "_scratch/context/setup.log";
 
 pub struct Runner<'a> {
     pub settings: &'a Settings,
@@ -35,7 +36,7 @@ struct Progress<'a> {
     on_event: &'a mut dyn FnMut(&Event),
     denials: &'a mut Vec<Denial>,
     guard: Guard,
-    sandbox: SandboxPolicy,
+    sandbox: &'a RunSandbox,
 }
 
 impl Progress<'_> {
@@ -55,28 +56,95 @@ impl Runner<'_> {
         outcome: &mut Outcome,
         on_event: &mut dyn FnMut(&Event),
     ) -> Result<()> {
-        let Self { settings, task, lock, request, brief, .. } = *self;
-        let mut read_only = private_git::attach(task, lock)?;
-        read_only.extend(drafts::owners_files(task)?);
-        let (edits, tmp) = (brief.step.policy == Policy::Fix, active.tmp());
-        let commits = edits && request.harness.can_commit();
-        let needs = Needs { edits, commits, tmp, read_only, forge_access: request.access.as_ref() };
-        let sandbox = sandbox::build(&settings.harness.sandbox, task, &needs)?;
+        let Self { task, request, brief, .. } = *self;
+        let new_id = uuid::Uuid::new_v4().to_string();
+        let sandbox = self.start_sandbox(active, &new_id)?;
         let mut guard = Guard::new(brief.step.policy.into(), &task.folder)?;
-        guard.args.extend(["--tmp".into(), tmp.display().to_string()]);
+        guard.args.extend(["--tmp".into(), sandbox.policy.tmp.display().to_string()]);
+        guard.args.extend(sandbox.policy.edits.then(|| "--sandboxed".into()));
 
         let denials = &mut outcome.denials;
-        let mut progress = Progress { active, on_event, denials, guard, sandbox };
+        let mut progress = Progress { active, on_event, denials, guard, sandbox: &sandbox };
         progress.tell(Event::Notice(brief.headline(request)));
-        let report = self.turns(&mut progress)?;
+        let prompt = self.prepare(&mut progress)?;
+        let report = self.turns(&prompt, &new_id, &mut progress)?;
+        let refused = sandbox.refused_hosts();
+        if !refused.is_empty() {
+            let hosts = Vec::from_iter(refused.iter().map(String::as_str)).join(", ");
+            progress.tell(Event::Notice(format!(
+                "Refused hosts: {hosts}. `allowed_hosts` under [run] would allow them"
+            )));
+        }
+        outcome.refused_hosts.extend(refused);
         (outcome.ending, outcome.session) = (report.ending, report.session);
         Ok(())
     }
 
-    fn turns(&self, progress: &mut Progress) -> Result<Report> {
-        let new_id = uuid::Uuid::new_v4().to_string();
+    fn start_sandbox(&self, active: &ActiveRun, new_id: &str) -> Result<RunSandbox> {
+        let Self { settings, task, lock, request, brief, .. } = *self;
+        let read_only = [private_git::attach(task, lock)?, drafts::owners_files(task)?].concat();
+        store::remove(&self.settings_dir())?;
+        store::make_folder(&self.settings_dir())?;
+        let sessions = match &brief.continuation {
+            Continuation::Fresh { .. } => vec![new_id],
+            Continuation::Resume { id } => vec![&**id],
+            Continuation::Compact { id, .. } => vec![id, new_id],
+        };
+        let mut harness = request.harness.access(&settings.harness, task, &sessions)?;
+        harness.shown.push(self.settings_dir());
+        harness.own.extend(Guard::files(&settings.dirs)?);
+
+        let (edits, folder) = (brief.step.policy == Policy::Fix, &active.folder());
+        let needs = Needs {
+            edits,
+            folder,
+            read_only,
+            harness: &harness,
+            forge_access: request.access.as_ref(),
+        };
+        let settings = &settings.harness.sandbox;
+        let mut sandbox = RunSandbox::start(
+            settings,
+            sandbox::build(settings, task, &needs)?,
+            Some(lock.file()),
+        )?;
+        sandbox.confine_harness(harness, lock.file()).map(|()| sandbox)
+    }
+
+    fn settings_dir(&self) -> PathBuf {
+        self.task.state.join("settings")
+    }
+
+    fn is_asked_to_stop(&self) -> bool {
+        (self.stop)() || self.lock.is_asked_to_stop()
+    }
+
+    /// Starts the services and runs the set-up. Returns the prompt, with what went wrong.
+    fn prepare(&self, progress: &mut Progress) -> Result<String> {
+        let (sandbox, folder, stop) =
+            (progress.sandbox, &self.task.folder, &|| self.is_asked_to_stop());
+        sandbox.start_services(folder, stop)?;
+        let mut prompt = self.brief.prompt.clone();
+        for notice in &sandbox.policy.notices {
+            prompt += &format!("\n{notice}\n");
+            progress.tell(Event::Warning(notice.clone()));
+        }
+        if let Err(error) =
+            sandbox.set_up(folder, stop, &mut |it| progress.tell(Event::Notice(it.into())))
+        {
+            // Its output is the project's, so it stays out of the prompt.
+            self.task.files().write(SETUP_LOG, format!("{error:#}\n").as_bytes())?;
+            prompt += &format!(
+                "\n{error}, and any after it did not run. `{SETUP_LOG}` has the end of its output.\n"
+            );
+            progress.tell(Event::Warning(format!("{error:#}")));
+        }
+        Ok(prompt)
+    }
+
+    fn turns(&self, prompt: &str, new_id: &str, progress: &mut Progress) -> Result<Report> {
         let session = match &self.brief.continuation {
-            Continuation::Fresh { .. } => Session::New(&new_id),
+            Continuation::Fresh { .. } => Session::New(new_id),
             Continuation::Resume { id } => Session::Resume(id),
             Continuation::Compact { id, transcript } => {
                 let compact = Turn::Compact { instructions: &self.brief.compaction };
@@ -89,27 +157,25 @@ impl Runner<'_> {
                     (Ending::Done | Ending::Failed { .. }, _) => {
                         let notice = "The compaction failed; starting fresh from STATE.md";
                         progress.tell(Event::Notice(notice.into()));
-                        Session::New(&new_id)
+                        Session::New(new_id)
                     }
                     _ => return Ok(report),
                 }
             }
         };
-        self.turn(Turn::Work { prompt: &self.brief.prompt }, session, progress)
+        self.turn(Turn::Work { prompt }, session, progress)
     }
 
     fn turn(&self, turn: Turn, session: Session, progress: &mut Progress) -> Result<Report> {
         let Self { settings, task, request, .. } = *self;
-        let (harness, settings_dir) = (request.harness, task.state.join("settings"));
-        let reader = harness.reader(&settings.harness, &settings_dir);
         let budget = self.budget.map(|usd| usd - progress.active.cost().unwrap_or(0.0));
         if budget.is_some_and(|left| left <= 0.0) {
-            return Ok(Report { ending: Ending::OverBudget, ..reader.finish(None) });
+            return Ok(Report { ending: Ending::OverBudget, ..Report::default() });
+        } else if self.is_asked_to_stop() {
+            return Ok(Report { ending: Ending::Stopped, ..Report::default() });
         }
-        store::remove(&settings_dir)?;
-        store::make_folder(&settings_dir)?;
-        let (model, settings_dir) = (self.brief.model.as_deref(), &settings_dir);
-        let (guard, sandbox) = (&progress.guard, &progress.sandbox);
+        let (model, settings_dir) = (self.brief.model.as_deref(), &self.settings_dir());
+        let (guard, sandbox) = (&progress.guard, progress.sandbox);
         let launch = Launch {
             settings: &settings.harness,
             task,
@@ -121,7 +187,8 @@ impl Runner<'_> {
             sandbox,
             settings_dir,
         };
-        let mut process = harness.command(&launch)?.tethered(Some(self.lock.file()));
+        let (process, reader) = request.harness.start(&launch)?;
+        let (mut process, earlier) = (process.tethered(Some(self.lock.file())), sandbox.arrivals());
         if let Some(timeout) = request.timeout {
             process = process.limit(timeout.saturating_sub(progress.active.time_used));
         }
@@ -136,6 +203,14 @@ impl Runner<'_> {
                 Ok(events) => events.into_iter().for_each(|event| progress.tell(event)),
                 Err(error) => drop(missing_protection.set(error)),
             }
+            if sandbox.arrivals() - earlier < reader.least_arrivals() {
+                let cause =
+                    format!("{} did not send its commands into agw's sandbox", request.harness);
+                let _ = missing_protection.set(problem(
+                    cause,
+                    "update agw, or go back to the release of that program which the manual names",
+                ));
+            }
         };
         let must_stop = || {
             let (reader, progress) = &mut *running.borrow_mut();
@@ -145,8 +220,8 @@ impl Runner<'_> {
             }
             missing_protection.get().is_some()
                 || is_over_budget.get()
-                || (self.stop)()
-                || self.lock.is_asked_to_stop()
+                || sandbox.is_gone()
+                || self.is_asked_to_stop()
         };
         let ended = process.stream(LONGEST_EVENT, on_line, must_stop)?;
         let (reader, progress) = running.into_inner();
@@ -156,6 +231,9 @@ impl Runner<'_> {
         progress.active.end_turn(settings, report.cost);
         report.ending = match (missing_protection.get(), ended) {
             (Some(missing), _) => Ending::unsafe_because(missing),
+            (None, _) if sandbox.is_gone() => {
+                Ending::Failed { cause: "the sandbox ended during the run".into() }
+            }
             (None, Ended::TimedOut) => Ending::TimedOut,
             (None, Ended::Stopped) if is_over_budget.get() => Ending::OverBudget,
             (None, Ended::Stopped) => Ending::Stopped,

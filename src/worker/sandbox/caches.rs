@@ -7,7 +7,7 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::registries::Registries;
-use super::{SandboxPolicy, Settings};
+use super::{Access, SandboxPolicy, Settings};
 use crate::common::{Confined, store, text};
 use crate::worker::task::Task;
 
@@ -45,11 +45,11 @@ pub fn provide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> 
     files.write("npmrc", registries.npm_config.as_bytes())?;
 
     for (name, below) in PATHS {
-        policy.set_for_commands(name, cache.join(below).display());
+        policy.set(name, cache.join(below));
     }
-    policy.command_environment.extend(registries.variables);
+    registries.variables.iter().for_each(|(name, value)| policy.set(name, value));
     policy.hosts.extend(registries.hosts);
-    policy.writable.push(cache);
+    policy.allow(cache, Access::Write);
     Ok(())
 }
 

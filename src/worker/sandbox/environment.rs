@@ -3,22 +3,17 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::Settings;
+use super::{Settings, toolchains};
 use crate::common::store::real_path;
 
 const USER: &str = "HOME USER LOGNAME TZ LANG LC_ALL LC_CTYPE TMPDIR XDG_CACHE_HOME \
-    XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM \
+    XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME CARGO_HOME GIT_CONFIG_NOSYSTEM \
     GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL EMAIL";
-/// A sandbox gives commands a proxy of its own instead.
-const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \
-    CARGO_HTTP_CAINFO CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR \
-    SSL_CERT_FILE";
-const TOOLCHAINS: &str = "ANDROID_HOME ASDF_DATA_DIR ASDF_DIR CARGO_HOME CPATH DEVELOPER_DIR \
-    DOTNET_ROOT GOROOT HOMEBREW_PREFIX JAVA_HOME LIBRARY_PATH MISE_DATA_DIR NVM_DIR \
-    PKG_CONFIG_PATH PYENV_ROOT RBENV_ROOT RUSTUP_HOME SDKROOT VOLTA_HOME";
+/// The harness needs these. Commands get agw's proxy instead, since the owner's may have a password.
+pub(super) const PROXIES: &str = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy";
 
 pub fn inherited(settings: &Settings) -> Vec<(OsString, OsString)> {
-    let usual = [USER, NETWORK, TOOLCHAINS].into_iter().flat_map(str::split_whitespace);
+    let usual = [USER, PROXIES, toolchains::NAMED_BY].into_iter().flat_map(str::split_whitespace);
     let names = usual.chain(settings.pass_env.iter().map(String::as_str));
     let is_owners_token = |name: &str| settings.tokens.iter().any(|it| it.variable() == Some(name));
     let names = names.filter(|name| !is_owners_token(name));

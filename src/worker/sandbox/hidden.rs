@@ -1,47 +1,34 @@
-//! The files that a run's commands cannot read.
+//! The files that stay hidden even inside a folder that a run's commands can read.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
-use super::{SandboxPolicy, Settings};
+use super::Settings;
 use crate::common::typed::from_home;
 use crate::guard::secrets;
 use crate::worker::http::TokenSource;
-use crate::worker::task::{Task, env_files};
 
-/// People export tokens in these. Hiding them also keeps a login shell from loading them.
+/// People export tokens in these.
 const SHELL_FILES: &str = ".bash_login .bash_profile .bashrc .config/fish .env .envrc \
     .local/share/fish .profile .zlogin .zprofile .zshenv .zshrc";
 
-pub fn hide(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
+/// An owner who is root could read these.
+const SYSTEM: &str =
+    "/etc/gshadow /etc/gshadow- /etc/shadow /etc/shadow- /etc/ssh /etc/ssl/private";
+
+/// Those that exist, with no link left in their paths.
+pub fn paths(settings: &Settings) -> Vec<PathBuf> {
     let home = &settings.workspace.dirs.home;
     let mut hidden = secrets::paths(home);
-    hidden.extend(SHELL_FILES.split_whitespace().map(|name| home.join(name)));
+    hidden
+        .extend([SHELL_FILES, SYSTEM].iter().flat_map(|it| it.split(' ')).map(|it| home.join(it)));
     hidden.extend(settings.hide.iter().map(|path| from_home(path, home)));
-    for checkout in task.repo()?.checkouts().iter().chain([&task.clone]) {
-        // Those that the project tracks are in the task's folder too.
-        hidden.extend(env_files(checkout).iter().map(|name| checkout.join(name)));
-    }
     for source in &settings.tokens {
         if let TokenSource::Command(words) = source {
             hidden.extend(read_by(words, home));
         }
     }
-    // The private git folder has a copy of these without the secret.
-    let with_secret =
-        task.git_config()?.iter().filter(|entry| entry.holds_secret() && !entry.is_system);
-    let configs: Vec<PathBuf> =
-        with_secret.filter_map(|e| Some(task.folder.join(e.file.as_ref()?))).collect();
-    if configs.iter().any(|file| !file.starts_with(&task.clone_git_dir)) {
-        policy.set_for_commands("GIT_CONFIG_GLOBAL", "/dev/null");
-    }
-    policy.hidden =
-        hidden.iter().chain(&configs).filter_map(|path| dunce::canonicalize(path).ok()).collect();
-    policy.hidden.sort();
-    policy.hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-    Ok(())
+    hidden.iter().filter_map(|path| dunce::canonicalize(path).ok()).collect()
 }
 
 /// The data files that a command which prints a key names, as `cat ~/.token` does.

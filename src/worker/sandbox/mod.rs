@@ -1,29 +1,49 @@
-//! What a run's commands may write, read and reach, as data. A harness has its sandbox enforce it.
+//! One sandbox for each step of a run. A [`SandboxPolicy`] says as data what its commands may
+//! write, read and reach, and a backend has the OS enforce it.
 
+mod backend;
 mod caches;
+pub mod channel;
 pub mod environment;
-pub mod hidden;
+mod files;
+mod folder;
+mod hidden;
+mod hosts;
 mod policy;
+mod proxy;
 mod registries;
+mod running;
+mod server;
+pub mod services;
+mod toolchains;
 
 use std::path::PathBuf;
 
-pub use policy::{Needs, SandboxPolicy, build};
+pub use backend::SandboxKind;
+pub use files::{Access, Files};
+pub use folder::RunFolder;
+pub use hidden::read_by;
+pub use policy::{HarnessAccess, Needs, SandboxPolicy, build};
+pub use running::{RunSandbox, check};
+pub use server::Acceptor;
 
 use super::http::TokenSource;
 use super::task::Workspace;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub kind: SandboxKind,
     pub workspace: Workspace,
     /// Variables that agents get besides the usual ones.
     pub pass_env: Vec<String>,
     /// Hosts that a run which edits may reach besides the package registries.
     pub allowed_hosts: Vec<String>,
+    /// Files and folders to show besides the system and the toolchains.
+    pub readable: Vec<PathBuf>,
     /// Files and folders to hide besides the known secrets.
     pub hide: Vec<PathBuf>,
     /// Where the owner's own tokens come from. No agent may get at any of these.
     pub tokens: Vec<TokenSource>,
-    /// The project's files that configure an agent.
-    pub agent_files: Vec<&'static str>,
+    /// The folders in which harnesses keep the owner's sessions.
+    pub harness_folders: Vec<PathBuf>,
 }

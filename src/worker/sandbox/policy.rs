@@ -1,164 +1,248 @@
-//! Builds a run's policy from its task and its needs.
+//! Builds a step's policy from its task and its needs.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use url::Url;
 
-use super::{Settings, caches, environment, hidden};
-use crate::common::store;
+use super::services::{self, Service};
+use super::toolchains::{self, Toolchains};
+use super::{Access, Files, RunFolder, Settings, caches, environment, hidden};
+use crate::common::process::own_program;
 use crate::common::typed::from_home;
+use crate::common::{store, text};
 use crate::worker::forge::{AgentAccess, ForgeKind};
-use crate::worker::git::{config, control};
-use crate::worker::task::{RESERVED, SHARED, Task, private_git};
+use crate::worker::git::config;
+use crate::worker::task::private_git::{self, CommitHooks};
+use crate::worker::task::{SCRATCH, SHARED, Task};
 
-/// What configures git or an agent, in this run or in the owner's own session afterwards.
-fn control(settings: &Settings) -> impl Iterator<Item = &str> {
-    [".git", ".husky"].into_iter().chain(settings.agent_files.iter().copied())
-}
+/// Of the owner's git config, what a repository that a test makes needs too.
+const GLOBAL_GIT_KEYS: &str = "user.name user.email init.defaultbranch";
 
-/// What the OS sandbox must enforce on the agent's commands. The task's folder is writable.
 #[derive(Clone, Default)]
 pub struct SandboxPolicy {
-    /// The notes that tasks share. Writable, and open to the file tools.
+    pub folder: RunFolder,
+    pub files: Files,
+    /// The notes that tasks share.
     pub shared: PathBuf,
-    /// The run's own temporary folder. Writable.
+    /// The run's temporary folder, by the path that commands have for it.
     pub tmp: PathBuf,
-    pub writable: Vec<PathBuf>,
-    /// These win over what is writable. Some do not exist, and must not be created.
-    pub read_only: Vec<PathBuf>,
-    /// Neither readable nor writable.
-    pub hidden: Vec<PathBuf>,
-    /// `host` or `host:port`. With none, there is no network.
+    /// `host`, `host:port` or `*.domain`. With none, there is no network.
     pub hosts: Vec<String>,
-    /// The whole environment of the harness, but for its own login. The agent may see it.
-    pub environment: Vec<(OsString, OsString)>,
-    /// For the agent's commands only. These name folders that the agent can write, so the
-    /// harness itself, which is outside the sandbox, must not get them.
-    pub command_environment: Vec<(String, String)>,
-}
-
-impl SandboxPolicy {
-    pub(super) fn set_for_commands(&mut self, name: &str, value: impl ToString) {
-        self.command_environment.push((name.into(), value.to_string()));
-    }
+    /// Whether commands edit, build and test. If so, the owner may add to `hosts`.
+    pub edits: bool,
+    /// The whole environment of the harness, but for its own login.
+    pub harness_environment: Vec<(OsString, OsString)>,
+    /// The whole environment of a command, but for the proxy.
+    pub environment: BTreeMap<OsString, OsString>,
+    pub services: Vec<Service>,
+    /// Scripts that run before the agent.
+    pub setup: Vec<String>,
+    /// What the agent and the owner should both know about this sandbox.
+    pub notices: Vec<String>,
 }
 
 pub struct Needs<'a> {
-    /// It edits the code, builds and tests.
+    /// It edits the code, builds, tests and commits.
     pub edits: bool,
-    /// It commits by itself, in the private git folder.
-    pub commits: bool,
-    pub tmp: &'a Path,
+    pub folder: &'a RunFolder,
     /// Further paths to protect: absolute, or relative to the task's folder.
     pub read_only: Vec<PathBuf>,
+    pub harness: &'a HarnessAccess,
     pub forge_access: Option<&'a AgentAccess>,
 }
 
+/// What a harness asks of the sandbox.
+#[derive(Default)]
+pub struct HarnessAccess {
+    pub program: PathBuf,
+    /// What it tells the agent to read, such as skills and long outputs.
+    pub shown: Vec<PathBuf>,
+    /// No command may read these.
+    pub key_files: Vec<PathBuf>,
+    /// What it has besides all that commands have. Of two rules for a path, the later counts.
+    pub own: Vec<(PathBuf, Access)>,
+    /// Scripts of the owner's that print a key, by name. They run outside any sandbox.
+    pub helpers: BTreeMap<String, String>,
+    pub helper_environment: BTreeMap<OsString, OsString>,
+}
+
+impl SandboxPolicy {
+    /// The system and the owner's toolchains, with no task. It empties `folder`.
+    pub(super) fn bare(
+        settings: &Settings,
+        folder: &RunFolder,
+        clones: &[PathBuf],
+    ) -> Result<Self> {
+        folder.make()?;
+        let (dirs, inherited) = (&settings.workspace.dirs, environment::inherited(settings));
+        let for_commands =
+            inherited.iter().filter(|(name, _)| !text::is_in(environment::PROXIES, name));
+        let mut policy = Self {
+            folder: folder.clone(),
+            tmp: settings.kind.tmp(folder),
+            environment: for_commands.cloned().collect(),
+            harness_environment: inherited,
+            ..Self::default()
+        };
+
+        let private = [clones, &[settings.workspace.root.clone(), dirs.state.clone()]].concat();
+        policy.allow(&dirs.home, Access::Replaced);
+        let path = environment::path(settings);
+        let usable = Toolchains::new(&mut policy.files, &dirs.home, &private)
+            .allow_all(std::env::split_paths(&path));
+        policy.set("PATH", std::env::join_paths(usable)?);
+        for path in &settings.readable {
+            policy.allow(from_home(path, &dirs.home), Access::Read);
+        }
+        let own = [&dirs.config, &dirs.cache].into_iter().chain(&settings.harness_folders);
+        for path in
+            private.iter().chain(own).map(|it| store::real_path(it)).filter(|it| it.exists())
+        {
+            // A rule for the very same folder is the owner's word, or the home folder's.
+            let is_private = private.iter().any(|it| store::real_path(it) == path);
+            if is_private || policy.files.is_visible(&path) {
+                policy.files.rules.entry(path).or_insert(Access::Hidden);
+            }
+        }
+        for path in hidden::paths(settings) {
+            policy
+                .files
+                .rules
+                .retain(|inner, access| !(inner.starts_with(&path) && access.is_visible()));
+            policy.files.hide_if_visible(&path);
+        }
+
+        policy.allow(own_program()?, Access::Read);
+        policy.allow(folder.provided(), Access::Read);
+        policy.allow(folder.tmp(), Access::Write);
+        policy.set("TMPDIR", policy.tmp.clone());
+        if let Some(tools) = toolchains::mise_tools(&dirs.home) {
+            policy.provide("MISE_GLOBAL_CONFIG_FILE", "mise.toml", &tools)?;
+        }
+        // At level 0, bash takes a socket on its input for a remote login, and reads ~/.bashrc.
+        for (name, value) in [("AGW_SANDBOX", "1"), ("SHLVL", "1"), ("GIT_EDITOR", "true")] {
+            policy.set(name, value);
+        }
+        Ok(policy)
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.environment.insert(name.into(), value.as_ref().into());
+    }
+
+    pub(super) fn allow(&mut self, path: impl AsRef<Path>, access: Access) {
+        self.files.allow(path, access);
+    }
+
+    /// Writes a file that commands can read, and names it in a variable.
+    fn provide(&mut self, variable: &str, name: &str, text: &str) -> Result<()> {
+        let file = self.folder.provided().join(name);
+        store::append(&file, text).map(|()| self.set(variable, file))
+    }
+}
+
 pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxPolicy> {
-    let mut policy = SandboxPolicy {
-        shared: dunce::canonicalize(task.folder.with_file_name(SHARED))?,
-        tmp: needs.tmp.to_owned(),
-        environment: environment::inherited(settings),
-        ..SandboxPolicy::default()
-    };
-    protect(settings, task, needs, &mut policy)?;
-    hidden::hide(settings, task, &mut policy)?;
-    configure_git(settings, task, &mut policy)?;
+    let clone = [task.clone.clone(), task.clone_git_dir.clone()];
+    let mut policy = SandboxPolicy::bare(settings, needs.folder, &clone)?;
+    policy.edits = needs.edits;
+    policy.shared = dunce::canonicalize(task.folder.with_file_name(SHARED))?;
+    Toolchains::new(&mut policy.files, &settings.workspace.dirs.home, &[])
+        .allow_program(&needs.harness.program);
+    needs.harness.shown.iter().for_each(|path| policy.allow(path, Access::Read));
+    allow_task(task, needs, &mut policy);
+    allow_git(settings, task, &mut policy)?;
     if needs.edits {
         caches::provide(settings, task, &mut policy)?;
+        services::provide(settings, task, &mut policy)?;
         policy.hosts.extend(settings.allowed_hosts.iter().cloned());
     }
     if let Some(access) = &needs.forge_access {
         policy.hosts.extend(access.hosts.iter().cloned());
-        policy.environment.extend(access.variables.iter().map(|(k, v)| (k.into(), v.into())));
-        // Their usual folders hold the owner's tokens, and are hidden.
+        access.variables.iter().for_each(|(name, value)| policy.set(name, value));
         for name in ForgeKind::all().filter_map(|kind| kind.about().config_variable) {
-            policy.set_for_commands(name, needs.tmp.join(name).display());
+            policy.set(name, policy.tmp.join(name));
         }
     }
-    policy.read_only.sort();
-    policy.read_only.dedup();
-    policy.hosts.sort();
-    policy.hosts.dedup();
-    route_local_hosts(&mut policy);
+    for path in hidden::paths(settings).iter().chain(&needs.harness.key_files) {
+        policy.files.hide_if_visible(path);
+    }
     Ok(policy)
 }
 
-fn protect(
-    settings: &Settings,
-    task: &Task,
-    needs: &Needs,
-    policy: &mut SandboxPolicy,
-) -> Result<()> {
-    let private_dir = dunce::canonicalize(private_git::private_dir(task))?;
-    policy.read_only.push(task.clone_git_dir.clone());
-    // A clone can hold the whole workspace, as a home folder kept in git does.
-    if !task.folder.starts_with(&task.clone) && !private_dir.starts_with(&task.clone) {
-        policy.read_only.push(task.clone.clone());
-    }
-
-    let mut inside: Vec<String> = control(settings).map(str::to_owned).collect();
-    inside.extend(run_by_owners_git(settings, task)?);
+fn allow_task(task: &Task, needs: &Needs, policy: &mut SandboxPolicy) {
+    policy.allow(task.folder.with_file_name(SHARED), Access::Write);
+    policy.allow(&task.folder, if needs.edits { Access::Write } else { Access::Read });
     if !needs.edits {
-        inside.extend(task.files().list("").into_iter().filter(|it| !RESERVED.contains(&&**it)));
+        policy.files.allow_without_links(task.folder.join(SCRATCH), Access::Write);
     }
-    let paths = inside.iter().map(PathBuf::from).chain(needs.read_only.clone());
-    // A link cannot be made read-only. Whether its target is depends on where that lies.
-    policy.read_only.extend(paths.map(|path| task.folder.join(path)).filter(|p| !p.is_symlink()));
+    for path in needs.read_only.iter().map(PathBuf::as_path).chain([Path::new(".git")]) {
+        policy.files.allow_without_links(task.folder.join(path), Access::Read);
+    }
+}
 
-    if needs.commits {
-        policy.read_only.extend(private_git::CONTROL.map(|name| private_dir.join(name)));
-        policy.writable.push(private_dir);
+fn allow_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
+    let (entries, private) = (task.git_config()?, private_git::private_dir(task));
+    if policy.edits {
+        policy.allow(&private, Access::Write);
+        private_git::CONTROL.iter().for_each(|name| policy.allow(private.join(name), Access::Read));
+        CommitHooks::of(task)?.files().for_each(|it| policy.allow(it, Access::Read));
+        // pre-commit could not fetch its hooks, and works with a read-only store of them.
+        let store = settings.workspace.dirs.cache.with_file_name("pre-commit");
+        if task.is_own && store.is_dir() && task.folder.join(".pre-commit-config.yaml").exists() {
+            policy.allow(&store, Access::Read);
+            policy.set("PRE_COMMIT_HOME", store);
+        }
+        // husky's installer would try to change the git config, and agw runs its hooks anyway.
+        policy.set("HUSKY", "0");
     } else {
-        policy.read_only.push(private_dir);
+        policy.allow(&private, Access::Read);
+    }
+    allow_objects(&task.clone_git_dir.join("objects"), policy);
+    policy.allow(task.clone_git_dir.join("lfs/objects"), Access::Read);
+    policy.allow(task.git_dir.join("modules"), Access::Read);
+    let dirs = &settings.workspace.dirs;
+    for (key, usual) in [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")] {
+        let named = config::value(entries, key).map(|path| from_home(Path::new(path), &dirs.home));
+        let file = named.unwrap_or(dirs.config.with_file_name("git").join(usual));
+        if file.is_file() && !file.starts_with(&task.folder) {
+            policy.allow(file, Access::Read);
+        }
+    }
+    // The private git folder has a copy of the config without its secrets.
+    for file in entries
+        .iter()
+        .filter(|it| it.holds_secret() && !it.is_system)
+        .filter_map(|it| it.file.as_ref())
+    {
+        policy.files.hide_if_visible(&task.folder.join(file));
+    }
+    let global = entries.iter().filter(|entry| text::is_in(GLOBAL_GIT_KEYS, &entry.key));
+    policy.provide(
+        "GIT_CONFIG_GLOBAL",
+        "gitconfig",
+        &String::from_iter(global.map(config::Entry::spelled)),
+    )?;
+
+    // The harness runs git too, and on macOS outside any sandbox.
+    let mut inert = config::inert(entries);
+    inert.push(("core.fsmonitor".into(), "false".into()));
+    for (name, value) in config::as_variables(&inert) {
+        policy.set(&name, &value);
+        policy.harness_environment.push((name.into(), value.into()));
     }
     Ok(())
 }
 
-fn run_by_owners_git(settings: &Settings, task: &Task) -> Result<Vec<String>> {
-    let mut paths = task.control_paths()?;
-    paths.retain(|path| !control(settings).any(|name| Path::new(path).starts_with(name)));
-    Ok(paths)
-}
-
-/// A sandbox has its commands bypass its proxy for local and private addresses. The proxy is
-/// their only way out, so a registry or forge at such an address would be unreachable.
-fn route_local_hosts(policy: &mut SandboxPolicy) {
-    let names = policy.hosts.iter().filter_map(|host| Url::parse(&format!("http://{host}")).ok());
-    let local: Vec<String> = names
-        .filter(|url| url.domain().is_none_or(|domain| domain == "localhost"))
-        .filter_map(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned()))
-        .collect();
-    if !local.is_empty() {
-        let mut direct = vec!["localhost", "127.0.0.1", "::1"];
-        direct.retain(|name| !local.iter().any(|host| host == name));
-        policy.set_for_commands("NO_PROXY", direct.join(","));
-        policy.set_for_commands("no_proxy", direct.join(","));
+/// A clone made with `--reference` borrows objects from another.
+fn allow_objects(objects: &Path, policy: &mut SandboxPolicy) {
+    if policy.files.rules.contains_key(&store::real_path(objects)) {
+        return;
     }
-}
-
-/// Settings for every git of the run, the harness's own too, which runs outside the sandbox.
-fn configure_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Result<()> {
-    let entries = task.git_config()?;
-    let own = match config::value(entries, "core.excludesfile") {
-        Some(path) => from_home(Path::new(path), &settings.workspace.dirs.home),
-        None => settings.workspace.dirs.config.with_file_name("git").join("ignore"),
-    };
-    let mut excludes = std::fs::read(own).unwrap_or_default();
-    // `git add -A` fails on a sandbox's placeholders.
-    let protected = control::PROTECTED.split_whitespace().map(str::to_owned);
-    for name in protected.chain(run_by_owners_git(settings, task)?) {
-        excludes.extend(format!("\n/{name}").bytes());
+    policy.allow(objects, Access::Read);
+    let borrowed = std::fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+    for line in borrowed.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        allow_objects(&objects.join(line), policy);
     }
-    let file = task.state.join("excludes");
-    store::write_atomic(&file, &excludes)?;
-
-    let mut settings = config::inert(entries);
-    settings.push(("core.excludesFile".into(), file.display().to_string()));
-    settings.push(("core.fsmonitor".into(), "false".into()));
-    let variables = config::as_variables(&settings).into_iter();
-    policy.environment.extend(variables.map(|(name, value)| (name.into(), value.into())));
-    Ok(())
 }

@@ -1,6 +1,4 @@
-//! The name of a task's branch, and `[repo.NAME]` of the config file.
-
-use std::collections::BTreeMap;
+//! The name of a task's branch.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -11,15 +9,9 @@ use crate::worker::git::Repo;
 
 const TASK: &str = "{task}";
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RepoConfig {
-    branch: Option<Template>,
-}
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-struct Template(String);
+pub(super) struct Template(String);
 
 impl TryFrom<String> for Template {
     type Error = String;
@@ -33,20 +25,13 @@ impl TryFrom<String> for Template {
     }
 }
 
-/// What is set for the clone of this name, in any letter case.
-pub fn for_repo<'a, T>(by_name: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
-    let alike = || by_name.iter().find(|(key, _)| key.to_lowercase() == name.to_lowercase());
-    by_name.get(name).or_else(|| alike().map(|(_, value)| value))
-}
-
 /// The names that a new task's branch may get, the best first.
 pub(super) struct Choices(pub Vec<String>);
 
 impl Choices {
     pub fn new(workspace: &Workspace, repo: &Repo, spec: &TaskSpec) -> Result<Self> {
         let clone = repo.name();
-        let template = for_repo(&workspace.repos, &clone).and_then(|it| it.branch.as_ref());
-        let Some(Template(template)) = template else {
+        let Some(Template(template)) = workspace.repo_config(&clone).branch else {
             let usual = spec.branch.clone().unwrap_or_else(|| format!("agw/{}", spec.name));
             return Ok(Self(vec![usual.clone(), usual.replace('/', "-")]));
         };

@@ -56,7 +56,7 @@ fn learn(file: std::fs::File) {
 }
 
 /// The names of `.env`, `.env.local` and the like.
-pub fn env_files(checkout: &Path) -> Vec<String> {
+fn env_files(checkout: &Path) -> Vec<String> {
     let mut names = Confined::new(checkout).list("");
     names.retain(|name| name.starts_with(".env") && checkout.join(name).is_file());
     names

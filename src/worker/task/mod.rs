@@ -15,6 +15,7 @@ mod pin;
 pub mod private_git;
 mod record;
 pub mod removal;
+mod repo_config;
 pub mod resolve;
 mod scratch;
 mod setup;
@@ -28,10 +29,10 @@ use std::sync::OnceLock;
 use anyhow::Result;
 
 pub use archive::{Archive, Survey};
-pub use branch::{RepoConfig, for_repo};
 pub use changes::Unfiltered;
 pub use checkout::tracks_reserved;
-pub use include::env_files;
+pub use repo_config::{BuiltInService, RepoConfig, ServiceConfig, for_repo};
+
 pub use lock::{Holder, TaskLock};
 pub use name::{TaskKind, TaskName, slug};
 pub use notices::Notices;

@@ -92,6 +92,7 @@ impl<'a> Outgoing<'a> {
             let files = text::paths(optional.iter().map(|(path, _)| path));
             remarks.push(format!("Your filter {name} did not run on {files}."));
         }
+        remarks.extend(super::private_git::CommitHooks::remarks(self.task, self.log())?);
         Ok(Findings { objection, remarks, paths: stored.into_keys().collect() })
     }
 

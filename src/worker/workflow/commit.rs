@@ -1,5 +1,6 @@
 //! The commits that agw makes or takes back for an agent.
 
+use crate::worker::task::private_git::CommitHooks;
 use anyhow::Result;
 
 use crate::common::text;
@@ -20,7 +21,9 @@ pub fn commit_for_agent(task: &Task, subject: &str) -> Result<Vec<Unfiltered>> {
         message => message,
     };
     let commit = task.git()?.args(["commit", "-q", "--no-gpg-sign", "-F", "-"]);
-    commit.input(message).tethered(None).run().map(|()| left_out)
+    let old = task.tip()?;
+    commit.input(message).tethered(None).run()?;
+    CommitHooks::of(task)?.record(&old, &task.tip()?, "").map(|()| left_out)
 }
 
 /// The files stay as they are, and the commits stay reachable.

@@ -4,12 +4,14 @@ mod briefing;
 pub mod clean;
 mod commit;
 mod driver;
+mod exec;
 mod log;
 pub mod work;
 
 pub use briefing::Briefing;
 pub use commit::commit_for_agent;
 pub use driver::Driver;
+pub use exec::exec;
 
 use super::drafts::{Draft, notify};
 use super::task::{Task, Workspace};

@@ -14,9 +14,9 @@ use crate::worker::task::{
     COMMIT_MESSAGE, Task, Unfiltered, reserved_in, tracks_reserved, unfinished,
 };
 
-/// Refuses a run whose result would be wrong or could not be kept.
-pub fn check(task: &Task, request: &RunRequest) -> Result<()> {
-    let (repo, folder) = (task.repo()?, task.folder.display());
+/// Refuses a folder whose git state would not survive the private git folder.
+pub fn check_state(task: &Task) -> Result<()> {
+    let folder = task.folder.display();
     if !task.is_on_its_branch()? {
         let hint = format!("finish what you began in {folder}, then `git switch {}`", task.branch);
         return Err(problem(format!("{} is not on its branch", task.name), hint));
@@ -32,6 +32,13 @@ pub fn check(task: &Task, request: &RunRequest) -> Result<()> {
         let hint = "finish or abort it; `git status` there says how";
         return Err(problem(format!("{what} is unfinished in {folder}"), hint));
     }
+    Ok(())
+}
+
+/// Refuses a run whose result would be wrong or could not be kept.
+pub fn check(task: &Task, request: &RunRequest) -> Result<()> {
+    let (repo, folder) = (task.repo()?, task.folder.display());
+    check_state(task)?;
     let tip = task.tip()?;
     if request.edits() {
         for (what, commit) in
@@ -122,9 +129,9 @@ pub fn collect(
     if !request.edits() {
         return Ok(());
     }
-    let can_commit = request.harness.can_commit();
-    // An agent that cannot stage files marks its conflicts as resolved by writing a commit message.
-    let conflicts = task.conflicts(!can_commit && task.folder.join(COMMIT_MESSAGE).exists())?;
+    // A prompt template may have the agent write a message, and leave the staging and the commit to agw.
+    let wrote_message = task.folder.join(COMMIT_MESSAGE).exists();
+    let conflicts = task.conflicts(wrote_message)?;
     if !conflicts.is_empty() {
         let files = text::paths(conflicts);
         on_event(&Event::Warning(format!("Conflicts are left in {files}, so agw commits nothing")));
@@ -137,7 +144,7 @@ pub fn collect(
     task.refresh_untouched()?;
     let unfiltered = match request.leave_uncommitted {
         true => Vec::new(),
-        false if is_finished && !request.is_for_ticket() && !can_commit => {
+        false if is_finished && !request.is_for_ticket() && wrote_message => {
             commit::commit_for_agent(task, &format!("Work on {}", task.name.rest()))?
         }
         false => task.unfiltered()?,

@@ -77,25 +77,6 @@ fn a_refusal_says_what_works_instead() {
 }
 
 #[test]
-fn a_commit_may_not_skip_the_hooks() {
-    let fixture = Fixture::new();
-    for command in [
-        "git commit --no-verify -m x",
-        "git commit -nm x",
-        "git -c core.hooksPath=/dev/null commit -m x",
-        "git -c CORE.HOOKSPATH=_scratch commit -m x",
-    ] {
-        fixture.judge("fix", command).is("deny", "fix what a hook reports");
-        sandboxed(&fixture, "fix", command).is("deny", "fix what a hook reports");
-        fixture.judge("interactive", command).is("none", "");
-    }
-    fixture.judge("fix", "git commit -m -n && git -c core.hooksPath=/dev/null log").is("allow", "");
-    fixture.policy("fix", "allow = ['skip-hooks']");
-    fixture.judge("fix", "git commit -nm x").is("allow", "");
-    fixture.judge("fix", "git -C {CLONE} commit -nm x").is("deny", "outside the task");
-}
-
-#[test]
 fn inline_code_is_logged_whole_with_its_secrets_masked() {
     let fixture = Fixture::new();
     let token = format!("ghp_{}", "A1".repeat(18));

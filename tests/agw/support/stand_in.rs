@@ -13,8 +13,9 @@ PROMPT=$(cat); ARGS=$*; TASK=${PWD##*/}
 export PROMPT ARGS TASK
 printf '%s\n' "$TASK" >>"$here/runs"
 printf '%s\n' "$PROMPT" >"$here/last-prompt"
+"$CLAUDE_CODE_SHELL_PREFIX" true
 echo '{"type":"system","subtype":"hook_response","stdout":"agw-guard judges every tool call of this session."}'
-echo '{"type":"system","subtype":"init","claude_code_version":"2.1.358","sandbox_enabled":true,"permissionMode":"dontAsk","session_id":"stand-in"}'
+echo '{"type":"system","subtype":"init","claude_code_version":"2.1.358","permissionMode":"dontAsk","session_id":"stand-in"}'
 echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"1","name":"Bash","input":{"command":"work and draft"}}]}}'
 said=$(bash -e "$here/agent.sh" 2>&1); status=$?
 said=$(printf %s "$said" | tr -d '\000-\011\013-\037' | sed 's/[\\"]/\\&/g' | awk '{ printf "%s%s", s, $0; s = "\\n" }')
@@ -29,6 +30,9 @@ printf '{"type":"result",%s,"result":"%s","model_usage_since_last_result":{"m":{
 exit $status
 "#;
 
+/// In the place of bubblewrap and srt, so that an agent's script can play the owner and the test too.
+const NO_SANDBOX: &str = "#!/bin/sh\nuntil [ \"$1\" = -- ]; do shift; done; shift; exec \"$@\"";
+
 impl Sandbox {
     /// Each run executes this bash script in the task's folder, and costs $0.25. It gets `$TASK`,
     /// `$PROMPT` and `$ARGS`, and what it prints is the agent's last message. Exit 41 means logged
@@ -36,6 +40,7 @@ impl Sandbox {
     pub fn use_stand_in(&self, script: &str) {
         write(self.bin.join("agent.sh"), script);
         write_script(self.bin.join("claude"), PROGRAM);
+        ["bwrap", "srt"].iter().for_each(|name| write_script(self.bin.join(name), NO_SANDBOX));
     }
 
     /// The task of each run of the stand-in so far.

@@ -6,7 +6,7 @@ use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer};
 use crate::guard::limits;
 use crate::guard::paths::folded;
 use crate::guard::place::SCRATCH;
-use crate::guard::policy::{Action, Role, Rule};
+use crate::guard::policy::{Action, Role};
 
 #[derive(Default)]
 struct Clean {
@@ -109,18 +109,6 @@ impl Tracer<'_> {
             self.does_with_advice(Action::LoseScratch, "git may not ignore it. Leave out `-u`.");
         }
         Ok(())
-    }
-
-    /// Only a command that commits nothing may switch the hooks off, and none may name others.
-    pub fn check_hooks_stay(&mut self, arguments: &Arguments, subcommand: &Rule) {
-        let skips = arguments.values("-c").map(Value::name_and_value).any(|(name, folder)| {
-            name.lossy().eq_ignore_ascii_case("core.hooksPath")
-                && (subcommand.does == Some(Action::Commit)
-                    || folder.is_none_or(|folder| folder != *"/dev/null"))
-        });
-        if skips {
-            self.does(Action::SkipHooks);
-        }
     }
 
     /// A `.gitignore` outranks the clone's `info/exclude`, and can un-ignore the folder.

@@ -56,13 +56,13 @@ pub fn run(live: bool) -> Result<ExitCode> {
     let agent = app.config.run.harness;
     report.add("git", git())?;
     report.add("state", state(&app))?;
-    let installed =
-        agent.check(&app.harness()).map(|version| format!("{version}, and its sandbox starts"));
+    let installed = agent.check(&app.harness());
     let is_installed = installed.is_ok();
     report.add("agent", installed)?;
     if is_installed {
         report.add("login", agent.login(&app.harness()))?;
     }
+    report.add("sandbox", crate::worker::sandbox::check(&app.harness().sandbox))?;
     report.add("guard", guard())?;
     let can_run = report.failures == 0;
     report.add("hook", harness::own_sessions_hook(&app.harness()))?;

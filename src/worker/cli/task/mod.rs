@@ -2,6 +2,7 @@
 
 mod costs;
 mod doctor;
+mod exec;
 mod live;
 pub mod manual;
 mod report;
@@ -30,6 +31,9 @@ pub enum Command {
         /// The task's name
         task: TaskName,
     },
+    /// Run a command of your own in a task's sandbox, with its services
+    #[command(after_help = "Example:\n  agw-run exec mr-shop-123 -- npm test")]
+    Exec(exec::ExecArgs),
     /// Show what runs have cost, by day, task and model
     #[command(after_help = "Example:\n  agw-run costs --days 7")]
     Costs(costs::CostsArgs),
@@ -63,6 +67,7 @@ impl Command {
             Self::Setup(which) => run::set_up_only(&App::load()?, &which)?,
             Self::Stop { task } => stop(&App::load()?, &task)?,
             Self::Rewrite { task } => return rewrite::run(&App::load()?, &task),
+            Self::Exec(args) => return args.run(&App::load()?),
             Self::Costs(args) => args.show(&App::load()?)?,
             Self::Doctor { live } => return doctor::run(live),
             Self::Completions { shell, guard } => manual::print_completions(&shell, guard)?,

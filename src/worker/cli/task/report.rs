@@ -58,6 +58,10 @@ pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
     let cost = outcome.cost.map_or("not reported".into(), dollars);
     section("Cost", vec![format!("{cost}, in {}", duration(outcome.duration))])?;
     section("Denied", outcome.denials.iter().map(|d| within(task, &d.call.to_string())).collect())?;
+    if !outcome.refused_hosts.is_empty() {
+        let remedy = "(`allowed_hosts` under [run] would allow these)".to_owned();
+        section("Refused", outcome.refused_hosts.iter().cloned().chain([remedy]).collect())?;
+    }
     section("Drafts", outcome.drafts.iter().map(|name| text::one_line(name, 100)).collect())?;
     let commits = outcome.commits.iter().map(|commit| {
         format!("{} {}", commit.id.short(), text::one_line(&mask::mask(&commit.subject), 100))

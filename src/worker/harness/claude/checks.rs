@@ -2,26 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::login::Login;
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::text::is_at_least;
 use crate::common::typed::from_home;
-use crate::worker::harness::{CHECK_TIMEOUT, Settings, locate};
+use crate::worker::harness::{Settings, locate};
 
 /// The release that the guard and the sandbox were tested on. Older ones ignore settings that
 /// they do not know, such as the one that makes a crashed guard block a call.
 const OLDEST: &str = "2.1.358";
 
 pub const LOG_IN: &str = "run `claude` and log in, or set ANTHROPIC_API_KEY";
-pub const FIX_SANDBOX: &str = if cfg!(target_os = "linux") {
-    "install bubblewrap and socat. Where they are installed, allow unprivileged user \
-     namespaces: on Ubuntu, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
-} else {
-    "run agw outside any other sandbox, and check that /usr/bin/sandbox-exec is there"
-};
 
 fn claude(settings: &Settings) -> Result<Process> {
     Ok(settings.for_check(super::program()?).envs(Login::find(settings)?.variables))
@@ -42,26 +36,13 @@ pub fn new_enough(version: &str) -> Result<()> {
     Err(problem(cause, "run `claude update`"))
 }
 
-/// Tries the sandbox, since one that is installed may still not be allowed to start.
-pub fn sandbox() -> Result<()> {
-    let trial = if cfg!(target_os = "linux") {
-        locate("socat", FIX_SANDBOX)?;
-        let sandbox = ["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"];
-        Process::new(locate("bwrap", FIX_SANDBOX)?).args(sandbox)
-    } else {
-        Process::new("/usr/bin/sandbox-exec").args(["-p", "(version 1)(allow default)"])
-    };
-    let tried = trial.args(["/bin/sh", "-c", ":"]).limit(CHECK_TIMEOUT).run();
-    tried.context("the OS sandbox does not start").hint(FIX_SANDBOX)
-}
-
 /// The guard reads commands as bash does, so the owner's zsh or fish must not run them.
 pub fn bash() -> Result<PathBuf> {
     locate("bash", "install bash")
 }
 
 pub fn login(settings: &Settings) -> Result<String> {
-    let helpers = serde_json::Value::from(Login::find(settings)?.helpers).to_string();
+    let helpers = serde_json::to_string(&Login::find(settings)?.helpers)?;
     let status = claude(settings)?.args(["--settings", &helpers, "auth", "status"]).output()?;
     let status: serde_json::Value = serde_json::from_slice(&status.stdout).unwrap_or_default();
     match status["loggedIn"].as_bool() {

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::{Map, Value};
 
 use crate::worker::harness::Settings;
-use crate::worker::sandbox::hidden;
+use crate::worker::sandbox::read_by;
 
 /// By how their names begin.
 const VARIABLES: &[&str] = &[
@@ -43,6 +42,9 @@ const CLOUDS: [&[&str]; 3] = [
     &["CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_SKIP_FOUNDRY_AUTH", "AZURE_"],
 ];
 
+/// In the home folder, one for each of those.
+const CLOUD_FOLDERS: [&str; 3] = [".aws", ".config/gcloud", ".azure"];
+
 /// Taken from the settings file too. From the environment, every run has them anyway.
 const NETWORK: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS"];
 
@@ -52,9 +54,11 @@ const HELPERS: [&str; 4] =
 pub struct Login {
     pub variables: BTreeMap<String, String>,
     /// Settings that name a command which gives a key.
-    pub helpers: Map<String, Value>,
+    pub helpers: BTreeMap<String, String>,
     /// What those commands read the key from.
     pub files: Vec<PathBuf>,
+    /// Where the login to a cloud is kept, if the model is reached through one.
+    pub cloud_files: Vec<PathBuf>,
 }
 
 impl Login {
@@ -71,17 +75,22 @@ impl Login {
         let wanted: Vec<&&str> = clouds.flatten().chain(VARIABLES).chain(NETWORK).collect();
         variables.retain(|name, _| wanted.iter().any(|start| name.starts_with(**start)));
 
-        // A helper runs outside the sandbox, so it must not start in the task's folder.
-        let helpers = HELPERS.into_iter().filter_map(|key| {
-            Some((key.to_owned(), format!("cd || exit; {}", owners[key].as_str()?).into()))
-        });
-        let commands = HELPERS.map(|key| owners[key].as_str().unwrap_or_default().to_owned());
-        let files = hidden::read_by(&commands, &settings.dirs.home);
-        Ok(Self { variables, helpers: helpers.collect(), files })
-    }
-
-    /// The variables that the agent's commands must not see. The sandbox sets its own proxy.
-    pub fn private_names(&self) -> impl Iterator<Item = &str> {
-        self.variables.keys().map(String::as_str).filter(|name| !NETWORK.contains(name))
+        let helpers =
+            HELPERS.into_iter().filter_map(|key| Some((key.into(), owners[key].as_str()?.into())));
+        let (helpers, home): (BTreeMap<String, String>, _) =
+            (helpers.collect(), &settings.dirs.home);
+        let files = read_by(&Vec::from_iter(helpers.values().cloned()), home);
+        let switched_on =
+            CLOUD_FOLDERS.iter().zip(CLOUDS).filter(|(_, cloud)| variables.contains_key(cloud[0]));
+        // Such as GOOGLE_APPLICATION_CREDENTIALS, or a client certificate.
+        let named = variables
+            .iter()
+            .filter(|(name, _)| *name != "CLAUDE_CONFIG_DIR")
+            .map(|(_, value)| PathBuf::from(value));
+        let cloud_files = switched_on
+            .map(|(folder, _)| home.join(folder))
+            .chain(named.filter(|it| it.is_absolute()))
+            .collect();
+        Ok(Self { variables, helpers, files, cloud_files })
     }
 }

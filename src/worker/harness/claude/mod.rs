@@ -1,5 +1,7 @@
 //! Claude Code.
 
+use crate::worker::sandbox::HarnessAccess;
+mod access;
 mod checks;
 mod login;
 mod options;
@@ -7,7 +9,7 @@ mod session_file;
 mod skills;
 mod stream;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use login::Login;
@@ -47,17 +49,15 @@ pub struct Claude;
 
 impl Harness for Claude {
     fn check(&self, settings: &Settings) -> Result<String> {
-        let version = checks::version(settings)?;
-        checks::sandbox()?;
-        Ok(format!("Claude Code {version}"))
+        Ok(format!("Claude Code {}", checks::version(settings)?))
     }
 
     fn login(&self, settings: &Settings) -> Result<String> {
         checks::login(settings)
     }
 
-    fn project_files(&self) -> &'static [&'static str] {
-        &[".claude", ".mcp.json"]
+    fn usual_folder(&self) -> &'static str {
+        ".claude"
     }
 
     fn home_variable(&self) -> &'static str {
@@ -68,8 +68,8 @@ impl Harness for Claude {
         &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
     }
 
-    fn can_commit(&self) -> bool {
-        true
+    fn access(&self, settings: &Settings, task: &Task, sessions: &[&str]) -> Result<HarnessAccess> {
+        access::of(settings, task, sessions)
     }
 
     fn default_model(&self, tier: Tier) -> Option<&'static str> {
@@ -80,19 +80,18 @@ impl Harness for Claude {
         })
     }
 
-    fn command(&self, launch: &Launch) -> Result<Process> {
+    fn start(&self, launch: &Launch) -> Result<(Process, Box<dyn Reader>)> {
         let (task, sandbox, login) = (launch.task, launch.sandbox, Login::find(launch.settings)?);
         let skills = skills::export(task, launch.settings_dir)?;
         let (settings_file, env_file) =
             (launch.settings_dir.join("settings.json"), launch.settings_dir.join("env.sh"));
-        let options = options::headless(launch, &login, &skills);
+        let options = options::headless(launch, &login, &skills)?;
         store::write_atomic(&settings_file, &serde_json::to_vec_pretty(&options)?)?;
-        store::write_atomic(&env_file, options::shell_preamble(sandbox)?.as_bytes())?;
+        store::write_atomic(&env_file, options::shell_preamble(&program()?)?.as_bytes())?;
 
-        let mut claude = Process::new(program()?)
+        let mut claude = sandbox
+            .harness_process(&program()?)?
             .dir(&task.folder)
-            .env_clear()
-            .envs(sandbox.environment.iter().cloned())
             .envs(login.variables)
             .envs([
                 LOAD_CLAUDE_MD,
@@ -102,13 +101,14 @@ impl Harness for Claude {
                 ("DISABLE_AUTOUPDATER", "1"),
             ])
             .env("CLAUDE_CODE_SHELL", checks::bash()?)
-            .env("CLAUDE_CODE_TMPDIR", &sandbox.tmp)
+            .env("CLAUDE_CODE_SHELL_PREFIX", sandbox.shell())
+            .env("CLAUDE_CODE_TMPDIR", &sandbox.policy.tmp)
             .env("CLAUDE_ENV_FILE", env_file)
             .args(HEADLESS)
             .arg("--settings")
             .arg(settings_file)
             .arg("--add-dir")
-            .args([&task.folder, &sandbox.shared, &sandbox.tmp]);
+            .args([&task.folder, &sandbox.policy.shared, &sandbox.policy.tmp]);
         claude = match skills.names.is_empty() {
             true => claude.args(["--tools", TOOLS]),
             false => claude
@@ -129,15 +129,11 @@ impl Harness for Claude {
             // Or an `@file` in the text would be read without the guard seeing it.
             message["client_composed"] = true.into();
         }
-        Ok(claude
+        let claude = claude
             .args(session)
             .args(launch.model.map(|model| format!("--model={model}")))
-            .args(launch.budget.map(|usd| format!("--max-budget-usd={usd}")))
-            .input(format!("{message}\n")))
-    }
-
-    fn reader(&self, _: &Settings, _: &Path) -> Box<dyn Reader> {
-        Box::new(stream::Stream::default())
+            .args(launch.budget.map(|usd| format!("--max-budget-usd={usd}")));
+        Ok((claude.input(format!("{message}\n")), Box::new(stream::Stream::default())))
     }
 
     fn session_file(&self, settings: &Settings, session: &str) -> Option<SessionFile> {
@@ -185,5 +181,5 @@ fn owners_settings(settings: &Settings) -> Result<Value> {
 }
 
 fn config_dir(settings: &Settings) -> PathBuf {
-    settings.folder(Claude.home_variable(), ".claude")
+    Claude.folder(&settings.dirs.home)
 }

@@ -1,6 +1,5 @@
-//! The settings that put the guard on every tool and the sandbox around every command.
+//! The settings that put the guard on every tool.
 
-use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,54 +8,36 @@ use serde_json::{Value, json};
 use super::login::Login;
 use super::skills::Skills;
 use crate::worker::harness::{Guard, Launch};
-use crate::worker::sandbox::SandboxPolicy;
 
 /// What a SessionStart hook prints. Without it in the output, no hook was loaded.
 pub const CANARY: &str = "agw-guard judges every tool call of this session.";
 
 const GUARD_SECONDS: u32 = 30;
 
-pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Value {
-    let sandbox = launch.sandbox;
+pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Result<Value> {
+    let (sandbox, policy) = (launch.sandbox, &launch.sandbox.policy);
     let skill_args = skills.names.iter().flat_map(|name| ["--skill".to_owned(), name.clone()]);
     let args: Vec<String> = launch.guard.args.iter().cloned().chain(skill_args).collect();
-    let canary =
-        json!({"type": "command", "command": "/bin/sh", "args": ["-c", format!("echo {CANARY}")]});
-    let writable: Vec<_> = sandbox.writable.iter().chain([&sandbox.shared, &sandbox.tmp]).collect();
-    let read_only: Vec<&Path> =
-        sandbox.read_only.iter().map(AsRef::as_ref).chain([launch.settings_dir]).collect();
-    let is_hidden = |file: &Path| sandbox.hidden.iter().any(|hidden| file.starts_with(hidden));
-    let key_files = login.files.iter().filter(|file| !is_hidden(file));
-    let private = login.private_names().map(|name| json!({"name": name, "mode": "deny"}));
+    // Without `args`, a hook goes the way of a Bash call. So this one also shows where those arrive.
+    let canary = json!({"type": "command", "command": format!("echo {CANARY}")});
+    let read_only = policy.files.protected().chain([launch.settings_dir]);
+    let no_edits = read_only.filter(|_| !sandbox.confines_harness()).flat_map(no_edits);
     let mut settings = json!({
         "disableAllHooks": false,
         "disableSkillShellExecution": true,
         "autoMemoryEnabled": false,
         // Agents write these, so nothing in them may load as instructions.
-        "claudeMdExcludes": [below(&sandbox.shared), below(&sandbox.tmp)],
-        "permissions": {"deny": read_only.iter().flat_map(|path| no_edits(path)).collect::<Vec<_>>()},
+        "claudeMdExcludes": [below(&policy.shared), policy.tmp.join("CLAUDE*.md"), below(&policy.tmp.join(".claude"))],
+        "permissions": {"deny": no_edits.collect::<Vec<_>>()},
         "hooks": {
             "PreToolUse": guard_hook(&launch.guard.program, &args),
             "SessionStart": [{"hooks": [canary]}],
         },
-        "sandbox": {
-            "enabled": true,
-            "failIfUnavailable": true,
-            "allowUnsandboxedCommands": false,
-            "autoAllowBashIfSandboxed": false,
-            "filesystem": {
-                "allowWrite": writable,
-                "denyWrite": read_only,
-                "denyRead": sandbox.hidden.iter().chain(key_files).collect::<Vec<_>>(),
-            },
-            "credentials": {"envVars": private.collect::<Vec<_>>()},
-            "network": {"allowedDomains": sandbox.hosts, "strictAllowlist": true},
-        },
     });
-    for (key, command) in &login.helpers {
-        settings[key] = command.clone();
+    for name in login.helpers.keys() {
+        settings[name] = sandbox.helper_command(name)?.into();
     }
-    settings
+    Ok(settings)
 }
 
 pub fn interactive(guard: &Guard, shared: &Path) -> Value {
@@ -68,14 +49,13 @@ pub fn interactive(guard: &Guard, shared: &Path) -> Value {
     })
 }
 
-/// Runs before each command. An alias or function from the owner's rc files would change what
-/// a command that the guard allowed goes on to do.
-pub fn shell_preamble(sandbox: &SandboxPolicy) -> Result<String> {
-    let mut script = "unalias -a\nunset -f $(compgen -A function)\n".to_owned();
-    for (name, value) in &sandbox.command_environment {
-        writeln!(script, "export {name}={}", shlex::try_quote(value)?)?;
-    }
-    Ok(script)
+/// Runs before each command, and ends one that has not arrived in the sandbox. Claude Code has a
+/// ripgrep built in, on which its agents count.
+pub fn shell_preamble(claude: &Path) -> Result<String> {
+    let claude = shlex::try_quote(&claude.to_string_lossy())?.into_owned();
+    Ok(format!(
+        "[ -n \"$AGW_SANDBOX\" ] || exit 125\ncommand -v rg >/dev/null || rg() (exec -a rg {claude} \"$@\")\n"
+    ))
 }
 
 fn guard_hook(program: &Path, args: &[String]) -> Value {
@@ -88,7 +68,7 @@ fn guard_hook(program: &Path, args: &[String]) -> Value {
     }]}])
 }
 
-/// The sandbox confines only commands, so the file tools need rules of their own. A rule is a
+/// Where the sandbox confines only commands, the file tools need rules of their own. A rule is a
 /// pattern, in which any sign that could have a meaning is matched by `?`.
 fn no_edits(path: &Path) -> [String; 2] {
     let pattern = path.to_string_lossy().replace(['*', '[', ']', '(', ')', '\\', '\n'], "?");

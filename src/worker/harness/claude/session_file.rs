@@ -1,7 +1,7 @@
 //! A session's file, which only ever grows.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::worker::harness::SessionFile;
 
@@ -13,10 +13,14 @@ struct Line {
     cost: Option<f64>,
 }
 
-pub fn measure(config_dir: &Path, session: &str) -> Option<SessionFile> {
+pub fn find(config_dir: &Path, session: &str) -> Option<PathBuf> {
     let projects = config_dir.join("projects").read_dir().ok()?.flatten();
     let mut files = projects.map(|project| project.path().join(format!("{session}.jsonl")));
-    let path = files.find(|file| file.is_file())?;
+    files.find(|file| file.is_file())
+}
+
+pub fn measure(config_dir: &Path, session: &str) -> Option<SessionFile> {
+    let path = find(config_dir, session)?;
     let mut reader = BufReader::new(std::fs::File::open(&path).ok()?);
     let mut found = SessionFile { path, bytes: 0, bytes_since_compaction: 0, cost: 0.0 };
     let mut line = Vec::new();

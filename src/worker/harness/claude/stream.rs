@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::checks::{self, FIX_SANDBOX, LOG_IN};
+use super::checks::{self, LOG_IN};
 use super::options::CANARY;
 use crate::common::error::problem;
 use crate::common::process::Pipe;
@@ -24,6 +24,8 @@ pub struct Stream {
     started: bool,
     session: Option<String>,
     calls: HashMap<String, ToolCall>,
+    /// The Bash calls that have run.
+    commands: usize,
     /// The kind of API error that the last message reported.
     api_error: Option<String>,
     limit_resets: Option<jiff::Timestamp>,
@@ -75,6 +77,11 @@ impl Reader for Stream {
         Ok(Vec::new())
     }
 
+    /// The canary is the first.
+    fn least_arrivals(&self) -> usize {
+        usize::from(self.started) + self.commands
+    }
+
     fn finish(self: Box<Self>, status: Option<ExitStatus>) -> Report {
         Report {
             ending: self.ending(status),
@@ -91,9 +98,7 @@ impl Stream {
         if !self.hooks_loaded {
             return Err(problem("Claude Code did not load agw's hooks", FIX_HOOKS));
         }
-        if init["sandbox_enabled"] != true {
-            return Err(problem("Claude Code started without its sandbox", FIX_SANDBOX));
-        }
+
         if init["permissionMode"] != "dontAsk" {
             let cause = format!("Claude Code started in the mode {}", init["permissionMode"]);
             return Err(problem(cause, "check your organisation's managed settings"));
@@ -138,6 +143,10 @@ impl Stream {
         for block in blocks(event) {
             let Some(call) = self.calls.remove(as_text(&block["tool_use_id"])) else { continue };
             events.push(Event::Returned(call.clone()));
+            // Any other error is of a call that was refused or malformed.
+            let has_run =
+                block["is_error"] != true || as_text(&block["content"]).starts_with("Exit code");
+            self.commands += usize::from(call.tool == "Bash" && has_run);
             if was_refused(&block["tool_use_id"]) {
                 let reason = as_text(&block["content"]);
                 let reason = reason.split_once(" hook error: ").map_or(reason, |it| it.1).into();
@@ -169,9 +178,7 @@ impl Stream {
             (_, "rate_limit" | "billing_error", _) | (_, _, Some(402 | 429)) => {
                 Ending::UsageLimit { cause, until: self.limit_resets }
             }
-            _ if !self.started && cause.to_lowercase().contains("sandbox") => {
-                Ending::Unsafe { cause, remedy: FIX_SANDBOX.into() }
-            }
+
             _ => Ending::Failed { cause },
         }
     }

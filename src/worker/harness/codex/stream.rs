@@ -6,8 +6,9 @@ use std::process::ExitStatus;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::LOG_IN;
+use super::bridge::Bridge;
 use super::meter::Meter;
+use super::{LOG_IN, NOT_INSIDE};
 use crate::common::error::problem;
 use crate::common::process::Pipe;
 use crate::common::text;
@@ -18,6 +19,10 @@ use crate::worker::harness::{Reader, Report};
 #[derive(Default)]
 pub struct Stream {
     canary: PathBuf,
+    _bridge: Option<Bridge>,
+    has_used_a_tool: bool,
+    /// A call was about to run on this machine, and was blocked.
+    was_outside: bool,
     meter: Meter,
     session: Option<String>,
     is_complete: bool,
@@ -26,14 +31,15 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(canary: PathBuf, meter: Meter) -> Self {
-        Self { canary, meter, ..Self::default() }
+    pub fn new(canary: PathBuf, meter: Meter, bridge: Bridge) -> Self {
+        Self { canary, meter, _bridge: Some(bridge), ..Self::default() }
     }
 
     fn events(&mut self, pipe: Pipe, line: &str) -> Result<Vec<Event>> {
         let (Pipe::Stdout, Ok(event)) = (pipe, serde_json::from_str::<Value>(line)) else {
             // The events leave out a call that was refused.
             if let Some((_, reason)) = line.split_once("blocked by PreToolUse hook: ") {
+                self.was_outside |= reason.starts_with(NOT_INSIDE);
                 let subject = reason.split('`').nth(1).unwrap_or_default().to_owned();
                 let tool = if subject.starts_with("***") { "apply_patch" } else { "Bash" };
                 let call = ToolCall { tool: tool.into(), subject };
@@ -49,6 +55,7 @@ impl Stream {
             let hint = "your organisation's requirements may forbid hooks; agw runs no agent without its guard";
             return Err(problem("Codex did not load agw's hooks", hint));
         }
+        self.has_used_a_tool |= matches!(&*kind, "command_execution" | "file_change");
         let call = |tool: &str, subject: &Value| {
             let call = ToolCall { tool: tool.into(), subject: as_text(subject) };
             if event["type"] == "item.started" { Event::Tool(call) } else { Event::Returned(call) }
@@ -84,6 +91,11 @@ impl Reader for Stream {
         let mut events = self.events(pipe, line)?;
         events.extend(self.meter.warning.take().map(Event::Warning));
         Ok(events)
+    }
+
+    /// All of its commands come through one server.
+    fn least_arrivals(&self) -> usize {
+        if self.was_outside { usize::MAX } else { self.has_used_a_tool.into() }
     }
 
     /// Once the work is done, there is nothing left to stop.

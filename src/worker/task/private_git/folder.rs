@@ -49,6 +49,10 @@ impl PrivateDir {
         store::make_folder(&self.path)?;
         let files = Confined::new(&self.path);
         self.write_control(config, &copied_config(config))?;
+        store::append(
+            &self.path.join("config"),
+            &super::CommitHooks::of(task)?.install(&self.path)?,
+        )?;
         files.write_line("HEAD", format!("ref: {}", task.branch_ref()))?;
         self.copy_refs()?;
         // agw has fetched the target more recently than the clone has.
@@ -127,7 +131,7 @@ impl PrivateDir {
         let layout = "[core]\n\trepositoryformatversion = 1\n\tbare = false\n[extensions]";
         let text = format!("{copied}{layout}\n\tobjectFormat = {format}\n{OVERRIDES}");
         files.write("config", text.as_bytes())?;
-        // If these were missing, a sandbox would put placeholders there that git cannot read.
+        // A sandbox can keep these read-only only if they exist.
         files.write("commondir", b".\n")?;
         files.write("config.worktree", b"")?;
         files.make_folder("hooks")?;

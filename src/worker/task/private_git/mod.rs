@@ -1,22 +1,25 @@
 //! During a run, the worktree points at a private git folder. Afterwards the agent's commits are
 //! imported from there onto the task's branch, which can be repeated after a kill.
 
+mod commit_hooks;
 mod folder;
+mod steering;
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+pub use commit_hooks::CommitHooks;
 pub use folder::{CONTROL, PrivateDir};
 
 use super::unfinished::Import;
-use super::{SHARED, Task, TaskLock};
+use super::{Task, TaskLock};
 use crate::common::{Hint, store};
-use crate::worker::git::nested::{self, Marker};
-use crate::worker::git::{CommitId, Failure, control, worktree};
+
+use crate::worker::git::{CommitId, Failure, worktree};
 
 const VERSION: u32 = 1;
 
@@ -24,7 +27,7 @@ const VERSION: u32 = 1;
 struct RunStart {
     /// The branch's tip when the run began.
     tip: CommitId,
-    /// The inodes of the [`markers`] that were there before.
+    /// The ids of the [`steering::markers`] that were there before.
     repositories: BTreeSet<u64>,
 }
 
@@ -41,24 +44,11 @@ fn start_file(task: &Task) -> PathBuf {
     task.state.join("loan.json")
 }
 
-/// What a run can write and the owner's git would obey: nested repositories, and the config of
-/// hook managers.
-fn markers(task: &Task) -> Vec<Marker> {
-    let shared = dunce::canonicalize(task.folder.with_file_name(SHARED));
-    let mut found: Vec<Marker> =
-        shared.iter().chain([&task.folder]).flat_map(|root| nested::find(root)).collect();
-    found.retain(|marker| marker.path != task.folder.join(".git"));
-    let configs = control::manager_configs(&task.folder, &task.clone_git_dir);
-    found.extend(configs.iter().filter_map(|name| Marker::at(task.folder.join(name))));
-    found
-}
-
-/// Returns what must stay read-only for the [`markers`] that are there to stay harmless.
+/// Returns what must stay read-only for nothing to steer the owner's git or agent.
 pub fn attach(task: &Task, _lock: &TaskLock) -> Result<Vec<PathBuf>> {
     PrivateDir::of(task)?.make(task)?;
-    let nested = markers(task);
-    let start =
-        RunStart { tip: task.tip()?, repositories: nested.iter().map(|m| m.inode).collect() };
+    let nested = steering::markers(task)?;
+    let start = RunStart { tip: task.tip()?, repositories: nested.iter().map(|m| m.id).collect() };
     store::write_json(&start_file(task), VERSION, &start)?;
     worktree::point_at(&task.folder, &private_dir(task))?;
     let paths = nested.iter().map(|marker| marker.git_dir().to_owned());
@@ -85,13 +75,13 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
     }
     let start: RunStart = store::read_json_or_default(&start_file(task), VERSION)?;
     let mut notices = Vec::new();
-    for marker in markers(task).iter().filter(|it| !start.repositories.contains(&it.inode)) {
-        let name = nested::disable(marker)?.display().to_string();
-        notices
-            .push(format!("The agent made something that could steer your git; it is now {name}"));
+    for name in steering::disable_new(task, &start.repositories)? {
+        let name = name.display();
+        notices.push(format!(
+            "The agent made something that could steer your git or your agent; it is now {name}"
+        ));
     }
     if task.folder.is_dir() {
-        remove_placeholders(&task.folder);
         worktree::point_at(&task.folder, &task.git_dir)?;
         task.make_note_folders()?;
     }
@@ -124,6 +114,7 @@ impl Import<'_> {
     /// Returns [`Imported::unfinished`].
     fn run(mut self, old: &CommitId) -> Result<Option<String>> {
         let (task, repo, branch) = (self.task, self.task.repo()?, self.task.branch_ref());
+        let passed = CommitHooks::passed(&self.private.path);
         self.private.sanitize()?;
         self.private.export_lfs()?;
         let new =
@@ -143,6 +134,7 @@ impl Import<'_> {
                 return Ok(Some("the branch moved during the run".to_owned()));
             }
             self.private.export(&new, &task.own_ref("returned"))?;
+            CommitHooks::of(task)?.record(old, &new, &passed)?;
             let advance = ["update-ref", "--create-reflog", "-m", "agw: run", &branch, &new];
             let advance = repo.git().args(advance).arg(now.unwrap_or_default());
             advance.tethered(Some(self.lock.file())).run()?;
@@ -152,29 +144,4 @@ impl Import<'_> {
         }
         self.restore_worktree(old)
     }
-}
-
-/// A sandbox puts empty read-only files at the names that it protects, and a killed one leaves
-/// them. git never checks out a file like that.
-fn remove_placeholders(folder: &Path) {
-    for top in store::entries(folder).filter(|path| is_hidden(path)) {
-        if store::is_real_folder(&top) {
-            store::entries(&top).for_each(|path| remove_placeholder(&path));
-        }
-        remove_placeholder(&top);
-    }
-}
-
-fn remove_placeholder(path: &Path) {
-    let Ok(found) = path.symlink_metadata() else { return };
-    if found.is_file() && found.len() == 0 && found.permissions().mode() & 0o222 == 0 {
-        let _ = std::fs::remove_file(path);
-    } else if found.is_dir() && is_hidden(path) {
-        // It fails unless the folder is empty.
-        let _ = std::fs::remove_dir(path);
-    }
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

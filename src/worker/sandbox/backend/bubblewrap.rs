@@ -1,0 +1,105 @@
+//! bubblewrap, on Linux: an empty root into which only what the policy names is mounted.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::process::{getgid, getuid};
+
+use super::Sandbox;
+use crate::common::process::find_program;
+use crate::common::{Hint, Process, store};
+use crate::worker::sandbox::{Access, Files, RunFolder, SandboxPolicy};
+
+pub const REMEDY: &str = "install bubblewrap. Where it is installed, allow it user namespaces: on \
+    Ubuntu 24.04 and later, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; elsewhere, \
+    set user.max_user_namespaces above 0 and kernel.unprivileged_userns_clone to 1";
+
+/// What root is inside. PostgreSQL refuses to run as root, and tar would try to change owners.
+const INSTEAD_OF_ROOT: u32 = 1000;
+
+pub struct Bubblewrap;
+
+impl Sandbox for Bubblewrap {
+    fn tmp(&self, _: &RunFolder) -> PathBuf {
+        "/tmp".into()
+    }
+
+    fn confine(&self, policy: &SandboxPolicy) -> Result<Process> {
+        let id =
+            |outside: u32| if getuid().is_root() { INSTEAD_OF_ROOT } else { outside }.to_string();
+        let (user, group) = (id(getuid().as_raw()), id(getgid().as_raw()));
+        let passwd = policy.folder.provided().join("passwd");
+        store::append(&passwd, &accounts(policy, &user, &group))?;
+        let bwrap = mount(&policy.files, &policy.folder)?.arg("--ro-bind").arg(passwd);
+        let bwrap = bwrap.arg(store::real_path(Path::new("/etc/passwd")));
+        Ok(bwrap.args(["--unshare-net", "--uid", &user, "--gid", &group, "--"]))
+    }
+
+    fn remedy(&self) -> &'static str {
+        REMEDY
+    }
+}
+
+/// For a harness, which must reach its model.
+pub fn confine_files(files: &Files, folder: &RunFolder) -> Result<Process> {
+    Ok(mount(files, folder)?.arg("--"))
+}
+
+/// The owner's account may come from a directory service, whose socket is not inside.
+fn accounts(policy: &SandboxPolicy, user: &str, group: &str) -> String {
+    let variable =
+        |name: &str| policy.environment.get(OsStr::new(name)).map(|it| it.to_string_lossy());
+    let name = variable("USER").filter(|name| name != "root").unwrap_or("agw".into());
+    let others = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    format!("{name}:x:{user}:{group}::{}:/bin/sh\n{others}", variable("HOME").unwrap_or_default())
+}
+
+fn mount(files: &Files, folder: &RunFolder) -> Result<Process> {
+    let program = find_program("bwrap", std::env::var_os("PATH"));
+    let mut bwrap = Process::new(program.context("cannot find bwrap on PATH").hint(REMEDY)?)
+        .env_clear()
+        .dir("/")
+        .args(["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"])
+        // As the first process, the server cannot be killed from inside, and takes all others with it.
+        .args(["--as-pid-1", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"])
+        .args(["--tmpfs", "/var/tmp", "--bind"])
+        .args([&folder.tmp(), Path::new("/tmp")]);
+    let mut read_only = vec![Path::new("/")];
+    let mounts = mounts(files);
+    for (path, access) in &mounts.rules {
+        bwrap = match access {
+            Access::Read => bwrap.arg("--ro-bind").args([path, path]),
+            Access::Write => bwrap.arg("--bind").args([path, path]),
+            Access::Replaced => bwrap.arg("--tmpfs").arg(path),
+            Access::Hidden if path.is_dir() => {
+                read_only.push(path);
+                bwrap.arg("--tmpfs").arg(path)
+            }
+            Access::Hidden => bwrap.args(["--ro-bind", "/dev/null"]).arg(path),
+        };
+    }
+    for (link, target) in files.links.iter().filter(|(link, _)| !files.access(link).is_visible()) {
+        bwrap = bwrap.arg("--symlink").args([target, link]);
+    }
+    Ok(bwrap.args(read_only.iter().flat_map(|path| [Path::new("--remount-ro"), path])))
+}
+
+/// The rules that change anything, and a mount for each folder that could otherwise be renamed
+/// to get round one of them. A mount point cannot be renamed.
+fn mounts(files: &Files) -> Files {
+    let mut mounts = Files::default();
+    for (path, access) in files.rules.iter().filter(|(path, it)| files.around(path) != **it) {
+        mounts.rules.insert(path.clone(), *access);
+        let above = path.ancestors().skip(1);
+        if let Some((writable, Access::Write)) = path.parent().and_then(|it| files.nearest(it)) {
+            let between = above.take_while(|folder| *folder != writable);
+            mounts.rules.extend(between.map(|folder| (folder.to_owned(), Access::Write)));
+        } else if let Some(top) =
+            above.into_iter().find(|it| it.parent() == Some(Path::new("/tmp")))
+        {
+            mounts.rules.entry(top.to_owned()).or_insert(Access::Hidden);
+        }
+    }
+    mounts
+}

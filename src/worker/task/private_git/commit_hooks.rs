@@ -1,0 +1,212 @@
+//! The repository's commit hooks. In a run they are called from the private git folder, inside the
+//! sandbox, and agw keeps track of the commits that were made without one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::common::{Confined, Process, store, text};
+use crate::worker::git::CommitId;
+use crate::worker::task::Task;
+
+/// Those that check or change a commit. One that follows it, such as `post-commit`, never runs.
+const NAMES: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+
+/// In the private git folder. For each hook that passed: its name, the tree and the author's date.
+const PASSED: &str = "hooks-passed";
+const VERSION: u32 = 1;
+
+/// The owner's own git may use this folder too while a run is going, and has no sandbox.
+const WRAPPER: &str = r#"[ -n "$AGW_SANDBOX" ] || exit 0
+PATH=$PWD/node_modules/.bin:$PWD/.venv/bin:$PATH
+unset HUSKY
+run "$@"
+status=$?
+case $status in
+    0) echo "$name $(git write-tree) $GIT_AUTHOR_DATE" >>"$passed" ;;
+    126 | 127) echo "agw: the $name hook cannot run here, so it is left out. The owner is told." >&2 ;;
+    *) echo "agw: the $name hook failed. Fix what it found. Only if it cannot run here at all, commit with --no-verify; the owner is told." >&2
+       exit $status ;;
+esac
+"#;
+
+const RUN_PROGRAM: &str = r#"run() { "$hook" "$@"; }"#;
+/// Older hooks begin by loading a file that husky's installer writes.
+const RUN_HUSKY: &str =
+    r#"run() { sh -ec "$(sed '/_\/husky\.sh/d; s/\r$//' "$hook")" "$hook" "$@"; }"#;
+/// pre-commit may be installed only in the clone's environment. It exits with 3 if it breaks, as
+/// when it cannot fetch a hook.
+const RUN_PRE_COMMIT: &str = r#"run() {
+    command -v pre-commit >/dev/null || [ -x "$(sed -n 's/^INSTALL_PYTHON=//p' "$hook")" ] || return 127
+    "$hook" "$@"
+    set -- $?
+    [ "$1" != 3 ] || return 127
+    return "$1"
+}"#;
+
+struct Hook {
+    name: &'static str,
+    file: PathBuf,
+    /// The shell function that calls it.
+    run: &'static str,
+}
+
+pub struct CommitHooks<'a> {
+    task: &'a Task,
+    hooks: Vec<Hook>,
+}
+
+/// The hooks that did not run, by [`Commit::key`].
+#[derive(Default, Serialize, Deserialize)]
+struct NotRun {
+    commits: BTreeMap<String, BTreeSet<String>>,
+}
+
+struct Commit {
+    id: CommitId,
+    tree: String,
+    time: String,
+    /// The author's time and the subject, which outlast a rebase and a signature.
+    key: String,
+}
+
+impl<'a> CommitHooks<'a> {
+    /// Another person's task has none.
+    pub fn of(task: &'a Task) -> Result<Self> {
+        let is_set = task.git_config()?.iter().any(|entry| entry.key == "core.hookspath");
+        let mut folder = task.clone_git_dir.join("hooks");
+        if is_set && task.is_own {
+            // `Process::git` sets this key itself, and that value comes last.
+            let values = task
+                .git()?
+                .args(["config", "--type=path", "--get-all", "core.hooksPath"])
+                .text()?;
+            folder = values.lines().nth_back(1).unwrap_or_default().into();
+        }
+        let is_program = |file: &Path| {
+            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        };
+        let find = |name: &'static str| {
+            let (file, of_husky) =
+                (task.folder.join(&folder).join(name), task.folder.join(".husky").join(name));
+            let is_husky = folder.starts_with(".husky");
+            if !is_husky && (is_program(&file) || is_program(&task.clone.join(&folder).join(name)))
+            {
+                let is_pre_commit =
+                    std::fs::read_to_string(&file).is_ok_and(|it| it.contains("INSTALL_PYTHON="));
+                return Some(Hook {
+                    name,
+                    file,
+                    run: if is_pre_commit { RUN_PRE_COMMIT } else { RUN_PROGRAM },
+                });
+            }
+            // Installing the dependencies would switch husky on.
+            ((is_husky || !is_set) && of_husky.is_file()).then_some(Hook {
+                name,
+                file: of_husky,
+                run: RUN_HUSKY,
+            })
+        };
+        Ok(Self {
+            task,
+            hooks: NAMES.into_iter().filter(|_| task.is_own).filter_map(find).collect(),
+        })
+    }
+
+    /// What must be readable, outside the task's folder, for them to run.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let outside = self.hooks.iter().filter(|hook| !hook.file.starts_with(&self.task.folder));
+        outside.flat_map(|hook| hook.file.ancestors().take(2))
+    }
+
+    /// Returns the git config that switches them on.
+    pub(super) fn install(&self, private: &Path) -> Result<String> {
+        let (folder, quote) = (private.join("hooks"), |path: &Path| {
+            anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned())
+        });
+        for Hook { name, file, run } in &self.hooks {
+            let (hook, passed) = (quote(file)?, quote(&private.join(PASSED))?);
+            let script =
+                format!("#!/bin/sh\nname={name} hook={hook} passed={passed}\n{run}\n{WRAPPER}");
+            Confined::new(&folder).write(name, script.as_bytes())?;
+            std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o755))?;
+        }
+        let (key, value) = ("core.hooksPath".to_owned(), folder.display().to_string());
+        Ok(crate::worker::git::config::Entry { is_system: false, file: None, key, value }.spelled())
+    }
+
+    pub(super) fn passed(private: &Path) -> String {
+        let read = Confined::new(private).read(PASSED).ok().flatten().unwrap_or_default();
+        String::from_utf8_lossy(&read).into_owned()
+    }
+
+    /// Notes which of the commits from `old` to `new` lack a hook. `passed` is empty for agw's own.
+    pub fn record(&self, old: &CommitId, new: &CommitId, passed: &str) -> Result<()> {
+        if self.hooks.is_empty() {
+            return Ok(());
+        }
+        let (task, repo) = (self.task, self.task.repo()?);
+        let log = |tip: &CommitId| repo.git().args(["log", "--no-show-signature", tip]);
+        let not = |commit: &CommitId| format!("^{commit}");
+        let added = commits(log(new).args([old, &task.base, &task.head].map(not)))?;
+        let earlier = commits(log(old).arg(not(&task.base)))?;
+        let marks: Vec<Vec<&str>> = passed.lines().map(|line| line.split(' ').collect()).collect();
+        let mut not_run: NotRun = store::read_json_or_default(&file(task), VERSION)?;
+        for commit in &added {
+            // A rebase gives a commit another tree, and keeps its time.
+            let is_its = |tree: &str, time: &str| {
+                tree == commit.tree
+                    || (time.trim_start_matches('@') == commit.time
+                        && !added.iter().any(|it| it.tree == tree))
+            };
+            let lacking = not_run.commits.entry(commit.key.clone()).or_default();
+            for Hook { name, .. } in &self.hooks {
+                if marks.iter().any(|mark| matches!(mark[..], [hook, tree, time, ..] if hook == *name && is_its(tree, time))) {
+                    lacking.remove(*name);
+                } else if !earlier.iter().any(|it| it.key == commit.key) {
+                    lacking.insert((*name).to_owned());
+                }
+            }
+        }
+        not_run.commits.retain(|_, lacking| !lacking.is_empty());
+        store::write_json(&file(task), VERSION, &not_run)
+    }
+
+    /// One sentence for each hook that did not run on some of the commits that `log` lists.
+    pub fn remarks(task: &Task, log: Process) -> Result<Vec<String>> {
+        let not_run: NotRun = store::read_json_or_default(&file(task), VERSION)?;
+        let listed = if not_run.commits.is_empty() { Vec::new() } else { commits(log)? };
+        let remark = |name: &str| {
+            let lacks = |commit: &&Commit| {
+                not_run.commits.get(&commit.key).is_some_and(|it| it.contains(name))
+            };
+            let ids: Vec<&str> =
+                listed.iter().filter(lacks).map(|commit| commit.id.short()).collect();
+            (!ids.is_empty())
+                .then(|| format!("Your {name} hook did not run on {}.", text::paths(ids)))
+        };
+        Ok(NAMES.into_iter().filter_map(remark).collect())
+    }
+}
+
+fn file(task: &Task) -> PathBuf {
+    task.state.join("hooks-not-run.json")
+}
+
+/// Without merges, for which git itself runs other hooks.
+fn commits(log: Process) -> Result<Vec<Commit>> {
+    let listed = log.args(["--no-merges", "--format=%H %T %at %s", "--"]).text()?;
+    let parse = |line: &str| {
+        let [id, tree, key] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
+        Some(Commit {
+            id: CommitId::new(id),
+            tree: tree.into(),
+            time: key.split(' ').next()?.into(),
+            key: key.into(),
+        })
+    };
+    Ok(listed.lines().filter_map(parse).collect())
+}

@@ -1,0 +1,68 @@
+//! What a run can write and the owner's git or agent would obey: nested repositories, hooks, and
+//! the config of agents and hook managers. What is there at the start stays read-only. A sandbox
+//! could keep a name free only with a placeholder, so what appears is renamed after the run.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::common::store::real_path;
+use crate::worker::git::nested::{self, Marker};
+use crate::worker::git::{control, index};
+use crate::worker::task::{SHARED, Task};
+
+/// Nested repositories come first, so that they are harmless before git looks at anything else.
+pub fn markers(task: &Task) -> Result<Vec<Marker>> {
+    let shared = dunce::canonicalize(task.folder.with_file_name(SHARED));
+    let mut found: Vec<Marker> =
+        shared.iter().chain([&task.folder]).flat_map(|root| nested::find(root)).collect();
+    found.retain(|marker| marker.path != task.folder.join(".git"));
+    if !task.folder.is_dir() {
+        return Ok(found);
+    }
+    let mut paths = BTreeSet::new();
+    for name in control::PROTECTED.split(' ').map(str::to_owned).chain(task.control_paths()?) {
+        let path = task.folder.join(name);
+        let links =
+            path.ancestors().take_while(|it| *it != task.folder).filter(|it| it.is_symlink());
+        paths.extend(links.last().map(Path::to_owned));
+        paths.extend(
+            Some(real_path(&path))
+                .filter(|it| it.exists() && it.starts_with(&task.folder) && *it != task.folder),
+        );
+    }
+    Ok(found.into_iter().chain(paths.into_iter().filter_map(Marker::at)).collect())
+}
+
+/// Renames the markers that were not there before, and returns their new names.
+pub fn disable_new(task: &Task, before: &BTreeSet<u64>) -> Result<Vec<PathBuf>> {
+    let mut new = markers(task)?;
+    new.retain(|it| !before.contains(&it.id));
+    let is_harmful = |it: &&Marker| {
+        it.path.symlink_metadata().is_ok() && came_from_the_remote(task, &it.path) != Some(true)
+    };
+    new.iter().filter(is_harmful).map(nested::disable).collect()
+}
+
+/// Whether it is just as the target or the request has it, as after a merge.
+fn came_from_the_remote(task: &Task, path: &Path) -> Option<bool> {
+    let (name, folder) = (path.strip_prefix(&task.folder).ok()?, tempfile::tempdir().ok()?);
+    let git = || {
+        Some(
+            index::with_index(task.git().ok()?, &folder.path().join("index"))
+                .env("GIT_LITERAL_PATHSPECS", "1"),
+        )
+    };
+    let id_in = |tree: &str| {
+        git()?
+            .args(["rev-parse", "-q", "--verify"])
+            .arg(format!("{tree}:{}", name.display()))
+            .text()
+            .ok()
+    };
+    let known = Some([&task.base, &task.head].map(|commit| id_in(commit)))
+        .filter(|it| *it != [None, None])?;
+    git()?.args(["add", "-f", "--"]).arg(name).run().ok()?;
+    Some(known.contains(&Some(id_in(&git()?.arg("write-tree").text().ok()?)?)))
+}
