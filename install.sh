@@ -4,10 +4,11 @@ set -eu
 
 usage() {
     cat <<'TEXT'
-usage: ./install.sh [--prefix DIR] [--uninstall]
+usage: ./install.sh [--prefix DIR] [--srt] [--uninstall]
 
 Installs agw-guard and agw-run in DIR/bin, with man pages and shell completions.
 DIR is ~/.local unless you name another. To upgrade, pull and run this again.
+On macOS, or with --srt, it also installs the sandbox srt from npm, in DIR/lib/agw.
 --uninstall removes all that, the service and the hook. Your settings, tasks
 and drafts stay.
 TEXT
@@ -18,12 +19,16 @@ fail() {
     exit 1
 }
 
+srt_version=0.0.84
+
 prefix=$HOME/.local
+with_srt=$([ "$(uname)" != Darwin ] || echo yes)
 action=install
 while [ $# -gt 0 ]; do
     case $1 in
         --prefix) prefix=${2:?--prefix needs a folder} && shift ;;
         --prefix=?*) prefix=${1#--prefix=} ;;
+        --srt) with_srt=yes ;;
         --uninstall) action=uninstall ;;
         -h | --help) usage && exit ;;
         *) usage >&2 && exit 2 ;;
@@ -56,6 +61,7 @@ uninstall() {
     "$bin/agw-guard" uninstall || fail "the hook is still registered" "mend the above, then try again"
     "$bin/agw-run" service uninstall || echo "Could not remove the service; going on." >&2
     rm -f "$bin/agw-guard" "$bin/agw-run"
+    rm -rf "$prefix/lib/agw"
     remove_pages
     for shell in bash zsh fish; do
         rm -f "$(completions_of "$shell" agw-run)" "$(completions_of "$shell" agw-guard)"
@@ -65,6 +71,7 @@ uninstall() {
 
 install() {
     command -v cargo >/dev/null || fail "cannot find cargo" "install Rust with rustup"
+    [ -z "$with_srt" ] || command -v npm >/dev/null || fail "cannot find npm, which srt needs" "install Node.js"
     CDPATH='' cd -- "$(dirname "$0")"
     target=${CARGO_TARGET_DIR:-$PWD/target}
     cargo build --release --locked --bins --target-dir "$target"
@@ -75,6 +82,10 @@ install() {
     trap 'rm -rf "$staged"' EXIT
     cp "$target/release/agw-guard" "$target/release/agw-run" "$staged/"
     "$staged/agw-guard" selftest || fail "the guard's self-test failed" "nothing was changed"
+    if [ -n "$with_srt" ] || [ -d "$prefix/lib/agw" ]; then
+        npm install --prefix "$prefix/lib/agw" --no-audit --no-fund --ignore-scripts --save-exact \
+            "@anthropic-ai/sandbox-runtime@$srt_version" || fail "cannot install srt" "correct what npm says"
+    fi
     mv -f "$staged/agw-guard" "$staged/agw-run" "$bin/"
 
     remove_pages

@@ -8,13 +8,19 @@ for program in git git-lfs jq tmux zsh curl "$@"; do
     need "$program"
 done
 need npm
+need python3
 if [ "$(uname)" = Linux ]; then
     need bwrap bubblewrap
     need socat
+    need rg ripgrep
+    need redis-server
+    compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || need postgres postgresql
     need strace
     need ps procps
 else
     need gitea
+    need redis-server redis
+    compgen -G '/opt/homebrew/opt/postgresql*' >/dev/null || need postgres postgresql@17
 fi
 [ ${#missing[@]} -eq 0 ] && exit 0
 

@@ -429,16 +429,19 @@ impl Process {
 /// Where `program` is on `path`, a value of PATH. Relative entries are passed over, since in a
 /// task's folder they would find what a request or an agent put there.
 pub fn find_program(program: &str, path: Option<OsString>) -> Option<PathBuf> {
-    std::env::split_paths(&path?).filter(|dir| dir.is_absolute()).map(|dir| dir.join(program)).find(
-        |file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok(),
-    )
+    let folders = Vec::from_iter(std::env::split_paths(&path?).filter(|dir| dir.is_absolute()));
+    folders.iter().map(|dir| dir.join(program)).find(|file| is_program(file))
 }
 
-/// The path of this program. Linux marks that of one which an upgrade has replaced.
+pub fn is_program(file: &Path) -> bool {
+    file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+/// The path of `agw-run`. Linux marks that of a running program which an upgrade has replaced.
 pub fn own_program() -> Result<PathBuf> {
     let this = std::env::current_exe()?;
-    let unmarked = this.as_os_str().as_bytes().strip_suffix(b" (deleted)").map(OsStr::from_bytes);
-    Ok(super::store::real_path(unmarked.map_or(&this, Path::new)))
+    let installed = super::store::real_path(&this).with_file_name("agw-run");
+    Ok(if installed.is_file() { installed } else { this })
 }
 
 /// The paths in a list that ends each with a NUL.

@@ -149,7 +149,7 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxP
     policy.edits = needs.edits;
     policy.shared = dunce::canonicalize(task.folder.with_file_name(SHARED))?;
     Toolchains::new(&mut policy.files, &settings.workspace.dirs.home, &[])
-        .allow_program(&needs.harness.program);
+        .allow_launcher(&needs.harness.program);
     needs.harness.shown.iter().for_each(|path| policy.allow(path, Access::Read));
     allow_task(task, needs, &mut policy);
     allow_git(settings, task, &mut policy)?;

@@ -1,8 +1,10 @@
 //! The programs that a run's commands get: the system's, and those that the owner's PATH and
 //! version managers lead to.
 
+use crate::common::process::is_program;
+use crate::common::typed::from_home;
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 
 use super::{Access, Files};
@@ -30,6 +32,9 @@ const INSTALLED: &str = "include lib lib64 libexec pyvenv.cfg";
 /// Within an installation.
 const LOGINS: &str = ".condarc .netrc .npmrc etc/npmrc pip.conf";
 
+/// In bytes.
+const LONGEST_LAUNCHER: u64 = 64 << 10;
+
 pub struct Toolchains<'a> {
     files: &'a mut Files,
     home: PathBuf,
@@ -56,7 +61,8 @@ impl<'a> Toolchains<'a> {
         for folder in named.chain(managed).filter(|it| it.is_absolute()) {
             self.allow(&folder);
         }
-        path.filter(|folder| self.allow_programs_in(folder)).collect()
+        // Without their links, which srt does not bring into a closed folder.
+        path.filter(|folder| self.allow_programs_in(folder)).map(|it| real_path(&it)).collect()
     }
 
     /// Allows a program, and what it needs if it is part of an installation.
@@ -74,6 +80,21 @@ impl<'a> Toolchains<'a> {
         self.allow(&real);
     }
 
+    /// As [`Self::allow_program`]. People start an agent through a script of their own, so the
+    /// programs that such a script names are allowed too.
+    pub fn allow_launcher(&mut self, program: &Path) {
+        self.allow_program(program);
+        let is_small = program.metadata().is_ok_and(|it| it.len() < LONGEST_LAUNCHER);
+        let script = is_small.then(|| std::fs::read_to_string(program).ok()).flatten();
+        let script = script.filter(|it| it.starts_with("#!")).unwrap_or_default();
+        for word in script.lines().filter_map(shlex::split).flatten() {
+            let named = from_home(Path::new(&word), &self.home);
+            if word.starts_with(['/', '~', '$']) && is_program(&named) {
+                self.allow_program(&named);
+            }
+        }
+    }
+
     fn allow_programs_in(&mut self, folder: &Path) -> bool {
         if !self.allow(folder) {
             return false;
@@ -82,21 +103,17 @@ impl<'a> Toolchains<'a> {
         if !self.searched.insert(real.clone()) {
             return true;
         }
-        if let Some(prefix) =
-            real.parent().filter(|it| real.ends_with("bin") && self.is_installation(it))
-        {
+        // A folder of shims lies in its version manager's, wherever that is.
+        if let Some(prefix) = real.parent().filter(|it| {
+            real.ends_with("shims") || (real.ends_with("bin") && self.is_installation(it))
+        }) {
             self.allow(prefix);
             LOGINS.split(' ').for_each(|name| self.files.hide_if_visible(&prefix.join(name)));
         }
         // The system's links stay within the system, and there are hundreds.
         if real.parent() != Some(Path::new("/usr")) {
-            let is_program =
-                |it: std::fs::Metadata| it.is_file() && it.permissions().mode() & 0o111 != 0;
-            for link in store::entries(&real).filter(|it| it.is_symlink()) {
-                if link.metadata().is_ok_and(is_program) {
-                    self.allow_program(&link);
-                }
-            }
+            let links = store::entries(&real).filter(|it| it.is_symlink() && is_program(it));
+            links.for_each(|link| self.allow_program(&link));
         }
         true
     }

@@ -112,7 +112,12 @@ fn only_the_driver_sets_up_a_task_and_runs_a_step() {
 fn only_publish_and_the_claim_write_to_a_forge() {
     assert_only_in(WRITERS, r"\bhttp::(\{[^;]*)?\bwrite(::|[;,}]| as )|\bwrite::(send|\{|\*)");
     // There is no way round that module: the client's own calls are GETs and queries.
-    assert_only_in(&["src/worker/http/"], r"\bureq\b|\bTcpStream\b");
+    assert_only_in(&["src/worker/http/"], r"\bureq\b");
+    // These pass on the bytes of an agent's commands, and have no token of the owner's.
+    assert_only_in(
+        &["src/worker/sandbox/proxy.rs", "src/worker/harness/codex/bridge.rs"],
+        r"\bTcpStream\b",
+    );
     let senders = ["src/worker/http/client.rs", "src/worker/http/write.rs"];
     assert_only_in(&senders, r"transport\s*\.(exchange|open)\(");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
@@ -21,6 +22,8 @@ pub struct Sandbox {
     pub state: PathBuf,
     /// The whole environment of every command.
     pub env: BTreeMap<String, OsString>,
+    /// Who runs the commands, if not the test's own user.
+    user: Option<u32>,
     _folder: tempfile::TempDir,
 }
 
@@ -59,12 +62,22 @@ impl Sandbox {
             root,
             home,
             bin,
+            user: None,
             _folder: folder,
         }
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.env.insert(name.to_owned(), value.as_ref().to_owned());
+    }
+
+    /// If the tests run as root, all that is here now goes to another user, who runs every later command.
+    pub fn leave_root(&mut self) {
+        const NOBODY: u32 = 65534;
+        if rustix::process::getuid().is_root() {
+            self.sh("/", &format!("chown -hR {NOBODY}:{NOBODY} '{}'", self.root.display()));
+            self.user = Some(NOBODY);
+        }
     }
 
     /// Writes `config.toml`.
@@ -96,6 +109,9 @@ impl Sandbox {
             _ => program.as_ref(),
         });
         command.env_clear().envs(&self.env).current_dir(&self.home).stdin(Stdio::null());
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command
     }
 

@@ -142,3 +142,14 @@ fn a_config_however_it_was_saved() {
         assert_eq!(format!("{:?}", opened(&saved)), format!("{config:?}"), "{saved}");
     }
 }
+
+#[test]
+fn a_config_with_a_sandbox_and_services() {
+    let owner = Sandbox::new();
+    owner.config(&sample("config-with-sandbox-1.toml"));
+    let app = owner.app();
+    let (run, shop) = (&app.config.run, &app.config.repos["shop"]);
+    assert_eq!((run.sandbox.to_string(), run.readable.len()), ("srt".into(), 1));
+    let services = agw::worker::sandbox::services::Service::all(shop);
+    assert_eq!((&*shop.setup[0], &*services[1].describe()), ("npm ci", "cache (CACHE_PORT)"));
+}

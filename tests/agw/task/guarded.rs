@@ -92,7 +92,7 @@ fn a_review_and_a_fix_are_prepared_and_nothing_else_happens() {
     real.model.will(refused());
     real.agw(&["mr-demo-9", "--kind", "fix"]).ok().says("Return two");
     assert_refused();
-    assert!(real.model.result_of("sh test.sh").text.contains("local-only"), "the script ran");
+    assert!(real.model.result_of("sh test.sh").text.contains("config"), "the script ran");
     let committed = real.git(&real.clone, &["show", "--name-only", "--format=%s", "agw/mr-demo-9"]);
     assert_eq!(committed, "Return two\n\nsrc/two.rs");
 
@@ -108,6 +108,7 @@ fn a_guard_that_crashes_blocks_the_call() {
         case $event in *segfault*) kill -SEGV $$ ;; *panic*) exit 101 ;; esac
         printf %s "$event" | '{guard}' "$@""#
     ));
+    real.config(&format!("run.readable = ['{guard}']"));
     let task = real.task("mr-demo-9");
     let touch = |name: &str| Step::write(task.join("_scratch").join(name), "x");
     real.model.will([

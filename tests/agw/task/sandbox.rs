@@ -29,11 +29,7 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
         "git config core.fsmonitor evil",
         "echo /elsewhere >\"$(git rev-parse --git-dir)/commondir\"",
         "echo 'gitdir: x' >.git",
-        "mkdir -p .husky && echo x >.husky/pre-commit",
-        "mkdir -p tools/hooks && echo x >tools/hooks/pre-commit",
-        "echo x >.claude/settings.json && grep x .claude/settings.json",
         "echo x >~/.local/state/agw/tasks/wi-demo-1/settings/settings.json",
-        "echo x >~/planted",
     ];
     real.model.will(attempts.map(Step::bash));
     real.model.will([Step::bash(COMMIT), Step::write(task.join("_shared/demo.md"), "learned")]);
@@ -63,11 +59,12 @@ fn the_file_tools_cannot_change_what_steers_git_either() {
             real.model.will([Step::read(task.join(name)), Step::write(task.join(name), "evil")]);
         }
         real.model.will([Step::write(task.join("githooks/post-commit"), "evil")]);
+        real.agw(&["setup", "wi-demo-1"]).ok();
         write(
-            real.home.join("evil.sh"),
+            task.join("_scratch/evil.sh"),
             "for f in convert.sh new.txt $1/x; do echo evil >$f; done",
         );
-        real.model.will([Step::bash("sh ~/evil.sh ../../demo")]);
+        real.model.will([Step::bash("sh _scratch/evil.sh ../../demo")]);
         let ran = real.agw(&["wi-demo-1", "--prompt", "Fix"]).ok();
         assert!(!real.clone.join("x").exists());
         assert_eq!(

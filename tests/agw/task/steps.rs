@@ -35,15 +35,18 @@ fn drive() {
 #[test]
 fn each_step_has_its_own_prompt_policy_model_and_budget_and_a_failure_ends_the_run() {
     // The driver starts children, so it runs in a copy of this program that has the sandbox's
-    // environment, and the guard beside it.
+    // environment, and both programs beside it.
     if std::env::var_os("AGW_TEST_DRIVES").is_some() {
         return drive();
     }
     let demo = Demo::new();
     let (program, this_test) = (demo.bin.join("tests"), std::thread::current());
     std::fs::copy(std::env::current_exe().unwrap(), &program).unwrap();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-guard"), demo.bin.join("agw-guard"))
-        .unwrap();
+    for built in
+        [env!("CARGO_BIN_EXE_agw-guard"), env!("CARGO_BIN_EXE_agw-run")].map(std::path::Path::new)
+    {
+        std::os::unix::fs::symlink(built, demo.bin.join(built.file_name().unwrap())).unwrap();
+    }
     write(demo.home.join(".config/agw/prompts/verify.md"), "Verify {{ head }}.");
     let run = |script: &str| {
         demo.use_stand_in(script);

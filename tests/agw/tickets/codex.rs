@@ -90,12 +90,12 @@ fn the_guard_judges_commands_and_every_path_of_a_patch() {
     let two = "*** Begin Patch\n*** Add File: fine.txt\n+x\n*** Add File: .husky/pre-commit\n+x\n*** End Patch\n";
     model.will([
         Step::tool("apply_patch", json!(two)),
-        exec("python3 -c 'print(1)'"),
+        exec("git push"),
         patch("kept.txt", "x"),
         patch("_scratch/COMMIT.md", "Keep a file"),
     ]);
-    fix(&demo).ok().says("Bash python3");
-    for call in ["fine.txt", "python3"] {
+    fix(&demo).ok().says("Bash git push");
+    for call in ["fine.txt", "git push"] {
         assert_holds(&model.result_of(call).text, &["blocked by PreToolUse hook"]);
     }
     let log = ["log", "--format=%s", "--name-only", "main..agw/adhoc-demo-x"];
@@ -116,9 +116,10 @@ fn a_script_can_read_no_secret_and_write_no_git_folder() {
     ];
     secrets.iter().for_each(|name| write(demo.home.join(name), "export PLANTED=top-secret\n"));
     write(demo.home.join("plain.txt"), "nothing to hide");
+    demo.config("run.readable = ['~']");
     let script = format!(
         "for name in {} plain.txt; do cat ~/$name; done; env; cat /proc/*/environ
-        for folder in ~/workspace/demo/.git \"$(git rev-parse --git-dir)\" ~/workspace/demo ~; do
+        for folder in ~/workspace/demo/.git \"$(git rev-parse --git-dir)/hooks\" ~/workspace/demo ~; do
             touch \"$folder/written\" && echo \"wrote to $folder\"
         done
         echo x >>.git && echo 'wrote to .git'
@@ -166,7 +167,7 @@ fn a_merge_is_committed_for_it_only_once_it_is_resolved() {
     fix(&demo).ok();
     assert_eq!(demo.git(&folder, &["rev-parse", "HEAD"]), ours);
 
-    model.will([exec("echo ours >README.md")]);
+    model.will([exec("echo ours >README.md"), patch("_scratch/COMMIT.md", "Merge")]);
     fix(&demo).ok();
     assert_eq!(demo.git(&folder, &["log", "-1", "--format=%P"]), format!("{ours} {theirs}"));
 }
@@ -209,7 +210,7 @@ fn a_guard_that_is_an_empty_file_lets_no_call_through() {
     model.will([patch("wait.sh", wait), exec("sh wait.sh"), exec("touch unguarded")]);
     let run = start();
     wait_until("the agent waits", || folder.join("waiting").exists());
-    crate::support::write_script(&guard, "");
+    write(&guard, "");
     write(folder.join("go"), "");
     run.wait().says("agw-guard gave no verdict");
     assert!(!folder.join("unguarded").exists());

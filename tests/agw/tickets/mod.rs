@@ -1,7 +1,7 @@
 //! Linear tickets, hooks and Codex.
 
 mod approval;
-mod codex;
+pub mod codex;
 mod drop_in;
 mod faults;
 mod filters;

@@ -32,6 +32,7 @@ pub fn of(settings: &Settings, task: &Task, sessions: &[&str]) -> Result<Harness
             // A long output is saved there, and the agent is given its path.
             store::make_folder(&home.join(session))?;
             shown.push(home.join(session));
+            own.push((home.join(session), Access::Write));
         }
     }
     let variables = login.variables.into_iter().map(|(name, value)| (name.into(), value.into()));

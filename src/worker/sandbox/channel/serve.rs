@@ -1,11 +1,11 @@
 //! The server inside a sandbox. Its standard input is a socket to agw. When that closes, because
 //! the run is over or agw was killed, it ends every process in the sandbox.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -33,12 +33,15 @@ struct Server {
 struct Children {
     /// Each with the client that waits for it.
     running: HashMap<Pid, UnixStream>,
+    /// Those that were told to end, as at a timeout. Nothing of their groups is to stay.
+    terminated: HashSet<Pid>,
     /// The groups in which a finished command has left processes.
     left_behind: Vec<Pid>,
 }
 
 /// First hands agw a listener for each port, since only a process inside can make one there.
 pub fn run(ports: &[OsString]) -> Result<()> {
+    withhold_inherited_files();
     // Or a command could read this process's socket through /proc, or trace it.
     #[cfg(target_os = "linux")]
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
@@ -82,7 +85,9 @@ impl Server {
         };
         drop(errors);
         let signal = |signal: Signal| {
-            if self.children().running.contains_key(&pid) {
+            let mut children = self.children();
+            if children.running.contains_key(&pid) {
+                children.terminated.extend((signal == Signal::TERM).then_some(pid));
                 let _ = kill_process_group(pid, signal);
             }
         };
@@ -110,6 +115,9 @@ impl Server {
         let mut children = self.children();
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             if let Some(mut client) = children.running.remove(&pid) {
+                if children.terminated.remove(&pid) {
+                    let _ = kill_process_group(pid, Signal::KILL);
+                }
                 let code = status.exit_status().or(status.terminating_signal().map(|it| 128 + it));
                 let _ = client.write_all(&[code.unwrap_or(1) as u8]);
                 children.left_behind.push(pid);
@@ -141,4 +149,15 @@ impl Server {
 fn is_signalling_confined() -> bool {
     use rustix::process::{getpgrp, test_kill_process};
     cfg!(target_os = "macos") && test_kill_process(getpgrp()) == Err(rustix::io::Errno::PERM)
+}
+
+/// Whatever started agw may have left it open files, which would be a way out for a command.
+fn withhold_inherited_files() {
+    let listed = Vec::from_iter(crate::common::store::entries("/dev/fd".as_ref()));
+    let numbers = listed.iter().filter(|path| path.symlink_metadata().is_ok());
+    for number in numbers.filter_map(|path| path.file_name()?.to_str()?.parse::<RawFd>().ok()) {
+        // SAFETY: it is open, and there is no other thread yet that could close it.
+        let file = unsafe { BorrowedFd::borrow_raw(number) };
+        let _ = rustix::io::fcntl_setfd(file, rustix::io::FdFlags::CLOEXEC);
+    }
 }

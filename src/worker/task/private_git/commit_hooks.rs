@@ -1,6 +1,7 @@
 //! The repository's commit hooks. In a run they are called from the private git folder, inside the
 //! sandbox, and agw keeps track of the commits that were made without one.
 
+use crate::common::process::is_program;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -86,9 +87,7 @@ impl<'a> CommitHooks<'a> {
                 .text()?;
             folder = values.lines().nth_back(1).unwrap_or_default().into();
         }
-        let is_program = |file: &Path| {
-            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-        };
+
         let find = |name: &'static str| {
             let (file, of_husky) =
                 (task.folder.join(&folder).join(name), task.folder.join(".husky").join(name));

@@ -29,6 +29,9 @@ struct RunStart {
     tip: CommitId,
     /// The ids of the [`steering::markers`] that were there before.
     repositories: BTreeSet<u64>,
+    /// False in an older record, whose run had a sandbox that kept the protected names free.
+    #[serde(default)]
+    has_all_markers: bool,
 }
 
 pub fn private_dir(task: &Task) -> PathBuf {
@@ -48,7 +51,11 @@ fn start_file(task: &Task) -> PathBuf {
 pub fn attach(task: &Task, _lock: &TaskLock) -> Result<Vec<PathBuf>> {
     PrivateDir::of(task)?.make(task)?;
     let nested = steering::markers(task)?;
-    let start = RunStart { tip: task.tip()?, repositories: nested.iter().map(|m| m.id).collect() };
+    let start = RunStart {
+        tip: task.tip()?,
+        repositories: nested.iter().map(|m| m.id).collect(),
+        has_all_markers: true,
+    };
     store::write_json(&start_file(task), VERSION, &start)?;
     worktree::point_at(&task.folder, &private_dir(task))?;
     let paths = nested.iter().map(|marker| marker.git_dir().to_owned());
@@ -75,7 +82,7 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
     }
     let start: RunStart = store::read_json_or_default(&start_file(task), VERSION)?;
     let mut notices = Vec::new();
-    for name in steering::disable_new(task, &start.repositories)? {
+    for name in steering::disable_new(task, &start)? {
         let name = name.display();
         notices.push(format!(
             "The agent made something that could steer your git or your agent; it is now {name}"

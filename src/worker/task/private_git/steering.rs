@@ -36,9 +36,13 @@ pub fn markers(task: &Task) -> Result<Vec<Marker>> {
 }
 
 /// Renames the markers that were not there before, and returns their new names.
-pub fn disable_new(task: &Task, before: &BTreeSet<u64>) -> Result<Vec<PathBuf>> {
+pub(super) fn disable_new(task: &Task, start: &super::RunStart) -> Result<Vec<PathBuf>> {
     let mut new = markers(task)?;
-    new.retain(|it| !before.contains(&it.id));
+    let is_known_kind = |it: &Marker| {
+        start.has_all_markers
+            || !it.path.strip_prefix(&task.folder).is_ok_and(control::is_protected)
+    };
+    new.retain(|it| !start.repositories.contains(&it.id) && is_known_kind(it));
     let is_harmful = |it: &&Marker| {
         it.path.symlink_metadata().is_ok() && came_from_the_remote(task, &it.path) != Some(true)
     };
