@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
@@ -54,6 +55,7 @@ struct Script {
     steps: VecDeque<Step>,
     routes: Vec<(String, VecDeque<Step>)>,
     requests: Vec<Value>,
+    times: Vec<Instant>,
     pending: Vec<(String, Value)>,
     results: Vec<ToolResult>,
 }
@@ -90,6 +92,11 @@ impl Model {
     /// The body of every request so far.
     pub fn requests(&self) -> Vec<Value> {
         self.script.lock().unwrap().requests.clone()
+    }
+
+    #[allow(dead_code, reason = "only a benchmark asks")]
+    pub fn request_times(&self) -> Vec<Instant> {
+        self.script.lock().unwrap().times.clone()
     }
 
     /// What the tool call whose input holds `part` returned. The latest, if there are several.
@@ -147,6 +154,7 @@ impl Script {
             self.pending.push((format!("toolu_{id}"), input.clone()));
         }
         self.requests.push(body);
+        self.times.push(Instant::now());
         (id, step)
     }
 }

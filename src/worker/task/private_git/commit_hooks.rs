@@ -1,7 +1,6 @@
 //! The repository's commit hooks. In a run they are called from the private git folder, inside the
 //! sandbox, and agw keeps track of the commits that were made without one.
 
-use crate::common::process::is_program;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,8 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::common::process::is_program;
 use crate::common::{Confined, Process, store, text};
 use crate::worker::git::CommitId;
+use crate::worker::git::config::Entry;
 use crate::worker::task::Task;
 
 /// Those that check or change a commit. One that follows it, such as `post-commit`, never runs.
@@ -32,6 +33,14 @@ case $status in
     *) echo "agw: the $name hook failed. Fix what it found. Only if it cannot run here at all, commit with --no-verify; the owner is told." >&2
        exit $status ;;
 esac
+"#;
+
+/// As `post-rewrite`. A rebase runs no hook, and what passed before it still counts.
+const FOLLOW_REBASE: &str = r#"[ -n "$AGW_SANDBOX" ] && [ "$1" = rebase ] && [ -f "$passed" ] || exit 0
+while read -r old new _; do
+    carried=$(sed -n "s/ $(git rev-parse "$old^{tree}") / $(git rev-parse "$new^{tree}") /p" "$passed")
+    echo "$carried" >>"$passed"
+done
 "#;
 
 const RUN_PROGRAM: &str = r#"run() { "$hook" "$@"; }"#;
@@ -68,8 +77,8 @@ struct NotRun {
 
 struct Commit {
     id: CommitId,
-    tree: String,
-    time: String,
+    /// The tree and the author's time, as in [`PASSED`].
+    mark: String,
     /// The author's time and the subject, which outlast a rebase and a signature.
     key: String,
 }
@@ -123,18 +132,25 @@ impl<'a> CommitHooks<'a> {
 
     /// Returns the git config that switches them on.
     pub(super) fn install(&self, private: &Path) -> Result<String> {
-        let (folder, quote) = (private.join("hooks"), |path: &Path| {
-            anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned())
-        });
+        let quote =
+            |path: &Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
+        let (folder, passed) = (private.join("hooks"), quote(&private.join(PASSED))?);
+        let write = |name: &str, script: &str| {
+            Confined::new(&folder)
+                .write(name, format!("#!/bin/sh\npassed={passed}\n{script}").as_bytes())?;
+            anyhow::Ok(std::fs::set_permissions(
+                folder.join(name),
+                PermissionsExt::from_mode(0o755),
+            )?)
+        };
         for Hook { name, file, run } in &self.hooks {
-            let (hook, passed) = (quote(file)?, quote(&private.join(PASSED))?);
-            let script =
-                format!("#!/bin/sh\nname={name} hook={hook} passed={passed}\n{run}\n{WRAPPER}");
-            Confined::new(&folder).write(name, script.as_bytes())?;
-            std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o755))?;
+            write(name, &format!("name={name} hook={}\n{run}\n{WRAPPER}", quote(file)?))?;
+        }
+        if !self.hooks.is_empty() {
+            write("post-rewrite", FOLLOW_REBASE)?;
         }
         let (key, value) = ("core.hooksPath".to_owned(), folder.display().to_string());
-        Ok(crate::worker::git::config::Entry { is_system: false, file: None, key, value }.spelled())
+        Ok(Entry { is_system: false, file: None, key, value }.spelled())
     }
 
     pub(super) fn passed(private: &Path) -> String {
@@ -152,18 +168,13 @@ impl<'a> CommitHooks<'a> {
         let not = |commit: &CommitId| format!("^{commit}");
         let added = commits(log(new).args([old, &task.base, &task.head].map(not)))?;
         let earlier = commits(log(old).arg(not(&task.base)))?;
-        let marks: Vec<Vec<&str>> = passed.lines().map(|line| line.split(' ').collect()).collect();
+
         let mut not_run: NotRun = store::read_json_or_default(&file(task), VERSION)?;
         for commit in &added {
-            // A rebase gives a commit another tree, and keeps its time.
-            let is_its = |tree: &str, time: &str| {
-                tree == commit.tree
-                    || (time.trim_start_matches('@') == commit.time
-                        && !added.iter().any(|it| it.tree == tree))
-            };
             let lacking = not_run.commits.entry(commit.key.clone()).or_default();
             for Hook { name, .. } in &self.hooks {
-                if marks.iter().any(|mark| matches!(mark[..], [hook, tree, time, ..] if hook == *name && is_its(tree, time))) {
+                let mark = format!("{name} {} ", commit.mark);
+                if passed.lines().any(|line| line.starts_with(&mark)) {
                     lacking.remove(*name);
                 } else if !earlier.iter().any(|it| it.key == commit.key) {
                     lacking.insert((*name).to_owned());
@@ -200,12 +211,8 @@ fn commits(log: Process) -> Result<Vec<Commit>> {
     let listed = log.args(["--no-merges", "--format=%H %T %at %s", "--"]).text()?;
     let parse = |line: &str| {
         let [id, tree, key] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-        Some(Commit {
-            id: CommitId::new(id),
-            tree: tree.into(),
-            time: key.split(' ').next()?.into(),
-            key: key.into(),
-        })
+        let mark = format!("{tree} @{}", key.split(' ').next()?);
+        Some(Commit { id: CommitId::new(id), mark, key: key.into() })
     };
     Ok(listed.lines().filter_map(parse).collect())
 }
