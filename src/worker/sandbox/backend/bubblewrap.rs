@@ -65,6 +65,9 @@ fn mount(files: &Files, folder: &RunFolder) -> Result<Process> {
         .args(["--as-pid-1", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"])
         .args(["--tmpfs", "/var/tmp", "--bind"])
         .args([&folder.tmp(), Path::new("/tmp")]);
+    // Not /dev/null, which cannot be opened there. Yarn 1 stops at an `npmrc` that it cannot read.
+    let empty = folder.provided().join("empty");
+    store::append(&empty, "")?;
     let mut read_only = vec![Path::new("/")];
     let mounts = mounts(files);
     for (path, access) in &mounts.rules {
@@ -76,7 +79,7 @@ fn mount(files: &Files, folder: &RunFolder) -> Result<Process> {
                 read_only.push(path);
                 bwrap.arg("--tmpfs").arg(path)
             }
-            Access::Hidden => bwrap.args(["--ro-bind", "/dev/null"]).arg(path),
+            Access::Hidden => bwrap.arg("--ro-bind").args([&empty, path]),
         };
     }
     for (link, target) in files.links.iter().filter(|(link, _)| !files.access(link).is_visible()) {
