@@ -60,11 +60,9 @@ impl Files {
     }
 
     pub(super) fn access(&self, real: &Path) -> Access {
-        self.nearest(real).map_or(Access::Hidden, |(_, access)| access)
-    }
-
-    pub(super) fn nearest<'a>(&self, real: &'a Path) -> Option<(&'a Path, Access)> {
-        real.ancestors().find_map(|folder| Some((folder, *self.rules.get(folder)?)))
+        real.ancestors()
+            .find_map(|folder| self.rules.get(folder).copied())
+            .unwrap_or(Access::Hidden)
     }
 
     /// What a path would get without its own rule.

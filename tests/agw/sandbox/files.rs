@@ -111,12 +111,12 @@ fn the_folder_has_no_placeholder_and_what_steers_stays_as_it_is() {
 
         let attempts = "echo x >.claude/settings.json; mv .claude moved; mv tools moved; echo x >.git
             echo x >tools/hooks/pre-push; git config core.fsmonitor x; echo x >../../demo/.git/objects/x
-            mkdir -p evil .codex; echo x >.codex/hooks.json; echo x >.mcp.json; ln -sfn evil .agents";
+            touch tools/a; perl -e 'rename qw(tools/a), qw(renamed)'; mkdir -p evil .codex; echo x >.codex/hooks.json; echo x >.mcp.json; ln -sfn evil .agents";
         inside.exec(attempts).says(".mcp.json.disabled");
         let changed = inside.git(&folder, &["status", "--porcelain"]);
         assert_eq!(
             changed,
-            "D .agents\n?? .agents.disabled\n?? .codex.disabled/\n?? .mcp.json.disabled"
+            "D .agents\n?? .agents.disabled\n?? .codex.disabled/\n?? .mcp.json.disabled\n?? renamed"
         );
         assert_eq!(inside.untouchable(), before);
         assert!(!inside.clone.join(".git/objects/x").exists());

@@ -20,7 +20,7 @@ use crate::worker::harness::{Reader, Report};
 pub struct Stream {
     canary: PathBuf,
     _bridge: Option<Bridge>,
-    has_used_a_tool: bool,
+    has_answered: bool,
     /// A call was about to run on this machine, and was blocked.
     was_outside: bool,
     meter: Meter,
@@ -55,7 +55,7 @@ impl Stream {
             let hint = "your organisation's requirements may forbid hooks; agw runs no agent without its guard";
             return Err(problem("Codex did not load agw's hooks", hint));
         }
-        self.has_used_a_tool |= matches!(&*kind, "command_execution" | "file_change");
+        self.has_answered |= !matches!(&*kind, "" | "error");
         let call = |tool: &str, subject: &Value| {
             let call = ToolCall { tool: tool.into(), subject: as_text(subject) };
             if event["type"] == "item.started" { Event::Tool(call) } else { Event::Returned(call) }
@@ -93,9 +93,9 @@ impl Reader for Stream {
         Ok(events)
     }
 
-    /// All of its commands come through one server.
+    /// All of its commands come through one server, which it starts before it asks the model.
     fn least_arrivals(&self) -> usize {
-        if self.was_outside { usize::MAX } else { self.has_used_a_tool.into() }
+        if self.was_outside { usize::MAX } else { self.has_answered.into() }
     }
 
     /// Once the work is done, there is nothing left to stop.

@@ -1,5 +1,6 @@
 //! bubblewrap, on Linux: an empty root into which only what the policy names is mounted.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -69,17 +70,23 @@ fn mount(files: &Files, folder: &RunFolder) -> Result<Process> {
     let empty = folder.provided().join("empty");
     store::append(&empty, "")?;
     let mut read_only = vec![Path::new("/")];
-    let mounts = mounts(files);
-    for (path, access) in &mounts.rules {
+    let (mounts, pinned) = mounts(files);
+    for (path, access) in &mounts {
         bwrap = match access {
             Access::Read => bwrap.arg("--ro-bind").args([path, path]),
-            Access::Write => bwrap.arg("--bind").args([path, path]),
+            Access::Write => {
+                // Under a second mount of the whole, so that a file can still be renamed into one.
+                let pins = pinned.get(path).into_iter().flat_map(|pins| pins.iter().chain([path]));
+                bwrap.args(
+                    [path].into_iter().chain(pins).flat_map(|it| [Path::new("--bind"), it, it]),
+                )
+            }
             Access::Replaced => bwrap.arg("--tmpfs").arg(path),
             Access::Hidden if path.is_dir() => {
                 read_only.push(path);
                 bwrap.arg("--tmpfs").arg(path)
             }
-            Access::Hidden => bwrap.arg("--ro-bind").args([&empty, path]),
+            Access::Hidden => bwrap.arg("--ro-bind").args([&*empty, path]),
         };
     }
     for (link, target) in files.links.iter().filter(|(link, _)| !files.access(link).is_visible()) {
@@ -88,21 +95,21 @@ fn mount(files: &Files, folder: &RunFolder) -> Result<Process> {
     Ok(bwrap.args(read_only.iter().flat_map(|path| [Path::new("--remount-ro"), path])))
 }
 
-/// The rules that change anything, and a mount for each folder that could otherwise be renamed
-/// to get round one of them. A mount point cannot be renamed.
-fn mounts(files: &Files) -> Files {
-    let mut mounts = Files::default();
+/// The rules that change anything. Also, for each writable folder, the folders in it that must be
+/// mount points, since renaming one would get round a rule.
+fn mounts(files: &Files) -> (BTreeMap<&Path, Access>, BTreeMap<&Path, BTreeSet<&Path>>) {
+    let (mut mounts, mut pinned) = (BTreeMap::new(), BTreeMap::<_, BTreeSet<_>>::new());
     for (path, access) in files.rules.iter().filter(|(path, it)| files.around(path) != **it) {
-        mounts.rules.insert(path.clone(), *access);
-        let above = path.ancestors().skip(1);
-        if let Some((writable, Access::Write)) = path.parent().and_then(|it| files.nearest(it)) {
-            let between = above.take_while(|folder| *folder != writable);
-            mounts.rules.extend(between.map(|folder| (folder.to_owned(), Access::Write)));
-        } else if let Some(top) =
-            above.into_iter().find(|it| it.parent() == Some(Path::new("/tmp")))
-        {
-            mounts.rules.entry(top.to_owned()).or_insert(Access::Hidden);
+        mounts.insert(path.as_path(), *access);
+        let mut above = path.ancestors().skip(1);
+        if files.around(path) == Access::Write {
+            let between = Vec::from_iter(above.take_while(|it| files.around(it) == Access::Write));
+            if let Some(writable) = between.last().and_then(|it| it.parent()) {
+                pinned.entry(writable).or_default().extend(between);
+            }
+        } else if let Some(top) = above.find(|it| it.parent() == Some(Path::new("/tmp"))) {
+            mounts.entry(top).or_insert(Access::Hidden);
         }
     }
-    mounts
+    (mounts, pinned)
 }
