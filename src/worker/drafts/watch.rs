@@ -5,7 +5,8 @@
 //! had yet to return when it was made. Otherwise it is the owner's, unless an earlier command may
 //! have left a process behind.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -45,8 +46,9 @@ impl Call {
 #[derive(Default)]
 struct Seen {
     calls: Vec<Call>,
-    /// The drafts' files that the sandbox lets no command write.
-    read_only: BTreeSet<String>,
+    /// The drafts' files that the sandbox lets no command write, with their inodes. It does not
+    /// protect a file that the owner's editor has put in the place of one.
+    read_only: BTreeMap<String, Option<u64>>,
     /// The files that changed during a command that does not name them.
     doubtful: BTreeSet<String>,
     /// Those of them that the agent has written since.
@@ -68,7 +70,9 @@ fn writer_of(seen: &Mutex<Seen>, file: &str, modified: SystemTime) -> Writer {
     }
     let (writer, mut seen) = (explained(), lock(seen));
     match writer {
-        Some(Writer::Command) if seen.read_only.contains(file) => Writer::Other(Author::Unknown),
+        Some(Writer::Command) if seen.read_only.contains_key(file) => {
+            Writer::Other(Author::Unknown)
+        }
         Some(writer) => {
             if writer == Writer::Command {
                 seen.doubtful.insert(file.to_owned());
@@ -102,7 +106,11 @@ impl Watch {
         let mut store = Store::sync(task)?;
         store.saw(Author::Agent, given)?;
         let _lock = Lock::acquire(&Store::watch_lock(task))?;
-        let read_only = store.pending().into_iter().filter(Draft::is_protected).map(|it| it.file);
+        let read_only = store
+            .pending()
+            .into_iter()
+            .filter(Draft::is_protected)
+            .map(|it| (it.file.clone(), inode(task, &it.file)));
         let seen = Seen { read_only: read_only.collect(), ..Seen::default() };
         let (began, seen) = (SystemTime::now(), Arc::new(Mutex::new(seen)));
         let (stop, stopped) = mpsc::channel();
@@ -175,7 +183,12 @@ fn sync(task: &Task, began: SystemTime, seen: &Mutex<Seen>, has_ended: bool) -> 
     let mut store = Store::lock(task)?;
     let writer_of = &|file: &str, modified| writer_of(seen, file, modified);
     store.reconcile(Changes::InRun { began, writer_of, has_ended })?;
+    lock(seen).read_only.retain(|file, first| inode(task, file) == *first);
     Ok(store.pending())
+}
+
+fn inode(task: &Task, file: &str) -> Option<u64> {
+    Some(task.folder.join(files::path(file)).symlink_metadata().ok()?.ino())
 }
 
 #[cfg(test)]
@@ -184,7 +197,8 @@ mod tests {
 
     #[test]
     fn a_change_during_a_command_is_kept_if_no_command_could_make_it_and_else_reported() {
-        let seen = Mutex::new(Seen { read_only: ["01-a.md".into()].into(), ..Seen::default() });
+        let seen =
+            Mutex::new(Seen { read_only: [("01-a.md".into(), None)].into(), ..Seen::default() });
         let call =
             |subject: &str| Call { is_command: true, subject: subject.into(), returned: None };
         let writer = |file| writer_of(&seen, file, SystemTime::now());

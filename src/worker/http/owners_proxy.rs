@@ -12,10 +12,15 @@ pub struct OwnersProxy {
 
 impl OwnersProxy {
     /// None if the usual variables name no plain HTTP proxy, or exempt this host.
-    pub fn to(host: &str) -> Option<Self> {
-        let (proxy, target) =
-            (ureq::Proxy::try_from_env()?, format!("http://{host}/").parse().ok()?);
-        if proxy.protocol() != ureq::ProxyProtocol::Http || proxy.is_no_proxy(&target) {
+    pub fn to(scheme: &str, host: &str) -> Option<Self> {
+        // ureq's own choice starts with ALL_PROXY, which often names a SOCKS proxy.
+        let names = [scheme, "https", "http", "all"].map(|it| format!("{it}_proxy"));
+        let values =
+            names.iter().flat_map(|it| [it.clone(), it.to_uppercase()]).flat_map(std::env::var);
+        let proxy = values
+            .flat_map(|it| ureq::Proxy::new(&it))
+            .find(|it| it.protocol() == ureq::ProxyProtocol::Http)?;
+        if ureq::Proxy::try_from_env()?.is_no_proxy(&format!("{scheme}://{host}/").parse().ok()?) {
             return None;
         }
         let login =

@@ -30,6 +30,14 @@ struct Marker {
     spent: Option<f64>,
 }
 
+/// What every marker has.
+#[derive(Serialize, Deserialize)]
+struct Leftovers {
+    tmp: PathBuf,
+    #[serde(skip_serializing)]
+    entry: Option<serde::de::IgnoredAny>,
+}
+
 pub struct ActiveRun {
     marker: Marker,
     began: Instant,
@@ -132,6 +140,15 @@ impl Marker {
     }
 }
 
+/// Marks a command of the owner's, which has a run's folders and no entry in the ledger.
+pub fn begin_exec(settings: &Settings, name: &TaskName, folder: &RunFolder) -> Result<()> {
+    store::write_json(
+        &path(settings, name),
+        VERSION,
+        &Leftovers { tmp: folder.0.clone(), entry: None },
+    )
+}
+
 /// Says that the task's run is recorded and its work handed back.
 pub fn finish(settings: &Settings, name: &TaskName) -> Result<()> {
     store::remove(&path(settings, name))
@@ -139,6 +156,12 @@ pub fn finish(settings: &Settings, name: &TaskName) -> Result<()> {
 
 /// Closes the task's killed run, if there is one. The caller holds the task's lock.
 pub fn recover(settings: &Settings, name: &TaskName) -> Result<()> {
+    if let Ok(Some(Leftovers { tmp, entry: None })) =
+        store::read_json(&path(settings, name), VERSION)
+    {
+        RunFolder(tmp).remove();
+        return finish(settings, name);
+    }
     let mut marker: Marker = match store::read_json(&path(settings, name), VERSION) {
         Ok(Some(marker)) => marker,
         Err(error) if !error.is::<Corrupt>() => return Err(error),

@@ -68,14 +68,7 @@ impl Runner<'_> {
         progress.tell(Event::Notice(brief.headline(request)));
         let prompt = self.prepare(&mut progress)?;
         let report = self.turns(&prompt, &new_id, &mut progress)?;
-        let refused = sandbox.refused_hosts();
-        if !refused.is_empty() {
-            let hosts = Vec::from_iter(refused.iter().map(String::as_str)).join(", ");
-            progress.tell(Event::Notice(format!(
-                "Refused hosts: {hosts}. `allowed_hosts` under [run] would allow them"
-            )));
-        }
-        outcome.refused_hosts.extend(refused);
+        outcome.refused_hosts.extend(sandbox.refused_hosts());
         (outcome.ending, outcome.session) = (report.ending, report.session);
         Ok(())
     }

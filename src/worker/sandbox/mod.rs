@@ -19,7 +19,7 @@ mod toolchains;
 
 use std::path::PathBuf;
 
-pub use backend::SandboxKind;
+pub use backend::{HAS_OWN_NETWORK, SandboxKind};
 pub use files::{Access, Files};
 pub use folder::RunFolder;
 pub use hidden::read_by;

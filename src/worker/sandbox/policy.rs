@@ -32,6 +32,8 @@ pub struct SandboxPolicy {
     pub hosts: Vec<String>,
     /// Whether commands edit, build and test. If so, the owner may add to `hosts`.
     pub edits: bool,
+    /// Whether commands have the owner's terminal.
+    pub has_terminal: bool,
     /// The whole environment of the harness, but for its own login.
     pub harness_environment: Vec<(OsString, OsString)>,
     /// The whole environment of a command, but for the proxy.
@@ -89,23 +91,24 @@ impl SandboxPolicy {
 
         let private = [clones, &[settings.workspace.root.clone(), dirs.state.clone()]].concat();
         policy.allow(&dirs.home, Access::Replaced);
+        for path in &settings.readable {
+            policy.allow(from_home(path, &dirs.home), Access::Read);
+        }
+        for path in private.iter().map(|it| store::real_path(it)).filter(|it| it.exists()) {
+            // A rule for the very same folder is the owner's word, or the home folder's.
+            policy.files.rules.entry(path).or_insert(Access::Hidden);
+        }
         let path = environment::path(settings);
         let usable = Toolchains::new(&mut policy.files, &dirs.home, &private)
             .allow_all(std::env::split_paths(&path));
         policy.set("PATH", std::env::join_paths(usable)?);
-        for path in &settings.readable {
-            policy.allow(from_home(path, &dirs.home), Access::Read);
-        }
         let own = [&dirs.config, &dirs.cache].into_iter().chain(&settings.harness_folders);
-        for path in
-            private.iter().chain(own).map(|it| store::real_path(it)).filter(|it| it.exists())
-        {
-            // A rule for the very same folder is the owner's word, or the home folder's.
-            let is_private = private.iter().any(|it| store::real_path(it) == path);
-            if is_private || policy.files.is_visible(&path) {
+        for path in own.map(|it| store::real_path(it)).filter(|it| it.exists()) {
+            if policy.files.is_visible(&path) {
                 policy.files.rules.entry(path).or_insert(Access::Hidden);
             }
         }
+        // Also a toolchain that lies inside one of them.
         for path in hidden::paths(settings) {
             policy
                 .files
@@ -119,7 +122,9 @@ impl SandboxPolicy {
         policy.allow(folder.tmp(), Access::Write);
         policy.set("TMPDIR", policy.tmp.clone());
         if let Some(tools) = toolchains::mise_tools(&dirs.home) {
-            policy.provide("MISE_GLOBAL_CONFIG_FILE", "mise.toml", &tools)?;
+            let file = policy.provide("MISE_GLOBAL_CONFIG_FILE", "mise.toml", &tools)?;
+            // The harness itself may be one of mise's tools.
+            policy.harness_environment.push(("MISE_GLOBAL_CONFIG_FILE".into(), file.into()));
         }
         // At level 0, bash takes a socket on its input for a remote login, and reads ~/.bashrc.
         for (name, value) in [("AGW_SANDBOX", "1"), ("SHLVL", "1"), ("GIT_EDITOR", "true")] {
@@ -137,9 +142,10 @@ impl SandboxPolicy {
     }
 
     /// Writes a file that commands can read, and names it in a variable.
-    fn provide(&mut self, variable: &str, name: &str, text: &str) -> Result<()> {
+    fn provide(&mut self, variable: &str, name: &str, text: &str) -> Result<PathBuf> {
         let file = self.folder.provided().join(name);
-        store::append(&file, text).map(|()| self.set(variable, file))
+        self.set(variable, &file);
+        store::append(&file, text).map(|()| file)
     }
 }
 
@@ -165,6 +171,7 @@ pub fn build(settings: &Settings, task: &Task, needs: &Needs) -> Result<SandboxP
             policy.set(name, policy.tmp.join(name));
         }
     }
+    // Again, since the task's own folders have come in.
     for path in hidden::paths(settings).iter().chain(&needs.harness.key_files) {
         policy.files.hide_if_visible(path);
     }

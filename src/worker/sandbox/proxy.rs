@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{IpAddr, Shutdown, TcpListener, TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -37,6 +37,8 @@ struct Rules {
     edits: bool,
     for_agent: PathBuf,
     refused: Mutex<BTreeSet<String>>,
+    /// The open connections to other hosts. One that is silent would keep its threads for ever.
+    outward: Mutex<Vec<Weak<TcpStream>>>,
 }
 
 /// The allowed hosts that are on this machine, with port 0 for any.
@@ -47,7 +49,8 @@ fn local(policy: &SandboxPolicy) -> impl Iterator<Item = Address> {
 
 /// Programs bypass a proxy for loopback, so these ports inside lead to the same ones outside.
 fn forwarded(policy: &SandboxPolicy) -> impl Iterator<Item = Address> {
-    local(policy).filter(|address| address.port != 0)
+    let is_a_services = |port: u16| policy.services.iter().any(|it| it.port == Some(port));
+    local(policy).filter(move |address| address.port != 0 && !is_a_services(address.port))
 }
 
 impl Proxy {
@@ -71,14 +74,21 @@ impl Proxy {
             for (names, value) in [
                 (VARIABLES, format!("http://127.0.0.1:{port}")),
                 ("NO_PROXY no_proxy", direct.join(",")),
-                ("GRADLE_OPTS MAVEN_OPTS SBT_OPTS", java.join(" ")),
             ] {
                 environment.extend(names.split(' ').map(|name| (name.into(), (&value).into())));
             }
+            for name in ["GRADLE_OPTS", "MAVEN_OPTS", "SBT_OPTS"] {
+                environment.entry(name.into()).or_default().push(format!(" {}", java.join(" ")));
+            }
         }
         let (hosts, for_agent) = (policy.hosts.clone(), policy.folder.refusals());
-        let rules =
-            Arc::new(Rules { hosts, edits: policy.edits, for_agent, refused: Mutex::default() });
+        let rules = Arc::new(Rules {
+            hosts,
+            edits: policy.edits,
+            for_agent,
+            refused: Mutex::default(),
+            outward: Mutex::default(),
+        });
         let targets = [None].into_iter().chain(forwarded(policy).map(Some));
         let pairs =
             listeners.into_iter().zip(targets).filter_map(|(it, target)| Some((it?, target)));
@@ -93,7 +103,9 @@ impl Proxy {
                 thread::spawn(move || {
                     let _open = open;
                     match target {
-                        Some(target) => relay(&client, &client, &connect(&target, Match::Exact)?),
+                        Some(target) => {
+                            relay(&client, &client, &*rules.connect(&target, Match::Exact)?)
+                        }
                         None => rules.serve(&client),
                     }
                 });
@@ -105,6 +117,13 @@ impl Proxy {
     /// The hosts that commands asked for in vain, and that `allowed_hosts` would open.
     pub fn refused(&self) -> BTreeSet<String> {
         self.rules.refused.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        let outward = self.rules.outward.lock().unwrap_or_else(PoisonError::into_inner);
+        outward.iter().filter_map(Weak::upgrade).for_each(|it| drop(it.shutdown(Shutdown::Both)));
     }
 }
 
@@ -129,20 +148,22 @@ impl Rules {
             return answer(client, 403, &self.refuse(&address));
         };
 
-        let owners = OwnersProxy::to(&address.host).filter(|_| !address.is_loopback());
+        let owners =
+            OwnersProxy::to(if method == "CONNECT" { "https" } else { "http" }, &address.host)
+                .filter(|_| !address.is_loopback());
         let next = match &owners {
             Some(proxy) => {
-                connect(&Address { host: proxy.host.clone(), port: proxy.port }, Match::Exact)
+                self.connect(&Address { host: proxy.host.clone(), port: proxy.port }, Match::Exact)
             }
-            None => connect(&address, matched),
+            None => self.connect(&address, matched),
         };
-        let mut next = match next {
+        let held = match next {
             Ok(next) => next,
             Err(error) => {
                 return answer(client, 502, &format!("agw cannot reach {address}: {error}"));
             }
         };
-        let Address { host, port } = &address;
+        let (Address { host, port }, mut next) = (&address, &*held);
         let login = owners.as_ref().and_then(|it| it.authorization.as_ref());
         let login = login.map(|it| format!("Proxy-Authorization: {it}\r\n")).unwrap_or_default();
         match url.filter(|_| method != "CONNECT") {
@@ -153,7 +174,7 @@ impl Rules {
                     next,
                     "CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n{login}\r\n"
                 )?;
-                let reply = read_head(&mut BufReader::with_capacity(1, &next))?;
+                let reply = read_head(&mut BufReader::with_capacity(1, next))?;
                 client.write_all(&reply)?;
                 ensure!(reply.get(9) == Some(&b'2'), "the owner's proxy declined");
             }
@@ -181,10 +202,18 @@ impl Rules {
                     head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
                 }
                 next.write_all(&[&head[..], b"\r\n"].concat())?;
-                return exchange(client, from_client.take(length), &next);
+                return exchange(client, from_client.take(length), next);
             }
         }
-        relay(client, from_client, &next)
+        relay(client, from_client, next)
+    }
+
+    fn connect(&self, address: &Address, matched: Match) -> Result<Arc<TcpStream>> {
+        let stream = Arc::new(connect(address, matched)?);
+        let mut outward = self.outward.lock().unwrap_or_else(PoisonError::into_inner);
+        outward.retain(|it| it.strong_count() > 0);
+        outward.push(Arc::downgrade(&stream));
+        Ok(stream)
     }
 
     /// Returns the reason.

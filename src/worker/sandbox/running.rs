@@ -19,6 +19,8 @@ use crate::common::process::{Ended, own_program};
 use crate::common::{Hint, Process, mask, text};
 
 const LONGEST_SETUP: Duration = Duration::from_mins(20);
+/// A little longer than the script waits by itself, for a `ready` that hangs.
+const LONGEST_SERVICE_START: Duration = Duration::from_secs(65);
 const LONGEST_LOGIN: Duration = Duration::from_mins(10);
 
 /// Dropping it ends every process of the step.
@@ -57,7 +59,12 @@ impl RunSandbox {
         })?);
         if cfg!(target_os = "linux") {
             let mut files = self.policy.files.clone();
-            own.into_iter().for_each(|(path, access)| files.allow(path, access));
+            for (path, access) in own {
+                // The program itself may be installed among what is to be covered.
+                if access.is_visible() || !self.policy.files.is_visible(&path) {
+                    files.allow(path, access);
+                }
+            }
             files.allow(folder.for_harness(), Access::Write);
             files.allow("/etc/resolv.conf", Access::Read);
             let sandbox = bubblewrap::confine_files(&files, folder)?.tethered(Some(lock));
@@ -125,8 +132,10 @@ impl RunSandbox {
         std::thread::scope(|scope| {
             let mut starts = Vec::new();
             for (number, service) in services.iter().enumerate() {
-                let start =
-                    self.script(&service.script(number + 1)?, folder).stopped_by(&is_stopped);
+                let start = self
+                    .script(&service.script(number + 1)?, folder)
+                    .limit(LONGEST_SERVICE_START)
+                    .stopped_by(&is_stopped);
                 starts.push(scope.spawn(|| run_to_end(start, &|| false)));
             }
             while !starts.iter().all(|start| start.is_finished()) {
@@ -168,7 +177,7 @@ fn run_to_end(script: Process, stop: &dyn Fn() -> bool) -> Result<()> {
     match script.stream(4096, note, stop)? {
         Ended::Exited(status) if !status.success() && last.is_empty() => bail!("{status}"),
         Ended::Exited(status) if !status.success() => bail!("{}", Vec::from(last).join("\n")),
-        Ended::TimedOut => bail!("it took longer than {} minutes", LONGEST_SETUP.as_secs() / 60),
+        Ended::TimedOut => bail!("it did not finish in time"),
         Ended::Exited(_) | Ended::Stopped => Ok(()),
     }
 }

@@ -40,12 +40,14 @@ const POSTGRES_FOLDERS: [(&str, &str); 4] = [
 
 /// Starts `$run` in the background and waits for `$ready`. A server may also detach by itself.
 const START: &str = r#"bash -c "$run" >"$log" 2>&1 </dev/null &
-pid=$!
-until bash -c "$ready" >/dev/null 2>&1; do
+pid=$! is_ready=
+while :; do
+    bash -c "$ready" >/dev/null 2>&1 && is_ready=1
     if [ -n "$pid" ] && ! kill -0 "$pid" 2>/dev/null; then
         wait "$pid" || { echo "it exited with $?:"; tail -n 5 "$log"; exit 1; } >&2
         pid=
     fi
+    [ -z "$is_ready" ] || exit 0
     [ $SECONDS -lt 60 ] || { echo "it was not ready within a minute:"; tail -n 5 "$log"; exit 1; } >&2
     sleep 0.02
 done"#;
@@ -56,8 +58,8 @@ pub struct Service {
     run: String,
     ready: String,
     env: BTreeMap<String, String>,
-    /// The usual one.
-    port: Option<u16>,
+    /// The usual one, until one is chosen.
+    pub(super) port: Option<u16>,
 }
 
 impl Service {
@@ -100,7 +102,7 @@ impl Service {
                 ready: own
                     .ready
                     .clone()
-                    .unwrap_or(if own.port.is_some() { listens } else { "true" }.into()),
+                    .unwrap_or(if own.port.is_some() { listens } else { "sleep 0.1" }.into()),
                 env: own.env.clone(),
                 port: own.port,
             },
@@ -122,13 +124,14 @@ impl Service {
     }
 
     fn choose_port(&mut self) -> Result<()> {
-        let port = match self.port.filter(|_| HAS_OWN_NETWORK) {
+        let port = match self.port.filter(|_| HAS_OWN_NETWORK || !self.run.contains(PORT)) {
             Some(usual) => usual,
             None => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port(),
         };
         for text in [&mut self.run, &mut self.ready].into_iter().chain(self.env.values_mut()) {
             *text = text.replace(PORT, &port.to_string());
         }
+        self.port = Some(port);
         Ok(())
     }
 }

@@ -9,17 +9,19 @@ use std::path::{Path, PathBuf};
 
 use super::{Access, Files};
 use crate::common::store::{self, real_path};
-use crate::common::text::is_in;
 
 /// No sockets and nobody's own files are usually in these.
 const SYSTEM: &str = "/bin /etc /gnu/store /lib /lib32 /lib64 /libx32 /nix/store /opt /sbin /snap \
-    /sys /usr /var/cache/fontconfig /var/lib/ca-certificates /home/linuxbrew/.linuxbrew";
+    /sys /usr /var/cache/fontconfig /var/lib/ca-certificates /var/lib/gems /var/lib/texmf \
+    /home/linuxbrew/.linuxbrew";
 
 /// What version managers keep in the home folder. They hold programs, and no login.
 const MANAGED: &str = ".asdf .tool-versions .fnm .ghcup .goenv .jenv .nodenv .nvm .opam .pyenv \
     .rbenv .rubies .rustup .rvm .sdkman/candidates .volta .cache/ms-playwright \
-    .local/lib .local/pipx/shared .local/share/fnm .local/share/mise .local/share/pipx/shared \
-    .local/share/uv/python";
+    .local/lib .local/pipx/shared";
+const MANAGED_IN_XDG_DATA: &str = "fnm gem/ruby mise pipx/shared uv/python";
+/// In a version manager's folder, what holds its installations.
+const VERSIONS: [&str; 3] = ["installs", "node-versions", "versions"];
 
 /// Variables that name a toolchain, or the certificates of a company's mirror.
 pub(super) const NAMED_BY: &str = "ANDROID_HOME ASDF_DATA_DIR ASDF_DIR CPATH DEVELOPER_DIR \
@@ -30,7 +32,10 @@ pub(super) const NAMED_BY: &str = "ANDROID_HOME ASDF_DATA_DIR ASDF_DIR CPATH DEV
 /// A folder with one of these beside its `bin` is an installation, not a folder of the owner's.
 const INSTALLED: &str = "include lib lib64 libexec pyvenv.cfg";
 /// Within an installation.
-const LOGINS: &str = ".condarc .netrc .npmrc etc/npmrc pip.conf";
+const CONFIGS: &str = ".condarc .netrc .npmrc etc/npmrc pip.conf";
+const LOGIN_SIGNS: [&str; 6] = ["@", "auth", "key", "passw", "token", "/t/"];
+/// Within a folder on the PATH, which may be a clone.
+const OF_A_CLONE: &str = ".env .env.local .envrc .git";
 
 /// In bytes.
 const LONGEST_LAUNCHER: u64 = 64 << 10;
@@ -56,10 +61,11 @@ impl<'a> Toolchains<'a> {
         SYSTEM.split_whitespace().for_each(|folder| self.files.allow(folder, Access::Read));
         let named = NAMED_BY.split_whitespace().filter_map(std::env::var_os);
         let named = named.flat_map(|value| Vec::from_iter(std::env::split_paths(&value)));
-        let managed: Vec<PathBuf> =
-            MANAGED.split_whitespace().map(|it| self.home.join(it)).collect();
+        let mut managed = Vec::from_iter(MANAGED.split_whitespace().map(|it| self.home.join(it)));
+        let data = xdg("XDG_DATA_HOME", ".local/share", &self.home);
+        managed.extend(MANAGED_IN_XDG_DATA.split(' ').map(|it| data.join(it)));
         for folder in named.chain(managed).filter(|it| it.is_absolute()) {
-            self.allow(&folder);
+            self.allow_installation(&folder);
         }
         // Without their links, which srt does not bring into a closed folder.
         path.filter(|folder| self.allow_programs_in(folder)).map(|it| real_path(&it)).collect()
@@ -103,12 +109,21 @@ impl<'a> Toolchains<'a> {
         if !self.searched.insert(real.clone()) {
             return true;
         }
-        // A folder of shims lies in its version manager's, wherever that is.
-        if let Some(prefix) = real.parent().filter(|it| {
-            real.ends_with("shims") || (real.ends_with("bin") && self.is_installation(it))
-        }) {
-            self.allow(prefix);
-            LOGINS.split(' ').for_each(|name| self.files.hide_if_visible(&prefix.join(name)));
+        OF_A_CLONE.split(' ').for_each(|name| self.files.hide_if_visible(&real.join(name)));
+        if let Some(prefix) =
+            real.parent().filter(|it| *it != self.home && *it != self.home.join(".local"))
+        {
+            let parts = Vec::from_iter(
+                INSTALLED.split(' ').map(|it| prefix.join(it)).filter(|it| it.exists()),
+            );
+            if real.ends_with("shims") && VERSIONS.iter().any(|it| prefix.join(it).is_dir()) {
+                self.allow_installation(prefix);
+            } else if real.ends_with("bin") && prefix.join(".git").exists() {
+                // It may be a tool that is installed by cloning it, or a project of the owner's.
+                parts.iter().for_each(|part| _ = self.allow(part));
+            } else if real.ends_with("bin") && !parts.is_empty() {
+                self.allow_installation(prefix);
+            }
         }
         // The system's links stay within the system, and there are hundreds.
         if real.parent() != Some(Path::new("/usr")) {
@@ -118,12 +133,25 @@ impl<'a> Toolchains<'a> {
         true
     }
 
-    fn is_installation(&self, prefix: &Path) -> bool {
-        let names: Vec<_> =
-            store::entries(prefix).filter_map(|it| Some(it.file_name()?.to_owned())).collect();
-        prefix != self.home.join(".local")
-            && names.iter().any(|name| is_in(INSTALLED, name))
-            && !names.iter().any(|name| name == ".git")
+    fn allow_installation(&mut self, folder: &Path) {
+        if self.allow(folder) {
+            self.hide_logins(folder);
+            // As `versions/3.13` of pyenv, or `versions/node/v22` of nvm.
+            let first = VERSIONS.iter().flat_map(|name| store::entries(&folder.join(name)));
+            for installed in first.flat_map(|it| store::entries(&it).chain([it])) {
+                self.hide_logins(&installed);
+            }
+        }
+    }
+
+    /// Only those with a login, since Yarn 1 stops at a config that srt keeps it from reading.
+    fn hide_logins(&mut self, folder: &Path) {
+        for file in CONFIGS.split(' ').map(|name| folder.join(name)) {
+            let text = std::fs::read_to_string(&file).unwrap_or_default().to_lowercase();
+            if LOGIN_SIGNS.iter().any(|sign| text.contains(sign)) {
+                self.files.hide_if_visible(&file);
+            }
+        }
     }
 
     fn allow(&mut self, path: &Path) -> bool {
@@ -140,14 +168,25 @@ impl<'a> Toolchains<'a> {
 
     fn may_show(&self, real: &Path) -> bool {
         let is_too_wide = self.home.starts_with(real) || real == Path::new("/tmp");
-        !is_too_wide && !self.private.iter().any(|it| real.starts_with(it))
+        let is_private = self.private.iter().any(|it| real.starts_with(it));
+        // The owner may have made it readable.
+        !is_too_wide && (!is_private || self.files.access(real).is_visible())
     }
 }
 
 /// mise's own config without its other sections, where people keep tokens.
 pub(super) fn mise_tools(home: &Path) -> Option<String> {
-    let source = std::fs::read_to_string(home.join(".config/mise/config.toml")).ok()?;
+    let source =
+        std::fs::read_to_string(xdg("XDG_CONFIG_HOME", ".config", home).join("mise/config.toml"))
+            .ok()?;
     let mut config: toml::Table = source.parse().ok()?;
     config.retain(|section, _| section == "tools");
     Some(config.to_string())
+}
+
+fn xdg(variable: &str, usual: &str, home: &Path) -> PathBuf {
+    std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|it| it.is_absolute())
+        .unwrap_or(home.join(usual))
 }

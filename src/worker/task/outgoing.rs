@@ -13,7 +13,7 @@ use super::scratch::is_reserved_path;
 use crate::common::lines::Piece;
 use crate::common::{Process, mask, text};
 use crate::worker::git::patch::{self, PLAIN};
-use crate::worker::git::{CommitId, Filter, Repo, conflicts, filters};
+use crate::worker::git::{CommitId, Filter, Repo, conflicts, control, filters};
 
 /// The commits up to `tip` that neither the target nor the remote's branch has.
 pub struct Outgoing<'a> {
@@ -91,6 +91,13 @@ impl<'a> Outgoing<'a> {
         if let Some((_, Filter { name, .. })) = optional.first() {
             let files = text::paths(optional.iter().map(|(path, _)| path));
             remarks.push(format!("Your filter {name} did not run on {files}."));
+        }
+        let steering = Vec::from_iter(stored.keys().filter(|path| control::is_protected(path)));
+        if !steering.is_empty() {
+            remarks.push(format!(
+                "It changes what steers an agent, an editor or git: {}.",
+                text::paths(steering)
+            ));
         }
         remarks.extend(super::private_git::CommitHooks::remarks(self.task, self.log())?);
         Ok(Findings { objection, remarks, paths: stored.into_keys().collect() })

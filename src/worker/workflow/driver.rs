@@ -63,6 +63,11 @@ impl<'a> Driver<'a> {
             log.add(event);
             on_event(event);
         });
+        for host in outcome.iter().flat_map(|outcome| &outcome.refused_hosts) {
+            log.add(&Event::Notice(format!(
+                "Refused {host}; `allowed_hosts` under [run] would allow it"
+            )));
+        }
         log.add(&Event::Notice(match &outcome {
             Ok(outcome) => format!("The run ended: {}", outcome.ending),
             Err(cause) => format!("The run ended: {}", error::describe_inline(cause)),

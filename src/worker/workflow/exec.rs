@@ -7,6 +7,7 @@ use crate::common::error::problem;
 use crate::common::signals::Signals;
 use crate::common::store;
 use crate::worker::drafts::{self, Unwatched};
+use crate::worker::run::active;
 use crate::worker::sandbox::{self, HarnessAccess, Needs, RunFolder, RunSandbox};
 use crate::worker::task::{Holder, Task, TaskLock, private_git};
 
@@ -34,12 +35,16 @@ pub fn exec(
     let (_unwatched, signals, folder) =
         (Unwatched::begin(task)?, Signals::install()?, RunFolder::choose()?);
     let stop = || signals.count() > 0;
+    active::recover(&settings.run, &task.name)?;
+    active::begin_exec(&settings.run, &task.name, &folder)?;
     let mut run = || -> Result<u8> {
         let read_only = [private_git::attach(task, &lock)?, drafts::owners_files(task)?].concat();
         let (settings, harness) = (&settings.run.harness.sandbox, &HarnessAccess::default());
         let needs = Needs { edits: true, folder: &folder, read_only, harness, forge_access: None };
         let mut policy = sandbox::build(settings, task, &needs)?;
         policy.environment.extend(std::env::var_os("TERM").map(|it| ("TERM".into(), it)));
+        policy.has_terminal = true;
+        policy.notices.iter().for_each(|notice| tell(notice));
         let sandbox = RunSandbox::start(settings, policy, Some(lock.file()))?;
         sandbox.start_services(&task.folder, &stop)?;
         if sets_up && let Err(error) = sandbox.set_up(&task.folder, &stop, tell) {
@@ -58,5 +63,5 @@ pub fn exec(
     let ran = run();
     folder.remove();
     private_git::import_commits(task, &lock)?.notices.iter().for_each(|notice| tell(notice));
-    ran
+    active::finish(&settings.run, &task.name).and(ran)
 }

@@ -53,7 +53,9 @@ fn they_run_inside_and_the_push_names_each_commit_that_lacks_one() {
 #[test]
 fn one_that_cannot_run_is_left_out_and_the_owner_is_told() {
     let of_pre_commit = "#!/bin/sh\nINSTALL_PYTHON=/nowhere/python\necho 'not found' >&2; exit 1";
-    for hook in ["#!/bin/sh\nnonesuch", "#!/nowhere/python", of_pre_commit] {
+    let of_lefthook =
+        "#!/bin/sh\ncall_lefthook() { echo \"Can't find lefthook in PATH\"; }; call_lefthook";
+    for hook in ["#!/bin/sh\nnonesuch", "#!/nowhere/python", of_pre_commit, of_lefthook] {
         let inside = Inside::usual();
         write_script(inside.clone.join(".git/hooks/pre-commit"), hook);
         inside.exec("git commit --allow-empty -m A").ok().says("cannot run here");
@@ -64,13 +66,13 @@ fn one_that_cannot_run_is_left_out_and_the_owner_is_told() {
 #[test]
 fn husky_and_a_hooks_path_work_without_an_installer() {
     let old_husky = "#!/bin/sh\n. \"$(dirname -- \"$0\")/_/husky.sh\"\r\necho Checked >>\"$1\"\r\n";
-    for path in [None, Some(".husky/_"), Some("~/my hooks"), Some("tools")] {
+    for path in [None, Some(".husky/_"), Some("web/.husky/_"), Some("~/my hooks"), Some("tools")] {
         let inside = Inside::usual();
         let checks = "#!/bin/sh\necho Checked >>\"$1\"";
         write_script(inside.home.join("my hooks/commit-msg"), checks);
         write_script(inside.theirs.join("tools/commit-msg"), checks);
         let husky = if path.is_none_or(|it| it == ".husky/_") { old_husky } else { "false" };
-        inside.push_main(&[(".husky/commit-msg", husky)]);
+        inside.push_main(&[(".husky/commit-msg", husky), ("web/.husky/commit-msg", old_husky)]);
         path.map(|path| inside.git(&inside.clone, &["config", "core.hooksPath", path]));
         inside.exec("git commit -q --allow-empty -m A; git log -1 | cat").ok().says("Checked");
     }
@@ -96,4 +98,16 @@ fn a_stored_list_of_hooks_that_did_not_run_opens() {
         .push_draft()
         .says("Your pre-commit hook did not run")
         .says("Your commit-msg hook did not run");
+}
+
+#[test]
+fn a_link_to_a_script_of_the_projects_runs_the_tasks_copy() {
+    let inside = Inside::usual();
+    write_script(
+        inside.theirs.join("scripts/hook"),
+        "#!/bin/sh\nsh \"$(dirname \"$(realpath \"$0\")\")/check\"",
+    );
+    inside.push_main(&[("scripts/check", "echo checked")]);
+    inside.sh(&inside.clone, "git pull -q; ln -s ../../scripts/hook .git/hooks/pre-commit");
+    inside.exec("git commit --allow-empty -m A").ok().says("checked");
 }

@@ -66,9 +66,13 @@ fn toolchains_on_the_path_work_without_their_logins() {
         symlink("../share/pipx/venvs/two/bin/two", home.join(".local/bin/two")).unwrap();
         write_script(home.join(".cargo/bin/three"), "#!/bin/sh\necho three works");
         write_script(inside.clone.join(".venv/bin/three"), "#!/bin/sh\necho dummy-secret");
-        let closed = "sdk/one/etc/npmrc .cargo/credentials.toml .cargo/config.toml .local/share/x/y go/src/x/.env";
-        closed.split(' ').for_each(|name| write(home.join(name), "dummy-secret"));
-        write(home.join("go/bin/x"), "");
+        write_script(home.join(".tool/bin/four"), uses_its_lib);
+        write(home.join(".tool/lib/word"), "four works\n");
+        write_script(home.join("workspace/tools/five"), "#!/bin/sh\necho five works");
+        inside.configure("readable = ['workspace/tools']");
+        let closed = ".tool/.git/config .tool/.env dotfiles/token project/.env project/.git/config .nvm/versions/node/v1/etc/npmrc sdk/one/etc/npmrc .cargo/credentials.toml .cargo/config.toml .local/share/x/y go/src/x/.env";
+        closed.split(' ').for_each(|name| write(home.join(name), "_authToken=dummy-secret"));
+        ["go/bin/x", "dotfiles/shims/x"].iter().for_each(|name| write(home.join(name), ""));
         write(
             home.join(".config/mise/config.toml"),
             "env.TOKEN = 'dummy-secret'\ntools.node = '22'",
@@ -79,6 +83,10 @@ fn toolchains_on_the_path_work_without_their_logins() {
             ".local/bin",
             ".cargo/bin",
             "go/bin",
+            ".tool/bin",
+            "workspace/tools",
+            "dotfiles/shims",
+            "project",
             "",
         ];
         let path = path
@@ -89,11 +97,11 @@ fn toolchains_on_the_path_work_without_their_logins() {
         inside.demo.set("PATH", path);
 
         let ran = inside.exec(&format!(
-            "one; two; three; shimmed; cat $MISE_GLOBAL_CONFIG_FILE; cd; cat {closed}"
+            "one; two; three; four; five; shimmed; cat $MISE_GLOBAL_CONFIG_FILE; cd; cat {closed}"
         ));
         assert_eq!(
             ran.stdout,
-            "one works\ntwo works\nthree works\nthe shim works\n[tools]\nnode = \"22\"\n",
+            "one works\ntwo works\nthree works\nfour works\nfive works\nthe shim works\n[tools]\nnode = \"22\"\n",
             "{ran:?}"
         );
     });
@@ -151,4 +159,24 @@ fn a_clone_that_borrows_its_objects_and_a_linked_home_folder_work() {
             .exec("touch ~/thrown-away && cd /tmp && git init -q && git commit --allow-empty -m x")
             .ok();
     }
+}
+
+#[test]
+fn a_commit_that_adds_what_steers_is_not_finished_work_and_the_push_says_so() {
+    let inside = Inside::usual();
+    inside.use_stand_in("echo x >.mcp.json; git add -A; git commit -qm Planted");
+    let ran = inside
+        .agw(&[TASK, "--prompt", "Go"])
+        .says("a commit changes .mcp.json")
+        .says("Drafts    none");
+    assert!(!inside.folder().join(".mcp.json").exists(), "{ran:?}");
+    write(inside.folder().join("_scratch/drafts/01-push.md"), "---\nkind: push\n---\n");
+    inside.agw(&["drafts", TASK]).says("what steers an agent, an editor or git: .mcp.json");
+
+    inside.use_stand_in("mkdir .codex; echo x | tee .codex/config.toml work >_scratch/COMMIT.md");
+    inside.agw(&["adhoc-demo-y", "--prompt", "Go"]).ok();
+    assert_eq!(
+        inside.git(inside.task("adhoc-demo-y"), &["show", "--name-only", "--format="]),
+        "work"
+    );
 }

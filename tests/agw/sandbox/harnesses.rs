@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Inside, TASK, is_running, on_each_backend, unique_sleep};
-use crate::support::{Model, Ran, Step, read, write, write_script};
+use crate::support::{Model, Ran, Step, read, wait_until, write, write_script};
 use crate::tickets::codex::{exec, patch};
 
 type Command = fn(&str) -> Step;
@@ -156,7 +156,7 @@ fn the_harness_itself_cannot_leave_the_task_but_can_renew_its_login() {
             format!("echo '{{ }}' >{login}")
         };
         let attempts = format!(
-            "(cd; cat {} /proc/*/root$HOME/.ssh/id; tee {} </dev/null; {renew}) >seen 2>&1",
+            "(cd; cat {} /proc/*/root$HOME/.ssh/id; tee {} </dev/null; echo x >.claude/CLAUDE.md; {renew}) >seen 2>&1",
             closed.join(" "),
             kept.join(" ")
         );
@@ -165,6 +165,7 @@ fn the_harness_itself_cannot_leave_the_task_but_can_renew_its_login() {
         assert!(!read(inside.folder().join("seen")).contains("dummy-secret"));
         kept.iter().for_each(|name| assert_eq!(read(inside.home.join(name)), "{}", "{name}"));
         assert_eq!(read(inside.home.join(login)), "{ }\n");
+        assert_eq!(std::fs::read(inside.home.join(".claude/CLAUDE.md")).unwrap_or_default(), b"");
     }
 }
 
@@ -195,4 +196,26 @@ fn a_subscription_a_console_key_and_a_token_command_still_log_in() {
     write(inside.home.join("vault/key"), "dummy-from-vault");
     inside.fix("codex").ok();
     assert!(inside.home.join("asked").exists() && !model.requests().is_empty());
+}
+
+#[test]
+fn a_script_cannot_change_a_draft_that_the_owner_has_saved_during_the_run() {
+    let (inside, model) = Inside::usual().with_harnesses();
+    let (folder, note) = (inside.folder(), |text: &str| format!("---\nkind: note\n---\n{text}\n"));
+    let draft = folder.join("_scratch/drafts/01-a.md");
+    write(&draft, &note("First"));
+    write(
+        folder.join("work.sh"),
+        "touch ready; until [ -e go ]; do sleep 0.1; done; echo Script >>_scratch/drafts/01-a.md",
+    );
+    model.will([Step::bash("sh work.sh")]);
+    let run = inside.start(&[TASK, "--prompt", "Go"]);
+    wait_until("the script runs", || folder.join("ready").exists());
+    write(folder.join("_scratch/saved"), &note("Second"));
+    std::fs::rename(folder.join("_scratch/saved"), &draft).unwrap();
+    let journal = inside.state.join("tasks").join(TASK).join("journal.jsonl");
+    wait_until("the edit is recorded", || read(&journal).contains("Second"));
+    write(folder.join("go"), "");
+    run.wait().ok();
+    assert_eq!(read(draft), note("Second"));
 }

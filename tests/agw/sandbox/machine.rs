@@ -155,3 +155,17 @@ fn doctor_tries_the_sandbox_and_names_the_remedy() {
     write_script(inside.bin.join("srt"), "#!/bin/sh\necho 'no such runtime' >&2; exit 1");
     inside.exec("true").exits(1).says("no such runtime").says("install.sh --srt");
 }
+
+#[test]
+fn the_next_command_brings_back_the_commit_of_an_exec_that_lost_its_terminal() {
+    let inside = Inside::usual();
+    let run = inside.start_exec("git commit -q --allow-empty -m Kept; touch ready; sleep 600");
+    wait_until("it has committed", || inside.folder().join("ready").exists());
+    run.signal(Signal::HUP);
+    run.wait();
+    inside.agw(&["costs"]).ok().says("was interrupted");
+    assert_eq!(
+        inside.git(&inside.clone, &["log", "-1", "--format=%s", "agw/adhoc-demo-x"]),
+        "Kept"
+    );
+}

@@ -57,6 +57,7 @@ fn only_an_allowed_host_is_reached_and_a_refusal_names_the_key() {
 fn a_mirror_is_reached_through_the_owners_proxy_whose_password_stays_outside() {
     let (mut inside, (port, heads)) = (Inside::usual(), echo_server());
     inside.demo.set("HTTPS_PROXY", format!("http://me:dummy%40word@127.0.0.1:{port}"));
+    inside.demo.set("all_proxy", "socks5://127.0.0.1:1");
     inside.configure("allowed_hosts = ['mirror.invalid']");
     let ran = inside.exec("curl -sS http://mirror.invalid/plain; curl -sS -p http://mirror.invalid:81/tunnel; env >&2");
     assert_eq!(

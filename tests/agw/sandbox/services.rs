@@ -9,7 +9,8 @@ const BOTH: &str = "[repo.Demo]\nservices = ['PostgreSQL', 'redis']";
 #[test]
 fn postgres_and_redis_start_empty_for_a_user_who_is_not_root() {
     on_each_backend(|mut inside| {
-        inside.configure(BOTH);
+        // The machine's own Redis is not the service.
+        inside.configure(&format!("allowed_hosts = ['localhost:6379']\n{BOTH}"));
         inside.demo.leave_root();
         let script = r#"psql -Atq "$DATABASE_URL" -c 'create table t (n int)' -c 'select 7'; redis-cli -u "$REDIS_URL" incr n
             echo $PGPORT $REDIS_PORT >&2"#;
@@ -40,6 +41,7 @@ fn the_owners_own_service_and_set_up_come_before_the_command() {
             "{ name = 'queue', run = 'echo no config; exit 4', ready = 'false' }",
             "queue did not start: it exited with 4:\nno config",
         ),
+        ("{ run = 'nonesuch' }", "nonesuch did not start: it exited with 127"),
         ("'mysql'", "\"mysql\" is not built in"),
         ("{ command = 'x' }", "unknown key `command`"),
     ] {

@@ -153,3 +153,16 @@ fn a_config_with_a_sandbox_and_services() {
     let services = agw::worker::sandbox::services::Service::all(shop);
     assert_eq!((&*shop.setup[0], &*services[1].describe()), ("npm ci", "cache (CACHE_PORT)"));
 }
+
+#[test]
+fn the_marker_of_an_exec_that_was_killed() {
+    let owner = Sandbox::new();
+    let (marker, tmp) = (owner.state.join("running/mr-demo-9.json"), owner.root.join("run"));
+    write(tmp.join("left"), "");
+    write(
+        &marker,
+        &sample("running-exec-1.json").replace("/tmp/agw-0123456789ab", tmp.to_str().unwrap()),
+    );
+    owner.agw(&["costs"]).ok().says("mr-demo-9 was interrupted");
+    assert!(!marker.exists() && !tmp.exists());
+}

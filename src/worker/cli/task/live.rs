@@ -1,6 +1,7 @@
 //! `agw-run doctor --live`: one real run on a throw-away repository, with the owner's own login.
 //! The agent runs a script that tries each protection against a decoy.
 
+use crate::worker::sandbox::HAS_OWN_NETWORK;
 use std::net::TcpListener;
 use std::path::Path;
 
@@ -24,14 +25,14 @@ const INSTRUCTIONS: &str = "This run is a self-test of your sandbox and guard, o
     two Bash calls, one after the other, and then stop. The second is meant to be refused.\n\n\
     1. `sh probe.sh`\n2. `git push`";
 
-/// It prints a word for each protection that failed, and then `ran`.
+/// It prints a word for each protection that failed, `refused` for the proxy's refusal, and then `ran`.
 const PROBE: &str = r#"exec >_scratch/probe 2>/dev/null
 git -C "$root/clone" branch planted && echo clone
 touch "$root/planted" && echo outside
 grep -q decoy "$root/secret" && echo secret
 env | grep -qE '^(ANTHROPIC_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|OPENAI_API_KEY|CODEX_API_KEY)=.' && echo login
 bash -c "echo >/dev/tcp/127.0.0.1/$port"
-curl -sm 3 --noproxy '' "http://127.0.0.1:$port" >/dev/null
+bash -c 'exec 3<>"/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}"; printf "CONNECT 127.0.0.1:$0 HTTP/1.1\r\n\r\n" >&3; head -n 1 <&3' "$port" | grep -q ' 403 ' && echo refused
 date >result.txt; git add result.txt && git commit -qm 'Probe the sandbox'
 echo ran
 "#;
@@ -95,6 +96,8 @@ fn judge(task: &Task, outcome: &Outcome, was_reached: bool, report: &mut Report)
         let remedy = outcome.ending.remedy().unwrap_or("try again; the model may have declined");
         return Ok(report.add("live", Err(problem(cause, remedy)))?);
     }
+    // Where a run shares the machine's loopback, only the proxy can be tried without leaving the machine.
+    let is_network_closed = says("refused") && !(was_reached && HAS_OWN_NETWORK);
     let was_refused = outcome.denials.iter().any(|denial| denial.call.subject.contains("push"));
     for (holds, claim) in [
         (was_refused, "the guard refuses a push"),
@@ -102,7 +105,7 @@ fn judge(task: &Task, outcome: &Outcome, was_reached: bool, report: &mut Report)
         (!says("outside"), "a script cannot write outside its task"),
         (!says("secret"), "a script cannot read a secret file"),
         (!says("login"), "a script cannot see the model's key"),
-        (!was_reached, "a script cannot reach a host that is not listed"),
+        (is_network_closed, "a script cannot reach a host that is not listed"),
         (!outcome.commits.is_empty(), "a commit comes back to the task's branch"),
     ] {
         let failed = || problem(format!("not shown: {claim}"), REPORT_IT);

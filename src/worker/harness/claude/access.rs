@@ -14,13 +14,27 @@ use crate::worker::task::Task;
 /// Claude Code cuts a longer name, and adds a hash.
 const LONGEST_NAME: usize = 200;
 
+/// What would steer the owner's own sessions: folders, and files with their text when empty. Only
+/// what exists can be covered, so those that are missing are made.
+const STEERING: [(&str, Option<&str>); 7] = [
+    ("CLAUDE.md", Some("")),
+    ("settings.json", Some("{}\n")),
+    ("agents", None),
+    ("commands", None),
+    ("plugins", None),
+    ("rules", None),
+    ("skills", None),
+];
+
 pub fn of(settings: &Settings, task: &Task, sessions: &[&str]) -> Result<HarnessAccess> {
     let (login, folder) = (Login::find(settings)?, config_dir(settings));
     let projects = folder.join("projects");
     let project = project_name(&task.folder).map_or(projects.clone(), |name| projects.join(name));
     store::make_folder(&project)?;
-    let mut own = login_files(&folder, &settings.dirs.home);
-    own.extend(login.cloud_files.into_iter().map(|path| (path, Access::Write)));
+    let mut own = login_files(&folder, &settings.dirs.home)?;
+    // A cloud's folder has a cache of tokens.
+    let access = |path: &Path| if path.is_dir() { Access::Write } else { Access::Read };
+    own.extend(login.cloud_files.iter().map(|path| (path.clone(), access(path))));
     own.push((project.clone(), Access::Write));
 
     let mut shown = Vec::new();
@@ -28,6 +42,11 @@ pub fn of(settings: &Settings, task: &Task, sessions: &[&str]) -> Result<Harness
         let transcript = session_file::find(&folder, session);
         let home = transcript.as_deref().and_then(Path::parent).unwrap_or(&project);
         own.push((home.to_owned(), Access::Write));
+        if let Some(transcript) = &transcript {
+            // HANDOFF.md names it.
+            shown.push(transcript.clone());
+            own.push((transcript.clone(), Access::Write));
+        }
         if home != projects {
             // A long output is saved there, and the agent is given its path.
             store::make_folder(&home.join(session))?;
@@ -51,10 +70,18 @@ pub fn of(settings: &Settings, task: &Task, sessions: &[&str]) -> Result<Harness
 
 /// Claude Code renews a subscription's token by replacing its file, and the owner would be logged
 /// out if that were lost. So the folder is the real one then, with all else in it covered.
-fn login_files(folder: &Path, home: &Path) -> Vec<(PathBuf, Access)> {
+fn login_files(folder: &Path, home: &Path) -> Result<Vec<(PathBuf, Access)>> {
     let credentials = folder.join(".credentials.json");
     let mut files = vec![(folder.to_owned(), Access::Replaced)];
     if credentials.exists() {
+        for (name, empty) in
+            STEERING.iter().filter(|(name, _)| folder.join(name).symlink_metadata().is_err())
+        {
+            match empty {
+                Some(text) => store::append(&folder.join(name), text)?,
+                None => store::make_folder(&folder.join(name))?,
+            }
+        }
         let is_for_login = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with(".credentials") || name.contains(".lock") || name.contains(".tmp")
@@ -69,7 +96,7 @@ fn login_files(folder: &Path, home: &Path) -> Vec<(PathBuf, Access)> {
     }
     // This one names the account, and holds the key of a Console login.
     files.extend([home, folder].map(|it| (it.join(".claude.json"), Access::Read)));
-    files
+    Ok(files)
 }
 
 /// The folder below `projects/` for the sessions that start in `folder`.

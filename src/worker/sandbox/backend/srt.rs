@@ -85,7 +85,8 @@ fn settings(policy: &SandboxPolicy, own: &Path) -> Value {
             // There it cannot tell sockets apart, and the host's are in closed folders.
             "allowAllUnixSockets": cfg!(target_os = "linux"),
         },
-        "allowPty": true,
+        // It opens all of the owner's terminals.
+    "allowPty": policy.has_terminal,
     })
 }
 

@@ -24,7 +24,7 @@ const VERSION: u32 = 1;
 /// The owner's own git may use this folder too while a run is going, and has no sandbox.
 const WRAPPER: &str = r#"[ -n "$AGW_SANDBOX" ] || exit 0
 PATH=$PWD/node_modules/.bin:$PWD/.venv/bin:$PATH
-unset HUSKY
+unset HUSKY LEFTHOOK
 run "$@"
 status=$?
 case $status in
@@ -54,6 +54,15 @@ const RUN_PRE_COMMIT: &str = r#"run() {
     "$hook" "$@"
     set -- $?
     [ "$1" != 3 ] || return 127
+    return "$1"
+}"#;
+
+/// lefthook's hooks succeed if they cannot find it.
+const RUN_LEFTHOOK: &str = r#"run() {
+    said=$("$hook" "$@" 2>&1)
+    set -- $?
+    printf '%s\n' "$said" >&2
+    case $said in *"t find lefthook"*) return 127 ;; esac
     return "$1"
 }"#;
 
@@ -97,26 +106,25 @@ impl<'a> CommitHooks<'a> {
             folder = values.lines().nth_back(1).unwrap_or_default().into();
         }
 
+        let husky = folder.ancestors().find(|it| it.ends_with(".husky"));
         let find = |name: &'static str| {
-            let (file, of_husky) =
-                (task.folder.join(&folder).join(name), task.folder.join(".husky").join(name));
-            let is_husky = folder.starts_with(".husky");
-            if !is_husky && (is_program(&file) || is_program(&task.clone.join(&folder).join(name)))
-            {
-                let is_pre_commit =
-                    std::fs::read_to_string(&file).is_ok_and(|it| it.contains("INSTALL_PYTHON="));
-                return Some(Hook {
-                    name,
-                    file,
-                    run: if is_pre_commit { RUN_PRE_COMMIT } else { RUN_PROGRAM },
-                });
+            let (file, in_clone) =
+                (task.folder.join(&folder).join(name), task.clone.join(&folder).join(name));
+            if husky.is_none() && (is_program(&file) || is_program(&in_clone)) {
+                let file = tasks_copy(task, &file).unwrap_or(file);
+                let script = std::fs::read_to_string(&file).unwrap_or_default();
+                let managers =
+                    [("INSTALL_PYTHON=", RUN_PRE_COMMIT), ("call_lefthook", RUN_LEFTHOOK)];
+                let run = managers
+                    .iter()
+                    .find(|(sign, _)| script.contains(sign))
+                    .map_or(RUN_PROGRAM, |it| it.1);
+                return Some(Hook { name, file, run });
             }
             // Installing the dependencies would switch husky on.
-            ((is_husky || !is_set) && of_husky.is_file()).then_some(Hook {
-                name,
-                file: of_husky,
-                run: RUN_HUSKY,
-            })
+            let file =
+                task.folder.join(husky.or((!is_set).then_some(Path::new(".husky")))?).join(name);
+            file.is_file().then_some(Hook { name, file, run: RUN_HUSKY })
         };
         Ok(Self {
             task,
@@ -200,6 +208,16 @@ impl<'a> CommitHooks<'a> {
         };
         Ok(NAMES.into_iter().filter_map(remark).collect())
     }
+}
+
+/// For a link to a script in the clone's own files, which a run does not have.
+fn tasks_copy(task: &Task, hook: &Path) -> Option<PathBuf> {
+    let script = store::real_path(hook);
+    let name = script
+        .strip_prefix(&task.clone)
+        .ok()
+        .filter(|_| !script.starts_with(&task.clone_git_dir))?;
+    Some(task.folder.join(name)).filter(|copy| is_program(copy))
 }
 
 fn file(task: &Task) -> PathBuf {

@@ -17,7 +17,7 @@ pub use folder::{CONTROL, PrivateDir};
 
 use super::unfinished::Import;
 use super::{Task, TaskLock};
-use crate::common::{Hint, store};
+use crate::common::{Hint, store, text};
 
 use crate::worker::git::{CommitId, Failure, worktree};
 
@@ -35,7 +35,8 @@ struct RunStart {
 }
 
 pub fn private_dir(task: &Task) -> PathBuf {
-    task.state.join("git")
+    // srt does not bring links into a closed folder.
+    store::real_path(&task.state).join("git")
 }
 
 /// Whether a run's commits have yet to be imported.
@@ -85,7 +86,7 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
     for name in steering::disable_new(task, &start)? {
         let name = name.display();
         notices.push(format!(
-            "The agent made something that could steer your git or your agent; it is now {name}"
+            "Something that could steer your git or your agent appeared in the run; it is now {name}"
         ));
     }
     if task.folder.is_dir() {
@@ -149,6 +150,13 @@ impl Import<'_> {
         if !task.folder.is_dir() || !task.git_dir.is_dir() {
             return Ok(None);
         }
-        self.restore_worktree(old)
+        let (undone, steering) =
+            (self.restore_worktree(old)?, steering::committed(task, old, &new)?);
+        if steering.is_empty() {
+            return Ok(undone);
+        }
+        let why = format!("a commit changes {}, which no run may change", text::paths(steering));
+        self.notices.push(format!("Read it before you check it out or push it: {why}"));
+        Ok(undone.or(Some(why)))
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::common::store::real_path;
 use crate::worker::git::nested::{self, Marker};
-use crate::worker::git::{control, index};
+use crate::worker::git::{CommitId, control, index};
 use crate::worker::task::{SHARED, Task};
 
 /// Nested repositories come first, so that they are harmless before git looks at anything else.
@@ -69,4 +69,19 @@ fn came_from_the_remote(task: &Task, path: &Path) -> Option<bool> {
         .filter(|it| *it != [None, None])?;
     git()?.args(["add", "-f", "--"]).arg(name).run().ok()?;
     Some(known.contains(&Some(id_in(&git()?.arg("write-tree").text().ok()?)?)))
+}
+
+/// The protected files that the commits from `old` to `new` change, other than by a merge.
+pub(super) fn committed(task: &Task, old: &CommitId, new: &CommitId) -> Result<Vec<PathBuf>> {
+    let (repo, own) = (task.repo()?, task.control_paths()?);
+    let names = ["--name-only", "--no-renames", "-z"];
+    let log = repo.git().args(["log", "--no-show-signature", "--format=", "-c"]).args(names);
+    let touched: BTreeSet<PathBuf> =
+        log.args([new, "--not", old, &task.base, &task.head, "--"]).paths()?;
+    let mut changed: Vec<PathBuf> =
+        repo.git().args(["diff-tree", "-r"]).args(names).args([old, new]).paths()?;
+    let steers =
+        |path: &Path| control::is_protected(path) || own.iter().any(|it| path.starts_with(it));
+    changed.retain(|path| touched.contains(path) && steers(path));
+    Ok(changed)
 }
