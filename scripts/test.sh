@@ -7,7 +7,7 @@ mkdir -p "${AGW_TEST_TOOLS:=$PWD/target/tools}"
 AGW_TEST_TOOLS=$(cd "$AGW_TEST_TOOLS" && pwd)
 export AGW_TEST_TOOLS
 
-for tool in system agents gitea; do
+for tool in system agents gitea packages; do
     bash "scripts/tools/$tool.sh"
 done
 exec cargo test --locked "$@"

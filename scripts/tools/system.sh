@@ -1,11 +1,12 @@
 #!/bin/bash
-# Installs the system packages that the tests use, if any is missing. Each argument is one more.
+# Installs the system packages that the tests use, if any is missing. Each argument is one more:
+# PROGRAM, or PROGRAM:PACKAGE.
 set -euo pipefail
 
 missing=()
 need() { command -v "$1" >/dev/null || missing+=("${2:-$1}"); }
 for program in git git-lfs jq tmux zsh curl "$@"; do
-    need "$program"
+    need "${program%:*}" "${program#*:}"
 done
 need npm
 need python3

@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rustix::fs::{AtFlags, Dir, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
+use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
 use rustix::io::Errno;
 
 use super::store;
@@ -94,6 +94,13 @@ impl Confined {
 
     pub fn write_line(&self, path: &str, line: impl std::fmt::Display) -> Result<()> {
         self.write(path, format!("{line}\n").as_bytes())
+    }
+
+    /// Renames a folder from elsewhere on the same disk to `path`, unless a link lies on the way.
+    pub fn move_in(&self, folder: &Path, path: &Path) -> Result<()> {
+        let moved = split(path)
+            .and_then(|(parent, name)| renameat(CWD, folder, self.walk(parent, false)?, name));
+        store::writing(&self.root.join(path), moved.map_err(io::Error::from))
     }
 
     /// Removes a file, link or folder, unless a link lies on the way to it.

@@ -45,6 +45,7 @@ impl App {
             kind: run.sandbox,
             readable: run.readable.clone(),
             tokens: configured.cloned().chain(usual).collect(),
+            cache_bytes: (run.cache_gb * 1e9) as u64,
         }
     }
 

@@ -29,6 +29,9 @@ pub struct RunConfig {
     pub readable: Vec<std::path::PathBuf>,
     /// Files and folders to hide besides the known secrets.
     pub hide: Vec<std::path::PathBuf>,
+    /// The most that the package caches and the saved build output may hold together.
+    #[serde(deserialize_with = "amount")]
+    pub cache_gb: f64,
     pub models: BTreeMap<HarnessKind, BTreeMap<Tier, String>>,
     /// By model, for a harness that reports only tokens. These go before the built-in ones.
     pub prices: BTreeMap<String, Price>,
@@ -69,6 +72,7 @@ impl Default for RunConfig {
             sandbox: SandboxKind::default(),
             readable: Vec::new(),
             hide: Vec::new(),
+            cache_gb: 20.0,
             models: BTreeMap::new(),
             prices: BTreeMap::new(),
             size: SizeConfig::default(),

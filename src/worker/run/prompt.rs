@@ -12,6 +12,7 @@ use crate::common::{store, text};
 use crate::worker::drafts::Drafts;
 use crate::worker::forge::TopicKind;
 use crate::worker::git::{Range, filters};
+use crate::worker::sandbox::rustup::Substitute;
 use crate::worker::task::{Task, TaskKind, TicketLink};
 
 /// Each file of `prompts/` by its name. `build.rs` lists them.
@@ -69,6 +70,7 @@ fn variables(settings: &Settings, facts: &Facts) -> Result<Value> {
     };
     let committer = if request.leave_uncommitted { "hooks" } else { "agent" };
     let config = settings.harness.sandbox.workspace.repo_config(&task.repo()?.name());
+    let substitute = Substitute::of(&settings.harness.sandbox, task)?;
     let ticket = files.iter().find(|file| file.name == TicketLink::CONTEXT_FILE);
     let files = files.iter().filter(|file| !file.text.is_empty());
     Ok(context! {
@@ -101,5 +103,6 @@ fn variables(settings: &Settings, facts: &Facts) -> Result<Value> {
         filters => filters::required(task.git_config()?).collect::<Vec<_>>().join(", "),
         services => Service::all(&config).iter().map(Service::describe).collect::<Vec<_>>(),
         setup => config.setup,
+        toolchain => substitute.map(|it| it.to_string()).unwrap_or_default(),
     })
 }

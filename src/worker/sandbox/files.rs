@@ -46,6 +46,13 @@ impl Files {
         }
     }
 
+    /// Puts a link in a folder that is closed, where the backend can.
+    pub(super) fn link_if_closed(&mut self, link: PathBuf, target: PathBuf) {
+        if !self.around(&link).is_visible() && !self.rules.contains_key(&link) {
+            self.links.entry(link).or_insert(target);
+        }
+    }
+
     /// The rules for what is inside it stay in force.
     pub fn hide_if_visible(&mut self, path: &Path) {
         if let Ok(real) = dunce::canonicalize(path)

@@ -2,20 +2,25 @@
 //! write, read and reach, and a backend has the OS enforce it.
 
 mod backend;
+pub mod cache_limit;
 mod caches;
 pub mod channel;
+mod corepack;
 pub mod environment;
 mod files;
 mod folder;
 mod hidden;
 mod hosts;
+mod manifests;
 mod policy;
 mod proxy;
 mod registries;
 mod running;
+pub mod rustup;
 mod server;
 pub mod services;
 mod toolchains;
+pub mod warm;
 
 use std::path::PathBuf;
 
@@ -46,4 +51,6 @@ pub struct Settings {
     pub tokens: Vec<TokenSource>,
     /// The folders in which harnesses keep the owner's sessions.
     pub harness_folders: Vec<PathBuf>,
+    /// The most that all caches together may hold.
+    pub cache_bytes: u64,
 }

@@ -31,6 +31,11 @@ impl Task {
         copy(files, &checkout, &self.folder)
     }
 
+    /// Those of the files that git ignores here. They need not exist.
+    pub fn ignored(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        ignored(self.git()?, files)
+    }
+
     /// Tells [`mask`] the secrets of the included files, as the clone and the task have them now,
     /// and of the clone's own `.env` files, which a hook may have copied.
     pub fn learn_secrets(&self) -> Result<()> {
@@ -86,7 +91,7 @@ fn listed(clone: &Path) -> Result<Vec<PathBuf>> {
 fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> Result<Vec<PathBuf>> {
     let is_link = |folder: &Path| folder != "" && worktree.join(folder).is_symlink();
     files.retain(|name| !worktree.join(name).exists() && !name.ancestors().any(is_link));
-    let files = ignored(worktree, ignored(clone, files)?)?;
+    let files = ignored(Process::git(worktree), &ignored(Process::git(clone), &files)?)?;
     for name in &files {
         let copy = worktree.join(name);
         store::make_parent(&copy)?;
@@ -95,10 +100,10 @@ fn copy(mut files: Vec<PathBuf>, clone: &Path, worktree: &Path) -> Result<Vec<Pa
     Ok(files)
 }
 
-fn ignored(folder: &Path, files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+fn ignored(git: Process, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
     if files.is_empty() {
-        return Ok(files);
+        return Ok(Vec::new());
     }
-    let check = Process::git(folder).args(["check-ignore", "-z", "--stdin"]);
+    let check = git.args(["check-ignore", "-z", "--stdin"]);
     Ok(split_paths(&check.input(index::path_list(files)).output()?.stdout).collect())
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::log::RunLog;
-use super::{Briefing, Settings, work};
+use super::{Briefing, Settings, caches, work};
 use crate::common::error::{self, Hint};
 use crate::guard;
 use crate::worker::drafts::{self, Draft, Unwatched, Watch};
@@ -82,6 +82,8 @@ impl<'a> Driver<'a> {
     fn run_logged(&self, request: &RunRequest, stop: Stop, on_event: OnEvent) -> Result<Outcome> {
         let Self { settings, task, .. } = self;
         self.prepare(request, stop, on_event)?;
+        let is_stopped = &|| stop() || self.lock.is_asked_to_stop();
+        caches::before_run(settings, task, request, is_stopped, on_event);
         // Before the brief, so that a rewrite which is asked for later stays open after this run.
         let watch = Watch::begin(task, &request.last_notes)?;
         let first = self.first_brief(request)?;
@@ -125,6 +127,7 @@ impl<'a> Driver<'a> {
             on_event(&Event::Warning(format!("The follow-up says: {said}")));
         }
         self.offer_drafts(request, written?, &mut outcome)?;
+        caches::after_run(settings, task, request, is_stopped, on_event);
         Ok(outcome)
     }
 

@@ -1,6 +1,7 @@
 //! [`Driver`] sets a task up, runs it and hands the work back. [`clean`] ends it.
 
 mod briefing;
+mod caches;
 pub mod clean;
 mod commit;
 mod driver;

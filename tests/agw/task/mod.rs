@@ -1,5 +1,6 @@
 //! Task folders and agent runs.
 
+mod cache_limit;
 mod clones;
 mod commands;
 mod formats;
@@ -8,12 +9,14 @@ mod layouts;
 mod packages;
 mod real;
 mod recovery;
+mod registry;
 mod results;
 mod runs;
 mod sandbox;
 mod sessions;
 mod setup;
 mod steps;
+mod warm;
 
 use crate::support::Sandbox;
 

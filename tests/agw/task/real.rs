@@ -47,6 +47,40 @@ impl Real {
         self
     }
 
+    /// Puts the toolchain's own folder on PATH, since rustup would look for it in the empty home.
+    pub fn with_cargo(self) -> Self {
+        self.with_on_path(std::path::Path::new(env!("CARGO")).parent().unwrap())
+    }
+
+    pub fn with_on_path(mut self, folder: &std::path::Path) -> Self {
+        let (bin, rest) = (self.bin.display(), self.env["PATH"].display());
+        let path = format!("{bin}:{}:{rest}", folder.display());
+        self.demo.set("PATH", path);
+        self
+    }
+
+    /// Puts one of the package managers of scripts/tools/packages.sh on PATH.
+    pub fn with_tool(self, name: &str) -> Self {
+        let place = match name {
+            "uv" | "uvx" => format!("uv/bin/{name}"),
+            _ => format!("{name}/node_modules/.bin/{name}"),
+        };
+        let pinned = crate::support::tools().join("packages").join(place);
+        assert!(pinned.exists(), "no {}: run the tests with scripts/test.sh", pinned.display());
+        std::os::unix::fs::symlink(pinned, self.bin.join(name)).unwrap();
+        self
+    }
+
+    /// Passes on what this machine may need in order to reach the public registries.
+    pub fn online(mut self) -> Self {
+        let names = "CARGO_HTTP_CAINFO HTTPS_PROXY https_proxy NODE_EXTRA_CA_CERTS PIP_CERT \
+            SSL_CERT_DIR SSL_CERT_FILE";
+        for name in names.split_whitespace() {
+            std::env::var_os(name).inspect(|value| self.demo.set(name, value));
+        }
+        self
+    }
+
     /// Adds a GitLab whose project `shop` asks for a review of the branch `theirs`. The owner's
     /// token is in `FORGE_TOKEN`.
     pub fn with_request(mut self) -> (Self, StandIn, WorkCopy) {
