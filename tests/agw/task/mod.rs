@@ -7,6 +7,7 @@ mod formats;
 mod guarded;
 mod layouts;
 mod packages;
+mod projects;
 mod real;
 mod recovery;
 mod registry;
