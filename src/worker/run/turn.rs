@@ -118,10 +118,7 @@ impl Runner<'_> {
             (progress.sandbox, &self.task.folder, &|| self.is_asked_to_stop());
         sandbox.start_services(folder, stop)?;
         let mut prompt = self.brief.prompt.clone();
-        for notice in &sandbox.policy.notices {
-            prompt += &format!("\n{notice}\n");
-            progress.tell(Event::Warning(notice.clone()));
-        }
+
         if let Err(error) =
             sandbox.set_up(folder, stop, &mut |it| progress.tell(Event::Notice(it.into())))
         {

@@ -41,8 +41,6 @@ pub struct SandboxPolicy {
     pub services: Vec<Service>,
     /// Scripts that run before the agent.
     pub setup: Vec<String>,
-    /// What the agent and the owner should both know about this sandbox.
-    pub notices: Vec<String>,
 }
 
 pub struct Needs<'a> {

@@ -44,7 +44,7 @@ pub fn exec(
         let mut policy = sandbox::build(settings, task, &needs)?;
         policy.environment.extend(std::env::var_os("TERM").map(|it| ("TERM".into(), it)));
         policy.has_terminal = true;
-        policy.notices.iter().for_each(|notice| tell(notice));
+
         let sandbox = RunSandbox::start(settings, policy, Some(lock.file()))?;
         sandbox.start_services(&task.folder, &stop)?;
         if sets_up && let Err(error) = sandbox.set_up(&task.folder, &stop, tell) {

@@ -31,7 +31,9 @@ fn make_note_folders(sandbox: &Sandbox) {
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-guard"), guard).unwrap();
     // `cargo run -q --bin agw-guard -- …`
     write_script(sandbox.bin.join("cargo"), "#!/bin/sh\nname=$4; shift 5; exec \"$name\" \"$@\"\n");
-    for idle in ["../bin/systemctl", "../bin/launchctl", "install.sh", "scripts/test.sh"] {
+    for idle in
+        ["../bin/systemctl", "../bin/launchctl", "../bin/make", "install.sh", "scripts/test.sh"]
+    {
         write_script(sandbox.home.join(idle), "#!/bin/sh\n");
     }
 }
