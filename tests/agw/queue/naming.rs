@@ -120,7 +120,7 @@ fn a_request_from_a_tasks_branch_goes_on_in_that_task() {
 fn an_agent_gets_the_read_only_token_and_never_the_owners() {
     let mut fixture = QueueFixture::gitlab();
     fixture.sandbox.set("GITLAB_TOKEN", TOKEN);
-    fixture.use_stand_in("env > _scratch/seen");
+    fixture.use_stand_in(r#"{ env; "$CLAUDE_CODE_SHELL_PREFIX" env; } > _scratch/seen"#);
     let at = fixture.request("alice", "a");
     fixture.forge.data().comment(at, "alice", &format!("Is {TOKEN} yours?"));
     fixture.poll();

@@ -165,6 +165,11 @@ impl Sandbox {
         let pinned = tools().join("agents/node_modules/.bin").join(agent);
         assert!(pinned.exists(), "no {}: run the tests with scripts/test.sh", pinned.display());
         std::fs::remove_file(self.bin.join(agent)).unwrap();
+        // A real agent never runs without a real sandbox.
+        let stand_ins = ["bwrap", "srt"].map(|name| self.bin.join(name));
+        for stand_in in stand_ins.iter().filter(|it| it.exists() && !it.is_symlink()) {
+            std::fs::remove_file(stand_in).unwrap();
+        }
         std::os::unix::fs::symlink(pinned, self.bin.join(agent)).unwrap();
     }
 }

@@ -93,9 +93,9 @@ fn a_ticket_that_is_killed_again_and_again_is_taken_up_at_once() {
 fn a_fault_in_one_tickets_state_fails_that_ticket_alone() {
     let fixture = TicketFixture::new(&["One", "Two"]);
     fixture.configure("approval = 'auto'");
-    write(fixture.state.join("tasks").join(TASK).join("excludes/in-the-way"), "");
+    write(fixture.state.join("tasks").join(TASK).join("hooks-not-run.json/in-the-way"), "");
     fixture.agw(&["poll"]).exits(1);
-    assert_holds(&fixture.comment(), &["Failure", "excludes"]);
+    assert_holds(&fixture.comment(), &["Failure", "hooks-not-run.json"]);
     assert_eq!(fixture.linear.issue(2).status(), "Done");
 }
 

@@ -18,6 +18,8 @@ use crate::worker::harness::{Reader, Report};
 const FIX_HOOKS: &str = "your organisation's managed settings may forbid hooks \
     (disableAllHooks or allowManagedHooksOnly); agw runs no agent without its guard";
 
+const FIX_START: &str = "run `agw-run doctor`. If Claude Code misses a file that you have, add it to `readable` under [run]";
+
 #[derive(Default)]
 pub struct Stream {
     hooks_loaded: bool,
@@ -179,6 +181,10 @@ impl Stream {
                 Ending::UsageLimit { cause, until: self.limit_resets }
             }
 
+            // It never got as far as the task.
+            _ if !self.started && result.is_null() => {
+                Ending::Unsafe { cause, remedy: FIX_START.into() }
+            }
             _ => Ending::Failed { cause },
         }
     }
