@@ -208,13 +208,16 @@ fn allow_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Re
     policy.allow(task.clone_git_dir.join("lfs/objects"), Access::Read);
     policy.allow(task.git_dir.join("modules"), Access::Read);
     let dirs = &settings.workspace.dirs;
-    for (key, usual) in [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")] {
+    let owners = |key: &str, usual: &str| {
         let named = config::value(entries, key).map(|path| from_home(Path::new(path), &dirs.home));
-        let file = named.unwrap_or(dirs.config.with_file_name("git").join(usual));
-        if file.is_file() && !file.starts_with(&task.folder) {
-            policy.allow(file, Access::Read);
-        }
-    }
+        Some(named.unwrap_or(dirs.config.with_file_name("git").join(usual)))
+            .filter(|it| it.is_file())
+    };
+    owners("core.attributesfile", "attributes")
+        .iter()
+        .for_each(|file| policy.allow(file, Access::Read));
+    let excludes = write_excludes(task, owners("core.excludesfile", "ignore"))?;
+    policy.allow(&excludes, Access::Read);
     // The private git folder has a copy of the config without its secrets.
     for file in entries
         .iter()
@@ -233,11 +236,21 @@ fn allow_git(settings: &Settings, task: &Task, policy: &mut SandboxPolicy) -> Re
     // The harness runs git too, and on macOS outside any sandbox.
     let mut inert = config::inert(entries);
     inert.push(("core.fsmonitor".into(), "false".into()));
+    inert.push(("core.excludesFile".into(), excludes.display().to_string()));
     for (name, value) in config::as_variables(&inert) {
         policy.set(&name, &value);
         policy.harness_environment.push((name.into(), value.into()));
     }
     Ok(())
+}
+
+/// The owner's patterns, and what an earlier run left disabled, which `git add -A` must not commit.
+fn write_excludes(task: &Task, owners: Option<PathBuf>) -> Result<PathBuf> {
+    let mut excludes = owners.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
+    excludes
+        .extend(task.disabled_patterns()?.iter().flat_map(|it| format!("\n/{it}").into_bytes()));
+    let file = store::real_path(&task.state).join("excludes");
+    store::write_atomic(&file, &excludes).map(|()| file)
 }
 
 /// A clone made with `--reference` borrows objects from another.

@@ -4,7 +4,7 @@ use crate::worker::task::private_git::CommitHooks;
 use anyhow::Result;
 
 use crate::common::text;
-use crate::worker::git::{CommitId, control};
+use crate::worker::git::CommitId;
 use crate::worker::task::{COMMIT_MESSAGE, Task, Unfiltered};
 
 /// Commits every change that may be committed, and returns those that may not. `subject` serves
@@ -12,9 +12,11 @@ use crate::worker::task::{COMMIT_MESSAGE, Task, Unfiltered};
 pub fn commit_for_agent(task: &Task, subject: &str) -> Result<Vec<Unfiltered>> {
     let left_out = task.unfiltered()?;
     task.stage_all(&|| task.git(), &left_out)?;
-    let names = control::PROTECTED.split(' ').map(str::to_owned).chain(task.control_paths()?);
-    let disabled = names.map(|name| format!("{name}.disabled*"));
-    task.git()?.args(["reset", "-q", "HEAD", "--"]).args(disabled).tethered(None).run()?;
+    task.git()?
+        .args(["reset", "-q", "HEAD", "--"])
+        .args(task.disabled_patterns()?)
+        .tethered(None)
+        .run()?;
     if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
         return Ok(left_out);
     }

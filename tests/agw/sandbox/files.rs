@@ -173,6 +173,13 @@ fn a_commit_that_adds_what_steers_is_not_finished_work_and_the_push_says_so() {
     write(inside.folder().join("_scratch/drafts/01-push.md"), "---\nkind: push\n---\n");
     inside.agw(&["drafts", TASK]).says("what steers an agent, an editor or git: .mcp.json");
 
+    inside
+        .exec("git add -A; git status --porcelain")
+        .ok()
+        .stdout
+        .lines()
+        .for_each(|it| assert!(!it.contains("disabled"), "{it}"));
+
     inside.use_stand_in("mkdir .codex; echo x | tee .codex/config.toml work >_scratch/COMMIT.md");
     inside.agw(&["adhoc-demo-y", "--prompt", "Go"]).ok();
     assert_eq!(

@@ -12,6 +12,17 @@ use crate::worker::git::nested::{self, Marker};
 use crate::worker::git::{CommitId, control, index};
 use crate::worker::task::{SHARED, Task};
 
+impl Task {
+    fn steering_names(&self) -> Result<Vec<String>> {
+        Ok(control::PROTECTED.split(' ').map(str::to_owned).chain(self.control_paths()?).collect())
+    }
+
+    /// For what [`disable_new`] may have renamed, from the top of the task's folder.
+    pub fn disabled_patterns(&self) -> Result<Vec<String>> {
+        Ok(self.steering_names()?.iter().map(|name| format!("{name}.disabled*")).collect())
+    }
+}
+
 /// Nested repositories come first, so that they are harmless before git looks at anything else.
 pub fn markers(task: &Task) -> Result<Vec<Marker>> {
     let shared = dunce::canonicalize(task.folder.with_file_name(SHARED));
@@ -22,7 +33,7 @@ pub fn markers(task: &Task) -> Result<Vec<Marker>> {
         return Ok(found);
     }
     let mut paths = BTreeSet::new();
-    for name in control::PROTECTED.split(' ').map(str::to_owned).chain(task.control_paths()?) {
+    for name in task.steering_names()? {
         let path = task.folder.join(name);
         let links =
             path.ancestors().take_while(|it| *it != task.folder).filter(|it| it.is_symlink());
