@@ -6,6 +6,7 @@ pub mod error;
 pub mod lines;
 pub mod lock;
 pub mod mask;
+pub mod parallel;
 pub mod process;
 pub mod signals;
 pub mod store;

@@ -39,6 +39,14 @@ pub struct Config {
     pub repos: BTreeMap<String, RepoConfig>,
     /// False turns off the desktop notification that drafts are ready.
     pub notify: Option<bool>,
+    pub inbox: InboxConfig,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct InboxConfig {
+    /// `y` sends a note by itself, where it would otherwise accept it for the review.
+    pub send_at_once: bool,
 }
 
 impl Config {

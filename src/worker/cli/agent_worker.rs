@@ -87,6 +87,6 @@ fn tell(event: &Event, signals: usize) {
         Event::Stopping(_) => warn!("Finishing the current work; a second signal ends it at once"),
         Event::Tidied(line) => info!("{line}"),
         Event::Problem(problem) => error!("{}", describe(problem)),
-        Event::Started { .. } | Event::Taken { .. } => {}
+        Event::Started { .. } | Event::Taken { .. } | Event::Progress(_) => {}
     }
 }

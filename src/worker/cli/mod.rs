@@ -5,6 +5,7 @@ pub mod drafts;
 pub mod exit;
 pub mod queue;
 pub mod task;
+mod which;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

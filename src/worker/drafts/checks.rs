@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Draft, Store};
+use super::{Draft, End, Store};
 use crate::common::store;
 use crate::worker::task::Task;
 
@@ -41,6 +41,8 @@ pub struct Tally {
     pub waiting: Vec<Draft>,
     pub blocked: usize,
     pub is_ticket_closed: bool,
+    /// The drafts that have gone out.
+    pub sent: Vec<Draft>,
 }
 
 impl Checks {
@@ -67,8 +69,10 @@ impl Store<'_> {
 
     pub fn tally(&self) -> Result<Tally> {
         let pending = self.pending();
+        let sent =
+            self.all().filter(|it| matches!(it.end, Some(End::Sent { .. }))).cloned().collect();
         if pending.is_empty() {
-            return Ok(Tally::default());
+            return Ok(Tally { sent, ..Tally::default() });
         }
         let Checks { blocked, is_ticket_closed, .. } = Checks::load(self.task)?;
         let is_blocked = |draft: &Draft| {
@@ -78,6 +82,6 @@ impl Store<'_> {
             })
         };
         let (blocked, waiting): (Vec<_>, _) = pending.into_iter().partition(is_blocked);
-        Ok(Tally { waiting, blocked: blocked.len(), is_ticket_closed })
+        Ok(Tally { waiting, blocked: blocked.len(), is_ticket_closed, sent })
     }
 }

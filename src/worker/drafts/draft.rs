@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use super::{Action, Author, Basis, Content, End, Kind, Proof};
 use crate::common::text;
 
+const SEVERITIES: [&str; 3] = ["blocker", "major", "minor"];
+
 #[derive(Clone, Debug)]
 pub struct Version {
     /// Its place in the journal, which names its file in `history/`.
@@ -46,8 +48,11 @@ pub struct Draft {
     /// Whether it approves, if its verdict has gone out without its text.
     pub given_verdict: Option<bool>,
     pub attempts: Vec<Attempt>,
+    /// The owner wants this version in their review.
+    pub is_accepted: bool,
     /// None while it waits for the owner.
     pub end: Option<End>,
+    pub ended_at: Option<Timestamp>,
     pub is_archived: bool,
 }
 
@@ -71,7 +76,9 @@ impl Draft {
             sent_verdict: None,
             given_verdict: None,
             attempts: Vec::new(),
+            is_accepted: false,
             end: None,
+            ended_at: None,
             is_archived: false,
         }
     }
@@ -79,7 +86,7 @@ impl Draft {
     pub(super) fn revise(&mut self, version: Version) {
         self.content = version.content();
         self.earlier.push(std::mem::replace(&mut self.current, version));
-        (self.rewrite, self.rewrite_asked_at) = (None, None);
+        (self.rewrite, self.rewrite_asked_at, self.is_accepted) = (None, None, false);
     }
 
     /// An earlier instruction that is still open stays.
@@ -88,7 +95,7 @@ impl Draft {
             Some(earlier) if earlier != instruction => format!("{earlier}\nAlso: {instruction}"),
             _ => instruction.into(),
         });
-        self.rewrite_asked_at = Some(at);
+        (self.rewrite_asked_at, self.is_accepted) = (Some(at), false);
     }
 
     pub fn kind(&self) -> Option<Kind> {
@@ -116,11 +123,61 @@ impl Draft {
         (self.kind().is_none(), self.kind(), self.number)
     }
 
+    pub fn severity(&self) -> Option<String> {
+        let typed = self.content.as_ref().ok()?.severity.as_ref()?;
+        Some(text::one_line(&typed.to_lowercase(), 20))
+    }
+
+    /// Sorts the most serious first, and drafts without a severity last.
+    pub fn rank(&self) -> usize {
+        let known = |name: String| SEVERITIES.iter().position(|it| *it == name);
+        self.severity().map_or(usize::MAX, |name| known(name).unwrap_or(SEVERITIES.len()))
+    }
+
+    /// A few words for a tab or a list, such as `user.go:90 major`.
+    pub fn label(&self) -> String {
+        let what = match self.action() {
+            Some(Action::Inline(place)) => {
+                format!("{}:{}", place.path.rsplit('/').next().unwrap_or_default(), place.last)
+            }
+            Some(Action::Verdict { .. }) => self.summary(),
+            Some(action) => Kind::from(action).to_string(),
+            None => "malformed".into(),
+        };
+        text::one_line(&format!("{what} {}", self.severity().unwrap_or_default()), 60)
+    }
+
     /// What a yes does, as one printable line.
     pub fn summary(&self) -> String {
         let malformed = |_: &String| format!("fix the malformed {}", self.file);
         text::one_line(&self.content.as_ref().map_or_else(malformed, Content::summary), 120)
     }
+}
+
+/// Such as `1 blocker, 2 minor, request changes`. Empty without drafts.
+pub fn findings(drafts: &[Draft]) -> String {
+    let mut drafts = Vec::from_iter(drafts);
+    drafts.sort_by_key(|it| (it.approves().is_some(), it.rank(), it.severity(), it.order()));
+    let name = |draft: &Draft| match (draft.kind(), draft.severity()) {
+        (Some(Kind::Verdict), _) => draft.summary(),
+        (_, Some(severity)) => severity,
+        (Some(Kind::Inline), _) => Kind::Note.to_string(),
+        _ => draft.label(),
+    };
+    let mut counts: Vec<(String, usize)> = Vec::new();
+    for name in drafts.into_iter().map(name) {
+        match counts.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((name, 1)),
+        }
+    }
+    let words = |(name, count): (String, usize)| match (&*name, count) {
+        ("approve" | "request changes" | "push" | "open-mr" | "post-hooks", 1) => name,
+        ("reply", 2..) => format!("{count} replies"),
+        ("note" | "blocker" | "resolve", _) => text::count(count, &name),
+        _ => format!("{count} {name}"),
+    };
+    counts.into_iter().map(words).collect::<Vec<_>>().join(", ")
 }
 
 impl fmt::Display for End {

@@ -30,6 +30,11 @@ impl Kind {
         matches!(self, Note | Inline | Reply | Verdict | OpenMr | TicketComment)
     }
 
+    /// It can be accepted, and then goes out with the owner's review.
+    pub fn is_for_a_review(self) -> bool {
+        matches!(self, Self::Inline | Self::Reply | Self::Resolve | Self::Note | Self::Verdict)
+    }
+
     pub fn acts_on_commits(self) -> bool {
         matches!(self, Self::Push | Self::PostHooks)
     }

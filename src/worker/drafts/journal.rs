@@ -115,6 +115,12 @@ pub enum Event {
     Seen { by: Author, threads: BTreeMap<String, String> },
     /// The owner has handed it back to the agent.
     RewriteAsked { draft: u32, instruction: String },
+    /// The owner wants its present version in their review. This sends nothing.
+    Accepted { draft: u32 },
+    /// The owner took that back, or its lines have changed.
+    Unaccepted { draft: u32 },
+    /// The owner took a rejection back.
+    Reopened { draft: u32 },
     /// On disk before anything leaves.
     Sending {
         draft: u32,
@@ -229,6 +235,11 @@ impl Journal {
             Event::RewriteAsked { draft, instruction } => {
                 self.change(draft, |it| it.ask_for_rewrite(&instruction, at));
             }
+            Event::Accepted { draft } => self.change(draft, |it| it.is_accepted = true),
+            Event::Unaccepted { draft } => self.change(draft, |it| it.is_accepted = false),
+            Event::Reopened { draft } => self.change(draft, |it| {
+                (it.end, it.ended_at, it.is_archived, it.is_accepted) = (None, None, false, false);
+            }),
             Event::VerdictGiven { draft, approves, .. } => {
                 self.change(draft, |it| it.given_verdict = Some(approves));
                 self.note_verdict(draft, line, approves);
@@ -245,7 +256,7 @@ impl Journal {
                 if let (End::Sent { .. }, Some(approves)) = (&end, verdict) {
                     self.note_verdict(draft, line, approves);
                 }
-                self.change(draft, |it| it.end = Some(end));
+                self.change(draft, |it| (it.end, it.ended_at) = (Some(end), Some(at)));
             }
             Event::Archived { draft } => self.change(draft, |it| it.is_archived = true),
         }

@@ -4,6 +4,7 @@
 //! ones, so a file can be edited freely and lost harmlessly.
 
 mod checks;
+mod decisions;
 mod draft;
 mod files;
 mod format;
@@ -22,7 +23,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use checks::{Blocked, Checks, Tally};
-pub use draft::{Attempt, Draft, Version};
+pub use decisions::Change;
+pub use draft::{Attempt, Draft, Version, findings};
 pub use format::{Action, Content, Kind, compose, verdict_name};
 pub use journal::{Author, Basis, Consent, End, Event, Proof};
 pub use store::{Drafts, Store};
@@ -31,6 +33,7 @@ pub use watch::Watch;
 
 use super::task::{Task, TaskName};
 use crate::common::dirs::Dirs;
+use crate::common::text;
 
 pub const JOURNAL: &str = "journal.jsonl";
 
@@ -51,4 +54,10 @@ pub fn owners_files(task: &Task) -> Result<Vec<PathBuf>> {
 /// Whatever fails here fails again, and is reported, when the drafts are next read.
 pub fn record_changes(dirs: &Dirs, name: &TaskName) {
     drop(Task::open(dirs, name).and_then(|task| unwatched::end(&task)));
+}
+
+/// `draft 1`, or `drafts 1, 2 and 4`.
+pub fn numbers<'a>(drafts: impl IntoIterator<Item = &'a Draft>) -> String {
+    let numbers = Vec::from_iter(drafts.into_iter().map(|draft| draft.number.to_string()));
+    format!("draft{} {}", if numbers.len() == 1 { "" } else { "s" }, text::list(numbers, "and"))
 }

@@ -69,6 +69,9 @@ fn readable(journal: &Journal) -> String {
                 let verdict = super::verdict_name(*approves);
                 (draft, format!("sent the {verdict}, without its text so far: {url}"))
             }
+            Event::Accepted { draft } => (draft, "accepted for the review".into()),
+            Event::Unaccepted { draft } => (draft, "no longer accepted".into()),
+            Event::Reopened { draft } => (draft, "the rejection was taken back".into()),
             Event::Refused { draft, cause } => (draft, format!("refused: {cause}")),
             Event::Unanswered { draft, cause, .. } => (draft, format!("no clear answer: {cause}")),
             Event::Closed { draft, end } => (draft, end.to_string()),
@@ -114,6 +117,9 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
                  again with today's line numbers. If not, delete it.",
                 head.short()
             ),
+            _ if draft.is_accepted => {
+                "The owner has accepted this. Leave it as it is, unless it no longer holds.".into()
+            }
             _ => "This waits for the owner. Revise it in place, or delete it, if need be.".into(),
         };
         let _ = writeln!(page, "## {}\n\n{status}\n", text::one_line(&draft.file, 200));

@@ -139,8 +139,14 @@ impl<'a> Store<'a> {
 
     /// Closes a draft that is open, and moves its file to `history/`.
     pub fn close(&mut self, id: u32, end: End) -> Result<()> {
-        if self.get(id)?.end.is_none() {
-            self.record(Event::Closed { draft: id, end })?;
+        self.close_all(&[id], &end)
+    }
+
+    pub fn close_all(&mut self, ids: &[u32], end: &End) -> Result<()> {
+        for &draft in ids {
+            if self.get(draft)?.end.is_none() {
+                self.record(Event::Closed { draft, end: end.clone() })?;
+            }
         }
         self.reconcile(Changes::Skip)
     }

@@ -76,7 +76,7 @@ impl Store<'_> {
         if self.journal.is_read_only { Ok(()) } else { self.task.files().make_folder(DRAFTS) }
     }
 
-    fn restore(&self, draft: &Draft) -> Result<()> {
+    pub(super) fn restore(&self, draft: &Draft) -> Result<()> {
         if self.journal.is_read_only || draft.current.fault.is_some() {
             return Ok(());
         }
@@ -204,13 +204,17 @@ impl Store<'_> {
         {
             owner_activity = basis.owner_activity.clone().or(Some(String::new()));
         }
-        let is_new =
-            |head: &&CommitId| self.all().all(|it| it.current.basis.head.as_ref() != Some(head));
-        if let Some(head) = head.as_ref().filter(is_new) {
-            self.task.repo()?.set_ref(&self.task.own_ref(&format!("reviewed/{head}")), head)?;
-        }
+        head.iter().try_for_each(|head| self.keep_commit(head))?;
         let (target, base) = (Some(self.task.target.clone()), Some(self.task.base.clone()));
         Ok(Basis { head, merge_base, other_bases, target, base, last_note, owner_activity })
+    }
+
+    /// A force-push must not take away the commit whose lines a draft counts.
+    pub(super) fn keep_commit(&self, head: &CommitId) -> Result<()> {
+        if self.all().any(|it| it.current.basis.head.as_ref() == Some(head)) {
+            return Ok(());
+        }
+        self.task.repo()?.set_ref(&self.task.own_ref(&format!("reviewed/{head}")), head)
     }
 
     /// Moves the files of closed drafts out of `drafts/`. A read-only journal returns their names.

@@ -1,7 +1,7 @@
 //! A connection to one forge, and the lists that it gives. Nothing here writes.
 
 use super::prelude::*;
-use crate::common::mask;
+use crate::common::{mask, parallel};
 use crate::worker::http::TokenSource;
 
 const LOG_TAIL_BYTES: usize = 64 << 10;
@@ -37,12 +37,20 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Reads one list. If it fails, what it found so far stays, and so do the other lists.
-    pub(super) fn gather(&mut self, read: impl FnOnce(&mut Self) -> ApiResult<()>) {
-        if !self.problems.iter().any(ApiError::stops_the_forge)
-            && let Err(problem) = read(self)
-        {
-            self.problems.push(problem);
+    /// Reads the lists side by side. If one fails, what it found so far stays, and so do the others.
+    pub(super) fn gather<T: Sync>(
+        &mut self,
+        lists: &[T],
+        read: impl Fn(&T, &mut Self) -> ApiResult<()> + Sync,
+    ) {
+        let read = |list: &T| {
+            let mut found = Self::default();
+            let problem = read(list, &mut found).err();
+            (found, problem)
+        };
+        for (found, problem) in parallel::map(lists, read) {
+            self.entries.extend(found.entries);
+            self.problems.extend(found.problems.into_iter().chain(problem));
         }
     }
 }

@@ -22,3 +22,10 @@ pub fn without_marker(body: &str) -> &str {
 pub fn marked(body: &str, marker: &str) -> String {
     format!("{body}\n\n{marker}").trim_start_matches('\n').to_owned()
 }
+
+/// For showing. A review's summary has a marker after each of its texts.
+pub fn without_markers(body: &str) -> String {
+    let is_marker = |line: &&str| is_marked(line) && without_marker(line).is_empty();
+    let lines: Vec<&str> = body.lines().filter(|line| !is_marker(line)).collect();
+    lines.join("\n").replace("\n\n\n", "\n\n").trim_end().to_owned()
+}

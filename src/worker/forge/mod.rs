@@ -18,7 +18,7 @@ pub use api::{DESCRIPTION, Entry, ForgeApi, Listing, Role};
 pub use config::ForgeConfig;
 pub use login::AgentAccess;
 pub use model::*;
-pub use post::{Found, NewRequest, Post, Unsupported, Writes, has_suggestion};
+pub use post::{Found, NewRequest, NewReview, Post, Unsupported, Write, Writes, has_suggestion};
 pub use remote::Remote;
 
 registry! {
@@ -58,6 +58,8 @@ pub struct About {
     pub runs_slash_commands: bool,
     /// A verdict and its text are separate calls.
     pub has_separate_verdicts: bool,
+    /// A review's notes are saved one by one, and one call then publishes all that the owner has.
+    pub stages_reviews: bool,
     /// It reports a conflict while it is still looking for one.
     pub reports_false_conflicts: bool,
 }

@@ -33,6 +33,16 @@ impl Locator {
         format!("{}/{self}", self.forge).to_lowercase()
     }
 
+    /// From `group/repo!12` for a request, or `group/repo#12` for an issue.
+    pub fn from_label(forge: &str, label: &str) -> Option<Self> {
+        let (project, number) = label.trim().rsplit_once(['!', '#'])?;
+        let kind = if label.contains('!') { TopicKind::Request } else { TopicKind::Issue };
+        let is_plain = |c: char| c.is_alphanumeric() || "/-_.".contains(c);
+        let is_path = project.contains('/') && project.chars().all(is_plain);
+        let number = number.parse().ok().filter(|_| is_path)?;
+        Some(Self { forge: forge.into(), project: project.into(), kind, number })
+    }
+
     pub fn repo(&self) -> &str {
         self.project.rsplit('/').next().unwrap_or(&self.project)
     }
@@ -111,6 +121,21 @@ pub struct Request {
     pub reviews: Vec<Review>,
     /// The owner began a review in the browser and has not submitted it.
     pub has_pending_review: bool,
+}
+
+impl Request {
+    /// One for each reviewer: their last verdict, which a later comment does not take back.
+    pub fn standing_reviews(&self) -> Vec<&Review> {
+        let mut standing: Vec<&Review> = Vec::new();
+        for review in &self.reviews {
+            match standing.iter_mut().find(|known| known.author == review.author) {
+                Some(_) if review.verdict == Verdict::Commented => {}
+                Some(known) => *known = review,
+                None => standing.push(review),
+            }
+        }
+        standing
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -25,9 +25,17 @@ pub trait Writes {
         Call::post(path(post.topic, "issues", "comments"), post.text_only())
     }
 
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>>;
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Write>;
 
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>>;
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write>;
+
+    /// Only the last call shows anything to others. Separate verdicts are left out.
+    fn review(&self, review: &NewReview) -> Result<Vec<Call>>;
+
+    /// The owner's unpublished notes, if a review is made of those.
+    fn staged(&self, _: &ForgeApi, _: &Topic) -> ApiResult<Vec<Staged>> {
+        Ok(Vec::new())
+    }
 
     fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call>;
 
@@ -71,8 +79,41 @@ impl<'a> Post<'a> {
     }
 
     pub fn request(&self) -> Result<&'a Request> {
-        self.topic.request.as_ref().ok_or_else(|| unsupported("this is an issue, not a request"))
+        request_of(self.topic)
     }
+}
+
+pub fn request_of(topic: &Topic) -> Result<&Request> {
+    topic.request.as_ref().ok_or_else(|| unsupported("this is an issue, not a request"))
+}
+
+/// A note as calls of its own, and as a part of a review if the forge takes it there.
+pub struct Write {
+    pub calls: Vec<Call>,
+    /// For [`NewReview::comments`].
+    pub comment: Option<Value>,
+}
+
+pub struct NewReview<'a> {
+    pub api: &'a ForgeApi,
+    pub topic: &'a Topic,
+    /// The notes on code and in threads, in the forge's own terms.
+    pub comments: Vec<Value>,
+    /// The general notes and the verdict's text, each with its marker.
+    pub texts: Vec<String>,
+    pub approves: Option<bool>,
+}
+
+impl NewReview<'_> {
+    pub fn summary(&self) -> String {
+        self.texts.join("\n\n")
+    }
+}
+
+/// A note that only the owner can see so far.
+pub struct Staged {
+    pub text: String,
+    pub delete: Call,
 }
 
 pub struct NewRequest<'a> {
@@ -127,9 +168,9 @@ pub fn path(topic: &Topic, noun: &str, rest: &str) -> String {
 }
 
 /// GitHub and Gitea have threads on code only.
-pub fn reply_in_conversation(post: &mut Post) -> Vec<Call> {
+pub fn reply_in_conversation(post: &mut Post) -> Write {
     post.remark("That comment has no thread: this goes at the end of the conversation.");
-    vec![post.api.config.kind.note(post)]
+    Write { calls: vec![post.api.config.kind.note(post)], comment: None }
 }
 
 pub fn may_resolve(thread: &Thread) -> Result<()> {

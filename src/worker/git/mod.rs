@@ -1,5 +1,6 @@
 //! The owner's clones, through the `git` program.
 
+pub mod changes;
 pub mod clones;
 pub mod config;
 pub mod conflicts;

@@ -94,6 +94,13 @@ impl Patch {
         self.0.keys().map(String::as_str)
     }
 
+    /// Drops the other files. False, and nothing is dropped, if it does not have this one.
+    pub fn narrow_to(&mut self, path: &str) -> bool {
+        let has_it = self.0.contains_key(path);
+        self.0.retain(|other, _| !has_it || other == path);
+        has_it
+    }
+
     pub fn cut_paths(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(_, part)| part.lines_left_out > 0).map(|(path, _)| path.as_str())
     }

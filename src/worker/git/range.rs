@@ -40,8 +40,13 @@ impl Range {
     /// What changed since `old`, without what a rebase or a merge brought in from the target.
     /// Where those conflicted with the request, it shows how the conflict was resolved.
     pub fn patch_since(&self, repo: &Repo, old: &Self, show: Show) -> Result<Patch> {
+        Patch::between(repo, &self.replay(repo, old)?, &self.head, show)
+    }
+
+    /// The tree of `old` as it would be on this version's base.
+    pub fn replay(&self, repo: &Repo, old: &Self) -> Result<String> {
         let trees = [&*old.base(repo)?, &self.base(repo)?, &old.head];
-        Patch::between(repo, &merge(repo, trees, self.head.short())?.tree, &self.head, show)
+        Ok(merge(repo, trees, self.head.short())?.tree)
     }
 
     pub fn effect(&self, repo: &Repo) -> Result<Effect> {

@@ -14,7 +14,7 @@ use ureq::{Agent, AsSendBody, Body, Error, Timeout};
 use url::{Host, Url};
 
 use super::{Answer, ApiError, ApiResult, FieldError, Token};
-use crate::common::{mask, text};
+use crate::common::{mask, parallel, text};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const LARGEST_ANSWER: u64 = 32 << 20;
@@ -252,6 +252,8 @@ fn agent(address: &str, time_limit: Duration) -> Agent {
         .timeout_connect(Some(CONNECT_TIME.min(time_limit)))
         .timeout_global(Some(time_limit))
         .max_redirects(0)
+        .max_idle_connections(parallel::AT_ONCE * 2)
+        .max_idle_connections_per_host(parallel::AT_ONCE * 2)
         .redirect_auth_headers(RedirectAuthHeaders::Never)
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))

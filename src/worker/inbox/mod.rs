@@ -1,12 +1,27 @@
-//! `agw-run inbox`: the queue, and one draft at a time, full screen.
+//! `agw-run inbox`: the queue, each change with its drafts and threads, and the owner's decisions.
+//!
+//! A key reads at most one task's own files. Whatever runs git or asks a forge is a job in the
+//! background, whose result is applied between two keys.
 
-mod act;
+mod decide;
+mod diff;
 mod draw;
+mod help;
+mod input;
+mod item;
+mod jobs;
 mod keys;
+mod load;
 mod model;
+mod pager;
+mod programs;
+mod queue;
 mod reload_timer;
 mod screen;
+mod send;
+mod summary;
 mod wrap;
+mod write;
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
@@ -17,40 +32,44 @@ use ratatui::crossterm::event;
 use screen::Screen;
 
 use super::app::App;
+use super::task::TaskName;
 use crate::common::error::problem;
 
-const TICK: Duration = Duration::from_millis(40);
+/// How long it waits for a key while a job may end, and otherwise.
+const BUSY_TICK: Duration = Duration::from_millis(4);
+const IDLE_TICK: Duration = Duration::from_millis(100);
 /// How often it looks for changed files. No forge is asked.
 const REFRESH: Duration = Duration::from_secs(2);
 
-pub fn run(app: &App) -> Result<()> {
+/// It opens on the item that is `named`, or else on that of the folder `here`, if that has one.
+pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         let hint = "in a script, use `agw-run status`, `drafts`, `post` and `reject`";
         return Err(problem("the inbox needs a terminal", hint));
     }
-    let mut inbox = Inbox::load(app)?;
+    let mut inbox = Inbox::load(app, named, here)?;
     let mut screen = Screen::enter()?;
     let (mut refreshed, mut is_dirty) = (Instant::now(), true);
-    while !inbox.has_quit {
+    while !inbox.has_ended() {
         if std::mem::take(&mut is_dirty) {
             screen.terminal.draw(|frame| draw::draw(frame, &mut inbox))?;
         }
-        // Keys are handled first, so that no key acts on a message that has not been drawn.
-        if event::poll(TICK)? {
-            let outcome = keys::handle(&mut inbox, &mut screen, event::read()?);
-            inbox.report(outcome);
-            is_dirty = true;
-        } else if let Ok(message) = inbox.messages.try_recv() {
-            let outcome = inbox.receive(message);
-            inbox.report(outcome);
-            is_dirty = true;
-        } else if refreshed.elapsed() > REFRESH && !inbox.is_busy() {
-            let outcome = inbox.refresh_if_due();
-            inbox.report(outcome);
-            (refreshed, is_dirty) = (Instant::now(), true);
+        let tick = if load::whats_due(&mut inbox) { BUSY_TICK } else { IDLE_TICK };
+        // Keys are handled first, so that no key acts on a result that has not been drawn.
+        let outcome = if event::poll(tick)? {
+            keys::handle(&mut inbox, &mut screen, event::read()?)
+        } else if let Some(result) = inbox.jobs.finished() {
+            result(&mut inbox)
+        } else if refreshed.elapsed() > REFRESH && !inbox.is_typing() {
+            refreshed = Instant::now();
+            load::changed_files(&mut inbox);
+            Ok(())
         } else {
-            inbox.check_when_due();
-        }
+            continue;
+        };
+        inbox.report(outcome);
+        is_dirty = true;
     }
-    Ok(())
+    drop(screen);
+    inbox.unseen_failure.map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
 }

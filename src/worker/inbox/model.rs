@@ -1,125 +1,156 @@
-//! What the inbox shows. Whatever may wait on a forge runs in a thread, and sends a message back.
+//! What the inbox shows, and moving between its items and their tabs.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::reload_timer::ReloadTimer;
+use super::diff::{self, Diff};
+use super::input::{Input, Question};
+use super::item::Item;
+use super::jobs::Jobs;
+use super::pager::Pager;
+use super::queue::{Queue, needs_decision};
+use super::summary;
 use crate::common::{error, text};
 use crate::worker::app::App;
-use crate::worker::drafts::{Draft, Store};
-use crate::worker::publish::view::{self, Line, Page, Tone};
-use crate::worker::publish::{Blocker, Outcome, Preview, PublishContext};
+use crate::worker::drafts::{Action, Draft, Kind};
+use crate::worker::publish::Preview;
+use crate::worker::publish::view::{self, POSTED, Page, Tone};
 use crate::worker::queue::{Row, Status};
-use crate::worker::task::Task;
-use crate::worker::workflow::Briefing;
+use crate::worker::task::{Task, TaskName};
 
-/// A draft that is selected for less than this is not checked against the forge.
-const CHECK_DELAY: Duration = Duration::from_millis(80);
+/// An item that is opened is checked again if its last check is older than this.
+const FRESH_FOR: Duration = Duration::from_mins(1);
+const ITEMS_KEPT: usize = 12;
 
-pub enum Message {
-    /// With the number of the check that asked.
-    Checked(u64, Box<Result<Preview>>),
-    Sent(Result<Outcome>),
-    Said(Tone, String),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tab {
+    Summary,
+    Diff,
+    /// With the draft's id.
+    Draft(u32),
+    Review,
+    Log,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Question {
-    Reason,
-    Rewrite,
-}
-
-#[derive(PartialEq, Eq)]
 pub enum Mode {
     Reading,
-    Help,
-    Typing(Question, String),
-    Sending,
+    Help(Box<Pager>),
+    Typing(Box<Question>, Input),
+    /// Waits for the key that says which verdict.
+    Verdict,
 }
 
-pub struct Inbox<'a> {
-    pub app: &'a App,
-    pub status: Status,
-    pub row: usize,
-    /// Those of the selected row.
-    pub drafts: Vec<Draft>,
-    /// An index into `drafts`. None for the briefing.
-    pub page: Option<usize>,
-    /// None until the selected draft has been checked.
-    pub preview: Option<Preview>,
-    /// Stays in view above `body`.
-    pub head: Page,
-    pub body: Page,
-    /// `body` as last wrapped, with that width.
-    pub wrapped: Option<(usize, Vec<Line>)>,
-    pub scroll: usize,
-    /// How many rows of the body fit.
-    pub height: usize,
-    /// The last line of the text to post, or of the diff to push, has been on the screen.
-    pub is_read: bool,
-    /// The draft changed while it was on the screen, so the next yes may be for what it was.
-    pub has_changed: bool,
-    pub last_yes: Option<Instant>,
+pub struct Inbox {
+    pub app: Arc<App>,
+    pub queue: Queue,
+    /// The rows that were selected lately or may be next, by their id.
+    pub items: HashMap<String, Item>,
+    pub selected_at: Instant,
+    pub tab: Tab,
+    pub pager: Pager,
     pub mode: Mode,
+    pub jobs: Jobs,
+    /// What a yes is for changed while it was on the screen, so the next may be for what it was.
+    pub has_changed: bool,
+    /// The checked drafts that the tab shows.
+    shown: Vec<Preview>,
+    pub last_yes: Option<Instant>,
+    /// Each rejection of this session: the row's id, and the drafts'.
+    pub rejected: Vec<(String, Vec<u32>)>,
+    /// A text that was not saved, with the row's id and what it was for.
+    pub abandoned: Vec<(String, Action, String)>,
     pub message: Option<(Tone, String)>,
-    pub has_quit: bool,
-    pub messages: Receiver<Message>,
-    pub sender: Sender<Message>,
-    reload_timer: ReloadTimer,
-    checks: u64,
-    check_at: Option<Instant>,
+    pub is_polling: bool,
+    /// How many snoozes are shown and not stored yet.
+    pub unsaved: usize,
+    pub is_quitting: bool,
+    /// Of a send that ended after the owner had quit.
+    pub unseen_failure: Option<String>,
 }
 
-impl<'a> Inbox<'a> {
-    pub fn load(app: &'a App) -> Result<Self> {
-        let (status, (sender, messages)) = (Status::load(&app.queue())?, mpsc::channel());
+impl Inbox {
+    pub fn load(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Result<Self> {
+        let status = Status::load(&app.queue())?;
+        let is_it = |row: &Row, name: &TaskName| row.task.eq_ignore_ascii_case(name.as_str());
+        if let Some(name) = named.filter(|name| !status.rows.iter().any(|row| is_it(row, name))) {
+            let hint = "`agw-run status` lists what is";
+            Task::open(&app.dirs, name)?;
+            return Err(error::problem(format!("{name} is not in the queue"), hint));
+        }
+        let queue = Queue::new(status);
+        let at = named.or(here).and_then(|name| queue.position(|row| is_it(row, name)));
         let mut inbox = Self {
-            app,
-            row: status.rows.iter().position(needs_decision).unwrap_or(0),
-            status,
-            drafts: Vec::new(),
-            page: None,
-            preview: None,
-            head: Page::default(),
-            body: Page::default(),
-            wrapped: None,
-            scroll: 0,
-            height: 1,
-            is_read: false,
-            has_changed: false,
-            last_yes: None,
+            app: Arc::new(app.clone()),
+            queue,
+            items: HashMap::new(),
+            selected_at: Instant::now(),
+            tab: Tab::Summary,
+            pager: Pager::default(),
             mode: Mode::Reading,
+            jobs: Jobs::new(),
+            has_changed: false,
+            shown: Vec::new(),
+            last_yes: None,
+            rejected: Vec::new(),
+            abandoned: Vec::new(),
             message: None,
-            has_quit: false,
-            messages,
-            sender,
-            reload_timer: ReloadTimer::default(),
-            checks: 0,
-            check_at: None,
+            is_polling: false,
+            unsaved: 0,
+            is_quitting: false,
+            unseen_failure: None,
         };
-        inbox.select_row(inbox.row);
+        inbox.select_row(at.unwrap_or(inbox.queue.at));
         Ok(inbox)
     }
 
-    pub fn selected(&self) -> Option<&Row> {
-        self.status.rows.get(self.row)
+    /// It stays until each send has ended, so that the owner learns how.
+    pub fn has_ended(&self) -> bool {
+        self.is_quitting
+            && self.unsaved == 0
+            && self.items.values().all(|item| item.sending.is_empty())
     }
 
-    pub fn draft(&self) -> Option<&Draft> {
-        self.drafts.get(self.page?)
+    pub fn is_typing(&self) -> bool {
+        matches!(self.mode, Mode::Typing(..) | Mode::Verdict)
     }
 
-    /// Read anew each time, since a run may have moved it on.
+    pub fn row(&self) -> Result<&Row> {
+        self.queue.selected().context("No item is selected.")
+    }
+
+    pub fn is_selected(&self, id: &str) -> bool {
+        self.queue.selected().is_some_and(|row| row.id == id)
+    }
+
+    pub fn item(&self) -> Option<&Item> {
+        self.items.get(&self.queue.selected()?.id)
+    }
+
+    pub fn item_mut(&mut self) -> Option<&mut Item> {
+        self.items.get_mut(&self.queue.selected()?.id)
+    }
+
+    pub fn diff(&mut self) -> Option<&mut Diff> {
+        self.item_mut()?.diff.as_mut()
+    }
+
     pub fn task(&self) -> Result<Task> {
-        let name =
-            self.selected().map_or("", |row| &row.task).parse().map_err(anyhow::Error::msg)?;
-        Task::open(&self.app.dirs, &name)
+        let task = self.item().and_then(|item| item.task.clone());
+        task.context("This item has no task yet. d fetches it, and R starts a run.")
     }
 
-    pub fn is_busy(&self) -> bool {
-        matches!(self.mode, Mode::Typing(..) | Mode::Sending)
+    /// The draft that a key acts on: the tab's, or the one under the cursor in the diff.
+    pub fn preview(&self) -> Option<&Preview> {
+        let item = self.item()?;
+        let id = match self.tab {
+            Tab::Draft(id) => id,
+            Tab::Diff => item.diff.as_ref()?.card()?.draft()?,
+            _ => return None,
+        };
+        item.previews.get(&id).filter(|_| !item.sending.contains(&id))
     }
 
     pub fn say(&mut self, tone: Tone, message: impl Into<String>) {
@@ -132,184 +163,187 @@ impl<'a> Inbox<'a> {
         }
     }
 
-    /// A task whose drafts cannot be read has the cause in its row.
-    fn read_drafts(&self) -> Vec<Draft> {
-        // A draft gets its lasting id only in the journal, and each key acts on an id.
-        self.task().and_then(|task| Ok(Store::sync(&task)?.pending())).unwrap_or_default()
+    pub fn tabs(&self) -> Vec<Tab> {
+        let drafts = self.item().into_iter().flat_map(Item::waiting).map(|it| Tab::Draft(it.id));
+        let review = self.item().and_then(|item| item.accepted().next()).map(|_| Tab::Review);
+        let log = (self.tab == Tab::Log).then_some(Tab::Log);
+        [Tab::Summary, Tab::Diff].into_iter().chain(drafts).chain(review).chain(log).collect()
     }
 
-    pub fn select_row(&mut self, row: usize) {
-        self.row = row;
-        self.drafts = self.read_drafts();
-        self.select_page((!self.drafts.is_empty()).then_some(0));
-    }
-
-    pub fn select_page(&mut self, page: Option<usize>) {
-        (self.page, self.scroll, self.has_changed) = (page, 0, false);
-        self.check_again();
-    }
-
-    pub fn check_again(&mut self) {
-        self.checks += 1;
-        self.check_at = self.page.map(|_| Instant::now() + CHECK_DELAY);
-        self.show(None);
-    }
-
-    pub fn check_when_due(&mut self) {
-        let is_due = self.check_at.take_if(|at| *at <= Instant::now()).is_some();
-        let Some(id) = self.draft().filter(|_| is_due).map(|draft| draft.id) else { return };
-        let (app, task, check, sender) =
-            (self.app.clone(), self.task(), self.checks, self.sender.clone());
-        std::thread::spawn(move || {
-            let preview =
-                task.and_then(|task| PublishContext::new(&app.publish(), &task, false).check(id));
-            drop(sender.send(Message::Checked(check, Box::new(preview))));
-        });
-    }
-
-    fn show(&mut self, preview: Option<Preview>) {
-        (self.head, self.body) = match (&preview, self.page) {
-            (Some(preview), _) => (view::head(preview), view::body(preview)),
-            (None, Some(_)) => {
-                let mut head = Page::default();
-                head.add(Tone::Faint, "", "Checking with the forge…");
-                (head, Page::default())
+    pub fn select_row(&mut self, at: usize) {
+        (self.queue.at, self.selected_at) = (at, Instant::now());
+        if let Some(row) = self.queue.selected() {
+            let id = row.id.clone();
+            match self.items.contains_key(&id) {
+                true => drop(self.read_files(&id)),
+                false => drop(self.items.insert(id, Item::open(&self.app.dirs, &row.task))),
             }
-            (None, None) => self.briefing(),
+        }
+        if let Some(item) = self.item_mut() {
+            item.used_at = Some(Instant::now());
+            item.check.is_needed |=
+                item.checked_at.take_if(|at| at.elapsed() > FRESH_FOR).is_some();
+        }
+        let at_rest = self.items.iter().filter(|(id, it)| it.is_at_rest() && !self.is_selected(id));
+        let oldest = at_rest.min_by_key(|(_, item)| item.used_at).map(|(id, _)| id.clone());
+        oldest.filter(|_| self.items.len() > ITEMS_KEPT).and_then(|id| self.items.remove(&id));
+        self.select_tab(Tab::Summary);
+    }
+
+    pub fn select_tab(&mut self, tab: Tab) {
+        (self.tab, self.pager) = (tab, Pager::default());
+        self.shown.clear();
+        self.show();
+        self.has_changed = false;
+    }
+
+    /// Changes the queue. If the selected row is gone after that, the one in its place is opened.
+    pub fn rearrange(&mut self, change: impl FnOnce(&mut Queue)) {
+        let before = self.queue.selected().map(|row| row.id.clone());
+        self.queue.rearrange(change);
+        if !before.is_some_and(|id| self.is_selected(&id)) {
+            self.select_row(self.queue.at);
+        } else if self.tab == Tab::Summary {
+            self.show();
+        }
+    }
+
+    /// Reads an item's own files again, and brings its row up to date. True if its drafts changed.
+    pub fn read_files(&mut self, id: &str) -> bool {
+        let row = self.queue.status.rows.iter().find(|row| row.id == id);
+        let read = row.zip(self.items.get_mut(id));
+        let tally = read.and_then(|(row, item)| item.read(&self.app.dirs, &row.task));
+        tally.map(|tally| self.queue.edit(id, |row| row.count_drafts(&tally))).is_some()
+    }
+
+    /// After the owner has changed the selected item's drafts.
+    pub fn after_a_change(&mut self) -> Result<()> {
+        self.read_files(&self.row()?.id.clone());
+        self.show();
+        self.has_changed = false;
+        Ok(())
+    }
+
+    /// Builds the tab from what is known now. If its draft is gone, no other takes its place, since
+    /// a key that was meant for the old one would act on it.
+    pub fn show(&mut self) {
+        if !self.tabs().contains(&self.tab) {
+            return self.select_tab(Tab::Summary);
+        }
+        let found = self.queue.selected().and_then(|row| Some((row, self.items.get_mut(&row.id)?)));
+        let Some((row, item)) = found else {
+            let mut body = Page::default();
+            body.add(
+                Tone::Faint,
+                "",
+                match self.queue.filter.is_empty() {
+                    true => "Nothing is in the queue. p polls it.",
+                    false => "No item passes the filter. Esc clears it.",
+                },
+            );
+            return self.pager.set(Page::default(), body, 0);
         };
-        (self.preview, self.wrapped, self.is_read) = (preview, None, false);
-    }
-
-    fn briefing(&self) -> (Page, Page) {
-        let (mut head, mut body) = (Page::default(), Page::default());
-        let Some(row) = self.selected() else {
-            body.add(Tone::Faint, "", "Nothing is in the queue. `agw-run poll` reads it.");
-            return (head, body);
+        let mut shown = Vec::new();
+        let (head, body, to_read) = match self.tab {
+            Tab::Summary => (Page::default(), summary::page(row, item), 0),
+            Tab::Log => (Page::default(), summary::log(item), 0),
+            Tab::Diff if item.diff.is_some() => {
+                let cards = diff::cards(item);
+                let has_moved = item.diff.as_mut().is_some_and(|diff| diff.set_cards(cards));
+                return self.has_changed |= has_moved;
+            }
+            Tab::Diff => (Page::default(), summary::without_a_diff(item), 0),
+            Tab::Draft(id) => {
+                let Some(preview) = item.previews.get(&id) else { return };
+                // If this fails, the draft stays blocked after an edit, and shows the notes again.
+                item.task.iter().for_each(|task| drop(preview.mark_shown(task)));
+                shown.push(preview.clone());
+                draft_page(preview)
+            }
+            Tab::Review => {
+                shown.extend(item.accepted().cloned());
+                review_page(item)
+            }
         };
-        head.field(Tone::Strong, "Item", format!("{} {}", row.label, row.title).trim());
-        head.field(Tone::Plain, "You", &row.action);
-        head.field(Tone::Plain, "Agent", &row.reason_and_blocked());
-        head.field(Tone::Good, "Next", row.next.as_deref().unwrap_or_default());
-        row.notices.iter().for_each(|notice| head.field(Tone::Warning, "Notice", notice));
-        match self.task().ok().and_then(|task| Briefing::read(&task)) {
-            Some(briefing) => {
-                body.heading(&format!("Briefing, {}", briefing.date("%-d %b %H:%M")));
-                for line in text::without_bom(&briefing.text).trim().lines() {
-                    body.add(
-                        if line.starts_with('#') { Tone::Strong } else { Tone::Plain },
-                        "│ ",
-                        line,
-                    );
-                }
-            }
-            None => body.add(Tone::Faint, "", "No briefing yet."),
+        self.has_changed |= !self.shown.is_empty() && !are_alike(&shown, &self.shown);
+        self.shown = shown;
+        let follows = self.tab == Tab::Log && self.pager.is_at_end();
+        self.pager.set(head, body, to_read);
+        if follows {
+            self.pager.scroll_by(isize::MAX);
         }
-        (head, body)
     }
 
-    pub fn refresh(&mut self) -> Result<()> {
-        self.reload(Some(Status::load(&self.app.queue())?))
-    }
-
-    /// While the owner is idle. The selected task's drafts are read each time, and the whole queue
-    /// only if it may have changed.
-    pub fn refresh_if_due(&mut self) -> Result<()> {
-        let status = self.reload_timer.reload_if_due(self.app)?;
-        self.reload(status)
-    }
-
-    /// The selection stays on its row and draft. If that draft is gone, no other is selected,
-    /// since a key that was meant for the old one would act on it.
-    fn reload(&mut self, status: Option<Status>) -> Result<()> {
-        let (row, shown) = (self.selected().map(|row| row.id.clone()), self.draft().cloned());
-        status.into_iter().for_each(|status| self.status = status);
-        let found = self.status.rows.iter().position(|it| Some(&it.id) == row.as_ref());
-        self.row = found.unwrap_or(self.row.min(self.status.rows.len().saturating_sub(1)));
-        self.drafts = self.read_drafts();
-        let is_shown =
-            |draft: &Draft| found.is_some() && shown.as_ref().is_some_and(|it| it.id == draft.id);
-        self.page = self.drafts.iter().position(is_shown);
-        let version = |draft: Option<&Draft>| draft.map(|draft| draft.current.line);
-        if self.page.is_none() {
-            self.scroll *= usize::from(shown.is_none());
-            self.check_again();
-        } else if version(self.draft()) != version(shown.as_ref()) {
-            self.check_again();
-            self.has_changed = true;
-            self.say(Tone::Warning, "The draft's file has changed. This is the new text.");
+    /// Goes to what waits for a decision after the draft `past`: another draft, the review, or
+    /// another item.
+    pub fn advance(&mut self, past: Option<&Draft>) {
+        let Some(item) = self.item() else { return };
+        let is_next =
+            |it: &&Draft| !it.is_accepted && past.is_none_or(|past| it.order() > past.order());
+        let draft = item.waiting().find(is_next).map(|draft| Tab::Draft(draft.id));
+        let review = item.accepted().next().map(|_| Tab::Review);
+        match draft.or(review) {
+            Some(tab) => self.select_tab(tab),
+            None => self.next_item(),
         }
-        Ok(())
     }
 
-    /// After a decision, goes to the next draft that waits. `skip` passes over this one.
-    pub fn advance(&mut self, skip: bool) -> Result<()> {
-        let (row, page) = (self.selected().map(|row| row.id.clone()), self.page);
-        self.refresh()?;
-        let is_same_row = self.selected().map(|row| &row.id) == row.as_ref();
-        let next = page.filter(|_| is_same_row).map_or(0, |page| page + usize::from(skip));
-        let rows = &self.status.rows;
-        let others = (1..=rows.len()).map(|step| (self.row + step) % rows.len());
-        if next < self.drafts.len() && self.selected().is_some_and(needs_decision) {
-            self.select_page(Some(next));
-        } else if let Some(row) = others.into_iter().find(|row| needs_decision(&rows[*row])) {
-            self.select_row(row);
-        } else {
-            self.select_page(None);
+    pub fn next_item(&mut self) {
+        let is_sending =
+            |row: &Row| self.items.get(&row.id).is_some_and(|it| !it.sending.is_empty());
+        let next = self.queue.following().find(|(_, row)| needs_decision(row) && !is_sending(row));
+        match next {
+            Some((at, _)) => self.select_row(at),
+            None => self.select_tab(Tab::Summary),
         }
-        Ok(())
-    }
-
-    pub fn receive(&mut self, message: Message) -> Result<()> {
-        match message {
-            Message::Checked(check, preview) if check == self.checks => {
-                self.checked((*preview)?)?
-            }
-            Message::Checked(..) => {}
-            Message::Said(tone, message) => self.say(tone, message),
-            Message::Sent(outcome) => {
-                self.mode = Mode::Reading;
-                self.sent(outcome)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn checked(&mut self, preview: Preview) -> Result<()> {
-        let number = preview.draft.number;
-        match preview.blocker() {
-            Some(blocker @ (Blocker::Retired(_) | Blocker::AlreadySent(_))) => {
-                let said = format!("Draft {number} is {}: {blocker}", blocker.name());
-                self.say(Tone::Warning, [&[said], &preview.remarks[..]].concat().join(" "));
-                return self.advance(false);
-            }
-            _ => self.adopt(preview),
-        }
-        Ok(())
-    }
-
-    fn adopt(&mut self, preview: Preview) {
-        if let Some(draft) = self.page.and_then(|page| self.drafts.get_mut(page)) {
-            draft.clone_from(&preview.draft);
-        }
-        self.show(Some(preview));
-    }
-
-    pub fn sent(&mut self, outcome: Result<Outcome>) -> Result<()> {
-        match outcome.inspect_err(|_| self.check_again())? {
-            Outcome::Sent { url, notices } => {
-                self.say(Tone::Good, format!("Sent: {url} {}", notices.join(" ")))
-            }
-            Outcome::AlreadySent { url } => self.say(Tone::Good, format!("Already posted: {url}")),
-            Outcome::Changed(preview) => {
-                self.say(Tone::Warning, "Not sent: it changed after it was shown. Read it again.");
-                self.scroll = 0;
-                return self.checked(*preview);
-            }
-        }
-        self.advance(false)
     }
 }
 
-pub fn needs_decision(row: &Row) -> bool {
-    row.drafts > 0 && !row.is_put_off()
+/// Whether a yes that was meant for `before` would do for `now`.
+fn are_alike(now: &[Preview], before: &[Preview]) -> bool {
+    let is_alike = |(now, before): (&Preview, &Preview)| {
+        now.draft.current.line == before.draft.current.line
+            && (!before.is_checked
+                || (now.is_as_shown(before) && now.blocker() == before.blocker()))
+    };
+    now.len() == before.len() && now.iter().zip(before).all(is_alike)
+}
+
+fn draft_page(preview: &Preview) -> (Page, Page, usize) {
+    let (mut head, body) = (view::head(preview), view::body(preview));
+    if preview.draft.is_accepted {
+        head.field(Tone::Good, "Review", "accepted, and not sent yet");
+    }
+    // A yes to these is a yes to the commits, which come last.
+    let to_read = match preview.draft.kind().is_some_and(Kind::acts_on_commits) {
+        true => body.0.len(),
+        false => body.0.iter().rposition(|line| line.margin == POSTED).map_or(0, |at| at + 1),
+    };
+    (head, body, to_read)
+}
+
+/// Each text was read when it was accepted, so a yes needs only the list above them.
+fn review_page(item: &Item) -> (Page, Page, usize) {
+    let mut body = Page::default();
+    let review = match item.review() {
+        Some(Ok(review)) => review,
+        other => {
+            let cause = other.and_then(Result::err).map(|cause| error::describe_inline(&cause));
+            let cause = cause.or(item.trouble.clone()).unwrap_or("Checking with the forge…".into());
+            body.add(Tone::Faint, "", &cause);
+            return (Page::default(), body, 0);
+        }
+    };
+    body = view::review(&review);
+    if let undecided @ 1.. = item.waiting().filter(|draft| !draft.is_accepted).count() {
+        let said = format!("Not accepted, and not in it: {}", text::count(undecided, "draft"));
+        body.add(Tone::Warning, "     ", &said);
+    }
+    let to_read = body.0.len();
+    for member in review.members.iter().filter(|member| !member.body.is_empty()) {
+        let place = member.destination.split_once(' ').map(|(_, place)| place.to_owned());
+        body.heading(&format!("{} {}", member.draft.number, place.unwrap_or(member.draft.label())));
+        body.add(Tone::Strong, POSTED, member.body.trim_end());
+    }
+    (Page::default(), body, to_read)
 }

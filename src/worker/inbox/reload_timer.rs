@@ -3,10 +3,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
-
-use crate::worker::app::App;
-use crate::worker::queue::Status;
+use crate::common::dirs::Dirs;
 
 /// The pause after a reading is this many times as long as the reading took.
 const IDLE_FACTOR: u32 = 500;
@@ -23,15 +20,17 @@ pub struct ReloadTimer {
 }
 
 impl ReloadTimer {
-    pub fn reload_if_due(&mut self, app: &App) -> Result<Option<Status>> {
-        let seen = WATCHED.map(|name| app.dirs.state.join(name).metadata().ok()?.modified().ok());
+    pub fn is_due(&mut self, dirs: &Dirs) -> bool {
+        let seen = WATCHED.map(|name| dirs.state.join(name).metadata().ok()?.modified().ok());
         let factor = if seen == self.seen { IDLE_FACTOR } else { BUSY_FACTOR };
         if self.last.is_some_and(|(ended, took)| ended.elapsed() < took * factor) {
-            return Ok(None);
+            return false;
         }
-        let began = Instant::now();
-        let status = Status::load(&app.queue())?;
-        (self.last, self.seen) = (Some((Instant::now(), began.elapsed())), seen);
-        Ok(Some(status))
+        self.seen = seen;
+        true
+    }
+
+    pub fn has_read(&mut self, took: Duration) {
+        self.last = Some((Instant::now(), took));
     }
 }

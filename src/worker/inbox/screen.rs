@@ -1,15 +1,18 @@
 //! The terminal, which is given back however the inbox ends.
 
-use std::io::stdout;
+use std::io::{BufWriter, Stdout, stdout};
 use std::time::Duration;
 
 use anyhow::Result;
-use ratatui::DefaultTerminal;
+use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
 use ratatui::crossterm::{cursor, execute};
 
+/// A frame goes out in one write, so that half of one is never seen.
+type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
 pub struct Screen {
-    pub terminal: DefaultTerminal,
+    pub terminal: Terminal,
 }
 
 impl Screen {
@@ -36,10 +39,10 @@ impl Drop for Screen {
 }
 
 /// Pasted text must not be read as keys: any `y` in it would be a yes.
-fn take() -> Result<DefaultTerminal> {
-    let terminal = ratatui::try_init()?;
+fn take() -> Result<Terminal> {
+    ratatui::try_init()?;
     execute!(stdout(), EnableBracketedPaste)?;
-    Ok(terminal)
+    Ok(Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 18, stdout())))?)
 }
 
 fn restore() {

@@ -1,19 +1,20 @@
-//! Breaks lines to fit. Nothing is cut off, since a yes is for all of a text.
+//! Breaks lines to fit. No text that a yes is for is cut off.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::worker::publish::view::{Line, Page};
+use crate::worker::publish::view::Line;
 
-pub fn wrap(page: &Page, width: usize) -> Vec<Line> {
+pub fn wrap(lines: &[Line], width: usize) -> Vec<Line> {
     let mut rows = Vec::new();
-    for line in &page.0 {
+    for line in lines {
         let room = width.saturating_sub(line.margin.width()).max(2);
         let (mut rest, mut margin) = (&*line.text, line.margin.clone());
         loop {
             let (row, after) = rest.split_at(fitting(rest, room));
-            rows.push(Line { tone: line.tone, margin: margin.clone(), text: row.to_owned() });
+            let text = if line.may_be_cut { cut(rest, room) } else { row.to_owned() };
+            rows.push(Line { margin: margin.clone(), text, ..*line });
             rest = after;
-            if rest.is_empty() {
+            if rest.is_empty() || line.may_be_cut {
                 break;
             }
             // A bar is repeated on each row, but a line number or a field's name is not.
@@ -21,6 +22,19 @@ pub fn wrap(page: &Page, width: usize) -> Vec<Line> {
         }
     }
     rows
+}
+
+/// As much as fits in `room` columns, with `…` if that is not all.
+pub fn cut(text: &str, room: usize) -> String {
+    if text.width() <= room {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < room
+    };
+    text.chars().take_while(fits).chain((room > 0).then_some('…')).collect()
 }
 
 /// How many bytes go on one row: up to a space, if there is one in its latter half.
@@ -42,7 +56,7 @@ fn fitting(text: &str, room: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::worker::publish::view::Tone;
+    use crate::worker::publish::view::{Page, Tone};
 
     proptest::proptest! {
         #![proptest_config(proptest::test_runner::Config {
@@ -54,7 +68,7 @@ mod tests {
         fn every_character_is_kept_and_fits(text in "[a 日é]{0,80}", width in 4_usize..30) {
             let mut page = Page::default();
             page.add(Tone::Plain, "┃ ", &text);
-            let rows = wrap(&page, width);
+            let rows = wrap(&page.0, width);
             assert_eq!(rows.iter().map(|row| &*row.text).collect::<String>(), text);
             assert!(rows.iter().all(|row| row.margin == "┃ " && row.text.trim_end().width() <= width - 2));
         }

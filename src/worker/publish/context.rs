@@ -7,6 +7,7 @@ use anyhow::{anyhow, bail};
 use super::prelude::*;
 use super::{Settings, Target};
 use crate::common::error::describe_inline;
+use crate::common::parallel;
 use crate::worker::forge::{
     ForgeApi, ForgeConfig, ForgeKind, Locator, Remote, Request, Topic, TopicKind, Unsupported,
 };
@@ -40,6 +41,8 @@ struct Cache<'a> {
     api: Once<ForgeApi>,
     topic: Once<Topic>,
     pinned: Once<Range>,
+    /// The tip of the task's target, if that was fetched along with the topic.
+    early_base: Once<CommitId>,
     fetched: Once<Fetched>,
     target: Once<Target>,
 }
@@ -54,6 +57,22 @@ pub fn as_blocker(error: anyhow::Error) -> Blocker {
         return Blocker::Blocked(cause.clone());
     }
     error.downcast().unwrap_or_else(|error| Blocker::Unchecked(describe_inline(&error)))
+}
+
+/// Fetches a request and its target branch, and returns the tip of that.
+fn fetch_tips(
+    task: &Task,
+    attended: bool,
+    fetch_limit: &FetchLimit,
+    (head_ref, target): (&RefName, &str),
+    head: Option<&CommitId>,
+) -> Result<CommitId> {
+    let (repo, remote) = (&task.repo()?, task.remote.as_deref().unwrap_or("origin"));
+    let lock = &repo.lock_within(fetch_limit.time)?;
+    let fetch = Fetch { repo, remote, lock, attended, fetch_limit };
+    let [_, base] = fetch.commits([head_ref, &RefName::of_branch(target)])?;
+    // A forge moves a request's ref some time after the push.
+    head.map_or(Ok(()), |head| fetch.ensure(head)).map(|()| base)
 }
 
 impl<'a> PublishContext<'a> {
@@ -123,7 +142,7 @@ impl<'a> PublishContext<'a> {
         })
     }
 
-    pub(super) fn me(&self) -> Result<&str> {
+    pub fn me(&self) -> Result<&str> {
         Ok(&self.api()?.me)
     }
 
@@ -170,6 +189,16 @@ impl<'a> PublishContext<'a> {
         Ok(if is_retargeted { &self.fetched()?.base } else { &self.task.base })
     }
 
+    /// The request as it is now. None for a task that has none.
+    pub fn change(&self) -> Result<Option<drafts::Change>> {
+        if !self.has_request() {
+            return Ok(None);
+        }
+        let base = if self.has_moved()? { &self.fetched()?.base } else { &self.task.base };
+        let (range, target) = (self.range()?.clone(), self.request()?.target_branch.clone());
+        Ok(Some(drafts::Change { range, target, base: base.clone() }))
+    }
+
     fn has_moved(&self) -> Result<bool> {
         let (task, request) = (self.task, self.request()?);
         let merge_base = request.diff_refs.as_ref().and_then(|refs| refs.base_sha.as_ref());
@@ -177,23 +206,44 @@ impl<'a> PublishContext<'a> {
             || merge_base.is_some_and(|base| *base != task.merge_base))
     }
 
+    /// A verdict needs both the request and its target's tip, so this asks for them side by side.
+    pub(super) fn read_ahead_for<'d>(&self, mut drafts: impl Iterator<Item = &'d Draft>) {
+        let is_needed = drafts.any(|draft| draft.end.is_none() && draft.approves().is_some());
+        let is_first = self.cache.topic.get().is_none() && self.has_request();
+        if let (true, Ok((forge, _)), Ok(locator)) =
+            (is_needed && is_first, self.project(), self.locator())
+        {
+            let (task, attended, limit) =
+                (self.task, self.attended, FetchLimit::at_most(forge.timeout));
+            let head_ref = forge.kind.head_ref(locator.number);
+            let fetch = || fetch_tips(task, attended, &limit, (&head_ref, &task.target), None);
+            let (_, base) = parallel::join(|| self.topic(), fetch);
+            self.cache.early_base.get_or_init(|| base.map_err(as_blocker));
+        }
+    }
+
     fn fetched(&self) -> Result<&Fetched> {
         once(&self.cache.fetched, || {
             let (task, request, repo) = (self.task, self.request()?, self.task.repo()?);
             let (forge, head) = (self.project()?.0, &request.head);
-            // If nothing is known to have moved, give up early: the pinned commits will do.
-            let fetch_limit = &match self.has_moved()? {
-                true => FetchLimit::default(),
-                false => FetchLimit::at_most(forge.timeout),
+            let base = match (self.has_moved()?, self.cache.early_base.get()) {
+                (false, Some(base)) => base.clone()?,
+                (has_moved, _) => {
+                    // If nothing is known to have moved, give up early: the pinned commits will do.
+                    let limit = match has_moved {
+                        true => FetchLimit::default(),
+                        false => FetchLimit::at_most(forge.timeout),
+                    };
+                    let head_ref = forge.kind.head_ref(self.locator()?.number);
+                    fetch_tips(
+                        task,
+                        self.attended,
+                        &limit,
+                        (&head_ref, &request.target_branch),
+                        Some(head),
+                    )?
+                }
             };
-            let lock = repo.lock_within(fetch_limit.time)?;
-            let (remote, attended) = (task.remote.as_deref().unwrap_or("origin"), self.attended);
-            let fetch = Fetch { repo: &repo, remote, lock: &lock, attended, fetch_limit };
-            let head_ref = forge.kind.head_ref(self.locator()?.number);
-            let target = RefName::of_branch(&request.target_branch);
-            let [_, base] = fetch.commits([&head_ref, &target])?;
-            // A forge moves a request's ref some time after the push.
-            fetch.ensure(head)?;
             let Some(range) = Range::of(&repo, head, &base)? else {
                 let cause = format!("the clone lacks the history of {}", head.short());
                 bail!("{cause}; `agw-run setup {}` fetches it", task.name)

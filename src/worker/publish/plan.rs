@@ -1,8 +1,10 @@
 //! What a yes would do, as data, or why a yes is not possible.
 
+use serde_json::Value;
+
 use super::prelude::*;
 use super::push::Push;
-use crate::worker::forge::Post;
+use crate::worker::forge::{Post, Write};
 use crate::worker::hooks::Hooks;
 
 #[derive(Clone, Debug)]
@@ -21,17 +23,37 @@ pub struct Plan {
     pub proof: Proof,
     /// Whether the first step approves, if it gives a verdict whose text is a later step.
     pub verdict_first: Option<bool>,
+    /// None if it cannot be part of a review.
+    pub part: Option<Part>,
+}
+
+/// A draft's share of a review. Each text has its marker.
+#[derive(Clone, Debug)]
+pub enum Part {
+    /// On code or in a thread, in the forge's own terms.
+    Comment(Value),
+    Text(String),
+    /// `calls` give the verdict, where that is separate from the review.
+    Verdict {
+        approves: bool,
+        text: Option<String>,
+        calls: Vec<Call>,
+    },
 }
 
 impl Plan {
     /// The last of the calls posts the marked text.
     pub fn posting(calls: Vec<Call>, post: &Post) -> Self {
         let steps = calls.into_iter().map(Step::Forge).collect();
-        Self { steps, proof: Proof::Marker(post.marker.clone()), verdict_first: None }
+        Self { steps, proof: Proof::Marker(post.marker.clone()), verdict_first: None, part: None }
+    }
+
+    pub fn writing(Write { calls, comment }: Write, post: &Post) -> Self {
+        Self { part: comment.map(Part::Comment), ..Self::posting(calls, post) }
     }
 
     pub fn single(step: Step, proof: Proof) -> Self {
-        Self { steps: vec![step], proof, verdict_first: None }
+        Self { steps: vec![step], proof, verdict_first: None, part: None }
     }
 }
 

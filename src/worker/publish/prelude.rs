@@ -3,7 +3,7 @@
 pub use anyhow::{Context, Result};
 
 pub use super::commits::{Commit, Commits};
-pub use super::plan::{Blocker, Plan, Step};
+pub use super::plan::{Blocker, Part, Plan, Step};
 pub use super::{Preview, PublishContext};
 pub use crate::common::{mask, text};
 pub use crate::worker::drafts::{

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::plan::stale;
 use super::prelude::*;
-use super::{anchor, body, digest, open_request, push, superseded, ticket};
+use super::{anchor, body, cited, digest, objections, open_request, push, superseded, ticket};
 use crate::worker::forge::{
     Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion, marker,
 };
@@ -153,7 +153,8 @@ fn post<'a>(context: &'a PublishContext, preview: &'a mut Preview) -> Result<Pos
 
 fn note(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
     let post = &post(context, preview)?;
-    Ok(Plan::posting(vec![context.forge()?.note(post)], post))
+    let part = post.topic.request.as_ref().map(|_| Part::Text(post.marked()));
+    Ok(Plan { part, ..Plan::posting(vec![context.forge()?.note(post)], post) })
 }
 
 /// To approve again after requesting changes is a new verdict, even in the same words.
@@ -164,17 +165,17 @@ fn contrary_verdicts(context: &PublishContext, preview: &Preview) -> Result<usiz
     Ok(sent.filter(|draft| draft.approves() == Some(!approves)).count())
 }
 
-fn drafted_range(context: &PublishContext, preview: &Preview) -> Range {
+pub fn drafted_range(task: &Task, preview: &Preview) -> Range {
     let basis = &preview.draft.current.basis;
     Range {
-        merge_base: basis.merge_base.as_ref().unwrap_or(&context.task.merge_base).clone(),
-        head: basis.head.as_ref().unwrap_or(&context.task.head).clone(),
+        merge_base: basis.merge_base.as_ref().unwrap_or(&task.merge_base).clone(),
+        head: basis.head.as_ref().unwrap_or(&task.head).clone(),
         other_bases: basis.other_bases.clone(),
     }
 }
 
 fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Result<Plan> {
-    let (clone, then) = (&context.task.repo()?.root, drafted_range(context, preview));
+    let (clone, then) = (&context.task.repo()?.root, drafted_range(context.task, preview));
     let written = anchor::locate(clone, &then, place);
     (preview.pin, preview.subject.code) = (then.head.to_string(), written.as_ref().ok().cloned());
     open_topic(context, preview, &place.to_string())?;
@@ -200,7 +201,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
     }
     preview.body = context.forge()?.inline_text(&preview.body, place.last - place.first);
     let post = &mut post(context, preview)?;
-    Ok(Plan::posting(context.forge()?.inline(post, &at)?, post))
+    Ok(Plan::writing(context.forge()?.inline(post, &at)?, post))
 }
 
 /// The thread, unless it was resolved or answered after the draft was written.
@@ -243,9 +244,10 @@ fn code_of(context: &PublishContext, thread: &Thread) -> Option<Position> {
 
 fn reply(context: &PublishContext, preview: &mut Preview, id: &str) -> Result<Plan> {
     let thread = thread(context, preview, id)?;
+    preview.subject.cited = cited::commits(context.task, &preview.body, thread)?;
     remark_on_push(context, preview)?;
     let post = &mut post(context, preview)?;
-    Ok(Plan::posting(context.forge()?.reply(post, thread)?, post))
+    Ok(Plan::writing(context.forge()?.reply(post, thread)?, post))
 }
 
 fn resolve(context: &PublishContext, preview: &mut Preview, id: &str) -> Result<Plan> {
@@ -260,6 +262,7 @@ fn resolve(context: &PublishContext, preview: &mut Preview, id: &str) -> Result<
         content.kind() == Kind::Reply && answered.is_some_and(|it| it.id == thread.id)
     };
     if let Some(reply) = pending.iter().find(|it| it.content.as_ref().is_ok_and(answers_it)) {
+        preview.follows = Some(reply.id);
         let cause = format!("draft {} replies to this thread", reply.number);
         return Err(Blocker::Follows(cause + "; send or reject it first").into());
     }
@@ -277,9 +280,13 @@ fn remark_on_push(context: &PublishContext, preview: &mut Preview) -> Result<()>
 }
 
 fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> Result<Plan> {
-    let then = drafted_range(context, preview);
+    let then = drafted_range(context.task, preview);
     preview.pin = then.head.to_string();
-    open_topic(context, preview, "")?;
+    let topic = open_topic(context, preview, "")?;
+    if approves {
+        preview.objections = objections::to_approving(topic, context.me()?);
+        preview.remarks.extend(preview.objections.clone());
+    }
     let ((now, base), target) = (context.fresh_range()?, &context.request()?.target_branch);
     let (repo, basis) = (context.task.repo()?, &preview.draft.current.basis);
     let (old, new) = (then.head.short(), now.head.short());
@@ -324,24 +331,28 @@ fn plan_verdict(post: &mut Post, approves: bool) -> Result<Plan> {
     let forge = post.api.config.kind;
     let mut calls = forge.verdict(post, approves)?;
     if !forge.about().has_separate_verdicts {
-        return Ok(Plan::posting(calls, post));
+        let part = Part::Verdict { approves, text: Some(post.marked()), calls: Vec::new() };
+        return Ok(Plan { part: Some(part), ..Plan::posting(calls, post) });
     }
+    let text = (!post.body.is_empty()).then(|| post.marked());
+    let part = Some(Part::Verdict { approves, text, calls: calls.clone() });
     if post.body.is_empty() {
         let Some(call) = calls.pop() else { retire!("you have approved it already") };
-        return Ok(Plan::single(Step::Forge(call), Proof::Approval));
+        return Ok(Plan { part, ..Plan::single(Step::Forge(call), Proof::Approval) });
     }
     let verdict_first = (!calls.is_empty()).then_some(approves);
     if calls.is_empty() {
         post.remark("That verdict stands already, so only the text is posted.");
     }
     calls.push(forge.note(post));
-    Ok(Plan { verdict_first, ..Plan::posting(calls, post) })
+    Ok(Plan { verdict_first, part, ..Plan::posting(calls, post) })
 }
 
 fn retry(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<Plan> {
     open_topic(context, preview, &format!("job {name}"))?;
     let request = context.request()?;
-    if context.task.head_ref.is_some() && request.head != drafted_range(context, preview).head {
+    if context.task.head_ref.is_some() && request.head != drafted_range(context.task, preview).head
+    {
         retire!("{} has a pipeline of its own", request.head.short());
     }
     let failed = &request.pipeline.failed;

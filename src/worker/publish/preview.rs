@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 
+use super::cited::Cited;
 use super::context::as_blocker;
 use super::prelude::*;
-use super::{digest, open_request, prepare, ticket};
+use super::{anchor, digest, open_request, prepare, ticket};
 use crate::worker::drafts::{Attempt, Consent};
 use crate::worker::forge::{Found, Note, PipelineState};
 use crate::worker::task::TaskName;
@@ -17,6 +18,7 @@ pub struct Subject {
     pub code: Option<Position>,
     pub thread: Vec<Note>,
     pub commits: Option<Commits>,
+    pub cited: Vec<Cited>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +34,14 @@ pub struct Preview {
     pub subject: Subject,
     /// What the owner should know before a yes.
     pub remarks: Vec<String>,
+    /// False for one that shows only what is on this machine.
+    pub is_checked: bool,
+    /// Those of the remarks that speak against an approval. A new one needs a new yes.
+    pub(super) objections: Vec<String>,
+    /// The id of the reply that this resolve waits for.
+    pub(super) follows: Option<u32>,
+    /// What the owner has seen of the threads once they were shown this, if that is new.
+    pub(super) seen: Option<threads::LastNotes>,
     /// The commits or the job that a yes is also for.
     pub(super) pin: String,
     pub(super) plan: Result<Plan, Blocker>,
@@ -49,6 +59,64 @@ pub struct Approved {
 }
 
 impl Preview {
+    /// The draft alone, to show until the forge has answered. It takes no yes.
+    pub fn unchecked(task: &Task, draft: Draft) -> Self {
+        Self {
+            task: task.name.clone(),
+            body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
+            draft,
+            destination: task
+                .locator
+                .as_ref()
+                .map(|it| format!("{}/{it}", it.forge))
+                .unwrap_or_default(),
+            account: String::new(),
+            url: String::new(),
+            subject: Subject::default(),
+            remarks: Vec::new(),
+            is_checked: false,
+            objections: Vec::new(),
+            follows: None,
+            seen: None,
+            pin: String::new(),
+            plan: Err(Blocker::Unchecked("still checking with the forge".into())),
+            shows_new_notes: false,
+            found_verdict: None,
+            is_being_revised: false,
+        }
+    }
+
+    /// Adds an inline note's lines as they were when it was written. It asks only the clone.
+    pub fn with_code(mut self, task: &Task) -> Self {
+        if let Some(Action::Inline(place)) = self.draft.action() {
+            let range = prepare::drafted_range(task, &self);
+            self.subject.code = anchor::locate(&task.clone, &range, place).ok();
+        }
+        self
+    }
+
+    /// Whether a yes for `shown` is a yes for this.
+    pub fn is_as_shown(&self, shown: &Self) -> bool {
+        (self.hash(), &self.body, &self.account) == (shown.hash(), &shown.body, &shown.account)
+            && self.objections.iter().all(|it| shown.objections.contains(it))
+    }
+
+    /// The owner was shown its new notes, so their next edit of the draft takes them into account.
+    pub fn mark_shown(&self, task: &Task) -> Result<()> {
+        self.seen.as_ref().map_or(Ok(()), |seen| Store::sync(task)?.saw(Author::Owner, seen))
+    }
+
+    /// Whether it could go out with a review, at once or after the drafts that it waits for.
+    pub fn may_be_accepted(&self) -> Result<(), &Blocker> {
+        let is_for_a_thread = matches!(self.draft.kind(), Some(Kind::Reply | Kind::Resolve));
+        match self.blocker() {
+            None | Some(Blocker::Follows(_)) => Ok(()),
+            // Without the forge, the owner has not seen the thread that it is about.
+            Some(Blocker::Unchecked(_)) if !is_for_a_thread => Ok(()),
+            Some(blocker) => Err(blocker),
+        }
+    }
+
     pub(super) fn remark(&mut self, text: impl Into<String>) {
         self.remarks.push(text.into());
     }
@@ -79,22 +147,9 @@ impl Preview {
 impl PublishContext<'_> {
     /// Checks a draft against the forge, and changes nothing. [`Self::check`] records the result.
     pub fn preview(&self, drafts: &Drafts, id: u32) -> Result<Preview> {
-        let draft = drafts.get(id)?.clone();
-        let mut preview = Preview {
-            task: self.task.name.clone(),
-            body: draft.content.as_ref().map_or(&draft.current.text, |it| &it.body).clone(),
-            remarks: drafts.number_remark(&draft).into_iter().collect(),
-            draft,
-            destination: String::new(),
-            account: String::new(),
-            url: String::new(),
-            subject: Subject::default(),
-            pin: String::new(),
-            plan: Err(Blocker::Unsigned),
-            shows_new_notes: false,
-            found_verdict: None,
-            is_being_revised: false,
-        };
+        let mut preview = Preview::unchecked(self.task, drafts.get(id)?.clone());
+        preview.remarks.extend(drafts.number_remark(&preview.draft));
+        (preview.is_checked, preview.destination) = (true, String::new());
         preview.plan = match preview.draft.end.clone() {
             Some(End::Sent { url }) => Err(Blocker::AlreadySent(url)),
             Some(end) => Err(Blocker::Retired(format!("it was {end}"))),

@@ -10,6 +10,13 @@ impl PublishContext<'_> {
         self.record(self.preview(&Drafts::sync(self.task)?, id)?)
     }
 
+    /// [`Self::check`] of several, with one reading of the forge.
+    pub fn check_each(&self, ids: &[u32]) -> Result<Vec<Preview>> {
+        let drafts = Drafts::sync(self.task)?;
+        self.read_ahead_for(drafts.all().filter(|draft| ids.contains(&draft.id)));
+        ids.iter().map(|id| self.record(self.preview(&drafts, *id)?)).collect()
+    }
+
     /// [`Self::check`] of each open draft, in the order in which to send them.
     pub fn check_all(&self) -> Result<Vec<Preview>> {
         let mut previews: Vec<Preview> = Vec::new();
@@ -22,6 +29,7 @@ impl PublishContext<'_> {
                 previews.sort_by_key(|preview| preview.draft.order());
                 return Ok(previews);
             }
+            self.read_ahead_for(pending.iter());
             for draft in pending {
                 previews.push(self.record(self.preview(&drafts, draft.id)?)?);
             }
@@ -39,10 +47,11 @@ impl PublishContext<'_> {
                 store.record(Event::VerdictGiven { draft, approves, url })?;
             }
         }
-        // The owner is shown these notes, so their next edit of the draft takes them into account.
-        if preview.shows_new_notes && self.is_shown {
-            let seen = threads::last_note_ids(self.topic()?, self.me()?);
-            Store::sync(self.task)?.saw(Author::Owner, &seen)?;
+        if preview.shows_new_notes {
+            preview.seen = Some(threads::last_note_ids(self.topic()?, self.me()?));
+        }
+        if self.is_shown {
+            preview.mark_shown(self.task)?;
         }
         match preview.blocker().cloned() {
             Some(Blocker::AlreadySent(url)) => self.close(&mut preview, End::Sent { url })?,
@@ -70,6 +79,10 @@ impl PublishContext<'_> {
     /// For the queue, which counts only the drafts that can be sent.
     fn record_blocker(&self, preview: &Preview) -> Result<()> {
         let (mut store, draft) = (Store::sync(self.task)?, &preview.draft);
+        let is_same = store.get(draft.id)?.current.line == draft.current.line;
+        if is_same && matches!(preview.blocker(), Some(Blocker::Stale(_))) {
+            store.unaccept(draft.id)?;
+        }
         let (reason, closed) = match preview.blocker().cloned() {
             Some(Blocker::Unchecked(_)) => return Ok(()),
             Some(Blocker::Blocked(reason) | Blocker::Stale(reason)) => (reason, None),

@@ -9,11 +9,16 @@ use super::prelude::*;
 use super::{Approved, Settings, open_request, ticket};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
+use crate::worker::drafts::Consent;
+use crate::worker::forge::marker;
 use crate::worker::http::write;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a forge that has failed, or hung up, may take to show what it did.
 const SHORT_SETTLING: Duration = Duration::from_secs(3);
+
+pub(super) const ASK_AGAIN: &str =
+    "say yes again; agw looks for it first, and never posts it twice";
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -40,29 +45,19 @@ pub fn publish(
     let Approved { shown, consent } = yes;
     let lock = send_lock(&Task::open(&settings.dirs, &shown.task)?)?;
     let (task, id) = (&Task::open(&settings.dirs, &shown.task)?, shown.draft.id);
-    let (context, preview) = check_once_settled(settings, task, id, attended, tell)?;
+    let (context, mut previews) = check_once_settled(settings, task, &[id], attended, tell)?;
+    let preview = previews.remove(0);
     let plan = match &preview.plan {
         Err(Blocker::AlreadySent(url)) => return Ok(Outcome::AlreadySent { url: url.clone() }),
-        Ok(plan) if is_as_shown(&preview, &shown) => plan,
+        Ok(plan) if preview.is_as_shown(&shown) => plan,
         _ => return Ok(Outcome::Changed(Box::new(preview))),
     };
-
-    let mut store = Store::sync(task)?;
-    let draft = store.get(id)?;
-    if draft.end.is_some() || draft.current.text != shown.draft.current.text {
-        drop(store);
+    if !preview.draft.attempts.is_empty() && plan.part.is_some() {
+        discard_staged(&context);
+    }
+    if !record_sending(&context, &[(&preview, plan)], consent, plan.steps.len())? {
         return Ok(Outcome::Changed(Box::new(context.check(id)?)));
     }
-    store.record(Event::Sending {
-        draft: id,
-        text: preview.draft.current.text.clone(),
-        destination: preview.destination.clone(),
-        account: preview.account.clone(),
-        consent,
-        proof: plan.proof.clone(),
-        settles_at: Timestamp::now() + forge_timeout(&context) * plan.steps.len() as u32,
-    })?;
-    drop(store);
 
     let mut notices = Vec::new();
     let last_answer = plan.steps.iter().enumerate().try_fold(Value::Null, |_, (at, step)| {
@@ -83,6 +78,44 @@ pub fn publish(
     closed.with_context(|| format!("it was sent ({url}), and will not be sent again, but"))?;
 
     Ok(Outcome::Sent { url, notices })
+}
+
+/// Journals the yes before anything leaves. False if a draft has changed since its check.
+pub(super) fn record_sending(
+    context: &PublishContext,
+    drafts: &[(&Preview, &Plan)],
+    consent: Consent,
+    steps: usize,
+) -> Result<bool> {
+    let mut store = Store::sync(context.task)?;
+    for (preview, _) in drafts {
+        let draft = store.get(preview.draft.id)?;
+        if draft.end.is_some() || draft.current.text != preview.draft.current.text {
+            return Ok(false);
+        }
+    }
+    for (preview, plan) in drafts {
+        store.record(Event::Sending {
+            draft: preview.draft.id,
+            text: preview.draft.current.text.clone(),
+            destination: preview.destination.clone(),
+            account: preview.account.clone(),
+            consent,
+            proof: plan.proof.clone(),
+            settles_at: Timestamp::now() + forge_timeout(context) * steps as u32,
+        })?;
+    }
+    Ok(true)
+}
+
+/// Deletes the unpublished notes that a review which was cut off has left, so that the owner's
+/// next review in the browser does not take them along. The next review from here does so too.
+pub(super) fn discard_staged(context: &PublishContext) {
+    let staged =
+        || Ok::<_, anyhow::Error>(context.forge()?.staged(context.api()?, context.topic()?)?);
+    for note in staged().unwrap_or_default().iter().filter(|it| marker::is_marked(&it.text)) {
+        drop(send_call(context, &note.delete));
+    }
 }
 
 /// Records what is known after step `at` has failed. Returns the address if the send was carried
@@ -121,25 +154,24 @@ fn after_failure(
 }
 
 /// The next run reads the reason. Returns what to tell the owner.
-pub fn reject(task: &Task, id: u32, reason: &str) -> Result<String> {
+pub fn reject(task: &Task, ids: &[u32], reason: &str) -> Result<String> {
     let _lock = send_lock(task)?;
     let mut store = Store::sync(task)?;
-    let draft = store.get(id)?.clone();
-    match &draft.end {
-        None => store.close(id, End::Rejected { reason: reason.trim().to_owned() })?,
-        Some(End::Rejected { .. }) => {}
-        Some(end) => anyhow::bail!("draft {} was already {end}", draft.number),
+    let drafts = ids.iter().map(|id| store.get(*id).cloned()).collect::<Result<Vec<_>>>()?;
+    for draft in &drafts {
+        if let Some(end) = draft.end.as_ref().filter(|it| !matches!(it, End::Rejected { .. })) {
+            anyhow::bail!("draft {} was already {end}", draft.number);
+        }
     }
-    let remark = match (draft.given_verdict, draft.attempts.is_empty()) {
-        (Some(_), _) => " Its verdict has gone out and stands; take that back in the browser.",
-        (None, false) => " An earlier send got no answer, so look whether it is on the forge.",
-        (None, true) => "",
+    store.close_all(ids, &End::Rejected { reason: reason.trim().to_owned() })?;
+    let remark = if drafts.iter().any(|draft| draft.given_verdict.is_some()) {
+        " Its verdict has gone out and stands; take that back in the browser."
+    } else if drafts.iter().any(|draft| !draft.attempts.is_empty()) {
+        " An earlier send got no answer, so look whether it is on the forge."
+    } else {
+        ""
     };
-    Ok(format!("Rejected draft {}.{remark}", draft.number))
-}
-
-fn is_as_shown(now: &Preview, shown: &Preview) -> bool {
-    (now.hash(), &now.body, &now.account) == (shown.hash(), &shown.body, &shown.account)
+    Ok(format!("Rejected {}.{remark}", drafts::numbers(&drafts)))
 }
 
 fn forge_timeout(context: &PublishContext) -> Duration {
@@ -148,23 +180,25 @@ fn forge_timeout(context: &PublishContext) -> Duration {
 
 /// The forge may still be working on the call of a sender that was killed. So a missing note
 /// counts as not sent only after that call's time limit.
-fn check_once_settled<'a>(
+pub(super) fn check_once_settled<'a>(
     settings: &'a Settings,
     task: &'a Task,
-    id: u32,
+    ids: &[u32],
     attended: bool,
     tell: &dyn Fn(&str),
-) -> Result<(PublishContext<'a>, Preview)> {
+) -> Result<(PublishContext<'a>, Vec<Preview>)> {
     let (began, mut has_told) = (Instant::now(), false);
     loop {
         let context = PublishContext::new(settings, task, attended);
         let checked_at = Timestamp::now();
-        let preview = context.check(id)?;
-        let left = preview.settles_at().map(|at| checked_at.duration_until(at));
+        let previews = context.check_each(ids)?;
+        let ready = previews.iter().filter(|preview| preview.blocker().is_none());
+        let left =
+            ready.filter_map(Preview::settles_at).max().map(|at| checked_at.duration_until(at));
         // Elapsed time limits the wait too, in case the clock was set back.
-        let may_wait = preview.blocker().is_none() && began.elapsed() < forge_timeout(&context) * 2;
+        let may_wait = began.elapsed() < forge_timeout(&context) * 2;
         let Some(Ok(left)) = left.filter(|_| may_wait).map(Duration::try_from) else {
-            return Ok((context, preview));
+            return Ok((context, previews));
         };
         if !std::mem::replace(&mut has_told, true) {
             let seconds = left.as_secs() + 1;
@@ -182,19 +216,38 @@ fn send_step(
     notices: &mut Vec<String>,
 ) -> WriteResult<Value> {
     match step {
-        Step::Forge(call) => {
-            let api = context.api().map_err(|error| WriteError::refused(error.to_string()))?;
-            let data = write::send(&api.client, call)?.whole().map_err(WriteError::NotDone)?;
-            return match (call, api.config.kind.refusal(&data)) {
-                (Call::Mutation { .. }, Some(cause)) => Err(WriteError::refused(cause)),
-                _ => Ok(data),
-            };
-        }
+        Step::Forge(call) => return send_call(context, call),
         Step::Tracker(call) => ticket::send(context, call, proof)?,
         Step::PostHooks(hooks) => ticket::run_post_hooks(context, hooks)?,
         Step::Push(push) => notices.extend(push.send(context, lock)?),
     }
     Ok(Value::Null)
+}
+
+pub(super) fn send_call(context: &PublishContext, call: &Call) -> WriteResult<Value> {
+    let api = context.api().map_err(|error| WriteError::refused(error.to_string()))?;
+    let data = write::send(&api.client, call)?.whole().map_err(WriteError::NotDone)?;
+    match (call, api.config.kind.refusal(&data)) {
+        (Call::Mutation { .. }, Some(cause)) => Err(WriteError::refused(cause)),
+        _ => Ok(data),
+    }
+}
+
+pub(super) fn record_unanswered(
+    context: &PublishContext,
+    ids: &[u32],
+    cause: &ApiError,
+) -> Result<()> {
+    let may_be_at_work = match cause {
+        ApiError::NoAnswer { timed_out, .. } => *timed_out,
+        ApiError::Status { code, .. } => !matches!(code, 500 | 503),
+        _ => false,
+    };
+    let settles_at =
+        Timestamp::now() + if may_be_at_work { forge_timeout(context) } else { SHORT_SETTLING };
+    let mut store = Store::sync(context.task)?;
+    let unanswered = |&draft| Event::Unanswered { draft, cause: cause.to_string(), settles_at };
+    ids.iter().map(unanswered).try_for_each(|event| store.record(event))
 }
 
 /// After a send that got no clear answer. It never sends again: that takes another yes.
@@ -204,18 +257,9 @@ fn find_unanswered(
     proof: &Proof,
     cause: &ApiError,
 ) -> Result<String> {
-    let may_be_at_work = match cause {
-        ApiError::NoAnswer { timed_out, .. } => *timed_out,
-        ApiError::Status { code, .. } => !matches!(code, 500 | 503),
-        _ => false,
-    };
-    let settles_at =
-        Timestamp::now() + if may_be_at_work { forge_timeout(context) } else { SHORT_SETTLING };
-    let unanswered = Event::Unanswered { draft: id, cause: cause.to_string(), settles_at };
-    Store::sync(context.task)?.record(unanswered)?;
+    record_unanswered(context, &[id], cause)?;
     let again = context.fresh();
     let found = again.find(proof).and_then(|found| open_request::link(&again).map(|()| found));
-    let hint = "say yes again; agw looks for it first, and never posts it twice";
-    let unknown = || problem(format!("it may or may not have been sent: {cause}"), hint);
+    let unknown = || problem(format!("it may or may not have been sent: {cause}"), ASK_AGAIN);
     found.ok().flatten().ok_or_else(unknown)
 }

@@ -1,7 +1,9 @@
 //! A preview as lines of text, for the shell and the inbox alike.
 
+use super::Review;
 use super::prelude::*;
-use crate::worker::forge::marker;
+use crate::worker::forge::{Note, marker};
+use crate::worker::git::patch::Patch;
 
 /// Lines of code on either side of a note's own.
 const CONTEXT: usize = 3;
@@ -23,22 +25,30 @@ pub enum Tone {
 }
 
 /// It holds no control characters.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub tone: Tone,
     /// Starts each row if the line is wrapped, so that others' text cannot pass for agw's.
     pub margin: String,
     pub text: String,
+    /// It only hints at a text that is shown whole elsewhere, so it need not be wrapped.
+    pub may_be_cut: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Page(pub Vec<Line>);
 
 impl Page {
     pub fn add(&mut self, tone: Tone, margin: &str, lines: &str) {
         for line in text::printable(lines).split('\n') {
-            self.0.push(Line { tone, margin: margin.into(), text: line.replace('\t', "    ") });
+            let text = line.replace('\t', "    ");
+            self.0.push(Line { tone, margin: margin.into(), text, may_be_cut: false });
         }
+    }
+
+    pub fn add_cut(&mut self, tone: Tone, margin: &str, line: &str) {
+        self.add(tone, margin, line);
+        self.0.last_mut().into_iter().for_each(|line| line.may_be_cut = true);
     }
 
     pub fn heading(&mut self, heading: &str) {
@@ -58,15 +68,14 @@ impl Page {
 /// Where it goes, as whom, and what stands in the way.
 pub fn head(preview: &Preview) -> Page {
     let (mut page, draft) = (Page::default(), &preview.draft);
-    match draft.approves() {
-        Some(true) => page.field(Tone::Good, "Verdict", "APPROVE"),
-        Some(false) => page.field(Tone::Bad, "Verdict", "REQUEST CHANGES"),
-        None => {}
-    }
+    verdict(&mut page, draft.approves());
     page.field(Tone::Strong, "To", &preview.destination);
     let mut by = vec![match draft.current.by {
         // An agent that the owner started by hand may have written it.
-        Author::Owner if draft.earlier.is_empty() => "written outside a run".to_owned(),
+        Author::Owner if draft.earlier.is_empty() && !draft.is_accepted => {
+            "written outside a run".to_owned()
+        }
+        Author::Owner if draft.earlier.is_empty() => "accepted by you".to_owned(),
         Author::Owner => "edited by you".to_owned(),
         Author::Unknown => "written while you or the agent could edit it".to_owned(),
         author => format!("drafted by {author}"),
@@ -78,6 +87,9 @@ pub fn head(preview: &Preview) -> Page {
         page.field(Tone::Plain, "As", &format!("{} ({})", preview.account, by.join(", ")));
     }
     match preview.blocker() {
+        Some(_) if !preview.is_checked => {
+            page.field(Tone::Faint, "As", &format!("checking with the forge… ({})", by.join(", ")));
+        }
         Some(sent @ Blocker::AlreadySent(_)) => page.field(Tone::Good, "Done", &sent.to_string()),
         Some(blocker) => page.field(Tone::Bad, "Held", &format!("{}: {blocker}", blocker.name())),
         None => {}
@@ -91,9 +103,8 @@ pub fn body(preview: &Preview) -> Page {
     let mut page = Page::default();
     preview.subject.code.iter().for_each(|at| code(&mut page, at));
     for note in &preview.subject.thread {
-        let time = note.created_at.to_zoned_datetime(jiff::tz::TimeZone::system());
-        page.heading(&format!("{}, {}", note.author.login, time.strftime("%-d %b %H:%M")));
-        page.add(Tone::Plain, "│ ", marker::without_marker(&note.body));
+        page.heading(&byline(note));
+        page.add(Tone::Plain, "│ ", &marker::without_markers(&note.body));
     }
     if let Some(Action::OpenMr { title }) = preview.draft.action() {
         page.heading("Title");
@@ -110,7 +121,57 @@ pub fn body(preview: &Preview) -> Page {
         page.add(tone, margin, preview.body.trim_end());
     }
     preview.subject.commits.iter().for_each(|it| commits(&mut page, it));
+    for cited in &preview.subject.cited {
+        page.heading(&format!("What {} did: {}", cited.commit.short(), cited.subject));
+        if let Some(path) = &cited.untouched {
+            page.add(Tone::Warning, "  ", &format!("It does not change {path}."));
+        }
+        patch(&mut page, &cited.patch);
+    }
     page
+}
+
+pub fn byline(note: &Note) -> String {
+    let time = note.created_at.to_zoned_datetime(jiff::tz::TimeZone::system());
+    format!("{}, {}", note.author.login, time.strftime("%-d %b %H:%M"))
+}
+
+/// Where a review goes, what is in it, and what to know before the yes. It leaves out the texts.
+pub fn review(review: &Review) -> Page {
+    let mut page = Page::default();
+    if let Some(first) = review.members.first() {
+        verdict(&mut page, review.members.iter().find_map(|it| it.draft.approves()));
+        page.field(Tone::Strong, "To", first.destination.split(' ').next().unwrap_or_default());
+        page.field(Tone::Plain, "As", &first.account);
+        page.add(Tone::Plain, "", "");
+    }
+    let name = |it: &Preview| (format!("{:>3}  ", it.draft.number), it.draft.label());
+    for member in &review.members {
+        let (margin, label) = name(member);
+        let apart = if review.goes_apart(member) { " (sent on its own)" } else { "" };
+        let start = text::one_line(&member.body, 100);
+        page.add_cut(Tone::Plain, &margin, format!("{label}{apart}  {start}").trim_end());
+        for remark in &member.remarks {
+            page.add(Tone::Warning, "     ", &text::one_line(remark, 2000));
+        }
+    }
+    for (left_out, blocker) in review.left_out.iter().filter_map(|it| Some((it, it.blocker()?))) {
+        let (margin, label) = name(left_out);
+        page.add(
+            Tone::Bad,
+            &margin,
+            &text::one_line(&format!("{label} is left out: {blocker}"), 2000),
+        );
+    }
+    page
+}
+
+fn verdict(page: &mut Page, approves: Option<bool>) {
+    match approves {
+        Some(true) => page.field(Tone::Good, "Verdict", "APPROVE"),
+        Some(false) => page.field(Tone::Bad, "Verdict", "REQUEST CHANGES"),
+        None => {}
+    }
 }
 
 fn code(page: &mut Page, at: &Position) {
@@ -142,7 +203,11 @@ fn commits(page: &mut Page, commits: &Commits) {
         return;
     }
     page.heading(&format!("Diff of {}", text::paths(commits.patch.paths())));
-    for line in commits.patch.text().lines() {
+    patch(page, &commits.patch);
+}
+
+fn patch(page: &mut Page, patch: &Patch) {
+    for line in patch.text().lines() {
         let tone = match line.chars().next() {
             Some('+') => Tone::Added,
             Some('-') => Tone::Removed,

@@ -43,7 +43,7 @@ impl Default for QueueConfig {
             interval: Duration::from_mins(10),
             parallel: 2,
             runs_per_poll: 3,
-            runs_per_five_hours: 8,
+            runs_per_five_hours: 30,
             runs_per_day: BTreeMap::new(),
             daily_budget_usd: 20.0,
             cooldown: Duration::from_mins(30),

@@ -15,12 +15,20 @@ use crate::worker::harness::Ending;
 
 pub type StopFlag = Arc<AtomicBool>;
 
+/// Is told how many items have been fetched, and of how many.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
 pub trait Feed: Send + Sync {
     /// Shown to the owner, and the feed's key in the stored state.
     fn name(&self) -> String;
 
     /// Reads only, and calls no model.
     fn read(&self, state: &State, now: Timestamp) -> Reading;
+
+    /// As [`Self::read`], for an owner who is waiting.
+    fn read_with(&self, state: &State, now: Timestamp, _: Progress) -> Reading {
+        self.read(state, now)
+    }
 
     /// Runs the item, on a thread of its own, until the run ends or `stop` is set.
     fn work(&self, item: &Item, stop: &StopFlag) -> Result<RunResult>;

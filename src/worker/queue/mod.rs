@@ -29,6 +29,7 @@ pub use status::*;
 pub use switches::*;
 
 use crate::common::dirs::Dirs;
+use crate::common::parallel;
 use crate::common::text::hex;
 
 #[derive(Clone, Debug)]
@@ -42,19 +43,44 @@ pub struct Settings {
     pub feeds: Vec<String>,
 }
 
+/// Is told how far the reading of a feed has come.
+pub type Tell<'a> = &'a (dyn Fn(&str) + Sync);
+
 /// Reads every feed and tells what a poll would do. It stores nothing and starts nothing.
-pub fn dry_run(settings: &Settings, feeds: &[Arc<dyn Feed>]) -> Result<Status> {
-    let (mut state, now) = (State::current(settings)?, jiff::ZonedDateTime::now());
-    let readings: Vec<Reading> = std::thread::scope(|scope| {
-        let read = |feed: &Arc<dyn Feed>| feed.read(&state, now.timestamp());
-        let threads: Vec<_> = feeds.iter().map(|feed| scope.spawn(move || read(feed))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_default()).collect()
-    });
-    for (feed, reading) in feeds.iter().zip(readings) {
-        state.apply(&feed.name(), reading, now.timestamp());
+pub fn dry_run(settings: &Settings, feeds: &[Arc<dyn Feed>], tell: Tell) -> Result<Status> {
+    let mut state = State::current(settings)?;
+    let readings = read_all(&state, feeds, tell);
+    apply_all(settings, &mut state, readings)?;
+    Status::of(settings, state, &jiff::ZonedDateTime::now())
+}
+
+/// Reads every feed and stores what it finds. It starts nothing.
+pub fn read(settings: &Settings, feeds: &[Arc<dyn Feed>], tell: Tell) -> Result<Status> {
+    let readings = read_all(&State::current(settings)?, feeds, tell);
+    State::update(&settings.dirs, |state| apply_all(settings, state, readings))?;
+    Status::load(settings)
+}
+
+fn read_all(state: &State, feeds: &[Arc<dyn Feed>], tell: Tell) -> Vec<(String, Reading)> {
+    parallel::map(feeds, |feed| (feed.name(), read_one(&**feed, state, tell)))
+}
+
+fn read_one(feed: &dyn Feed, state: &State, tell: Tell) -> Reading {
+    let name = feed.name();
+    tell(&format!("Reading {name}…"));
+    let progress = |done, all| tell(&format!("Reading {name}: {done} of {all} items…"));
+    feed.read_with(state, jiff::Timestamp::now(), &progress)
+}
+
+fn apply_all(
+    settings: &Settings,
+    state: &mut State,
+    readings: Vec<(String, Reading)>,
+) -> Result<()> {
+    for (feed, reading) in readings {
+        state.apply(&feed, reading, jiff::Timestamp::now());
     }
-    state.catch_up(settings)?;
-    Status::of(settings, state, &now)
+    state.catch_up(settings)
 }
 
 /// Adds a run that the owner started to the state, so that `status` shows it at once.

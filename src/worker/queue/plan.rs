@@ -58,31 +58,31 @@ pub enum Hold {
     NoClone,
     #[error("held: you have the task open")]
     Open,
-    #[error("no run: idle for {}", roughly(*.0))]
+    #[error("no run: idle for {}; set by idle_after", roughly(*.0))]
     Idle(Duration),
-    #[error("no run: still failing after {0} fixes")]
+    #[error("no run: still failing after {0} fixes; set by pipeline_fixes")]
     PipelineFixes(u32),
     #[error("gave up after {tries} tries: {cause}")]
     GaveUp { tries: u32, cause: String },
     #[error("failed, next try in {}: {cause}", roughly(*left))]
     BackingOff { left: Duration, cause: String },
-    #[error("held: paused")]
+    #[error("held: paused until `agw-run resume`")]
     Paused,
     #[error("held: {0}")]
     Agent(String),
     #[error("held: {0}")]
     Unreachable(String),
-    #[error("held: {name} is still reviewing (at most {} more)", roughly(*left))]
+    #[error("held: {name} is still reviewing (at most {} more); set by bot_wait", roughly(*left))]
     Bot { name: String, left: Duration },
-    #[error("held: cooldown after a fix, {} left", roughly(*.0))]
+    #[error("held: cooldown after a fix, {} left; set by cooldown", roughly(*.0))]
     Cooldown(Duration),
-    #[error("held: daily cap on {0} runs ({1})")]
+    #[error("held: daily cap on {0} runs ({1}), until midnight; set by runs_per_day.{0}")]
     DailyCap(RunKind, usize),
-    #[error("held: daily budget (${0:.2}) is spent")]
+    #[error("held: daily budget (${0:.2}) is spent, until midnight; set by daily_budget_usd")]
     Budget(f64),
-    #[error("held: cap on runs in five hours ({0})")]
-    FiveHourCap(usize),
-    #[error("held for a later poll: each starts at most {0}")]
+    #[error("held: cap on runs in five hours ({}), {} left; set by runs_per_five_hours", .0, roughly(*.1))]
+    FiveHourCap(usize, Duration),
+    #[error("held for a later poll: each starts at most {0}; set by runs_per_poll")]
     PollCap(usize),
     #[error("next, when another run ends")]
     Parallel,
@@ -216,7 +216,15 @@ impl Planner<'_> {
         hold_if(today.count() >= cap, Hold::DailyCap(work, cap))?;
         hold_if(self.spent_today >= budget, Hold::Budget(budget))?;
         let cap = config.runs_per_five_hours;
-        hold_if(self.in_five_hours >= cap, Hold::FiveHourCap(cap))?;
+        if self.in_five_hours >= cap {
+            let starts = self.state.starts.iter();
+            let mut left =
+                Vec::from_iter(starts.filter_map(|it| clock::left(it.at, FIVE_HOURS, self.now)));
+            left.sort();
+            // A run that is only planned so far has all its five hours ahead.
+            let left = left.get(self.in_five_hours - cap).copied().unwrap_or(FIVE_HOURS);
+            return Err(Hold::FiveHourCap(cap, left));
+        }
         hold_if(self.in_this_poll >= config.runs_per_poll, Hold::PollCap(config.runs_per_poll))?;
         let capacity = self.feed_capacity.get_mut(&item.feed);
         hold_if(capacity.as_deref() == Some(&0), Hold::Parallel)?;

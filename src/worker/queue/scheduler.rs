@@ -51,6 +51,8 @@ pub enum Event<'a> {
         ending: &'a Ending,
     },
     Tidied(&'a str),
+    /// How far the reading of a feed has come.
+    Progress(&'a str),
     /// A signal came while this many runs were going on.
     Stopping(usize),
     /// The loop goes on.
@@ -58,6 +60,7 @@ pub enum Event<'a> {
 }
 
 enum Message {
+    Progress(String),
     Read(usize, Result<Reading>),
     Tidied(usize, Vec<Result<String>>),
     Ended(String, RunResult),
@@ -137,9 +140,9 @@ pub fn run(
             return Ok(!this.has_failed);
         }
         if let Ok(message) = messages.recv_timeout(TICK) {
+            is_plan_due |= !matches!(message, Message::Progress(_));
             let stored = this.receive(message, signals_seen > 0);
             this.report_error(stored);
-            is_plan_due = true;
         }
     }
 }
@@ -218,8 +221,10 @@ impl Scheduler<'_> {
             let (poller, interval) = (&mut self.pollers[at], self.feeds[at].options().interval);
             if poller.is_due(interval.unwrap_or(self.settings.config.interval), until) {
                 (poller.asked, poller.is_reading) = (Some(Moment::now()), true);
+                let sender = self.sender.clone();
                 self.spawn(at, move |feed, settings| {
-                    let read = || Ok(feed.read(&State::current(settings)?, Timestamp::now()));
+                    let tell = |news: &str| drop(sender.send(Message::Progress(news.into())));
+                    let read = || Ok(super::read_one(feed, &State::current(settings)?, &tell));
                     Message::Read(at, catch_panic(read))
                 });
             }
@@ -228,6 +233,7 @@ impl Scheduler<'_> {
 
     fn receive(&mut self, message: Message, is_stopping: bool) -> Result<()> {
         match message {
+            Message::Progress(news) => (self.report)(Event::Progress(&news)),
             Message::Read(..) if is_stopping => {}
             Message::Read(at, reading) => {
                 let poller = &mut self.pollers[at];

@@ -12,8 +12,9 @@ use super::plan::{Decision, Hold, Snapshot, plan};
 use super::{Item, Need, Settings, State, Trouble, TroubleKind};
 use crate::common::lock::Lock;
 use crate::common::text;
-use crate::worker::drafts::{Drafts, Tally};
+use crate::worker::drafts::{self, Draft, Drafts, Kind, Tally};
 use crate::worker::forge::Locator;
+use crate::worker::git::CommitId;
 use crate::worker::task::{Holder, Notices, Task, TaskLock, TaskName, TicketLink};
 
 const FORMAT_VERSION: u32 = 1;
@@ -57,6 +58,10 @@ pub struct Row {
     pub next: Option<String>,
     /// How many drafts wait for a yes.
     pub drafts: usize,
+    /// What those are, such as `1 blocker, 2 minor, request changes`.
+    pub findings: String,
+    /// How many of them the owner has accepted.
+    pub accepted_drafts: usize,
     /// How many more cannot be sent as they stand.
     pub blocked_drafts: usize,
     pub notices: Vec<String>,
@@ -64,6 +69,12 @@ pub struct Row {
     /// Why an agent runs or does not.
     pub reason: String,
     pub has_task: bool,
+    /// When the forge said what `need` and `action` rest on, and how many threads waited then.
+    #[serde(skip)]
+    polled: Option<(Timestamp, usize)>,
+    /// The head that the owner last reviewed in person.
+    #[serde(skip)]
+    pub reviewed_head: Option<CommitId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -132,6 +143,49 @@ impl Row {
         self.is_put_off() || (self.drafts == 0 && matches!(self.need, Need::Wait | Need::Closed))
     }
 
+    pub fn count_drafts(&mut self, Tally { waiting, blocked, sent, .. }: &Tally) {
+        if std::mem::take(&mut self.drafts) > 0 {
+            (self.next, self.findings, self.accepted_drafts) = Default::default();
+        }
+        (self.has_task, self.blocked_drafts) = (true, *blocked);
+        if self.need == Need::Closed {
+            self.blocked_drafts += waiting.len();
+        } else if let [first, others @ ..] = &waiting[..] {
+            let more = format!(" (and {} more)", others.len());
+            (self.drafts, self.findings) = (waiting.len(), drafts::findings(waiting));
+            self.accepted_drafts = waiting.iter().filter(|draft| draft.is_accepted).count();
+            self.next = Some(match self.accepted_drafts == self.drafts {
+                true => "send your review from `agw-run inbox`".into(),
+                false => first.summary() + if others.is_empty() { "" } else { &more },
+            });
+        } else if let Some(done) = self.done_by(sent) {
+            (self.need, self.action, self.next) = (Need::Wait, done.into(), None);
+        }
+    }
+
+    /// What the owner has done about the row's need since the last poll, if that meets it.
+    fn done_by(&self, sent: &[Draft]) -> Option<&'static str> {
+        let (polled_at, threads) = self.polled?;
+        let sent = || sent.iter().filter(|draft| draft.ended_at > Some(polled_at));
+        let count =
+            |kinds: &[Kind]| sent().filter_map(Draft::kind).filter(|it| kinds.contains(it)).count();
+        let verdict = sent().filter_map(|it| Some((it.ended_at, it.approves()?))).max();
+        match (self.need, verdict) {
+            (Need::Review, Some((_, true))) => Some("You approved"),
+            (Need::Review, Some((_, false))) => Some("You requested changes"),
+            (Need::Review, None) => {
+                (count(&[Kind::Inline, Kind::Note]) > 0).then_some("You commented")
+            }
+            (Need::Answer | Need::Mention, _) => {
+                (count(&[Kind::Reply, Kind::Note]) >= threads.max(1)).then_some("You replied")
+            }
+            (Need::FixPipeline | Need::ResolveConflict, _) => {
+                (count(&[Kind::Push]) > 0).then_some("You pushed a fix")
+            }
+            _ => None,
+        }
+    }
+
     fn new(settings: &Settings, item: &Item, decision: &Decision) -> Self {
         let (facts, task) = (&item.facts, &item.facts.task);
         let run = match decision {
@@ -170,6 +224,10 @@ impl Row {
             next: hint.or_else(|| facts.hint.clone()).or(closed).as_deref().map(line),
             run,
             reason: line(&decision.to_string()),
+            polled: item.topic().map(|topic| {
+                (topic.fetched_at, facts.fingerprint.iter().filter(|it| it.is_note()).count())
+            }),
+            reviewed_head: item.topic().and_then(|topic| topic.reviewed_head.clone()),
             ..Self::default()
         }
     }
@@ -257,23 +315,15 @@ impl Summary {
     }
 
     fn add_to(&self, row: &mut Row) {
-        let Tally { waiting, blocked, .. } = &self.drafts;
-        (row.has_task, row.blocked_drafts) = (true, *blocked);
+        row.count_drafts(&self.drafts);
         row.notices.clone_from(&self.notices.lines);
-        if row.need == Need::Closed {
-            row.blocked_drafts += waiting.len();
-        } else if let [first, others @ ..] = &waiting[..] {
-            let more = format!(" (and {} more)", others.len());
-            row.next = Some(first.summary() + if others.is_empty() { "" } else { &more });
-            row.drafts = waiting.len();
-        }
         row.next = self.fault.as_deref().map(|it| text::one_line(it, 300)).or(row.next.take());
     }
 
     fn own_row(&self, settings: &Settings, snapshot: &Snapshot, name: &TaskName) -> Option<Row> {
         let is_running = snapshot.running.contains(name.as_str());
         let is_recent = |at| is_within(at, settings.config.clean_after, Timestamp::now());
-        let Tally { waiting, blocked, is_ticket_closed } = &self.drafts;
+        let Tally { waiting, blocked, is_ticket_closed, .. } = &self.drafts;
         let (need, action) = if *is_ticket_closed {
             (Need::Closed, "Closed")
         } else if !waiting.is_empty() || self.fault.is_some() {

@@ -52,6 +52,10 @@ impl Task {
         self.state.join("logs")
     }
 
+    pub fn last_log(&self) -> Option<PathBuf> {
+        store::entries(&self.logs()).max()
+    }
+
     /// For a run that was killed: adds to its log and its row.
     pub(super) fn add_late_notices(&self, late: &[String]) -> Result<()> {
         if late.is_empty() {

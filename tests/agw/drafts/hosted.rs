@@ -142,31 +142,33 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
     }
     match (&*call.method, rest) {
         ("POST", ["notes"]) => created(data.comment(at, OWNER, body)),
-        ("POST", ["discussions"]) => {
-            let (position, request) = (&sent["position"], &data.topics[at]);
-            let path = position["new_path"].as_str()?;
-            let line = (number(&position["old_line"]), number(&position["new_line"]));
-            let lines = hunks(data, at, path, 100_000).concat();
-            let is_end = |end: &Value| {
-                let code = end["line_code"].as_str().unwrap_or_default();
-                code.split('_').map(str::len).next() == Some(40)
-                    && lines.contains(&(number(&end["old_line"]), number(&end["new_line"])))
-            };
-            let range = &position["line_range"];
-            let is_valid = position["position_type"] == "text"
-                && position["old_path"].is_string()
-                && position["base_sha"] == request.merge_base
-                && position["start_sha"] == request.target_head
-                && position["head_sha"] == request.head
-                && lines.contains(&line)
-                && (range.is_null() || (is_end(&range["start"]) && is_end(&range["end"])));
-            if !is_valid {
-                return refuse(
-                    400,
-                    "400 Bad request - Note {:line_code=>[\"must be a valid line code\"]}",
-                );
+        ("POST", ["discussions"]) => discuss(data, at, sent, body),
+        ("GET", ["draft_notes"]) => {
+            Some(Reply::json(200, data.topics[at].draft_notes.clone().into()))
+        }
+        ("POST", ["draft_notes"]) => {
+            let (id, mut note) = (data.new_id(), sent.clone());
+            note["id"] = json!(id);
+            note["note"].as_str()?;
+            data.topics[at].draft_notes.push(note);
+            created(id)
+        }
+        ("DELETE", ["draft_notes", id]) => {
+            let (notes, id) = (&mut data.topics[at].draft_notes, id.parse::<u64>().ok()?);
+            notes.remove(notes.iter().position(|note| note["id"] == id)?);
+            Some(Reply::text(204, ""))
+        }
+        // As `DraftNotes::PublishService`: all of them, and one that is not valid is lost in silence.
+        ("POST", ["draft_notes", "bulk_publish"]) => {
+            for note in std::mem::take(&mut data.topics[at].draft_notes) {
+                let body = note["note"].as_str()?;
+                match (note["in_reply_to_discussion_id"].as_str(), note["position"].is_null()) {
+                    (Some(thread), _) => _ = data.reply(at, thread.parse().ok()?, OWNER, body),
+                    (None, true) => _ = data.comment(at, OWNER, body),
+                    (None, false) => _ = discuss(data, at, &note, body),
+                }
             }
-            add_inline(data, at, path, line, body)
+            Some(Reply::text(204, ""))
         }
         ("POST", ["discussions", id, "notes"]) => {
             created(data.reply(at, id.parse().ok()?, OWNER, body))
@@ -188,6 +190,43 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
         }
         _ => None,
     }
+}
+
+fn discuss(data: &mut ForgeData, at: usize, sent: &Value, body: &str) -> Option<Reply> {
+    let (position, request) = (&sent["position"], &data.topics[at]);
+    let path = position["new_path"].as_str()?;
+    let line = (number(&position["old_line"]), number(&position["new_line"]));
+    let lines = hunks(data, at, path, 100_000).concat();
+    let is_end = |end: &Value| {
+        let code = end["line_code"].as_str().unwrap_or_default();
+        code.split('_').map(str::len).next() == Some(40)
+            && lines.contains(&(number(&end["old_line"]), number(&end["new_line"])))
+    };
+    let range = &position["line_range"];
+    let is_valid = position["position_type"] == "text"
+        && position["old_path"].is_string()
+        && position["base_sha"] == request.merge_base
+        && position["start_sha"] == request.target_head
+        && position["head_sha"] == request.head
+        && lines.contains(&line)
+        && (range.is_null() || (is_end(&range["start"]) && is_end(&range["end"])));
+    if !is_valid {
+        return refuse(400, "400 Bad request - Note {:line_code=>[\"must be a valid line code\"]}");
+    }
+    add_inline(data, at, path, line, body)
+}
+
+/// The line that a GitHub comment is on, if its diff shows that.
+fn commented_line(data: &ForgeData, at: usize, sent: &Value) -> Option<Line> {
+    let find = |hunk: &[Line], prefix: &str| {
+        let line = number(&sent[format!("{prefix}line")])?;
+        let is_left = sent[format!("{prefix}side")] == "LEFT";
+        hunk.iter().position(|it| Some(line) == if is_left { it.0 } else { it.1 })
+    };
+    hunks(data, at, sent["path"].as_str()?, 3).into_iter().find_map(|hunk| {
+        let last = find(&hunk, "")?;
+        (sent["start_line"].is_null() || find(&hunk, "start_")? < last).then_some(hunk[last])
+    })
 }
 
 fn github(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Option<Reply> {
@@ -217,16 +256,7 @@ fn github(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
     match rest {
         ["comments"] => {
             let path = sent["path"].as_str()?;
-            let find = |hunk: &[Line], prefix: &str| {
-                let line = number(&sent[format!("{prefix}line")])?;
-                let is_left = sent[format!("{prefix}side")] == "LEFT";
-                hunk.iter().position(|it| Some(line) == if is_left { it.0 } else { it.1 })
-            };
-            let line = hunks(data, at, path, 3).into_iter().find_map(|hunk| {
-                let last = find(&hunk, "")?;
-                (sent["start_line"].is_null() || find(&hunk, "start_")? < last)
-                    .then_some(hunk[last])
-            });
+            let line = commented_line(data, at, sent);
             match line.filter(|_| sent["commit_id"] == data.topics[at].head) {
                 Some(line) => add_inline(data, at, path, line, body),
                 None => refuse(422, "pull_request_review_thread.line must be part of the diff"),
@@ -240,8 +270,21 @@ fn github(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
             let verdict = match sent["event"].as_str()? {
                 "APPROVE" => Verdict::Approved,
                 "REQUEST_CHANGES" => Verdict::ChangesRequested,
+                "COMMENT" => Verdict::Commented,
                 _ => return refuse(422, "unknown event"),
             };
+            if body.is_empty() && verdict != Verdict::Approved {
+                return refuse(422, "body is required");
+            }
+            // All of the review is taken, or none of it.
+            let comments = sent["comments"].as_array().cloned().unwrap_or_default();
+            let lines = comments.iter().map(|comment| commented_line(data, at, comment));
+            let Some(lines) = lines.collect::<Option<Vec<_>>>() else {
+                return refuse(422, "Line could not be resolved");
+            };
+            for (comment, line) in comments.iter().zip(lines) {
+                add_inline(data, at, comment["path"].as_str()?, line, comment["body"].as_str()?);
+            }
             created(data.review(at, OWNER, Some(verdict), body))
         }
         _ => None,

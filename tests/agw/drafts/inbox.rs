@@ -6,11 +6,14 @@ use crate::support::{read, wait_until, write, write_script};
 
 const SMALL: (u16, u16) = (80, 24);
 
-/// A yes that follows another at once is taken for a bounce, and has to be repeated.
 fn say_yes(terminal: &Terminal) {
-    terminal.shows("y yes");
-    std::thread::sleep(std::time::Duration::from_millis(800));
-    terminal.press(&["y"]);
+    terminal.shows("y send");
+    terminal.says_yes("y");
+}
+
+fn send_at_once(fixture: &RequestFixture) {
+    let forge = fixture.forge.config("FORGE_TOKEN");
+    fixture.config(&format!("notify = false\n{forge}[inbox]\nsend_at_once = true\n"));
 }
 
 #[test]
@@ -20,17 +23,17 @@ fn a_draft_is_shown_whole_at_either_size() {
     write(fixture.folder().join("_scratch/BRIEFING.md"), "# Small\nOne finding.\n");
     let destination = format!("{}/alice/shop!1 {FILE}:11", &fixture.forge.url["http://".len()..]);
     for size in [SMALL, (160, 50)] {
-        let terminal = Terminal::start(&fixture, size, &["inbox"]);
+        let terminal = Terminal::on_a_draft(&fixture, size);
         let screen = terminal.shows("┃ Is this needed?");
         for part in
-            ["mr-shop-1", &destination, "As      owner", ">   11 + added a", "y yes", "q quit"]
+            ["mr-shop-1", &destination, "As      owner", ">   11 + added a", "y accept", "? help"]
         {
             assert!(screen.contains(part), "no {part:?} on:\n{screen}");
         }
         terminal.press(&["b"]);
         terminal.shows("│ One finding.");
         terminal.press(&["?"]);
-        terminal.shows("Quit");
+        terminal.shows("Send this draft by itself");
         terminal.press(&["x"]);
         terminal.tmux(&["resize-window", "-x", "30", "-y", "5"]);
         terminal.shows("The inbox needs");
@@ -46,13 +49,14 @@ fn a_reply_to_a_long_thread_opens_on_its_text() {
     let fixture = RequestFixture::own();
     let (_, thread) = fixture.thread(&format!("{}So why?", "Words.\n".repeat(40)));
     fixture.draft(1, &format!("kind: reply\nthread: {thread}"), "Because.");
-    let screen = Terminal::start(&fixture, SMALL, &["inbox"]).shows("┃ Because.");
+    let screen = Terminal::on_a_draft(&fixture, SMALL).shows("┃ Because.");
     assert!(screen.contains("│ So why?"), "{screen}");
 }
 
 #[test]
 fn each_key_does_what_the_help_says() {
     let mut fixture = RequestFixture::review();
+    send_at_once(&fixture);
     write_script(fixture.bin.join("editor"), "#!/bin/sh\necho \"$1\" >>\"$2\"\n");
     write_script(fixture.bin.join("browser"), "#!/bin/sh\necho \"$1\" >~/browsed\n");
     fixture.owner.sandbox.set("EDITOR", "editor 'And mine.'");
@@ -63,11 +67,12 @@ fn each_key_does_what_the_help_says() {
     for (number, text) in (1..).zip(["First.", "Second.", "Third.", "Fourth."]) {
         fixture.draft(number, "kind: note", text);
     }
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     terminal.shows("┃ First.");
     terminal.press(&["o", "e"]);
     terminal.shows("┃ And mine.");
     say_yes(&terminal);
+    terminal.shows("Sent: ");
     terminal.shows("┃ Second.");
     assert_eq!(fixture.posted(), ["First.\nAnd mine."]);
     assert!(read(fixture.home.join("browsed")).contains("/merge_requests/1"));
@@ -84,16 +89,17 @@ fn each_key_does_what_the_help_says() {
     assert_eq!(fixture.listed(4)["by"], "agent");
     terminal.press(&["z"]);
     terminal.shows("is snoozed");
-    fixture.agw(&["status"]).ok().says("snoozed");
+    wait_until("it is stored", || fixture.queue_row(fixture.task)["run"] == "snoozed");
     assert_eq!(fixture.posted().len(), 1);
 }
 
 #[test]
 fn a_double_press_a_paste_and_unread_text_send_nothing_more() {
     let fixture = RequestFixture::review();
+    send_at_once(&fixture);
     fixture.draft(1, "kind: note", "First.");
     fixture.draft(2, "kind: note", &format!("Second.\n{}The end.", "more\n".repeat(60)));
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     terminal.shows("┃ First.");
     terminal.tmux(&["set-buffer", "yes yes", ";", "paste-buffer", "-p"]);
     terminal.press(&["?"]);
@@ -101,6 +107,7 @@ fn a_double_press_a_paste_and_unread_text_send_nothing_more() {
     fixture.assert_no_write();
     terminal.press(&["x", "y", "y"]);
     terminal.shows("┃ Second.");
+    wait_until("it is sent", || !fixture.posted().is_empty());
     say_yes(&terminal);
     terminal.shows("There was more to read");
     assert_eq!(fixture.posted(), ["First."]);
@@ -114,10 +121,12 @@ fn a_double_press_a_paste_and_unread_text_send_nothing_more() {
 fn a_file_that_changes_under_the_yes_is_shown_again() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: note", "Shown.");
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     terminal.shows("┃ Shown.");
     fixture.draft(1, "kind: note", "Swapped.");
-    terminal.press(&["y"]);
+    terminal.press(&["Y"]);
+    terminal.shows("changed");
+    terminal.press(&["b", "Enter"]);
     terminal.shows("┃ Swapped.");
     fixture.assert_no_write();
 }
@@ -128,7 +137,7 @@ fn a_push_shows_its_commits_and_flags_ci_files() {
     fixture.draft(1, "kind: push", "");
     let commit =
         fixture.commit(&fixture.folder(), "Skip the tests", &[(".gitlab-ci.yml", "test: skip\n")]);
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     let screen = terminal.shows("It changes CI files: .gitlab-ci.yml");
     assert!(screen.contains("Skip the tests"), "{screen}");
     terminal.press(&["G"]);
@@ -143,7 +152,7 @@ fn a_verdict_says_which_it_is() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: verdict\nverdict: request-changes", "Looks good, mostly.");
     fixture.draft(2, "kind: verdict\nverdict: approve", "");
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     let screen = terminal.shows("Verdict REQUEST CHANGES");
     assert!(screen.contains("1 request changes  2 approve"), "{screen}");
     terminal.press(&["Right"]);
@@ -156,7 +165,7 @@ fn a_push_is_not_sent_before_the_end_of_its_diff_was_shown() {
     fixture.draft(1, "kind: push", "");
     let long = format!("{}the end\n", "line\n".repeat(200));
     let commit = fixture.commit(&fixture.folder(), "Long", &[("long.txt", &long)]);
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     say_yes(&terminal);
     terminal.shows("There was more to read");
     assert_ne!(fixture.remote(&["rev-parse", "feature"]), commit);
@@ -179,13 +188,14 @@ fn rewrites_that_are_asked_for_during_a_run_are_all_made() {
             echo "$wish" >>"_scratch/drafts/0${wish:5:1}-draft.md"
         done"#,
     );
-    let terminal = Terminal::start(&fixture, SMALL, &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, SMALL);
     terminal.shows("┃ First.");
     terminal.press(&["r", "wish-11", "Enter"]);
     wait_until("the first run has begun", || fixture.home.join("began").exists());
     terminal.shows("┃ Second.");
     terminal.press(&["r", "wish-21", "Enter"]);
     terminal.shows("as soon as the task is free");
+    terminal.press(&["Enter"]);
     terminal.shows("┃ First.");
     terminal.press(&["r", "wish-12", "Enter"]);
     terminal.shows("rewrite draft 1 as soon");
@@ -210,12 +220,14 @@ fn other_peoples_text_sends_no_escape_sequence() {
     write(fixture.folder().join(format!("_scratch/drafts/02-{escape}.md")), escape);
     write(fixture.folder().join("_scratch/BRIEFING.md"), escape);
 
-    let terminal = Terminal::start(&fixture, (120, 40), &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, (120, 40));
     terminal.shows("\\u{9b}2J end");
     terminal.press(&["Right"]);
     terminal.shows("no front matter");
     terminal.press(&["b"]);
     terminal.shows("│ \\u{1b}]2;taken");
+    terminal.press(&["d"]);
+    terminal.shows("+ \\u{1b}]2;taken");
     assert!(!terminal.tmux(&["display-message", "-p", "#{pane_title}"]).contains("taken"));
     for args in
         [&["drafts", fixture.task][..], &["post", fixture.task, "2"], &["status", "--swiftbar"]]

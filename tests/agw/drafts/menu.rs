@@ -23,8 +23,8 @@ fn the_plugin_gives_a_row_whose_title_is_only_text() {
     ---
     Open the inbox | bash=AGW param1=inbox terminal=true
     ---
-    mr-shop-1 · Review · a ¦ bash=/bin/x --b ¦ href=x ∖u{1b}[31m‹b› | emojize=false ansi=false bash=AGW param1=open param2=mr-shop-1 terminal=true
-    ↳ Next: open the request "c ¦ bash=/bin/y" | emojize=false ansi=false bash=AGW param1=inbox terminal=true
+    mr-shop-1 · Review · open-mr · a ¦ bash=/bin/x --b ¦ href=x ∖u{1b}[31m‹b› | emojize=false ansi=false bash=AGW param1=inbox param2=mr-shop-1 terminal=true
+    ↳ Next: open the request "c ¦ bash=/bin/y" | emojize=false ansi=false bash=AGW param1=inbox param2=mr-shop-1 terminal=true
     ---
     Pause background runs | bash=AGW param1=pause terminal=false refresh=true
     not polled yet | refresh=true

@@ -81,17 +81,115 @@ fn pass(mut client: &TcpStream, mut server: &TcpStream, armed: &Armed) {
     });
 }
 
-/// Disturbs the first send of each draft, says yes to it again, and reads the forge.
-fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<String>) {
+/// An owner who reaches the forge through a relay, and has a draft that gets no yes.
+fn behind_a_relay(kind: ForgeKind, forge: &str, token: &str, timeout: &str) -> (Owner, Armed) {
     let armed = Armed::default();
     let url = relay(forge, &armed);
     let table = format!(
-        "[[forge]]\nkind = '{kind}'\nurl = '{url}'\ntoken_env = 'FORGE_TOKEN'\ntimeout = '15s'"
+        "[[forge]]\nkind = '{kind}'\nurl = '{url}'\ntoken_env = 'FORGE_TOKEN'\ntimeout = '{timeout}'"
     );
     let owner = Owner::new(&table, token, &format!("{url}/{PROJECT}.git"));
     owner.set_up();
     owner.draft(999, "kind: note", "No yes");
+    (owner, armed)
+}
 
+/// Disturbs the first send of each review, of two inline notes, a general one and a verdict. Then
+/// it says yes to each again. `texts` gives all that the owner has published.
+fn send_reviews(kind: ForgeKind, forge: &str, token: &str, texts: impl Fn() -> Vec<String>) {
+    let (owner, armed) = behind_a_relay(kind, forge, token, "8s");
+    let mut reviews = 0;
+    let mut next_review = || {
+        let first = reviews * 4 + 1;
+        let verdict = "kind: verdict\nverdict: approve".to_owned();
+        let fronts = [inline(11), inline(12), "kind: note".into(), verdict];
+        let mut post = vec!["post".to_owned(), owner.task.into(), "--yes".into()];
+        for (number, front) in (first..).zip(fronts) {
+            owner.draft(number, &front, &format!("Text {number}"));
+            post.push(number.to_string());
+        }
+        // So that the kills fall in the send, and not in recording the new files.
+        owner.agw(&["reject", owner.task, "999", "--undo"]).ok();
+        reviews += 1;
+        post
+    };
+    fn words(post: &[String]) -> Vec<&str> {
+        post.iter().map(String::as_str).collect()
+    }
+
+    // Each write has a connection of its own, and each entry in the journal is flushed.
+    for (call, step) in [("fdatasync", 2), ("connect", 1)] {
+        let kills = (1..).step_by(step).take_while(|nth| {
+            let post = next_review();
+            let post = words(&post);
+            let is_killed = is_killed_at(&owner, (call, *nth), &post);
+            owner.agw(&post).ok();
+            is_killed
+        });
+        assert!(kills.count() > 1, "{call}");
+    }
+    for fault in [Fault::Late, Fault::LoseAnswer, Fault::BadGateway, Fault::LoseRequest] {
+        let post = next_review();
+        let post = words(&post);
+        *armed.lock().unwrap() = Some(fault);
+        let sender = owner.start(&post);
+        wait_until("a note is on its way", || armed.lock().unwrap().is_none());
+        if fault == Fault::Late {
+            sender.signal(Signal::KILL);
+        }
+        sender.wait();
+        owner.agw(&post).ok();
+    }
+
+    let texts = texts();
+    let lines = texts.iter().flat_map(|text| text.lines());
+    let mut posted = Vec::from_iter(lines.filter(|it| !it.is_empty() && !it.starts_with("<!--")));
+    let mut expected = Vec::from_iter((1..=reviews * 4).map(|n| format!("Text {n}")));
+    posted.sort();
+    expected.sort();
+    assert_eq!(posted, expected);
+    assert_eq!(owner.listing()["drafts"].as_array().unwrap().len(), 1);
+}
+
+fn reviews_on_stand_in(kind: ForgeKind) {
+    let fixture = RequestFixture::bare(kind, "alice");
+    send_reviews(kind, &fixture.forge.url, TOKEN, || {
+        let request = fixture.request();
+        assert!(request.draft_notes.is_empty());
+        let summaries = request.reviews.iter().map(|review| &review.note);
+        request.notes().chain(summaries).map(|note| note.body.clone()).collect()
+    });
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
+fn reviews_on_gitlab() {
+    reviews_on_stand_in(ForgeKind::Gitlab);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
+fn reviews_on_github() {
+    reviews_on_stand_in(ForgeKind::Github);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
+fn reviews_on_a_real_gitea() {
+    let gitea = Gitea::start();
+    push_feature(&gitea.create_repo("shop"));
+    gitea.open_request(PROJECT, "alice", "feature");
+    send_reviews(ForgeKind::Gitea, &gitea.url, gitea.token(OWNER), || {
+        let reviews = gitea.get(&format!("/repos/{PROJECT}/pulls/1/reviews?limit=50"));
+        let notes =
+            reviews.as_array().unwrap().iter().cloned().chain(super::gitea::on_lines(&gitea, 1));
+        notes.map(|note| note["body"].as_str().unwrap().to_owned()).collect()
+    });
+}
+
+/// Disturbs the first send of each draft, says yes to it again, and reads the forge.
+fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<String>) {
+    let (owner, armed) = behind_a_relay(kind, forge, token, "15s");
     let mut calls =
         vec!["clone", "/^rename", "fsync", "fdatasync", "connect", "sendto", "unlinkat"];
     let mut nth = 1;

@@ -22,6 +22,20 @@ impl<'a> Terminal<'a> {
         terminal
     }
 
+    /// The inbox, on the first draft, once that has been checked.
+    pub fn on_a_draft(sandbox: &'a Sandbox, size: (u16, u16)) -> Self {
+        let terminal = Self::start(sandbox, size, &["inbox"]);
+        terminal.shows("CI      ");
+        terminal.press(&["Enter"]);
+        terminal
+    }
+
+    /// A yes that follows another at once is taken for a bounce, so this waits first.
+    pub fn says_yes(&self, key: &str) {
+        std::thread::sleep(Duration::from_millis(800));
+        self.press(&[key]);
+    }
+
     pub fn tmux(&self, args: &[&str]) -> String {
         let mut tmux = self.sandbox.command("tmux");
         Ran::of(tmux.args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(args)).ok().stdout
@@ -42,7 +56,8 @@ impl<'a> Terminal<'a> {
         let began = Instant::now();
         loop {
             let screen = self.screen();
-            if screen.contains(text) {
+            // tmux may have been in the middle of a frame.
+            if screen.contains(text) && screen == self.screen() {
                 return screen;
             }
             assert!(began.elapsed() < Duration::from_secs(60), "no {text:?} on:\n{screen}");

@@ -61,6 +61,8 @@ pub struct FakeTopic {
     pub awaited: Vec<String>,
     pub reviews: Vec<FakeReview>,
     pub threads: Vec<FakeThread>,
+    /// The owner's unpublished notes on GitLab, each as it was sent, with its id.
+    pub draft_notes: Vec<serde_json::Value>,
     /// The checks of the head. A push clears them.
     pub jobs: Vec<FakeJob>,
     /// Its list entry fails, as on a forge with trouble behind it.
@@ -181,6 +183,7 @@ impl ForgeData {
             awaited: Vec::new(),
             reviews: Vec::new(),
             threads: Vec::new(),
+            draft_notes: Vec::new(),
             jobs: Vec::new(),
             is_broken: false,
         });

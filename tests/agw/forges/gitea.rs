@@ -136,6 +136,17 @@ impl Gitea {
         self.post(author, &path, json!({"event": "COMMENT", "comments": [comment]}));
     }
 
+    /// The e-mails that it has sent to this account so far.
+    pub fn mail_to(&self, login: &str) -> Vec<String> {
+        let files =
+            fs::read_dir(self.folder.path().join("gitea")).unwrap().map(|it| it.unwrap().path());
+        let mails = files.filter(|file| file.extension().is_some_and(|it| it == "eml"));
+        let is_for_them =
+            |line: &str| line.starts_with("To:") && line.contains(&format!("{login}@"));
+        let mails = mails.map(|file| fs::read_to_string(file).unwrap().replace("=\n", ""));
+        mails.filter(|mail| mail.lines().any(is_for_them)).collect()
+    }
+
     /// The method and path of every request so far.
     pub fn access_log(&self) -> Vec<String> {
         let log = fs::read_to_string(self.folder.path().join("gitea/web.log")).unwrap();
@@ -171,6 +182,9 @@ fn configure(home: &Path, port: u16) {
          SQLITE_TIMEOUT = 60000\n\
          [security]\nINSTALL_LOCK = true\nDISABLE_WEBHOOKS = true\n\
          [repository]\nDISABLE_MIGRATIONS = true\n\
+         [service]\nENABLE_NOTIFY_MAIL = true\n\
+         [mailer]\nENABLED = true\nPROTOCOL = sendmail\nFROM = gitea@example.invalid\n\
+         SENDMAIL_PATH = {home}/sendmail\n\
          [cron.update_checker]\nENABLED = false\n[oauth2]\nENABLED = false\n\
          [log]\nLEVEL = Warn\nlogger.router.MODE =\nlogger.access.MODE = access\n\
          ACCESS_LOG_TEMPLATE = ACCESS {{{{.Ctx.Req.Method}}}} {{{{.Ctx.Req.URL.Path}}}}\n\
@@ -178,6 +192,8 @@ fn configure(home: &Path, port: u16) {
         home = home.display()
     );
     fs::write(home.join("app.ini"), settings).unwrap();
+    let sendmail = "#!/bin/sh\nmail=$(mktemp \"$HOME/new-XXXXXX\")\ncat >\"$mail\"\nmv \"$mail\" \"$mail.eml\"\n";
+    crate::support::write_script(home.join("sendmail"), sendmail);
     if is_root() {
         let everyone = std::os::unix::fs::PermissionsExt::from_mode(0o755);
         fs::set_permissions(home.parent().unwrap(), everyone).unwrap();

@@ -164,6 +164,7 @@ fn init_finds_clones_forges_and_logins_and_spends_nothing() {
     let table = format!("[[forge]]\nkind = \"gitlab\"\nurl = \"{}\"\n", fixture.forge.url);
     let written = format!("workspace = \"~/code\"\n# Mine\r\n[queue]\r\nparallel = 1\r\n\n{table}");
     assert_eq!(read(&config), written);
+    fixture.agw(&["status"]).ok().says("mr-demo-1");
     fixture.agw(&["init"]).ok().says("in the config already");
     assert_eq!((read(&config), fixture.stand_in_runs().len()), (written, 0));
 }

@@ -25,6 +25,12 @@ impl Queue {
         }
     }
 
+    fn with_low_caps() -> Self {
+        let runs_per_day = [(RunKind::Review, 10), (RunKind::Fix, 6)].into();
+        let config = QueueConfig { runs_per_five_hours: 8, runs_per_day, ..QueueConfig::default() };
+        Self { config, ..Self::new() }
+    }
+
     fn put(&mut self, key: &str, work: RunKind, notes: &[&str]) -> &mut Facts {
         let facts = Facts {
             key: key.into(),
@@ -82,7 +88,7 @@ fn only_a_new_cause_wakes_an_item() {
 
 #[test]
 fn fifteen_requests_are_spread_over_polls_hours_and_days() {
-    let mut queue = Queue::new();
+    let mut queue = Queue::with_low_caps();
     for number in 0..15 {
         queue.put(&format!("r{number:02}"), RunKind::Review, &["1"]).order = -number;
     }
@@ -91,10 +97,16 @@ fn fifteen_requests_are_spread_over_polls_hours_and_days() {
     assert_eq!(decisions[2].1, Decision::Hold(Hold::Parallel));
     assert_eq!(decisions[3].1, Decision::Hold(Hold::PollCap(3)));
     assert_eq!([(); 4].map(|()| queue.poll(None).len()), [3, 3, 2, 0]);
-    assert_eq!(queue.says("r00"), "held: cap on runs in five hours (8)");
+    assert_eq!(
+        queue.says("r00"),
+        "held: cap on runs in five hours (8), 5 h left; set by runs_per_five_hours"
+    );
     queue.pass(301);
     assert_eq!(queue.poll(None).len(), 2);
-    assert_eq!(queue.says("r00"), "held: daily cap on review runs (10)");
+    assert_eq!(
+        queue.says("r00"),
+        "held: daily cap on review runs (10), until midnight; set by runs_per_day.review"
+    );
     queue.put("mine", RunKind::Fix, &["1"]);
     assert_eq!(queue.poll(None), ["mine"]);
     queue.now = "2027-03-02T00:01:00+01:00[+01:00]".parse().unwrap();
@@ -110,16 +122,19 @@ fn each_hold_gives_its_reason() {
         queue.says("a")
     };
     assert_eq!(held(&|_| {}), "a fix run is due");
-    assert_eq!(held(&|it| it.snapshot.is_paused = true), "held: paused");
+    assert_eq!(held(&|it| it.snapshot.is_paused = true), "held: paused until `agw-run resume`");
     assert_eq!(held(&|it| _ = it.snapshot.running.insert("a".into())), "an agent is at work");
     assert_eq!(held(&|it| _ = it.snapshot.open.insert("a".into())), "held: you have the task open");
     let spend =
         |it: &mut Queue| it.state.spending.push(Spending { at: it.now.timestamp(), usd: 20.0 });
-    assert_eq!(held(&spend), "held: daily budget ($20.00) is spent");
+    assert_eq!(
+        held(&spend),
+        "held: daily budget ($20.00) is spent, until midnight; set by daily_budget_usd"
+    );
     let old = |it: &mut Queue| {
         it.put("a", RunKind::Fix, &["1"]).active_at = "2027-01-01T00:00Z".parse().ok()
     };
-    assert_eq!(held(&old), "no run: idle for 59 days");
+    assert_eq!(held(&old), "no run: idle for 59 days; set by idle_after");
 }
 
 #[test]
@@ -143,7 +158,10 @@ fn an_interruption_uses_no_try_and_a_false_start_no_cap() {
     assert_eq!(queue.says("a"), "failed, next try in 15 min: cannot fetch");
     queue.pass(15);
     assert_eq!(queue.poll(Some(Ending::Interrupted { cause: "slept".into() })), ["a"; 3]);
-    assert_eq!(queue.says("a"), "held: cap on runs in five hours (3)");
+    assert_eq!(
+        queue.says("a"),
+        "held: cap on runs in five hours (3), 5 h left; set by runs_per_five_hours"
+    );
 }
 
 #[test]
@@ -153,11 +171,14 @@ fn a_cooldown_and_a_bot_hold_only_for_their_time() {
     queue.poll(None);
     queue.pass(10);
     queue.put("a", RunKind::Fix, &["2"]);
-    assert_eq!(queue.says("a"), "held: cooldown after a fix, 20 min left");
+    assert_eq!(queue.says("a"), "held: cooldown after a fix, 20 min left; set by cooldown");
     queue.pass(20);
     let since = queue.now.timestamp();
     queue.put("a", RunKind::Fix, &["2"]).busy_bot = Some(BusyBot { name: "copilot".into(), since });
-    assert_eq!(queue.says("a"), "held: copilot is still reviewing (at most 20 min more)");
+    assert_eq!(
+        queue.says("a"),
+        "held: copilot is still reviewing (at most 20 min more); set by bot_wait"
+    );
     queue.pass(20);
     assert_eq!(queue.poll(None), ["a"]);
 }
@@ -224,7 +245,7 @@ proptest! {
     fn no_order_of_events_breaks_a_cap(
         steps in prop::collection::vec((0..12u8, any::<bool>(), 0..40i64, any::<bool>()), 0..120),
     ) {
-        let (mut queue, mut starts) = (Queue::new(), Vec::new());
+        let (mut queue, mut starts) = (Queue::with_low_caps(), Vec::new());
         for (note, (item, is_fix, minutes, fails)) in steps.into_iter().enumerate() {
             queue.put(&item.to_string(), if is_fix { RunKind::Fix } else { RunKind::Review }, &[&note.to_string()]);
             queue.pass(minutes);

@@ -164,7 +164,7 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         }
         assert_eq!(
             fixture.queue_line(FIRST),
-            "Fix the pipeline (no run: still failing after 2 fixes)"
+            "Fix the pipeline (no run: still failing after 2 fixes; set by pipeline_fixes)"
         );
 
         jobs(&[("test", JobState::Passed)]);
@@ -259,7 +259,7 @@ fn a_gitlab_mention_outlives_its_to_do() {
     fixture.polls_quietly();
     fixture.forge.data().comment(at, OWNER, "About something else.");
     fixture.polls_quietly();
-    assert_eq!(fixture.queue_line(FIRST), "Reply to alice (held: paused)");
+    assert_eq!(fixture.queue_line(FIRST), "Reply to alice (held: paused until `agw-run resume`)");
 }
 
 #[test]

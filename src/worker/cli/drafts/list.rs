@@ -67,6 +67,7 @@ fn open_json(task: &Task, preview: &Preview) -> Value {
         "account": preview.account,
         "by": if draft.current.by == Author::Unknown { Author::Agent } else { draft.current.by },
         "severity": draft.content.as_ref().ok().and_then(|content| content.severity.as_ref()),
+        "is_accepted": draft.is_accepted,
         "remarks": preview.remarks,
         "body": preview.body,
     })

@@ -75,9 +75,12 @@ fn menu(status: &Status, program: &str) -> String {
     for row in &status.rows {
         let grey = if row.is_quiet() { format!(" {GREY}") } else { String::new() };
         let title = text::one_line(&row.title, 50);
-        let parts = [&*row.task, &row.action, &title].into_iter().filter(|part| !part.is_empty());
+        let parts = [&*row.task, &row.action, &row.findings, &title]
+            .into_iter()
+            .filter(|part| !part.is_empty());
         let said = label(&parts.collect::<Vec<_>>().join(" · "), 160);
-        lines.push(format!("{said} | {PLAIN}{grey} {}", click(&["open", &row.task], true)));
+        let inbox = click(&["inbox", &row.task], true);
+        lines.push(format!("{said} | {PLAIN}{grey} {inbox}"));
         let notices = row.notices.iter().map(|notice| label(notice, 100));
         lines.extend(notices.map(|notice| format!("↳ Notice: {notice} | {PLAIN} {inbox}")));
         if let Some(next) = &row.next {

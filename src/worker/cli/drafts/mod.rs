@@ -2,6 +2,7 @@
 
 mod clean;
 mod list;
+mod log;
 pub mod menu_bar;
 mod open;
 mod post;
@@ -13,54 +14,77 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
+use super::which::{self, Typed};
+use crate::common::error::problem;
 use crate::worker::app::App;
 use crate::worker::drafts::Store;
 use crate::worker::inbox;
-use crate::worker::publish::view::{self, Line, Tone};
+use crate::worker::publish::view::{self, Line, Page, Tone};
 use crate::worker::publish::{self, Preview};
-use crate::worker::task::{Task, TaskName};
+use crate::worker::task::Task;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Read the drafts one at a time, full screen, and say yes or no
-    #[command(after_help = "Example:\n  agw-run inbox")]
-    Inbox,
+    /// Review your queue full screen: read each change and its drafts, and say yes or no
+    #[command(after_help = "Examples:\n  agw-run inbox\n  agw-run inbox 'acme/api!12'")]
+    Inbox {
+        /// The item to open on: a task's name, its request's URL, or group/repo!12
+        task: Option<Typed>,
+    },
     /// Continue the agent's session yourself, in the task's folder. No run starts meanwhile
     #[command(after_help = "Example:\n  agw-run open mr-api-12")]
-    Open { task: TaskName },
+    Open {
+        #[arg(help = which::HELP)]
+        task: Option<Typed>,
+    },
     /// Show a task's drafts, each checked against the forge
     #[command(after_help = "Example:\n  agw-run drafts mr-api-12")]
     Drafts {
-        task: TaskName,
+        #[arg(help = which::HELP)]
+        task: Option<Typed>,
         /// Print them for a program
         #[arg(long)]
         json: bool,
     },
-    /// Show one draft, ask, and send it
-    #[command(after_help = "Examples:\n  agw-run post mr-api-12 1\n  \
+    /// Show drafts, ask, and send them. Several go out as one review
+    #[command(after_help = "Examples:\n  agw-run post mr-api-12 1 2 4\n  \
                             agw-run post mr-api-12 1 --yes --hash 4be0a1c29f07d3e8")]
     Post {
-        task: TaskName,
-        /// The draft's number, or its file's name
-        #[arg(value_name = "N")]
-        draft: String,
-        /// Send it without asking
+        #[command(flatten)]
+        chosen: Chosen,
+        /// Send without asking
         #[arg(long, short)]
         yes: bool,
-        /// Send it only if it is still what `drafts` showed under this hash
-        #[arg(long, value_name = "H")]
-        hash: Option<String>,
+        /// Send only what `drafts` showed under these hashes, one for each draft
+        #[arg(long, value_name = "H", value_delimiter = ',')]
+        hash: Vec<String>,
     },
-    /// Say no to a draft. It moves to _scratch/history/
-    #[command(after_help = "Example:\n  agw-run reject mr-api-12 2 --reason 'That is on purpose'")]
+    /// Say no to drafts. They move to _scratch/history/
+    #[command(
+        after_help = "Examples:\n  agw-run reject mr-api-12 2 --reason 'That is on purpose'\n  \
+                            agw-run reject mr-api-12 2 --undo"
+    )]
     Reject {
-        task: TaskName,
-        /// The draft's number, or its file's name
-        #[arg(value_name = "N")]
-        draft: String,
+        #[command(flatten)]
+        chosen: Chosen,
+        /// Every open draft of the task
+        #[arg(long)]
+        all: bool,
         /// Why. The next run reads it
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
+        /// Take the rejection back
+        #[arg(long, conflicts_with_all = ["all", "reason"])]
+        undo: bool,
+    },
+    /// Print the log of a task's last run
+    #[command(after_help = "Example:\n  agw-run log mr-api-12 --follow")]
+    Log {
+        #[arg(help = which::HELP)]
+        task: Option<Typed>,
+        /// Go on printing until the run ends
+        #[arg(long, short)]
+        follow: bool,
     },
     /// List what has gone out, from every task
     #[command(after_help = "Examples:\n  agw-run sent\n  agw-run sent --days 1 --json")]
@@ -74,52 +98,104 @@ pub enum Command {
     },
     /// Archive and remove the tasks whose requests are merged or closed, or the one named
     #[command(after_help = "Examples:\n  agw-run clean\n  agw-run clean adhoc-api-typos")]
-    Clean { task: Option<TaskName> },
+    Clean {
+        /// A task's name, its request's URL, or group/repo!12
+        task: Option<Typed>,
+    },
+}
+
+/// Drafts of one task.
+#[derive(Debug, clap::Args)]
+pub struct Chosen {
+    #[arg(help = which::HELP)]
+    task: Option<String>,
+    /// Each draft's number, or its file's name
+    #[arg(value_name = "N")]
+    drafts: Vec<String>,
+}
+
+impl Chosen {
+    /// The task, and the ids of the drafts. With `all`, those are its open ones.
+    fn find(mut self, app: &App, all: bool) -> Result<(Task, Vec<u32>)> {
+        let typed = self.task.as_ref().map(|word| word.parse::<Typed>()).transpose();
+        let typed = match typed {
+            Err(_) if which::here(&app.dirs).is_some() => {
+                self.drafts.splice(..0, self.task);
+                None
+            }
+            typed => typed.map_err(|why| problem(why, "name the task before its drafts"))?,
+        };
+        let task = which::task(&app.dirs, typed)?;
+        let (store, mut ids) = (Store::sync(&task)?, Vec::new());
+        let hint = format!("`agw-run drafts {}` lists them", task.name);
+        match (all, self.drafts.is_empty()) {
+            (true, true) => ids.extend(store.pending().iter().map(|draft| draft.id)),
+            (true, false) => {
+                return Err(problem("--all takes no numbers", "give one or the other"));
+            }
+            (false, true) => return Err(problem("no draft is named", hint)),
+            (false, false) => {}
+        }
+        for typed in &self.drafts {
+            let id = store.find(typed)?.id;
+            ids.extend((!ids.contains(&id)).then_some(id));
+        }
+        drop(store);
+        Ok((task, ids))
+    }
 }
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         let app = App::load()?;
+        let name = |typed| which::name(&app.dirs, typed);
+        let named = |typed: Option<Typed>| typed.map(|typed| name(Some(typed))).transpose();
         match self {
-            Self::Inbox => inbox::run(&app)?,
-            Self::Open { task } => return open::run(&app, &task),
-            Self::Drafts { task, json } => list::run(&app, &Task::open(&app.dirs, &task)?, json)?,
-            Self::Post { task, draft, yes, hash } => {
-                return post::run(
-                    &app,
-                    &Task::open(&app.dirs, &task)?,
-                    &draft,
-                    yes,
-                    hash.as_deref(),
-                );
+            Self::Inbox { task } => {
+                inbox::run(&app, named(task)?.as_ref(), which::here(&app.dirs).as_ref())?;
             }
-            Self::Reject { task, draft, reason } => {
-                let task = Task::open(&app.dirs, &task)?;
-                let id = Store::sync(&task)?.find(&draft)?.id;
-                let said = publish::reject(&task, id, &reason.unwrap_or_default())?;
+            Self::Open { task } => return open::run(&app, &name(task)?),
+            Self::Drafts { task, json } => list::run(&app, &which::task(&app.dirs, task)?, json)?,
+            Self::Post { chosen, yes, hash } => {
+                let (task, ids) = chosen.find(&app, false)?;
+                return post::run(&app, &task, &ids, yes, &hash);
+            }
+            Self::Reject { chosen, all, reason, undo } => {
+                let (task, ids) = chosen.find(&app, all)?;
+                let said = match (&ids[..], undo) {
+                    ([], _) => format!("No draft waits in {}.", task.name),
+                    (_, true) => Store::sync(&task)?.reopen_all(&ids)?,
+                    (_, false) => publish::reject(&task, &ids, &reason.unwrap_or_default())?,
+                };
                 writeln!(anstream::stdout(), "{said}")?;
             }
+            Self::Log { task, follow } => log::run(&app, &which::task(&app.dirs, task)?, follow)?,
             Self::Sent { days, json } => sent::run(&app, days, json)?,
-            Self::Clean { task } => return clean::run(&app, task.as_ref()),
+            Self::Clean { task } => return clean::run(&app, named(task)?.as_ref()),
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
 fn show(preview: &Preview) -> std::io::Result<()> {
-    let (draft, bold) = (&preview.draft, Style::new().bold());
-    let mut out = std::io::BufWriter::new(anstream::stdout().lock());
-    writeln!(out, "{bold}Draft {}: {}{bold:#}", draft.number, draft.summary())?;
-    let mut page = view::head(preview);
+    let (draft, mut page) = (&preview.draft, Page::default());
+    page.add(Tone::Strong, "", &format!("Draft {}: {}", draft.number, draft.summary()));
+    page.0.extend(view::head(preview).0);
     page.field(Tone::Plain, "File", &format!("_scratch/drafts/{}", draft.file));
     if preview.blocker().is_none_or(|blocker| matches!(blocker, publish::Blocker::Unchecked(_))) {
         page.field(Tone::Plain, "Hash", &preview.hash());
     }
     page.add(Tone::Plain, "", "");
-    for Line { tone, margin, text } in page.0.into_iter().chain(view::body(preview).0) {
+    page.0.extend(view::body(preview).0);
+    print(page)
+}
+
+fn print(page: Page) -> std::io::Result<()> {
+    let mut out = std::io::BufWriter::new(anstream::stdout().lock());
+    for Line { tone, margin, text, .. } in page.0 {
         let style = match tone {
             Tone::Plain => Style::new(),
-            Tone::Strong => bold,
+            Tone::Strong => Style::new().bold(),
             Tone::Faint => Style::new().dimmed(),
             Tone::Heading => AnsiColor::Cyan.on_default(),
             Tone::Good | Tone::Added => AnsiColor::Green.on_default(),

@@ -59,7 +59,7 @@ pub fn run(mut app: App, named: Option<PathBuf>) -> Result<ExitCode> {
         ));
     }
     writeln!(out)?;
-    let code = super::poll::dry_run(&app)?;
+    let code = super::poll::read_only(&app)?;
     writeln!(
         out,
         "`agw-run poll` starts the runs that are due. `agw-run service install` keeps polling."

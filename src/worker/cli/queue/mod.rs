@@ -14,8 +14,8 @@ use anyhow::Result;
 
 use crate::common::dirs::Dirs;
 use crate::worker::app::App;
+use crate::worker::cli::which;
 use crate::worker::queue::{self, SnoozeFor, Status};
-use crate::worker::task::TaskName;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -59,7 +59,8 @@ pub enum Command {
     /// Start no run for an item until something new happens on it
     #[command(after_help = "Example:\n  agw-run snooze mr-api-12 --mute")]
     Snooze {
-        task: TaskName,
+        #[arg(help = which::HELP)]
+        task: Option<which::Typed>,
         /// Whatever happens on it
         #[arg(long, conflicts_with = "off")]
         mute: bool,
@@ -103,7 +104,9 @@ impl Command {
                     (_, true) => (SnoozeFor::Off, "is back in the queue"),
                     _ => (SnoozeFor::UntilChange, "is snoozed until it changes"),
                 };
-                queue::snooze(&Dirs::from_env()?, task.as_str(), how_long)?;
+                let dirs = Dirs::from_env()?;
+                let task = which::name(&dirs, task)?;
+                queue::snooze(&dirs, task.as_str(), how_long)?;
                 writeln!(stdout(), "{task} {said}.")?;
             }
         }

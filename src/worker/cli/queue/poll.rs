@@ -1,6 +1,6 @@
 //! `agw-run poll` and `agw-run watch`.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -17,7 +17,24 @@ use crate::worker::queue::{self, Status, clock};
 use crate::worker::service::login_shell;
 
 pub fn dry_run(app: &App) -> Result<ExitCode> {
-    let status = queue::dry_run(&app.queue(), &feeds::all(app.feeds())?)?;
+    report(app, queue::dry_run(&app.queue(), &feeds::all(app.feeds())?, &progress))
+}
+
+/// Stores the queue, and starts no run.
+pub fn read_only(app: &App) -> Result<ExitCode> {
+    report(app, queue::read(&app.queue(), &feeds::all(app.feeds())?, &progress))
+}
+
+/// On a terminal, one line that the next replaces. An empty one clears it.
+fn progress(news: &str) {
+    if std::io::stderr().is_terminal() {
+        let _ = write!(std::io::stderr(), "\r\x1b[K{}", text::one_line(news, 78));
+    }
+}
+
+fn report(app: &App, status: Result<Status>) -> Result<ExitCode> {
+    progress("");
+    let status = status?;
     super::status::print(app, &status)?;
     Ok(exit_code(!status.problems.iter().any(|problem| problem.needs_owner)))
 }
@@ -43,11 +60,18 @@ pub fn watch(app: &App) -> Result<()> {
 fn schedule(app: &App, until: Until, is_shown: fn(&Event) -> bool) -> Result<bool> {
     let (feeds, signals) = (feeds::all(app.feeds())?, Signals::install()?);
     Log::brief().install()?;
-    scheduler::run(&app.queue(), feeds, until, &|| signals.count(), &mut |event| {
-        if is_shown(&event) {
+    let mut show = |event: Event| match event {
+        Event::Progress(news) if until == Until::Done => progress(news),
+        Event::Progress(_) => {}
+        _ if is_shown(&event) => {
+            progress("");
             log(&describe(app, &event));
         }
-    })
+        _ => {}
+    };
+    let went_well = scheduler::run(&app.queue(), feeds, until, &|| signals.count(), &mut show);
+    progress("");
+    went_well
 }
 
 /// A closed output must not end the runs.
@@ -67,7 +91,7 @@ fn describe(app: &App, event: &Event) -> String {
             format!("{}: {work} run started ({})", item.facts.task, item.facts.title)
         }
         Event::Ended { task, ending } => format!("{task}: {}", outcome(app, task, ending)),
-        Event::Tidied(line) => (*line).to_owned(),
+        Event::Tidied(line) | Event::Progress(line) => (*line).to_owned(),
         Event::Stopping(runs) => format!("Waiting for runs to end: {runs}"),
         Event::Problem(problem) => format!("error: {}", error::describe(problem)),
     }

@@ -17,7 +17,8 @@ const DIM: Style = Style::new().dimmed();
 const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
-const WIDEST_TITLE: usize = 50;
+/// A title gets more than this where the terminal has room.
+const TITLE_WIDTH: usize = 50;
 
 pub fn print(app: &App, status: &Status) -> Result<()> {
     let mut page = String::new();
@@ -30,14 +31,19 @@ pub fn print(app: &App, status: &Status) -> Result<()> {
         status.rows.iter().map(|row| text(row).chars().count()).max().unwrap_or(0).min(36)
     };
     let (tasks, actions) = (widest(|row| &row.task), widest(|row| &row.action));
+    let columns: usize =
+        rustix::termios::tcgetwinsize(stdout()).map_or(0, |size| size.ws_col.into());
     for row in &status.rows {
         let style = if row.is_quiet() { DIM } else { BOLD };
-        let title = text::one_line(&row.title, WIDEST_TITLE);
+        let found =
+            if row.findings.is_empty() { String::new() } else { format!("{}  ", row.findings) };
+        let others = tasks + actions + found.len() + row.reason_and_blocked().len() + 8;
+        let title = text::one_line(&row.title, columns.saturating_sub(others).max(TITLE_WIDTH));
         let why = if row.run == RunState::Failed { RED } else { DIM };
         let (Row { task, action, .. }, reason) = (row, row.reason_and_blocked());
         writeln!(
             page,
-            "{style}{task:tasks$}{style:#}  {action:actions$}  {title}  {why}({reason}){why:#}"
+            "{style}{task:tasks$}{style:#}  {action:actions$}  {title}  {YELLOW}{found}{YELLOW:#}{why}({reason}){why:#}"
         )?;
         for notice in &row.notices {
             writeln!(page, "{:tasks$}  {YELLOW}Notice:{YELLOW:#} {notice}", "")?;

@@ -17,6 +17,7 @@ pub use run::RunArgs;
 
 use crate::common::error::problem;
 use crate::worker::app::App;
+use crate::worker::cli::which;
 use crate::worker::task::{Holder, Task, TaskLock, TaskName};
 
 #[derive(Debug, clap::Subcommand)]
@@ -27,8 +28,8 @@ pub enum Command {
     /// End a task's run and keep its work
     #[command(after_help = "Example:\n  agw-run stop mr-shop-123")]
     Stop {
-        /// The task's name
-        task: TaskName,
+        #[arg(help = which::HELP)]
+        task: Option<which::Typed>,
     },
     /// Show what runs have cost, by day, task and model
     #[command(after_help = "Example:\n  agw-run costs --days 7")]
@@ -61,7 +62,10 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Setup(which) => run::set_up_only(&App::load()?, &which)?,
-            Self::Stop { task } => stop(&App::load()?, &task)?,
+            Self::Stop { task } => {
+                let app = App::load()?;
+                stop(&app, &which::name(&app.dirs, task)?)?;
+            }
             Self::Rewrite { task } => return rewrite::run(&App::load()?, &task),
             Self::Costs(args) => args.show(&App::load()?)?,
             Self::Doctor { live } => return doctor::run(live),

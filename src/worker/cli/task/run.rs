@@ -14,7 +14,7 @@ use crate::common::signals::Signals;
 use crate::common::text;
 use crate::common::typed::parse_duration;
 use crate::worker::app::App;
-use crate::worker::cli::{Cli, exit};
+use crate::worker::cli::{Cli, exit, which};
 use crate::worker::feeds::forge::{Assignment, Wanted, look_up};
 use crate::worker::harness::{Event, HarnessKind};
 use crate::worker::run::{RunKind, RunRequest};
@@ -25,8 +25,9 @@ use crate::worker::{drafts, queue};
 /// Which task, and in which clone.
 #[derive(Debug, Default, clap::Args)]
 pub struct Which {
-    /// mr-<repo>-<id>, wi-<repo>-<id>, adhoc-<repo>-<topic>, or a request's or issue's URL
-    #[arg(value_name = "TASK|URL", required = true)]
+    /// mr-<repo>-<id>, wi-<repo>-<id>, adhoc-<repo>-<topic>, group/repo!12, or a request's or
+    /// issue's URL [default: the task of the current folder]
+    #[arg(value_name = "TASK|URL")]
     task: Option<String>,
 
     /// The clone [default: the current repository, or one of that name in the workspace]
@@ -83,9 +84,13 @@ pub struct RunArgs {
 impl Which {
     /// The task, and what its forge says about it if it has one.
     fn find(&self, app: &App) -> Result<(TaskSpec, Option<Assignment>)> {
-        let typed = self.task.as_deref().unwrap_or_default();
+        let here = || which::here(&app.dirs).map(|name| name.to_string());
+        let Some(typed) = &self.task.clone().or_else(here) else {
+            let message = "name a TASK or a URL, since this folder is no task's";
+            Cli::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
+        };
         let known = typed.parse().ok().map(|name| Task::spelling(&app.dirs, name));
-        let typed = known.as_ref().map_or(typed, TaskName::as_str);
+        let typed = known.as_ref().map_or(&**typed, TaskName::as_str);
         let (repo, remote) = (self.repo.as_deref(), self.remote.as_deref());
         let (assignment, notices) = look_up(&app.feeds(), &Wanted { typed, repo, remote })?;
         tell(&notices);

@@ -49,7 +49,18 @@ impl<'a> Examiner<'a> {
         listed: &Listed,
         known: Option<&Item>,
     ) -> Result<(Topic, Facts), ApiError> {
-        let (mut topic, config) = (self.api.fetch(locator)?, &self.settings.queue.config);
+        Ok(self.judge(self.api.fetch(locator)?, locator, listed, known))
+    }
+
+    /// The facts of a topic that was fetched as `locator`.
+    pub fn judge(
+        &self,
+        mut topic: Topic,
+        locator: &Locator,
+        listed: &Listed,
+        known: Option<&Item>,
+    ) -> (Topic, Facts) {
+        let config = &self.settings.queue.config;
         if let Some(request) = &mut topic.request {
             request.pipeline.set_aside(|check| config.is_review_bot(check));
         }
@@ -86,7 +97,7 @@ impl<'a> Examiner<'a> {
             topic.request.iter_mut().for_each(|request| request.has_conflict = None);
             facts = judge(&topic, &compared);
         }
-        Ok((topic, facts))
+        (topic, facts)
     }
 
     /// The latest change of target that changed the diff. If git cannot tell, it did.

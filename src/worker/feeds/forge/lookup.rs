@@ -35,6 +35,9 @@ pub fn look_up(settings: &Settings, wanted: &Wanted) -> Result<(Option<Assignmen
     let state = State::current(&settings.queue)?;
     let found = match Url::parse(wanted.typed.trim()).ok().filter(Url::has_host) {
         Some(page) => Some(by_address(settings, &page, wanted)?),
+        None if Locator::from_label("", wanted.typed).is_some() => {
+            Some(by_label(settings, wanted)?)
+        }
         None => by_name(settings, &state, wanted)?,
     };
     let Some(Found { forge, locator, clone, name }) = found else { return Ok((None, Vec::new())) };
@@ -95,11 +98,37 @@ fn by_address<'a>(settings: &'a Settings, page: &Url, wanted: &Wanted) -> Result
             ),
         });
     };
+    Ok(Found { forge, locator, clone: nearest_clone(settings, wanted)?, name: None })
+}
+
+/// On the forge where a clone has that project as a remote.
+fn by_label<'a>(settings: &'a Settings, wanted: &Wanted) -> Result<Found<'a>> {
+    let clone = nearest_clone(settings, wanted)?;
+    let mut remotes = clone.as_deref().map(Remote::all_of).unwrap_or_default();
+    remotes.extend(Remote::all_in(&settings.workspace.root));
+    let on_forge = |forge: &'a ForgeConfig| {
+        let locator = Locator::from_label(&forge.name(), wanted.typed)?;
+        let mut projects = remotes.iter().filter_map(|remote| remote.project_on(forge));
+        projects.any(|it| it.eq_ignore_ascii_case(&locator.project)).then_some((forge, locator))
+    };
+    let (typed, mut found) = (wanted.typed.trim(), settings.forges.iter().filter_map(on_forge));
+    match (found.next(), found.next()) {
+        (Some((forge, locator)), None) => Ok(Found { forge, locator, clone, name: None }),
+        (Some(_), Some(_)) => Err(problem(format!("several forges have {typed}"), "give its URL")),
+        (None, _) => Err(problem(
+            format!("no clone has the project of {typed} as a remote on a forge in config.toml"),
+            "clone it into the workspace, or name the clone with --repo",
+        )),
+    }
+}
+
+/// The one that was named, or else the current repository.
+fn nearest_clone(settings: &Settings, wanted: &Wanted) -> Result<Option<PathBuf>> {
     let named = wanted.repo.map(Repo::open).transpose()?;
     let here = || {
         Repo::open(Path::new(".")).ok().filter(|it| !it.common.starts_with(&settings.dirs.state))
     };
-    Ok(Found { forge, locator, clone: named.or_else(here).map(|repo| repo.root), name: None })
+    Ok(named.or_else(here).map(|repo| repo.root))
 }
 
 fn by_name<'a>(

@@ -22,7 +22,7 @@ pub use lookup::{Wanted, look_up};
 
 use super::Settings;
 use crate::worker::forge::ForgeConfig;
-use crate::worker::queue::{Feed, Item, Reading, RunResult, State, StopFlag};
+use crate::worker::queue::{Feed, Item, Progress, Reading, RunResult, State, StopFlag};
 use crate::worker::task::Task;
 use crate::worker::workflow::clean::{self, Sweep};
 
@@ -37,8 +37,12 @@ impl Feed for ForgeFeed {
     }
 
     fn read(&self, state: &State, now: Timestamp) -> Reading {
+        self.read_with(state, now, &|_, _| {})
+    }
+
+    fn read_with(&self, state: &State, now: Timestamp, progress: Progress) -> Reading {
         super::rate_limited(state, &self.name(), now)
-            .unwrap_or_else(|| sync::poll(self, state, now))
+            .unwrap_or_else(|| sync::poll(self, state, now, progress))
     }
 
     fn work(&self, item: &Item, stop: &StopFlag) -> Result<RunResult> {

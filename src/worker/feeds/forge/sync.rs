@@ -7,12 +7,13 @@ use jiff::Timestamp;
 
 use super::ForgeFeed;
 use super::examine::Examiner;
+use crate::common::parallel;
 use crate::worker::feeds;
 use crate::worker::forge::{Entry, ForgeApi, Locator, Role};
 use crate::worker::http::ApiError;
 use crate::worker::queue::clock::is_within;
 use crate::worker::queue::{
-    Facts, Item, Listed, Need, Reading, State, TopicFacts, Trouble, TroubleKind, digest,
+    Facts, Item, Listed, Need, Progress, Reading, State, TopicFacts, Trouble, TroubleKind, digest,
 };
 
 /// Not every change shows in a list, so each poll also fetches a few of the items older than this.
@@ -26,7 +27,7 @@ const LONGEST_PIPELINE: Duration = Duration::from_hours(6);
 /// A topic to fetch, and its item if it has one.
 type Due<'a> = (Locator, Listed, Option<&'a Item>);
 
-pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp) -> Reading {
+pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp, progress: Progress) -> Reading {
     let api = match ForgeApi::connect(&feed.config) {
         Ok(api) => api,
         Err(error) => return Reading::failed(trouble(feed, &error)),
@@ -44,9 +45,15 @@ pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp) -> Reading {
     let known: Vec<&Item> = state.items_of(&name).collect();
     let examiner = Examiner::new(&feed.settings, api, None, now);
     let (mut fresh, mut timeouts) = (BTreeMap::new(), 0);
-    for (locator, listed, known) in due(feed, listing.entries, &known, is_whole, now) {
-        let facts = match (examiner.examine(&locator, &listed, known), known) {
-            (Ok((_, facts)), _) => facts,
+    let (due, api) = (due(feed, listing.entries, &known, is_whole, now), &examiner.api);
+    // A batch is fetched only when the loop gets to it, so a forge that refuses is left alone.
+    let fetched = due.chunks(parallel::AT_ONCE).enumerate().flat_map(|(batch, topics)| {
+        progress(batch * parallel::AT_ONCE, due.len());
+        parallel::map(topics, |(locator, ..)| api.fetch(locator))
+    });
+    for ((locator, listed, known), topic) in due.iter().cloned().zip(fetched) {
+        let facts = match (topic, known) {
+            (Ok(topic), _) => examiner.judge(topic, &locator, &listed, known).1,
             (Err(ApiError::NotFound), Some(item)) if listed.is_absent => {
                 not_found(&item.facts, listed, now)
             }

@@ -44,6 +44,7 @@ impl Forge for Gitea {
             answer_keys: ["number", "html_url"],
             runs_slash_commands: false,
             has_separate_verdicts: false,
+            stages_reviews: false,
             reports_false_conflicts: true,
         }
     }
@@ -71,14 +72,13 @@ impl Forge for Gitea {
 
     fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
         let since = since.strftime("%Y-%m-%dT%H:%M:%SZ");
-        for (role, filter) in [
+        let lists = [
             (Role::Awaited, "type=pulls&review_requested=true".to_owned()),
             (Role::Author, "type=pulls&created=true".to_owned()),
             (Role::Reviewed, format!("type=pulls&reviewed=true&since={since}")),
             (Role::Mentioned(None), format!("mentioned=true&since={since}")),
-        ] {
-            listing.gather(|listing| search(api, &filter, &role, listing));
-        }
+        ];
+        listing.gather(&lists, |(role, filter), listing| search(api, filter, role, listing));
     }
 
     fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {

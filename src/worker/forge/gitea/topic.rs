@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{User, account, statuses};
+use crate::common::parallel;
 use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
@@ -91,17 +92,36 @@ impl Comment {
     }
 }
 
+/// What the topic itself does not hold.
+struct Parts {
+    comments: Vec<Comment>,
+    pipeline: Pipeline,
+    /// Each with its notes on lines.
+    reviews: Vec<(RawReview, Vec<LineComment>)>,
+    /// Anyone may ask who can be assigned, and those are the people who may write to the repository.
+    members: Vec<User>,
+}
+
+/// Takes two round trips, however many calls it needs.
 pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
     let Locator { project, number, kind, .. } = locator;
     let noun = if *kind == TopicKind::Request { "pulls" } else { "issues" };
-    let raw: RawTopic = api.client.get(&format!("/repos/{project}/{noun}/{number}"))?;
+    let path = format!("/repos/{project}/{noun}/{number}");
+    let (raw, reviews) = parallel::join(
+        || api.client.get::<RawTopic>(&path),
+        || match kind {
+            TopicKind::Request => api.client.get_all(&format!("{path}/reviews?limit=50")),
+            TopicKind::Issue => Ok(Vec::new()),
+        },
+    );
+    let raw = raw?;
     if raw.pull_request.is_some() {
         return Err(ApiError::NotFound);
     }
-    let comments: Vec<Comment> = match raw.comments {
-        0 => Vec::new(),
-        _ => api.client.get(&format!("/repos/{project}/issues/{number}/comments"))?,
-    };
+    let base = raw.request.as_ref().and_then(|request| request.base.repo.as_ref());
+    let is_private = base.is_some_and(|repo| repo.private);
+    let Parts { comments, pipeline, reviews, members } =
+        parts(api, locator, &raw, reviews?, is_private)?;
     let is_merged = raw.request.as_ref().is_some_and(|request| request.merged);
     let mut topic = Topic {
         locator: locator.clone(),
@@ -115,19 +135,66 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         threads: comments.into_iter().map(Comment::into_note).map(Thread::comment).collect(),
         request: None,
     };
-    let base = raw.request.as_ref().and_then(|request| request.base.repo.as_ref());
-    let is_private = base.is_some_and(|repo| repo.private);
     if *kind == TopicKind::Request {
         let partial = || ApiError::bad_answer("a part of the pull request is missing");
-        add_request(api, &mut topic, raw.request.ok_or_else(partial)?)?;
+        add_request(api, &mut topic, raw.request.ok_or_else(partial)?, pipeline, reviews);
     }
-    mark_members(api, &mut topic, is_private)?;
+    for note in topic.threads.iter_mut().flat_map(|thread| &mut thread.notes) {
+        note.is_from_member = is_private
+            || note.author.is(&api.me)
+            || members.iter().any(|member| note.author.is(&member.login));
+    }
     Ok(topic)
 }
 
-fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> ApiResult<()> {
-    let Locator { project, number, .. } = &topic.locator;
-    let path = format!("/repos/{project}/pulls/{number}/reviews");
+fn parts(
+    api: &ForgeApi,
+    Locator { project, number, .. }: &Locator,
+    raw: &RawTopic,
+    reviews: Vec<RawReview>,
+    is_private: bool,
+) -> ApiResult<Parts> {
+    fn get_if<T: DeserializeOwned>(
+        api: &ForgeApi,
+        is_needed: bool,
+        path: String,
+    ) -> ApiResult<Vec<T>> {
+        if is_needed { api.client.get(&path) } else { Ok(Vec::new()) }
+    }
+    let is_others_text = |review: &RawReview| {
+        (review.comments_count > 0 || !review.summary.body.is_empty())
+            && !account(review.summary.user.as_ref()).is(&api.me)
+    };
+    let needs_members = !is_private && (raw.comments > 0 || reviews.iter().any(is_others_text));
+    let members = || get_if(api, needs_members, format!("/repos/{project}/assignees"));
+    let comments =
+        || get_if(api, raw.comments > 0, format!("/repos/{project}/issues/{number}/comments"));
+    let pipeline = || raw.request.as_ref().map(|it| statuses::read(api, project, &it.head.sha));
+    let on_lines = |review: &RawReview| {
+        let path =
+            format!("/repos/{project}/pulls/{number}/reviews/{}/comments", review.summary.id);
+        get_if(api, review.comments_count > 0 && review.state != "PENDING", path)
+    };
+    let ((pipeline, comments), (on_lines, members)) = parallel::join(
+        || parallel::join(pipeline, comments),
+        || parallel::join(|| parallel::map(&reviews, on_lines), members),
+    );
+    let on_lines = on_lines.into_iter().collect::<ApiResult<Vec<_>>>()?;
+    Ok(Parts {
+        comments: comments?,
+        pipeline: pipeline.transpose()?.unwrap_or_default(),
+        reviews: reviews.into_iter().zip(on_lines).collect(),
+        members: members?,
+    })
+}
+
+fn add_request(
+    api: &ForgeApi,
+    topic: &mut Topic,
+    raw: RawRequest,
+    pipeline: Pipeline,
+    reviews: Vec<(RawReview, Vec<LineComment>)>,
+) {
     let mut request = Request {
         is_draft: raw.draft,
         // `mergeable` is also false for every draft, and while Gitea is checking.
@@ -135,7 +202,7 @@ fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> ApiResult<
             true => Some(false),
             false => (!raw.draft).then_some(true),
         },
-        pipeline: statuses::read(api, project, &raw.head.sha)?,
+        pipeline,
         head: raw.head.sha,
         target_branch: raw.base.label,
         source_branch: raw.head.label,
@@ -147,7 +214,7 @@ fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> ApiResult<
         ..Request::default()
     };
     let mut on_lines = Vec::new();
-    for review in api.client.get_all::<RawReview>(&format!("{path}?limit=50"))? {
+    for (review, comments) in reviews {
         let has_user = review.summary.user.is_some();
         let note = review.summary.into_note();
         let author = note.author.clone();
@@ -166,17 +233,12 @@ fn add_request(api: &ForgeApi, topic: &mut Topic, raw: RawRequest) -> ApiResult<
         };
         request.awaited.retain(|awaited| *awaited != author);
         let head = Some(review.commit_id).filter(|commit| !commit.is_empty());
-        if review.comments_count > 0 {
-            let comments: Vec<LineComment> =
-                api.client.get(&format!("{path}/{}/comments", note.id))?;
-            on_lines.extend(comments.into_iter().map(|comment| (comment, head.clone())));
-        }
+        on_lines.extend(comments.into_iter().map(|comment| (comment, head.clone())));
         request.reviews.push(Review { author, verdict, head, at: Some(note.created_at) });
         topic.threads.extend(Thread::summary(verdict, note));
     }
     topic.threads.extend(threads_of(on_lines));
     topic.request = Some(request);
-    Ok(())
 }
 
 fn threads_of(mut comments: Vec<(LineComment, Option<CommitId>)>) -> impl Iterator<Item = Thread> {
@@ -202,18 +264,4 @@ fn threads_of(mut comments: Vec<(LineComment, Option<CommitId>)>) -> impl Iterat
         }
     }
     by_line.into_values().flatten()
-}
-
-/// Anyone may ask who can be assigned, and those are the people who may write to the repository.
-fn mark_members(api: &ForgeApi, topic: &mut Topic, is_private: bool) -> ApiResult<()> {
-    let mut notes: Vec<_> = topic.threads.iter_mut().flat_map(|thread| &mut thread.notes).collect();
-    notes.iter_mut().for_each(|note| note.is_from_member = is_private || note.author.is(&api.me));
-    if notes.iter().any(|note| !note.is_from_member) {
-        let members: Vec<User> =
-            api.client.get(&format!("/repos/{}/assignees", topic.locator.project))?;
-        for note in notes {
-            note.is_from_member |= members.iter().any(|it| note.author.is(&it.login));
-        }
-    }
-    Ok(())
 }

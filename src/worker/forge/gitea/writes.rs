@@ -1,4 +1,4 @@
-//! Gitea's writes. Whatever goes on the code is a review of its own.
+//! Gitea's writes. Whatever goes on the code is part of a review.
 
 use crate::common::text;
 use crate::worker::forge::marker::is_marked;
@@ -8,12 +8,12 @@ use crate::worker::forge::prelude::*;
 ///
 /// A send that is cut off leaves a pending review too. That holds nothing but agw's own texts,
 /// whose drafts are still open, so it is deleted first.
-fn review(post: &Post, mut body: Value) -> Result<Vec<Call>> {
-    let (client, reviews) = (&post.api.client, path(post.topic, "pulls", "reviews"));
+fn submit(api: &ForgeApi, topic: &Topic, mut body: Value) -> Result<Vec<Call>> {
+    let (client, reviews) = (&api.client, path(topic, "pulls", "reviews"));
     let mut calls = Vec::new();
-    if post.request()?.has_pending_review {
+    if request_of(topic)?.has_pending_review {
         for pending in client.get_all::<Value>(&format!("{reviews}?limit=50"))? {
-            if pending["state"] != "PENDING" || pending["user"]["login"] != *post.api.me {
+            if pending["state"] != "PENDING" || pending["user"]["login"] != *api.me {
                 continue;
             }
             let path = format!("{reviews}/{}", pending["id"]);
@@ -23,18 +23,23 @@ fn review(post: &Post, mut body: Value) -> Result<Vec<Call>> {
             calls.push(Call::Rest { method: Method::DELETE, path, body: json!({}) });
         }
     }
-    body["commit_id"] = json!(post.request()?.head);
+    body["commit_id"] = json!(request_of(topic)?.head);
     calls.push(Call::post(reviews, body));
     Ok(calls)
 }
 
-fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Vec<Call>> {
+fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Write> {
     if has_suggestion(post.body) {
         post.remark("Gitea has no suggested changes: it shows this one as code.");
     }
     let position = if side == Side::New { "new_position" } else { "old_position" };
     let comment = json!({"path": path, position: line, "body": post.marked()});
-    review(post, json!({"event": "COMMENT", "comments": [comment]}))
+    let calls = submit(post.api, post.topic, json!({"event": event(None), "comments": [comment]}))?;
+    Ok(Write { calls, comment: Some(comment) })
+}
+
+fn event(approves: Option<bool>) -> &'static str {
+    approves.map_or("COMMENT", |approves| if approves { "APPROVED" } else { "REQUEST_CHANGES" })
 }
 
 /// Forgejo gives its own version, and then the Gitea whose calls it has.
@@ -52,7 +57,7 @@ impl Writes for super::Gitea {
         Ok(pull.and_then(|pull| serde_json::from_value(pull).ok()))
     }
 
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Write> {
         if at.first != at.last {
             post.remark("Gitea has no ranges: this goes on the last line.");
         }
@@ -60,7 +65,7 @@ impl Writes for super::Gitea {
     }
 
     /// Gitea shows the notes on one line as one thread.
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write> {
         match &thread.anchor {
             Some(Anchor { path, line: Some(line), side, .. }) => {
                 post.remark("Gitea has no reply call: this goes on the thread's line.");
@@ -83,8 +88,13 @@ impl Writes for super::Gitea {
 
     fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
         refuse_own_request(post)?;
-        let event = if approves { "APPROVED" } else { "REQUEST_CHANGES" };
-        review(post, json!({"event": event, "body": post.marked()}))
+        submit(post.api, post.topic, json!({"event": event(Some(approves)), "body": post.marked()}))
+    }
+
+    fn review(&self, review: &NewReview) -> Result<Vec<Call>> {
+        let (event, body) = (event(review.approves), review.summary());
+        let body = json!({"event": event, "body": body, "comments": review.comments});
+        submit(review.api, review.topic, body)
     }
 
     fn retry(&self, _: &Job, _: u64) -> Result<Call> {

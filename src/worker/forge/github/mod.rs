@@ -51,6 +51,7 @@ impl Forge for Github {
             answer_keys: ["number", "html_url"],
             runs_slash_commands: false,
             has_separate_verdicts: false,
+            stages_reviews: false,
             reports_false_conflicts: false,
         }
     }
@@ -97,7 +98,7 @@ impl Forge for Github {
 
     fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
         let recent = format!("updated:>={}", since.strftime("%Y-%m-%d"));
-        for (role, terms) in [
+        let lists = [
             (Role::Awaited, "is:pr review-requested:@me".to_owned()),
             (Role::Author, "is:pr author:@me".to_owned()),
             // The first note of a review takes its author off the requested reviewers.
@@ -107,9 +108,8 @@ impl Forge for Github {
                 format!("is:pr mentions:@me -author:@me -reviewed-by:@me {recent}"),
             ),
             (Role::Mentioned(None), format!("is:issue mentions:@me {recent}")),
-        ] {
-            listing.gather(|listing| search(api, &terms, &role, listing));
-        }
+        ];
+        listing.gather(&lists, |(role, terms), listing| search(api, terms, role, listing));
     }
 
     fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {

@@ -1,15 +1,24 @@
 //! GitHub's writes: REST, and GraphQL for resolving.
 
+use crate::worker::forge::marker;
 use crate::worker::forge::prelude::*;
 
 const LONGEST_TEXT: usize = 65_536;
 
 /// Whatever goes on the code, and any verdict, is part of a review.
-fn may_review(post: &Post) -> Result<()> {
-    ensure!(!post.request()?.has_pending_review, pending_review());
+fn may_review(topic: &Topic, text: &str) -> Result<()> {
+    ensure!(!request_of(topic)?.has_pending_review, pending_review());
     let too_long = format!("GitHub takes at most {LONGEST_TEXT} characters; shorten it");
-    ensure!(post.marked().chars().count() <= LONGEST_TEXT, unsupported(too_long));
+    ensure!(text.chars().count() <= LONGEST_TEXT, unsupported(too_long));
     Ok(())
+}
+
+fn submit(topic: &Topic, approves: Option<bool>, text: &str, notes: &[Value]) -> Result<Vec<Call>> {
+    may_review(topic, text)?;
+    let event = approves.map_or("COMMENT", |yes| if yes { "APPROVE" } else { "REQUEST_CHANGES" });
+    let head = &request_of(topic)?.head;
+    let body = json!({"event": event, "commit_id": head, "body": text, "comments": notes});
+    Ok(vec![Call::post(path(topic, "pulls", "reviews"), body)])
 }
 
 impl Writes for super::Github {
@@ -19,8 +28,8 @@ impl Writes for super::Github {
         Ok(api.client.get::<Vec<Found>>(&path)?.into_iter().next())
     }
 
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
-        may_review(post)?;
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Write> {
+        may_review(post.topic, &post.marked())?;
         if !(at.first..=at.last).all(|row| at.diff.is_in_hunk(row)) {
             bail!(unsupported(
                 "GitHub takes notes only on the lines that its diff shows, within one hunk; \
@@ -31,32 +40,37 @@ impl Writes for super::Github {
             (Side::New, line) => (json!("RIGHT"), json!(line)),
             (Side::Old, line) => (json!("LEFT"), json!(line)),
         };
-        let mut body =
-            json!({"body": post.marked(), "commit_id": at.head, "path": at.diff.new_path});
+        let mut body = json!({"body": post.marked(), "path": at.diff.new_path});
         (body["side"], body["line"]) = end(at.last);
         if at.first != at.last {
             (body["start_side"], body["start_line"]) = end(at.first);
         }
-        Ok(vec![Call::post(path(post.topic, "pulls", "comments"), body)])
+        let comment = Some(body.clone());
+        body["commit_id"] = json!(at.head);
+        Ok(Write { calls: vec![Call::post(path(post.topic, "pulls", "comments"), body)], comment })
     }
 
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+    /// The call for a whole review takes no replies.
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write> {
         let Some(root) = thread.notes.first().filter(|_| thread.kind == ThreadKind::Discussion)
         else {
             return Ok(reply_in_conversation(post));
         };
-        may_review(post)?;
+        may_review(post.topic, &post.marked())?;
         let path = path(post.topic, "pulls", &format!("comments/{}/replies", segment(&root.id)));
-        Ok(vec![Call::post(path, post.text_only())])
+        Ok(Write { calls: vec![Call::post(path, post.text_only())], comment: None })
     }
 
     fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
         refuse_own_request(post)?;
-        may_review(post)?;
-        let event = if approves { "APPROVE" } else { "REQUEST_CHANGES" };
-        let body =
-            json!({"event": event, "commit_id": post.request()?.head, "body": post.marked()});
-        Ok(vec![Call::post(path(post.topic, "pulls", "reviews"), body)])
+        submit(post.topic, Some(approves), &post.marked(), &[])
+    }
+
+    fn review(&self, review: &NewReview) -> Result<Vec<Call>> {
+        // GitHub's documentation requires a text, and a marker does not show.
+        let text = Some(review.summary()).filter(|text| !text.is_empty());
+        let text = text.unwrap_or_else(|| marker::new("review"));
+        submit(review.topic, review.approves, &text, &review.comments)
     }
 
     fn resolve(&self, _: &ForgeApi, _: &Topic, thread: &Thread) -> Result<Call> {

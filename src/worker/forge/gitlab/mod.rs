@@ -96,6 +96,7 @@ impl Forge for Gitlab {
             answer_keys: ["iid", "web_url"],
             runs_slash_commands: true,
             has_separate_verdicts: true,
+            stages_reviews: true,
             reports_false_conflicts: false,
         }
     }
@@ -133,11 +134,11 @@ impl Forge for Gitlab {
     }
 
     fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
-        listing.gather(|listing| requests(api, "Reviews", listing));
-        listing.gather(|listing| requests(api, "Authored", listing));
-        for action in ["mentioned", "directly_addressed"] {
-            listing.gather(|listing| mentions(api, action, since, listing));
-        }
+        let lists = ["Reviews", "Authored", "mentioned", "directly_addressed"];
+        listing.gather(&lists, |list, listing| match *list {
+            query @ ("Reviews" | "Authored") => requests(api, query, listing),
+            action => mentions(api, action, since, listing),
+        });
     }
 
     fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {

@@ -3,6 +3,7 @@
 use sha1::{Digest, Sha1};
 
 use crate::common::text::hex;
+use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::prelude::*;
 use crate::worker::git::diff::Row;
 
@@ -87,7 +88,7 @@ impl Writes for super::Gitlab {
         body.lines().map(widen).collect::<Vec<_>>().join("\n")
     }
 
-    fn inline(&self, post: &mut Post, at: &Position) -> Result<Vec<Call>> {
+    fn inline(&self, post: &mut Post, at: &Position) -> Result<Write> {
         let refs = post.request()?.diff_refs.as_ref().filter(|it| it.head_sha == at.head);
         let refs = refs.ok_or(unsupported("GitLab is still building the diff; try again"))?;
         let mut position = json!({
@@ -105,7 +106,36 @@ impl Writes for super::Gitlab {
                 json!({"start": range_end(at, at.first), "end": range_end(at, at.last)});
         }
         let body = json!({"body": post.marked(), "position": position});
-        Ok(vec![Call::post(path(post.topic, "discussions"), body)])
+        let comment = Some(json!({"note": post.marked(), "position": position}));
+        Ok(Write { calls: vec![Call::post(path(post.topic, "discussions"), body)], comment })
+    }
+
+    /// `bulk_publish` takes every draft note of the owner's along. Those with a marker were left
+    /// by a send that was cut off, and their drafts are still open, so they are deleted first.
+    fn review(&self, review: &NewReview) -> Result<Vec<Call>> {
+        let left = self.staged(review.api, review.topic)?;
+        ensure!(left.iter().all(|note| is_marked(&note.text)), pending_review());
+        let texts = review.texts.iter().map(|text| json!({"note": text}));
+        let notes = review.comments.iter().cloned().chain(texts);
+        let stage = notes.map(|note| Call::post(path(review.topic, "draft_notes"), note));
+        let publish = Call::post(path(review.topic, "draft_notes/bulk_publish"), json!({}));
+        Ok(left.into_iter().map(|note| note.delete).chain(stage).chain([publish]).collect())
+    }
+
+    fn staged(&self, api: &ForgeApi, topic: &Topic) -> ApiResult<Vec<Staged>> {
+        #[derive(Deserialize)]
+        struct DraftNote {
+            id: u64,
+            note: String,
+        }
+        let staged = |DraftNote { id, note }| {
+            let path = path(topic, &format!("draft_notes/{id}"));
+            Staged {
+                text: note,
+                delete: Call::Rest { method: Method::DELETE, path, body: json!({}) },
+            }
+        };
+        Ok(api.client.get_all(&path(topic, "draft_notes"))?.into_iter().map(staged).collect())
     }
 
     fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
@@ -120,9 +150,10 @@ impl Writes for super::Gitlab {
         Call::post(path(post.topic, "notes"), post.text_only())
     }
 
-    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Vec<Call>> {
+    fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write> {
         let path = path(post.topic, &format!("discussions/{}/notes", segment(&thread.id)));
-        Ok(vec![Call::post(path, post.text_only())])
+        let comment = json!({"note": post.marked(), "in_reply_to_discussion_id": thread.id});
+        Ok(Write { calls: vec![Call::post(path, post.text_only())], comment: Some(comment) })
     }
 
     fn resolve(&self, _: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {

@@ -1,0 +1,132 @@
+//! The list of keys, and the few that the last row of the screen names.
+
+use super::input::Question;
+use super::model::{Inbox, Mode, Tab};
+use super::pager::Pager;
+use crate::worker::drafts::Kind;
+use crate::worker::publish::Blocker;
+use crate::worker::publish::view::{Page, Tone};
+
+type Keys = &'static [(&'static str, &'static str)];
+
+const DRAFTS: Keys = &[
+    ("y", "Accept a note or verdict for the review; send other drafts"),
+    ("Y", "Send this draft by itself, at once"),
+    ("S", "Show the review. There, y sends it"),
+    ("n X", "Reject it, or all that are not accepted, with a reason"),
+    ("u", "Take an acceptance back, or the last rejection"),
+    ("e r", "Edit it in $VISUAL or $EDITOR; ask the agent for a rewrite"),
+    ("w V", "Write a note of your own; give a verdict"),
+    ("Enter s", "Go on to the next draft that waits"),
+    ("c", "Check against the forge again"),
+];
+const MOVING: Keys = &[
+    ("Tab ⇧Tab J K", "The next or the previous item"),
+    ("← → h l", "The item's tabs"),
+    ("b d L", "Its summary and briefing; its diff; its last run's log"),
+    ("↑ ↓ j k", "Scroll"),
+    ("Space PgUp g G", "Scroll by a page, or to either end"),
+    ("q", "Quit"),
+];
+const QUEUE: Keys = &[
+    ("/", "Filter it; Esc clears that"),
+    ("p R", "Poll now; run an agent on this item now"),
+    ("z", "Snooze the item until it changes, or wake it"),
+    ("o a", "Open it in the browser; take over the agent's session"),
+];
+const DIFF: Keys = &[
+    ("] [ f", "The next or the previous file; choose from the list"),
+    ("} {", "The next or the previous draft or thread"),
+    (". ,", "The next or the previous change"),
+    ("/ n N", "Search; the next or the previous match, until Esc"),
+    ("+ -", "More or less context in this file"),
+    ("i", "Only what changed since your last review, or all again"),
+    ("w", "Write a note on this line, or a reply in this thread"),
+    ("v", "Begin a range of lines for a note"),
+    ("x", "Resolve this thread"),
+    ("Enter", "Open the draft under the cursor"),
+];
+
+pub fn page(tab: Tab) -> Pager {
+    let mut sections =
+        [("Drafts", DRAFTS), ("Moving", MOVING), ("The queue", QUEUE), ("The diff", DIFF)];
+    sections.rotate_right(usize::from(tab == Tab::Diff));
+    let (mut page, mut pager) = (Page::default(), Pager::default());
+    for (heading, keys) in sections {
+        page.heading(heading);
+        keys.iter()
+            .for_each(|(key, what)| page.add(Tone::Plain, "", &format!("{key:>14}  {what}")));
+    }
+    pager.set(Page::default(), page, 0);
+    pager
+}
+
+/// Each is a key, a space and what it does. The most useful come first.
+pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
+    let listed = |hints: &'static str| Vec::from_iter(hints.split(", "));
+    match &inbox.mode {
+        Mode::Help(_) => return listed("↑↓ scroll, any-other-key back"),
+        Mode::Verdict => return listed("a approve, r request changes, Esc cancel"),
+        Mode::Typing(question, _) => {
+            return listed(match **question {
+                Question::Text(..) => "Enter save, ^J new line, ^O editor, Esc cancel",
+                Question::Reason(_) => "Enter reject, Esc cancel",
+                Question::File => "↑↓ choose, Enter go, Esc cancel",
+                _ => "Enter done, Esc cancel",
+            });
+        }
+        Mode::Reading => {}
+    }
+    let Some(item) = inbox.item() else { return listed("p poll, / filter, q quit") };
+    let mut hints = Vec::new();
+    if let Some(preview) = inbox.preview() {
+        let is_accepted = preview.draft.kind().is_some_and(Kind::is_for_a_review)
+            && !inbox.app.config.inbox.send_at_once;
+        hints.push(match preview.blocker() {
+            _ if preview.draft.is_accepted => "u unaccept",
+            _ if is_accepted && preview.may_be_accepted().is_ok() => "y accept",
+            None => "y send",
+            Some(Blocker::Unsigned) => "y sign",
+            Some(_) => "c check",
+        });
+        hints.extend(listed("n no, e edit, r rewrite"));
+    }
+    let review = item.accepted().next().map(|_| "S review");
+    let card = item.diff.as_ref().and_then(|diff| diff.card());
+    let (first, rest) = match inbox.tab {
+        Tab::Draft(_) => {
+            ("s skip, d diff", "Y send now, X reject all, w write, V verdict, o browser")
+        }
+        Tab::Review if matches!(item.review(), Some(Ok(it)) if !it.members.is_empty()) => {
+            return listed(
+                "y send the review, ← drafts, V verdict, w write, Tab next item, q quit",
+            );
+        }
+        Tab::Review => return listed("c check, ← drafts, Tab next item, q quit"),
+        Tab::Diff if inbox.preview().is_some() => {
+            ("} next note", "] next file, w write, b summary")
+        }
+        Tab::Diff if card.is_some() => {
+            ("w reply, x resolve, } next note", "] next file, V verdict, b summary")
+        }
+        Tab::Diff => (
+            "w write, } next note, ] next file",
+            "f files, / search, + context, v range, . next change, i since review, V verdict, b summary",
+        ),
+        _ if item.waiting().next().is_some() => (
+            "Enter drafts, d diff",
+            "Tab next item, z snooze, V verdict, X reject all, / filter, p poll, L log, o browser",
+        ),
+        _ => (
+            "d diff, Tab next item",
+            "R run, V verdict, z snooze, / filter, p poll, L log, a agent, o browser",
+        ),
+    };
+    hints
+        .into_iter()
+        .chain(listed(first))
+        .chain(review)
+        .chain(listed(rest))
+        .chain(["q quit"])
+        .collect()
+}

@@ -1,0 +1,163 @@
+//! All that the inbox knows about one row.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::diff::Diff;
+use crate::common::dirs::Dirs;
+use crate::common::error::describe_inline;
+use crate::worker::drafts::{Change, Draft, Store, Tally};
+use crate::worker::forge::Topic;
+use crate::worker::git::diff::Place;
+use crate::worker::git::{CommitId, Range};
+use crate::worker::publish::{Blocker, Preview, Review};
+use crate::worker::task::Task;
+use crate::worker::workflow::Briefing;
+
+/// What the forge said at the last check.
+pub struct Remote {
+    pub topic: Topic,
+    pub me: String,
+    /// Where each thread is at the request's head, by its id. An outdated one has no place.
+    pub places: BTreeMap<String, Place>,
+}
+
+/// Whether a job has to run for an item.
+#[derive(Clone, Copy, Default)]
+pub struct Due {
+    pub is_needed: bool,
+    pub is_running: bool,
+}
+
+impl Due {
+    /// True if the caller is to start it now.
+    pub fn start(&mut self) -> bool {
+        let starts = self.is_needed && !self.is_running;
+        if starts {
+            *self = Self { is_needed: false, is_running: true };
+        }
+        starts
+    }
+
+    pub fn is_open(self) -> bool {
+        self.is_needed || self.is_running
+    }
+}
+
+#[derive(Default)]
+pub struct Item {
+    pub task: Option<Task>,
+    /// The open ones, in the order in which to send them.
+    pub drafts: Vec<Draft>,
+    /// One for each of those, by its id.
+    pub previews: BTreeMap<u32, Preview>,
+    pub briefing: Option<Briefing>,
+    pub remote: Option<Remote>,
+    pub change: Option<Change>,
+    /// The head of the owner's last review, if the diff is to show only what came after.
+    pub since: Option<CommitId>,
+    pub diff: Option<Diff>,
+    /// What the diff was last asked for.
+    pub diff_asked: Option<(Range, Option<CommitId>)>,
+    /// Why something of it could not be read.
+    pub trouble: Option<String>,
+    /// The ids of the drafts that are on their way.
+    pub sending: Vec<u32>,
+    /// Why the last send did not go through.
+    pub failure: Option<String>,
+    pub is_being_set_up: bool,
+    pub local: Due,
+    pub check: Due,
+    pub checked_at: Option<Instant>,
+    pub used_at: Option<Instant>,
+}
+
+impl Item {
+    pub fn open(dirs: &Dirs, task: &str) -> Self {
+        let mut item = Self::default();
+        item.check.is_needed = true;
+        item.read(dirs, task);
+        item
+    }
+
+    /// Reads the task's own files again. Returns its drafts if they have changed.
+    pub fn read(&mut self, dirs: &Dirs, task: &str) -> Option<Tally> {
+        let read = self.try_to_read(dirs, task);
+        read.inspect_err(|cause| self.trouble = Some(describe_inline(cause))).ok()?
+    }
+
+    fn try_to_read(&mut self, dirs: &Dirs, name: &str) -> Result<Option<Tally>> {
+        let task = Task::find(dirs, &name.parse().map_err(anyhow::Error::msg)?)?;
+        let head = |task: &Option<Task>| task.as_ref().map(|it| (it.head.clone(), it.base.clone()));
+        if head(&task) != head(&self.task) {
+            (self.local.is_needed, self.check.is_needed) = (true, true);
+        }
+        self.task = task;
+        let Some(task) = &self.task else {
+            let had_drafts = !std::mem::take(&mut self.drafts).is_empty();
+            return Ok(had_drafts.then(Tally::default));
+        };
+        self.briefing = Briefing::read(task);
+        // A draft gets its lasting id only in the journal, and each key acts on an id.
+        let store = Store::sync(task)?;
+        let drafts = store.pending();
+        let state = |it: &Draft| (it.id, it.current.line, it.is_accepted, it.rewrite.is_some());
+        if drafts.iter().map(state).eq(self.drafts.iter().map(state)) {
+            return Ok(None);
+        }
+        let mut known = std::mem::take(&mut self.previews);
+        let is_any_gone = known.keys().any(|id| drafts.iter().all(|draft| draft.id != *id));
+        for draft in &drafts {
+            let same = known.remove(&draft.id).filter(|it| {
+                // It may have waited for one that is gone now.
+                let is_outdated = is_any_gone && matches!(it.blocker(), Some(Blocker::Follows(_)));
+                it.draft.current.line == draft.current.line && !is_outdated
+            });
+            let mut preview = same.unwrap_or_else(|| {
+                (self.local.is_needed, self.check.is_needed) = (true, true);
+                Preview::unchecked(task, draft.clone())
+            });
+            (preview.draft.is_accepted, preview.draft.rewrite) =
+                (draft.is_accepted, draft.rewrite.clone());
+            self.previews.insert(draft.id, preview);
+        }
+        self.drafts = drafts;
+        store.tally().map(Some)
+    }
+
+    /// Keeps those that are of a draft's present version, and say no less than is known.
+    pub fn adopt(&mut self, previews: Vec<Preview>) {
+        for mut new in previews {
+            let Some(old) = self.previews.get_mut(&new.draft.id) else { continue };
+            if old.draft.current.line == new.draft.current.line
+                && (new.is_checked || !old.is_checked)
+            {
+                new.draft.is_accepted = old.draft.is_accepted;
+                *old = new;
+            }
+        }
+    }
+
+    /// The drafts that are not on their way.
+    pub fn waiting(&self) -> impl Iterator<Item = &Draft> {
+        self.drafts.iter().filter(|draft| !self.sending.contains(&draft.id))
+    }
+
+    pub fn accepted(&self) -> impl Iterator<Item = &Preview> {
+        self.waiting().filter(|it| it.is_accepted).filter_map(|it| self.previews.get(&it.id))
+    }
+
+    /// None until each accepted draft has been checked.
+    pub fn review(&self) -> Option<Result<Review>> {
+        let is_checked = self.accepted().all(|preview| preview.is_checked);
+        is_checked.then(|| Review::of(self.accepted().cloned().collect()))
+    }
+
+    /// Whether it can be dropped, and read again when it is next needed.
+    pub fn is_at_rest(&self) -> bool {
+        let is_busy = self.local.is_running || self.check.is_running || self.is_being_set_up;
+        !is_busy && self.sending.is_empty() && self.failure.is_none()
+    }
+}

@@ -1,0 +1,54 @@
+//! The owner's own notes, replies, resolves and verdicts. Each becomes an accepted draft.
+
+use anyhow::{Context, Result};
+
+use super::input::{Input, Question};
+use super::model::{Inbox, Mode, Tab};
+use crate::worker::drafts::{Action, Author, Change, Store, threads};
+use crate::worker::publish::view::Tone;
+
+/// The version of the request that the diff shows.
+fn shown(inbox: &Inbox) -> Result<Change> {
+    inbox.task()?;
+    let diff = inbox.item().and_then(|item| item.diff.as_ref());
+    Ok(diff.context("The change is still being read.")?.change.clone())
+}
+
+/// A note on what the cursor is on, a reply there, or outside the diff a general note.
+pub fn note(inbox: &mut Inbox) -> Result<()> {
+    let is_in_diff = inbox.tab == Tab::Diff;
+    let action =
+        inbox.diff().filter(|_| is_in_diff).map_or(Ok(Action::Note), |diff| diff.target())?;
+    ask(inbox, action)
+}
+
+pub fn ask(inbox: &mut Inbox, action: Action) -> Result<()> {
+    let (change, id) = (shown(inbox)?, inbox.row()?.id.clone());
+    let earlier = inbox.abandoned.extract_if(.., |it| (&it.0, &it.1) == (&id, &action)).next();
+    let input = Input::new(earlier.map(|(.., text)| text).unwrap_or_default());
+    inbox.mode = Mode::Typing(Question::Text(action, change).into(), input);
+    Ok(())
+}
+
+pub fn resolve(inbox: &mut Inbox) -> Result<()> {
+    let thread = inbox.diff().and_then(|diff| diff.card()?.thread.clone());
+    let thread = thread.context("The cursor is on no thread. } goes to the next.")?;
+    save(inbox, &Action::Resolve { thread }, "", &shown(inbox)?)
+}
+
+pub fn save(inbox: &mut Inbox, action: &Action, text: &str, change: &Change) -> Result<()> {
+    let task = inbox.task()?;
+    let mut store = Store::sync(&task)?;
+    if let Some(remote) = inbox.item().and_then(|item| item.remote.as_ref()) {
+        store.saw(Author::Owner, &threads::last_note_ids(&remote.topic, &remote.me))?;
+    }
+    let number = store.write_own(action, text, change)?.number;
+    drop(store);
+    inbox.diff().into_iter().for_each(|diff| diff.range_start = None);
+    inbox.say(Tone::Good, format!("Draft {number} is in your review. S shows that, to send it."));
+    inbox.after_a_change()?;
+    if matches!(action, Action::Verdict { .. }) {
+        inbox.select_tab(Tab::Review);
+    }
+    Ok(())
+}
