@@ -27,6 +27,8 @@ use serde_json::json;
 use support::{Ran, Sandbox, write};
 
 const LATENCY: Duration = Duration::from_millis(150);
+/// A key that takes longer is named.
+const KEY_TARGET: Duration = Duration::from_millis(30);
 const PROJECT: &str = "alice/shop";
 const ROUNDS: usize = 5;
 const ITEMS: usize = 18;
@@ -227,7 +229,11 @@ impl Inbox {
             let began = Instant::now();
             self.terminal.write_all(key.to_string().as_bytes()).unwrap();
             self.wait_for("");
-            began.elapsed()
+            let took = began.elapsed();
+            if took > KEY_TARGET {
+                eprintln!("{key:?} took {took:.0?}");
+            }
+            took
         };
         keys.chars().map(press).collect()
     }

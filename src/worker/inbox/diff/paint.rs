@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use ratatui::style::{Style, Stylize};
+use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -134,6 +134,8 @@ impl Diff {
         let style_at = |byte: usize| match colours.iter().find(|(bytes, _)| bytes.contains(&byte)) {
             _ if matches.iter().any(|bytes| bytes.contains(&byte)) => plain.yellow().reversed(),
             _ if marks.iter().any(|bytes| bytes.contains(&byte)) => marked,
+            // Dimmed as well, a comment could not be read.
+            Some((_, Color::DarkGray)) => plain.dark_gray(),
             Some((_, colour)) => usual.fg(*colour),
             None if sign == '+' && file.colours.as_ref().is_some_and(|it| !it.is_empty()) => plain,
             None => usual,
