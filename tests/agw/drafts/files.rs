@@ -62,7 +62,7 @@ fn an_edit_in_the_inbox_in_the_middle_of_a_real_run_stands() {
     ]);
     let run = fixture.start(&[fixture.task, "--prompt", "Go on."]);
     wait_until("the agent waits", || folder.join("waiting").exists());
-    let terminal = Terminal::start(&fixture, (100, 30), &["inbox"]);
+    let terminal = Terminal::on_a_draft(&fixture, (100, 30));
     terminal.shows("┃ First.");
     terminal.press(&["e"]);
     terminal.shows("edited by you");

@@ -198,3 +198,16 @@ fn the_queue_is_polled_filtered_snoozed_and_run_from_the_inbox() {
     Terminal::start(&fixture, SMALL, &["inbox", "mr-shop-9"]).shows("there is no task mr-shop-9");
     fixture.assert_no_write();
 }
+
+#[test]
+fn a_poll_shows_its_progress_and_its_table_uses_the_terminals_width() {
+    let fixture = RequestFixture::bare(ForgeKind::Gitlab, "alice");
+    let title = "word ".repeat(18) + "end";
+    fixture.forge.data().edit(0, |request| request.title.clone_from(&title));
+    let held = fixture.forge.data();
+    let terminal = Terminal::start(&fixture, WIDE, &["poll", "--dry-run"]);
+    terminal.shows("Reading 127.0.0.1");
+    drop(held);
+    let screen = terminal.shows("exit 0");
+    assert!(screen.contains(&title) && !screen.contains("Reading"), "{screen}");
+}
