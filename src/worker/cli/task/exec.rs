@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use crate::common::error::tell;
 use crate::worker::app::App;
-use crate::worker::task::{Task, TaskName};
+use crate::worker::cli::which::{self, Typed};
 use crate::worker::workflow::exec;
 
 #[derive(Debug, clap::Args)]
 pub struct ExecArgs {
-    /// The task's name
-    task: TaskName,
+    #[arg(help = which::HELP)]
+    task: Option<Typed>,
 
     /// Leave out the repository's `setup` commands
     #[arg(long)]
@@ -25,7 +25,7 @@ pub struct ExecArgs {
 
 impl ExecArgs {
     pub fn run(self, app: &App) -> Result<ExitCode> {
-        let task = Task::open(&app.dirs, &Task::spelling(&app.dirs, self.task))?;
+        let task = which::task(&app.dirs, self.task)?;
         let say = &mut |notice: &str| tell(&[notice.to_owned()]);
         exec(&app.workflow(), &task, &self.command, !self.no_setup, say).map(ExitCode::from)
     }

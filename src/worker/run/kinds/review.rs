@@ -4,6 +4,6 @@ use super::{Definition, Policy, RunKind, Step};
 
 pub const DEFINITION: Definition = Definition {
     steps: &[Step::whole("review", Policy::Review)],
-    daily_cap: 10,
+    daily_cap: 30,
     recorded_as: RunKind::Review,
 };

@@ -5,6 +5,6 @@ use crate::worker::harness::Tier;
 
 pub const DEFINITION: Definition = Definition {
     steps: &[Step { model: Some(Tier::Small), ..Step::whole("triage", Policy::Review) }],
-    daily_cap: 10,
+    daily_cap: 30,
     recorded_as: RunKind::Triage,
 };
