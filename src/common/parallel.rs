@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::thread;
 
-/// Well below the concurrent requests that any forge allows.
+/// For each call, so nested ones multiply.
 pub const AT_ONCE: usize = 8;
 
 /// The results in the order of the items.

@@ -91,7 +91,8 @@ impl Store<'_> {
         let Draft { id, ref current, .. } = *draft;
         let Some(file) = file else {
             // A send that may have gone out must not be forgotten.
-            let is_kept = (is_in_run && draft.is_protected()) || !draft.attempts.is_empty();
+            let is_kept = (is_in_run && (draft.is_protected() || draft.is_accepted))
+                || !draft.attempts.is_empty();
             return match (may_restore, is_kept) {
                 (false, _) => Ok(()),
                 (true, true) => self.restore(draft),

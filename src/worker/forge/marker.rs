@@ -11,7 +11,7 @@ pub fn is_marked(body: &str) -> bool {
     without_marker(body).len() < body.trim_end().len()
 }
 
-pub fn without_marker(body: &str) -> &str {
+fn without_marker(body: &str) -> &str {
     let body = body.trim_end();
     let is_id = |rest: &str| rest.strip_suffix(" -->").is_some_and(|id| !id.contains(' '));
     body.rsplit_once(MARKER_START)

@@ -29,7 +29,7 @@ pub trait Writes {
 
     fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write>;
 
-    /// Only the last call shows anything to others. Separate verdicts are left out.
+    /// Only the last call shows any text to others. It gets no verdict if those are separate.
     fn review(&self, review: &NewReview) -> Result<Vec<Call>>;
 
     /// The owner's unpublished notes, if a review is made of those.

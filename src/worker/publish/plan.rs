@@ -33,11 +33,9 @@ pub enum Part {
     /// On code or in a thread, in the forge's own terms.
     Comment(Value),
     Text(String),
-    /// `calls` give the verdict, where that is separate from the review.
     Verdict {
         approves: bool,
-        text: Option<String>,
-        calls: Vec<Call>,
+        text: String,
     },
 }
 

@@ -284,8 +284,9 @@ fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> R
     preview.pin = then.head.to_string();
     let topic = open_topic(context, preview, "")?;
     if approves {
-        preview.objections = objections::to_approving(topic, context.me()?);
-        preview.remarks.extend(preview.objections.clone());
+        let found = objections::to_approving(topic, context.me()?);
+        preview.objections = found.keys;
+        preview.remarks.extend(found.remarks);
     }
     let ((now, base), target) = (context.fresh_range()?, &context.request()?.target_branch);
     let (repo, basis) = (context.task.repo()?, &preview.draft.current.basis);
@@ -331,21 +332,20 @@ fn plan_verdict(post: &mut Post, approves: bool) -> Result<Plan> {
     let forge = post.api.config.kind;
     let mut calls = forge.verdict(post, approves)?;
     if !forge.about().has_separate_verdicts {
-        let part = Part::Verdict { approves, text: Some(post.marked()), calls: Vec::new() };
+        let part = Part::Verdict { approves, text: post.marked() };
         return Ok(Plan { part: Some(part), ..Plan::posting(calls, post) });
     }
-    let text = (!post.body.is_empty()).then(|| post.marked());
-    let part = Some(Part::Verdict { approves, text, calls: calls.clone() });
+    // It is no part of a review: GitLab would make its text an open thread, and reset its state.
     if post.body.is_empty() {
         let Some(call) = calls.pop() else { retire!("you have approved it already") };
-        return Ok(Plan { part, ..Plan::single(Step::Forge(call), Proof::Approval) });
+        return Ok(Plan::single(Step::Forge(call), Proof::Approval));
     }
     let verdict_first = (!calls.is_empty()).then_some(approves);
     if calls.is_empty() {
         post.remark("That verdict stands already, so only the text is posted.");
     }
     calls.push(forge.note(post));
-    Ok(Plan { verdict_first, part, ..Plan::posting(calls, post) })
+    Ok(Plan { verdict_first, ..Plan::posting(calls, post) })
 }
 
 fn retry(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<Plan> {

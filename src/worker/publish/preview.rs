@@ -36,7 +36,7 @@ pub struct Preview {
     pub remarks: Vec<String>,
     /// False for one that shows only what is on this machine.
     pub is_checked: bool,
-    /// Those of the remarks that speak against an approval. A new one needs a new yes.
+    /// The keys of what speaks against an approval.
     pub(super) objections: Vec<String>,
     /// The id of the reply that this resolve waits for.
     pub(super) follows: Option<u32>,

@@ -26,15 +26,24 @@ impl Review {
         }
         let ready =
             Vec::from_iter(previews.iter().filter(|it| it.plan.is_ok()).map(|it| it.draft.id));
-        let (members, left_out): (Vec<_>, _) = (previews.into_iter())
+        let (mut members, left_out): (Vec<_>, _) = (previews.into_iter())
             .partition(|it| ready.contains(&it.follows.unwrap_or(it.draft.id)));
         if members.iter().filter(|it| it.draft.approves().is_some()).count() > 1 {
             return Err(problem("a review takes one verdict", "leave the others out"));
         }
+        // Last, since an approval can merge the request.
+        members.sort_by_key(|member| member.draft.approves().is_some());
+        // GitLab takes one reply to a thread in a review.
+        let mut answered = std::collections::BTreeSet::new();
+        for Preview { plan, subject, .. } in &mut members {
+            if let (Ok(plan), Some(first)) = (plan, subject.thread.first()) {
+                plan.part = plan.part.take().filter(|_| answered.insert(first.id.clone()));
+            }
+        }
         Ok(Self { members, left_out })
     }
 
-    /// Whether the forge takes this member only in a call of its own, after the others.
+    /// Whether the forge takes this member only in a call of its own.
     pub fn goes_apart(&self, member: &Preview) -> bool {
         self.members.len() > 1 && part_of(member).is_none()
     }

@@ -31,10 +31,9 @@ pub struct ReviewSender<'a> {
 
 /// The calls of one review.
 struct Calls<'a> {
-    /// These show nothing to anyone else.
+    /// These show no text to anyone else.
     staging: Vec<Call>,
-    /// Where a verdict is separate from the review.
-    verdict: Option<(&'a Preview, &'a [Call])>,
+
     publish: Call,
     markers: Vec<&'a str>,
 }
@@ -75,6 +74,26 @@ impl<'a> ReviewSender<'a> {
         if together.len() < 2 {
             (together, apart) = (Vec::new(), review.members.iter().collect());
         }
+        // A thread's later reply must not pass its first.
+        let thread_of =
+            |member: &Preview| member.subject.thread.first().map(|note| note.id.clone());
+        let may_go_first = |it: &&Preview| {
+            it.draft.kind() == Some(Kind::Reply)
+                && together.iter().all(|other| thread_of(other) != thread_of(it))
+        };
+        let replies = Vec::from_iter(apart.iter().copied().filter(may_go_first));
+        // An approval can merge the request, and the replies would then be too late.
+        if !replies.is_empty() && together.iter().any(|it| it.draft.approves() == Some(true)) {
+            drop(lock);
+            send_apart(&context, &replies, None, tell)?;
+            let rest = publish_review(context.settings, context.task, yes, context.attended, tell);
+            return match rest.context("the replies went out, but not the review")? {
+                ReviewOutcome::Changed(_) => {
+                    Err(problem("the replies went out, but the review changed", "read it again"))
+                }
+                sent => Ok(sent),
+            };
+        }
         let mut url = None;
         if !together.is_empty() {
             url = send_together(&context, &together)?;
@@ -84,24 +103,35 @@ impl<'a> ReviewSender<'a> {
             }
         }
         drop(lock);
-        for member in apart {
-            let (number, rest) =
-                (member.draft.number, url.as_ref().map(|_| "the ones before it went out, but "));
-            let failed = || format!("{}draft {number}", rest.unwrap_or_default());
-            let yes = Approved { shown: member.clone(), consent: Consent::Yes };
-            match publish(context.settings, yes, context.attended, tell).with_context(failed)? {
-                Outcome::Sent { url: sent, .. } | Outcome::AlreadySent { url: sent } => {
-                    url.get_or_insert(sent);
-                }
-                Outcome::Changed(_) => {
-                    return Err(problem(failed() + " changed and was not sent", "read it again"));
-                }
-            }
-        }
+        let url = send_apart(&context, &apart, url, tell)?;
         Ok(ReviewOutcome::Sent {
             url: url.map_or_else(|| context.topic().map(|it| it.url.clone()), Ok)?,
         })
     }
+}
+
+/// Each with a check of its own. Returns the first address, which is `url` if some went out before.
+fn send_apart(
+    context: &PublishContext,
+    members: &[&Preview],
+    mut url: Option<String>,
+    tell: &dyn Fn(&str),
+) -> Result<Option<String>> {
+    for &member in members {
+        let (number, rest) =
+            (member.draft.number, url.as_ref().map(|_| "the ones before it went out, but "));
+        let failed = || format!("{}draft {number}", rest.unwrap_or_default());
+        let yes = Approved { shown: member.clone(), consent: Consent::Yes };
+        match publish(context.settings, yes, context.attended, tell).with_context(failed)? {
+            Outcome::Sent { url: sent, .. } | Outcome::AlreadySent { url: sent } => {
+                url.get_or_insert(sent);
+            }
+            Outcome::Changed(_) => {
+                return Err(problem(failed() + " changed and was not sent", "read it again"));
+            }
+        }
+    }
+    Ok(url)
 }
 
 /// Returns the review's address, or None if a draft has changed since its check.
@@ -112,17 +142,12 @@ fn send_together(context: &PublishContext, members: &[&Preview]) -> Result<Optio
         return Ok(None);
     }
     let about = context.forge()?.about();
-    let (ids, mut gave_verdict) = (Vec::from_iter(members.iter().map(|it| it.draft.id)), false);
-    let sent = calls.send(context, &mut gave_verdict);
+    let (ids, sent) = (Vec::from_iter(members.iter().map(|it| it.draft.id)), calls.send(context));
     let url = sent.as_ref().ok().and_then(|answer| answer[about.answer_keys[1]].as_str());
     let url = url.filter(|url| !url.is_empty()).unwrap_or(&context.topic()?.url).to_owned();
     match sent {
         // GitLab says that it went well even if it has dropped a note, so there agw looks.
         Ok(_) if about.stages_reviews => {
-            if let Some((verdict, _)) = calls.verdict.filter(|(it, _)| it.body.is_empty()) {
-                Store::sync(context.task)?
-                    .close(verdict.draft.id, End::Sent { url: url.clone() })?;
-            }
             look_for(context, &ids, "the forge took the review, and does not show them")?;
         }
         Ok(_) => {
@@ -136,8 +161,15 @@ fn send_together(context: &PublishContext, members: &[&Preview]) -> Result<Optio
             look_for(context, &ids, &cause.to_string())?;
         }
         Err(WriteError::NotDone(cause)) => {
-            let given = calls.verdict.filter(|_| gave_verdict).map(|(verdict, _)| verdict);
-            return Err(after_refusal(context, &ids, given, &cause)?);
+            let mut store = Store::sync(context.task)?;
+            for &draft in &ids {
+                if store.get(draft)?.end.is_none() {
+                    store.record(Event::Refused { draft, cause: cause.to_string() })?;
+                }
+            }
+            drop(store);
+            send::discard_staged(context);
+            return Err(problem(format!("not sent: {cause}"), "the drafts are still there"));
         }
     }
     Ok(Some(url))
@@ -147,9 +179,8 @@ impl<'a> Calls<'a> {
     fn of(context: &PublishContext, members: &[&'a Preview]) -> Result<Self> {
         let (api, topic) = (context.api()?, context.topic()?);
         let (comments, texts, mut markers) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut review, mut verdict) =
-            (NewReview { api, topic, comments, texts, approves: None }, None);
-        for (member, (plan, part)) in members.iter().filter_map(|it| Some((*it, part_of(it)?))) {
+        let mut review = NewReview { api, topic, comments, texts, approves: None };
+        for (plan, part) in members.iter().filter_map(|it| part_of(it)) {
             if let Proof::Marker(marker) = &plan.proof {
                 // Two drafts with one text for one place are one note.
                 if markers.contains(&marker.as_str()) {
@@ -160,25 +191,21 @@ impl<'a> Calls<'a> {
             match part {
                 Part::Comment(comment) => review.comments.push(comment.clone()),
                 Part::Text(text) => review.texts.push(text.clone()),
-                Part::Verdict { approves, text, calls } => {
+                Part::Verdict { approves, text } => {
                     review.approves = Some(*approves);
-                    review.texts.extend(text.clone());
-                    verdict = (!calls.is_empty()).then_some((member, &calls[..]));
+                    review.texts.push(text.clone());
                 }
             }
         }
         let mut staging = api.config.kind.review(&review)?;
         let publish = staging.pop().context("the forge has no call for a review")?;
-        Ok(Self { staging, verdict, publish, markers })
+        Ok(Self { staging, publish, markers })
     }
 
-    /// A separate verdict goes before the texts, so that a refused approval leaves no "looks good".
-    fn send(&self, context: &PublishContext, gave_verdict: &mut bool) -> WriteResult<Value> {
-        let verdict = self.verdict.iter().flat_map(|(_, calls)| *calls);
-        for call in self.staging.iter().chain(verdict) {
+    fn send(&self, context: &PublishContext) -> WriteResult<Value> {
+        for call in &self.staging {
             send::send_call(context, call)?;
         }
-        *gave_verdict = true;
         self.check_staged(context).map_err(WriteError::refused)?;
         send::send_call(context, &self.publish)
     }
@@ -212,36 +239,4 @@ fn look_for(context: &PublishContext, ids: &[u32], cause: &str) -> Result<()> {
         ),
     };
     Err(problem(format!("{which} may or may not have been sent: {cause}"), ASK_AGAIN))
-}
-
-/// Records that no note went out, and returns what to tell the owner. `given` is a verdict that did.
-fn after_refusal(
-    context: &PublishContext,
-    ids: &[u32],
-    given: Option<&Preview>,
-    cause: &ApiError,
-) -> Result<anyhow::Error> {
-    let mut store = Store::sync(context.task)?;
-    let given = given.and_then(|it| Some((it, it.draft.approves()?)));
-    if let Some((verdict, approves)) = given {
-        let (draft, url) = (verdict.draft.id, verdict.url.clone());
-        match verdict.body.is_empty() {
-            true => store.close(draft, End::Sent { url })?,
-            false => store.record(Event::VerdictGiven { draft, approves, url })?,
-        }
-    }
-    for &draft in ids {
-        if store.get(draft)?.end.is_none() {
-            store.record(Event::Refused { draft, cause: cause.to_string() })?;
-        }
-    }
-    drop(store);
-    send::discard_staged(context);
-    Ok(match given {
-        Some((_, approves)) => {
-            let cause = format!("your {} went out, but no note: {cause}", verdict_name(approves));
-            problem(cause, "another yes posts only the notes")
-        }
-        None => problem(format!("not sent: {cause}"), "the drafts are still there"),
-    })
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::common::{Confined, mask, store, text};
+use crate::common::{mask, store, text};
 
 const VERSION: u32 = 1;
 /// The run's log has all of them.
@@ -63,9 +63,9 @@ impl Task {
         }
         let mut notices = Notices { are_late: true, ..Notices::load(self)? };
         late.iter().for_each(|notice| notices.add(notice, true));
-        if let Some(log) = Confined::new(self.logs()).list("").last() {
+        if let Some(log) = self.last_log() {
             let lines = text::printable(&mask::mask(&late.join("\n"))) + "\n";
-            store::append(&self.logs().join(log), &lines)?;
+            store::append(&log, &lines)?;
         }
         notices.save(self)
     }

@@ -150,6 +150,12 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
             let (id, mut note) = (data.new_id(), sent.clone());
             note["id"] = json!(id);
             note["note"].as_str()?;
+            // `DraftNote` allows an author one for each discussion.
+            let (key, mut staged) =
+                ("in_reply_to_discussion_id", data.topics[at].draft_notes.iter());
+            if !note[key].is_null() && staged.any(|other| other[key] == note[key]) {
+                return refuse(400, "Author has already been taken");
+            }
             data.topics[at].draft_notes.push(note);
             created(id)
         }

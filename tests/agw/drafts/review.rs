@@ -166,7 +166,7 @@ fn after_a_partial_failure_on_gitlab_the_next_yes_sends_only_the_rest() {
     fixture.draft(4, APPROVE, "Fine.");
     let all = &ALL[..4];
 
-    fixture.forge.fail(1, |call| call.path.ends_with("/approve"), Reply::text(403, "no"));
+    fixture.forge.fail(1, is_publishing, Reply::text(403, "no"));
     fixture.post_all(all).exits(1).says("not sent");
     assert!(fixture.posted().is_empty() && fixture.request().draft_notes.is_empty());
 
@@ -179,9 +179,10 @@ fn after_a_partial_failure_on_gitlab_the_next_yes_sends_only_the_rest() {
             Reply::text(500, "")
         })
     });
-    fixture.forge.fail(1, is_publishing, Reply::text(403, "no"));
-    fixture.post_all(all).exits(1).says("your approval went out, but no note");
-    fixture.post_all(all).exits(1).says("the rest went out, but drafts 2, 3 and 4");
+    fixture.post_all(all).exits(1).says("the rest went out, but drafts 2 and 3");
+    fixture.forge.fail(1, |call| call.path.ends_with("/approve"), Reply::text(403, "no"));
+    fixture.post_all(all).exits(1).says("the ones before it went out, but draft 4");
+    assert_eq!(fixture.posted().len(), 3);
     fixture.post_all(all).ok().says("Draft 1 is already posted");
     assert_eq!(fixture.posted(), ["Note 1.", "Note 2.", "Note 3.", "Fine."]);
     assert_eq!((fixture.request().reviews.len(), fixture.request().draft_notes.len()), (1, 0));
@@ -200,8 +201,7 @@ fn a_note_that_gitlab_drops_in_silence_stays_open() {
         None
     });
     fixture.post_all(&ALL[..3]).exits(1).says("the rest went out, but draft 2");
-    assert_eq!(fixture.listing()["drafts"].as_array().unwrap().len(), 1);
-    assert_eq!(fixture.listed(2)["state"], "ready");
+    assert_eq!([2, 3].map(|number| fixture.listed(number)["state"].clone()), ["ready"; 2]);
 }
 
 #[test]
@@ -294,4 +294,35 @@ fn a_stored_journal_with_acceptances_opens_whole() {
     let sample = include_str!("../../formats/journal-with-accepted-1.jsonl");
     crate::support::write(fixture.state.join("tasks/mr-shop-1/journal.jsonl"), sample);
     assert_eq!([1, 2].map(|number| fixture.listed(number)["is_accepted"] == true), [false, true]);
+}
+
+#[test]
+fn replies_and_a_resolve_go_out_before_the_approval_that_comes_with_them() {
+    for fixture in RequestFixture::on_both("alice") {
+        let ((_, one), (_, other)) = (fixture.thread("Why?"), fixture.thread("And this?"));
+        fixture.draft(1, APPROVE, "Fine.");
+        fixture.draft(2, &format!("kind: reply\nthread: {one}"), "Because.");
+        fixture.draft(3, &format!("kind: reply\nthread: {one}"), "And also.");
+        fixture.draft(4, &format!("kind: resolve\nthread: {other}"), "");
+        fixture.draft(5, &inline(21), "One.");
+        fixture.forge.take_calls();
+        fixture.post_all(&ALL[..5]).ok().says("2 threads are open");
+        let calls = fixture.forge.take_calls();
+        let at = |is_it: &dyn Fn(&Call) -> bool| calls.iter().rposition(is_it).unwrap();
+        let approval =
+            at(&|call| call.path.ends_with("/approve") || call.body["event"] == "APPROVE");
+        assert!(at(&|call| call.body.to_string().contains("And also.")) < approval);
+        assert_eq!(fixture.listing()["drafts"], json!([]));
+    }
+}
+
+#[test]
+fn a_run_cannot_delete_an_accepted_draft() {
+    let fixture = RequestFixture::review();
+    let sample = include_str!("../../formats/journal-with-accepted-1.jsonl");
+    crate::support::write(fixture.state.join("tasks/mr-shop-1/journal.jsonl"), sample);
+    fixture.use_stand_in("rm _scratch/drafts/*");
+    fixture.listing();
+    fixture.agw(&[fixture.task]).ok();
+    assert_eq!(fixture.listed(2)["is_accepted"], true);
 }

@@ -8,10 +8,15 @@ use crate::worker::forge::prelude::*;
 ///
 /// A send that is cut off leaves a pending review too. That holds nothing but agw's own texts,
 /// whose drafts are still open, so it is deleted first.
-fn submit(api: &ForgeApi, topic: &Topic, mut body: Value) -> Result<Vec<Call>> {
+fn submit(
+    api: &ForgeApi,
+    topic: &Topic,
+    may_be_pending: bool,
+    mut body: Value,
+) -> Result<Vec<Call>> {
     let (client, reviews) = (&api.client, path(topic, "pulls", "reviews"));
     let mut calls = Vec::new();
-    if request_of(topic)?.has_pending_review {
+    if may_be_pending {
         for pending in client.get_all::<Value>(&format!("{reviews}?limit=50"))? {
             if pending["state"] != "PENDING" || pending["user"]["login"] != *api.me {
                 continue;
@@ -34,7 +39,12 @@ fn on_line(post: &mut Post, path: &str, (side, line): (Side, u32)) -> Result<Wri
     }
     let position = if side == Side::New { "new_position" } else { "old_position" };
     let comment = json!({"path": path, position: line, "body": post.marked()});
-    let calls = submit(post.api, post.topic, json!({"event": event(None), "comments": [comment]}))?;
+    let calls = submit(
+        post.api,
+        post.topic,
+        post.request()?.has_pending_review,
+        json!({"event": event(None), "comments": [comment]}),
+    )?;
     Ok(Write { calls, comment: Some(comment) })
 }
 
@@ -88,13 +98,19 @@ impl Writes for super::Gitea {
 
     fn verdict(&self, post: &Post, approves: bool) -> Result<Vec<Call>> {
         refuse_own_request(post)?;
-        submit(post.api, post.topic, json!({"event": event(Some(approves)), "body": post.marked()}))
+        submit(
+            post.api,
+            post.topic,
+            post.request()?.has_pending_review,
+            json!({"event": event(Some(approves)), "body": post.marked()}),
+        )
     }
 
     fn review(&self, review: &NewReview) -> Result<Vec<Call>> {
         let (event, body) = (event(review.approves), review.summary());
         let body = json!({"event": event, "body": body, "comments": review.comments});
-        submit(review.api, review.topic, body)
+        // Asked afresh, since the request was read before all of its drafts were checked.
+        submit(review.api, review.topic, true, body)
     }
 
     fn retry(&self, _: &Job, _: u64) -> Result<Call> {
