@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{Input, Question};
 use super::model::{Inbox, Mode, Tab};
+use crate::common::lock::Lock;
 use crate::worker::drafts::{Draft, Store};
 use crate::worker::publish::view::Tone;
 use crate::worker::publish::{self, Preview};
@@ -17,6 +18,12 @@ pub fn chosen(inbox: &Inbox) -> Result<&Preview> {
         Tab::Review => "This is the review. ← shows its drafts.",
         _ => "No draft is selected. Enter shows the first.",
     })
+}
+
+/// That draft, unless the key may have been meant for one that was in its place.
+pub fn meant(inbox: &mut Inbox) -> Result<Draft> {
+    inbox.guard.allow_key()?;
+    Ok(chosen(inbox)?.draft.clone())
 }
 
 /// In the diff the cursor stays where it is.
@@ -43,19 +50,24 @@ pub fn accept(inbox: &mut Inbox, preview: &Preview) -> Result<()> {
 pub fn ask_why_not(inbox: &mut Inbox, all: bool) -> Result<()> {
     let drafts = match inbox.item().filter(|_| all) {
         Some(item) => Vec::from_iter(item.waiting().filter(|it| !it.is_accepted).cloned()),
-        None => vec![chosen(inbox)?.draft.clone()],
+        None => vec![meant(inbox)?],
     };
     ensure!(!drafts.is_empty(), "No draft is left to reject.");
-    // A rejection would have to wait for the send's lock.
-    ensure!(
-        inbox.item().is_some_and(|it| it.sending.is_empty()),
-        "Wait for this item's send to end."
-    );
+    ensure_no_send(inbox)?;
     inbox.mode = Mode::Typing(Question::Reason(drafts).into(), Input::default());
     Ok(())
 }
 
+/// A rejection would wait for the lock of a send, by this process or another, and no key with it.
+fn ensure_no_send(inbox: &Inbox) -> Result<()> {
+    let is_sending = inbox.item().is_some_and(|it| !it.sending.is_empty())
+        || Lock::is_held(&inbox.task()?.state.join("send.lock"))?;
+    ensure!(!is_sending, "Wait for this item's send to end.");
+    Ok(())
+}
+
 pub fn reject(inbox: &mut Inbox, drafts: &[Draft], reason: &str) -> Result<()> {
+    ensure_no_send(inbox)?;
     let ids = Vec::from_iter(drafts.iter().map(|draft| draft.id));
     let said = publish::reject(&inbox.task()?, &ids, reason)?;
     inbox.say(Tone::Plain, format!("{said} u takes that back."));
@@ -65,6 +77,7 @@ pub fn reject(inbox: &mut Inbox, drafts: &[Draft], reason: &str) -> Result<()> {
 
 /// Takes the selected draft out of the review, or else the last rejection back.
 pub fn undo(inbox: &mut Inbox) -> Result<()> {
+    inbox.guard.allow_key()?;
     if let Some(draft) = inbox.preview().map(|it| it.draft.clone()).filter(|it| it.is_accepted) {
         Store::sync(&inbox.task()?)?.unaccept(draft.id)?;
         inbox.say(Tone::Plain, format!("Draft {} is no longer accepted.", draft.number));

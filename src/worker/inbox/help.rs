@@ -85,6 +85,7 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
         hints.push(match preview.blocker() {
             _ if preview.draft.is_accepted => "u unaccept",
             _ if is_accepted && preview.may_be_accepted().is_ok() => "y accept",
+            None if inbox.tab == Tab::Diff => "y open",
             None => "y send",
             Some(Blocker::Unsigned) => "y sign",
             Some(_) => "c check",
@@ -105,6 +106,11 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
         Tab::Review => return listed("c check, ← drafts, Tab next item, q quit"),
         Tab::Diff if inbox.preview().is_some() => {
             ("} next note", "] next file, w write, b summary")
+        }
+        Tab::Diff
+            if card.and_then(|it| it.thread.as_ref()).is_some_and(|it| item.is_resolved(it)) =>
+        {
+            ("} next note", "] next file, V verdict, b summary")
         }
         Tab::Diff if card.is_some() => {
             ("w reply, x resolve, } next note", "] next file, V verdict, b summary")

@@ -2,7 +2,7 @@
 
 use ratatui::crossterm::event::KeyCode;
 
-use crate::worker::drafts::{Action, Change, Draft};
+use crate::worker::drafts::{self, Action, Change, Draft};
 
 pub enum Question {
     /// Why these drafts are rejected.
@@ -17,10 +17,13 @@ pub enum Question {
 
 impl Question {
     pub fn title(&self) -> String {
+        let name = |draft: &Draft| format!("draft {} ({})", draft.number, draft.label());
         match self {
-            Self::Reason(drafts) if drafts.len() == 1 => "Why not?".into(),
-            Self::Reason(drafts) => format!("Why not these {} drafts?", drafts.len()),
-            Self::Rewrite(_) => "What should change?".into(),
+            Self::Reason(drafts) if let [draft] = &drafts[..] => {
+                format!("Why not {}?", name(draft))
+            }
+            Self::Reason(all) => format!("Why not {}?", drafts::numbers(all)),
+            Self::Rewrite(draft) => format!("What should change in {}?", name(draft)),
             Self::Text(Action::Inline(place), _) => format!("Your note on {place}"),
             Self::Text(Action::Reply { .. }, _) => "Your reply".into(),
             Self::Text(Action::Verdict { approves: true }, _) => {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::diff::Diff;
 use crate::common::dirs::Dirs;
 use crate::common::error::describe_inline;
-use crate::worker::drafts::{Change, Draft, Store, Tally};
+use crate::worker::drafts::{Change, Draft, End, Store, Tally, threads};
 use crate::worker::forge::Topic;
 use crate::worker::git::diff::Place;
 use crate::worker::git::{CommitId, Range};
@@ -46,6 +46,19 @@ impl Due {
     }
 }
 
+/// A send that did not go through.
+pub struct Failure {
+    /// Their ids. It stands until each is sent again or rejected.
+    pub drafts: Vec<u32>,
+    pub cause: String,
+}
+
+/// What a check did to a draft.
+pub struct News {
+    pub text: String,
+    pub is_seen: bool,
+}
+
 #[derive(Default)]
 pub struct Item {
     pub task: Option<Task>,
@@ -65,8 +78,10 @@ pub struct Item {
     pub trouble: Option<String>,
     /// The ids of the drafts that are on their way.
     pub sending: Vec<u32>,
-    /// Why the last send did not go through.
-    pub failure: Option<String>,
+    pub failures: Vec<Failure>,
+    pub news: Vec<News>,
+    /// A warning, if the diff is of another head than the one that the owner first saw.
+    pub moved: Option<String>,
     pub is_being_set_up: bool,
     pub local: Due,
     pub check: Due,
@@ -102,6 +117,9 @@ impl Item {
         self.briefing = Briefing::read(task);
         // A draft gets its lasting id only in the journal, and each key acts on an id.
         let store = Store::sync(task)?;
+        let is_settled =
+            |it: &Draft| matches!(it.end, Some(End::Sent { .. } | End::Rejected { .. }));
+        self.failures.retain(|it| !it.drafts.iter().all(|id| store.get(*id).is_ok_and(is_settled)));
         let drafts = store.pending();
         let state = |it: &Draft| (it.id, it.current.line, it.is_accepted, it.rewrite.is_some());
         if drafts.iter().map(state).eq(self.drafts.iter().map(state)) {
@@ -140,6 +158,21 @@ impl Item {
         }
     }
 
+    /// How the send of these drafts ended replaces how their earlier ones did.
+    pub fn end_send(&mut self, drafts: &[u32], failure: Option<String>) {
+        self.sending.retain(|id| !drafts.contains(id));
+        self.failures.retain_mut(|failure| {
+            failure.drafts.retain(|id| !drafts.contains(id));
+            !failure.drafts.is_empty()
+        });
+        self.failures.extend(failure.map(|cause| Failure { drafts: drafts.to_vec(), cause }));
+    }
+
+    pub fn is_resolved(&self, thread: &str) -> bool {
+        let thread = self.remote.as_ref().and_then(|remote| threads::find(&remote.topic, thread));
+        thread.is_some_and(|thread| thread.is_resolved)
+    }
+
     /// The drafts that are not on their way.
     pub fn waiting(&self) -> impl Iterator<Item = &Draft> {
         self.drafts.iter().filter(|draft| !self.sending.contains(&draft.id))
@@ -158,6 +191,6 @@ impl Item {
     /// Whether it can be dropped, and read again when it is next needed.
     pub fn is_at_rest(&self) -> bool {
         let is_busy = self.local.is_running || self.check.is_running || self.is_being_set_up;
-        !is_busy && self.sending.is_empty() && self.failure.is_none()
+        !is_busy && self.sending.is_empty() && self.failures.is_empty() && self.news.is_empty()
     }
 }

@@ -45,7 +45,11 @@ impl Jobs {
         std::thread::spawn(move || {
             // Without a result, a send would seem to go on for ever.
             let result = catch_unwind(AssertUnwindSafe(job));
-            let result = result.unwrap_or_else(|_| Err(anyhow!("agw met a bug of its own")));
+            let result = result.unwrap_or_else(|panic| {
+                let said = panic.downcast_ref::<String>().map(String::as_str);
+                let said = said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+                Err(anyhow!("agw met a bug of its own: {said}"))
+            });
             drop(sender.send(Box::new(move |inbox| then(inbox, result))));
         });
     }

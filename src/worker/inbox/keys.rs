@@ -23,7 +23,9 @@ pub fn handle(inbox: &mut Inbox, screen: &mut Screen, event: Event) -> Result<()
             follow_typing(inbox);
         }
         (Event::Key(key), _) if key.kind == KeyEventKind::Press => {
-            return press(inbox, screen, key);
+            let outcome = press(inbox, screen, key);
+            inbox.follow_cursor();
+            return outcome;
         }
         _ => {}
     }
@@ -34,9 +36,7 @@ fn press(inbox: &mut Inbox, screen: &mut Screen, key: KeyEvent) -> Result<()> {
     let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
     if inbox.is_quitting {
         if is_chord && key.code == Char('c') {
-            inbox.items.clear();
-            let said = "a send was cut off; `agw-run drafts` shows what has gone out";
-            inbox.unseen_failure = Some(said.into());
+            send::cut_off(inbox);
         }
         return Ok(());
     }
@@ -89,7 +89,9 @@ fn typing(
         }
         (_, Enter, _) => match answer(inbox, &question, &input.text) {
             // What the owner wrote must not be lost to a mistake.
-            Err(cause) if question.takes_lines() => outcome = Err(cause),
+            Err(cause) if question.takes_lines() || matches!(*question, Question::Reason(_)) => {
+                outcome = Err(cause)
+            }
             answered => return answered,
         },
         _ => input.press(code, is_chord),
@@ -197,11 +199,10 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
         Char('c') => send::check_again(inbox),
         Char(key @ ('y' | 'Y')) => return send::yes(inbox, screen, key == 'Y'),
         Char(key @ ('n' | 'X')) => return decide::ask_why_not(inbox, key == 'X'),
-        Char('r') => ask(
-            inbox,
-            Question::Rewrite(decide::chosen(inbox)?.draft.clone().into()),
-            String::new(),
-        ),
+        Char('r') => {
+            let draft = decide::meant(inbox)?;
+            ask(inbox, Question::Rewrite(draft.into()), String::new());
+        }
         Char('e') => return programs::edit(inbox, screen),
         Char('w') => return write::note(inbox),
         Char('V') => inbox.mode = inbox.task().map(|_| Mode::Verdict)?,
@@ -252,7 +253,7 @@ fn in_diff(inbox: &mut Inbox, code: KeyCode) -> Result<bool> {
         _ => return Ok(false),
     }
     // The owner has moved the cursor, so they know what it is on.
-    inbox.has_changed = false;
+    inbox.guard.reset();
     Ok(true)
 }
 

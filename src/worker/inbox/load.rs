@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::diff::{self, Diff};
-use super::item::{Item, Remote};
-use super::model::{Inbox, Tab};
+use super::item::{Item, News, Remote};
+use super::model::{Inbox, Mode, Tab};
 use super::queue::needs_decision;
 use crate::common::error::describe_inline;
 use crate::worker::app::App;
@@ -39,6 +39,9 @@ pub fn whats_due(inbox: &mut Inbox) -> bool {
     let Some(id) = inbox.queue.selected().map(|row| row.id.clone()) else {
         return inbox.jobs.running > 0;
     };
+    if inbox.tab == Tab::Summary && matches!(inbox.mode, Mode::Reading) {
+        inbox.item_mut().into_iter().flat_map(|it| &mut it.news).for_each(|it| it.is_seen = true);
+    }
     load_item(inbox, &id);
     if inbox.tab == Tab::Diff {
         load_whole_file(inbox, &id);
@@ -294,6 +297,7 @@ fn checked(inbox: &mut Inbox, id: &str, checked: Result<Checked>) -> Result<()> 
     update(inbox, id, |item| {
         (item.check.is_running, item.checked_at, item.trouble) =
             (false, Some(Instant::now()), None);
+        item.news.extend(news.into_iter().map(|text| News { text, is_seen: false }));
         let Checked { previews, remote, change, trouble } = checked?;
         item.adopt(previews);
         item.remote = remote.or(item.remote.take());

@@ -6,6 +6,7 @@
 mod decide;
 mod diff;
 mod draw;
+mod guard;
 mod help;
 mod input;
 mod item;
@@ -71,5 +72,5 @@ pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Resu
         is_dirty = true;
     }
     drop(screen);
-    inbox.unseen_failure.map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
+    send::report_failures(&inbox)
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::diff::{self, Diff};
+use super::guard::Guard;
 use super::input::{Input, Question};
 use super::item::Item;
 use super::jobs::Jobs;
@@ -16,6 +17,7 @@ use super::summary;
 use crate::common::{error, text};
 use crate::worker::app::App;
 use crate::worker::drafts::{Action, Draft, Kind};
+use crate::worker::git::CommitId;
 use crate::worker::publish::Preview;
 use crate::worker::publish::view::{self, POSTED, Page, Tone};
 use crate::worker::queue::{Row, Status};
@@ -43,6 +45,15 @@ pub enum Mode {
     Verdict,
 }
 
+impl Mode {
+    pub fn is_for_a_verdict(&self) -> bool {
+        match self {
+            Self::Typing(it, _) => matches!(**it, Question::Text(Action::Verdict { .. }, _)),
+            other => matches!(other, Self::Verdict),
+        }
+    }
+}
+
 pub struct Inbox {
     pub app: Arc<App>,
     pub queue: Queue,
@@ -53,10 +64,9 @@ pub struct Inbox {
     pub pager: Pager,
     pub mode: Mode,
     pub jobs: Jobs,
-    /// What a yes is for changed while it was on the screen, so the next may be for what it was.
-    pub has_changed: bool,
-    /// The checked drafts that the tab shows.
-    shown: Vec<Preview>,
+    pub guard: Guard,
+    /// The head at which the owner first saw each row's change. It outlasts the row's item.
+    first_heads: HashMap<String, CommitId>,
     pub last_yes: Option<Instant>,
     /// Each rejection of this session: the row's id, and the drafts'.
     pub rejected: Vec<(String, Vec<u32>)>,
@@ -67,8 +77,6 @@ pub struct Inbox {
     /// How many snoozes are shown and not stored yet.
     pub unsaved: usize,
     pub is_quitting: bool,
-    /// Of a send that ended after the owner had quit.
-    pub unseen_failure: Option<String>,
 }
 
 impl Inbox {
@@ -91,8 +99,8 @@ impl Inbox {
             pager: Pager::default(),
             mode: Mode::Reading,
             jobs: Jobs::new(),
-            has_changed: false,
-            shown: Vec::new(),
+            guard: Guard::default(),
+            first_heads: HashMap::new(),
             last_yes: None,
             rejected: Vec::new(),
             abandoned: Vec::new(),
@@ -100,7 +108,6 @@ impl Inbox {
             is_polling: false,
             unsaved: 0,
             is_quitting: false,
-            unseen_failure: None,
         };
         inbox.select_row(at.unwrap_or(inbox.queue.at));
         Ok(inbox)
@@ -172,6 +179,7 @@ impl Inbox {
 
     pub fn select_row(&mut self, at: usize) {
         (self.queue.at, self.selected_at) = (at, Instant::now());
+        self.items.values_mut().for_each(|item| item.news.retain(|news| !news.is_seen));
         if let Some(row) = self.queue.selected() {
             let id = row.id.clone();
             match self.items.contains_key(&id) {
@@ -192,9 +200,17 @@ impl Inbox {
 
     pub fn select_tab(&mut self, tab: Tab) {
         (self.tab, self.pager) = (tab, Pager::default());
-        self.shown.clear();
         self.show();
-        self.has_changed = false;
+        self.guard.reset();
+    }
+
+    /// After a key, which may have put the diff's cursor on another draft.
+    pub fn follow_cursor(&mut self) {
+        if self.tab == Tab::Diff {
+            let mut guard = std::mem::take(&mut self.guard);
+            guard.follow(self.preview());
+            self.guard = guard;
+        }
     }
 
     /// Changes the queue. If the selected row is gone after that, the one in its place is opened.
@@ -220,7 +236,7 @@ impl Inbox {
     pub fn after_a_change(&mut self) -> Result<()> {
         self.read_files(&self.row()?.id.clone());
         self.show();
-        self.has_changed = false;
+        self.guard.reset();
         Ok(())
     }
 
@@ -228,7 +244,8 @@ impl Inbox {
     /// a key that was meant for the old one would act on it.
     pub fn show(&mut self) {
         if !self.tabs().contains(&self.tab) {
-            return self.select_tab(Tab::Summary);
+            self.select_tab(Tab::Summary);
+            return self.guard.changed();
         }
         let found = self.queue.selected().and_then(|row| Some((row, self.items.get_mut(&row.id)?)));
         let Some((row, item)) = found else {
@@ -243,14 +260,24 @@ impl Inbox {
             );
             return self.pager.set(Page::default(), body, 0);
         };
+        let moved = item.diff.as_ref().and_then(|diff| {
+            let now = &diff.change.range.head;
+            let first = self.first_heads.entry(row.id.clone()).or_insert_with(|| now.clone());
+            let heads =
+                (first != now).then(|| format!("from {} to {}", first.short(), now.short()))?;
+            Some(format!("The request has moved on {heads} since you first saw it."))
+        });
+        let has_moved = std::mem::replace(&mut item.moved, moved) != item.moved;
         let mut shown = Vec::new();
         let (head, body, to_read) = match self.tab {
             Tab::Summary => (Page::default(), summary::page(row, item), 0),
             Tab::Log => (Page::default(), summary::log(item), 0),
             Tab::Diff if item.diff.is_some() => {
                 let cards = diff::cards(item);
-                let has_moved = item.diff.as_mut().is_some_and(|diff| diff.set_cards(cards));
-                return self.has_changed |= has_moved;
+                if item.diff.as_mut().is_some_and(|diff| diff.set_cards(cards)) {
+                    self.guard.changed();
+                }
+                return self.guard.compare(Vec::from_iter(self.preview().cloned()));
             }
             Tab::Diff => (Page::default(), summary::without_a_diff(item), 0),
             Tab::Draft(id) => {
@@ -258,15 +285,21 @@ impl Inbox {
                 // If this fails, the draft stays blocked after an edit, and shows the notes again.
                 item.task.iter().for_each(|task| drop(preview.mark_shown(task)));
                 shown.push(preview.clone());
-                draft_page(preview)
+                draft_page(preview, item)
             }
             Tab::Review => {
                 shown.extend(item.accepted().cloned());
+                // Until each draft is checked, the page shows none of them.
+                if !self.guard.is_checked() && shown.iter().all(|it| it.is_checked) {
+                    self.guard.gained();
+                }
                 review_page(item)
             }
         };
-        self.has_changed |= !self.shown.is_empty() && !are_alike(&shown, &self.shown);
-        self.shown = shown;
+        if has_moved && !shown.is_empty() {
+            self.guard.changed();
+        }
+        self.guard.compare(shown);
         let follows = self.tab == Tab::Log && self.pager.is_at_end();
         self.pager.set(head, body, to_read);
         if follows {
@@ -299,18 +332,11 @@ impl Inbox {
     }
 }
 
-/// Whether a yes that was meant for `before` would do for `now`.
-fn are_alike(now: &[Preview], before: &[Preview]) -> bool {
-    let is_alike = |(now, before): (&Preview, &Preview)| {
-        now.draft.current.line == before.draft.current.line
-            && (!before.is_checked
-                || (now.is_as_shown(before) && now.blocker() == before.blocker()))
-    };
-    now.len() == before.len() && now.iter().zip(before).all(is_alike)
-}
-
-fn draft_page(preview: &Preview) -> (Page, Page, usize) {
+fn draft_page(preview: &Preview, item: &Item) -> (Page, Page, usize) {
     let (mut head, body) = (view::head(preview), view::body(preview));
+    if preview.draft.approves().is_some() {
+        summary::moved(&mut head, item);
+    }
     if preview.draft.is_accepted {
         head.field(Tone::Good, "Review", "accepted, and not sent yet");
     }
@@ -334,7 +360,8 @@ fn review_page(item: &Item) -> (Page, Page, usize) {
             return (Page::default(), body, 0);
         }
     };
-    body = view::review(&review);
+    summary::moved(&mut body, item);
+    body.0.extend(view::review(&review).0);
     if let undecided @ 1.. = item.waiting().filter(|draft| !draft.is_accepted).count() {
         let said = format!("Not accepted, and not in it: {}", text::count(undecided, "draft"));
         body.add(Tone::Warning, "     ", &said);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::decide::chosen;
+use super::decide::meant;
 use super::model::{Inbox, Tab};
 use super::screen::Screen;
 use crate::common::process::Process;
@@ -40,7 +40,7 @@ fn in_editor(
 
 /// The editor gets a copy, out of the reach of an agent that may be running.
 pub fn edit(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
-    let (task, draft) = (inbox.task()?, chosen(inbox)?.draft.clone());
+    let (task, draft) = (inbox.task()?, meant(inbox)?);
     let now = Store::sync(&task)?.get(draft.id)?.current.clone();
     let file = task.folder.join("_scratch/drafts").join(&draft.file);
     ensure!(now.fault.is_none(), "That is no text to edit. Fix or replace {}", file.display());

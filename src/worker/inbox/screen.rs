@@ -2,10 +2,12 @@
 
 use std::io::{BufWriter, Stdout, stdout};
 use std::time::Duration;
+use std::{panic, thread};
 
 use anyhow::Result;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 
 /// A frame goes out in one write, so that half of one is never seen.
@@ -17,6 +19,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn enter() -> Result<Self> {
+        restore_on_panic();
         Ok(Self { terminal: take()? })
     }
 
@@ -38,10 +41,24 @@ impl Drop for Screen {
     }
 }
 
+/// In place of ratatui's hook, which gives the terminal back for any thread. The inbox goes on
+/// after a job's panic and shows it as an error, so printing it would only garble the screen.
+fn restore_on_panic() {
+    let (main, print) = (thread::current().id(), panic::take_hook());
+    panic::set_hook(Box::new(move |panic| {
+        if thread::current().id() == main {
+            restore();
+        } else if terminal::is_raw_mode_enabled().unwrap_or(false) {
+            return;
+        }
+        print(panic);
+    }));
+}
+
 /// Pasted text must not be read as keys: any `y` in it would be a yes.
 fn take() -> Result<Terminal> {
-    ratatui::try_init()?;
-    execute!(stdout(), EnableBracketedPaste)?;
+    terminal::enable_raw_mode()?;
+    execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
     Ok(Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 18, stdout())))?)
 }
 

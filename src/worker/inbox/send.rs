@@ -1,19 +1,20 @@
 //! The yes: for one draft, or for the review.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::decide::{self, chosen};
+use super::guard::MOMENT;
+use super::item::Item;
 use super::model::{Inbox, Tab};
 use super::screen::Screen;
 use crate::common::error::describe_inline;
+use crate::common::text;
 use crate::worker::drafts::{self, Consent, Kind};
 use crate::worker::publish::view::Tone;
 use crate::worker::publish::{self, Blocker, Outcome, Preview, PublishContext, ReviewOutcome};
 
-/// A second `y` this soon is a bounce or a held key, and no decision on what is shown next.
-const BOUNCE: Duration = Duration::from_millis(700);
 const STILL_CHECKING: &str = "Still checking with the forge.";
 
 /// How a send ended, if not in an error.
@@ -26,14 +27,32 @@ enum Ended {
 /// Accepts the selected draft, or with `at_once` sends it. On the review's tab it sends the review.
 pub fn yes(inbox: &mut Inbox, screen: &mut Screen, at_once: bool) -> Result<()> {
     let preview = (inbox.tab != Tab::Review).then(|| chosen(inbox).cloned()).transpose()?;
-    if let Some(why_not) = why_not(inbox, preview.as_ref()) {
-        inbox.say(Tone::Warning, why_not);
+    // A bounce or a held key is no decision on what is shown next.
+    if inbox.last_yes.is_some_and(|at| at.elapsed() < MOMENT) {
+        inbox.last_yes = Some(Instant::now());
+        inbox.say(Tone::Warning, "That was too quick for a second yes. Press y again.");
+        return Ok(());
+    }
+    inbox.guard.allow_yes()?;
+    let is_for_a_review = |it: &Preview| it.draft.kind().is_some_and(Kind::is_for_a_review);
+    let accepts = preview.as_ref().is_some_and(is_for_a_review)
+        && !at_once
+        && !inbox.app.config.inbox.send_at_once;
+    // A card in the diff names neither the destination nor the account.
+    if let Some(preview) = preview.as_ref().filter(|_| inbox.tab == Tab::Diff && !accepts) {
+        inbox.last_yes = Some(Instant::now());
+        inbox.select_tab(Tab::Draft(preview.draft.id));
+        let key = if at_once { 'Y' } else { 'y' };
+        inbox.say(Tone::Warning, format!("This is where it goes. Press {key} again to send it."));
+        return Ok(());
+    }
+    if preview.as_ref().is_none_or(|it| it.may_be_accepted().is_ok()) && scroll_to_unread(inbox) {
+        inbox.say(Tone::Warning, "There was more to read. Press y again.");
         return Ok(());
     }
     inbox.last_yes = Some(Instant::now());
     let Some(preview) = preview else { return review(inbox) };
-    let is_for_a_review = preview.draft.kind().is_some_and(Kind::is_for_a_review);
-    if is_for_a_review && !at_once && !inbox.app.config.inbox.send_at_once {
+    if accepts {
         return decide::accept(inbox, &preview);
     }
     match preview.blocker() {
@@ -49,24 +68,16 @@ pub fn yes(inbox: &mut Inbox, screen: &mut Screen, at_once: bool) -> Result<()> 
     Ok(())
 }
 
-/// A yes counts only for what has been on the screen, to its end.
-fn why_not(inbox: &mut Inbox, preview: Option<&Preview>) -> Option<&'static str> {
-    if inbox.last_yes.is_some_and(|at| at.elapsed() < BOUNCE) {
-        inbox.last_yes = Some(Instant::now());
-        return Some("That was too quick for a second yes. Press y again.");
-    } else if std::mem::take(&mut inbox.has_changed) {
-        return Some("It changed while it was shown. Read it, then press y again.");
-    } else if preview.is_some_and(|it| it.may_be_accepted().is_err()) {
-        return None;
-    }
+/// A yes counts only for what has been on the screen, to its end. True if there was more.
+fn scroll_to_unread(inbox: &mut Inbox) -> bool {
     if inbox.tab == Tab::Diff {
-        inbox.diff().filter(|diff| !diff.is_card_read())?.scroll_in_card();
-    } else if inbox.pager.is_read {
-        return None;
-    } else {
+        let unread = inbox.diff().filter(|diff| !diff.is_card_read());
+        return unread.map(|diff| diff.scroll_in_card()).is_some();
+    }
+    if !inbox.pager.is_read {
         inbox.pager.scroll_by(inbox.pager.page_step());
     }
-    Some("There was more to read. Press y again.")
+    !inbox.pager.is_read
 }
 
 /// Forgets the last check of the selected item, so that no yes rests on it.
@@ -92,7 +103,7 @@ fn single(inbox: &mut Inbox, screen: &mut Screen, preview: Preview) -> Result<()
             Outcome::Changed(now) => Ended::Changed(vec![*now]),
         })
     };
-    let (id, tab) = (inbox.row()?.id.clone(), inbox.tab);
+    let id = inbox.row()?.id.clone();
     if draft.kind().is_some_and(Kind::acts_on_commits) {
         // git may want a passphrase.
         let outcome = screen.suspend(|| {
@@ -100,16 +111,14 @@ fn single(inbox: &mut Inbox, screen: &mut Screen, preview: Preview) -> Result<()
             send(true, &|news| eprintln!("{news}"))
         })?;
         inbox.last_yes = Some(Instant::now());
-        if !ended(inbox, &id, &[], outcome) {
+        if !ended(inbox, &id, &[draft.id], outcome) {
             return Ok(());
         }
     } else {
         inbox.say(Tone::Faint, format!("Sending {}…", drafts::numbers([&draft])));
         in_background(inbox, vec![draft.id], move |tell| send(false, tell))?;
     }
-    if tab != Tab::Diff {
-        inbox.advance(Some(&draft));
-    }
+    inbox.advance(Some(&draft));
     Ok(())
 }
 
@@ -136,7 +145,6 @@ fn in_background(
     let (id, tell) = (inbox.row()?.id.clone(), inbox.jobs.teller(Tone::Warning));
     if let Some(item) = inbox.item_mut() {
         item.sending.extend(&drafts);
-        item.failure = None;
     }
     inbox.jobs.start(
         move || send(&tell),
@@ -153,9 +161,7 @@ fn ended(inbox: &mut Inbox, id: &str, drafts: &[u32], outcome: Result<Ended>) ->
     inbox.read_files(id);
     inbox.queue.needs_reload = true;
     let Some(item) = inbox.items.get_mut(id) else { return false };
-    item.sending.retain(|draft| !drafts.contains(draft));
     item.check.is_needed = true;
-    let task = item.task.as_ref().map(|task| task.name.to_string()).unwrap_or_default();
     let said = match outcome {
         Ok(Ended::Sent(said)) => Ok(said),
         Ok(Ended::Changed(now)) => {
@@ -164,15 +170,37 @@ fn ended(inbox: &mut Inbox, id: &str, drafts: &[u32], outcome: Result<Ended>) ->
         }
         Err(cause) => Err(describe_inline(&cause)),
     };
-    item.failure = said.clone().err();
+    item.end_send(drafts, said.clone().err());
     let is_sent = said.is_ok();
-    match said.map_err(|failure| format!("{task}: {failure}")) {
+    match said.map_err(|failure| with_its_task(item, &failure)) {
         Ok(said) => inbox.say(Tone::Good, said),
-        Err(failure) if inbox.is_quitting => inbox.unseen_failure = Some(failure),
         Err(failure) => inbox.say(Tone::Bad, failure),
     }
     if inbox.is_selected(id) {
         inbox.show();
     }
     is_sent
+}
+
+fn with_its_task(item: &Item, cause: &str) -> String {
+    format!("{}: {cause}", item.task.as_ref().map_or("", |task| task.name.as_str()))
+}
+
+/// Stops waiting for what is on its way.
+pub fn cut_off(inbox: &mut Inbox) {
+    for item in inbox.items.values_mut().filter(|item| !item.sending.is_empty()) {
+        let cause = "a send was cut off; `agw-run drafts` shows what has gone out";
+        item.end_send(&item.sending.clone(), Some(cause.into()));
+    }
+}
+
+/// On exit, since the owner had moved on when a send in the background failed.
+pub fn report_failures(inbox: &Inbox) -> Result<()> {
+    let mut lines = Vec::new();
+    for item in inbox.items.values() {
+        lines.extend(item.failures.iter().map(|failure| with_its_task(item, &failure.cause)));
+    }
+    lines.sort();
+    ensure!(lines.is_empty(), "{} failed:\n{}", text::count(lines.len(), "send"), lines.join("\n"));
+    Ok(())
 }

@@ -20,6 +20,8 @@ pub fn page(row: &Row, item: &Item) -> Page {
     let mut page = Page::default();
     let title = if row.title.is_empty() { &row.task } else { &row.title };
     page.add(Tone::Strong, "", format!("{title}  {}", row.label).trim_end());
+    // First, since it counts as seen once this page has been.
+    item.news.iter().for_each(|news| page.field(Tone::Warning, "News", &news.text));
     let request = item.remote.as_ref().and_then(|remote| remote.topic.request.as_ref());
     match &item.remote {
         Some(remote) => page.field(Tone::Plain, "By", &origin(remote)),
@@ -48,7 +50,8 @@ pub fn page(row: &Row, item: &Item) -> Page {
     );
     row.notices.iter().for_each(|notice| page.field(Tone::Warning, "Notice", notice));
     page.field(Tone::Bad, "Error", item.trouble.as_deref().unwrap_or_default());
-    page.field(Tone::Bad, "Send", item.failure.as_deref().unwrap_or_default());
+    item.failures.iter().for_each(|failure| page.field(Tone::Bad, "Send", &failure.cause));
+    moved(&mut page, item);
 
     findings(&mut page, item);
     if let Some(Remote { topic, .. }) =
@@ -63,6 +66,10 @@ pub fn page(row: &Row, item: &Item) -> Page {
     }
     item.remote.iter().for_each(|remote| threads(&mut page, remote));
     page
+}
+
+pub fn moved(page: &mut Page, item: &Item) {
+    page.field(Tone::Warning, "Warning", item.moved.as_deref().unwrap_or_default());
 }
 
 fn origin(Remote { topic, .. }: &Remote) -> String {

@@ -11,7 +11,7 @@ fn say_yes(terminal: &Terminal) {
     terminal.says_yes("y");
 }
 
-fn send_at_once(fixture: &RequestFixture) {
+pub fn send_at_once(fixture: &RequestFixture) {
     let forge = fixture.forge.config("FORGE_TOKEN");
     fixture.config(&format!("notify = false\n{forge}[inbox]\nsend_at_once = true\n"));
 }

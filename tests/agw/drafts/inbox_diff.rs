@@ -10,7 +10,7 @@ use crate::support::{wait_until, write_script};
 const TALL: (u16, u16) = (100, 60);
 
 /// Once the forge has answered.
-fn on_the_diff(fixture: &RequestFixture, size: (u16, u16)) -> Terminal<'_> {
+pub fn on_the_diff(fixture: &RequestFixture, size: (u16, u16)) -> Terminal<'_> {
     let terminal = Terminal::start(fixture, size, &["inbox"]);
     terminal.shows("CI      ");
     terminal.shows("Size    ");

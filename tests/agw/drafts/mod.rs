@@ -8,6 +8,7 @@ mod gitea;
 mod hosted;
 mod inbox;
 mod inbox_diff;
+mod inbox_guards;
 mod inbox_review;
 mod kills;
 mod kinds;

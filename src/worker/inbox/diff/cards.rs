@@ -37,6 +37,11 @@ impl Card {
         self.draft.map(|(id, _)| id)
     }
 
+    /// A draft that answers a thread is the same one before that thread is known.
+    pub(super) fn identity(&self) -> (Option<u32>, Option<String>) {
+        (self.draft(), self.thread.clone().filter(|_| self.draft.is_none()))
+    }
+
     pub(super) fn wrap(&mut self, width: usize) {
         if std::mem::replace(&mut self.width, width) != width {
             self.rows = wrap(&self.page.0, width.saturating_sub(INDENT).min(WIDEST));

@@ -126,9 +126,9 @@ impl Diff {
         format!("{}, +{added} −{removed}{since}", text::count(self.file_count(), "file"))
     }
 
-    /// Returns whether the cursor is now on another draft than before, or on another version.
+    /// Returns whether the cursor is now on another draft or thread than before, or on none.
     pub fn set_cards(&mut self, cards: Vec<Card>) -> bool {
-        let before = self.card().and_then(|card| card.draft);
+        let before = self.card().map(Card::identity);
         self.lay_out_again(|diff| {
             let (conversation, files) = (diff.file_count(), &mut diff.files);
             diff.cards.iter().for_each(|card| files[card.file].cards.clear());
@@ -145,7 +145,7 @@ impl Diff {
                 files[card.file].cards.push(at);
             }
         });
-        self.card().and_then(|card| card.draft).is_some_and(|now| Some(now) != before)
+        self.card().map(Card::identity) != before
     }
 
     /// After `change`, the cursor stays on its line or card, or else in its place.
@@ -153,7 +153,7 @@ impl Diff {
         let file = self.cursor.file;
         let was = self.entry(self.cursor);
         let numbers = self.row().map(|row| (row.old, row.new));
-        let card = self.card().map(|card| (card.draft(), card.thread.clone()));
+        let card = self.card().map(Card::identity);
         change(self);
         self.files.iter_mut().for_each(|file| file.entries.clear());
         self.cards.iter_mut().for_each(|card| card.wrap(self.width));
@@ -164,8 +164,7 @@ impl Diff {
             }
             (Entry::Card(at, line), Entry::Card(_, old)) => {
                 let now = &self.cards[at];
-                line == old.min(now.rows.len() - 1)
-                    && Some((now.draft(), now.thread.clone())) == card
+                line == old.min(now.rows.len() - 1) && Some(now.identity()) == card
             }
             _ => false,
         };

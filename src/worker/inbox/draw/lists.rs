@@ -99,8 +99,11 @@ fn state(row: &Row, item: Option<&Item>) -> (Span<'static>, Span<'static>) {
         _ if item.is_some_and(|item| !item.sending.is_empty()) => {
             (" ↑ ".yellow(), "Sending…".yellow())
         }
-        _ if let Some(failure) = item.and_then(|item| item.failure.as_ref()) => {
-            (" ! ".red().bold(), text::one_line(failure, 300).red())
+        _ if let Some(failure) = item.and_then(|item| item.failures.last()) => {
+            (" ! ".red().bold(), text::one_line(&failure.cause, 300).red())
+        }
+        _ if let Some(news) = item.and_then(|item| item.news.last()) => {
+            (" ! ".yellow().bold(), text::one_line(&news.text, 300).yellow())
         }
         (RunState::Snoozed | RunState::Muted, _) => (" z ".dim(), action.clone().dim()),
         (RunState::Running, _) => (" … ".yellow(), format!("{action} · {reason}").yellow()),

@@ -144,6 +144,14 @@ fn notices(inbox: &Inbox) -> Page {
         }
         (None, None) => {}
     }
+    // It comes first, since the last rows may not fit.
+    if let Some(moved) = inbox.item().and_then(|item| item.moved.as_ref())
+        && inbox.mode.is_for_a_verdict()
+    {
+        let rest = std::mem::take(&mut page);
+        page.add(Tone::Warning, " ", moved);
+        page.0.extend(rest.0);
+    }
     page
 }
 
