@@ -129,5 +129,5 @@ fn only_publish_and_the_claim_push() {
 
 #[test]
 fn one_wrapper_starts_every_child() {
-    assert_only_in(&["src/common/process.rs"], r"\bCommand::new\(");
+    assert_only_in(&["src/common/process/"], r"\bCommand::new\(");
 }

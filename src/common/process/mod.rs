@@ -3,7 +3,10 @@
 //! A child gets a session of its own: it cannot prompt on the terminal, and it can be ended
 //! together with whatever it started.
 
-use std::ffi::{OsStr, OsString};
+mod programs;
+mod tether;
+
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
@@ -20,6 +23,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
+
+use tether::Tether;
+
+pub use programs::{find_program, is_program, own_program};
 
 use super::error::problem;
 use super::lines::{Lines, PIECE, Piece};
@@ -38,12 +45,6 @@ const LONGEST_TICK: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(5);
 /// How long output may stay open after the child is gone.
 const LINGER: Duration = Duration::from_secs(1);
-
-/// A watchdog. If its input closes without a line, we were killed, and it ends the process group.
-const TETHER: &str = r#"read -r _ && exit
-kill -TERM "-$1"; n=0
-while [ $n -lt 50 ] && kill -0 "-$1"; do sleep 0.1; n=$((n + 1)); done
-kill -KILL "-$1""#;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pipe {
@@ -426,24 +427,6 @@ impl Process {
     }
 }
 
-/// Where `program` is on `path`, a value of PATH. Relative entries are passed over, since in a
-/// task's folder they would find what a request or an agent put there.
-pub fn find_program(program: &str, path: Option<OsString>) -> Option<PathBuf> {
-    let folders = Vec::from_iter(std::env::split_paths(&path?).filter(|dir| dir.is_absolute()));
-    folders.iter().map(|dir| dir.join(program)).find(|file| is_program(file))
-}
-
-pub fn is_program(file: &Path) -> bool {
-    file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
-}
-
-/// The path of `agw-run`. Linux marks that of a running program which an upgrade has replaced.
-pub fn own_program() -> Result<PathBuf> {
-    let this = std::env::current_exe()?;
-    let installed = super::store::real_path(&this).with_file_name("agw-run");
-    Ok(if installed.is_file() { installed } else { this })
-}
-
 /// The paths in a list that ends each with a NUL.
 pub fn split_paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
     let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
@@ -470,27 +453,6 @@ fn forward(source: Option<impl Read + Send + 'static>, pipe: Pipe, sender: SyncS
             }
         }
     });
-}
-
-struct Tether(Child);
-
-impl Tether {
-    fn to(group: Pid, held: Stdio) -> io::Result<Self> {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", TETHER, "agw-tether", &group.as_raw_pid().to_string()]);
-        command.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
-        own_session(&mut command);
-        command.stdin(Stdio::piped()).stdout(held).stderr(Stdio::null()).spawn().map(Self)
-    }
-}
-
-impl Drop for Tether {
-    fn drop(&mut self) {
-        if let Some(mut stdin) = self.0.stdin.take().filter(|_| !thread::panicking()) {
-            let _ = stdin.write_all(b"\n");
-        }
-        let _ = self.0.wait();
-    }
 }
 
 #[cfg(test)]
