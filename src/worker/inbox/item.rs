@@ -12,6 +12,7 @@ use crate::worker::drafts::{Change, Draft, End, Store, Tally, threads};
 use crate::worker::forge::Topic;
 use crate::worker::git::diff::Place;
 use crate::worker::git::{CommitId, Range};
+use crate::worker::publish::cited::Cited;
 use crate::worker::publish::{Blocker, Preview, Review};
 use crate::worker::task::Task;
 use crate::worker::workflow::Briefing;
@@ -22,6 +23,8 @@ pub struct Remote {
     pub me: String,
     /// Where each thread is at the request's head, by its id. An outdated one has no place.
     pub places: BTreeMap<String, Place>,
+    /// The commits that an open thread's replies cite, by its id.
+    pub cited: BTreeMap<String, Vec<Cited>>,
 }
 
 /// Whether a job has to run for an item.
@@ -192,5 +195,11 @@ impl Item {
     pub fn is_at_rest(&self) -> bool {
         let is_busy = self.local.is_running || self.check.is_running || self.is_being_set_up;
         !is_busy && self.sending.is_empty() && self.failures.is_empty() && self.news.is_empty()
+    }
+}
+
+impl Remote {
+    pub fn new(topic: Topic, me: String) -> Self {
+        Self { topic, me, places: BTreeMap::new(), cited: BTreeMap::new() }
     }
 }

@@ -17,7 +17,7 @@ use crate::worker::forge::{ForgeApi, Locator, Thread, Topic};
 use crate::worker::git::CommitId;
 use crate::worker::git::diff::{FileDiff, Place, Side};
 use crate::worker::publish::view::Tone;
-use crate::worker::publish::{Blocker, Preview, PublishContext};
+use crate::worker::publish::{Blocker, Preview, PublishContext, cited};
 use crate::worker::queue::{self, Status};
 use crate::worker::task::Task;
 
@@ -237,7 +237,7 @@ fn check(app: &App, task: Option<Task>, locator: Option<Locator>) -> Result<Chec
         let Some(locator) = locator else { return Ok(Checked::default()) };
         let forge = app.config.forges.iter().find(|forge| forge.name() == locator.forge);
         let api = ForgeApi::connect(forge.context("its forge is not in config.toml")?)?;
-        let remote = Remote { topic: api.fetch(&locator)?, me: api.me, places: BTreeMap::new() };
+        let remote = Remote::new(api.fetch(&locator)?, api.me);
         return Ok(Checked { remote: Some(remote), ..Checked::default() });
     };
     let settings = app.publish();
@@ -245,10 +245,13 @@ fn check(app: &App, task: Option<Task>, locator: Option<Locator>) -> Result<Chec
     let mut checked = Checked { previews: context.check_all()?, ..Checked::default() };
     let mut read_topic = || {
         let (topic, me) = (context.topic()?.clone(), context.me()?.to_owned());
-        let remote = checked.remote.insert(Remote { topic, me, places: BTreeMap::new() });
+        let remote = checked.remote.insert(Remote::new(topic, me));
         checked.change = context.change()?;
         if let Some(change) = &checked.change {
             remote.places = places(task, &remote.topic, &change.range.head);
+        }
+        for thread in remote.topic.threads.iter().filter(|it| !it.is_resolved) {
+            remote.cited.insert(thread.id.clone(), cited::in_replies(task, thread)?);
         }
         anyhow::Ok(())
     };

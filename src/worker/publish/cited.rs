@@ -2,7 +2,7 @@
 
 use super::body;
 use super::prelude::*;
-use crate::worker::forge::Thread;
+use crate::worker::forge::{Thread, marker};
 use crate::worker::git::patch::{Patch, Show};
 
 const MOST_SHOWN: usize = 3;
@@ -35,4 +35,14 @@ pub fn commits(task: &Task, text: &str, thread: &Thread) -> Result<Vec<Cited>> {
         found.push(Cited { commit, subject, patch, untouched });
     }
     Ok(found)
+}
+
+/// Of the replies in a thread, such as an author's "Fixed in abc1234".
+pub fn in_replies(task: &Task, thread: &Thread) -> Result<Vec<Cited>> {
+    let replies = thread.notes.iter().skip(1).rev().map(|note| marker::without_markers(&note.body));
+    let replies = Vec::from_iter(replies).join("\n");
+    match body::cited_commits(&replies).next() {
+        Some(_) => commits(task, &replies, thread),
+        None => Ok(Vec::new()),
+    }
 }

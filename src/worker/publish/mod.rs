@@ -8,7 +8,7 @@ mod plan;
 
 mod anchor;
 mod body;
-mod cited;
+pub mod cited;
 mod commits;
 mod context;
 mod objections;

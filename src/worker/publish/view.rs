@@ -1,6 +1,7 @@
 //! A preview as lines of text, for the shell and the inbox alike.
 
 use super::Review;
+use super::cited::Cited;
 use super::prelude::*;
 use crate::worker::forge::{Note, marker};
 use crate::worker::git::patch::Patch;
@@ -121,14 +122,16 @@ pub fn body(preview: &Preview) -> Page {
         page.add(tone, margin, preview.body.trim_end());
     }
     preview.subject.commits.iter().for_each(|it| commits(&mut page, it));
-    for cited in &preview.subject.cited {
-        page.heading(&format!("What {} did: {}", cited.commit.short(), cited.subject));
-        if let Some(path) = &cited.untouched {
-            page.add(Tone::Warning, "  ", &format!("It does not change {path}."));
-        }
-        patch(&mut page, &cited.patch);
-    }
+    preview.subject.cited.iter().for_each(|it| cited(&mut page, it));
     page
+}
+
+pub fn cited(page: &mut Page, cited: &Cited) {
+    page.heading(&format!("What {} did: {}", cited.commit.short(), cited.subject));
+    if let Some(path) = &cited.untouched {
+        page.add(Tone::Warning, "  ", &format!("It does not change {path}."));
+    }
+    patch(page, &cited.patch);
 }
 
 pub fn byline(note: &Note) -> String {

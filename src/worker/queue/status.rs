@@ -160,6 +160,12 @@ impl Row {
             });
         } else if let Some(done) = self.done_by(sent) {
             (self.need, self.action, self.next) = (Need::Wait, done.into(), None);
+        } else if let (Need::Answer, Some((polled_at, threads))) = (self.need, self.polled) {
+            let is_reply =
+                |it: &&Draft| it.ended_at > Some(polled_at) && it.kind() == Some(Kind::Reply);
+            if let answered @ 1.. = sent.iter().filter(is_reply).count() {
+                self.action = format!("Answer {}", text::count(threads - answered, "thread"));
+            }
         }
     }
 

@@ -146,3 +146,15 @@ fn the_owner_writes_a_whole_review_on_a_head_that_the_task_lacks() {
         assert_eq!(request.reviews[0].verdict, Some(Verdict::ChangesRequested));
     }
 }
+
+#[test]
+fn a_thread_shows_what_the_commit_that_the_author_cites_did() {
+    let fixture = RequestFixture::review();
+    let (id, _) = fixture.thread("Rename it.");
+    let fix = fixture.copy.push_files("feature", &[(FILE, &after().replace("added a", "renamed"))]);
+    fixture.forge.data().reply(0, id, "alice", &format!("Fixed in {}.", &fix[..8]));
+    fixture.draft(1, "kind: note", "In general.");
+    let terminal = on_the_diff(&fixture, TALL);
+    let screen = terminal.shows(&format!("What {} did", &fix[..10]));
+    assert!(screen.contains("-added a") && screen.contains("+renamed"), "{screen}");
+}

@@ -326,3 +326,18 @@ fn a_run_cannot_delete_an_accepted_draft() {
     fixture.agw(&[fixture.task]).ok();
     assert_eq!(fixture.listed(2)["is_accepted"], true);
 }
+
+#[test]
+fn a_row_counts_down_its_threads_before_the_next_poll() {
+    let fixture = RequestFixture::own();
+    let threads = ["Why?", "And this?"].map(|text| fixture.thread(text).1);
+    fixture.use_stand_in("true");
+    fixture.agw(&["poll"]).ok();
+    for (number, (thread, action)) in
+        (1..).zip(threads.iter().zip(["Answer 1 thread", "You replied"]))
+    {
+        fixture.draft(number, &format!("kind: reply\nthread: {thread}"), "Because.");
+        fixture.post(number).ok();
+        assert_eq!(fixture.queue_row(fixture.task)["action"], action);
+    }
+}

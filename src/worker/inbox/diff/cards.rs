@@ -9,12 +9,15 @@ use crate::worker::inbox::item::{Item, Remote};
 use crate::worker::inbox::summary::severity_tone;
 use crate::worker::inbox::wrap::wrap;
 use crate::worker::publish::Preview;
+use crate::worker::publish::cited::Cited;
 use crate::worker::publish::view::{self, Line, POSTED, Page, Tone};
 
 /// The columns to the left of a card.
 pub const INDENT: usize = 8;
 /// Prose is hard to read in longer lines.
 const WIDEST: usize = 110;
+/// In lines, of a commit that a reply cites.
+const LONGEST_CITED: usize = 40;
 
 #[derive(Default)]
 pub struct Card {
@@ -65,7 +68,7 @@ pub fn cards(item: &Item) -> Vec<Card> {
     );
     let draft = |preview: &Preview| draft_card(preview, item.sending.contains(&preview.draft.id));
     let mut cards = Vec::new();
-    if let Some(Remote { topic, places, .. }) = &item.remote {
+    if let Some(Remote { topic, places, cited, .. }) = &item.remote {
         let is_current = topic.request.as_ref().is_some_and(|request| request.head == *head);
         for thread in &topic.threads {
             let place = places.get(&thread.id).filter(|_| is_current);
@@ -74,10 +77,13 @@ pub fn cards(item: &Item) -> Vec<Card> {
                 id.and_then(|id| threads::find(topic, id)).is_some_and(|it| it.id == thread.id)
             };
             let answers = previews.extract_if(.., answers_it).map(draft);
-            cards.extend(thread_card(thread, place).into_iter().chain(answers).map(|card| {
-                let path = thread.anchor.as_ref().map(|anchor| anchor.path.clone());
-                Card { thread: Some(thread.id.clone()), path, ..card }.at(place)
-            }));
+            let cited = cited.get(&thread.id).map_or(&[][..], Vec::as_slice);
+            cards.extend(thread_card(thread, place, cited).into_iter().chain(answers).map(
+                |card| {
+                    let path = thread.anchor.as_ref().map(|anchor| anchor.path.clone());
+                    Card { thread: Some(thread.id.clone()), path, ..card }.at(place)
+                },
+            ));
         }
     }
     cards.extend(previews.into_iter().map(|preview| draft(preview).at(place_of(preview, head))));
@@ -116,7 +122,7 @@ fn draft_card(preview: &Preview, is_sending: bool) -> Card {
 }
 
 /// None for a review that has no text but agw's marker.
-fn thread_card(thread: &Thread, place: Option<&Place>) -> Option<Card> {
+fn thread_card(thread: &Thread, place: Option<&Place>, cited: &[Cited]) -> Option<Card> {
     let mut page = Page::default();
     let about = match (thread.kind, &thread.anchor, place) {
         (ThreadKind::Summary(Verdict::Approved), ..) => " · approved".into(),
@@ -138,6 +144,14 @@ fn thread_card(thread: &Thread, place: Option<&Place>) -> Option<Card> {
         let (corner, about) = if page.0.is_empty() { ("┌ ", &*about) } else { ("├ ", "") };
         page.add(tone(Tone::Heading), corner, &text::one_line(&(view::byline(note) + about), 300));
         page.add(tone(Tone::Plain), "│ ", &body);
+    }
+    for commit in cited {
+        let end = page.0.len() + LONGEST_CITED;
+        view::cited(&mut page, commit);
+        if page.0.len() > end {
+            let more = text::count(page.0.drain(end..).count(), "more line");
+            page.add(Tone::Faint, "  ", &format!("… and {more}"));
+        }
     }
     (!page.0.is_empty()).then(|| Card { page, ..Card::default() })
 }
