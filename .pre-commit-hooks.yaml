@@ -1,8 +1,9 @@
 - id: agw-guard-selftest
   name: agw-guard selftest
   description: Judge the examples in agw-guard's rules and in this repository's policy files
-  entry: agw-guard selftest
-  language: rust
+  # The language `rust` would build the worker too.
+  entry: hooks/pre-commit
+  language: script
   files: (^|/)agw/policies/[^/]+\.toml$
   always_run: true
   require_serial: true

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use serde_json::{Value, json};
@@ -18,7 +17,6 @@ type Built<T> = Result<T, Box<dyn Error>>;
 fn main() -> Built<()> {
     println!("cargo::rerun-if-changed=policies");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    link_for_a_quick_start(&out)?;
     fs::write(out.join("prompts.rs"), prompts()?)?;
     let mut code = commands()?;
     for role in ["review", "fix", "interactive"] {
@@ -35,31 +33,6 @@ fn main() -> Built<()> {
     let tools = read(Path::new("policies/tools.toml"))?;
     writeln!(code, "pub const TOOLS: &[(&str, &str)] = &{:?};", Vec::from_iter(texts(&tools)))?;
     Ok(fs::write(out.join("policies.rs"), code)?)
-}
-
-/// Loading shared libraries takes longer than a verdict, so with glibc the guard is linked
-/// statically. `crt-static` would do the same to agw-run, which needs the system's resolver.
-fn link_for_a_quick_start(out: &Path) -> Built<()> {
-    let target = env::var("TARGET")?;
-    let has_archive = || {
-        let found = Command::new("cc").arg("-print-file-name=libc.a").output();
-        found.is_ok_and(|found| found.stdout.starts_with(b"/"))
-    };
-    if !target.ends_with("-linux-gnu") || target != env::var("HOST")? || !has_archive() {
-        return Ok(());
-    }
-    // rustc asks for the shared libraries by name, and finds these linker scripts first.
-    for name in ["c", "m", "gcc_s", "dl", "pthread", "rt", "util"] {
-        let archive = if name == "gcc_s" { "gcc" } else { name };
-        fs::write(
-            out.join(format!("lib{name}.so")),
-            format!("GROUP(-l:lib{archive}.a -l:libgcc.a -l:libgcc_eh.a)"),
-        )?;
-    }
-    for argument in ["-static", "-no-pie", &format!("-L{}", out.display())] {
-        println!("cargo::rustc-link-arg-bin=agw-guard={argument}");
-    }
-    Ok(())
 }
 
 /// The worker's built-in templates, as an array of `(name, text)`.

@@ -58,7 +58,7 @@ remove_pages() {
 uninstall() {
     [ -x "$bin/agw-guard" ] || fail "agw is not installed in $bin" "name its folder with --prefix"
     # First, since a hook whose program is gone would block every Claude Code session.
-    "$bin/agw-guard" uninstall || fail "the hook is still registered" "mend the above, then try again"
+    "$bin/agw-guard" uninstall || fail "the hook is still registered" "fix the error above, then try again"
     "$bin/agw-run" service uninstall || echo "Could not remove the service; going on." >&2
     rm -f "$bin/agw-guard" "$bin/agw-run"
     rm -rf "$prefix/lib/agw"
@@ -74,7 +74,8 @@ install() {
     [ -z "$with_srt" ] || command -v npm >/dev/null || fail "cannot find npm, which srt needs" "install Node.js"
     CDPATH='' cd -- "$(dirname "$0")"
     target=${CARGO_TARGET_DIR:-$PWD/target}
-    cargo build --release --locked --bins --target-dir "$target"
+    sh scripts/build-guard.sh --target-dir "$target"
+    cargo build --release --locked --bin agw-run --target-dir "$target"
 
     # Tested beside the old programs, then renamed: no session ever sees half a guard.
     mkdir -p "$bin" || fail "cannot write to $prefix" "name another folder with --prefix"

@@ -4,4 +4,5 @@
 
 pub mod common;
 pub mod guard;
+#[cfg(feature = "worker")]
 pub mod worker;

@@ -58,7 +58,8 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
-      - run: cargo build --locked --release --target "$TARGET"
+      - run: scripts/build-guard.sh --target "$TARGET"
+      - run: cargo build --locked --release --bin agw-run --target "$TARGET"
       # An artifact keeps no file modes, and a tarball does.
       - run: tar -czf "agw-$TARGET.tar.gz" -C "target/$TARGET/release" agw-guard agw-run
       - uses: actions/upload-artifact@v5

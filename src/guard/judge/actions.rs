@@ -59,6 +59,6 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
         Refusal { cause: Cause::Forbidden(action), ..refusal(why, own_advice.unwrap_or(advice)) };
     match action {
         Action::LoseScratch => refused,
-        _ => refused.with_setting("allow", action.into()),
+        _ => refused.with_setting("allow", &action.to_string()),
     }
 }

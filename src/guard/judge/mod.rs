@@ -9,8 +9,9 @@ mod interactive;
 mod push;
 mod suspicion;
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
-use strum::Display;
 
 use super::effects::{self, Effect, Finding, Refusal, RuleSource, refusal, value};
 use super::event::Event;
@@ -22,15 +23,20 @@ use areas::Areas;
 const REASONS: usize = 3;
 
 /// In order of strictness, so that combining is `max`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Allow,
     /// No opinion: the harness's own permissions decide.
     None,
     Ask,
     Deny,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -12,9 +12,8 @@ use crate::common::text::{nearest, without_bom};
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::EnumString, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Base {
     Review,
     Fix,
@@ -25,7 +24,15 @@ impl Base {
     pub const ALL: [Self; 3] = [Self::Review, Self::Fix, Self::Interactive];
 
     pub fn name(self) -> &'static str {
-        self.into()
+        match self {
+            Self::Review => "review",
+            Self::Fix => "fix",
+            Self::Interactive => "interactive",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|base| base.name().eq_ignore_ascii_case(name))
     }
 }
 
@@ -128,7 +135,7 @@ struct Outline {
 }
 
 /// serde says "unknown field `x`, expected one of `a`, `b`".
-fn with_near_name(message: &str) -> String {
+pub(super) fn with_near_name(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let near = quoted.next().and_then(|typed| nearest(typed, quoted));
     match (message.split_once(", expected"), near) {

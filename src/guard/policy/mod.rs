@@ -47,7 +47,7 @@ impl Policy {
     /// `name` is a built-in policy (plus the owner's file of that name), an owner's policy or a path.
     pub fn load(name: &str, dirs: &Dirs) -> anyhow::Result<Self> {
         let is_path = Self::is_path(name);
-        let named = name.parse::<Base>().ok();
+        let named = Base::named(name);
         let path = if is_path {
             PathBuf::from(name)
         } else {
@@ -104,7 +104,7 @@ impl Policy {
     }
 
     fn base_by_name(path: &Path) -> Option<Base> {
-        path.file_stem()?.to_str()?.parse().ok()
+        Base::named(path.file_stem()?.to_str()?)
     }
 
     /// Whether a policy that cannot be loaded was meant for the owner's own sessions.

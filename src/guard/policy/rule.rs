@@ -1,15 +1,15 @@
 //! What a program does, flag by flag.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::syntax::{Flags, Role, Roles};
 
 /// What a command does beyond reading and writing the paths that it names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     #[default]
     Read,
@@ -33,6 +33,12 @@ pub enum Action {
     Secret,
     System,
     LoseScratch,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Action {

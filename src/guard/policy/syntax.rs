@@ -1,14 +1,14 @@
 //! The notation for flags and operands in a rule: `-o|--output=write`, `text read...`.
 
 use serde::Deserialize;
-use strum::{EnumString, VariantNames};
+use serde::de::{IntoDeserializer, value};
 
-use crate::common::text::nearest;
+use super::file::with_near_name;
 use crate::guard::paths::pattern;
 
 /// What a program does with an argument.
-#[derive(Clone, Copy, Debug, PartialEq, EnumString, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Role<'a> {
     Text,
     /// An argument of project code: anything but a secret's path.
@@ -58,10 +58,10 @@ pub enum Role<'a> {
     Tool,
     Module,
     /// `(a|b*)`
-    #[strum(disabled)]
+    #[serde(skip)]
     OneOf(&'a str),
     /// `/regex/`
-    #[strum(disabled)]
+    #[serde(skip)]
     Matching(&'a str),
 }
 
@@ -71,16 +71,10 @@ impl<'a> Role<'a> {
         if word.is_empty() {
             return Ok(Role::Text);
         }
-        let pattern =
-            || between('(', ')').map(Role::OneOf).or(between('/', '/').map(Role::Matching));
-        word.parse().ok().or_else(pattern).ok_or_else(|| {
-            let mut names = Self::VARIANTS.to_vec();
-            names.retain(|name| name.parse::<Role>().is_ok());
-            match nearest(word, names.iter().copied()) {
-                Some(near) => format!("unknown role `{word}`; did you mean `{near}`?"),
-                None => format!("unknown role `{word}`; use one of {}", names.join(", ")),
-            }
-        })
+        let pattern = between('(', ')').map(Role::OneOf).or(between('/', '/').map(Role::Matching));
+        pattern.map_or_else(|| Self::deserialize(word.into_deserializer()), Ok).map_err(
+            |error: value::Error| with_near_name(&error.to_string().replacen("variant", "role", 1)),
+        )
     }
 
     /// For text that was already validated. The fallback, `Code`, is denied by default.

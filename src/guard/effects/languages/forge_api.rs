@@ -1,19 +1,12 @@
 //! `gh api` and `glab api`, by method and by GraphQL operation.
 
-use graphql_parser::query::OperationDefinition::{Mutation, Subscription};
-use graphql_parser::query::{Definition, parse_query};
-
+use super::graphql;
 use crate::guard::effects::value::{Any, Number, Value};
 use crate::guard::effects::{Access, Arguments, Launch, Traced, Tracer};
 use crate::guard::policy::{Action, is_listed};
 
 fn only_queries(document: &Value) -> bool {
-    let changes = |definition: &Definition<&str>| {
-        matches!(definition, Definition::Operation(Mutation(_) | Subscription(_)))
-    };
-    let text = document.fill_kind(Number, "0");
-    let parsed = text.known().and_then(|text| parse_query::<&str>(text).ok());
-    parsed.is_some_and(|parsed| !parsed.definitions.iter().any(changes))
+    document.fill_kind(Number, "0").known().is_some_and(graphql::only_reads)
 }
 
 impl Tracer<'_> {

@@ -5,6 +5,7 @@ pub mod conditions;
 pub mod find;
 mod forge_api;
 pub mod git;
+mod graphql;
 mod jq;
 mod patch;
 mod sed;
