@@ -57,6 +57,16 @@ impl WorkerFile {
         let File { linear, repo, hooks, executor, log, .. } =
             serde_path_to_error::deserialize(document).map_err(explain)?;
 
+        if let Some(path) = unknown.iter().find(|path| may_narrow_tickets(path)) {
+            // A required key that is misspelt is better reported as missing.
+            let has_all =
+                [&linear.project_id, &linear.statuses.ready].iter().all(|it| it.0.is_some());
+            let hint = "remove it if agw may take every ticket in the ready status, or give those \
+                        that it may take a status or a project of their own";
+            let cause =
+                format!("agw does not know {path}, which may be meant to leave tickets out");
+            anyhow::ensure!(!has_all, problem(cause + &suggestion(path), hint));
+        }
         let required = |value: Text, path: &str| value.0.ok_or_else(|| missing(path, &unknown));
         let absolute = |typed: String| match Path::new(&typed).strip_prefix("~") {
             Ok(below) => Ok(home.join(below)),
@@ -150,11 +160,30 @@ fn missing(path: &str, unknown: &[String]) -> anyhow::Error {
     problem(format!("{path} is missing"), hint)
 }
 
-fn ignoring(path: &str) -> String {
+/// Forks of agent-worker add filters. To ignore one would claim and push what it excludes.
+///
+/// The other sections are about how a ticket is worked on, so there the key's name decides.
+fn may_narrow_tickets(path: &str) -> bool {
+    const WORDS: [&str; 12] = [
+        "filter", "label", "assign", "team", "priorit", "only", "includ", "exclud", "skip",
+        "query", "ticket", "issue",
+    ];
+    let path = path.to_lowercase();
+    match path.strip_prefix("linear.") {
+        // Another status to move a ticket to selects none.
+        Some(key) => !key.starts_with("statuses.") || WORDS.iter().any(|word| key.contains(word)),
+        None => !path.starts_with("log.") && WORDS.iter().any(|word| path.contains(word)),
+    }
+}
+
+fn suggestion(path: &str) -> String {
     let key = path.rsplit('.').next().unwrap_or(path);
     let near = text::nearest(key, KEYS.split_whitespace()).filter(|near| *near != key);
-    let near = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
-    format!("ignoring the unknown key {path}{near}")
+    near.map(|near| format!("; did you mean {near}?")).unwrap_or_default()
+}
+
+fn ignoring(path: &str) -> String {
+    format!("ignoring the unknown key {path}{}", suggestion(path))
 }
 
 /// The file once [`tidied`], so every single value is text.
@@ -328,6 +357,9 @@ mod tests {
             ("\"git add -A\"", "echo done: yes", "each in double quotes"),
             ("hooks:", "hooks: [a, b, c]\nunused:", "hooks must hold keys"),
             ("  path:", "\tpath:", "line 11"),
+            ("linear:", "linear:\n  filters: {labels: [agent]}", "not know linear.filters, which"),
+            ("linear:", "linear:\n  cycle: current", "leave tickets out"),
+            ("linear:", "requiredLabels: [agent]\nlinear:", "leave tickets out"),
             ("linear:", "version: 2\nlinear:", "upgrade agw"),
         ] {
             let error = parse(SAMPLE.replace(right, wrong)).unwrap_err();

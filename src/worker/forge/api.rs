@@ -34,6 +34,8 @@ pub struct Listing {
     pub entries: Vec<Entry>,
     /// If there is any, entries may be missing.
     pub problems: Vec<ApiError>,
+    /// At least one list was read to its end.
+    pub has_answer: bool,
 }
 
 impl Listing {
@@ -49,6 +51,7 @@ impl Listing {
             (found, problem)
         };
         for (found, problem) in parallel::map(lists, read) {
+            self.has_answer |= problem.is_none();
             self.entries.extend(found.entries);
             self.problems.extend(found.problems.into_iter().chain(problem));
         }

@@ -27,22 +27,23 @@ impl TryFrom<String> for ForgeKind {
 }
 
 impl ForgeKind {
-    /// The kind of forge at an address that has a scheme and no last slash. No token is sent.
-    pub fn detect(address: &str) -> Option<Self> {
+    /// The kind of forge at an address that has a scheme and no last slash, if any. None if
+    /// no server answers. No token is sent.
+    pub fn detect(address: &str) -> Option<Option<Self>> {
         let is_host = |host: &&str| match host.strip_prefix('*') {
-            Some(domain) => address.ends_with(domain),
+            Some(domain) => address.ends_with(domain) && address.matches('/').count() == 2,
             None => address.strip_prefix("https://") == Some(host),
         };
         if let Some(kind) = Self::all().find(|kind| kind.about().public_hosts.iter().any(is_host)) {
-            return Some(kind);
+            return Some(Some(kind));
         }
         for kind in Self::all() {
             let About { api_path, probe_path, .. } = kind.about();
             if answers_in_json(&format!("{address}{api_path}{probe_path}"), PROBE_TIME)? {
-                return Some(kind);
+                return Some(Some(kind));
             }
         }
-        None
+        Some(None)
     }
 
     /// The ref under which the forge keeps a request's head, a fork's too.

@@ -49,12 +49,20 @@ impl ForgeConfig {
         self.kind.variables(self).token
     }
 
-    /// Whether the environment says that the token variables are meant for this host.
+    /// Whether the environment says that the token variables are meant for this forge.
     pub fn owns_usual_variables(&self) -> bool {
         let Variables { host, default_host, .. } = self.kind.variables(self);
         let named = host.iter().find_map(|name| std::env::var(name).ok());
-        Self::new(self.kind, named.as_deref().unwrap_or(default_host))
-            .is_ok_and(|named| named.host() == self.host())
+        self.is_named_by(named.as_deref().unwrap_or(default_host))
+    }
+
+    /// An address with no scheme stands for either, and a bare host for any path on it.
+    pub(super) fn is_named_by(&self, address: &str) -> bool {
+        Self::new(self.kind, address).is_ok_and(|named| {
+            named.host() == self.host()
+                && (named.url.path() == "/" || named.name() == self.name())
+                && !(address.trim().starts_with("https://") && self.url.scheme() == "http")
+        })
     }
 
     fn read(&self, source: &TokenSource) -> ApiResult<Token> {

@@ -18,7 +18,9 @@ pub use api::{DESCRIPTION, Entry, ForgeApi, Listing, Role};
 pub use config::ForgeConfig;
 pub use login::AgentAccess;
 pub use model::*;
-pub use post::{Found, NewRequest, NewReview, Post, Unsupported, Write, Writes, has_suggestion};
+pub use post::{
+    Found, NewRequest, NewReview, Post, Route, Unsupported, Write, Writes, has_suggestion,
+};
 pub use remote::Remote;
 
 registry! {
@@ -62,6 +64,8 @@ pub struct About {
     pub stages_reviews: bool,
     /// It reports a conflict while it is still looking for one.
     pub reports_false_conflicts: bool,
+    /// How alike, in percent, two files must be for its diff to show one as the other renamed.
+    pub rename_similarity: u8,
 }
 
 /// The variables that a forge's own tools read.
@@ -107,6 +111,18 @@ pub trait Forge: Writes + Sync {
     fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic>;
 
     fn branch_pipeline(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Pipeline>;
+
+    /// The default is GitHub's, which Gitea has too.
+    fn repository(&self, api: &ForgeApi, project: &str) -> ApiResult<Repository> {
+        let found: Value = api.client.get(&format!("/repos/{project}"))?;
+        Ok(Repository {
+            project: project.to_owned(),
+            id: found["id"].as_u64().unwrap_or_default(),
+            is_private: found["private"] == true,
+            parent: found["parent"]["full_name"].as_str().map(str::to_owned),
+            may_push: found["permissions"]["push"].as_bool(),
+        })
+    }
 
     /// The REST path of a job's log. The default is GitHub's, which Gitea has too.
     fn log_path(&self, project: &str, job: u64) -> String {

@@ -114,6 +114,10 @@ pub struct Request {
     pub source_repo: Option<ForgeRepo>,
     /// None while the forge has not worked it out.
     pub has_conflict: Option<bool>,
+    /// What the forge itself says would keep it from being merged. Gitea does not say.
+    pub obstacle: Option<Obstacle>,
+    /// When commits were last added. Only GitLab says, whose reviews name no commit.
+    pub pushed_at: Option<Timestamp>,
     pub pipeline: Pipeline,
     /// Those who were asked for a review and have not given it.
     pub awaited: Vec<Account>,
@@ -136,6 +140,27 @@ impl Request {
         }
         standing
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it needs more approvals")]
+    Approvals,
+    #[error("{0}")]
+    Other(String),
+}
+
+/// What a forge says of a project as a whole.
+#[derive(Clone, Debug, Default)]
+pub struct Repository {
+    /// The full path.
+    pub project: String,
+    pub id: u64,
+    pub is_private: bool,
+    /// The project that it is a fork of.
+    pub parent: Option<String>,
+    /// None if the forge does not say.
+    pub may_push: Option<bool>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -169,6 +194,15 @@ pub struct Review {
     pub head: Option<CommitId>,
     /// GitLab does not say.
     pub at: Option<Timestamp>,
+    /// When GitLab logged it. That entry may come later than the review, so unlike `at` it cannot
+    /// tell one review from another.
+    pub logged_at: Option<Timestamp>,
+}
+
+impl Review {
+    pub fn time(&self) -> Option<Timestamp> {
+        self.at.or(self.logged_at)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -252,7 +286,7 @@ pub struct Pipeline {
     pub state: PipelineState,
     /// The names of unfinished checks. GitLab leaves this empty.
     pub running: Vec<String>,
-    /// Without jobs that were cancelled, manual or allowed to fail.
+    /// Without jobs that were manual or allowed to fail, or are known to have been cancelled.
     pub failed: Vec<Job>,
     /// The names of checks that passed. GitLab leaves this empty too.
     pub passed: Vec<String>,
@@ -293,4 +327,6 @@ pub struct Job {
     pub url: Option<String>,
     /// What the check said about its failure.
     pub summary: String,
+    /// Other jobs of its GitHub workflow are not done.
+    pub is_in_running_workflow: bool,
 }

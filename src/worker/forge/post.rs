@@ -9,7 +9,7 @@ use super::prelude::*;
 /// The default calls are GitHub's, which Gitea has too.
 pub trait Writes {
     /// The open request from this branch.
-    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>>;
+    fn find_open(&self, api: &ForgeApi, route: &Route) -> ApiResult<Option<Found>>;
 
     /// Whether the owner's separate approval, or request for changes, is in force.
     fn verdict_stands(&self, _: &ForgeApi, _: &Topic, _approves: bool) -> ApiResult<bool> {
@@ -45,9 +45,16 @@ pub trait Writes {
     fn retry(&self, job: &Job, id: u64) -> Result<Call>;
 
     fn open(&self, request: &NewRequest) -> Call {
-        let NewRequest { project, branch, target, title, body } = request;
-        let body = json!({"head": branch, "base": target, "title": title, "body": body});
-        Call::post(format!("/repos/{project}/pulls"), body)
+        let NewRequest { route, target, title, body } = request;
+        let head =
+            if route.is_from_fork() { route.owner_and_branch() } else { route.branch.clone() };
+        let body = json!({"head": head, "base": target, "title": title, "body": body});
+        Call::post(format!("/repos/{}/pulls", route.to.project), body)
+    }
+
+    /// What an error means for this call, where that is not what it means for the others.
+    fn explain(&self, _: &Call, _: &ApiError) -> Option<&'static str> {
+        None
     }
 
     /// Why a mutation was refused, if the forge says so inside a successful answer.
@@ -116,9 +123,26 @@ pub struct Staged {
     pub delete: Call,
 }
 
+/// Where a request comes from, and the project that it is opened in.
+pub struct Route {
+    pub from: Repository,
+    pub branch: String,
+    pub to: Repository,
+}
+
+impl Route {
+    pub fn is_from_fork(&self) -> bool {
+        !self.from.project.eq_ignore_ascii_case(&self.to.project)
+    }
+
+    /// As GitHub and Gitea name a branch among a project's forks.
+    pub fn owner_and_branch(&self) -> String {
+        format!("{}:{}", self.from.project.split('/').next().unwrap_or_default(), self.branch)
+    }
+}
+
 pub struct NewRequest<'a> {
-    pub project: &'a str,
-    pub branch: &'a str,
+    pub route: &'a Route,
     pub target: &'a str,
     pub title: &'a str,
     pub body: &'a str,

@@ -69,14 +69,15 @@ impl Remote {
     /// The project's full path, if the remote is on this forge.
     pub fn project_on(&self, forge: &ForgeConfig) -> Option<String> {
         let (host, own) = (self.address.host_str()?, forge.url.host_str()?);
+        let path = self.address.path();
+        let below = path.strip_prefix(forge.url.path().trim_end_matches('/'));
+        let below = below.filter(|below| !self.is_ssh() && below.starts_with('/'));
         let is_here = forge.clone_hosts.iter().any(|other| other.eq_ignore_ascii_case(host))
             || match self.is_ssh() {
                 true => host.eq_ignore_ascii_case(own) || self.web_host() == own,
-                false => self.address.authority() == forge.host(),
+                false => self.address.authority() == forge.host() && below.is_some(),
             };
-        let path = self.address.path();
-        let path = path.strip_prefix(forge.url.path()).filter(|_| !self.is_ssh()).unwrap_or(path);
-        let path = path.trim_matches('/');
+        let path = below.unwrap_or(path).trim_matches('/');
         is_here.then(|| path.strip_suffix(".git").unwrap_or(path).to_owned())
     }
 }
@@ -109,6 +110,7 @@ mod tests {
             ("mirror:a/b", Some("a/b")),
             ("https://example.com:8443/git/a/b", None),
             ("https://example.org/git/a/b", None),
+            ("https://example.com/gitea/a/b", None),
             ("/srv/git/a:b", None),
         ] {
             let remote = Remote::at(Path::new("c"), "o", typed);

@@ -10,6 +10,8 @@ use crate::common::Process;
 
 /// The unchanged lines that a forge shows around a change.
 const CONTEXT: usize = 3;
+/// git's own default, in percent.
+pub const RENAME_SIMILARITY: u8 = 50;
 const WHOLE_FILE: &str = "-U999999999";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,15 +45,22 @@ pub struct FileDiff {
 impl FileDiff {
     /// `path` is the file's name on `side`; a renamed file is found by its other name too.
     /// None if neither commit has the file.
-    pub fn read(
+    pub fn read(clone: &Path, commits: [&str; 2], path: &str, side: Side) -> Result<Option<Self>> {
+        Self::read_with(clone, commits, path, side, RENAME_SIMILARITY)
+    }
+
+    /// Two files that are `similarity` percent alike count as one that was renamed.
+    pub fn read_with(
         clone: &Path,
         [old, new]: [&str; 2],
         path: &str,
         side: Side,
+        similarity: u8,
     ) -> Result<Option<Self>> {
+        let renames = format!("-M{similarity}%");
         let diff = || {
             let git = Process::git(clone).env("GIT_LITERAL_PATHSPECS", "1");
-            git.env_remove("GIT_DIFF_OPTS").args(["diff-tree", "-r", "-M", old, new])
+            git.env_remove("GIT_DIFF_OPTS").args(["diff-tree", "-r", &renames, old, new])
         };
         let listing = diff().args(["--name-status", "-z"]).text()?;
         let files = changed_files(&listing);

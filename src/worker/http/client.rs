@@ -43,17 +43,35 @@ impl Client {
         path: &str,
         items_of: impl Fn(P) -> Vec<T>,
     ) -> ApiResult<Vec<T>> {
+        self.get_pages(path, items_of, |_| true)
+    }
+
+    /// The start of a sorted list: no page is read after the first item that is not wanted.
+    pub fn get_while<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> ApiResult<Vec<T>> {
+        self.get_pages(path, Option::<Vec<T>>::unwrap_or_default, is_wanted)
+    }
+
+    fn get_pages<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items_of: impl Fn(P) -> Vec<T>,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> ApiResult<Vec<T>> {
         let separator = if path.contains('?') { '&' } else { '?' };
         let mut all = Vec::new();
         for page in 1..=MOST_PAGES {
             let reply = self.get_reply(&format!("{path}{separator}page={page}"))?;
             let items = items_of(reply.json()?);
-            let is_empty = items.is_empty();
-            all.extend(items);
+            let (is_empty, is_enough) = (items.is_empty(), !items.iter().all(&is_wanted));
+            all.extend(items.into_iter().filter(&is_wanted));
             let has_next = reply.header("link").is_some_and(|link| link.contains("rel=\"next\""))
                 || reply.number("x-next-page").is_some()
                 || (!is_empty && reply.number("x-total-count") > i64::try_from(all.len()).ok());
-            if !has_next {
+            if is_enough || !has_next {
                 return Ok(all);
             }
         }

@@ -33,6 +33,9 @@ pub enum ApiError {
     /// A GraphQL error, or an answer in a shape that agw does not know.
     #[error("unusable answer: {0}")]
     BadAnswer(String),
+    /// This version of the service has no GraphQL field of that name.
+    #[error("this version of it has no `{0}`")]
+    UnknownField(String),
     /// A push or a mutation that was turned down, and why.
     #[error("{0}")]
     Refused(String),
@@ -47,7 +50,11 @@ impl ApiError {
     pub fn stops_the_forge(&self) -> bool {
         !matches!(
             self,
-            Self::NotFound | Self::Moved { .. } | Self::Status { .. } | Self::BadAnswer(_)
+            Self::NotFound
+                | Self::Moved { .. }
+                | Self::Status { .. }
+                | Self::BadAnswer(_)
+                | Self::UnknownField(_)
         )
     }
 }

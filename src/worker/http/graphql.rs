@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{ApiError, ApiResult};
+use crate::common::text;
 
 /// One named operation with the fragments that it uses.
 #[derive(Clone, Debug)]
@@ -98,6 +99,13 @@ impl FieldError {
             .any(|value| value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(code)))
     }
 
+    /// GitLab and GitHub give its name apart. Linear has it only in the message.
+    fn unknown_field(&self) -> Option<&str> {
+        let in_message = || self.message.strip_prefix("Cannot query field \"")?.split('"').next();
+        let is_it = self.has_code("undefinedField");
+        self.extensions["fieldName"].as_str().filter(|_| is_it).or_else(in_message)
+    }
+
     pub fn is_under(&self, field: &str) -> bool {
         self.path.as_array().is_some_and(|path| path.iter().any(|step| step == field))
     }
@@ -105,6 +113,8 @@ impl FieldError {
     pub fn to_api_error(&self) -> ApiError {
         if self.has_code("NOT_FOUND") {
             ApiError::NotFound
+        } else if let Some(name) = self.unknown_field() {
+            ApiError::UnknownField(text::one_line(name, 80))
         } else {
             ApiError::bad_answer(&self.message)
         }

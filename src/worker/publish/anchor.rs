@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::plan::stale;
 use super::prelude::*;
-use crate::worker::git::diff::FileDiff;
+use crate::worker::git::diff::{FileDiff, RENAME_SIMILARITY};
 
 fn commit_on(range: &Range, side: Side) -> &CommitId {
     if side == Side::Old { &range.merge_base } else { &range.head }
@@ -12,9 +12,16 @@ fn commit_on(range: &Range, side: Side) -> &CommitId {
 
 /// Lines that exist in `range`, whether or not a forge would take a note there.
 pub fn locate(clone: &Path, range: &Range, place: &Place) -> Result<Position> {
+    locate_with(clone, range, place, RENAME_SIMILARITY)
+}
+
+/// In the diff of a forge that finds renames from this `similarity` on.
+pub fn locate_with(clone: &Path, range: &Range, place: &Place, similarity: u8) -> Result<Position> {
     let Place { path, side, first, last } = place;
     let commit = commit_on(range, *side).short();
-    let Some(diff) = FileDiff::read(clone, [&range.merge_base, &range.head], path, *side)? else {
+    let Some(diff) =
+        FileDiff::read_with(clone, [&range.merge_base, &range.head], path, *side, similarity)?
+    else {
         block!("{commit} has no file {path}; correct `path`")
     };
     let (Some(first), Some(last)) = (diff.find(*side, *first), diff.find(*side, *last)) else {
@@ -24,7 +31,13 @@ pub fn locate(clone: &Path, range: &Range, place: &Place) -> Result<Position> {
 }
 
 /// The same lines after a push, if they are still there unchanged.
-pub fn follow(at: &Position, clone: &Path, then: &Range, now: &Range) -> Result<Position> {
+pub fn follow(
+    at: &Position,
+    clone: &Path,
+    then: &Range,
+    now: &Range,
+    similarity: u8,
+) -> Result<Position> {
     let Place { side, first, last, .. } = at.place;
     let path = if side == Side::Old { &at.diff.old_path } else { &at.diff.new_path };
     let gone = || stale(format!("{} changed in {}", at.place, now.head.short()));
@@ -32,7 +45,8 @@ pub fn follow(at: &Position, clone: &Path, then: &Range, now: &Range) -> Result<
         FileDiff::read(clone, [commit_on(then, side), commit_on(now, side)], path, Side::Old)?;
     let moves = moves.ok_or_else(gone)?;
     let (first, last) = moves.follow(first, last).ok_or_else(gone)?;
-    let moved = locate(clone, now, &Place { path: moves.new_path, side, first, last })?;
+    let moved =
+        locate_with(clone, now, &Place { path: moves.new_path, side, first, last }, similarity)?;
     // If the request no longer adds or removes the line, the note no longer applies.
     let was_changed = at.diff.rows[at.last].is_changed();
     if !moved.diff.is_touched || (was_changed && !moved.diff.rows[moved.last].is_changed()) {

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 
 use anyhow::{anyhow, bail};
 
+use super::open_request::Opening;
 use super::prelude::*;
 use super::{Settings, Target};
 use crate::common::error::describe_inline;
@@ -45,6 +46,7 @@ struct Cache<'a> {
     early_base: Once<CommitId>,
     fetched: Once<Fetched>,
     target: Once<Target>,
+    opening: Once<Opening>,
 }
 
 fn once<T>(cell: &Once<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
@@ -122,10 +124,6 @@ impl<'a> PublishContext<'a> {
         let Some(number) = self.task.name.request_number() else {
             block!("{} has no request yet; an `open-mr` draft opens one", self.task.name)
         };
-        self.request_locator(number)
-    }
-
-    pub(super) fn request_locator(&self, number: u64) -> Result<Locator> {
         let (forge, project) = self.project()?;
         let (forge, project) = (forge.name(), project.clone());
         Ok(Locator { forge, project, kind: TopicKind::Request, number })
@@ -258,6 +256,18 @@ impl<'a> PublishContext<'a> {
 
     pub fn is_pushed(&self) -> Result<bool> {
         self.target()?.has(self, &self.task.tip()?)
+    }
+
+    pub(super) fn opening(&self) -> Result<&Opening> {
+        once(&self.cache.opening, || Opening::of(self))
+    }
+
+    /// The tip of the task's target on another of the clone's remotes.
+    pub(super) fn base_on(&self, remote: &str) -> Result<CommitId> {
+        let (repo, fetch_limit) = (&self.task.repo()?, &FetchLimit::default());
+        let lock = &repo.lock_within(fetch_limit.time)?;
+        let fetch = Fetch { repo, remote, lock, attended: self.attended, fetch_limit };
+        fetch.commits([&RefName::of_branch(&self.task.target)]).map(|[tip]| tip)
     }
 
     pub fn target(&self) -> Result<&Target> {

@@ -1,24 +1,84 @@
 //! Opening a request from a task's branch.
 
 use super::prelude::*;
-use super::prepare;
-use crate::worker::forge::{Found, NewRequest, marker};
+use super::{Target, prepare};
+use crate::worker::forge::{
+    Found, Locator, NewRequest, Remote, Repository, Route, TopicKind, marker,
+};
+
+/// Where a task's request would be opened.
+pub struct Opening {
+    route: Route,
+    /// The clone's remote for that project, if it is not the task's.
+    remote: Option<String>,
+    /// Why it stays in a fork.
+    remark: Option<String>,
+}
+
+impl Opening {
+    /// From the owner's own fork it goes upstream. A team's fork may be where the team works, and
+    /// what is meant for the team must not be offered to strangers.
+    pub fn of(context: &PublishContext) -> Result<Self> {
+        let (task, (forge, project), api) = (context.task, context.project()?, context.api()?);
+        let read = |project: &str| match forge.kind.repository(api, project) {
+            Err(ApiError::NotFound) => {
+                Ok(Repository { project: project.into(), ..Repository::default() })
+            }
+            found => found,
+        };
+        let pushed_to = Remote::at(&task.clone, "", &Target::of(context)?.url);
+        let from = read(&pushed_to.and_then(|it| it.project_on(forge)).unwrap_or(project.clone()))?;
+        let (mut to, mut remote, mut remark) = (project.clone(), None, None);
+        if let Some(parent) =
+            from.parent.as_ref().filter(|_| from.project.eq_ignore_ascii_case(project))
+        {
+            let is_parent = |it: &Remote| {
+                it.project_on(forge).is_some_and(|it| it.eq_ignore_ascii_case(parent))
+            };
+            let upstream = Remote::all_of(&task.clone).into_iter().find(is_parent);
+            let is_own =
+                project.split('/').next().is_some_and(|it| it.eq_ignore_ascii_case(&api.me));
+            let stays = |remedy: String| {
+                Some(format!("{project} is a fork of {parent}. To open it there, {remedy}."))
+            };
+            match upstream {
+                Some(upstream) if is_own => (to, remote) = (parent.clone(), Some(upstream.name)),
+                Some(it) => {
+                    remark =
+                        stays(format!("run `agw-run setup {} --remote {}`", task.name, it.name))
+                }
+                None => remark = stays("add that to your clone as the remote `upstream`".into()),
+            }
+        }
+        let to = if to.eq_ignore_ascii_case(&from.project) { from.clone() } else { read(&to)? };
+        Ok(Self { route: Route { from, branch: task.branch.clone(), to }, remote, remark })
+    }
+}
 
 pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> Result<Plan> {
     let task = context.task;
     if context.has_request() {
         retire!("{} is open already", context.locator()?);
     }
-    let (forge, project) = context.project()?;
-    let tip = task.tip()?;
-    preview.destination =
-        format!("{}/{project}, {} into {}", forge.name(), task.branch, task.target);
-    preview.url = format!("{}/{project}", forge.base());
+    let (forge, tip) = (context.project()?.0, task.tip()?);
     preview.subject.commits = Some(Commits::of(task, &task.base, None, &tip)?);
+    let Opening { route, remote, remark } = context.opening()?;
+    let project = &route.to.project;
+    let fork =
+        if route.is_from_fork() { format!(" of {}", route.from.project) } else { String::new() };
+    preview.destination =
+        format!("{}/{project}, {}{fork} into {}", forge.name(), task.branch, task.target);
+    preview.url = format!("{}/{project}", forge.base());
+    preview.remarks.extend(remark.clone());
     preview.pin = tip.to_string();
     preview.account = context.me()?.into();
     if let Some(found) = find(context)? {
         retire!("the branch has a request already: {}", found.url);
+    }
+    if let Some(upstream) = remote {
+        // The fork's own copy of the target may have commits that would go along.
+        let base = context.base_on(upstream)?;
+        preview.subject.commits = Some(Commits::of(task, &base, None, &tip)?);
     }
     if !context.target()?.has(context, &tip)? {
         let cause = format!("{} is not on the remote yet; send the push first", tip.short());
@@ -26,21 +86,24 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
     }
     let marker = prepare::marker(preview, &preview.destination);
     let body = &marker::marked(&preview.body, &marker);
-    let request = NewRequest { project, branch: &task.branch, target: &task.target, title, body };
+    let request = NewRequest { route, target: &task.target, title, body };
     Ok(Plan::single(Step::Forge(forge.kind.open(&request)), Proof::Opened(marker)))
 }
 
 pub fn find(context: &PublishContext) -> Result<Option<Found>> {
-    let (forge, project) = context.project()?;
-    let found = forge.kind.find_open(context.api()?, project, &context.task.branch)?;
+    let found = context.forge()?.find_open(context.api()?, &context.opening()?.route)?;
     Ok(found.inspect(|found| context.found_request.set(Some(found.number))))
 }
 
 /// Makes a request that was found or opened the task's own. A task for an issue keeps its issue.
 pub fn link(context: &PublishContext) -> Result<()> {
     let Some(number) = context.found_request.take() else { return Ok(()) };
-    let locator = context.request_locator(number)?;
+    let (forge, Opening { route, remote, .. }) = (context.project()?.0.name(), context.opening()?);
+    let locator =
+        Locator { forge, project: route.to.project.clone(), kind: TopicKind::Request, number };
     context.task.clone().update(|record| {
         record.locator.get_or_insert(locator);
+        // Only that remote has the request's ref.
+        record.remote = remote.clone().or(record.remote.take());
     })
 }

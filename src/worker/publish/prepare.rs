@@ -9,6 +9,7 @@ use super::{anchor, body, cited, digest, objections, open_request, push, superse
 use crate::worker::forge::{
     Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion, marker,
 };
+use crate::worker::git::diff::RENAME_SIMILARITY;
 
 /// No note cites more, and each costs a run of git.
 const MOST_CITATIONS: usize = 200;
@@ -176,12 +177,13 @@ pub fn drafted_range(task: &Task, preview: &Preview) -> Range {
 
 fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Result<Plan> {
     let (clone, then) = (&context.task.repo()?.root, drafted_range(context.task, preview));
-    let written = anchor::locate(clone, &then, place);
+    let similarity = context.forge().map_or(RENAME_SIMILARITY, |it| it.about().rename_similarity);
+    let written = anchor::locate_with(clone, &then, place, similarity);
     (preview.pin, preview.subject.code) = (then.head.to_string(), written.as_ref().ok().cloned());
     open_topic(context, preview, &place.to_string())?;
     let (mut at, now) = (written?, context.range()?);
     if *now != then {
-        at = anchor::follow(&at, clone, &then, now)?;
+        at = anchor::follow(&at, clone, &then, now, similarity)?;
         let moved = format!("The head moved from {} to {}", then.head.short(), now.head.short());
         preview.remark(match at.place == *place {
             true => format!("{moved}; the line is still there."),
@@ -193,7 +195,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
     if !at.diff.is_touched {
         block!("the request does not change {}; make this a `kind: note`", place.path);
     }
-    if !at.diff.is_in_hunk(at.last) {
+    if !at.diff.is_in_hunk(at.last) && at.diff.rows.iter().any(|row| row.is_changed()) {
         preview.remark("The line lies outside the hunks of the diff.");
     }
     if has_suggestion(&preview.body) && place.side == Side::Old {

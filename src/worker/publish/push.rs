@@ -42,7 +42,9 @@ impl Target {
             if [&task.default_branch, &task.target].contains(&&task.branch) {
                 block!("agw never pushes to {}", task.branch);
             }
-            let url = url_of(remote, &["--push"])?;
+            // Whoever fetches from `upstream` pushes to their fork.
+            let has_fork = remote == "upstream" && url_of("origin", &[]).is_ok();
+            let url = url_of(if has_fork { "origin" } else { remote }, &["--push"])?;
             return Ok(Self { url, branch: task.branch.clone(), tip: None });
         }
         let (topic, request, forge) = (context.topic()?, context.request()?, context.project()?.0);
@@ -92,6 +94,21 @@ impl Target {
 
     pub(super) fn has(&self, context: &PublishContext, commit: &CommitId) -> Result<bool> {
         self.tip.as_ref().map_or(Ok(false), |tip| context.task.repo()?.is_ancestor(commit, tip))
+    }
+
+    /// How many commits the owner's own copy of the branch has that `commit` lacks, unless it
+    /// simply goes on from there.
+    fn only_in_clone(&self, task: &Task, commit: &CommitId) -> Result<usize> {
+        let repo = task.repo()?;
+        let Some(local) = repo.commit(&self.name())? else { return Ok(0) };
+        if repo.is_ancestor(commit, &local)? {
+            return Ok(0);
+        }
+        Ok(repo
+            .git()
+            .args(["rev-list", "--count", &local, "--not", commit, "--"])
+            .text()?
+            .parse()?)
     }
 
     fn name(&self) -> RefName {
@@ -166,6 +183,13 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> R
     let findings = Outgoing::new(task, base, tip, commit)?.inspect()?;
     let into = if context.has_request() { &context.request()?.target_branch } else { &task.target };
     preview.remarks.extend(commits.remarks(task, into, &findings)?);
+    if let ahead @ 1.. = target.only_in_clone(task, commit)? {
+        let (branch, clone, ahead) =
+            (&target.branch, task.clone.display(), text::count(ahead, "commit"));
+        preview.remarks.push(format!(
+            "Your own {branch} in {clone} has {ahead} that this push lacks. The two will have diverged."
+        ));
+    }
     if is_dirty {
         preview.remarks.push("The folder has uncommitted changes, which stay here.".into());
     }
@@ -232,8 +256,12 @@ impl Push {
         let (repo, branch) = (task.repo()?, &self.target.branch);
         let Some(local) = repo.commit(&self.target.name())? else { return Ok(None) };
         let clone = task.clone.display();
+        let (state, remedy) = match self.target.only_in_clone(task, &self.commit)? {
+            0 => ("is now behind", "git pull"),
+            _ => ("has diverged", "git pull --rebase"),
+        };
         Ok((!repo.is_ancestor(&self.commit, &local)?).then(|| {
-            format!("Your {branch} in {clone} is now behind. It was left alone; `git pull` there.")
+            format!("Your {branch} in {clone} {state}. It was left alone; `{remedy}` there.")
         }))
     }
 }

@@ -226,7 +226,14 @@ fn send_step(
 
 pub(super) fn send_call(context: &PublishContext, call: &Call) -> WriteResult<Value> {
     let api = context.api().map_err(|error| WriteError::refused(error.to_string()))?;
-    let data = write::send(&api.client, call)?.whole().map_err(WriteError::NotDone)?;
+    let sent =
+        write::send(&api.client, call).and_then(|it| it.whole().map_err(WriteError::NotDone));
+    if let Err(WriteError::NotDone(error)) = &sent
+        && let Some(cause) = api.config.kind.explain(call, error)
+    {
+        return Err(WriteError::refused(cause));
+    }
+    let data = sent?;
     match (call, api.config.kind.refusal(&data)) {
         (Call::Mutation { .. }, Some(cause)) => Err(WriteError::refused(cause)),
         _ => Ok(data),

@@ -105,6 +105,9 @@ pub struct TopicFacts {
     /// The head that the owner last reviewed in person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed_head: Option<CommitId>,
+    /// When that was, by the clock of a forge that does not name the head.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reviewed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clone: Option<PathBuf>,
 }

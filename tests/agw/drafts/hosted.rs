@@ -5,6 +5,7 @@ use agw::worker::forge::{ForgeKind, TopicState, Verdict};
 use serde_json::{Value, json};
 
 use crate::forges::data::{ForgeData, Place};
+use crate::forges::gitlab::project_id;
 use crate::forges::work_copy::git;
 use crate::forges::{Call, JobState, OWNER, Reply};
 
@@ -39,7 +40,9 @@ fn number(value: &Value) -> Option<u32> {
 /// The hunks of one file in a request's diff, with this many lines of context.
 fn hunks(data: &ForgeData, at: usize, path: &str, context: u32) -> Vec<Vec<Line>> {
     let request = &data.topics[at];
-    let diff = ["diff", "-M", &format!("-U{context}"), &request.merge_base, &request.head];
+    // Gitaly pairs files that are less alike than git does.
+    let renames = if data.kind == ForgeKind::Gitlab { "-M30%" } else { "-M" };
+    let diff = ["diff", renames, &format!("-U{context}"), &request.merge_base, &request.head];
     let patch = git(&data.bare(&request.project), &diff);
     let file = patch.split("diff --git ").find(|it| it.contains(&format!(" b/{path}\n")));
     let hunk = |text: &str| {
@@ -69,21 +72,33 @@ fn add_inline(
 
 fn rerun(data: &mut ForgeData, id: &str) -> Option<Reply> {
     let new_id = data.new_id();
+    let is_running =
+        data.topics.iter().flat_map(|it| &it.jobs).any(|it| it.state == JobState::Running);
+    if data.kind == ForgeKind::Github && is_running {
+        return refuse(403, "The workflow run containing this job is already running");
+    }
     let mut jobs = data.topics.iter_mut().flat_map(|topic| &mut topic.jobs);
     let job = jobs.find(|job| job.id.to_string() == id)?;
     (job.id, job.state) = (new_id, JobState::Running);
     created(new_id)
 }
 
-fn open(data: &mut ForgeData, project: &str, [branch, title, body]: [&Value; 3]) -> Option<Reply> {
-    let branch = branch.as_str()?;
-    if git(&data.bare(project), &["branch", "--list", branch]).is_empty() {
+fn open(
+    data: &mut ForgeData,
+    project: &str,
+    (source, branch): (&str, &str),
+    [title, body]: [&Value; 2],
+) -> Option<Reply> {
+    if git(&data.bare(source), &["branch", "--list", branch]).is_empty() {
         return refuse(422, "no such branch");
     } else if !of_branch(data, branch).is_empty() {
         return refuse(409, "a request already exists");
     }
-    let at = data.open_request(project, OWNER, branch);
-    (data.topics[at].title, data.topics[at].body) = (title.as_str()?.into(), body.as_str()?.into());
+    let at = data.open_issue(project, OWNER, title.as_str()?, body.as_str()?);
+    data.edit(at, |it| {
+        (it.is_request, it.source_project, it.source_branch) = (true, source.into(), branch.into())
+    });
+    data.follow_branches(at);
     Some(Reply::json(201, of_branch(data, branch).remove(0)))
 }
 
@@ -93,7 +108,9 @@ fn of_branch(data: &ForgeData, branch: &str) -> Vec<Value> {
         _ => ["number", "html_url", "body"],
     };
     (data.topics.iter().filter(|topic| topic.source_branch == branch))
-        .map(|it| json!({number: it.number, url: format!("{}/{}", data.url, it.number), body: it.body}))
+        .map(|it| json!({number: it.number, url: format!("{}/{}", data.url, it.number), body: it.body,
+            "source_project_id": project_id(&it.source_project), "target_project_id": project_id(&it.project),
+        }))
         .collect()
 }
 
@@ -105,7 +122,6 @@ fn mutation(data: &mut ForgeData, call: &Call) -> Option<Reply> {
             data.thread(0, id).is_resolved = true;
             json!({"resolveReviewThread": {"thread": {"isResolved": true}}})
         }
-        "CanRequestChanges" => json!({"__type": {"name": "MergeRequestRequestChangesInput"}}),
         "RequestChanges" => {
             let iid = variables["iid"].as_str()?.parse().ok()?;
             let at = data.find(variables["project"].as_str()?, iid, true)?;
@@ -125,10 +141,14 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
             return Some(Reply::json(200, of_branch(data, &call.query["source_branch"]).into()));
         }
         ("POST", ["merge_requests"]) => {
+            let is_target = |it: &&String| sent["target_project_id"] == project_id(it);
+            let target = data.forks.get(project).filter(is_target).cloned();
+            let source = (project, sent["source_branch"].as_str()?);
             return open(
                 data,
-                project,
-                ["source_branch", "title", "description"].map(|it| &sent[it]),
+                target.as_deref().unwrap_or(project),
+                source,
+                [&sent["title"], &sent["description"]],
             );
         }
         (_, [noun, iid, rest @ ..]) => {
@@ -186,6 +206,8 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
         ("POST", ["approve"]) if sent["sha"] != data.topics[at].head => {
             refuse(409, "SHA does not match HEAD of source branch")
         }
+        // Whoever is not eligible gets the status of a dead token.
+        ("POST", ["approve"]) if data.topics[at].author == OWNER => refuse(401, "401 Unauthorized"),
         ("POST", ["approve"]) => created(data.review(at, OWNER, Some(Verdict::Approved), "")),
         ("GET", ["approvals"]) => {
             let reviews = data.topics[at].reviews.iter();
@@ -209,12 +231,13 @@ fn discuss(data: &mut ForgeData, at: usize, sent: &Value, body: &str) -> Option<
             && lines.contains(&(number(&end["old_line"]), number(&end["new_line"])))
     };
     let range = &position["line_range"];
-    let is_valid = position["position_type"] == "text"
+    let is_on_file = position["position_type"] == "file";
+    let is_valid = (is_on_file || position["position_type"] == "text")
         && position["old_path"].is_string()
         && position["base_sha"] == request.merge_base
         && position["start_sha"] == request.target_head
         && position["head_sha"] == request.head
-        && lines.contains(&line)
+        && (is_on_file || lines.contains(&line))
         && (range.is_null() || (is_end(&range["start"]) && is_end(&range["end"])));
     if !is_valid {
         return refuse(400, "400 Bad request - Note {:line_code=>[\"must be a valid line code\"]}");
@@ -245,7 +268,16 @@ fn github(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
             return Some(Reply::json(200, of_branch(data, branch).into()));
         }
         ("POST", ["pulls"]) => {
-            return open(data, project, ["head", "title", "body"].map(|it| &sent[it]));
+            let head = sent["head"].as_str()?;
+            let fork = head.split_once(':').and_then(|(owner, branch)| {
+                let mut forks = data.forks.iter().filter(|(_, parent)| *parent == project);
+                Some((
+                    forks.find(|(fork, _)| fork.starts_with(&format!("{owner}/")))?.0.clone(),
+                    branch,
+                ))
+            });
+            let source = fork.as_ref().map_or((project, head), |(fork, branch)| (fork, branch));
+            return open(data, project, source, [&sent["title"], &sent["body"]]);
         }
         ("POST", ["issues", number, "comments"]) => {
             let at = data.topics.iter().position(|it| it.number.to_string() == *number)?;

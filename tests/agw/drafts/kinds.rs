@@ -127,12 +127,12 @@ fn changes_are_requested_and_later_approved() {
 }
 
 #[test]
-fn an_old_gitlab_says_before_the_yes_that_it_cannot_request_changes() {
+fn an_old_gitlab_that_cannot_request_changes_posts_no_text() {
     let fixture = RequestFixture::review();
-    let unknown = Reply::json(200, json!({"data": {"__type": null}}));
-    fixture.forge.fail(9, |call| call.operation() == "CanRequestChanges", unknown);
+    fixture.forge.data().missing_fields.push("mergeRequestRequestChanges");
     fixture.draft(1, "kind: verdict\nverdict: request-changes", "Two things first.");
-    fixture.agw(&["drafts", fixture.task]).ok().says("has no call for requesting changes");
+    fixture.post(1).exits(1).says("has no call for requesting changes").says("kind: note");
+    assert!(fixture.posted().is_empty());
 }
 
 #[test]

@@ -30,6 +30,13 @@ pub struct ForgeData {
     pub page_size: usize,
     /// As with a fine-grained GitHub token.
     pub hides_checks: bool,
+    /// As with a fine-grained GitHub token that may not read a private repository's contents.
+    pub hides_commits: bool,
+    /// The GraphQL fields that this version of the forge does not have.
+    pub missing_fields: Vec<&'static str>,
+    /// Each fork's parent.
+    pub forks: BTreeMap<String, String>,
+    pub approvals_needed: usize,
     /// API calls so far, without git's.
     pub calls: Vec<Call>,
     pub clock: Timestamp,
@@ -58,7 +65,10 @@ pub struct FakeTopic {
     pub has_conflict: bool,
     /// GitLab has not looked for a conflict since the target moved.
     pub is_unchecked: bool,
+    pub has_commits: bool,
     pub awaited: Vec<String>,
+    /// What GitLab logs as system notes, apart from reviews.
+    pub log: Vec<FakeNote>,
     pub reviews: Vec<FakeReview>,
     pub threads: Vec<FakeThread>,
     /// The owner's unpublished notes on GitLab, each as it was sent, with its id.
@@ -75,6 +85,8 @@ pub struct FakeReview {
     /// None while it is pending.
     pub verdict: Option<Verdict>,
     pub head: String,
+    /// Its author had been asked for it.
+    pub was_asked: bool,
 }
 
 #[derive(Clone)]
@@ -109,6 +121,8 @@ pub enum JobState {
     Failed,
     AllowedToFail,
     Cancelled,
+    /// GitLab calls that failed, and GitHub cancelled.
+    TimedOut,
 }
 
 #[derive(Clone)]
@@ -119,11 +133,22 @@ pub struct FakeJob {
     pub log: String,
     /// The jobs of the GitLab pipeline that it triggers.
     pub children: Vec<FakeJob>,
+    /// What started its workflow on GitHub.
+    pub event: &'static str,
+    /// A status that an outside service has set.
+    pub is_external: bool,
 }
 
 impl FakeTopic {
     pub fn notes(&self) -> impl Iterator<Item = &FakeNote> {
         self.threads.iter().flat_map(|thread| &thread.notes)
+    }
+
+    /// Those whose last verdict is an approval.
+    pub fn approvers(&self) -> Vec<&str> {
+        let verdicts = self.reviews.iter().filter_map(|it| Some((&*it.note.author, it.verdict?)));
+        let last: BTreeMap<_, _> = verdicts.filter(|it| it.1 != Verdict::Commented).collect();
+        last.into_iter().filter(|it| it.1 == Verdict::Approved).map(|it| it.0).collect()
     }
 }
 
@@ -141,6 +166,10 @@ impl ForgeData {
             branch_jobs: BTreeMap::new(),
             page_size: 100,
             hides_checks: false,
+            hides_commits: false,
+            missing_fields: Vec::new(),
+            forks: BTreeMap::new(),
+            approvals_needed: 0,
             calls: Vec::new(),
             clock: Timestamp::from_second(yesterday).unwrap(),
             last_id: 1000,
@@ -180,7 +209,9 @@ impl ForgeData {
             target_head: "b".repeat(40),
             has_conflict: false,
             is_unchecked: false,
+            has_commits: true,
             awaited: Vec::new(),
+            log: Vec::new(),
             reviews: Vec::new(),
             threads: Vec::new(),
             draft_notes: Vec::new(),
@@ -260,16 +291,34 @@ impl ForgeData {
         let note = self.note(author, body);
         let id = note.id;
         self.edit(at, |topic| {
+            let was_asked = topic.awaited.iter().any(|login| login == author);
             topic.awaited.retain(|login| login != author || verdict.is_none());
-            topic.reviews.push(FakeReview { note, verdict, head: topic.head.clone() });
+            topic.reviews.push(FakeReview { note, verdict, head: topic.head.clone(), was_asked });
         });
         id
+    }
+
+    pub fn log(&mut self, at: usize, author: &str, text: &str) {
+        let note = self.note(author, text);
+        self.edit(at, |topic| topic.log.push(note));
+    }
+
+    /// The request's author asks for a review, for the first time or again.
+    pub fn ask(&mut self, at: usize, reviewer: &str) {
+        self.log(
+            at,
+            &self.topics[at].author.clone(),
+            &format!("requested review from @{reviewer}"),
+        );
+        self.topics[at].awaited.retain(|login| login != reviewer);
+        self.topics[at].awaited.push(reviewer.into());
     }
 
     pub fn jobs(&mut self, jobs: &[(&str, JobState)]) -> Vec<FakeJob> {
         let job = |&(name, state): &(&str, JobState)| {
             let log = format!("log of {name}\n");
-            FakeJob { id: self.new_id(), name: name.into(), state, log, children: Vec::new() }
+            let (id, name, children) = (self.new_id(), name.into(), Vec::new());
+            FakeJob { id, name, state, log, children, event: "pull_request", is_external: false }
         };
         jobs.iter().map(job).collect()
     }
@@ -304,6 +353,10 @@ impl ForgeData {
         let merge_base = git(&target, &["merge-base", &topic.target_branch, &head]);
         let target_head = git(&target, &["rev-parse", &topic.target_branch]);
         if head != topic.head {
+            let (author, is_new) = (topic.author.clone(), topic.merge_base == "b".repeat(40));
+            if !is_new {
+                self.log(at, &author, "added 1 commit\n\n<ul></ul>");
+            }
             self.edit(at, |topic| (topic.head, topic.jobs) = (head, Vec::new()));
         }
         (self.topics[at].merge_base, self.topics[at].target_head) = (merge_base, target_head);

@@ -24,6 +24,16 @@ pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
         ("GET", ["api", "v3", "repos", _, _, "actions", "jobs", id, "logs"]) => {
             Reply::text(302, "").header("location", format!("{}/signed-logs/{id}", data.url))
         }
+        ("GET", ["api", "v3", "repos", owner, name]) => {
+            let parent = data.forks.get(&format!("{owner}/{name}"));
+            Reply::json(
+                200,
+                json!({
+                    "id": 1, "private": data.is_private, "permissions": {"push": true},
+                    "parent": parent.map(|parent| json!({"full_name": parent})),
+                }),
+            )
+        }
         ("GET", ["signed-logs", id]) => Reply::text(200, &data.job(id.parse().ok()?)?.log),
         _ => return None,
     })
@@ -153,6 +163,17 @@ fn topic_field(data: &ForgeData, me: &str, at: usize, name: &str) -> Option<Valu
         "reviewRequests" => {
             connection(topic.awaited.iter().map(|login| json!({"requestedReviewer": actor(login)})))
         }
+        "reviewDecision" if data.approvals_needed == 0 => Value::Null,
+        "reviewDecision" if topic.approvers().len() < data.approvals_needed => {
+            json!("REVIEW_REQUIRED")
+        }
+        "reviewDecision" => json!("APPROVED"),
+        "mergeStateStatus" if topic.has_conflict => json!("DIRTY"),
+        "mergeStateStatus" if topic.approvers().len() < data.approvals_needed => json!("BLOCKED"),
+        "mergeStateStatus" => json!("CLEAN"),
+        "commits" if data.hides_commits => {
+            connection([failure("FORBIDDEN", "Resource not accessible by personal access token")])
+        }
         "commits" => {
             let checks = rollup(data, &at.to_string(), &topic.jobs);
             connection([json!({"commit": {"statusCheckRollup": checks}})])
@@ -230,14 +251,14 @@ fn rollup(data: &ForgeData, at: &str, jobs: &[FakeJob]) -> Value {
                 JobState::Passed => Some("SUCCESS"),
                 JobState::Failed => Some("FAILURE"),
                 JobState::AllowedToFail => Some("NEUTRAL"),
-                JobState::Cancelled => Some("CANCELLED"),
+                JobState::Cancelled | JobState::TimedOut => Some("CANCELLED"),
             },
-            "checkSuite": {"app": {"slug": "github-actions"}, "workflowRun": {"workflow": {"name": "CI"}}},
+            "checkSuite": {"app": {"slug": "github-actions"}, "workflowRun": {"event": job.event, "workflow": {"name": "CI"}}},
         })
     };
     json!({
         "__typename": "StatusCheckRollup", "id": format!("CHECKS_{at}"),
-        "state": match (any(JobState::Failed) || any(JobState::Cancelled), any(JobState::Running)) {
+        "state": match ([JobState::Failed, JobState::Cancelled, JobState::TimedOut].into_iter().any(any), any(JobState::Running)) {
             (true, _) => "FAILURE",
             (false, true) => "PENDING",
             (false, false) => "SUCCESS",

@@ -20,11 +20,24 @@ pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
             Reply::json(200, graphql::execute(&call.body, data.page_size, &mut resolve))
         }
         ("GET", ["api", "v4", "todos"]) => page(data, call, todos(data, me, &call.query["action"])),
+        ("GET", ["api", "v4", "projects", path]) => Reply::json(
+            200,
+            json!({
+                "id": project_id(path), "visibility": project(data, path)["visibility"],
+                "forked_from_project": data.forks.get(*path).map(|it| json!({"path_with_namespace": it})),
+                "merge_method": "merge",
+                "permissions": {"project_access": {"access_level": 30}, "group_access": null},
+            }),
+        ),
         ("GET", ["api", "v4", "projects", _, "jobs", id, "trace"]) => {
             Reply::text(200, &data.job(id.parse().ok()?)?.log)
         }
         _ => return None,
     })
+}
+
+pub fn project_id(path: &str) -> u64 {
+    path.bytes().map(u64::from).sum()
 }
 
 /// One page of a REST list.
@@ -59,6 +72,7 @@ fn todos(data: &ForgeData, me: &str, action: &str) -> Vec<Value> {
             }
         }
     }
+    todos.sort_by_key(|todo| std::cmp::Reverse(todo["created_at"].to_string()));
     todos
 }
 
@@ -83,6 +97,8 @@ fn field(
     };
     let path = object["fullPath"].as_str().unwrap_or_default();
     Some(match name {
+        // In production, GitLab does not run an introspection query that names a type.
+        "__type" => Value::Null,
         "currentUser" => user(me),
         "authoredMergeRequests" => requests(&|topic| topic.author == me),
         "reviewRequestedMergeRequests" => requests(&|topic| reviewers(topic).contains(&me)),
@@ -116,6 +132,7 @@ fn field(
 
 fn topic_field(data: &ForgeData, at: usize, name: &str) -> Option<Value> {
     let topic = &data.topics[at];
+    let cannot_be_merged = topic.has_conflict || !topic.has_commits;
     Some(match name {
         "discussions" if topic.is_broken => failure("INTERNAL", "Internal server error"),
         "id" => json!(format!("gid://gitlab/MergeRequest/{at}")),
@@ -136,34 +153,52 @@ fn topic_field(data: &ForgeData, at: usize, name: &str) -> Option<Value> {
         }
         "sourceBranch" => json!(topic.source_branch),
         "targetBranch" => json!(topic.target_branch),
-        "conflicts" => json!(topic.has_conflict && !topic.is_unchecked),
+        "conflicts" => json!(cannot_be_merged && !topic.is_unchecked),
+        "commitCount" => json!(u8::from(topic.has_commits)),
+        "sourceBranchExists" | "targetBranchExists" => json!(true),
+        "approvedBy" => connection(topic.approvers().into_iter().map(user)),
+        "detailedMergeStatus" if topic.has_conflict => json!("CONFLICT"),
+        "detailedMergeStatus" if topic.approvers().len() < data.approvals_needed => {
+            json!("NOT_APPROVED")
+        }
+        "detailedMergeStatus" => json!("MERGEABLE"),
         "mergeStatusEnum" if topic.is_unchecked => json!("UNCHECKED"),
         "mergeStatusEnum" => {
-            json!(if topic.has_conflict { "CANNOT_BE_MERGED" } else { "CAN_BE_MERGED" })
+            json!(if cannot_be_merged { "CANNOT_BE_MERGED" } else { "CAN_BE_MERGED" })
         }
         "userNotesCount" => json!(topic.notes().count()),
         "headPipeline" => pipeline(data, &topic.source_project, &topic.jobs),
         "reviewers" => {
             json!({"nodes": reviewers(topic).iter().map(|login| reviewer(topic, login)).collect::<Value>()})
         }
-        "discussions" => {
-            let opened = FakeNote {
-                id: 1,
-                author: topic.author.clone(),
-                body: "requested review from @owner".into(),
-                at: topic.created_at,
-            };
-            let mut system = note(data, topic, &opened);
-            system["system"] = json!(true);
-            let system = json!({"id": "gid://gitlab/Discussion/1", "resolvable": false, "resolved": false, "notes": connection([system])});
-            connection(
-                [system]
-                    .into_iter()
-                    .chain(topic.threads.iter().map(|it| discussion(data, topic, it))),
-            )
-        }
+        "discussions" => connection(discussions(data, topic)),
         _ => return None,
     })
+}
+
+/// Oldest first. A review is a system note, and its text an ordinary comment before that.
+fn discussions(data: &ForgeData, topic: &FakeTopic) -> Vec<Value> {
+    let alone = |made: &FakeNote, system: bool| {
+        let (id, notes) = (made.id, vec![made.clone()]);
+        let mut shown =
+            discussion(data, topic, &FakeThread { id, place: None, is_resolved: false, notes });
+        shown["notes"]["__all"][0]["system"] = json!(system);
+        (id, shown)
+    };
+    let mut all = Vec::from_iter(topic.log.iter().map(|it| alone(it, true)));
+    all.extend(topic.threads.iter().map(|it| (it.id, discussion(data, topic, it))));
+    for review in &topic.reviews {
+        let body = match review.verdict {
+            Some(Verdict::Approved) => "approved this merge request",
+            Some(Verdict::ChangesRequested) => "requested changes",
+            Some(Verdict::Commented) => "left review comments",
+            None => continue,
+        };
+        all.extend((!review.note.body.is_empty()).then(|| alone(&review.note, false)));
+        all.push(alone(&FakeNote { body: body.into(), ..review.note.clone() }, true));
+    }
+    all.sort_by_key(|(id, _)| *id);
+    all.into_iter().map(|(_, shown)| shown).collect()
 }
 
 fn state(topic: &FakeTopic) -> &'static str {
@@ -188,12 +223,12 @@ fn project(data: &ForgeData, path: &str) -> Value {
 }
 
 fn user(login: &str) -> Value {
-    json!({"username": login.trim_end_matches("[bot]"), "bot": login.ends_with("[bot]")})
+    json!({"id": format!("gid://gitlab/User/{login}"), "username": login.trim_end_matches("[bot]"), "bot": login.ends_with("[bot]")})
 }
 
-/// On GitLab a reviewer stays one after the review.
+/// On GitLab a reviewer stays one after the review. Others may approve too, and do not become one.
 fn reviewers(topic: &FakeTopic) -> std::collections::BTreeSet<&str> {
-    let done = topic.reviews.iter().map(|review| &review.note.author);
+    let done = topic.reviews.iter().filter(|it| it.was_asked).map(|review| &review.note.author);
     topic.awaited.iter().chain(done).map(String::as_str).collect()
 }
 
@@ -245,23 +280,33 @@ fn discussion(data: &ForgeData, topic: &FakeTopic, thread: &FakeThread) -> Value
     })
 }
 
+fn class(job: &FakeJob) -> &'static str {
+    match (job.is_external, job.children.is_empty()) {
+        (true, _) => "GenericCommitStatus",
+        (false, true) => "Ci::Build",
+        (false, false) => "Ci::Bridge",
+    }
+}
+
 fn pipeline(data: &ForgeData, path: &str, jobs: &[FakeJob]) -> Value {
     let Some(first) = jobs.first() else { return Value::Null };
     let any = |state| jobs.iter().any(|job| job.state == state);
     let status = [
         (JobState::Running, "RUNNING"),
         (JobState::Failed, "FAILED"),
+        (JobState::TimedOut, "FAILED"),
         (JobState::Cancelled, "CANCELED"),
     ]
     .into_iter()
     .find_map(|(state, status)| any(state).then_some(status));
-    let failed =
-        jobs.iter().filter(|job| matches!(job.state, JobState::Failed | JobState::AllowedToFail));
+    let failed = jobs.iter().filter(|job| {
+        matches!(job.state, JobState::Failed | JobState::TimedOut | JobState::AllowedToFail)
+    });
     json!({
         "id": format!("gid://gitlab/Ci::Pipeline/{}", first.id), "iid": first.id.to_string(),
         "status": status.unwrap_or("SUCCESS"), "project": project(data, path),
         "jobs": connection(failed.map(|job| json!({
-            "id": format!("gid://gitlab/Ci::Build/{}", job.id), "name": job.name,
+            "id": format!("gid://gitlab/{}/{}", class(job), job.id), "name": job.name,
             "kind": if job.children.is_empty() { "BUILD" } else { "BRIDGE" },
             "allowFailure": job.state == JobState::AllowedToFail, "failureMessage": null,
             "webPath": format!("/{path}/-/jobs/{}", job.id),

@@ -22,6 +22,17 @@ pub fn failure(kind: &str, message: &str) -> Value {
     json!({"__error": {"type": kind, "message": message}})
 }
 
+/// The answer to a document that names one of the `missing` fields. As in graphql-ruby, which both
+/// forges use, nothing of it is executed.
+pub fn refuse_unknown(request: &Value, missing: &[&str]) -> Option<Value> {
+    let mut words = request["query"].as_str()?.split(|c: char| !c.is_alphanumeric());
+    let name = words.find(|word| missing.contains(word))?;
+    Some(json!({"errors": [{
+        "message": format!("Field '{name}' doesn't exist on type 'Some'"),
+        "extensions": {"code": "undefinedField", "typeName": "Some", "fieldName": name},
+    }]}))
+}
+
 pub fn execute(request: &Value, page_size: usize, resolve: &mut Resolver) -> Value {
     let text = request["query"].as_str().expect("a query");
     let document = graphql_parser::parse_query::<&str>(text).expect("the query parses");

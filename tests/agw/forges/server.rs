@@ -15,7 +15,7 @@ use tiny_http::{Header, Response, Server};
 
 use super::data::ForgeData;
 use super::work_copy::{WorkCopy, git, git_command};
-use super::{github, gitlab};
+use super::{github, gitlab, graphql};
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -91,18 +91,23 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start(kind: ForgeKind) -> Self {
+        Self::start_below(kind, "")
+    }
+
+    /// Served below a path such as `/git`.
+    pub fn start_below(kind: ForgeKind, prefix: &'static str) -> Self {
         // Accepted sockets inherit this, which saves 40 ms on each answer.
         let socket = TcpStream::from(OwnedFd::from(TcpListener::bind("127.0.0.1:0").unwrap()));
         socket.set_nodelay(true).unwrap();
         let listener = TcpListener::from(OwnedFd::from(socket));
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let url = format!("http://{}{prefix}", listener.local_addr().unwrap());
         let server = Arc::new(Server::from_listener(listener, None).unwrap());
         let folder = tempfile::tempdir().unwrap();
         let data =
             Arc::new(Mutex::new(ForgeData::new(kind, url.clone(), folder.path().join("bare"))));
         let routes = Arc::<Mutex<Vec<Route>>>::default();
         let shared = (server.clone(), data.clone(), routes.clone());
-        let thread = std::thread::spawn(move || serve(&shared.0, &shared.1, &shared.2));
+        let thread = std::thread::spawn(move || serve(&shared.0, prefix, &shared.1, &shared.2));
         Self { kind, url, data, routes, server, thread: Some(thread), folder }
     }
 
@@ -183,7 +188,7 @@ impl Drop for StandIn {
     }
 }
 
-fn serve(server: &Server, data: &Mutex<ForgeData>, routes: &Mutex<Vec<Route>>) {
+fn serve(server: &Server, prefix: &str, data: &Mutex<ForgeData>, routes: &Mutex<Vec<Route>>) {
     let mut hung = Vec::new();
     for mut request in server.incoming_requests() {
         let mut body = Vec::new();
@@ -192,10 +197,10 @@ fn serve(server: &Server, data: &Mutex<ForgeData>, routes: &Mutex<Vec<Route>>) {
             continue;
         }
         let mut data = data.lock().unwrap_or_else(PoisonError::into_inner);
-        let reply = if request.url().contains(".git/") {
-            serve_git(&mut data, &request, &body)
-        } else {
-            serve_api(&mut data, &mut routes.lock().unwrap(), &request, &body)
+        let reply = match request.url().strip_prefix(prefix) {
+            Some(url) if url.contains(".git/") => serve_git(&mut data, &request, url, &body),
+            Some(url) => serve_api(&mut data, &mut routes.lock().unwrap(), &request, url, &body),
+            None => Reply::text(404, "Not Found"),
         };
         drop(data);
         // A client that was killed no longer listens, and that is no fault.
@@ -225,9 +230,10 @@ fn serve_api(
     data: &mut ForgeData,
     routes: &mut [Route],
     request: &tiny_http::Request,
+    url: &str,
     body: &[u8],
 ) -> Reply {
-    let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
     let authorization = header(request, "authorization");
     let token = authorization.as_deref().and_then(|value| value.strip_prefix("Bearer "));
     let call = Call {
@@ -242,14 +248,17 @@ fn serve_api(
     if call.login.is_none() && path.starts_with("/api/") {
         return Reply::json(401, json!({"message": "401 Unauthorized"}));
     }
+    if let Some(refusal) = graphql::refuse_unknown(&call.body, &data.missing_fields) {
+        return Reply::json(200, refusal);
+    }
     let built_in = if data.kind == ForgeKind::Gitlab { gitlab::answer } else { github::answer };
     (routes.iter_mut().rev().find_map(|route| route(data, &call)))
         .or_else(|| built_in(data, &call))
         .unwrap_or_else(|| Reply::json(404, json!({"message": "404 Not Found"})))
 }
 
-fn serve_git(data: &mut ForgeData, request: &tiny_http::Request, body: &[u8]) -> Reply {
-    let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
+fn serve_git(data: &mut ForgeData, request: &tiny_http::Request, url: &str, body: &[u8]) -> Reply {
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
     let mut backend = git_command(&data.root)
         .arg("http-backend")
         .env("GIT_PROJECT_ROOT", &data.root)

@@ -3,7 +3,10 @@
 mod client;
 mod fixture;
 mod hard_days;
+mod hosted;
+mod init;
 mod naming;
+mod outgoing;
 mod plan;
 mod real;
 mod sources;

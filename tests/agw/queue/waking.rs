@@ -76,7 +76,7 @@ fn a_review_that_is_asked_for_after_the_owners_note_runs_once() {
         let at = fixture.request("alice", "feat");
         fixture.forge.data().review(at, OWNER, Some(Verdict::Commented), "");
         fixture.polls_quietly();
-        fixture.forge.data().edit(at, |topic| topic.awaited.push(OWNER.into()));
+        fixture.forge.data().ask(at, OWNER);
         assert_eq!(fixture.poll(), [FIRST]);
         assert!(!fixture.task(FIRST).join("_scratch/context/since-last-review.patch").exists());
         assert_eq!(fixture.queue_row(FIRST)["next"], "read the briefing in `agw-run inbox`");

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::turn::{Viewpoint, Waiting};
 use crate::common::text::{self, count};
-use crate::worker::forge::{DESCRIPTION, PipelineState, Request, TopicState, Verdict};
+use crate::worker::forge::{DESCRIPTION, Obstacle, PipelineState, Request, TopicState, Verdict};
 use crate::worker::git::CommitId;
 use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts};
 use crate::worker::run::{Cause, RunKind};
@@ -47,6 +47,7 @@ pub fn assess(view: &Viewpoint, git: &Compared, known: Option<&Item>, now: Times
         failing_since: is_failing.then(|| earlier.and_then(|it| it.failing_since).unwrap_or(now)),
         has_conflict: request.and_then(|request| request.has_conflict),
         reviewed_head: reviewed_head(view, earlier),
+        reviewed_at: view.reviews_by(view.me).last().and_then(|review| review.logged_at),
         clone: earlier.and_then(|earlier| earlier.clone.clone()),
     };
     let is_reviewer = listed.is_awaited || view.is_awaited() || found.reviewed_head.is_some();
@@ -79,7 +80,10 @@ fn reviewed_head(view: &Viewpoint, earlier: Option<&TopicFacts>) -> Option<Commi
     let head = &view.topic.request.as_ref()?.head;
     let remembered = earlier.and_then(|earlier| earlier.reviewed_head.clone());
     let Some(review) = view.reviews_by(view.me).last() else { return remembered };
-    let is_old = earlier.is_some_and(|earlier| !earlier.listed.is_awaited);
+    let is_old = earlier.is_some_and(|earlier| match earlier.reviewed_at {
+        Some(known) => review.logged_at <= Some(known),
+        None => !earlier.listed.is_awaited,
+    });
     review.head.clone().or(remembered.filter(|_| is_old)).or_else(|| Some(head.clone()))
 }
 
@@ -129,8 +133,15 @@ fn awaiting_others(facts: &mut Facts, view: &Viewpoint, request: &Request) {
     } else if let Some(awaited) = request.awaited.first() {
         (format!("Wait for {}", awaited.login), None)
     } else if let Some(approver) = with_verdict(Verdict::Approved) {
-        facts.need = Need::Merge;
-        (format!("Approved by {}", approver.login), Some("merge it".into()))
+        let approved = format!("Approved by {}", approver.login);
+        match &request.obstacle {
+            Some(Obstacle::Approvals) => ("Wait for more approvals".into(), None),
+            Some(obstacle) => (approved, Some(format!("it cannot be merged yet: {obstacle}"))),
+            None => {
+                facts.need = Need::Merge;
+                (approved, Some("merge it".into()))
+            }
+        }
     } else {
         let is_unseen = people.count() == 0;
         ("Wait for a review".into(), is_unseen.then(|| "ask for a review, if you have not".into()))
@@ -147,7 +158,7 @@ fn review(facts: &mut Facts, view: &Viewpoint, found: &TopicFacts, known: Option
     let only_passed_on = last.is_some_and(|review| review.verdict == Verdict::Commented)
         && by_an_agent.is_some_and(|head| !is_current(head));
     let has_moved = !by_the_owner.is_some_and(is_current) || only_passed_on;
-    // Gitea goes on listing a request after a review without a verdict.
+    // Gitea and GitLab go on listing a request after a review without a verdict.
     let is_asked = view.is_awaited() || (view.listed.is_awaited && has_moved);
     let has_approved = view.verdict_of(view.me) == Some(Verdict::Approved);
     let waiting = view.waiting();

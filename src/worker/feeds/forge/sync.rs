@@ -34,18 +34,23 @@ pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp, progress: Progress)
     };
     let since = now.checked_sub(feed.settings.queue.config.idle_after).unwrap_or_default();
     let listing = api.list(since.max(Timestamp::UNIX_EPOCH));
-    if let Some(error) = listing.problems.iter().find(|error| error.stops_the_forge()) {
+    // One list that is too long to come in time says nothing about the others.
+    let is_slow =
+        |error: &ApiError| listing.has_answer && matches!(error, ApiError::NoAnswer { .. });
+    if let Some(error) = listing.problems.iter().find(|it| it.stops_the_forge() && !is_slow(it)) {
         return Reading::failed(trouble(feed, error));
     }
     let is_whole = listing.problems.is_empty();
-    let was_reached = is_whole || !listing.entries.is_empty();
+    let was_reached = listing.has_answer || !listing.entries.is_empty();
     let mut reading = Reading { was_reached, ..Reading::default() };
     let mut problems: Vec<_> = listing.problems.into_iter().map(|it| (None, it)).collect();
     let name = feed.config.name();
     let known: Vec<&Item> = state.items_of(&name).collect();
     let examiner = Examiner::new(&feed.settings, api, None, now);
     let (mut fresh, mut timeouts) = (BTreeMap::new(), 0);
-    let (due, api) = (due(feed, listing.entries, &known, is_whole, now), &examiner.api);
+    let due =
+        if was_reached { due(feed, listing.entries, &known, is_whole, now) } else { Vec::new() };
+    let api = &examiner.api;
     // A batch is fetched only when the loop gets to it, so a forge that refuses is left alone.
     let fetched = due.chunks(parallel::AT_ONCE).enumerate().flat_map(|(batch, topics)| {
         progress(batch * parallel::AT_ONCE, due.len());
@@ -74,8 +79,11 @@ pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp, progress: Progress)
     for item in known {
         let mut facts = fresh.remove(&item.facts.key).unwrap_or_else(|| item.facts.clone());
         examiner.local.assign(&mut facts, None);
-        let is_over = facts.topic.as_ref().is_some_and(|topic| topic.listed.is_absent)
-            && matches!(facts.need, Need::Wait | Need::Closed);
+        let is_absent = facts.topic.as_ref().is_some_and(|topic| topic.listed.is_absent);
+        let is_over = match facts.need {
+            Need::Closed => is_absent || !is_whole,
+            need => is_absent && need == Need::Wait,
+        };
         // An item with a task keeps its row until the task is cleaned up.
         if is_over && !examiner.local.has_task(&facts.task) {
             reading.gone.push(facts.key);
@@ -112,8 +120,14 @@ fn due<'a>(
         let key = topic.locator.key();
         let mut listed = match lists.remove(&key).or_else(|| lists.remove(&item.facts.key)) {
             Some((_, listed)) => listed,
-            None if is_whole => Listed { is_absent: true, ..Listed::default() },
-            None => continue,
+            None if is_whole || topic.listed.is_absent || item.facts.need == Need::Closed => {
+                Listed { is_absent: true, ..Listed::default() }
+            }
+            // It may be on the list that failed, or be merged. Only asking for it tells which.
+            None => {
+                due.push((topic.locator.clone(), topic.listed.clone(), Some(*item)));
+                continue;
+            }
         };
         // The list that has it as awaited may be the one that failed.
         listed.is_awaited |= !is_whole && topic.listed.is_awaited;

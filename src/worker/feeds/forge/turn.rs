@@ -107,7 +107,7 @@ impl<'a> Viewpoint<'a> {
 
     fn has_approved_since(&self, note: &Note) -> bool {
         let mut reviews = self.reviews_by(&note.author.login).filter(|it| it.author == note.author);
-        reviews.any(|it| it.verdict == Verdict::Approved && it.at >= Some(note.created_at))
+        reviews.any(|it| it.verdict == Verdict::Approved && it.time() >= Some(note.created_at))
     }
 }
 

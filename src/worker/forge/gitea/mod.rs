@@ -46,6 +46,7 @@ impl Forge for Gitea {
             has_separate_verdicts: false,
             stages_reviews: false,
             reports_false_conflicts: true,
+            rename_similarity: 50,
         }
     }
 
@@ -53,11 +54,21 @@ impl Forge for Gitea {
         Endpoint { scheme: "token ", ..config.usual_endpoint() }
     }
 
-    fn variables(&self, _: &ForgeConfig) -> Variables {
-        Variables {
-            token: &["GITEA_TOKEN", "FORGEJO_TOKEN"],
-            host: &["GITEA_URL", "FORGEJO_URL"],
-            default_host: "",
+    /// Each token goes with the address of the same prefix.
+    fn variables(&self, config: &ForgeConfig) -> Variables {
+        let names_it = |name| std::env::var(name).is_ok_and(|url| config.is_named_by(&url));
+        match (names_it("GITEA_URL"), names_it("FORGEJO_URL")) {
+            (true, true) => Variables {
+                token: &["GITEA_TOKEN", "FORGEJO_TOKEN"],
+                host: &["GITEA_URL"],
+                default_host: "",
+            },
+            (false, true) => {
+                Variables { token: &["FORGEJO_TOKEN"], host: &["FORGEJO_URL"], default_host: "" }
+            }
+            (_, false) => {
+                Variables { token: &["GITEA_TOKEN"], host: &["GITEA_URL"], default_host: "" }
+            }
         }
     }
 

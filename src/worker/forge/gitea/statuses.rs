@@ -40,6 +40,7 @@ pub fn read(api: &ForgeApi, project: &str, commit: &str) -> ApiResult<Pipeline> 
                 project: project.to_owned(),
                 url: api.config.link(&status.target_url),
                 summary: status.description,
+                is_in_running_workflow: false,
             }),
             "success" | "warning" => pipeline.passed.push(status.context),
             _ => {}

@@ -234,7 +234,13 @@ fn add_request(
         request.awaited.retain(|awaited| *awaited != author);
         let head = Some(review.commit_id).filter(|commit| !commit.is_empty());
         on_lines.extend(comments.into_iter().map(|comment| (comment, head.clone())));
-        request.reviews.push(Review { author, verdict, head, at: Some(note.created_at) });
+        request.reviews.push(Review {
+            author,
+            verdict,
+            head,
+            at: Some(note.created_at),
+            logged_at: None,
+        });
         topic.threads.extend(Thread::summary(verdict, note));
     }
     topic.threads.extend(threads_of(on_lines));

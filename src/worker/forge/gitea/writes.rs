@@ -58,10 +58,10 @@ fn has_resolve_call(version: &str) -> bool {
 }
 
 impl Writes for super::Gitea {
-    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>> {
-        let path = format!("/repos/{project}/pulls?state=open&limit=50");
+    fn find_open(&self, api: &ForgeApi, route: &Route) -> ApiResult<Option<Found>> {
+        let path = format!("/repos/{}/pulls?state=open&limit=50", route.to.project);
         let is_it = |pull: &Value| {
-            pull["head"]["label"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
+            pull["head"]["label"] == *route.branch && pull["head"]["repo_id"] == route.from.id
         };
         let pull = api.client.get_all::<Value>(&path)?.into_iter().find(is_it);
         Ok(pull.and_then(|pull| serde_json::from_value(pull).ok()))

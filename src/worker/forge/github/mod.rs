@@ -12,9 +12,13 @@ fn operation(name: &str) -> Operation {
     Operation::new(include_str!("queries.graphql"), name)
 }
 
-/// A fine-grained token may not read checks. The rest of the answer still holds.
+/// A fine-grained token may not read checks, or the commit that has them. The rest still holds.
 fn is_about_checks(error: &FieldError) -> bool {
-    error.is_under("statusCheckRollup")
+    error.is_under("statusCheckRollup") || error.is_under("commits")
+}
+
+fn is_run_by_github(host: &str) -> bool {
+    host == "github.com" || host.ends_with(".ghe.com")
 }
 
 fn repository(project: &str) -> Value {
@@ -53,6 +57,7 @@ impl Forge for Github {
             has_separate_verdicts: false,
             stages_reviews: false,
             reports_false_conflicts: false,
+            rename_similarity: 50,
         }
     }
 
@@ -67,7 +72,7 @@ impl Forge for Github {
 
     fn endpoint(&self, config: &ForgeConfig) -> Endpoint {
         let (host, usual) = (config.host(), config.usual_endpoint());
-        if host != "github.com" && !host.ends_with(".ghe.com") {
+        if !is_run_by_github(host) {
             return usual;
         }
         let rest = format!("https://api.{host}");
@@ -75,9 +80,18 @@ impl Forge for Github {
     }
 
     fn variables(&self, config: &ForgeConfig) -> Variables {
-        if config.host() == "github.com" {
-            let token = &["GH_TOKEN", "GITHUB_TOKEN"];
-            return Variables { token, host: &[], default_host: "github.com" };
+        if is_run_by_github(config.host()) {
+            // `GH_HOST` may name a company's own server, whose token has other variables.
+            let is_for_it = |host: String| {
+                ForgeConfig::new(config.kind, &host).is_ok_and(|it| is_run_by_github(it.host()))
+            };
+            let host: &[&str] =
+                if std::env::var("GH_HOST").is_ok_and(is_for_it) { &["GH_HOST"] } else { &[] };
+            return Variables {
+                token: &["GH_TOKEN", "GITHUB_TOKEN"],
+                host,
+                default_host: "github.com",
+            };
         }
         let token = &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
         Variables { token, host: &["GH_HOST"], default_host: "" }

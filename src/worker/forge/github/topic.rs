@@ -5,12 +5,12 @@ use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
 struct Data {
-    repository: Option<Repository>,
+    repository: Option<RawRepository>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Repository {
+struct RawRepository {
     name_with_owner: String,
     is_private: bool,
     topic: Option<RawTopic>,
@@ -40,6 +40,8 @@ struct RawRequest {
     head_ref_name: String,
     base_ref_name: String,
     mergeable: String,
+    merge_state_status: String,
+    review_decision: Option<String>,
     head_repository: Option<HeadRepository>,
     review_requests: Page<ReviewRequest>,
     commits: Page<CommitNode>,
@@ -141,7 +143,8 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         return Err(error.to_api_error());
     }
     let has_checks = errors.next().is_none();
-    let Some(Repository { name_with_owner, is_private, topic: Some(raw) }) = answer.data.repository
+    let Some(RawRepository { name_with_owner, is_private, topic: Some(raw) }) =
+        answer.data.repository
     else {
         return Err(ApiError::NotFound);
     };
@@ -166,6 +169,17 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
     Ok(topic)
 }
 
+fn obstacle(merge_state: &str, review_decision: Option<&str>) -> Option<Obstacle> {
+    let cause = match (merge_state, review_decision) {
+        (_, Some("REVIEW_REQUIRED")) => return Some(Obstacle::Approvals),
+        ("BLOCKED", Some("CHANGES_REQUESTED")) => "changes were requested",
+        ("BLOCKED", _) => "the rules of its target branch are not met",
+        ("BEHIND", _) => "it must be brought up to date with its target",
+        _ => return None,
+    };
+    Some(Obstacle::Other(cause.into()))
+}
+
 fn add_request(
     api: &ForgeApi,
     topic: &mut Topic,
@@ -188,7 +202,7 @@ fn add_request(
         let head = review.commit();
         let note = review.into_note(is_private);
         let (author, at) = (note.author.clone(), Some(note.created_at));
-        reviews.push(Review { author, verdict, head, at });
+        reviews.push(Review { author, verdict, head, at, logged_at: None });
         topic.threads.extend(Thread::summary(verdict, note));
     }
     for thread in all_of(api, raw.review_threads, "MoreThreads", id)? {
@@ -228,6 +242,8 @@ fn add_request(
             ssh_url: repo.ssh_url,
         }),
         has_conflict: (raw.mergeable != "UNKNOWN").then(|| raw.mergeable == "CONFLICTING"),
+        obstacle: obstacle(&raw.merge_state_status, raw.review_decision.as_deref()),
+        pushed_at: None,
         pipeline,
         awaited: awaited.filter(|it| it.login.is_some()).map(|it| account(Some(&it))).collect(),
         reviews,

@@ -22,8 +22,8 @@ fn submit(topic: &Topic, approves: Option<bool>, text: &str, notes: &[Value]) ->
 }
 
 impl Writes for super::Github {
-    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>> {
-        let head = segment(&format!("{}:{branch}", project.split('/').next().unwrap_or_default()));
+    fn find_open(&self, api: &ForgeApi, route: &Route) -> ApiResult<Option<Found>> {
+        let (project, head) = (&route.to.project, segment(&route.owner_and_branch()));
         let path = format!("/repos/{project}/pulls?state=open&head={head}");
         Ok(api.client.get::<Vec<Found>>(&path)?.into_iter().next())
     }
@@ -80,6 +80,8 @@ impl Writes for super::Github {
     }
 
     fn retry(&self, job: &Job, id: u64) -> Result<Call> {
+        let cause = "GitHub retries no job while its workflow is still running; wait for that";
+        ensure!(!job.is_in_running_workflow, unsupported(cause));
         Ok(Call::post(format!("/repos/{}/actions/jobs/{id}/rerun", job.project), json!({})))
     }
 }

@@ -1,6 +1,7 @@
 //! GitLab, through GraphQL. To-dos and logs come from REST, whose form has held across versions.
 
 mod pipeline;
+mod reviews;
 mod topic;
 mod writes;
 
@@ -62,7 +63,7 @@ impl User {
         Account { login: self.username.clone(), is_bot: self.bot }
     }
 
-    /// None while this reviewer's review is awaited.
+    /// By the state of this reviewer, which notes that are posted one by one do not change.
     fn verdict(&self) -> Option<Verdict> {
         let interaction = self.merge_request_interaction.as_ref()?;
         match interaction.review_state.as_deref() {
@@ -98,6 +99,7 @@ impl Forge for Gitlab {
             has_separate_verdicts: true,
             stages_reviews: true,
             reports_false_conflicts: false,
+            rename_similarity: 30,
         }
     }
 
@@ -149,6 +151,19 @@ impl Forge for Gitlab {
         let variables = json!({"project": project, "branch": branch});
         let page: Page<_> = part(api, "Branch", variables, "/project/page")?;
         pipeline::read(api, page.into_nodes().next())
+    }
+
+    fn repository(&self, api: &ForgeApi, project: &str) -> ApiResult<Repository> {
+        const DEVELOPER: u64 = 30;
+        let found: Value = api.client.get(&format!("/projects/{}", segment(project)))?;
+        let level = |of: &str| found["permissions"][of]["access_level"].as_u64();
+        Ok(Repository {
+            project: project.to_owned(),
+            id: found["id"].as_u64().unwrap_or_default(),
+            is_private: found["visibility"] == "private",
+            parent: found["forked_from_project"]["path_with_namespace"].as_str().map(str::to_owned),
+            may_push: level("project_access").max(level("group_access")).map(|it| it >= DEVELOPER),
+        })
     }
 
     fn log_path(&self, project: &str, job: u64) -> String {
@@ -225,8 +240,9 @@ fn mentions(
         state: Option<String>,
         updated_at: Option<String>,
     }
+    // They come newest first, and years of them may be pending.
     let path = format!("/todos?state=pending&action={action}&per_page=100");
-    for todo in api.client.get_all::<Todo>(&path)? {
+    for todo in api.client.get_while(&path, |todo: &Todo| todo.created_at >= since)? {
         let kind = match &*todo.target_type {
             "MergeRequest" => TopicKind::Request,
             "Issue" | "WorkItem" => TopicKind::Issue,
@@ -235,7 +251,6 @@ fn mentions(
         if let Some(project) = todo.project
             && let Some(Target { iid: Some(number), state, updated_at }) = todo.target
             && !matches!(state.as_deref(), Some("closed" | "merged"))
-            && todo.created_at >= since
         {
             let url = todo.target_url.unwrap_or_default();
             let note = url.rsplit_once("#note_").map_or(DESCRIPTION, |(_, note)| note);

@@ -18,7 +18,6 @@ pub struct RawPipeline {
 struct RawJob {
     id: Option<String>,
     name: Option<String>,
-    kind: String,
     allow_failure: bool,
     web_path: Option<String>,
     failure_message: Option<String>,
@@ -61,13 +60,15 @@ fn failed_jobs(api: &ForgeApi, pipeline: &RawPipeline, left: &mut usize) -> ApiR
             None => Vec::new(),
         };
         if below.is_empty() {
-            let id = job.id.filter(|_| job.kind == "BUILD");
+            // A status that an outside service sets is a job too, with no log and no retry.
+            let id = job.id.filter(|id| id.contains("/Ci::Build/"));
             failed.push(Job {
                 name,
                 id: id.and_then(|id| rest_id(&id).parse().ok()),
                 project: project.full_path.clone(),
                 url: job.web_path.and_then(|path| api.config.link(&path)),
                 summary: job.failure_message.unwrap_or_default(),
+                is_in_running_workflow: false,
             });
         } else {
             let named = |child: Job| Job { name: format!("{name} / {}", child.name), ..child };

@@ -1,7 +1,7 @@
 //! One merge request or issue, with its discussions.
 
 use super::pipeline::{self, RawPipeline};
-use super::{User, part, rest_id, topic_path};
+use super::{User, part, rest_id, reviews, topic_path};
 use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
@@ -36,6 +36,11 @@ struct RawRequest {
     target_branch: String,
     conflicts: bool,
     merge_status_enum: Option<String>,
+    detailed_merge_status: Option<String>,
+    commit_count: Option<u64>,
+    source_branch_exists: bool,
+    target_branch_exists: bool,
+    approved_by: Option<Page<User>>,
     diff_refs: Option<DiffRefs>,
     source_project: Option<SourceProject>,
     head_pipeline: Option<RawPipeline>,
@@ -101,24 +106,34 @@ impl RawNote {
 }
 
 pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
+    fetch_with_log(api, locator).map(|(topic, _)| topic)
+}
+
+/// With the system notes, oldest first.
+pub fn fetch_with_log(api: &ForgeApi, locator: &Locator) -> ApiResult<(Topic, Vec<Note>)> {
     let (first, more) = match locator.kind {
         TopicKind::Request => ("Request", "MoreOfRequest"),
         TopicKind::Issue => ("Issue", "MoreOfIssue"),
     };
     let variables = json!({"project": locator.project, "iid": locator.number.to_string()});
     let project: RawProject = part(api, first, variables.clone(), "/project")?;
-    let raw = project.topic.ok_or(ApiError::NotFound)?;
+    let mut raw = project.topic.ok_or(ApiError::NotFound)?;
     let discussions = raw.discussions.and_the_rest(|after| {
         let mut variables = variables.clone();
         variables["after"] = json!(after);
         part(api, more, variables, "/project/parent/page")
     })?;
     let is_private = project.visibility.as_deref() == Some("private");
-    let threads = discussions.into_iter().map(|discussion| thread(api, discussion, is_private));
+    let mut log = Vec::new();
+    let threads = discussions.into_iter().map(|it| thread(api, it, is_private, &mut log));
     if locator.kind == TopicKind::Request && raw.request.is_none() {
         return Err(ApiError::bad_answer("a part of the merge request is missing"));
     }
-    let topic = Topic {
+    let people = raw.request.as_mut().map(|it| [it.reviewers.take(), it.approved_by.take()]);
+    let [reviewers, approvers] = people
+        .unwrap_or_default()
+        .map(|page| Vec::from_iter(page.into_iter().flat_map(Page::into_nodes)));
+    let mut topic = Topic {
         locator: api.locator(project.full_path, locator.kind, locator.number),
         url: raw.web_url,
         title: raw.title,
@@ -130,8 +145,10 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         threads: threads.collect::<Result<_, _>>()?,
         request: raw.request.map(|raw| request(api, raw)).transpose()?,
     };
+    log.sort_by_key(|entry| entry.created_at);
+    reviews::add(&mut topic, &reviewers, &approvers, &log);
     trigger_conflict_check(api, &topic);
-    Ok(topic)
+    Ok((topic, log))
 }
 
 /// Once the target has moved, GitLab looks for a conflict only when the request's page or its REST
@@ -144,14 +161,9 @@ fn trigger_conflict_check(api: &ForgeApi, topic: &Topic) {
 }
 
 fn request(api: &ForgeApi, raw: RawRequest) -> ApiResult<Request> {
-    let (mut awaited, mut reviews) = (Vec::new(), Vec::new());
-    for reviewer in raw.reviewers.into_iter().flat_map(Page::into_nodes) {
-        let author = reviewer.account();
-        match reviewer.verdict() {
-            Some(verdict) => reviews.push(Review { author, verdict, head: None, at: None }),
-            None => awaited.push(author),
-        }
-    }
+    // `conflicts` is true for whatever git cannot merge, such as nothing at all.
+    let has_both_sides =
+        raw.commit_count != Some(0) && raw.source_branch_exists && raw.target_branch_exists;
     let is_checked =
         matches!(raw.merge_status_enum.as_deref(), Some("CAN_BE_MERGED" | "CANNOT_BE_MERGED"));
     Ok(Request {
@@ -165,22 +177,40 @@ fn request(api: &ForgeApi, raw: RawRequest) -> ApiResult<Request> {
             http_url: project.http_url_to_repo.unwrap_or_default(),
             ssh_url: project.ssh_url_to_repo.unwrap_or_default(),
         }),
-        has_conflict: is_checked.then_some(raw.conflicts),
+        has_conflict: is_checked.then_some(raw.conflicts && has_both_sides),
+        obstacle: raw.detailed_merge_status.as_deref().and_then(obstacle),
         pipeline: pipeline::read(api, raw.head_pipeline)?,
-        awaited,
-        reviews,
         // Draft notes stay private whatever else is posted.
         has_pending_review: false,
+        ..Request::default()
     })
 }
 
-fn thread(api: &ForgeApi, discussion: Discussion, is_private: bool) -> ApiResult<Thread> {
+/// Each release adds some, so one that is not known is shown by its name.
+fn obstacle(status: &str) -> Option<Obstacle> {
+    Some(Obstacle::Other(match status {
+        "MERGEABLE" | "UNCHECKED" | "CHECKING" | "PREPARING" | "APPROVALS_SYNCING" => return None,
+        "NOT_APPROVED" => return Some(Obstacle::Approvals),
+        "CI_MUST_PASS" | "CI_STILL_RUNNING" => "its pipeline must pass first".into(),
+        "DISCUSSIONS_NOT_RESOLVED" => "its threads must be resolved first".into(),
+        "NEED_REBASE" => "it must be rebased first".into(),
+        "REQUESTED_CHANGES" => "changes were requested".into(),
+        other => format!("GitLab says \"{}\"", other.to_lowercase().replace('_', " ")),
+    }))
+}
+
+fn thread(
+    api: &ForgeApi,
+    discussion: Discussion,
+    is_private: bool,
+    log: &mut Vec<Note>,
+) -> ApiResult<Thread> {
     let first_id = discussion.notes.first().map(|note| note.id.clone());
     let mut notes = discussion.notes.and_the_rest(|after| {
         let variables = json!({"note": first_id, "after": after});
         part(api, "MoreNotes", variables, "/note/discussion/notes")
     })?;
-    notes.retain(|note| !note.system);
+    log.extend(notes.extract_if(.., |note| note.system).map(|note| note.into_note(is_private)));
     let first = notes.first();
     let stands_alone = !discussion.resolvable && notes.len() == 1;
     Ok(Thread {

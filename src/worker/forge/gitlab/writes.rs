@@ -7,12 +7,7 @@ use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::prelude::*;
 use crate::worker::git::diff::Row;
 
-/// Only recent releases have this mutation, so each server is asked for it first.
-const REQUEST_CHANGES: &str = r#"
-    query CanRequestChanges { __type(name: "MergeRequestRequestChangesInput") { name } }
-    mutation RequestChanges($project: ID!, $iid: String!) {
-        mergeRequestRequestChanges(input: {projectPath: $project, iid: $iid}) { errors }
-    }"#;
+const MUTATIONS: &str = include_str!("mutations.graphql");
 
 fn path(topic: &Topic, rest: &str) -> String {
     format!("{}/{rest}", super::topic_path(topic))
@@ -35,13 +30,6 @@ fn range_end(at: &Position, row: usize) -> Value {
 }
 
 fn request_changes(post: &Post) -> Result<Option<Call>> {
-    let probe = Operation::new(REQUEST_CHANGES, "CanRequestChanges");
-    if post.api.client.query::<Value>(&probe, json!({}))?.data["__type"].is_null() {
-        bail!(unsupported(
-            "this GitLab has no call for requesting changes; \
-             make this a `kind: note`, or do it in the browser",
-        ));
-    }
     let (request, me) = (post.request()?, &post.api.me);
     let mine = request.reviews.iter().find(|review| review.author.is(me));
     if mine.is_none() && !request.awaited.iter().any(|reviewer| reviewer.is(me)) {
@@ -49,12 +37,12 @@ fn request_changes(post: &Post) -> Result<Option<Call>> {
     }
     let locator = &post.topic.locator;
     let variables = json!({"project": locator.project, "iid": locator.number.to_string()});
-    let call = Call::mutation(REQUEST_CHANGES, "RequestChanges", variables);
+    let call = Call::mutation(MUTATIONS, "RequestChanges", variables);
     Ok(mine.is_none_or(|review| review.verdict != Verdict::ChangesRequested).then_some(call))
 }
 
 impl Writes for super::Gitlab {
-    fn find_open(&self, api: &ForgeApi, project: &str, branch: &str) -> ApiResult<Option<Found>> {
+    fn find_open(&self, api: &ForgeApi, route: &Route) -> ApiResult<Option<Found>> {
         #[derive(Deserialize)]
         struct Listed {
             #[serde(flatten)]
@@ -62,11 +50,14 @@ impl Writes for super::Gitlab {
             source_project_id: Option<u64>,
             target_project_id: Option<u64>,
         }
-        let (project, branch) = (segment(project), segment(branch));
+        let (project, branch) = (segment(&route.to.project), segment(&route.branch));
         let path =
             format!("/projects/{project}/merge_requests?state=opened&source_branch={branch}");
         let mut listed = api.client.get_all::<Listed>(&path)?.into_iter();
-        Ok(listed.find(|it| it.source_project_id == it.target_project_id).map(|it| it.found))
+        let fork = route.is_from_fork().then_some(route.from.id);
+        Ok(listed
+            .find(|it| it.source_project_id == fork.or(it.target_project_id))
+            .map(|it| it.found))
     }
 
     fn verdict_stands(&self, api: &ForgeApi, topic: &Topic, approves: bool) -> ApiResult<bool> {
@@ -96,14 +87,19 @@ impl Writes for super::Gitlab {
             "base_sha": refs.base_sha, "start_sha": refs.start_sha, "head_sha": refs.head_sha,
             "old_path": at.diff.old_path, "new_path": at.diff.new_path,
         });
-        // An unchanged line needs both numbers.
-        let row = &at.diff.rows[at.last];
-        for (key, line) in [("old_line", row.old), ("new_line", row.new)] {
-            line.into_iter().for_each(|line| position[key] = json!(line));
-        }
-        if at.first != at.last {
-            position["line_range"] =
-                json!({"start": range_end(at, at.first), "end": range_end(at, at.last)});
+        if at.diff.rows.iter().any(Row::is_changed) {
+            // An unchanged line needs both numbers.
+            let row = &at.diff.rows[at.last];
+            for (key, line) in [("old_line", row.old), ("new_line", row.new)] {
+                line.into_iter().for_each(|line| position[key] = json!(line));
+            }
+            if at.first != at.last {
+                position["line_range"] =
+                    json!({"start": range_end(at, at.first), "end": range_end(at, at.last)});
+            }
+        } else {
+            post.remark("Only the file's name or mode changes, so this goes on the whole file.");
+            position["position_type"] = json!("file");
         }
         let body = json!({"body": post.marked(), "position": position});
         let comment = Some(json!({"note": post.marked(), "position": position}));
@@ -151,6 +147,9 @@ impl Writes for super::Gitlab {
     }
 
     fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write> {
+        if thread.kind != ThreadKind::Discussion && post.topic.request.is_some() {
+            post.remark("A reply makes that comment an open thread, which may hold up the merge.");
+        }
         let path = path(post.topic, &format!("discussions/{}/notes", segment(&thread.id)));
         let comment = json!({"note": post.marked(), "in_reply_to_discussion_id": thread.id});
         Ok(Write { calls: vec![Call::post(path, post.text_only())], comment: Some(comment) })
@@ -167,11 +166,32 @@ impl Writes for super::Gitlab {
     }
 
     fn open(&self, request: &NewRequest) -> Call {
-        let NewRequest { project, branch, target, title, body } = request;
-        let body = json!({
-            "source_branch": branch, "target_branch": target, "title": title, "description": body,
+        let NewRequest { route, target, title, body } = request;
+        let mut body = json!({
+            "source_branch": route.branch, "target_branch": target, "title": title, "description": body,
         });
-        Call::post(format!("/projects/{}/merge_requests", segment(project)), body)
+        if route.is_from_fork() {
+            body["target_project_id"] = json!(route.to.id);
+        }
+        Call::post(format!("/projects/{}/merge_requests", segment(&route.from.project)), body)
+    }
+
+    /// A server cannot be asked beforehand which mutations it has. And the token has just been
+    /// used, so a 401 is about the call.
+    fn explain(&self, call: &Call, error: &ApiError) -> Option<&'static str> {
+        match (call, error) {
+            (_, ApiError::UnknownField(name)) if name == "mergeRequestRequestChanges" => Some(
+                "this GitLab has no call for requesting changes; \
+                 make this a `kind: note`, or do it in the browser",
+            ),
+            (Call::Rest { path, .. }, ApiError::Unauthorized) if path.ends_with("/approve") => {
+                Some(
+                    "GitLab does not let you approve this; the project may bar its author and its \
+                 committers, or want your password for it",
+                )
+            }
+            _ => None,
+        }
     }
 
     fn refusal(&self, answer: &Value) -> Option<String> {
