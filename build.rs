@@ -18,7 +18,8 @@ fn main() -> Built<()> {
     println!("cargo::rerun-if-changed=policies");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("prompts.rs"), prompts()?)?;
-    let mut code = commands()?;
+    let words = texts(&read(Path::new("policies/words.toml"))?);
+    let mut code = commands(&words)?;
     for role in ["review", "fix", "interactive"] {
         let mut file = read(&Path::new("policies/roles").join(role).with_extension("toml"))?;
         let examples = file["examples"].take();
@@ -27,7 +28,7 @@ fn main() -> Built<()> {
         writeln!(code, "pub const {name}: &str = {:?};", file.to_string())?;
         writeln!(code, "pub const {name}_EXAMPLES: &str = {:?};", examples.to_string())?;
     }
-    for (name, list) in texts(&read(Path::new("policies/words.toml"))?) {
+    for (name, list) in words {
         writeln!(code, "pub const {}: &str = {list:?};", name.to_uppercase())?;
     }
     let tools = read(Path::new("policies/tools.toml"))?;
@@ -67,13 +68,14 @@ fn one_line(text: &str) -> String {
 
 fn with_sets(flags: &str, sets: &BTreeMap<String, String>) -> Built<String> {
     let words = flags.split_whitespace().map(|word| match word.strip_prefix('@') {
-        Some(set) => with_sets(sets.get(set).ok_or(format!("no flag set {word}"))?, sets),
+        Some(set) => with_sets(sets.get(set).ok_or(format!("no set {word}"))?, sets),
         None => Ok(word.to_owned()),
     });
     Ok(words.collect::<Built<Vec<_>>>()?.join(" "))
 }
 
-fn commands() -> Built<String> {
+/// A rule may name a set of its own file, or one of `words`.
+fn commands(words: &BTreeMap<String, String>) -> Built<String> {
     let (mut text, mut spans, mut examples) = (String::new(), BTreeMap::new(), Vec::new());
     let mut files = fs::read_dir("policies/commands")?.collect::<Result<Vec<_>, _>>()?;
     files.sort_by_key(fs::DirEntry::path);
@@ -82,13 +84,14 @@ fn commands() -> Built<String> {
             continue;
         }
         let mut file = read(&path)?;
-        let sets = texts(&file["sets"]);
+        let mut sets = words.clone();
+        sets.extend(texts(&file["sets"]));
         for rule in file["command"].as_array_mut().into_iter().flatten() {
             let rule = rule.as_object_mut().ok_or("a command must be a table")?;
             let name = rule.remove("name").unwrap_or_default();
             let name = name.as_str().ok_or("a command needs a name")?;
             examples.push(json!([name, rule.remove("examples").unwrap_or(json!({}))]));
-            for key in ["flags", "shared_flags"] {
+            for key in ["flags", "shared_flags", "subcommands"] {
                 if let Some(Value::String(flags)) = rule.get_mut(key) {
                     *flags = with_sets(flags, &sets)?;
                 }

@@ -30,6 +30,12 @@ pub struct Entry {
     pub subject: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub why: String,
+    /// The rule that refused the call.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub rule: String,
+    /// Lines for the policy that would have allowed it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub remedy: String,
 }
 
 /// Cuts at a blank, since half a token might be too short to be masked.
@@ -43,6 +49,7 @@ fn shortened(text: &str) -> &str {
 impl Entry {
     pub fn new(event: Option<&Event>, policy: &str, decision: &Decision) -> Self {
         let field = |get: fn(&Event) -> &str| mask(shortened(event.map_or("", get)));
+        let reason = decision.reasons.first();
         Self {
             version: VERSION,
             time: Timestamp::now(),
@@ -56,7 +63,9 @@ impl Entry {
                 Some(event) if decision.runs_inline_code => mask(event.subject()),
                 _ => field(Event::subject),
             },
-            why: mask(decision.reasons.first().map_or("", |reason| &reason.refusal.why)),
+            why: mask(reason.map_or("", |reason| &reason.refusal.why)),
+            rule: mask(reason.and_then(|reason| reason.rule.as_ref()).map_or("", |rule| &rule.0)),
+            remedy: mask(decision.remedy.as_deref().unwrap_or_default()),
         }
     }
 }

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::effects::{Cause, Refusal, RuleSource, toml_string};
 use super::judge::{Decision, Reason, Verdict};
-use super::policy::Policy;
+use super::policy::{Action, Policy};
 use crate::common::mask::mask;
 use crate::common::text::printable;
 
@@ -60,6 +60,28 @@ fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision)
     first_without(&|left| left.part == reason.part)
         .or_else(|| first_without(&|left| left.refusal.why == reason.refusal.why))
         .cloned()
+}
+
+/// The remedy to offer unasked. There is none for what the guard is there to stop, however often
+/// an agent tries it.
+pub fn safe_remedy(
+    decision: &Decision,
+    policy: &Policy,
+    judge: &dyn Fn(&Policy) -> Decision,
+) -> Option<String> {
+    use Action::{Code, Inline, Local};
+    let is_minor = |reason: &Reason| match reason.refusal.cause {
+        Cause::Forbidden(action) => matches!(action, Code | Inline | Local),
+        _ => true,
+    };
+    let reason = decision.reasons.first().filter(|_| decision.reasons.iter().all(is_minor))?;
+    let mut reason = reason.clone();
+    match reason.refusal.cause {
+        Cause::Forbidden(_) => reason.refusal.remedy = None,
+        // Trusting the whole command would also let it past a secret or a protected file.
+        _ => reason.words.clear(),
+    }
+    remedy(&reason, policy, judge)
 }
 
 fn rule_line((name, source): &RuleSource) -> Option<String> {

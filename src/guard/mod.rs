@@ -7,6 +7,7 @@
 
 pub mod audit;
 pub mod cli;
+pub mod denials;
 #[deny(clippy::indexing_slicing)]
 pub mod effects;
 pub mod event;

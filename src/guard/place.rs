@@ -1,5 +1,6 @@
 //! Where a call is made: the folders that the guard's own arguments name.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -44,13 +45,33 @@ impl Place {
         self.tmp.holding(path, self)
     }
 
+    /// Where a worktree's repository is kept, if that is outside the task.
+    pub fn git_folders(&self) -> Vec<PathBuf> {
+        let pointer = fs::read_to_string(self.task.join(".git")).unwrap_or_default();
+        let Some(git) = pointer.strip_prefix("gitdir:") else { return Vec::new() };
+        let git = self.task.join(git.trim());
+        // A private git folder names the clone only as the source of its objects.
+        let objects = git.join("objects");
+        let sources = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+        sources.lines().map(|source| objects.join(source)).chain([git]).collect()
+    }
+
+    /// The owner's clone, as far as the task's git folder tells.
+    pub fn clone_folders(&self) -> Vec<PathBuf> {
+        let clone = |git: PathBuf| {
+            let git = dunce::canonicalize(git).ok()?;
+            Some(git.ancestors().find(|above| above.ends_with(".git"))?.parent()?.to_owned())
+        };
+        self.git_folders().into_iter().filter_map(clone).collect()
+    }
+
     /// Refuses a task folder in which the policy would allow too much.
     pub fn check_for(&self, policy: &Policy) -> anyhow::Result<()> {
         let task = self.task.display();
         if policy.base == Base::Fix {
             if self.real_home.starts_with(&self.task) {
                 bail!(
-                    "the fix policy will not open {task}, which holds the whole home folder; name a worktree with --task"
+                    "the fix policy cannot be used in {task}, which holds the whole home folder; name a worktree with --task"
                 );
             }
             if !self.task.join(".git").exists() {

@@ -1,5 +1,5 @@
-//! Where credentials live. The guard refuses to read them, and the worker hides the same list
-//! from the sandbox.
+//! Where well-known credentials live. No policy lets a call read them, even inside a folder that is
+//! readable, and the worker hides the same list from the sandbox.
 
 use std::path::{Path, PathBuf};
 
@@ -32,6 +32,8 @@ const UNDER_HOME: &[&str] = &[
     ".local/share/com.vercel.cli",
     "Library/Application Support/com.vercel.cli",
     ".docker",
+    ".dockercfg",
+    ".tofurc",
     ".pgpass",
     ".my.cnf",
     // Forges

@@ -1,6 +1,5 @@
 //! The folders that `--tmp` names. `/tmp` may be one, with the task or the home folder below it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -45,14 +44,7 @@ fn lasting_folders(place: &Place) -> Vec<PathBuf> {
     let (task, dirs) = (&place.task, &place.dirs);
     let mut folders = vec![task.clone(), task.with_file_name("_shared")];
     folders.extend([&dirs.home, &dirs.config, &dirs.state, &dirs.cache].map(PathBuf::clone));
-    let pointer = fs::read_to_string(task.join(".git")).unwrap_or_default();
-    if let Some(git) = pointer.strip_prefix("gitdir:").map(|path| task.join(path.trim())) {
-        // A private git folder names the clone only as the source of its objects.
-        let objects = git.join("objects");
-        let sources = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
-        folders.extend(sources.lines().map(|source| objects.join(source)));
-        folders.push(git);
-    }
+    folders.extend(place.git_folders());
     folders.iter().map(|folder| without_links(folder)).collect()
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -86,7 +87,13 @@ fn decide(event: &Event, options: &HookOptions, dirs: &Dirs) -> anyhow::Result<D
     while policy.base == Base::Interactive && !task.exists() && task.pop() {}
     let mut place = options.scope.place(task, &policy, dirs)?;
     place.skills.clone_from(&options.skill);
-    Ok(judge(event, &policy, &place))
+    let started = Instant::now();
+    let mut decision = judge(event, &policy, &place);
+    // Finding the remedy judges the call again, and a slow hook would time out.
+    if decision.verdict == Verdict::Deny && started.elapsed() < Duration::from_millis(250) {
+        decision.remedy = explain::safe_remedy(&decision, &policy, &|it| judge(event, it, &place));
+    }
+    Ok(decision)
 }
 
 #[cfg(test)]

@@ -7,9 +7,12 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use crate::common::dirs::Dirs;
-use crate::common::error::{Hint, problem};
+use crate::common::error::{self, Hint, problem};
+use crate::common::process::find_program;
 use crate::common::store;
 use crate::common::text::without_bom;
+use crate::guard::paths::{Last, View};
+use crate::guard::place::work_tree;
 use crate::guard::policy::{Base, Policy};
 
 #[derive(clap::Args)]
@@ -41,6 +44,45 @@ fn remove_guard(groups: &mut Vec<Value>) -> Option<usize> {
     position
 }
 
+/// The path by which the owner reaches this program. Homebrew, Nix and mise keep the file itself in
+/// a versioned folder, which an upgrade removes, so a link to it lasts longer.
+fn lasting_path() -> anyhow::Result<PathBuf> {
+    let this = std::env::current_exe().context("cannot find agw-guard's own path")?;
+    let called = std::env::args_os().next().map(PathBuf::from);
+    let called = called.filter(|path| path.components().count() > 1);
+    let mut paths = Vec::from_iter(called.and_then(|path| std::path::absolute(path).ok()));
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&folders);
+    paths.extend(folders.filter_map(|folder| find_program("agw-guard", Some(folder.into()))));
+    let real = store::real_path(&this);
+    let is_link = |path: &PathBuf| {
+        path.ends_with("agw-guard") && *path != real && store::real_path(path) == real
+    };
+    let lasting =
+        paths.into_iter().filter(|path| !path.iter().any(|part| part == "..")).find(is_link);
+    Ok(lasting.unwrap_or(this))
+}
+
+/// Claude Code's settings files that switch the owner's hooks off, each with the key that does it.
+fn disabling_files(own: &Path) -> Vec<(PathBuf, &'static str)> {
+    const ALL: &str = "disableAllHooks";
+    let mut files = vec![(own.to_owned(), ALL)];
+    if let Ok(here) = std::env::current_dir() {
+        let project = work_tree(&here).unwrap_or(here).join(".claude");
+        files.extend(["settings.json", "settings.local.json"].map(|it| (project.join(it), ALL)));
+    }
+    for folder in ["/etc/claude-code", "/Library/Application Support/ClaudeCode"] {
+        let managed = Path::new(folder).join("managed-settings.json");
+        files.extend([ALL, "allowManagedHooksOnly"].map(|key| (managed.clone(), key)));
+    }
+    files.dedup();
+    files.retain(|(file, key)| {
+        let text = std::fs::read_to_string(file).unwrap_or_default();
+        serde_json::from_str::<Value>(without_bom(&text)).is_ok_and(|it| it[key] == true)
+    });
+    files
+}
+
 impl Settings {
     pub fn install(&self, policy: &str, dirs: &Dirs) -> anyhow::Result<()> {
         let loaded = Policy::load(policy, dirs)?;
@@ -54,7 +96,7 @@ impl Settings {
         }
         let file = loaded.file.filter(|_| Policy::is_path(policy));
         let policy = file.map_or_else(|| policy.to_owned(), |file| file.display().to_string());
-        let program = std::env::current_exe().context("cannot find agw-guard's own path")?;
+        let program = lasting_path()?;
         // Older versions of Claude Code ignore `args`, so this is one string.
         let command = shlex::try_join([&*program.to_string_lossy(), "hook", "--policy", &policy])?;
         let group = json!({"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": 10}]});
@@ -63,11 +105,19 @@ impl Settings {
             groups.insert(position, group);
         })?;
         let done = if changed { "Added the guard to" } else { "The guard is already in" };
-        Ok(writeln!(
-            anstream::stdout(),
-            "{done} {}. New sessions use the `{policy}` policy.",
-            path.display()
-        )?)
+        let disabling = disabling_files(&path);
+        let mut out = anstream::stdout();
+        if disabling.is_empty() {
+            writeln!(out, "{done} {}. New sessions use the `{policy}` policy.", path.display())?;
+            return Ok(());
+        }
+        writeln!(out, "{done} {}.", path.display())?;
+        let warnings = disabling.iter().map(|(file, key)| {
+            let file = file.display();
+            format!("warning: {file} sets `{key}`, so Claude Code will not run the guard where that file applies. Remove that setting.")
+        });
+        error::tell(&Vec::from_iter(warnings));
+        Ok(())
     }
 
     pub fn uninstall(&self, dirs: &Dirs) -> anyhow::Result<()> {
@@ -119,8 +169,10 @@ impl Settings {
         if hooks.is_empty() {
             top.shift_remove("hooks");
         }
-        // A link into a dotfiles repository stays a link.
-        let target = dunce::canonicalize(&path).unwrap_or_else(|_| path.clone());
+        // A link into a dotfiles repository stays a link, even if its file is not there yet.
+        let ends = View::default().resolve(&std::path::absolute(&path)?, Last::Follow);
+        let ends = ends.with_context(|| format!("cannot follow {}", path.display()))?;
+        let target = ends.first().map_or(path.as_path(), |end| end.path()).to_owned();
         let permissions = target.metadata().map(|file| file.permissions());
         store::write_atomic(&target, format!("{settings:#}\n").as_bytes())?;
         if let Ok(permissions) = permissions {

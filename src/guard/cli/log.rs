@@ -7,19 +7,27 @@ use jiff::tz::TimeZone;
 
 use crate::common::dirs::Dirs;
 use crate::common::text::one_line;
+use crate::guard::denials::Groups;
+use crate::guard::judge::Verdict;
 use crate::guard::{audit, explain};
+
+/// How many groups of denials follow the list of decisions.
+const SUMMARY: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// How many of the latest decisions to show
+    /// How many of the latest decisions, or groups of denials, to show
     #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
     last: usize,
     /// Only this verdict
     #[arg(long, value_parser = ["allow", "none", "ask", "deny"])]
     verdict: Option<String>,
-    /// Only calls made in a folder whose path holds this text, such as a task's name
+    /// Only calls made in a folder whose path contains this text, such as a task's name
     #[arg(long, value_name = "TEXT")]
     task: Option<String>,
+    /// Show only the denials, grouped by cause
+    #[arg(long, conflicts_with_all = ["json", "verdict"])]
+    denials: bool,
     /// One JSON object per line
     #[arg(long)]
     json: bool,
@@ -33,10 +41,12 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
             && options.task.as_ref().is_none_or(|task| entry.folder.contains(task))
     });
     let mut out = anstream::stdout().lock();
+    entries.retain(|entry| !options.denials || entry.verdict == Verdict::Deny);
     if entries.is_empty() && !options.json {
         writeln!(out, "The log has no decision to show.")?;
     }
-    for entry in entries.iter().skip(entries.len().saturating_sub(options.last)) {
+    let latest = if options.denials { 0 } else { options.last };
+    for entry in entries.iter().skip(entries.len().saturating_sub(latest)) {
         if options.json {
             writeln!(out, "{}", serde_json::to_string(entry)?)?;
             continue;
@@ -50,6 +60,22 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
         if !entry.why.is_empty() {
             writeln!(out, "{:28}{}", "", one_line(&entry.why, 160))?;
         }
+    }
+    if options.json {
+        return Ok(());
+    }
+    let groups = Groups::of(&entries);
+    let groups = groups.ranked();
+    let shown = if options.denials { options.last } else { SUMMARY };
+    if !groups.is_empty() && !options.denials {
+        writeln!(out, "\nThe most frequent denials in the log:")?;
+    }
+    for group in groups.iter().take(shown) {
+        writeln!(out, "{}", [group.lines(), group.offer(dirs)].concat().join("\n"))?;
+    }
+    if groups.len() > shown {
+        let all = groups.len();
+        writeln!(out, "`agw-guard log --denials -n {all}` shows all {all} causes.")?;
     }
     Ok(())
 }

@@ -29,7 +29,7 @@ Examples:
   agw-guard check 'git push'                    what a review run would be told
   agw-guard check --policy fix 'cargo test'
   agw-guard install                             guard your own Claude Code sessions
-  agw-guard log --verdict deny
+  agw-guard log --denials                       what is denied most, and how to allow it
 
 Exit status: 0 for success, 1 if `check` denies or asks or `selftest` fails, 2 for an error.";
 
@@ -57,7 +57,7 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
     },
-    /// Judge the examples that the rules and your policies carry
+    /// Test the built-in rules and your policies against their examples
     Selftest {
         /// A policy file of your own [default: all in ~/.config/agw/policies]
         #[arg(long, value_name = "FILE")]
@@ -80,7 +80,7 @@ enum Command {
         #[arg(required = true, value_name = "TRANSCRIPT")]
         transcripts: Vec<PathBuf>,
     },
-    /// Show recent decisions
+    /// Show recent decisions, and the most frequent denials
     Log(log::Options),
     /// Add the interactive hook to Claude Code's settings
     Install {
@@ -115,7 +115,7 @@ struct Scope {
 struct HookOptions {
     #[command(flatten)]
     scope: Scope,
-    /// Whose events these are
+    /// The agent that sends the events
     #[arg(long, value_enum, default_value_t = Harness::Claude)]
     harness: Harness,
     /// A skill that the agent may use
@@ -220,12 +220,8 @@ fn self_test(mut names: Vec<String>, sandboxed: bool, dirs: &Dirs) -> anyhow::Re
     }
     let policies = Base::ALL.len() + policies.len();
     match report.failures.len() {
-        0 => writeln!(
-            out,
-            "All {} examples get their verdict, under {policies} policies.",
-            report.checked
-        )?,
-        failed => writeln!(out, "{failed} failed, of {} examples.", report.checked)?,
+        0 => writeln!(out, "All {} examples pass, under {policies} policies.", report.checked)?,
+        failed => writeln!(out, "{failed} of {} examples failed.", report.checked)?,
     }
     Ok(if report.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

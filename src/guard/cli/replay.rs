@@ -12,32 +12,20 @@ use walkdir::WalkDir;
 use super::Scope;
 use crate::common::dirs::Dirs;
 use crate::common::error::problem;
-use crate::common::mask::mask;
-use crate::common::text::{one_line, without_bom};
+use crate::common::text::without_bom;
+use crate::guard::denials::Groups;
 use crate::guard::event::Event;
 use crate::guard::judge::{Verdict, judge};
 use crate::guard::place::{Place, work_tree};
 use crate::guard::policy::Policy;
 
-const EXAMPLES: usize = 2;
-
 #[derive(Default)]
 struct Tally {
     verdicts: BTreeMap<Verdict, usize>,
-    /// By kind of refusal: a count and some examples.
-    kinds: BTreeMap<String, (usize, Vec<String>)>,
+    denials: Groups,
     /// A resumed session repeats the calls before it.
     seen: HashSet<String>,
     unreadable: usize,
-}
-
-/// Quoted paths differ from call to call, and would split one heading into many.
-fn without_paths(message: &str) -> String {
-    let mut pieces: Vec<&str> = message.split('`').collect();
-    for quoted in pieces.iter_mut().skip(1).step_by(2).filter(|text| text.contains(['/', '.'])) {
-        *quoted = "…";
-    }
-    pieces.join("`")
 }
 
 pub fn run(scope: &Scope, top: usize, paths: &[PathBuf], dirs: &Dirs) -> anyhow::Result<()> {
@@ -125,13 +113,7 @@ impl Tally {
             return;
         };
         let who = reason.rule.as_ref().map_or(event.tool_name.as_str(), |(name, _)| name);
-        let kind = format!("{who}: {}", without_paths(&reason.refusal.why));
-        let (count, examples) = self.kinds.entry(kind).or_default();
-        *count += 1;
-        if examples.len() < EXAMPLES && !examples.contains(&reason.part) && !reason.part.is_empty()
-        {
-            examples.push(reason.part.clone());
-        }
+        self.denials.add(who, &reason.refusal.why, &reason.part);
     }
 
     fn print(self, top: usize, policy: &str) -> anyhow::Result<()> {
@@ -145,17 +127,15 @@ impl Tally {
             "{total} calls under {policy}: {}",
             self.verdicts.iter().map(share).collect::<Vec<_>>().join(", ")
         )?;
-        let mut kinds: Vec<_> = self.kinds.into_iter().collect();
-        kinds.sort_by_key(|(_, (count, _))| std::cmp::Reverse(*count));
-        for (kind, (count, examples)) in kinds.iter().take(top) {
-            writeln!(out, "\n{count:6}  {}", one_line(&mask(kind), 160))?;
-            examples.iter().try_for_each(|example| writeln!(out, "          {}", mask(example)))?;
+        let kinds = self.denials.ranked();
+        for group in kinds.iter().take(top) {
+            writeln!(out, "\n{}", group.lines().join("\n"))?;
         }
         if kinds.len() > top {
             writeln!(out, "\n{} rarer kinds are not shown; see --top.", kinds.len() - top)?;
         }
         if self.unreadable > 0 {
-            writeln!(out, "\nLines that were not JSON and were passed over: {}", self.unreadable)?;
+            writeln!(out, "\nSkipped lines that were not JSON: {}", self.unreadable)?;
         }
         Ok(())
     }

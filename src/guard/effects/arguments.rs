@@ -249,7 +249,7 @@ impl<'r> Reader<'r, '_> {
     fn may_be_any_flag(&self) -> Refusal {
         refusal(
             format!(
-                "an argument of `{}` is not known beforehand, so it could be any flag",
+                "an argument of `{}` is not known in advance, so it could be any flag",
                 self.rule.name
             ),
             "Run the inner command first, then write its result out.",

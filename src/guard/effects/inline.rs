@@ -25,7 +25,8 @@ impl Tracer<'_> {
 
     /// Shell text that the guard does not follow.
     pub fn hidden_commands(&mut self, launch: Launch) {
-        self.does(Action::Inline);
+        let why = "it runs shell commands that the guard cannot check";
+        self.does_because(Action::Inline, why, Some("Run those commands directly."));
         self.emit(Effect::Opaque(launch.text()));
     }
 

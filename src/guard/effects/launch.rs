@@ -5,13 +5,12 @@ use std::path::Path;
 use path_clean::PathClean;
 
 use super::value::{self, Any, Unknown, Value, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal, refuse_if};
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
 use crate::guard::policy::builtin::{
-    BUILDING_TASKS, CHECKING_TASKS, OTHER_PYTHON_PROGRAMS, OUTWARD_TASKS, PROGRAM_FOLDERS,
-    PROJECT_PROGRAMS, REHEARSING_TASKS, USUAL_TASKS,
+    BIN_FOLDERS, OTHER_PYTHON_PROGRAMS, PROGRAM_FOLDERS, PROJECT_PROGRAMS, USUAL_TASKS,
 };
 use crate::guard::policy::{Action, Base, Rule, is_listed};
-use crate::guard::{paths, place, shell};
+use crate::guard::{place, shell};
 
 /// One expansion of a command, in one folder.
 #[derive(Clone, Copy)]
@@ -32,29 +31,6 @@ impl Launch<'_> {
         let input = self.input.iter().filter(|text| !text.is(Any));
         value::join_words(self.words.iter().chain(input))
     }
-}
-
-/// `publishToMaven` and `deploy:prod` as lower-case words.
-pub fn words_of(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for c in name.chars() {
-        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_alphabetic() { c } else { ' ' });
-    }
-    spaced.to_lowercase().split_whitespace().map(str::to_owned).collect()
-}
-
-fn sounds_like_publishing(words: &[String]) -> bool {
-    words.split(|word| is_listed("and then", word)).any(|words| {
-        let has = |list: &str| words.iter().any(|word| is_listed(list, word));
-        let mut unchecked = words.iter().take_while(|word| !is_listed(CHECKING_TASKS, word));
-        let publishes = |word: &String| {
-            is_listed(OUTWARD_TASKS, word) && !(word.starts_with("release") && has(BUILDING_TASKS))
-        };
-        unchecked.any(publishes) && !has(REHEARSING_TASKS)
-    })
 }
 
 impl Tracer<'_> {
@@ -105,10 +81,7 @@ impl Tracer<'_> {
             }
             (_, None) if is_installed => Err(self.unknown_program(name, launch)),
             // Another copy of a known program, such as a virtual environment's.
-            (Some(folder), Some(rule))
-                if folder.base_name().is_listed("bin .bin shims Scripts")
-                    || is_listed("gradlew mvnw", name) =>
-            {
+            (Some(folder), Some(rule)) if folder.base_name().is_listed(BIN_FOLDERS) => {
                 self.does(Action::Build);
                 self.touch_folder(Access::Project, launch.folder)?;
                 self.touch(Access::List, launch.folder, program)?;
@@ -116,68 +89,6 @@ impl Tracer<'_> {
             }
             _ => self.project_script(program, launch),
         }
-    }
-
-    fn project_script(&mut self, script: &Value, launch: Launch) -> Traced<Values> {
-        self.run_script(script, launch)?;
-        self.arguments_of_project_code(launch)
-    }
-
-    fn arguments_of_project_code(&mut self, launch: Launch) -> Traced<Values> {
-        if let Some(first) = launch.args().first()
-            && first.lossy().chars().all(|c| c.is_alphabetic() || c == ':')
-        {
-            self.run_task(first)?;
-        }
-        launch.args().iter().try_for_each(|arg| self.project_argument(launch.folder, arg))?;
-        Ok(value::any())
-    }
-
-    pub fn run_script(&mut self, script: &Value, launch: Launch) -> Traced<()> {
-        if script == "-" || paths::is_stream(script.lossy_path()) {
-            return self.streamed_script(launch);
-        }
-        if script.lossy().contains("://") {
-            self.does(Action::Send);
-        }
-        self.does(Action::Build);
-        self.run_project_code(launch)?;
-        self.touch(Access::Project, launch.folder, script)?;
-        // A test named `deploy` only tests deploying, so its name is not judged.
-        let within =
-            script.lossy_path().strip_prefix(&self.place.task).unwrap_or(script.lossy_path());
-        let mut folders = within.iter().map(|folder| folder.to_string_lossy());
-        if folders.any(|folder| is_listed("_scratch test tests spec __tests__", &folder)) {
-            return Ok(());
-        }
-        self.run_task(&script.base_name().split(&['.']).next().unwrap_or_default())
-    }
-
-    /// Project code may run its arguments, so a push or forge command among them counts.
-    pub fn run_project_code(&mut self, launch: Launch) -> Traced<()> {
-        self.emit(Effect::Opaque(launch.text()));
-        let starts_command = |[program, word]: &[Value; 2]| match program.lossy() {
-            "git" => word == "push",
-            "gh" | "glab" => word.is_listed("pr mr issue release api"),
-            _ => false,
-        };
-        if let Some(at) = launch.args().array_windows().position(starts_command) {
-            self.launch(Launch { words: launch.args().split_at(at).1, ..launch });
-        }
-        self.touch_folder(Access::Project, launch.folder)
-    }
-
-    /// A project's task can do anything, so it is judged by its name.
-    pub fn run_task(&mut self, name: &Value) -> Traced<()> {
-        let why = "the name of the task is not known beforehand";
-        refuse_if(name.contains(Any), why, "Write the name out.")?;
-        let name = name.lossy();
-        let is_argument = name.contains('=')
-            || (name.contains('/') && name.contains('.') && !name.starts_with("//"));
-        if !is_argument && sounds_like_publishing(&words_of(name)) {
-            self.does(Action::Publish);
-        }
-        Ok(())
     }
 
     /// What a runner such as `npx` starts: a known program, or one that the project holds.
@@ -195,7 +106,7 @@ impl Tracer<'_> {
                     && above.join(folder).join(program.lossy()).is_file()
             })
         };
-        if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh")
+        if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh *.php")
             || (!program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed))
         {
             return self.project_script(program, launch);
@@ -216,7 +127,7 @@ impl Tracer<'_> {
         }
         self.run_task(name)?;
         self.run_project_code(launch)?;
-        self.arguments_of_project_code(launch)
+        self.arguments_of_project_code(Some(name), launch)
     }
 
     /// What `python -m` starts.
@@ -239,7 +150,7 @@ impl Tracer<'_> {
         Err(self.unknown_program(&format!("python:{name}"), launch))
     }
 
-    fn rule_for(&self, name: &str) -> Option<Rule> {
+    pub fn rule_for(&self, name: &str) -> Option<Rule> {
         if name.contains(' ') {
             return None;
         }
@@ -253,15 +164,19 @@ impl Tracer<'_> {
     fn unknown_program(&mut self, name: &str, launch: Launch) -> Refusal {
         self.emit(Effect::Opaque(launch.text()));
         if !Value::from(name).is_known() {
-            return refusal("the program's name is not known beforehand", "Write the name out.");
+            return refusal("the program's name is not known in advance", "Write the name out.");
         }
-        let lines = match self.policy.base {
-            Base::Fix => "does = \"build\"\nother_flags = true\noperands = \"arg...\"",
-            _ => "does = \"read\"\nother_flags = true\noperands = \"read...\"",
-        };
         let why = format!("the guard has no rule for `{}`", value::shown(name));
         let advice = "Use a common tool instead, or tell the owner in the briefing what you need.";
-        refusal(why, advice).with_rule(name, lines)
+        refusal(why, advice).with_rule(name, self.guessed_rule())
+    }
+
+    /// The lines that the guard offers for a command without a rule.
+    pub fn guessed_rule(&self) -> &'static str {
+        match self.policy.base {
+            Base::Fix => "does = \"build\"\nother_flags = true\noperands = \"subject...\"",
+            _ => "does = \"read\"\nother_flags = true\noperands = \"read...\"",
+        }
     }
 
     /// A folder of installed programs, which neither a task nor a branch can write.

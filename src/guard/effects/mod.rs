@@ -8,11 +8,13 @@ mod inline;
 mod languages;
 mod launch;
 mod listing;
+mod names;
 mod network;
 mod operand;
 mod output;
 mod program;
 mod script;
+mod scripts;
 mod state;
 mod tools;
 pub mod value;
@@ -27,12 +29,12 @@ use super::event::Event;
 use super::limits::{self, Exhausted};
 use super::paths::{Change, Last, PathError, View};
 use super::place::Place;
-use super::policy::{Action, Policy};
+use super::policy::{Action, Policy, Rule};
 use arguments::Arguments;
 pub use languages::git::cleans_ignored_files;
 use launch::Launch;
-pub use launch::words_of;
 use listing::Listing;
+pub use names::words_of;
 use state::{Flow, State};
 use value::{Value, Values};
 
@@ -71,12 +73,19 @@ pub enum Effect {
         folder: Value,
     },
     Path(Access, PathBuf),
-    Does(Action, Option<String>),
+    Does(Action, Wording),
     /// Sets a variable that changes how the shell, the loader or git behave.
     Steers(Value),
     /// Text that may be run as commands, though the guard cannot follow how.
     Opaque(Value),
     Refused(Refusal),
+}
+
+/// What to say in place of an action's usual texts, if it is refused.
+#[derive(Debug, Default)]
+pub struct Wording {
+    pub why: Option<String>,
+    pub advice: Option<String>,
 }
 
 /// The causes of a refusal that other code must tell apart.
@@ -272,11 +281,21 @@ impl<'a> Tracer<'a> {
     }
 
     fn does(&mut self, action: Action) {
-        self.emit(Effect::Does(action, None));
+        self.emit(Effect::Does(action, Wording::default()));
     }
 
     fn does_with_advice(&mut self, action: Action, advice: &str) {
-        self.emit(Effect::Does(action, Some(advice.into())));
+        self.emit(Effect::Does(action, Wording { why: None, advice: Some(advice.into()) }));
+    }
+
+    fn does_because(&mut self, action: Action, why: &str, advice: Option<&str>) {
+        let wording = Wording { why: Some(why.into()), advice: advice.map(str::to_owned) };
+        self.emit(Effect::Does(action, wording));
+    }
+
+    fn does_by_rule(&mut self, action: Action, rule: &Rule) {
+        let wording = Wording { why: rule.why.clone(), advice: rule.advice.clone() };
+        self.emit(Effect::Does(action, wording));
     }
 
     /// For text straight from the event, where a NUL is real and separates words.
@@ -293,10 +312,7 @@ impl<'a> Tracer<'a> {
     fn nested<T>(&mut self, trace: impl FnOnce(&mut Self) -> Traced<T>) -> Traced<T> {
         if self.depth >= limits::DEPTH {
             self.exhausted = true;
-            return Err(refusal(
-                format!("it nests deeper than {}", limits::DEPTH),
-                "Write it more plainly.",
-            ));
+            return Err(refusal(format!("it nests deeper than {}", limits::DEPTH), "Simplify it."));
         }
         let origin = self.origin.clone();
         self.depth += 1;

@@ -75,7 +75,11 @@ fn is_remote_database(word: &Value) -> bool {
 impl Tracer<'_> {
     fn sends_if(&mut self, is_remote: bool) {
         if is_remote {
-            self.does_with_advice(Action::Send, USE_LOOPBACK);
+            self.does_because(
+                Action::Send,
+                "it may connect to another machine",
+                Some(USE_LOOPBACK),
+            );
         }
     }
 
@@ -95,7 +99,7 @@ impl Tracer<'_> {
     pub fn request_body(&mut self, body: &Value, folder: &Value) -> Traced<()> {
         refuse_if(
             body.starts_with(Any),
-            "what it sends is not known beforehand, so it could name any file",
+            "what it sends is not known in advance, so it could name any file",
             "Write the text out, or save it in a file and pass `@FILE`.",
         )?;
         body.strip_prefix("@").map_or(Ok(()), |file| self.touch(Access::Read, folder, &file))

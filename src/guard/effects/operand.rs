@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::value::{Any, Number, Unknown, Value, Values};
+use super::value::{self, Any, Number, Unknown, Value, Values};
 use super::{Access, Effect, Launch, Refusal, State, Traced, Tracer, refusal};
 use crate::guard::limits;
 use crate::guard::paths::{self, Change, Last, pattern};
@@ -10,7 +10,7 @@ use crate::guard::policy::Role;
 use crate::guard::shell::Dialect;
 
 fn unknown_path(path: &Value) -> Refusal {
-    refusal(format!("the path `{}` is not known beforehand", path.shown()), "Write the path out.")
+    refusal(format!("the path `{}` is not known in advance", path.shown()), "Write the path out.")
 }
 
 /// Text that only looks like a path: a test's name, `/health works`, or `/p:A=b`.
@@ -38,6 +38,11 @@ impl Tracer<'_> {
         Ok(match role {
             _ if words.is_empty() => None,
             Role::Command => Some(self.launch(inner)),
+            Role::Line => {
+                self.apply_to_word(Role::Shell, &value::join_words(words), launch)?;
+                // Some versions of such a wrapper run the words as they are.
+                (words.len() > 1).then(|| self.launch(inner))
+            }
             Role::Run => Some(self.launch_as(inner, Self::task_or_tool)),
             Role::Tool => Some(self.launch_as(inner, Self::tool_of_project)),
             Role::Module => Some(self.launch_as(inner, Self::module)),
@@ -51,9 +56,13 @@ impl Tracer<'_> {
     fn apply_to_word(&mut self, role: Role, word: &Value, launch: Launch) -> Traced<()> {
         let folder = launch.folder;
         match role {
-            Role::Text | Role::Folder | Role::Command | Role::Run | Role::Tool | Role::Module => {
-                Ok(())
-            }
+            Role::Text
+            | Role::Folder
+            | Role::Command
+            | Role::Run
+            | Role::Tool
+            | Role::Module
+            | Role::Line => Ok(()),
             Role::Subject | Role::Data if is_no_path(word) => Ok(()),
             Role::Data if word.starts_with(Any) => Ok(()),
             Role::Arg => self.project_argument(folder, word),
@@ -89,6 +98,7 @@ impl Tracer<'_> {
                 }
                 _ => self.run_task(word),
             },
+            Role::Target => self.run_target(word),
             Role::Variable => {
                 self.check_not_secret(word);
                 Ok(())

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::arguments::{Arguments, Order, has_dangerous_flags};
+use super::scripts::is_stream;
 use super::value::{self, Value, Values};
 use super::{Access, Cause, Effect, Launch, Refusal, Traced, Tracer, refusal};
 use crate::guard::place;
@@ -12,17 +13,18 @@ use crate::guard::policy::{Action, Language, Role, Roles, Rule};
 pub type RoleGroups<'r, 'w> = Vec<(Role<'r>, &'w [Value])>;
 
 fn runs_commands(rule: &Rule) -> bool {
-    use Language::{Awk, Env, Find, Sed, Shell, Xargs};
+    use Language::{Awk, Env, Fd, Find, Sed, Shell, Xargs};
     let runs = |role: Role| {
         role.takes_the_rest() || matches!(role, Role::Shell | Role::Code | Role::Script)
     };
-    rule.roles().any(runs) || matches!(rule.language, Some(Shell | Xargs | Find | Env | Awk | Sed))
+    rule.roles().any(runs)
+        || matches!(rule.language, Some(Shell | Xargs | Fd | Find | Env | Awk | Sed))
 }
 
 /// `--help` sends nothing, but refusing it tells the agent early to write a draft.
 fn help_on_sending() -> Refusal {
     refusal(
-        "that command sends, and nothing is sent without the owner's yes",
+        "that command sends something, which needs the owner's approval",
         "Write a draft in `_scratch/drafts/`.",
     )
 }
@@ -49,6 +51,10 @@ impl Tracer<'_> {
         if let Some(parent) = above.last() {
             rule.shared_flags.put_last(&parent.shared_flags);
             rule.otherwise = rule.otherwise.or(parent.otherwise);
+            // A group such as `helm show` has no rule, and so no wording, of its own.
+            if rule.source.is_empty() {
+                (rule.why, rule.advice) = (parent.why.clone(), parent.advice.clone());
+            }
         }
         rule.flags.put_last(&rule.shared_flags);
         let asks_for = |flag: &str| matches!(args, [only] if only == flag);
@@ -69,7 +75,7 @@ impl Tracer<'_> {
             }
             return Ok(value::any());
         }
-        if !self.policy.has_subcommands(&rule.name) {
+        if rule.subcommands.is_none() && !self.policy.has_subcommands(&rule.name) {
             return self.without_subcommands(&rule, launch, args, above);
         }
         let leading = Arguments::read(&rule, args, Order::FlagsFirst)
@@ -78,9 +84,16 @@ impl Tracer<'_> {
             let word = word.known().filter(|word| !word.contains(' '))?;
             self.policy.rule(&format!("{} {word}", rule.name))
         };
+        let is_covered = |word: &Value| {
+            word.is_known() && rule.subcommands.as_ref().is_some_and(|list| word.is_listed(list))
+        };
+        let admits = |word: &Value| match rule.subcommands {
+            Some(_) => is_covered(word),
+            None => word.is_known() && (rule.operands.is_some() || rule.ignores_arguments()),
+        };
         // An unknown flag may take a value, and then any later word could be the subcommand.
         if let Some(flag) = leading.undeclared.first()
-            && leading.operands.iter().any(|word| named(word).is_some())
+            && leading.operands.iter().any(|word| named(word).is_some() || is_covered(word))
         {
             self.unknown_subcommand(&rule, launch);
             let why = format!("the guard does not know `{} {}`", rule.name, flag.shown());
@@ -102,9 +115,7 @@ impl Tracer<'_> {
             {
                 Err(help_on_sending())
             }
-            Some((word, None, _))
-                if (rule.operands.is_none() && !rule.ignores_arguments()) || !word.is_known() =>
-            {
+            Some((word, None, _)) if !admits(word) => {
                 self.unknown_subcommand(&rule, launch);
                 let name = format!("{} {}", rule.name, word.shown());
                 let advice = rule
@@ -112,8 +123,7 @@ impl Tracer<'_> {
                     .as_deref()
                     .unwrap_or("Use a subcommand that reads, builds or tests.");
                 let why = format!("the guard has no rule for `{name}`");
-                let lines = "does = \"read\"\nother_flags = true\noperands = \"arg...\"";
-                Err(no_rule(&rule, why, advice).with_rule(&name, lines))
+                Err(no_rule(&rule, why, advice).with_rule(&name, self.guessed_rule()))
             }
             // Only its subcommands have rules, and alone it may do anything.
             None if rule.source.is_empty() => {
@@ -127,7 +137,7 @@ impl Tracer<'_> {
 
     fn unknown_subcommand(&mut self, rule: &Rule, launch: Launch) {
         if let Some(action) = rule.otherwise {
-            self.emit(Effect::Does(action, rule.advice.clone()));
+            self.does_by_rule(action, rule);
         }
         if matches!(rule.otherwise, None | Some(Action::System)) {
             self.emit(Effect::Opaque(launch.text()));
@@ -194,7 +204,7 @@ impl Tracer<'_> {
         self.apply_action(&effective, launch)?;
         self.apply_variables(&effective, launch)?;
         if effective.does == Some(Action::Build)
-            && effective.roles().any(|role| role == Role::Subject)
+            && effective.roles().any(|role| matches!(role, Role::Subject | Role::Target))
         {
             arguments.attached.iter().try_for_each(|value| self.attached_value(value, launch))?;
         }
@@ -216,6 +226,16 @@ impl Tracer<'_> {
         groups.extend(self.assign_roles(&effective, &effective.after_dashes, after, &[])?);
         let mut output = None;
         let has_code = rule.sandboxed && arguments.has_code();
+        let interpreted = match groups.as_slice() {
+            [(Role::Script, [script]), (Role::Arg, _)] if !has_code && !is_stream(script) => {
+                before.first()
+            }
+            _ => None,
+        };
+        if let Some(script) = interpreted {
+            self.emit(Effect::Opaque(launch.text()));
+            return self.nested(|it| it.project_script(script, Launch { words: before, ..launch }));
+        }
         for (role, words) in &groups {
             let role = if has_code && *role == Role::Script { Role::Arg } else { *role };
             output = self.apply_role(role, words, launch)?.or(output);
@@ -255,10 +275,9 @@ impl Tracer<'_> {
         let action = match rule.does {
             None | Some(Action::Read) => return Ok(()),
             Some(Action::Commit) => return self.commit_in(launch.folder),
-
             Some(action) => action,
         };
-        self.emit(Effect::Does(action, rule.advice.clone()));
+        self.does_by_rule(action, rule);
         match action {
             Action::Build => self.run_project_code(launch),
             Action::Code => self.like_a_script(launch),
@@ -292,11 +311,8 @@ impl Tracer<'_> {
                 }
             }
             if steered {
-                let advice = format!(
-                    "A `{name}` in the project can make `{}` run its code. Read the files instead.",
-                    rule.name
-                );
-                self.does_with_advice(Action::Build, &advice);
+                let why = format!("`{name}` can make `{}` run the project's code", rule.name);
+                self.does_because(Action::Build, &why, Some("Read the files instead."));
                 return self.touch_folder(Access::Project, folder);
             }
         }

@@ -13,7 +13,7 @@ const EXACT_ITERATIONS: usize = 2;
 fn parse(code: &Value, dialect: Dialect) -> Traced<Script> {
     refuse_if(
         !code.is_known_but_numbers(),
-        "a shell would run text that is not known beforehand",
+        "a shell would run text that is not known in advance",
         "Write the command out, or pass the value as an argument: sh -c 'cat \"$1\"' _ VALUE.",
     )?;
     shell::parse(code.lossy(), dialect).map_err(|error| {

@@ -24,7 +24,7 @@ impl Tracer<'_> {
             }
             self.opaque_input(event.subject());
             let why = match fields {
-                Some(_) => format!("`{tool}` reaches beyond this machine"),
+                Some(_) => format!("`{tool}` uses the network or reaches other sessions"),
                 None => format!("the policy does not name the tool `{}`", value::shown(tool)),
             };
             let advice = "Work from the files here with Read, Grep, Glob and Bash. What is meant for others goes in a draft.";

@@ -90,8 +90,8 @@ impl Tracer<'_> {
     }
 
     pub fn export_unknown(&mut self, name: &str) {
-        let advice = format!("Leave out `{name}`, which could make any later program run code.");
-        self.does_with_advice(Action::Build, &advice);
+        let why = format!("`{name}` could make a later program run code");
+        self.does_because(Action::Build, &why, Some("Run it without that variable."));
     }
 
     pub fn launch_with_variables(&mut self, launch: Launch) -> Values {

@@ -1,16 +1,16 @@
 //! What to tell an agent about each thing that it may not do.
 
-use crate::guard::effects::{Cause, Refusal, refusal};
+use crate::guard::effects::{Cause, Refusal, Wording, refusal};
 use crate::guard::policy::Action;
 
-pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
+pub fn refuse(action: Action, own: &Wording) -> Refusal {
     let (why, advice) = match action {
         Action::Read | Action::ForgeRead => (
             "this policy does not let it read from the forge",
             "Use the files in `_scratch/context/`.",
         ),
         Action::Build => (
-            "it runs the project's code, which this policy does not allow",
+            "it may run the project's code or change its files, which this policy does not allow",
             "Read the code instead, and say in the briefing what you could not run.",
         ),
         Action::Commit => (
@@ -22,15 +22,15 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
             "Stay on the task's branch. To set work aside, commit it or save `git diff` in `_scratch/`.",
         ),
         Action::Push => (
-            "nothing is pushed without the owner's yes",
+            "a push needs the owner's approval",
             "Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.",
         ),
         Action::ForgeWrite => (
-            "it may write to the forge, and nothing is posted without the owner's yes",
+            "it may write to the forge, which needs the owner's approval",
             "Write a draft in `_scratch/drafts/` with what you want to post.",
         ),
         Action::Send => (
-            "it reaches beyond this machine",
+            "it uses the network",
             "Work from the files here. What is meant for others goes in a draft.",
         ),
         Action::Publish => {
@@ -44,10 +44,9 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
             "this policy does not let it use the run's servers and processes",
             "Run the project's tests instead, and say in the briefing what you could not try.",
         ),
-
         Action::Secret => ("it may reveal a credential", "Do the work without it."),
         Action::System => (
-            "it changes or controls things outside the task",
+            "it can change things outside the task",
             "Say in the briefing what the owner should do.",
         ),
         Action::LoseScratch => (
@@ -55,8 +54,9 @@ pub fn refuse(action: Action, own_advice: Option<&str>) -> Refusal {
             "Use `git clean -fd`, or `git clean -fdx -e _scratch`.",
         ),
     };
-    let refused =
-        Refusal { cause: Cause::Forbidden(action), ..refusal(why, own_advice.unwrap_or(advice)) };
+    let (why, advice) =
+        (own.why.as_deref().unwrap_or(why), own.advice.as_deref().unwrap_or(advice));
+    let refused = Refusal { cause: Cause::Forbidden(action), ..refusal(why, advice) };
     match action {
         Action::LoseScratch => refused,
         _ => refused.with_setting("allow", &action.to_string()),

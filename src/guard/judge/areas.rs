@@ -8,6 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use path_clean::PathClean;
 
 use super::credentials::{Credentials, Relation, below};
+use super::home::{Home, Privacy};
 use crate::guard::effects::{Access, Traced, refusal, value};
 use crate::guard::paths::{EntryKind, Last, Resolved, View, folded, unless_looping};
 use crate::guard::place::{Place, SCRATCH, with_tilde};
@@ -97,7 +98,9 @@ pub struct Areas<'a> {
     write: Vec<Area<'a>>,
     protect: Vec<Area<'a>>,
     secret: Vec<Area<'a>>,
+    readable: Vec<Area<'a>>,
     credentials: Credentials,
+    home: Home,
 }
 
 impl<'a> Areas<'a> {
@@ -106,7 +109,9 @@ impl<'a> Areas<'a> {
         let settings = &policy.settings;
         let (write, protect, secret) =
             (areas(&settings.write), areas(&settings.protect), areas(&settings.secret));
-        Self { policy, place, view, write, protect, secret, credentials: Credentials::default() }
+        let (readable, credentials, home) =
+            (areas(&settings.readable), Credentials::default(), Home::default());
+        Self { policy, place, view, write, protect, secret, readable, credentials, home }
     }
 
     pub fn check(&self, access: Access, path: &Path) -> Traced<()> {
@@ -118,11 +123,17 @@ impl<'a> Areas<'a> {
             Access::Name | Access::Replace | Access::Remove | Access::RemoveMatches | Access::Stage
         );
         for end in self.view.resolve(path, if acts_on_link { Last::Keep } else { Last::Follow })? {
-            self.check_not_secret(&end, matches!(access, Access::Read | Access::Follow))?;
+            let whole_tree = matches!(access, Access::Read | Access::Follow);
+            self.check_not_secret(&end, whole_tree)?;
             match access {
-                Access::List | Access::Name | Access::Read => {}
+                Access::List | Access::Name | Access::Read => {
+                    self.check_not_private(&end, whole_tree)?
+                }
                 Access::Subject => self.check_subject(end.path())?,
-                Access::Follow => self.check_links_below(end.path())?,
+                Access::Follow => {
+                    self.check_not_private(&end, whole_tree)?;
+                    self.check_links_below(end.path())?;
+                }
                 Access::Project => self.check_project(end.path())?,
                 _ => self.check_change(access, &end)?,
             }
@@ -144,7 +155,7 @@ impl<'a> Areas<'a> {
         };
         let above = || {
             refusal(
-                format!("reading all of `{}` would take in secrets", self.shown(end.path())),
+                format!("reading all of `{}` would include secrets", self.shown(end.path())),
                 "Name a narrower folder.",
             )
         };
@@ -165,6 +176,47 @@ impl<'a> Areas<'a> {
             }
         }
         Ok(())
+    }
+
+    fn check_not_private(&self, end: &Resolved, whole_tree: bool) -> Traced<()> {
+        let (path, place) = (end.path(), self.place);
+        let is_narrow = |folder: &Path| !place.real_home.starts_with(folder);
+        if path.starts_with(&place.task) && is_narrow(&place.task) {
+            return Ok(());
+        }
+        let shown = self.shown(path);
+        let why = match self.home.privacy(path, end.links(), place) {
+            Privacy::Private => {
+                format!("`{shown}` is among the owner's settings, which may hold logins")
+            }
+            Privacy::Mixed if whole_tree => {
+                format!(
+                    "reading `{shown}` would include the owner's settings, which may hold logins"
+                )
+            }
+            _ => return Ok(()),
+        };
+        // The task, its clone and its other folders may themselves lie in a dot-folder.
+        let holds = |folder: &PathBuf| path.starts_with(folder) && is_narrow(folder);
+        if self.writable_root(path)?.is_some_and(is_narrow)
+            || place.clone_folders().iter().any(holds)
+        {
+            return Ok(());
+        }
+        let programs = std::env::var_os("PATH").unwrap_or_default();
+        if std::env::split_paths(&programs).any(|folder| folder.ends_with("bin") && holds(&folder))
+        {
+            return Ok(());
+        }
+        for area in &self.readable {
+            if let Ok(below) = path.strip_prefix(area.real_root(place))
+                && area.matches(below, false)?
+            {
+                return Ok(());
+            }
+        }
+        let advice = "Do the work without it. Toolchains and package caches there can be read.";
+        Err(refusal(why, advice).with_setting("readable", &shown))
     }
 
     fn holds_part_of(&self, folder: &Path, area: &Area) -> Traced<bool> {
@@ -196,10 +248,11 @@ impl<'a> Areas<'a> {
                 }
                 let link = folder.join(&entry.path);
                 for end in unless_looping(self.view.resolve(&link, Last::Follow))? {
-                    self.check_not_secret(&end, true).map_err(|_| {
+                    let checked = self.check_not_secret(&end, true);
+                    checked.and_then(|()| self.check_not_private(&end, true)).map_err(|_| {
                         refusal(
                             format!("it follows the link `{}` to a secret", self.shown(&link)),
-                            "Leave links alone: `grep -r`, `cp -R`.",
+                            "Use a form that does not follow links: `grep -r`, `cp -R`.",
                         )
                     })?;
                     self.view.budget.spend(seen.len() / 8)?;
@@ -308,7 +361,7 @@ impl<'a> Areas<'a> {
         }
         if steers {
             let why = format!(
-                "`{}` steers git or the agent, or the policy protects it",
+                "`{}` configures git or the agent, or is protected by the policy",
                 self.shown(path)
             );
             return Err(refusal(

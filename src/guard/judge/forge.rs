@@ -17,10 +17,12 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     let joined = format!("_{}_", words_of(name).join("_"));
     let verbs = words_of(tool);
     // Only the first verb counts, since many are also nouns: `create_list`, `list_push_rules`.
-    let first =
-        verbs.iter().find(|verb| is_listed(READING_VERBS, verb) || is_listed(WRITING_VERBS, verb));
+    let is_verb = |word: &&String| is_listed(READING_VERBS, word) || is_listed(WRITING_VERBS, word);
+    // In `comment_read` the verb comes last, but not in `mark_read`.
+    let is_noun = |word: &String| word == "comment" && verbs.last().is_some_and(|it| it == "read");
+    let first = verbs.iter().filter(|word| !is_noun(word)).find(is_verb);
     let reads = first.is_some_and(|verb| is_listed(READING_VERBS, verb))
-        && !verbs.iter().any(|word| is_listed("and or", word));
+        && !verbs.iter().any(|word| is_listed("and or as", word));
     let has = |field: &str| event.tool_input.contains_key(field);
     let is_forge = is_listed(FORGE_WORDS, &joined)
         || (has("owner") && has("repo"))

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::git::GitCommand;
-use super::suspicion::suspected_action;
-use super::{Decision, Permissions, Verdict, actions, forge, push};
+use super::suspicion::{may_push, suspected_action};
+use super::{Decision, Permissions, Verdict, actions, forge, post, push};
 use crate::guard::effects::value::{self, Any, Value};
-use crate::guard::effects::{Cause, Effect, Finding, Refusal, cleans_ignored_files, refusal};
+use crate::guard::effects::{
+    Cause, Effect, Finding, Refusal, Wording, cleans_ignored_files, refusal,
+};
 use crate::guard::paths::PIPE;
 use crate::guard::place::{self, SCRATCH};
 use crate::guard::policy::{Action, is_listed};
@@ -18,6 +20,7 @@ const KEEPS_PUSH: &str = "add commit rm mv restore stash apply clean fetch tag";
 const RUNS_COMMANDS: &str = "submodule bisect for-each-repo filter-branch difftool hook";
 const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!-a-z]*";
 const PUSHES_TOO: &str = "send-pack http-push";
+const OTHER_PUSH: &str = "it may push, and the guard cannot tell which branches";
 
 fn ask(why: impl Into<String>) -> (Verdict, Refusal) {
     (Verdict::Ask, refusal(why, ""))
@@ -40,6 +43,12 @@ pub fn judge(findings: &[Finding], permissions: &Permissions) -> Decision {
         let opinion = match &finding.effect {
             Effect::Does(Action::ForgeWrite, _) => {
                 Some(ask("it may write to the forge in your name"))
+            }
+            // A plain `git push` is worked out below.
+            Effect::Does(Action::Push, _)
+                if finding.origin.rule.as_ref().is_some_and(|rule| rule.0 != "git push") =>
+            {
+                Some(ask(OTHER_PUSH))
             }
             Effect::Opaque(text) => {
                 let rule = finding.origin.rule.as_ref();
@@ -114,6 +123,16 @@ impl<'f> Session<'f> {
                 self.push_may_change |= args.iter().any(|word| word == "checkout");
                 None
             }
+            "agw-run"
+                if let Some((_, args)) =
+                    args.split_first().filter(|(first, _)| *first == "post") =>
+            {
+                if args.iter().any(|word| word.is_listed("-h --help")) {
+                    return None;
+                }
+                let drafts = post::drafts(args, folder, permissions.place);
+                Some((Verdict::Ask, refusal("it sends drafts in your name", drafts)))
+            }
             name if forge::sends_data(name, args) => {
                 self.queries += usize::from(!self.own_hosts.contains_key(folder));
                 if self.queries > MAX_GIT_QUERIES {
@@ -172,9 +191,12 @@ impl<'f> Session<'f> {
                 }
                 command.args.retain(|word| !word.contains(Any));
                 if cleans_ignored_files(&command.args, &command.folder) {
-                    return Some((Verdict::Deny, actions::refuse(Action::LoseScratch, None)));
+                    return Some((
+                        Verdict::Deny,
+                        actions::refuse(Action::LoseScratch, &Wording::default()),
+                    ));
                 }
-                let why = "an argument is not known beforehand, and `-x` would delete `_scratch/`";
+                let why = "an argument is not known in advance, and `-x` would delete `_scratch/`";
                 return Some(ask(why));
             }
             name if !command.name.is_known() || is_listed(PUSHES_TOO, name) => {
@@ -184,6 +206,14 @@ impl<'f> Session<'f> {
                 if has("push publish dcommit submit") =>
             {
                 return Some(ask(format!("`git {name}` pushes")));
+            }
+            name if may_push(
+                &format!("git {name}"),
+                &value::lossy(&command.args),
+                permissions.policy,
+            ) =>
+            {
+                return Some(ask(OTHER_PUSH));
             }
             name => {
                 self.push_may_change |= !only_reads && !is_listed(KEEPS_PUSH, name);

@@ -5,7 +5,9 @@ mod areas;
 mod credentials;
 mod forge;
 mod git;
+mod home;
 mod interactive;
+mod post;
 mod push;
 mod suspicion;
 
@@ -56,11 +58,19 @@ pub struct Decision {
     pub rules: Vec<RuleSource>,
     /// Whether it has inline code that passes only because of the sandbox.
     pub runs_inline_code: bool,
+    /// Policy lines that would remove the first reason, if the caller has looked for them.
+    pub remedy: Option<String>,
 }
 
 impl Decision {
     fn new(verdict: Verdict) -> Self {
-        Self { verdict, reasons: Vec::new(), rules: Vec::new(), runs_inline_code: false }
+        Self {
+            verdict,
+            reasons: Vec::new(),
+            rules: Vec::new(),
+            runs_inline_code: false,
+            remedy: None,
+        }
     }
 
     pub fn because(verdict: Verdict, part: &str, refusal: Refusal) -> Self {
@@ -137,9 +147,9 @@ impl Permissions<'_> {
             Effect::Refused(refusal) => Err(refusal.clone()),
             Effect::Path(access, path) => self.areas.check(*access, path),
             Effect::Does(action, _) if self.policy.allows(*action) => Ok(()),
-            Effect::Does(action, advice) => Err(actions::refuse(*action, advice.as_deref())),
+            Effect::Does(action, wording) => Err(actions::refuse(*action, wording)),
             Effect::Steers(name) => Err(refusal(
-                format!("`{}` steers the shell, the loader or git", name.shown()),
+                format!("`{}` changes how the shell, the loader or git behaves", name.shown()),
                 "Leave it as it is. For a variable of your own, pick another name; for a program, give its path.",
             )
             .with_setting("variables", name.lossy())),

@@ -52,7 +52,7 @@ pub fn judge(command: &GitCommand, protected: &[String]) -> Checked<String> {
         }
     }
     if !command.folder.is_known() || !command.args.iter().all(Value::is_known) {
-        return Err("what it pushes is not known beforehand".into());
+        return Err("what it pushes is not known in advance".into());
     }
     if command.moves_repository || !command.settings.is_empty() {
         return Err("it pushes with settings of its own".into());
@@ -151,7 +151,7 @@ impl Repository<'_> {
         match source {
             _ if source.starts_with('+') => return Err("it is a forced push".into()),
             "" if destination.is_none() => {
-                return Err("what it pushes is not known beforehand".into());
+                return Err("what it pushes is not known in advance".into());
             }
             "" if destination != Some("") => return Err("it deletes from the remote".into()),
             "tag" => return Err("it pushes tags".into()),

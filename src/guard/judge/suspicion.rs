@@ -2,7 +2,7 @@
 
 use super::forge;
 use crate::guard::effects::value::{Any, Unknown, Value};
-use crate::guard::policy::builtin::API_WRITES;
+use crate::guard::policy::builtin::{API_WRITES, PUSHING_PROGRAMS};
 use crate::guard::policy::{Action, Policy, is_listed};
 
 const SENDING_WORDS: &str = "-[dFTX] -[sSfL]*[dX] -X[A-Z]* --data* --json --form* --upload-file --post-* post put patch POST PUT PATCH DELETE *.post *.put *.patch *.delete";
@@ -48,6 +48,12 @@ fn in_command(words: &[&str], policy: &Policy) -> Option<&'static str> {
             "push" | "send-pack" if (after_git || is_unknown(near(-1))) && near(-1) != "stash" => {
                 return Some("push");
             }
+            _ if is_listed(PUSHING_PROGRAMS, word)
+                && may_push(word, &[near(1), near(2), near(3), near(4)], policy) =>
+            {
+                return Some("push");
+            }
+            "sl" | "hg" | "jj" if index == 0 && is_unknown(near(1)) => return Some("push"),
             "git-push" => return Some("push"),
             _ if is_unknown(word) && near(-1) == "git" => return Some("push"),
             "clean" => after_clean = after_git,
@@ -71,6 +77,18 @@ fn in_command(words: &[&str], policy: &Policy) -> Option<&'static str> {
         after_git |= *word == "git" || (is_unknown(word) && (index == 0 || near(-1) == "eval"));
     }
     None
+}
+
+/// Whether the words lead to a subcommand that pushes, such as `gt submit`.
+pub fn may_push(command: &str, following: &[&str], policy: &Policy) -> bool {
+    let Some(mut rule) = policy.rule(command) else { return false };
+    for word in following.iter().take(8) {
+        if let Some(child) = policy.rule(&format!("{} {word}", rule.name)) {
+            rule = child;
+        }
+    }
+    // `git stash push` is no `git push`, and the caller looks for that one itself.
+    rule.does == Some(Action::Push) && rule.name != "git push"
 }
 
 fn names_forge_command(word: &str, policy: &Policy) -> bool {

@@ -52,6 +52,8 @@ pub struct PolicyFile {
     pub protect: Vec<String>,
     #[serde(deserialize_with = "globs")]
     pub secret: Vec<String>,
+    #[serde(deserialize_with = "globs")]
+    pub readable: Vec<String>,
     pub tools: Vec<String>,
     pub variables: Vec<String>,
     pub protected_branches: Vec<String>,
@@ -101,6 +103,7 @@ impl PolicyFile {
         self.write.extend(added.write);
         self.protect.extend(added.protect);
         self.secret.extend(added.secret);
+        self.readable.extend(added.readable);
         self.tools.extend(added.tools);
         self.variables.extend(added.variables);
         self.protected_branches.extend(added.protected_branches);

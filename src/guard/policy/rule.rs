@@ -55,6 +55,7 @@ pub enum Language {
     Awk,
     Copy,
     Env,
+    Fd,
     Find,
     ForgeApi,
     Git,
@@ -94,7 +95,11 @@ pub struct Rule {
     pub default: Option<String>,
     pub does: Option<Action>,
     pub prints: Option<String>,
+    /// The reason for refusing its action, where the usual one would be untrue.
+    pub why: Option<String>,
     pub advice: Option<String>,
+    /// Patterns for the subcommands that this rule covers itself. Any other needs a rule of its own.
+    pub subcommands: Option<String>,
     pub when: Vec<When>,
     /// What a subcommand without a rule is taken to do.
     pub otherwise: Option<Action>,
@@ -127,6 +132,7 @@ pub struct When {
     pub default: Option<String>,
     pub does: Option<Action>,
     pub prints: Option<String>,
+    pub why: Option<String>,
     pub advice: Option<String>,
 }
 
@@ -162,7 +168,10 @@ impl Rule {
         self.bsd |= added.bsd;
         self.versioned |= added.versioned;
         overlay!(self, added: other_flags, otherwise, language);
-        overlay!(self, added: operands, after_dashes, default, does, prints, advice);
+        overlay!(self, added: operands, after_dashes, default, does, prints, why, advice);
+        if let Some(more) = &added.subcommands {
+            *self.subcommands.get_or_insert_default() += &format!(" {more}");
+        }
         if added.does.is_some() {
             self.when.iter_mut().for_each(|when| when.does = None);
         }
@@ -174,7 +183,10 @@ impl Rule {
 
     pub fn apply(&mut self, when: &When) {
         self.flags.put_first(&when.flags);
-        overlay!(self, when: operands, after_dashes, default, does, prints, advice);
+        if when.does.is_some() {
+            self.why = None;
+        }
+        overlay!(self, when: operands, after_dashes, default, does, prints, why, advice);
     }
 
     pub fn roles(&self) -> impl Iterator<Item = Role<'_>> {

@@ -48,15 +48,19 @@ pub enum Role<'a> {
     Script,
     /// The name of a script or target of the project.
     Task,
+    /// The same, where a module's name may come first.
+    Target,
     Variable,
     Filter,
     Shell,
     Code,
-    /// These four take all the words that are left.
+    /// These five take all the words that are left.
     Command,
     Run,
     Tool,
     Module,
+    /// Words that are joined and given to a shell.
+    Line,
     /// `(a|b*)`
     #[serde(skip)]
     OneOf(&'a str),
@@ -83,7 +87,7 @@ impl<'a> Role<'a> {
     }
 
     pub fn takes_the_rest(self) -> bool {
-        matches!(self, Role::Command | Role::Run | Role::Tool | Role::Module)
+        matches!(self, Role::Command | Role::Run | Role::Tool | Role::Module | Role::Line)
     }
 
     pub fn is_inert(self) -> bool {

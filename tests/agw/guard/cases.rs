@@ -60,5 +60,5 @@ fn the_examples_of_every_rule_hold_even_inside_a_git_hook() {
     let mut fixture = Fixture::new();
     fixture.sandbox.set("GIT_DIR", fixture.sandbox.root.join("origin.git"));
     fixture.sandbox.set("GIT_INDEX_FILE", fixture.clone.join(".git/index"));
-    fixture.guard(&["selftest"]).ok().says("get their verdict");
+    fixture.guard(&["selftest"]).ok().says("examples pass");
 }

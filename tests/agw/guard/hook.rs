@@ -8,8 +8,8 @@ use super::fixture::{Fixture, bash, event};
 fn a_denial_names_the_part_the_cause_and_what_to_do_instead() {
     let fixture = Fixture::new();
     insta::assert_snapshot!(fixture.judge("fix", "cargo test && git push -u origin HEAD; gh pr comment 7 -b ok").reason, @r"
-    agw-guard refused `git push -u origin HEAD`: nothing is pushed without the owner's yes. Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.
-    agw-guard refused `gh pr comment 7 -b ok`: it may write to the forge, and nothing is posted without the owner's yes. Write a draft in `_scratch/drafts/` with what you want to post.
+    agw-guard refused `git push -u origin HEAD`: a push needs the owner's approval. Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.
+    agw-guard refused `gh pr comment 7 -b ok`: it may write to the forge, which needs the owner's approval. Write a draft in `_scratch/drafts/` with what you want to post.
     ");
     fixture
         .judge("review", "echo x > _scratch/out/a")
@@ -168,7 +168,7 @@ fn a_real_nul_does_not_pass_for_an_unknown_part() {
         fixture.task.join("_scratch/nul.patch"),
         "+++ b/.claude/settings.json\0\n",
     );
-    fixture.judge("fix", "git apply _scratch/nul.patch").is("deny", "steers git or the agent");
+    fixture.judge("fix", "git apply _scratch/nul.patch").is("deny", "configures git or the agent");
 }
 
 #[test]

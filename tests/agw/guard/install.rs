@@ -74,3 +74,42 @@ fn the_snippets_in_hooks_work_as_they_are() {
         assert!(answer.contains(verdict), "{answer}");
     }
 }
+
+#[test]
+fn the_hook_is_the_link_that_outlasts_an_upgrade() {
+    let fixture = Fixture::new();
+    let (sandbox, settings) =
+        (&fixture.sandbox, fixture.sandbox.home.join(".claude/settings.json"));
+    let (keg, link) = (sandbox.home.join("Cellar/1.0"), sandbox.bin.join("agw-guard"));
+    let guard = env!("CARGO_BIN_EXE_agw-guard");
+    sandbox.sh(&sandbox.home, &format!("mkdir -p Cellar/1.0; cp '{guard}' Cellar/1.0"));
+    std::os::unix::fs::symlink(keg.join("agw-guard"), &link).unwrap();
+    for program in ["agw-guard", "Cellar/1.0/agw-guard"] {
+        sandbox.sh(&sandbox.home, &format!("{program} install"));
+        assert!(command_in(&read(&settings), 0).starts_with(link.to_str().unwrap()), "{program}");
+    }
+}
+
+#[test]
+fn a_link_to_settings_that_are_not_there_yet_stays_a_link() {
+    let fixture = Fixture::new();
+    let home = &fixture.sandbox.home;
+    fixture.sandbox.sh(home, "mkdir .claude; ln -s ../dotfiles/a.json .claude/settings.json");
+    fixture.guard(&["install"]).ok();
+    assert!(home.join(".claude/settings.json").is_symlink());
+    assert!(read(home.join("dotfiles/a.json")).contains("agw-guard"));
+}
+
+#[test]
+fn install_says_which_file_switches_hooks_off() {
+    let fixture = Fixture::new();
+    let own = fixture.sandbox.home.join(".claude/settings.json");
+    for file in [own, fixture.task.join(".claude/settings.local.json")] {
+        write(&file, "\u{feff}{\"disableAllHooks\": true}");
+        let ran = fixture.guard(&["install"]).ok();
+        assert!(ran.stderr.contains(&format!("{} sets `disableAllHooks`", file.display())));
+        assert!(!ran.stdout.contains("New sessions use"), "{ran:?}");
+        write(&file, "{\"disableAllHooks\": false}");
+    }
+    assert_eq!(fixture.guard(&["install"]).ok().says("New sessions use").stderr, "");
+}

@@ -73,15 +73,56 @@ fn replay_ranks_what_a_policy_would_stop() {
     insta::assert_snapshot!(fixture.guard(&["replay", "--policy", "fix", &fixture.fill("{HOME}/projects")]).ok().stdout, @r"
     4 calls under fix: 1 allow (25%), 3 deny (75%)
 
-         2  Bash: the guard has no rule for `house`
-              house a
-              house b
+    2x Bash: the guard has no rule for `house`
+        house a
+        house b
 
-         1  git push: nothing is pushed without the owner's yes
-              git push
+    1x git push: a push needs the owner's approval
+        git push
 
-    Lines that were not JSON and were passed over: 1
+    Skipped lines that were not JSON: 1
     ");
     assert!(!fixture.sandbox.state.join("guard.jsonl").exists());
     fixture.guard(&["replay", "README.md"]).exits(2).says("no tool calls");
+}
+
+#[test]
+fn the_log_groups_denials_and_offers_lines_that_work_for_those_that_keep_coming() {
+    let fixture = Fixture::new();
+    let repeated = ["mix house.check", "redis-cli ping", "git push", "cat docs/key"];
+    for command in repeated.repeat(3).into_iter().chain(["mix house.check a", "rare", "ls"]) {
+        fixture.judge("fix", command);
+    }
+    let shown = fixture.guard(&["log", "--denials"]).ok().stdout;
+    insta::assert_snapshot!(shown, @r#"
+    4x mix: the guard has no rule for `mix house.check`
+        mix house.check
+        mix house.check a
+        Denied 4 times. If it is safe, add this at the end of ~/.config/agw/policies/fix.toml:
+          [[command]]
+          name = "mix house.check"
+          does = "build"
+          other_flags = true
+          operands = "subject..."
+    3x cat: `…` is a secret
+        cat docs/key
+    3x git push: a push needs the owner's approval
+        git push
+    3x redis-cli: a database client can change any data that it reaches, so it is allowed only in a sandbox
+        redis-cli ping
+        Denied 3 times. If it is safe, add this at the top of ~/.config/agw/policies/fix.toml:
+          trusted = ["redis-cli ping"]
+    1x Bash: the guard has no rule for `rare`
+        rare
+    "#);
+    assert!(fixture.guard(&["log"]).ok().stdout.ends_with(&shown));
+
+    let mut offered = Vec::from_iter(shown.lines().filter_map(|line| line.strip_prefix("      ")));
+    offered.rotate_right(1);
+    fixture.policy("fix", &offered.join("\n"));
+    fixture.judge("fix", "mix house.check a && redis-cli ping").is("allow", "");
+
+    let stored = include_str!("../../formats/guard-log-1-remedy.jsonl");
+    write(fixture.sandbox.state.join("guard.jsonl"), &stored.repeat(3));
+    fixture.guard(&["log"]).ok().says("3x mix: ").says("name = \"mix house.check\"");
 }

@@ -2,8 +2,10 @@
 
 mod cases;
 mod fixture;
+mod home;
 mod hook;
 mod install;
+mod interactive;
 mod links;
 mod log;
 mod oracle;

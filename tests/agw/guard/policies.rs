@@ -17,7 +17,9 @@ fn a_policy_adds_tools_wrappers_paths_and_regexes_however_it_was_saved() {
         fixture.judge("fix", "retry 3 tracker show ABC-12").is("allow", "");
         fixture.judge("fix", "retry 3 git push").is("deny", "draft");
         fixture.judge("fix", "tracker show abc").is("deny", "does not match");
-        fixture.judge("fix", "echo x > .github/workflows/ci.yml").is("deny", "protects it");
+        fixture
+            .judge("fix", "echo x > .github/workflows/ci.yml")
+            .is("deny", "protected by the policy");
         fixture.judge("fix", "cat web/.env.local").is("deny", "secret");
         fixture.judge("review", "tracker show ABC-12").is("deny", "no rule");
         let call = |tool: &str| fixture.hook(&["--policy", "fix"], &event(tool, json!({}), "{WT}"));

@@ -42,7 +42,7 @@ fn the_flag_counts_only_for_a_headless_policy_that_builds() {
     sandboxed(&fixture, "tester", "node -e 1 && curl localhost").is("allow", "");
     sandboxed(&fixture, "tester", "git stash").is("deny", "changes the worktree");
     fixture.policy("fix", "deny = ['build']");
-    sandboxed(&fixture, "fix", "curl localhost").is("deny", "beyond this machine");
+    sandboxed(&fixture, "fix", "curl localhost").is("deny", "uses the network");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn an_owner_can_take_back_what_the_flag_adds_and_add_rules_for_it() {
          examples.allow = ['probe localhost:1']\nexamples.deny = ['probe example.com']",
     );
     fixture.judge("fix", "probe localhost:1").is("deny", "no rule for `probe`");
-    fixture.guard(&["selftest", "--sandboxed"]).ok().says("get their verdict");
+    fixture.guard(&["selftest", "--sandboxed"]).ok().says("examples pass");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn what_lies_below_a_temporary_folder_keeps_its_rules() {
         ("ls > _scratch/out/a", "through the link"),
         (&format!("ln -s ~ {tmp}/new; ls > {tmp}/new/a"), "through the link"),
         ("cd {CLONE} && python -c 1", "outside the task"),
-        ("ls > .claude/settings.json", "steers"),
+        ("ls > .claude/settings.json", "configures git or the agent"),
         ("cat ~/.ssh/id_ed25519", "is a secret"),
         ("rm -rf _scratch", "would lose"),
         ("rm -rf ../_shared", "would lose"),

@@ -69,7 +69,7 @@ struct Expression<'w> {
 
 fn unsupported(word: &Value) -> Refusal {
     match word.contains(Any) {
-        true => refusal("an argument of `find` is not known beforehand", "Write it out."),
+        true => refusal("an argument of `find` is not known in advance", "Write it out."),
         false => refusal(
             format!("the guard does not know `find {}`", word.shown()),
             "Use `-name`, `-path`, `-type` and `-exec`.",
@@ -106,7 +106,7 @@ impl<'w> Expression<'w> {
         refuse_if(
             depth > limits::DEPTH / 4,
             "the expression of `find` nests too deep",
-            "Write it more plainly.",
+            "Simplify it.",
         )?;
         let action = match word.lossy() {
             "(" => return self.alternatives(&reached, depth + 1),

@@ -82,8 +82,8 @@ impl Tracer<'_> {
             }
         }
         if looks_bare {
-            let advice = "This folder looks like a bare repository, whose config could run code. Run git from the task's root.";
-            self.does_with_advice(Action::Build, advice);
+            let why = "the folder looks like a bare repository, whose config could run code";
+            self.does_because(Action::Build, why, Some("Run git from the task's root."));
         }
         Ok(())
     }

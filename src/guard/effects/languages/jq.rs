@@ -63,7 +63,7 @@ impl Tracer<'_> {
     pub fn jq_filter(&mut self, filter: &Value) -> Traced<()> {
         refuse_if(
             filter.unknowns().any(Unknown::is_arbitrary),
-            "the `jq` filter is not known beforehand",
+            "the `jq` filter is not known in advance",
             "Pass values with `jq --arg NAME VALUE`.",
         )?;
         if reads_env_or_module(filter.lossy()) {

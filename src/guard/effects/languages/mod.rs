@@ -2,6 +2,7 @@
 
 mod awk;
 pub mod conditions;
+mod fd;
 pub mod find;
 mod forge_api;
 pub mod git;
@@ -40,6 +41,7 @@ impl Tracer<'_> {
         args: &[Value],
     ) -> Option<Traced<Values>> {
         Some(match rule.language? {
+            Language::Fd => self.fd(rule, args, launch)?,
             Language::Find => self.find(args, launch),
             Language::Tar => {
                 self.apply_arguments(rule, launch, &with_dashes(args)?, Order::Mixed, &[])
@@ -58,7 +60,12 @@ impl Tracer<'_> {
         launch: Launch,
     ) -> Option<Traced<Values>> {
         let traced = match rule.language? {
-            Language::Find | Language::Tar | Language::Test | Language::Printf | Language::Git => {
+            Language::Fd
+            | Language::Find
+            | Language::Tar
+            | Language::Test
+            | Language::Printf
+            | Language::Git => {
                 return None;
             }
             Language::Shell => return self.shell_program(arguments, launch),

@@ -30,7 +30,7 @@ impl Tracer<'_> {
         let destination = launch.folder.join_path(destination);
         refuse_if(
             !destination.is_known_but_numbers(),
-            "the destination is not known beforehand",
+            "the destination is not known in advance",
             "Write it out.",
         )?;
         let keeps_last = arguments.has("-T --no-dereference -h") && folder_flag.is_none();
@@ -80,7 +80,7 @@ impl Tracer<'_> {
     fn becomes(&mut self, target: &Value, change: Change) -> Traced<()> {
         refuse_if(
             !target.is_known(),
-            "a link or a folder would get a name that is not known beforehand",
+            "a link or a folder would get a name that is not known in advance",
             "Write the name out.",
         )?;
         self.changes.push((target.lossy().into(), change));
@@ -137,7 +137,7 @@ impl Tracer<'_> {
         for Transfer { written, source, target } in self.transfers(arguments, launch)? {
             refuse_if(
                 !written.is_known(),
-                "a link's target is not known beforehand",
+                "a link's target is not known in advance",
                 "Write it out.",
             )?;
             self.touch_absolute(Access::Replace, &target)?;
