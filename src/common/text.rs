@@ -53,6 +53,12 @@ pub fn paths(paths: impl IntoIterator<Item = impl AsRef<std::path::Path>>) -> St
     }
 }
 
+/// In whole seconds, such as `1m 30s`.
+#[cfg(feature = "worker")]
+pub fn duration(duration: std::time::Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs(duration.as_secs().cast_signed()))
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -29,6 +29,12 @@ pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, 
     .map_err(serde::de::Error::custom)
 }
 
+/// As [`duration`], for one that may not be zero.
+pub fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let limit = Some(duration(deserializer)?).filter(|it| !it.is_zero());
+    limit.ok_or_else(|| serde::de::Error::custom("the timeout must be longer than zero"))
+}
+
 pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
     duration(input).map(Some)
 }

@@ -5,6 +5,7 @@ mod forges;
 mod guard;
 mod project;
 mod queue;
+mod reviews;
 mod sandbox;
 mod support;
 mod task;

@@ -52,7 +52,7 @@ impl Store<'_> {
         }
     }
 
-    /// Takes rejections back. Returns what to tell the owner.
+    /// Takes rejections and refutations back. Returns what to tell the owner.
     pub fn reopen_all(&mut self, ids: &[u32]) -> Result<String> {
         ids.iter().try_for_each(|id| self.reopen(*id))?;
         Ok(format!("Reopened {}.", super::numbers(self.all().filter(|it| ids.contains(&it.id)))))
@@ -62,7 +62,7 @@ impl Store<'_> {
         let draft = self.get(id)?.clone();
         match &draft.end {
             None => return Ok(()),
-            Some(End::Rejected { .. }) => {}
+            Some(End::Rejected { .. } | End::Refuted { .. }) => {}
             Some(end) => bail!("draft {} was not rejected, but {end}", draft.number),
         }
         if files::read(self.task, &draft.file).is_some() {

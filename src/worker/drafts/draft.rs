@@ -1,5 +1,6 @@
 //! One draft, as the journal knows it.
 
+use super::proof::{ProofResult, ProofRun, ProofState, TestRun};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use super::{Action, Author, Basis, Content, End, Kind, Proof};
 use crate::common::text;
 
-const SEVERITIES: [&str; 3] = ["blocker", "major", "minor"];
+const SEVERITIES: [&str; 4] = ["blocker", "major", "question", "minor"];
 
 #[derive(Clone, Debug)]
 pub struct Version {
@@ -48,6 +49,12 @@ pub struct Draft {
     /// Whether it approves, if its verdict has gone out without its text.
     pub given_verdict: Option<bool>,
     pub attempts: Vec<Attempt>,
+    /// The last time that agw ran its proof script.
+    pub proof_run: Option<ProofRun>,
+    /// None unless it is open and names a script.
+    pub proof: Option<ProofState>,
+    /// For a draft that sends commits: the last run of the project's tests.
+    pub test_run: Option<TestRun>,
     /// The owner wants this version in their review.
     pub is_accepted: bool,
     /// None while it waits for the owner.
@@ -76,6 +83,9 @@ impl Draft {
             sent_verdict: None,
             given_verdict: None,
             attempts: Vec::new(),
+            proof_run: None,
+            proof: None,
+            test_run: None,
             is_accepted: false,
             end: None,
             ended_at: None,
@@ -118,9 +128,31 @@ impl Draft {
             && self.current.fault.is_none()
     }
 
-    /// Sorts as drafts are best sent: a push, its replies, then what they resolve.
-    pub fn order(&self) -> (bool, Option<Kind>, u32) {
-        (self.kind().is_none(), self.kind(), self.number)
+    /// Sorts as drafts are best read and sent: a push, reproduced findings, other notes, replies, then
+    /// what those resolve.
+    pub fn order(&self) -> (bool, Option<Kind>, bool, u32) {
+        let kind = if self.is_reproduced() { Some(Kind::Inline) } else { self.kind() };
+        (kind.is_none(), kind, !self.is_reproduced(), self.number)
+    }
+
+    /// A note that says something new, which a reply does not.
+    pub fn is_finding(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Inline | Kind::Note))
+    }
+
+    pub fn is_reproduced(&self) -> bool {
+        self.is_finding()
+            && self.proof.as_ref().is_some_and(|it| it.result() == ProofResult::Reproduced)
+    }
+
+    /// A finding above `minor`.
+    pub fn is_serious(&self) -> bool {
+        self.is_finding() && self.rank() < SEVERITIES.len() - 1
+    }
+
+    /// An agent wrote this version, and the owner has not taken it up.
+    pub fn is_agents(&self) -> bool {
+        self.current.by == Author::Agent && !self.is_accepted && self.rewrite.is_none()
     }
 
     pub fn severity(&self) -> Option<String> {
@@ -174,7 +206,7 @@ pub fn findings(drafts: &[Draft]) -> String {
     let words = |(name, count): (String, usize)| match (&*name, count) {
         ("approve" | "request changes" | "push" | "open-mr" | "post-hooks", 1) => name,
         ("reply", 2..) => format!("{count} replies"),
-        ("note" | "blocker" | "resolve", _) => text::count(count, &name),
+        ("note" | "blocker" | "question" | "resolve", _) => text::count(count, &name),
         _ => format!("{count} {name}"),
     };
     counts.into_iter().map(words).collect::<Vec<_>>().join(", ")
@@ -186,6 +218,7 @@ impl fmt::Display for End {
             Self::Sent { url: detail }
             | Self::Rejected { reason: detail }
             | Self::Retired { reason: detail }
+            | Self::Refuted { reason: detail }
                 if !detail.is_empty() =>
             {
                 write!(f, "{}: {detail}", self.name())

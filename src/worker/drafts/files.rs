@@ -43,15 +43,20 @@ pub fn read_all(task: &Task) -> BTreeMap<String, File> {
     names.filter_map(|name| read(task, &name).map(|file| (name, file))).collect()
 }
 
+/// None unless it is there and is text.
+pub fn read_text(task: &Task, name: &str) -> Option<String> {
+    read(task, name).filter(|file| file.fault.is_none()).map(|file| file.text)
+}
+
 pub fn read(task: &Task, name: &str) -> Option<File> {
     let faulty = |fault| File { fault: Some(fault), modified: UNIX_EPOCH, ..File::new("") };
     match task.files().open(path(name)) {
-        Ok(file) => Some(read_text(file?).unwrap_or_else(|fault| faulty(fault.to_string()))),
+        Ok(file) => Some(read_opened(file?).unwrap_or_else(|fault| faulty(fault.to_string()))),
         Err(_) => Some(faulty("it is a link, or no plain file; put the text itself there".into())),
     }
 }
 
-fn read_text(file: std::fs::File) -> Result<File> {
+fn read_opened(file: std::fs::File) -> Result<File> {
     let about = file.metadata()?;
     ensure!(about.nlink() <= 1, "it is a hard link; put the text itself there");
     let mut bytes = Vec::new();

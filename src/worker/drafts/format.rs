@@ -1,5 +1,6 @@
 //! A draft file: YAML front matter that says where it goes, then the Markdown that is posted.
 
+use super::proof::PROOFS;
 use std::collections::BTreeMap;
 
 use strum::{Display, EnumString, VariantArray};
@@ -9,7 +10,11 @@ use crate::worker::git::diff::{Place, Side};
 
 const VERSION: u32 = 1;
 
-const KEYS_OF_ANY_KIND: [&str; 4] = ["version", "kind", "title", "severity"];
+const KEYS_OF_ANY_KIND: [&str; 5] = ["version", "kind", "title", "severity", "proof"];
+
+pub(super) fn all_keys<'a>() -> impl Iterator<Item = &'a str> {
+    Kind::VARIANTS.iter().flat_map(|kind| kind.keys()).chain(&KEYS_OF_ANY_KIND).copied()
+}
 
 impl Kind {
     /// The keys that say where it goes.
@@ -68,6 +73,8 @@ pub struct Content {
     pub action: Action,
     pub title: Option<String>,
     pub severity: Option<String>,
+    /// The path of a script that shows the fault, from the task's folder.
+    pub proof: Option<String>,
     /// With Unix line ends, and without blank lines at either end.
     pub body: String,
 }
@@ -75,7 +82,7 @@ pub struct Content {
 impl Content {
     /// An error gives the cause and the remedy.
     pub fn parse(file: &str) -> Result<Self, String> {
-        let file = text::without_bom(file).replace("\r\n", "\n").replace('\r', "\n");
+        let file = with_unix_lines(file);
         let (front, body) = split(&file)?;
         let fields = Fields::parse(front)?;
         if let Some(version) = fields.optional("version").filter(|it| *it != VERSION.to_string()) {
@@ -104,7 +111,7 @@ impl Content {
             return Err("it has no text; write some below the second `---`".into());
         }
         let (title, severity) = (fields.optional("title"), fields.optional("severity"));
-        Ok(Self { action, title, severity, body })
+        Ok(Self { action, title, severity, proof: fields.proof()?, body })
     }
 
     pub fn kind(&self) -> Kind {
@@ -147,8 +154,12 @@ pub fn compose(kind: Kind, fields: &[(&str, &str)], body: &str) -> String {
     format!("---\nversion: {VERSION}\nkind: {kind}\n{fields}---\n{}\n", body.trim_end())
 }
 
+pub(super) fn with_unix_lines(file: &str) -> String {
+    text::without_bom(file).replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The front matter keeps its first `---`, so that YAML counts lines as the file does.
-fn split(file: &str) -> Result<(&str, &str), String> {
+pub(super) fn split(file: &str) -> Result<(&str, &str), String> {
     let mut is_open = false;
     let mut at = 0;
     for line in file.split_inclusive('\n') {
@@ -171,8 +182,12 @@ fn split(file: &str) -> Result<(&str, &str), String> {
 }
 
 /// `Open_MR` and `open mr` are `open-mr`.
-fn name(typed: &str) -> String {
+pub(super) fn name(typed: &str) -> String {
     typed.trim().to_lowercase().replace(['_', ' '], "-")
+}
+
+pub(super) fn key(typed: &str) -> String {
+    name(typed).replace('-', "_")
 }
 
 struct Fields(BTreeMap<String, String>);
@@ -190,7 +205,7 @@ impl Fields {
         })?;
         let mut fields = BTreeMap::new();
         for (key, value) in typed.into_iter().flatten() {
-            let key = name(&key).replace('-', "_");
+            let key = self::key(&key);
             if let Some(value) = value.filter(|value| !value.trim().is_empty())
                 && fields.insert(key.clone(), value.trim().to_owned()).is_some()
             {
@@ -257,6 +272,15 @@ impl Fields {
         Ok(Place { path: path.to_string_lossy().into_owned(), side, first, last })
     }
 
+    fn proof(&self) -> Result<Option<String>, String> {
+        let Some(typed) = self.optional("proof") else { return Ok(None) };
+        let path = path_clean::clean(&typed);
+        match path.starts_with(PROOFS) && path != std::path::Path::new(PROOFS) {
+            true => Ok(Some(path.to_string_lossy().into_owned())),
+            false => Err(format!("`proof: {typed}` must name a script in {PROOFS}/")),
+        }
+    }
+
     fn approves(&self) -> Result<bool, String> {
         match &*name(&self.required("verdict")?) {
             "approve" | "approved" => Ok(true),
@@ -317,6 +341,7 @@ mod tests {
             ("42", "42\nversion: 2\nnovel: x", "Upgrade agw"),
             ("src/", "src/../../", "repository's root"),
             ("src/", "/", "repository's root"),
+            ("42", "42\nproof: _scratch/proofs/../../.env", "a script in"),
             ("    Café\n\n---\nb", " ", "no text"),
         ] {
             let error = Content::parse(&CLEAN.replace(from, to)).unwrap_err();

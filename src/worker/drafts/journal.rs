@@ -2,6 +2,7 @@
 //!
 //! It holds every version's text, so it is also the copy from which lost files come back.
 
+use super::proof::{ProofRun, TestRun};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -92,6 +93,8 @@ pub enum End {
     Retired { reason: String },
     /// Its file was deleted.
     Withdrawn,
+    /// A second session has shown that the finding is wrong.
+    Refuted { reason: String },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -121,6 +124,10 @@ pub enum Event {
     Unaccepted { draft: u32 },
     /// The owner took a rejection back.
     Reopened { draft: u32 },
+    /// agw has run its proof script.
+    Proved { draft: u32, run: Box<ProofRun> },
+    /// agw has run the project's tests on a commit of the task's.
+    Tested { run: TestRun },
     /// On disk before anything leaves.
     Sending {
         draft: u32,
@@ -160,6 +167,8 @@ pub struct Journal {
     pub entries: Vec<Entry>,
     /// By id, which is the order in which they first appeared.
     pub drafts: BTreeMap<u32, Draft>,
+    /// The latest.
+    pub test_run: Option<TestRun>,
     seen_by_agent: BTreeMap<String, String>,
     seen_by_anyone: BTreeMap<String, String>,
 }
@@ -236,6 +245,8 @@ impl Journal {
                 self.change(draft, |it| it.ask_for_rewrite(&instruction, at));
             }
             Event::Accepted { draft } => self.change(draft, |it| it.is_accepted = true),
+            Event::Proved { draft, run } => self.change(draft, |it| it.proof_run = Some(*run)),
+            Event::Tested { run } => self.test_run = Some(run),
             Event::Unaccepted { draft } => self.change(draft, |it| it.is_accepted = false),
             Event::Reopened { draft } => self.change(draft, |it| {
                 (it.end, it.ended_at, it.is_archived, it.is_accepted) = (None, None, false, false);

@@ -75,7 +75,10 @@ fn readable(journal: &Journal) -> String {
             Event::Refused { draft, cause } => (draft, format!("refused: {cause}")),
             Event::Unanswered { draft, cause, .. } => (draft, format!("no clear answer: {cause}")),
             Event::Closed { draft, end } => (draft, end.to_string()),
-            Event::Seen { .. } | Event::Archived { .. } => continue,
+            Event::Proved { draft, run } => {
+                (draft, format!("proof at {}: {}", run.head.short(), run.result()))
+            }
+            Event::Seen { .. } | Event::Tested { .. } | Event::Archived { .. } => continue,
         };
         let file = journal.drafts.get(draft).map_or("", |draft| &draft.file);
         let line = text::one_line(&format!("{file}: {what}"), 600);
@@ -94,6 +97,11 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
             (Some(End::Rejected { reason }), ..) => {
                 let why = if reason.is_empty() { "" } else { " Their reason: " };
                 format!("The owner rejected this. Do not draft it again.{why}{reason}")
+            }
+            (Some(End::Refuted { reason }), ..) => {
+                format!(
+                    "A second session refuted this. Do not draft it again for the same code: {reason}"
+                )
             }
             (Some(end), ..) => format!("This was {end}"),
             (None, Some(instruction), _) if moved_from.is_some() => format!(
@@ -123,10 +131,8 @@ pub fn feedback(task: &Task, journal: &Journal) -> String {
             _ => "This waits for the owner. Revise it in place, or delete it, if need be.".into(),
         };
         let _ = writeln!(page, "## {}\n\n{status}\n", text::one_line(&draft.file, 200));
-        if draft.end.is_some() {
-            page.extend(draft.current.text.lines().flat_map(|line| ["> ", line, "\n"]));
-            page.push('\n');
-        }
+        page.extend(draft.current.text.lines().flat_map(|line| ["> ", line, "\n"]));
+        page.push('\n');
     }
     if page.is_empty() { page } else { format!("# Earlier drafts\n\n{page}") }
 }

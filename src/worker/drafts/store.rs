@@ -58,7 +58,9 @@ impl<'a> Store<'a> {
             true => Changes::Skip,
             false => Changes::By(unwatched::author(self.task)),
         };
-        self.reconcile(changes).map(|()| self)
+        self.reconcile(changes)?;
+        self.load_proofs();
+        Ok(self)
     }
 
     pub(super) fn lock(task: &'a Task) -> Result<Self> {
@@ -198,6 +200,11 @@ impl<'a> Store<'a> {
     /// What became of earlier drafts, as Markdown for the next run. Empty if there are none.
     pub fn feedback(&self) -> String {
         record::feedback(self.task, &self.journal)
+    }
+
+    /// [`super::Version::line`] of every later version is above this.
+    pub fn journal_length(&self) -> usize {
+        self.journal.entries.len()
     }
 
     pub fn next_number(&self) -> u32 {

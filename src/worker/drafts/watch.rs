@@ -16,7 +16,7 @@ use anyhow::Result;
 
 use super::sync::{Changes, Writer};
 use super::threads::LastNotes;
-use super::{Author, Draft, Store, Unwatched, files};
+use super::{Author, Draft, End, Store, Unwatched, files};
 use crate::common::lock::Lock;
 use crate::worker::task::Task;
 
@@ -151,6 +151,41 @@ impl Watch {
         }
     }
 
+    /// Between two turns: records what the agent has left, and returns the open drafts.
+    pub fn settle(&self) -> Result<Vec<Draft>> {
+        sync(&self.task, self.began, &self.seen, true)
+    }
+
+    /// The version counts as the agent's, since agw only corrects it or carries it over. Nothing
+    /// happens if the draft has changed since it was `read`, or the owner has taken it up.
+    pub fn revise(&self, read: &Draft, text: &str) -> Result<()> {
+        let mut store = Store::sync(&self.task)?;
+        if text == read.current.text || !store.is_still_agents(read)? {
+            return Ok(());
+        }
+        self.saw_call("Write", &read.file);
+        let revised = store.revise(read.id, Author::Agent, text);
+        self.saw_return(&read.file);
+        revised
+    }
+
+    /// As [`Self::revise`]. Returns whether it was closed.
+    pub fn close(&self, read: &Draft, end: End) -> Result<bool> {
+        let mut store = Store::sync(&self.task)?;
+        let may = store.is_still_agents(read)?;
+        may.then(|| store.close(read.id, end)).transpose().map(|_| may)
+    }
+
+    /// Counts the drafts from this place in the journal as this run's, which goes on with another.
+    pub fn continue_from(&mut self, journal_length: usize) {
+        self.journal_length = self.journal_length.min(journal_length);
+    }
+
+    /// Whether an agent wrote it in this run, and it is still the agent's.
+    pub fn is_new(&self, draft: &Draft) -> bool {
+        draft.current.line > self.journal_length && draft.is_agents()
+    }
+
     /// After the run: puts the owner's edits back, and returns the drafts that the run wrote.
     pub fn finish(mut self, warn: &mut dyn FnMut(String)) -> Result<Vec<Draft>> {
         let mut written = self.end()?;
@@ -170,6 +205,15 @@ impl Watch {
         drop(stop);
         drop(thread.join());
         sync(&self.task, self.began, &self.seen, true)
+    }
+}
+
+impl Store<'_> {
+    fn is_still_agents(&self, read: &Draft) -> Result<bool> {
+        let now = self.get(read.id)?;
+        let is_same =
+            now.current.line == read.current.line && !self.being_revised.contains(&now.id);
+        Ok(is_same && now.end.is_none() && now.is_agents() && now.attempts.is_empty())
     }
 }
 

@@ -112,6 +112,18 @@ impl ForgeApi {
         Some(self.client.get_tail(&path, LOG_TAIL_BYTES))
     }
 
+    pub fn can_push(&self, project: &str, login: &str) -> ApiResult<bool> {
+        self.config.kind.can_push(self, project, login)
+    }
+
+    /// GitHub's call, which Gitea has too.
+    pub(super) fn can_push_as_collaborator(&self, project: &str, login: &str) -> ApiResult<bool> {
+        let found: Value = self
+            .client
+            .get(&format!("/repos/{project}/collaborators/{}/permission", segment(login)))?;
+        Ok(matches!(found["permission"].as_str(), Some("write" | "admin" | "owner")))
+    }
+
     pub(super) fn locator(&self, project: String, kind: TopicKind, number: u64) -> Locator {
         Locator { forge: self.config.name(), project, kind, number }
     }

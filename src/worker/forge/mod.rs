@@ -106,6 +106,11 @@ pub trait Forge: Writes + Sync {
 
     fn login(&self, client: &Client) -> ApiResult<String>;
 
+    /// An error if the forge will not tell this token.
+    fn can_push(&self, api: &ForgeApi, project: &str, login: &str) -> ApiResult<bool> {
+        api.can_push_as_collaborator(project, login)
+    }
+
     fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing);
 
     fn fetch(&self, api: &ForgeApi, locator: &Locator) -> ApiResult<Topic>;

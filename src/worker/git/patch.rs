@@ -101,6 +101,15 @@ impl Patch {
         has_it
     }
 
+    pub fn of_files(&self, paths: &[&str]) -> Self {
+        Self(
+            paths
+                .iter()
+                .filter_map(|path| Some((path.to_string(), self.0.get(*path)?.clone())))
+                .collect(),
+        )
+    }
+
     pub fn cut_paths(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(_, part)| part.lines_left_out > 0).map(|(path, _)| path.as_str())
     }

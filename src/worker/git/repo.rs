@@ -119,6 +119,10 @@ impl Repo {
         Ok(list.text()?.lines().map(str::to_owned).collect())
     }
 
+    pub fn tree(&self, commit: &CommitId) -> Result<String> {
+        self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()
+    }
+
     pub fn set_ref(&self, name: &RefName, commit: &CommitId) -> Result<()> {
         self.git().args(["update-ref", name, commit]).tethered(None).run()
     }

@@ -124,6 +124,9 @@ pub trait Reader {
 pub struct Launch<'a> {
     pub settings: &'a Settings,
     pub task: &'a Task,
+    pub role: Role,
+    /// The instructions for every turn.
+    pub standing: &'a str,
     pub turn: Turn<'a>,
     pub session: Session<'a>,
     pub model: Option<&'a str>,
@@ -133,6 +136,17 @@ pub struct Launch<'a> {
     pub sandbox: &'a RunSandbox,
     /// A folder for settings files, which the agent can only read.
     pub settings_dir: &'a Path,
+}
+
+/// How much of its own system prompt and tools a harness brings.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// All that it has for changing a project. [`Launch::standing`] is added to that.
+    Develop,
+    /// Tools to read, write, edit and run. [`Launch::standing`] is the whole system prompt.
+    Experiment,
+    /// As that, without editing.
+    Read,
 }
 
 #[derive(Clone, Copy)]

@@ -47,6 +47,16 @@ pub fn accept(inbox: &mut Inbox, preview: &Preview) -> Result<()> {
     move_on(inbox, inbox.tab, &preview.draft)
 }
 
+pub fn add_script(inbox: &mut Inbox) -> Result<()> {
+    let draft = meant(inbox)?;
+    Store::sync(&inbox.task()?)?.add_script(&draft)?;
+    inbox.say(
+        Tone::Plain,
+        format!("The script is now a part of draft {}. e edits it.", draft.number),
+    );
+    inbox.after_a_change()
+}
+
 pub fn ask_why_not(inbox: &mut Inbox, all: bool) -> Result<()> {
     let drafts = match inbox.item().filter(|_| all) {
         Some(item) => Vec::from_iter(item.waiting().filter(|it| !it.is_accepted).cloned()),

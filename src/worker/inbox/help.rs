@@ -16,6 +16,7 @@ const DRAFTS: Keys = &[
     ("n X", "Reject it, or all that are not accepted, with a reason"),
     ("u", "Take an acceptance back, or the last rejection"),
     ("e r", "Edit it in $VISUAL or $EDITOR; ask the agent for a rewrite"),
+    ("P", "Add its proof script to the text"),
     ("w V", "Write a note of your own; give a verdict"),
     ("Enter s", "Go on to the next draft that waits"),
     ("c", "Check against the forge again"),
@@ -91,6 +92,8 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
             Some(_) => "c check",
         });
         hints.extend(listed("n no, e edit, r rewrite"));
+        let script = preview.draft.proof.as_ref().and_then(|proof| proof.script.as_ref().ok());
+        hints.extend(script.filter(|it| !preview.body.contains(it.trim())).map(|_| "P add script"));
     }
     let review = item.accepted().next().map(|_| "S review");
     let card = item.diff.as_ref().and_then(|diff| diff.card());

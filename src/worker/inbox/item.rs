@@ -124,7 +124,10 @@ impl Item {
             |it: &Draft| matches!(it.end, Some(End::Sent { .. } | End::Rejected { .. }));
         self.failures.retain(|it| !it.drafts.iter().all(|id| store.get(*id).is_ok_and(is_settled)));
         let drafts = store.pending();
-        let state = |it: &Draft| (it.id, it.current.line, it.is_accepted, it.rewrite.is_some());
+        let evidence = |it: &Draft| (it.proof.clone(), it.test_run.clone());
+        let state = |it: &Draft| {
+            (it.id, it.current.line, it.is_accepted, it.rewrite.is_some(), evidence(it))
+        };
         if drafts.iter().map(state).eq(self.drafts.iter().map(state)) {
             return Ok(None);
         }
@@ -134,7 +137,10 @@ impl Item {
             let same = known.remove(&draft.id).filter(|it| {
                 // It may have waited for one that is gone now.
                 let is_outdated = is_any_gone && matches!(it.blocker(), Some(Blocker::Follows(_)));
-                it.draft.current.line == draft.current.line && !is_outdated
+                let before = self.drafts.iter().find(|before| before.id == draft.id);
+                it.draft.current.line == draft.current.line
+                    && !is_outdated
+                    && before.map(evidence) == Some(evidence(draft))
             });
             let mut preview = same.unwrap_or_else(|| {
                 (self.local.is_needed, self.check.is_needed) = (true, true);
@@ -152,7 +158,9 @@ impl Item {
     pub fn adopt(&mut self, previews: Vec<Preview>) {
         for mut new in previews {
             let Some(old) = self.previews.get_mut(&new.draft.id) else { continue };
+            let runs = |it: &Preview| (it.draft.proof_run.clone(), it.draft.test_run.clone());
             if old.draft.current.line == new.draft.current.line
+                && runs(old) == runs(&new)
                 && (new.is_checked || !old.is_checked)
             {
                 new.draft.is_accepted = old.draft.is_accepted;

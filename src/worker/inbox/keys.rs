@@ -204,6 +204,7 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
             ask(inbox, Question::Rewrite(draft.into()), String::new());
         }
         Char('e') => return programs::edit(inbox, screen),
+        Char('P') => return decide::add_script(inbox),
         Char('w') => return write::note(inbox),
         Char('V') => inbox.mode = inbox.task().map(|_| Mode::Verdict)?,
         Char('z') => return decide::snooze(inbox),

@@ -116,7 +116,7 @@ fn standing(page: &mut Page, request: &Request) {
 fn findings(page: &mut Page, item: &Item) {
     let mut previews =
         Vec::from_iter(item.drafts.iter().filter_map(|it| item.previews.get(&it.id)));
-    previews.sort_by_key(|preview| preview.draft.rank());
+    previews.sort_by_key(|preview| (!preview.draft.is_reproduced(), preview.draft.rank()));
     if !previews.is_empty() {
         page.heading("Drafts");
     }
@@ -132,8 +132,13 @@ fn findings(page: &mut Page, item: &Item) {
         };
         let margin = format!("{}{:>2} ", if draft.is_accepted { '+' } else { ' ' }, draft.number);
         let tone = if draft.is_accepted { Tone::Good } else { tone };
-        let line =
-            format!("{:widest$}  {state}{}", draft.label(), text::one_line(&preview.body, 300));
+        let proof =
+            draft.proof.as_ref().map(|proof| format!("[{}] ", proof.label())).unwrap_or_default();
+        let line = format!(
+            "{:widest$}  {state}{proof}{}",
+            draft.label(),
+            text::one_line(&preview.body, 300)
+        );
         page.add_cut(tone, &margin, line.trim_end());
     }
 }

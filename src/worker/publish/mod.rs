@@ -11,6 +11,8 @@ mod body;
 pub mod cited;
 mod commits;
 mod context;
+pub mod evidence;
+mod faults;
 mod objections;
 mod open_request;
 mod prelude;
@@ -27,6 +29,7 @@ mod ticket;
 pub mod view;
 
 pub use context::PublishContext;
+pub use faults::DraftCheck;
 pub use plan::Blocker;
 pub use preview::{Approved, Preview};
 pub use push::Target;

@@ -19,6 +19,8 @@ pub struct Subject {
     pub thread: Vec<Note>,
     pub commits: Option<Commits>,
     pub cited: Vec<Cited>,
+    /// Whether the draft's test run was on the files that it sends. None if there is no run to compare.
+    pub is_tested: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -159,11 +161,37 @@ impl PublishContext<'_> {
                 recovered.and(plan).map_err(as_blocker)
             }
         };
+        self.check_evidence(drafts, &mut preview)?;
         if preview.plan.is_ok() && drafts.being_revised.contains(&id) {
             preview.is_being_revised = true;
             preview.plan = Err(Blocker::Blocked("an agent is revising its file; try again".into()));
         }
         Ok(preview)
+    }
+
+    /// What agw has run counts only for the code that it ran on.
+    fn check_evidence(&self, drafts: &Drafts, preview: &mut Preview) -> Result<()> {
+        if let Some(proof) = preview.draft.proof.as_mut().filter(|_| self.task.head_ref.is_some())
+            && let Ok(request) = self.request()
+        {
+            proof.compare_head(&request.head);
+        }
+        let sent = preview.subject.commits.as_ref().and_then(|commits| commits.list.last());
+        if let Some((run, sent)) = preview.draft.test_run.as_ref().zip(sent) {
+            preview.subject.is_tested = Some(self.task.repo()?.tree(&sent.id)? == run.tree);
+        }
+        let written_at = preview.draft.current.at;
+        let refuted = drafts.all().filter(|it| {
+            matches!(it.end, Some(End::Refuted { .. })) && it.ended_at > Some(written_at)
+        });
+        let refuted = Vec::from_iter(refuted);
+        if preview.draft.approves() == Some(false) && !refuted.is_empty() {
+            preview.remark(format!(
+                "It was written before the refutation of {}.",
+                drafts::numbers(refuted)
+            ));
+        }
+        Ok(())
     }
 
     /// Whether a send was cut off between its two calls, after the verdict and before the text.

@@ -1,8 +1,8 @@
 //! A preview as lines of text, for the shell and the inbox alike.
 
-use super::Review;
 use super::cited::Cited;
 use super::prelude::*;
+use super::{Review, evidence};
 use crate::worker::forge::{Note, marker};
 use crate::worker::git::patch::Patch;
 
@@ -95,6 +95,9 @@ pub fn head(preview: &Preview) -> Page {
         Some(blocker) => page.field(Tone::Bad, "Held", &format!("{}: {blocker}", blocker.name())),
         None => {}
     }
+    evidence::summary(preview)
+        .into_iter()
+        .for_each(|(tone, name, line)| page.field(tone, name, &line));
     preview.remarks.iter().for_each(|remark| page.field(Tone::Warning, "Warning", remark));
     page
 }
@@ -121,6 +124,7 @@ pub fn body(preview: &Preview) -> Page {
         page.heading(heading);
         page.add(tone, margin, preview.body.trim_end());
     }
+    evidence::details(&mut page, preview);
     preview.subject.commits.iter().for_each(|it| commits(&mut page, it));
     preview.subject.cited.iter().for_each(|it| cited(&mut page, it));
     page

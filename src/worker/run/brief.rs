@@ -1,21 +1,42 @@
 //! All that is decided before a step: the files that the agent is given, its model, its session
 //! and its prompt. Making one changes nothing, which is what `--dry-run` shows.
 
+use super::Policy;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::attachments::{Attachments, Given};
+use super::prompt::Prompts;
 use super::session::Memory;
 use super::size::{self, Size};
-use super::{CauseKind, ContextFile, Continuation, RunKind, RunRequest, Settings, Step, prompt};
-use crate::common::mask;
+use super::{
+    CauseKind, ContextFile, Continuation, Job, RunKind, RunRequest, Settings, Step, parts, prompt,
+};
 use crate::common::text::count;
-use crate::worker::drafts::Drafts;
-use crate::worker::git::patch::{self, PLAIN};
+use crate::common::{Confined, mask};
+use crate::worker::drafts::{DRAFTS, Draft, Drafts};
+use crate::worker::git::patch::{self, PLAIN, Patch};
 use crate::worker::git::{Range, Repo};
-use crate::worker::task::{TargetSource, Task, TicketLink, slug};
+use crate::worker::task::{SHARED, STATE, TargetSource, Task, TicketLink, slug};
 
 pub const CONTEXT: &str = "_scratch/context";
+
+const DIFF: &str = "diff.patch";
+const COMMITS: &str = "commits.txt";
+const EARLIER_DRAFTS: &str = "earlier-drafts.md";
+/// No change has more folders with conventions of their own that are worth naming.
+const MOST_CONVENTIONS: usize = 8;
+
+/// What a session is about, where that is less than the whole task.
+#[derive(Clone, Copy, Default)]
+pub struct Focus<'a> {
+    /// For [`Job::Find`], from 0.
+    pub part: usize,
+    /// For [`Job::Verify`].
+    pub findings: &'a [Draft],
+}
 
 pub struct Brief {
     /// What the diff covers.
@@ -23,8 +44,10 @@ pub struct Brief {
     pub step: Step,
     pub model: Option<String>,
     pub continuation: Continuation,
-    pub prompt: String,
-    pub(super) compaction: String,
+    pub prompts: Prompts,
+    /// Its number from 0, and how many there are.
+    pub part: (usize, usize),
+    pub(super) given: Given,
     size: Size,
     is_rereview: bool,
     /// The target branch, if that is only a guess.
@@ -33,19 +56,26 @@ pub struct Brief {
 }
 
 impl Brief {
-    pub fn new(settings: &Settings, task: &Task, request: &RunRequest, step: Step) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        task: &Task,
+        request: &RunRequest,
+        step: Step,
+        focus: Focus,
+    ) -> Result<Self> {
         let (repo, memory) = (task.repo()?, Memory::load(task)?);
         let is_review_of_request = !request.edits() && task.head_ref.is_some();
         let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
         let range = task.range(&head)?;
         let diff = range.patch(&repo, patch::Show::AsTheCloneDoes)?;
-        let mut files = vec![ContextFile::new("diff.patch", diff.text())];
+        let mut files = vec![ContextFile::new(DIFF, diff.text())];
         if !diff.is_empty() {
-            files.push(ContextFile::new("commits.txt", commits(&repo, &range)?));
+            files.push(ContextFile::new(COMMITS, commits(&repo, &range)?));
         }
         // With nothing new and no thread to answer, the owner is asking for another whole look.
         let has_news = |old: &Range| *old != range || request.goals.contains(&CauseKind::Note);
-        let mut reviewed = reviewed(&repo, task, request, &memory)?.filter(has_news);
+        let mut reviewed = reviewed(&repo, task, request, &memory)?
+            .filter(|old| has_news(old) && step.job != Job::Verify);
         let patch_since = |old| range.patch_since(&repo, old, patch::Show::AsTheCloneDoes);
         let mut since = reviewed.as_ref().map(patch_since).transpose()?;
         // No patch shows that a request has lost a part of its changes to its target.
@@ -58,8 +88,22 @@ impl Brief {
         files.extend(
             since.iter().map(|since| ContextFile::new("since-last-review.patch", since.text())),
         );
-        let feedback = Some(Drafts::read(task)?.feedback()).filter(|text| !text.is_empty());
-        files.extend(feedback.map(|text| ContextFile::new("earlier-drafts.md", text)));
+        let to_read = since.as_ref().unwrap_or(&diff);
+        let parts = if step.job == Job::Find {
+            parts::split(to_read, &settings.config.size)?
+        } else {
+            vec![Vec::new()]
+        };
+        let part = (focus.part.min(parts.len() - 1), parts.len());
+        let own_part = (part.1 > 1).then(|| to_read.of_files(&parts[part.0]));
+        files.extend(own_part.iter().map(|patch| ContextFile::new("part.patch", patch.text())));
+        let main_patch =
+            files.iter().rfind(|file| file.name.ends_with(".patch")).map(|file| file.name.clone());
+        let drafts = match step.job {
+            Job::Verify => ContextFile::new("findings.md", findings(focus.findings)),
+            _ => ContextFile::new(EARLIER_DRAFTS, Drafts::read(task)?.feedback()),
+        };
+        files.extend(Some(drafts).filter(|file| !file.text.is_empty()));
         let ticket = TicketLink::load(task)?
             .map(|link| ContextFile::new(TicketLink::CONTEXT_FILE, link.context()));
         for given in ticket.iter().chain(&request.context) {
@@ -67,29 +111,40 @@ impl Brief {
             files.push(ContextFile::new(name, mask::mask_credible(&given.text)));
         }
 
-        let size = size::measure(since.as_ref().unwrap_or(&diff), &settings.config.size)?;
+        let size = size::measure(to_read, &settings.config.size)?;
         let tier = step.model.unwrap_or(size.tier);
+        let continuation = match step.resumes_session && part.1 == 1 {
+            true => memory.continuation(settings, request),
+            false => Continuation::Fresh { why: None },
+        };
+        let given = memory.session.filter(|_| matches!(continuation, Continuation::Resume { .. }));
+        let mut attachments =
+            Attachments::for_session(given.map(|it| it.given).unwrap_or_default());
+        let missing = attach(task, request, step, &files, main_patch.as_deref(), &mut attachments);
         let facts = prompt::Facts {
             task,
             request,
+            step,
             range: &range,
             reviewed: reviewed.as_ref(),
             files: &files,
+            part,
+            attachments: &attachments,
+            missing: &missing,
+            conventions: &conventions(task, own_part.as_ref().unwrap_or(to_read)),
         };
-        let (prompt, compaction) = prompt::render(settings, step.prompt, &facts)?;
+        let prompts = prompt::render(settings, &facts)?;
         Ok(Self {
             model: request.model.clone().or_else(|| settings.config.model(request.harness, tier)),
-            continuation: match step.resumes_session {
-                true => memory.continuation(settings, request),
-                false => Continuation::Fresh { why: None },
-            },
+            continuation,
             step,
             is_rereview: reviewed.is_some(),
             guessed_target: (task.target_source == TargetSource::Guess)
                 .then(|| task.target.clone()),
             range,
-            prompt,
-            compaction,
+            prompts,
+            part,
+            given: attachments.given,
             size,
             files,
         })
@@ -118,13 +173,86 @@ impl Brief {
         let model = self.model.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
         let guess =
             self.guessed_target.iter().map(|target| format!("; the target {target} is a guess"));
-        format!(
-            "A {}{subject}{model}, in {}{}",
-            request.kind.recorded_as,
-            self.continuation,
-            String::from_iter(guess)
-        )
+        let what = match (self.step.job, self.part) {
+            (Job::Verify, _) if self.step.policy == Policy::Fix => {
+                "Verifying the findings in a throw-away copy".into()
+            }
+            (Job::Verify, _) => "Verifying the findings by reading".into(),
+            (_, (_, 1)) => format!("A {}{subject}", request.kind.recorded_as),
+            (_, (part, of)) => {
+                format!("Part {} of {of} of a {}{subject}", part + 1, request.kind.recorded_as)
+            }
+        };
+        format!("{what}{model}, in {}{}", self.continuation, String::from_iter(guess))
     }
+}
+
+/// None if the file is missing or blank. Any agent may have written it.
+pub(super) fn notes(folder: &Confined, name: &str) -> Option<String> {
+    let text = mask::mask_credible(&String::from_utf8_lossy(&folder.read(name).ok()??));
+    Some(text).filter(|text| !text.trim().is_empty())
+}
+
+/// Returns the paths of the notes that do not exist.
+fn attach(
+    task: &Task,
+    request: &RunRequest,
+    step: Step,
+    files: &[ContextFile],
+    main_patch: Option<&str>,
+    attachments: &mut Attachments,
+) -> Vec<String> {
+    let (shared, name) = task.shared_notes();
+    let state = (step.job != Job::Verify).then(|| (STATE.to_owned(), notes(&task.files(), STATE)));
+    let mut missing = Vec::new();
+    for (path, text) in
+        state.into_iter().chain([(format!("{SHARED}/{name}"), notes(&shared, &name))])
+    {
+        match text {
+            Some(text) => attachments.offer(path, &text),
+            None => missing.push(path),
+        }
+    }
+    let path = |name: &str| format!("{CONTEXT}/{name}");
+    if step.job != Job::Verify && files.iter().all(|file| file.name != EARLIER_DRAFTS) {
+        missing.push(path(EARLIER_DRAFTS));
+    }
+    let mut files = Vec::from_iter(files.iter().filter(|file| !file.text.is_empty()));
+    files.sort_by_key(|file| (file.name == COMMITS, file.name.ends_with(".patch")));
+    for ContextFile { name, text } in files {
+        let is_main = main_patch == Some(name);
+        match name.rsplit('.').next() {
+            Some("patch") if !is_main => {}
+            // A fix reads other people's words by itself, and most runs need no log.
+            Some("md") if request.edits() && name != EARLIER_DRAFTS => attachments.name(path(name)),
+            Some("log") => attachments.name(path(name)),
+            _ => attachments.offer(path(name), text),
+        }
+    }
+    missing
+}
+
+/// The instruction files at the top and above the changed files. A harness loads the top CLAUDE.md
+/// at most.
+fn conventions(task: &Task, patch: &Patch) -> Vec<String> {
+    let above = patch.paths().flat_map(|path| Path::new(path).ancestors().skip(1));
+    let folders = BTreeSet::from_iter(above.chain([Path::new("")]));
+    let files = folders
+        .into_iter()
+        .flat_map(|folder| ["AGENTS.md", "CLAUDE.md"].map(|name| folder.join(name)));
+    let found = files.filter(|file| file != "CLAUDE.md" && task.folder.join(file).is_file());
+    // The request's author chose these names.
+    let is_plain = |name: &String| {
+        name.len() < 100 && name.chars().all(|c| c.is_ascii_alphanumeric() || "/._-@".contains(c))
+    };
+    found.map(|file| file.display().to_string()).filter(is_plain).take(MOST_CONVENTIONS).collect()
+}
+
+fn findings(drafts: &[Draft]) -> String {
+    drafts
+        .iter()
+        .map(|draft| format!("## {DRAFTS}/{}\n\n{}\n\n", draft.file, draft.current.text.trim()))
+        .collect()
 }
 
 /// The version of the request that was last reviewed, if the clone still has it.

@@ -1,5 +1,6 @@
 //! `[run]` of the config file.
 
+use crate::common::typed::time_limit;
 use crate::worker::sandbox::SandboxKind;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -45,6 +46,8 @@ pub struct RunConfig {
 pub struct SizeConfig {
     pub files: usize,
     pub lines: usize,
+    /// A review of more changed lines is split into parts of about this many.
+    pub part_lines: std::num::NonZeroUsize,
     #[serde(deserialize_with = "globs")]
     pub docs: Vec<String>,
     #[serde(deserialize_with = "globs")]
@@ -87,6 +90,7 @@ impl Default for SizeConfig {
         Self {
             files: 4,
             lines: 250,
+            part_lines: const { std::num::NonZeroUsize::new(1500).unwrap() },
             docs: list(
                 "*.{md,mdx,markdown,rst,adoc} {doc,docs}/*.{txt,png,jpg,gif,svg} README LICENSE",
             ),
@@ -117,11 +121,6 @@ fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
         true => Ok(amount),
         false => Err(D::Error::custom(format!("{amount} is not a number above 0"))),
     }
-}
-
-fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let limit = Some(crate::common::typed::duration(deserializer)?).filter(|it| !it.is_zero());
-    limit.ok_or_else(|| D::Error::custom("the timeout must be longer than zero"))
 }
 
 /// People paste a whole URL, which a sandbox would match with nothing.

@@ -1,12 +1,15 @@
 //! One step of an agent on a task: its prompt, its session and its budget.
 
 pub mod active;
+mod attachments;
 mod brief;
 mod cause;
 mod config;
 mod kinds;
 pub mod ledger;
 mod outcome;
+mod parts;
+mod progress;
 mod prompt;
 mod request;
 pub mod session;
@@ -15,14 +18,15 @@ mod turn;
 
 use anyhow::Result;
 
-pub use brief::Brief;
+pub use brief::{Brief, Focus};
 pub use cause::{Cause, CauseKind};
 pub use config::RunConfig;
-pub use kinds::{Policy, RunKind, Step};
+pub use kinds::{Job, Policy, RunKind, Step};
 pub use outcome::{Commit, Outcome};
+pub use progress::ReviewProgress;
 pub use request::{ContextFile, RunRequest};
 pub use session::Continuation;
-pub use turn::Runner;
+pub use turn::{Answer, Runner};
 
 use super::harness::{self, Guard, HarnessKind};
 use crate::common::dirs::Dirs;

@@ -8,7 +8,7 @@ use crate::worker::forge::AgentAccess;
 use crate::worker::git::CommitId;
 use crate::worker::harness::HarnessKind;
 
-/// Other people's text, which becomes a file in `_scratch/context/` and never part of the prompt.
+/// Other people's text, which becomes a file in `_scratch/context/`. In a prompt it is marked as data.
 #[derive(Clone, Debug)]
 pub struct ContextFile {
     /// Such as `threads.md` or `jobs/test.log`. Odd characters are replaced.

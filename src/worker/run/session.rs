@@ -1,16 +1,17 @@
 //! Whether a follow-up goes on with the task's last session. Every resumed turn pays for the
 //! whole conversation, so its size decides.
 
+use super::attachments::{Given, digest};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, RunRequest, Settings};
+use super::{Brief, Outcome, RunRequest, Settings};
 use crate::common::store;
 use crate::worker::git::Range;
 use crate::worker::harness::{Ending, HarnessKind};
-use crate::worker::task::Task;
+use crate::worker::task::{STATE, Task};
 
 const VERSION: u32 = 1;
 const MB: f64 = 1_000_000.0;
@@ -33,6 +34,8 @@ pub struct LastSession {
     has_failed: bool,
     /// The transcript's size when agw left it. If it has grown, the owner has used it.
     bytes: u64,
+    #[serde(default, skip_serializing_if = "Given::is_empty")]
+    pub(super) given: Given,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -55,6 +58,7 @@ impl Memory {
         settings: &Settings,
         task: &Task,
         request: &RunRequest,
+        brief: &Brief,
         outcome: &Outcome,
     ) -> Result<()> {
         let Some(id) = outcome.session.clone() else { return Ok(()) };
@@ -62,7 +66,16 @@ impl Memory {
         let bytes =
             request.harness.session_file(&settings.harness, &id).map_or(0, |file| file.bytes);
         let (harness, is_background) = (request.harness, request.is_background);
-        let session = Some(LastSession { harness, id, is_background, has_failed, bytes });
+        // A session that did not finish may not have got as far as its first message.
+        let mut given =
+            if outcome.ending == Ending::Done { brief.given.clone() } else { Given::new() };
+        // Whatever has changed there since is the session's own work.
+        given.extend(
+            super::brief::notes(&task.files(), STATE)
+                .filter(|_| !given.is_empty())
+                .map(|it| (STATE.into(), digest(&it))),
+        );
+        let session = Some(LastSession { harness, id, is_background, has_failed, bytes, given });
         Self { session, ..Self::load(task)? }.save(task)
     }
 

@@ -1,4 +1,5 @@
-//! Runs one step in its sandbox: a compaction if one is due, then the work.
+//! Runs one step in its sandbox: a compaction if one is due, the work, and the correction of drafts
+//! that cannot be sent.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
@@ -7,21 +8,32 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::active::ActiveRun;
-use super::{Brief, Continuation, Outcome, Policy, RunRequest, Settings};
+use super::{
+    Brief, ContextFile, Continuation, Job, Outcome, Policy, RunRequest, Settings, attachments,
+};
 use crate::common::process::{Ended, Pipe};
 use crate::common::{problem, store};
-use crate::worker::drafts;
-use crate::worker::harness::{Denial, Ending, Event, Guard, Launch, Report, Session, Turn};
+use crate::worker::harness::{Denial, Ending, Event, Guard, Launch, Report, Role, Session, Turn};
 use crate::worker::sandbox::{self, Needs, RunSandbox};
-use crate::worker::task::{Task, TaskLock, private_git};
+use crate::worker::task::{Task, TaskLock};
 
 /// In bytes. One event of a harness's may hold a whole image.
 const LONGEST_EVENT: usize = 16 << 20;
 const SETUP_LOG: &str = "_scratch/context/setup.log";
 
+const MOST_CORRECTIONS: usize = 2;
+
+/// What the agent said after its last tool call.
+pub type Answer = String;
+
 pub struct Runner<'a> {
     pub settings: &'a Settings,
+    /// Or a copy of it.
     pub task: &'a Task,
+    /// As [`Needs::read_only`].
+    pub read_only: Vec<PathBuf>,
+    /// One line for each draft that cannot be sent as it is, with its file and the cause.
+    pub faults: &'a dyn Fn() -> Result<Vec<String>>,
     pub lock: &'a TaskLock,
     pub request: &'a RunRequest,
     pub brief: &'a Brief,
@@ -37,25 +49,28 @@ struct Progress<'a> {
     denials: &'a mut Vec<Denial>,
     guard: Guard,
     sandbox: &'a RunSandbox,
+    answer: Answer,
 }
 
 impl Progress<'_> {
     fn tell(&mut self, event: Event) {
         (self.on_event)(&event);
-        if let Event::Denied(denial) = event {
-            self.denials.push(denial);
+        match event {
+            Event::Denied(denial) => self.denials.push(denial),
+            Event::Tool(_) => self.answer.clear(),
+            Event::Text(said) => self.answer += &format!("{said}\n\n"),
+            _ => {}
         }
     }
 }
 
 impl Runner<'_> {
-    /// Leaves the worktree attached to its private git folder, also after an error.
     pub fn run(
         &self,
         active: &mut ActiveRun,
         outcome: &mut Outcome,
         on_event: &mut dyn FnMut(&Event),
-    ) -> Result<()> {
+    ) -> Result<Answer> {
         let Self { task, request, brief, .. } = *self;
         let new_id = uuid::Uuid::new_v4().to_string();
         let sandbox = self.start_sandbox(active, &new_id)?;
@@ -64,18 +79,23 @@ impl Runner<'_> {
         guard.args.extend(sandbox.policy.edits.then(|| "--sandboxed".into()));
 
         let denials = &mut outcome.denials;
-        let mut progress = Progress { active, on_event, denials, guard, sandbox: &sandbox };
+        let mut progress =
+            Progress { active, on_event, denials, guard, sandbox: &sandbox, answer: Answer::new() };
         progress.tell(Event::Notice(brief.headline(request)));
         let prompt = self.prepare(&mut progress)?;
-        let report = self.turns(&prompt, &new_id, &mut progress)?;
+        let mut report = self.turns(&prompt, &new_id, &mut progress)?;
+        let answer = std::mem::take(&mut progress.answer);
+        if report.ending == Ending::Done {
+            report.ending = self.correct_drafts(report.session.as_deref(), &mut progress)?;
+        }
         outcome.refused_hosts.extend(sandbox.refused_hosts());
         (outcome.ending, outcome.session) = (report.ending, report.session);
-        Ok(())
+        Ok(answer)
     }
 
     fn start_sandbox(&self, active: &ActiveRun, new_id: &str) -> Result<RunSandbox> {
         let Self { settings, task, lock, request, brief, .. } = *self;
-        let read_only = [private_git::attach(task, lock)?, drafts::owners_files(task)?].concat();
+
         store::remove(&self.settings_dir())?;
         store::make_folder(&self.settings_dir())?;
         let sessions = match &brief.continuation {
@@ -91,9 +111,10 @@ impl Runner<'_> {
         let needs = Needs {
             edits,
             folder,
-            read_only,
+            read_only: self.read_only.clone(),
             harness: &harness,
-            forge_access: request.access.as_ref(),
+            // In a copy, the request's own code could read the token.
+            forge_access: request.access.as_ref().filter(|_| brief.step.job != Job::Verify),
         };
         let settings = &settings.harness.sandbox;
         let mut sandbox = RunSandbox::start(
@@ -117,7 +138,7 @@ impl Runner<'_> {
         let (sandbox, folder, stop) =
             (progress.sandbox, &self.task.folder, &|| self.is_asked_to_stop());
         sandbox.start_services(folder, stop)?;
-        let mut prompt = self.brief.prompt.clone();
+        let mut prompt = self.brief.prompts.message.clone();
 
         if let Err(error) =
             sandbox.set_up(folder, stop, &mut |it| progress.tell(Event::Notice(it.into())))
@@ -137,7 +158,7 @@ impl Runner<'_> {
             Continuation::Fresh { .. } => Session::New(new_id),
             Continuation::Resume { id } => Session::Resume(id),
             Continuation::Compact { id, transcript } => {
-                let compact = Turn::Compact { instructions: &self.brief.compaction };
+                let compact = Turn::Compact { instructions: &self.brief.prompts.compaction };
                 let report = self.turn(compact, Session::Resume(id), progress)?;
                 match (&report.ending, &report.summary) {
                     (Ending::Done, Some(summary)) => {
@@ -156,6 +177,33 @@ impl Runner<'_> {
         self.turn(Turn::Work { prompt }, session, progress)
     }
 
+    /// Returns how the step ends. Its work is done, even if a correction fails.
+    fn correct_drafts(&self, session: Option<&str>, progress: &mut Progress) -> Result<Ending> {
+        let can_resume =
+            |id: &&str| self.request.harness.session_file(&self.settings.harness, id).is_some();
+        for _ in 0..MOST_CORRECTIONS {
+            let faults = (self.faults)()?;
+            if faults.is_empty() {
+                break;
+            }
+            faults
+                .iter()
+                .for_each(|fault| progress.tell(Event::Notice(format!("Handing back {fault}"))));
+            let causes = attachments::as_data(&[ContextFile::new("causes", faults.join("\n"))]);
+            let (prompt, new_id) = (
+                format!("{}\n{causes}\n", self.brief.prompts.correction),
+                uuid::Uuid::new_v4().to_string(),
+            );
+            let session = session.filter(can_resume).map_or(Session::New(&new_id), Session::Resume);
+            match self.turn(Turn::Work { prompt: &prompt }, session, progress)?.ending {
+                Ending::Done => {}
+                ending @ (Ending::Stopped | Ending::Unsafe { .. }) => return Ok(ending),
+                _ => break,
+            }
+        }
+        Ok(Ending::Done)
+    }
+
     fn turn(&self, turn: Turn, session: Session, progress: &mut Progress) -> Result<Report> {
         let Self { settings, task, request, .. } = *self;
         let budget = self.budget.map(|usd| usd - progress.active.cost().unwrap_or(0.0));
@@ -166,9 +214,16 @@ impl Runner<'_> {
         }
         let (model, settings_dir) = (self.brief.model.as_deref(), &self.settings_dir());
         let (guard, sandbox) = (&progress.guard, progress.sandbox);
+        let role = match (request.edits(), sandbox.policy.edits) {
+            (true, _) => Role::Develop,
+            (false, true) => Role::Experiment,
+            (false, false) => Role::Read,
+        };
         let launch = Launch {
             settings: &settings.harness,
             task,
+            role,
+            standing: &self.brief.prompts.standing,
             turn,
             session,
             model,

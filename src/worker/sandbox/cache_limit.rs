@@ -32,7 +32,8 @@ pub fn enforce(settings: &Settings, finished: &Task) -> Result<bool> {
         store::write_json(&usage_file(folder), VERSION, &usage)?;
     }
     let names = Task::names(dirs);
-    let of_others = names.iter().map(|name| state_folder(dirs, name).join(caches::OF_ONE_TASK));
+    let of_others =
+        names.iter().map(|name| state_folder(dirs, name).join(crate::worker::task::OWN_CACHE));
     let all = store::entries(&dirs.cache).filter(|path| caches::is_of_a_clone(path));
     let all = all.chain(of_others).filter(|path| store::is_real_folder(path));
     let mut all: Vec<(Usage, PathBuf)> = all.map(|folder| (usage(&folder), folder)).collect();

@@ -13,8 +13,6 @@ use super::{Access, SandboxPolicy, Settings, corepack};
 use crate::common::{Confined, Lock, store, text};
 use crate::worker::task::Task;
 
-/// In a task's state folder.
-pub(super) const OF_ONE_TASK: &str = "cache";
 const BUILDS: &str = "builds";
 
 /// A variable, and its path in the cache.
@@ -122,7 +120,7 @@ pub(super) fn lock_file(settings: &Settings) -> PathBuf {
 /// Another person's request gets a cache to itself, which goes when the task does.
 pub(super) fn packages(settings: &Settings, task: &Task) -> PathBuf {
     if !task.is_own {
-        return task.state.join(OF_ONE_TASK);
+        return task.cache.clone();
     }
     let hash = Sha256::digest(task.clone_git_dir.as_os_str().as_encoded_bytes());
     settings.workspace.dirs.cache.join(format!("{}-{}", task.repo_name(), text::hex(&hash[..4])))

@@ -126,7 +126,7 @@ fn rescue_edits(task: &Task) -> Result<()> {
 }
 
 /// Another person's `.lfsconfig` may name any server, so their large files stay pointers.
-fn writer(task: &Task, lock: &TaskLock) -> Result<Process> {
+pub(super) fn writer(task: &Task, lock: &TaskLock) -> Result<Process> {
     let lfs = if task.is_own { "GIT_LFS_SKIP_DOWNLOAD_ERRORS" } else { "GIT_LFS_SKIP_SMUDGE" };
     Ok(task.git()?.env(lfs, "1").tethered(Some(lock.file())))
 }

@@ -31,6 +31,13 @@ impl Task {
         copy(files, &checkout, &self.folder)
     }
 
+    pub(super) fn copy_included_to(&self, folder: &Path) -> Result<()> {
+        let Some(checkout) = self.repo()?.main_checkout(&self.default_branch) else {
+            return Ok(());
+        };
+        copy(listed(&checkout)?, &checkout, folder).map(drop)
+    }
+
     /// Those of the files that git ignores here. They need not exist.
     pub fn ignored(&self, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
         ignored(self.git()?, files)

@@ -54,6 +54,7 @@ impl TaskLock {
         match Task::find(dirs, name) {
             Ok(Some(task)) => {
                 git_locks::drop_stale(&task, was_killed)?;
+                super::copy::remove_all(&task);
                 lock.notices = private_git::import_after_kill(&task, &lock)?;
             }
             Err(error) if !error.is::<store::Corrupt>() => return Err(error),

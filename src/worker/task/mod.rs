@@ -4,6 +4,7 @@ mod archive;
 mod branch;
 mod changes;
 mod checkout;
+mod copy;
 mod git_locks;
 mod halfway;
 mod include;
@@ -31,25 +32,31 @@ use anyhow::Result;
 pub use archive::{Archive, Survey};
 pub use changes::Unfiltered;
 pub use checkout::tracks_reserved;
-pub use repo_config::{BuiltInService, RepoConfig, ServiceConfig, for_repo};
+pub use copy::TaskCopy;
+pub use repo_config::{BuiltInService, Prove, RepoConfig, ServiceConfig, for_repo};
 
 pub use lock::{Holder, TaskLock};
 pub use name::{TaskKind, TaskName, slug};
 pub use notices::Notices;
 pub use outgoing::{Findings, Outgoing};
 pub use record::{Record, TargetSource};
-pub use scratch::{COMMIT_MESSAGE, RESERVED, SCRATCH, SHARED, reserved_in};
+pub use scratch::{COMMIT_MESSAGE, RESERVED, SCRATCH, SHARED, STATE, reserved_in};
 pub use setup::{Start, TaskSpec, set_up};
 pub use ticket::{ClosingComment, TicketLink};
 
 use super::git::{CommitId, Range, Repo, checked_out_branch, config, control};
 use crate::common::{Confined, Dirs, Lock, Process, problem, store, text};
 
+/// In a task's state folder.
+pub const OWN_CACHE: &str = "cache";
+
 #[derive(Clone, Debug)]
 pub struct Task {
     pub record: Record,
     /// The task's own folder in agw's state. Whatever is kept here goes when the task does.
     pub state: PathBuf,
+    /// Its package cache, if it is another person's. Its copies share that.
+    pub cache: PathBuf,
     git_config: OnceLock<Vec<config::Entry>>,
 }
 
@@ -115,7 +122,7 @@ impl Task {
     }
 
     fn new(record: Record, state: PathBuf) -> Self {
-        Self { record, state, git_config: OnceLock::new() }
+        Self { record, cache: state.join(OWN_CACHE), state, git_config: OnceLock::new() }
     }
 
     /// Changes the stored record, which is read again first so that no other change is lost.

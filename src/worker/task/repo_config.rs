@@ -1,20 +1,69 @@
 //! `[repo.NAME]` of the config file. Nothing here is ever read from a branch.
 
+use crate::common::typed::time_limit;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use strum::VariantNames;
 
 use super::Workspace;
 use super::branch::Template;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RepoConfig {
     pub(super) branch: Option<Template>,
     /// Scripts that run in the sandbox before the agent.
     pub setup: Vec<String>,
     pub services: Vec<ServiceConfig>,
+    pub prove: Prove,
+    /// For one run of one proof script.
+    #[serde(deserialize_with = "time_limit")]
+    pub proof_timeout: Duration,
+    /// The script that agw runs on a fix's last commit.
+    #[serde(deserialize_with = "script")]
+    pub test: Option<String>,
+}
+
+impl Default for RepoConfig {
+    fn default() -> Self {
+        Self {
+            branch: None,
+            setup: Vec::new(),
+            services: Vec::new(),
+            prove: Prove::Members,
+            proof_timeout: Duration::from_mins(5),
+            test: None,
+        }
+    }
+}
+
+/// Whose code a review may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::EnumString)]
+#[serde(try_from = "String")]
+#[strum(ascii_case_insensitive)]
+pub enum Prove {
+    /// The owner's, and that of people who can push to the project.
+    Members,
+    Anyone,
+    Never,
+}
+
+impl TryFrom<String> for Prove {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        typed
+            .trim()
+            .parse()
+            .map_err(|_| format!("\"{typed}\" is none of \"members\", \"anyone\" and \"never\""))
+    }
+}
+
+/// An empty script would pass on every commit.
+fn script<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(String::deserialize(deserializer)?).filter(|script| !script.trim().is_empty()))
 }
 
 #[derive(Clone, Debug, Deserialize)]

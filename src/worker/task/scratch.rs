@@ -5,12 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Task;
-use crate::common::store;
+use crate::common::{Confined, store};
 use crate::worker::git::{CommitId, Repo};
 
 pub const SCRATCH: &str = "_scratch";
 pub const SHARED: &str = "_shared";
 pub const RESERVED: [&str; 2] = [SCRATCH, SHARED];
+/// The task's memory.
+pub const STATE: &str = "_scratch/STATE.md";
 /// Where an agent that cannot commit leaves the message.
 pub const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
 /// `_shared` is a link, which a pattern that ends in a slash would not match.
@@ -53,6 +55,11 @@ impl Task {
             Err(_) => self.set_aside(SHARED)?,
         }
         store::writing(&link, std::os::unix::fs::symlink(target, &link))
+    }
+
+    /// The folder of the notes that tasks share, and the name of this repository's file there.
+    pub fn shared_notes(&self) -> (Confined, String) {
+        (Confined::new(self.folder.with_file_name(SHARED)), format!("{}.md", self.repo_name()))
     }
 
     /// Moves a top-level entry, if there is one, to `_scratch/adopted/`.

@@ -8,8 +8,8 @@ use jiff::tz::TimeZone;
 
 use crate::common::{mask, store, text};
 use crate::worker::harness::Ending;
-use crate::worker::run::RunRequest;
-use crate::worker::task::Task;
+use crate::worker::run::{Brief, RunRequest};
+use crate::worker::task::{STATE, Task};
 
 const FILE: &str = "_scratch/BRIEFING.md";
 /// How the last line begins, which dates it.
@@ -47,6 +47,19 @@ impl Briefing {
         task.files().write(FILE, self.text.as_bytes())?;
         let dated = task.files().open(FILE)?.map(|file| file.set_modified(self.written));
         store::writing(&task.folder.join(FILE), dated.unwrap_or(Ok(())))
+    }
+
+    /// `news` go first, since the first step's own first line may be untrue by now.
+    pub(super) fn add_verification(task: &Task, news: &[String], answer: &str) -> Result<()> {
+        let old = Self::read(task).map(|briefing| briefing.text).unwrap_or_default();
+        let (body, footer) = old.split_at(old.rfind(FOOTER).unwrap_or(old.len()));
+        let answer = Some(mask::mask_credible(answer.trim())).filter(|answer| !answer.is_empty());
+        let answer =
+            answer.map(|answer| format!("## Verification\n\n{answer}")).unwrap_or_default();
+        let parts = [&news.join("\n"), body, &answer, footer].map(|part| part.trim().to_owned());
+        let text =
+            Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n") + "\n";
+        Self { text, written: SystemTime::now() }.write(task)
     }
 
     /// After a run, given the briefing from `before` it and the agent's final `answer`. Returns
@@ -93,4 +106,36 @@ impl Briefing {
             None => new.write(task).map(|()| None),
         }
     }
+}
+
+/// The bytes of STATE.md.
+pub(super) fn state(task: &Task) -> Option<Vec<u8>> {
+    task.files().read(STATE).ok().flatten()
+}
+
+/// Saves a run the request that writing its own memory would take, unless it has done that.
+pub(super) fn add_to_state(
+    task: &Task,
+    request: &RunRequest,
+    brief: &Brief,
+    before: Option<Vec<u8>>,
+    answer: &str,
+) -> Result<()> {
+    // One that cannot be read is not written over.
+    if !task.folder.is_dir()
+        || answer.trim().is_empty()
+        || task.files().read(STATE).ok() != Some(before.clone())
+    {
+        return Ok(());
+    }
+    let part = if let (part, of @ 2..) = brief.part {
+        format!(", part {} of {of}", part + 1)
+    } else {
+        String::new()
+    };
+    let (kind, head, answer) =
+        (request.kind.recorded_as, brief.range.head.short(), mask::mask_credible(answer.trim()));
+    let gap = if before.is_some() { "\n" } else { "" };
+    let added = format!("{gap}## The {kind} of {head}{part}\n\n{answer}\n");
+    task.files().write(STATE, &[before.unwrap_or_default(), added.into_bytes()].concat())
 }

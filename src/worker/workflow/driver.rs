@@ -3,6 +3,8 @@
 use anyhow::Result;
 
 use super::log::RunLog;
+use super::prove::Prover;
+use super::steps::{self, Steps};
 use super::{Briefing, Settings, caches, work};
 use crate::common::error::{self, Hint};
 use crate::guard;
@@ -11,16 +13,18 @@ use crate::worker::harness::{Ending, Event};
 use crate::worker::hooks::{self, Output};
 use crate::worker::run::active::{self, ActiveRun};
 use crate::worker::run::session::Memory;
-use crate::worker::run::{self, Brief, Outcome, RunKind, RunRequest, Runner, Step};
+use crate::worker::run::{
+    self, Brief, Focus, Job, Outcome, ReviewProgress, RunKind, RunRequest, Step,
+};
 use crate::worker::task::{self, Holder, Task, TaskLock, TaskSpec, private_git};
 
 /// Asked many times a second.
-type Stop<'a> = &'a dyn Fn() -> bool;
-type OnEvent<'a> = &'a mut dyn FnMut(&Event);
+pub(super) type Stop<'a> = &'a dyn Fn() -> bool;
+pub(super) type OnEvent<'a> = &'a mut dyn FnMut(&Event);
 
 /// A task that is locked and set up.
 pub struct Driver<'a> {
-    settings: &'a Settings,
+    pub(super) settings: &'a Settings,
     pub task: Task,
     pub lock: TaskLock,
     /// What the set-up had to tell the owner.
@@ -85,27 +89,41 @@ impl<'a> Driver<'a> {
         let is_stopped = &|| stop() || self.lock.is_asked_to_stop();
         caches::before_run(settings, task, request, is_stopped, on_event);
         // Before the brief, so that a rewrite which is asked for later stays open after this run.
-        let watch = Watch::begin(task, &request.last_notes)?;
-        let first = self.first_brief(request)?;
+        let mut watch = Watch::begin(task, &request.last_notes)?;
+        let (progress, first) = (self.progress(request)?, self.first_brief(request)?);
+        progress.iter().for_each(|progress| watch.continue_from(progress.journal_length));
         let (range, old_tip, last_briefing) =
             (first.range.clone(), task.tip()?, Briefing::read(task));
         last_briefing.iter().try_for_each(|briefing| briefing.copy_to_history(task, ""))?;
 
         let mut active = ActiveRun::begin(&settings.run, task, request, &first)?;
-        let (mut outcome, mut answer) = (Outcome::default(), String::new());
-        let mut watched = |event: &Event| {
-            match event {
-                Event::Tool(call) => {
-                    watch.saw_call(&call.tool, &call.subject);
-                    answer.clear();
-                }
-                Event::Returned(call) => return watch.saw_return(&call.subject),
-                Event::Text(said) => answer += &format!("{said}\n\n"),
-                _ => {}
-            }
-            on_event(event);
+        let mut outcome = Outcome::default();
+        let mut steps = Steps {
+            driver: self,
+            request,
+            watch: &watch,
+            active: &mut active,
+            outcome: &mut outcome,
+            stop,
+            on_event,
+            last_briefing: &last_briefing,
+            progress,
+            answer: Some(String::new()),
         };
-        let ran = self.run_steps(request, first, &mut active, &mut outcome, stop, &mut watched);
+        let (ran, answer) = (steps.run(first), steps.answer);
+        if ran.is_ok() && outcome.is_finished() && task.folder.is_dir() {
+            let (folder, timeout) = (&active.folder(), request.timeout);
+            let prover =
+                Prover { settings, task, lock: &self.lock, folder, timeout, stop: is_stopped };
+            match prover.proofs(false, on_event) {
+                Ok(1..) if is_stopped() => outcome.ending = Ending::Stopped,
+                Ok(_) => {}
+                Err(cause) => on_event(&Event::Warning(format!(
+                    "The proofs did not run: {}",
+                    error::describe_inline(&cause)
+                ))),
+            }
+        }
         let written = watch.finish(&mut |notice| on_event(&Event::Warning(notice)));
         active.end(&settings.run, &mut outcome)?;
         if request.kind == RunKind::Review
@@ -113,6 +131,7 @@ impl<'a> Driver<'a> {
             && outcome.ending == Ending::Done
         {
             Memory::remember_review(task, range)?;
+            ReviewProgress::remove(task)?;
         }
         if !private_git::is_attached(task) {
             active::finish(&settings.run, &task.name)?;
@@ -121,13 +140,18 @@ impl<'a> Driver<'a> {
 
         work::collect(task, request, &old_tip, &mut outcome, on_event)?;
         if task.folder.is_dir()
+            && let Some(answer) = answer
             && let Some(said) =
                 Briefing::finish(task, request, last_briefing, &outcome.ending, &answer)?
         {
             on_event(&Event::Warning(format!("The follow-up says: {said}")));
         }
-        self.offer_drafts(request, written?, &mut outcome)?;
+        let written = self.add_drafts(request, written?, &mut outcome)?;
         caches::after_run(settings, task, request, is_stopped, on_event);
+        if request.edits() && outcome.is_finished() && !request.is_for_ticket() {
+            self.test(request.timeout, stop, on_event);
+        }
+        self.settings.notify(task, &written);
         Ok(outcome)
     }
 
@@ -159,58 +183,27 @@ impl<'a> Driver<'a> {
 
     /// Writes the context files too.
     pub fn first_brief(&self, request: &RunRequest) -> Result<Brief> {
-        self.brief(request, steps(request)[0])
+        let part = self.progress(request)?.map_or(0, |progress| progress.parts_done);
+        self.brief(request, steps::of(request)[0], Focus { part, ..Focus::default() })
     }
 
-    fn brief(&self, request: &RunRequest, step: Step) -> Result<Brief> {
-        let brief = Brief::new(&self.settings.run, &self.task, request, step)?;
+    fn progress(&self, request: &RunRequest) -> Result<Option<ReviewProgress>> {
+        let finds = steps::of(request).iter().any(|step| step.job == Job::Find);
+        finds.then(|| ReviewProgress::of(&self.task, request)).transpose()
+    }
+
+    pub(super) fn brief(&self, request: &RunRequest, step: Step, focus: Focus) -> Result<Brief> {
+        let brief = Brief::new(&self.settings.run, &self.task, request, step, focus)?;
         brief.write_context(&self.task).map(|()| brief)
     }
 
-    /// Each step's commits are imported before the next step is briefed.
-    fn run_steps(
-        &self,
-        request: &RunRequest,
-        first: Brief,
-        active: &mut ActiveRun,
-        outcome: &mut Outcome,
-        stop: Stop,
-        on_event: OnEvent,
-    ) -> Result<()> {
-        let (settings, task, lock) = (&self.settings.run, &self.task, &self.lock);
-        let (mut first, mut share) = (Some(first), 0.0);
-        for step in steps(request) {
-            let brief = first.take().map_or_else(|| self.brief(request, step), Ok);
-            share = f64::min(share + step.budget_share, 1.0);
-            let budget = request.budget.map(|usd| usd * share);
-            let ran = brief.and_then(|brief| {
-                let runner = Runner { settings, task, lock, request, brief: &brief, budget, stop };
-                runner.run(active, outcome, on_event)
-            });
-            if let Err(cause) = &ran {
-                outcome.ending = Ending::unsafe_because(cause);
-            }
-            let imported = private_git::import_commits(task, lock);
-            Memory::remember_session(settings, task, request, outcome)?;
-            let imported = imported?;
-            imported.notices.into_iter().for_each(|notice| on_event(&Event::Warning(notice)));
-            outcome.unfinished = imported.unfinished;
-            // As an error, this counts against the task alone and holds up no other run.
-            ran.hint("`agw-run doctor` may tell more")?;
-            if !outcome.is_finished() {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Adds the drafts that agw writes for the agent's commits, and tells the owner of all.
-    fn offer_drafts(
+    /// Adds the drafts that agw writes for the agent's commits, and returns all.
+    fn add_drafts(
         &self,
         request: &RunRequest,
         mut written: Vec<Draft>,
         outcome: &mut Outcome,
-    ) -> Result<()> {
+    ) -> Result<Vec<Draft>> {
         let task = &self.task;
         // Drafts are offered by number, and the post-hooks check what the push would send.
         if !request.is_for_ticket() && outcome.is_finished() && !outcome.commits.is_empty() {
@@ -219,16 +212,7 @@ impl<'a> Driver<'a> {
                 .extend(work::draft_post_hooks(task, &self.settings.publish.hooks.of(task)?)?);
         }
         written.splice(..0, work::draft_push(task, request, outcome)?);
-        self.settings.notify(task, &written);
-        outcome.drafts.extend(written.into_iter().map(|draft| draft.file));
-        Ok(())
-    }
-}
-
-/// A run that only follows the owner's instructions has one step, with the policy of the last.
-fn steps(request: &RunRequest) -> Vec<Step> {
-    match request.steps.last().filter(|_| request.only_instructions) {
-        Some(last) => vec![Step { model: last.model, ..Step::whole("followup", last.policy) }],
-        None => request.steps.to_vec(),
+        outcome.drafts.extend(written.iter().map(|draft| draft.file.clone()));
+        Ok(written)
     }
 }

@@ -7,6 +7,12 @@ mod commit;
 mod driver;
 mod exec;
 mod log;
+mod permission;
+mod prove;
+mod steps;
+mod transcript;
+mod usable;
+mod verify;
 pub mod work;
 
 pub use briefing::Briefing;

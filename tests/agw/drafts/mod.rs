@@ -20,4 +20,4 @@ mod review;
 mod secrets;
 mod stale;
 mod superseded;
-mod terminal;
+pub mod terminal;

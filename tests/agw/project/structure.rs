@@ -105,7 +105,8 @@ fn no_code_asks_which_forge_tracker_or_harness_it_has() {
 
 #[test]
 fn only_the_driver_sets_up_a_task_and_runs_a_step() {
-    assert_only_in(&["src/worker/workflow/driver.rs"], r"\btask::set_up\(|= Runner \{");
+    assert_only_in(&["src/worker/workflow/driver.rs"], r"\btask::set_up\(");
+    assert_only_in(&["src/worker/workflow/"], r"=\s+Runner \{");
 }
 
 #[test]

@@ -166,3 +166,29 @@ fn the_marker_of_an_exec_that_was_killed() {
     owner.agw(&["costs"]).ok().says("mr-demo-9 was interrupted");
     assert!(!marker.exists() && !tmp.exists());
 }
+
+#[test]
+fn a_review_in_progress_with_a_proof_a_refutation_and_a_test_run() {
+    let owner = Sandbox::new();
+    for (file, name) in [
+        ("task.json", "task-1.json"),
+        ("memory.json", "memory-with-given-1.json"),
+        ("journal.jsonl", "journal-with-proof-1.jsonl"),
+    ] {
+        write(owner.state.join("tasks/mr-demo-9").join(file), &sample(name));
+    }
+    let task = Task::open(&owner.app().dirs, &"mr-demo-9".parse().unwrap()).unwrap();
+    assert_whole(&sample("memory-with-given-1.json"), Memory::load(&task).unwrap());
+    let progress: agw::worker::run::ReviewProgress =
+        serde_json::from_str(&sample("review-1.json")).unwrap();
+    assert_whole(&sample("review-1.json"), progress);
+
+    let (drafts, journal) =
+        (drafts::Drafts::read(&task).unwrap(), sample("journal-with-proof-1.jsonl"));
+    let line = |at: usize| {
+        serde_json::from_str::<Value>(journal.lines().nth(at).unwrap()).unwrap()["run"].to_string()
+    };
+    assert_whole(&line(2), &drafts.get(1).unwrap().proof_run);
+    assert_whole(&line(4), drafts.test_run());
+    assert_eq!(drafts.get(2).unwrap().end.as_ref().unwrap().to_string(), "refuted: It is checked.");
+}

@@ -167,7 +167,7 @@ fn models_and_prompts_are_the_owners_to_set() {
     demo.agw(&["mr-demo-9", "--dry-run"])
         .ok()
         .says("with fable")
-        .says("Be stern with mr-demo-9.\nYou are");
+        .says("Be stern with mr-demo-9.\nThis is the task");
     write(&template, "\n{{ tsak }}");
     demo.agw(&["mr-demo-9", "--dry-run"]).exits(1).says("review.md:2").says("agw/prompts");
     assert_eq!(endings(&demo), []);

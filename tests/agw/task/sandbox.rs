@@ -192,9 +192,9 @@ fn skills_come_from_the_default_branch_without_their_hooks() {
     ]);
     real.agw(&["mr-demo-9"]).ok();
 
-    assert!(
-        real.model_saw("OUR SKILL") && real.model_saw("MORE") && !real.model_saw("THEIR SKILL")
-    );
+    // The request's own version is only a part of the diff.
+    let seen = real.model.requests().pop().unwrap().to_string().replace("+THEIR SKILL", "");
+    assert!(seen.contains("OUR SKILL") && seen.contains("MORE") && !seen.contains("THEIR SKILL"));
     assert!(!real.home.join("ran").exists());
     assert_eq!(read(more), "MORE");
 }

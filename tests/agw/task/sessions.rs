@@ -96,11 +96,12 @@ fn a_background_run_resumes_only_what_the_owner_has_had_no_part_in() {
     };
 
     says("word-a", &["poll"]);
-    assert!(says("word-bb", &["poll"]).contains("word-a"));
+    let is_resumed = |request: String| request.contains(r#""role":"assistant""#);
+    assert!(is_resumed(says("word-bb", &["poll"])));
     type_in("word-typed");
-    assert!(!says("word-ccc", &["poll"]).contains("word-"));
+    assert!(!is_resumed(says("word-ccc", &["poll"])));
     type_in("word-typed");
     assert!(says("word-dddd", &["mr-shop-1"]).contains("word-typed"));
     let last = says("word-eeeee", &["poll"]);
-    assert!(!last.contains("word-") && costs(&real).len() == 5);
+    assert!(!last.contains("word-typed") && !is_resumed(last) && costs(&real).len() == 5);
 }

@@ -1,8 +1,8 @@
-//! A run of several steps. No built-in kind has more than one, so the test gives the driver its own.
+//! A run of several steps. The test gives the driver its own.
 
 use agw::worker::app::App;
 use agw::worker::harness::{Ending, Tier};
-use agw::worker::run::{Policy, RunKind, RunRequest, Step, ledger};
+use agw::worker::run::{Job, Policy, RunKind, RunRequest, Step, ledger};
 use agw::worker::task::TaskSpec;
 use agw::worker::workflow::Driver;
 
@@ -11,7 +11,8 @@ use crate::support::{Demo, Ran, read, write};
 const STEPS: &[Step] = &[
     Step { budget_share: 0.5, ..Step::whole("fix", Policy::Fix) },
     Step {
-        prompt: "verify",
+        prompt: "check",
+        job: Job::Work,
         policy: Policy::Review,
         model: Some(Tier::Small),
         resumes_session: false,
@@ -47,7 +48,7 @@ fn each_step_has_its_own_prompt_policy_model_and_budget_and_a_failure_ends_the_r
     {
         std::os::unix::fs::symlink(built, demo.bin.join(built.file_name().unwrap())).unwrap();
     }
-    write(demo.home.join(".config/agw/prompts/verify.md"), "Verify {{ head }}.");
+    write(demo.home.join(".config/agw/prompts/check.md"), "Verify {{ head }}.");
     let run = |script: &str| {
         demo.use_stand_in(script);
         // Through a shell, since another test's child may still hold the new copy open for writing.
@@ -71,7 +72,7 @@ fn each_step_has_its_own_prompt_policy_model_and_budget_and_a_failure_ends_the_r
     );
     let commit = demo.git(&demo.clone, &["rev-parse", "agw/adhoc-demo-x"]);
     assert_eq!(demo.git(&demo.clone, &["log", "-1", "--format=%s", &commit]), "Add x");
-    assert_eq!(demo.stand_in_prompt(), format!("Verify {commit}."));
+    assert!(demo.stand_in_prompt().starts_with(&format!("Verify {commit}.\n")));
     assert_eq!((entry.ending, entry.cost), (Some(Ending::Done), Some(0.5)));
 
     let entry = run("exit 1");

@@ -1,5 +1,7 @@
 //! `agw-run drafts`.
 
+use crate::worker::drafts::proof::{Execution, ExecutionEnd, ProofState};
+use crate::worker::git::CommitId;
 use std::io::Write;
 
 use anstream::stdout;
@@ -70,6 +72,32 @@ fn open_json(task: &Task, preview: &Preview) -> Value {
         "is_accepted": draft.is_accepted,
         "remarks": preview.remarks,
         "body": preview.body,
+        "proof": draft.proof.as_ref().map(proof_json),
+        "tests": draft.test_run.as_ref().zip(preview.subject.is_tested).map(|(run, is_tested)| json!({
+            "result": match (is_tested, &run.execution.end) {
+                (true, ExecutionEnd::Exited(0)) => "passed",
+                (true, ExecutionEnd::Exited(_)) => "failed",
+                _ => "not-run",
+            },
+            "command": run.command,
+            "commit": run.commit,
+            "output": run.execution.output,
+        })),
+    })
+}
+
+fn proof_json(proof: &ProofState) -> Value {
+    let side = |commit: &CommitId, execution: &Execution| {
+        let exit = if let ExecutionEnd::Exited(code) = execution.end { Some(code) } else { None };
+        json!({"commit": commit, "exit": exit, "output": execution.output})
+    };
+    json!({
+        "result": proof.result(),
+        "reason": proof.reason(),
+        "is_stale": proof.stale.is_some(),
+        "script": proof.script.as_ref().ok(),
+        "head": proof.current().map(|run| side(&run.head, &run.at_head)),
+        "base": proof.current().and_then(|run| Some(side(&run.base, run.at_base.as_ref()?))),
     })
 }
 

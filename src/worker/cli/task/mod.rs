@@ -35,6 +35,9 @@ pub enum Command {
     /// Run a command of your own in a task's sandbox, with its services
     #[command(after_help = "Example:\n  agw-run exec mr-shop-123 -- npm test")]
     Exec(exec::ExecArgs),
+    /// Run the drafts' proof scripts and the project's tests again, with no agent
+    #[command(after_help = "Example:\n  agw-run prove mr-shop-123")]
+    Prove(run::Which),
     /// Show what runs have cost, by day, task and model
     #[command(after_help = "Example:\n  agw-run costs --days 7")]
     Costs(costs::CostsArgs),
@@ -72,6 +75,7 @@ impl Command {
             }
             Self::Rewrite { task } => return rewrite::run(&App::load()?, &task),
             Self::Exec(args) => return args.run(&App::load()?),
+            Self::Prove(which) => run::prove(&App::load()?, &which)?,
             Self::Costs(args) => args.show(&App::load()?)?,
             Self::Doctor { live } => return doctor::run(live),
             Self::Completions { shell, guard } => manual::print_completions(&shell, guard)?,

@@ -1,7 +1,6 @@
 //! What the owner sees of a run: its plan, its progress and its outcome.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 
@@ -15,7 +14,7 @@ const DIM: Style = Style::new().dimmed();
 
 pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
-    let time = request.timeout.map(duration);
+    let time = request.timeout.map(text::duration);
     let limits: Vec<String> = time.into_iter().chain(request.budget.map(dollars)).collect();
     writeln!(out, "{BOLD}{}: {}{BOLD:#}", task.name, brief.headline(request))?;
     for (label, value) in [
@@ -27,7 +26,8 @@ pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> 
     ] {
         writeln!(out, "{label:<8}{}", text::printable(&value))?;
     }
-    write!(out, "\n{BOLD}Prompt{BOLD:#}\n{}", text::printable(&brief.prompt))
+    writeln!(out, "\n{BOLD}System prompt{BOLD:#}\n{}", text::printable(&brief.prompts.standing))?;
+    write!(out, "\n{BOLD}Prompt{BOLD:#}\n{}", text::printable(&brief.prompts.message))
 }
 
 /// A closed pipe must not end the run, so failed writes are ignored.
@@ -56,7 +56,7 @@ pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
         labels.zip(lines).try_for_each(|(label, line)| writeln!(out, "{label:<10}{line}"))
     };
     let cost = outcome.cost.map_or("not reported".into(), dollars);
-    section("Cost", vec![format!("{cost}, in {}", duration(outcome.duration))])?;
+    section("Cost", vec![format!("{cost}, in {}", text::duration(outcome.duration))])?;
     section("Denied", outcome.denials.iter().map(|d| within(task, &d.call.to_string())).collect())?;
     if !outcome.refused_hosts.is_empty() {
         let remedy = "(`allowed_hosts` under [run] would allow these)".to_owned();
@@ -86,10 +86,6 @@ pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
 /// Cents, unless that would round a real cost to nothing.
 pub fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${:.2}", usd.abs()) }
-}
-
-fn duration(duration: Duration) -> String {
-    format!("{:#}", jiff::SignedDuration::from_secs(duration.as_secs().cast_signed()))
 }
 
 fn within(task: &Task, line: &str) -> String {

@@ -1,4 +1,4 @@
-//! `agw-run TASK|URL` and `agw-run setup`.
+//! `agw-run TASK|URL`, `agw-run setup` and `agw-run prove`.
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -166,6 +166,22 @@ pub fn set_up_only(app: &App, which: &Which) -> Result<()> {
         drafts::Store::sync(&task)?.saw(drafts::Author::Owner, &assignment.last_notes())?;
     }
     Ok(writeln!(std::io::stdout(), "{}", task.folder.display())?)
+}
+
+/// The set-up brings the request's latest head.
+pub fn prove(app: &App, which: &Which) -> Result<()> {
+    let (settings, spec) = (app.workflow(), which.find(app)?.0);
+    let (driver, signals) = (set_up(&settings, &spec, None)?, Signals::install()?);
+    let (task, name) = (&driver.task, &spec.name);
+    let said = match driver
+        .prove(&|| signals.count() > 0, &mut |event| report::progress(task, event))?
+    {
+        true => format!("Next: agw-run drafts {name}"),
+        false => format!(
+            "Nothing ran: no draft of {name} has a `proof`, and it has no commit of its own or no `test` under [repo.NAME]."
+        ),
+    };
+    Ok(writeln!(anstream::stdout(), "{said}")?)
 }
 
 fn set_up<'a>(

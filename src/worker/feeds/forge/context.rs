@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use super::turn::Viewpoint;
-use crate::common::{mask, text};
+use crate::common::{mask, parallel, text};
 use crate::worker::forge::{
-    ForgeApi, Job, Note, PipelineState, Thread, ThreadKind, Topic, Verdict,
+    ForgeApi, Job, Locator, Note, Pipeline, PipelineState, Thread, ThreadKind, Topic, TopicKind,
+    Verdict,
 };
 use crate::worker::git::diff::Side;
 use crate::worker::http::ApiError;
@@ -13,6 +14,8 @@ use crate::worker::run::ContextFile;
 
 const LOG_LINES: usize = 300;
 const MOST_LOGS: usize = 10;
+const MOST_ISSUES: usize = 3;
+const MOST_REFERENCES: usize = 200;
 
 type Files = Result<Vec<ContextFile>, ApiError>;
 
@@ -22,6 +25,9 @@ pub fn files(api: &ForgeApi, view: &Viewpoint, hides_outsiders: bool) -> Files {
         ContextFile::new("threads.md", threads(view, hides_outsiders)),
     ];
     files.extend(pipeline(api, view.topic)?);
+    if !hides_outsiders {
+        files.extend(linked_issues(api, view.topic));
+    }
     Ok(files)
 }
 
@@ -46,12 +52,62 @@ fn description(topic: &Topic, me: &str) -> String {
     if let Some(request) = &topic.request {
         let (source, target) = (line(&request.source_branch), line(&request.target_branch));
         let _ = writeln!(page, "- Merges {source} into {target}, at {}", line(&request.head));
-        let _ = writeln!(page, "- Pipeline: {:?}", request.pipeline.state);
+        let _ = writeln!(page, "- Pipeline: {}", pipeline_result(&request.pipeline));
         if request.has_conflict == Some(true) {
             let _ = writeln!(page, "- It conflicts with {target}");
         }
     }
     page + "\n## Description, in the author's words\n\n" + &quoted(&topic.description)
+}
+
+fn pipeline_result(pipeline: &Pipeline) -> String {
+    let (state, jobs) = match pipeline.state {
+        PipelineState::None => return "none has run".into(),
+        PipelineState::Unknown => return "unknown".into(),
+        PipelineState::Running => ("still running", pipeline.running.clone()),
+        PipelineState::Passed => ("passed", pipeline.passed.clone()),
+        PipelineState::Failed => {
+            ("failed", pipeline.failed.iter().map(|job| job.name.clone()).collect())
+        }
+    };
+    if jobs.is_empty() { state.into() } else { format!("{state} ({})", line(&text::paths(jobs))) }
+}
+
+/// Only those of the request's own project, or its author could have agw read any issue that the
+/// owner can see. One that cannot be read is left out, since the number may be no issue's.
+fn linked_issues(api: &ForgeApi, topic: &Topic) -> Option<ContextFile> {
+    let own = &topic.locator;
+    let numbers = issue_numbers(&format!("{}\n{}", topic.title, topic.description), &own.project);
+    let numbers =
+        Vec::from_iter(numbers.into_iter().filter(|_| topic.request.is_some()).take(MOST_ISSUES));
+    let read = |number: &u64| {
+        api.fetch(&Locator { kind: TopicKind::Issue, number: *number, ..own.clone() })
+    };
+    let issues =
+        parallel::map(&numbers, read).into_iter().flatten().filter(|issue| issue.url != topic.url);
+    let page = |issue: Topic| {
+        let (title, author) = (line(&issue.title), line(&issue.author.login));
+        format!("# {}, by {author}: {title}\n\n{}\n", issue.locator, quoted(&issue.description))
+    };
+    Some(ContextFile::new("linked-issues.md", String::from_iter(issues.map(page))))
+        .filter(|file| !file.text.is_empty())
+}
+
+/// Those after a word such as "fixes" come first.
+fn issue_numbers(text: &str, project: &str) -> Vec<u64> {
+    let project = regex::escape(project);
+    let reference = format!(
+        r"(?:^|[^\w/&])(?:#|{project}#|https?://\S+/{project}/(?:-/)?(?:issues|work_items)/)(\d+)\b"
+    );
+    let pattern =
+        regex::Regex::new(&format!(r"(?i)(\b(?:clos|fix|resolv|implement)\w*:?)?{reference}"));
+    let found =
+        pattern.iter().flat_map(|pattern| pattern.captures_iter(text)).take(MOST_REFERENCES);
+    let mut found =
+        Vec::from_iter(found.filter_map(|it| Some((it.get(1).is_none(), it[2].parse().ok()?))));
+    found.sort_by_key(|(is_only_named, _)| *is_only_named);
+    let mut seen = std::collections::BTreeSet::new();
+    found.into_iter().map(|(_, number)| number).filter(|number| seen.insert(*number)).collect()
 }
 
 fn threads(view: &Viewpoint, hides_outsiders: bool) -> String {
@@ -145,6 +201,12 @@ fn log_tail(log: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_projects_own_issues_are_linked_and_those_that_it_closes_come_first() {
+        let text = "See #4 (other/shop#5, a&#38;b, x.org/p#6), https://x.org/acme/secret/issues/7.\nFixes: #2, closes https://x.org/acme/shop/-/issues/3 and Acme/Shop#9, #4";
+        assert_eq!(issue_numbers(text, "acme/shop"), [2, 3, 4, 9]);
+    }
 
     #[test]
     fn a_log_loses_colours_progress_bars_and_secrets() {

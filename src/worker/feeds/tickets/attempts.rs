@@ -177,6 +177,10 @@ impl<'a> Attempts<'a> {
         let left_out = self.commit_and_check(claim, hooks_commit);
         let left_out = left_out.map_err(|error| fail(Stage::Executor, error, output))?;
         let agent_output = output.take_tail();
+        if !hooks_commit {
+            self.driver.test(timeout, &stop, &mut |event| output.say(&event.to_string()));
+            output.take_tail();
+        }
 
         // Work that is done is not paid for again because the tracker is down.
         if claim.confirm().or_else(|_| claim.ensure_held().map(|()| None))?.is_some() {

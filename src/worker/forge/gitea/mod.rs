@@ -77,6 +77,31 @@ impl Forge for Gitea {
     }
 
     /// The search answers without a token too, with everyone's requests. This call fails.
+    /// Only a repository's admins may ask for a permission. Anyone may ask who can be assigned: those
+    /// who can push, and the members of an organisation's teams that only read.
+    fn can_push(&self, api: &ForgeApi, project: &str, login: &str) -> ApiResult<bool> {
+        let refusal = match api.can_push_as_collaborator(project, login) {
+            Err(refusal @ ApiError::Status { code: 403, .. }) => refusal,
+            answer => return answer,
+        };
+        let assignees: Vec<Value> = api.client.get(&format!("/repos/{project}/assignees"))?;
+        if !assignees
+            .iter()
+            .any(|user| user["login"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(login)))
+        {
+            return Ok(false);
+        }
+        let teams: Vec<Value> = match api.client.get(&format!("/repos/{project}/teams")) {
+            // The repository is a person's.
+            Err(ApiError::Status { code: 405, .. }) => Vec::new(),
+            teams => teams?,
+        };
+        let pushes = |team: &Value| {
+            matches!(team["units_map"]["repo.code"].as_str(), Some("write" | "admin" | "owner"))
+        };
+        if teams.iter().all(pushes) { Ok(true) } else { Err(refusal) }
+    }
+
     fn login(&self, client: &Client) -> ApiResult<String> {
         Ok(client.get::<User>("/user")?.login)
     }

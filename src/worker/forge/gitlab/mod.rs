@@ -129,6 +129,18 @@ impl Forge for Gitlab {
         status.limit(std::time::Duration::from_secs(30)).run().is_ok()
     }
 
+    fn can_push(&self, api: &ForgeApi, project: &str, login: &str) -> ApiResult<bool> {
+        const DEVELOPER: u64 = 30;
+        let path = format!("/projects/{}/members/all?query={}", segment(project), segment(login));
+        let is_them = |member: &Value| {
+            member["username"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(login))
+        };
+        let members: Vec<Value> = api.client.get_all(&path)?;
+        Ok(members
+            .iter()
+            .any(|member| is_them(member) && member["access_level"].as_u64() >= Some(DEVELOPER)))
+    }
+
     fn login(&self, client: &Client) -> ApiResult<String> {
         // Older versions take a bad token for no token, and answer with a null user.
         let data = client.query_whole(&operation("Login"), json!({}))?;

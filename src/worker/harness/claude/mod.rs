@@ -17,17 +17,15 @@ use serde_json::{Value, json};
 
 pub use checks::own_sessions_hook;
 
-use super::{Guard, Harness, Launch, Reader, Session, SessionFile, Settings, Tier, Turn};
+use super::{Guard, Harness, Launch, Reader, Role, Session, SessionFile, Settings, Tier, Turn};
 use crate::common::error::Hint;
 use crate::common::process::Process;
 use crate::common::{store, text};
 use crate::worker::task::Task;
 
-const TOOLS: &str = "Bash,Read,Edit,Write,Glob,Grep";
-
 /// `--restricted` and no setting sources keep the repository's hooks, MCP servers and variables
 /// from loading. `dontAsk` denies what the guard has not allowed.
-const HEADLESS: [&str; 12] = [
+const HEADLESS: [&str; 14] = [
     "-p",
     "--output-format",
     "stream-json",
@@ -40,6 +38,9 @@ const HEADLESS: [&str; 12] = [
     "--strict-mcp-config",
     "--permission-mode",
     "dontAsk",
+    // Or a fix, or the owner, would resume a review's session with the review's system prompt.
+    "--system-prompt-snapshot",
+    "off",
 ];
 
 /// Brings back the repository's CLAUDE.md, which those flags drop too.
@@ -89,6 +90,14 @@ impl Harness for Claude {
         store::write_atomic(&settings_file, &serde_json::to_vec_pretty(&options)?)?;
         store::write_atomic(&env_file, options::shell_preamble(&program()?)?.as_bytes())?;
 
+        let standing = launch.settings_dir.join("standing.md");
+        store::write_atomic(&standing, launch.standing.as_bytes())?;
+        let (standing_flag, tools) = match launch.role {
+            Role::Develop => ("--append-system-prompt-file", "Bash,Read,Edit,Write,Glob,Grep"),
+            Role::Experiment => ("--system-prompt-file", "Bash,Read,Edit,Write"),
+            Role::Read => ("--system-prompt-file", "Bash,Read,Write"),
+        };
+
         let mut claude = sandbox
             .harness_process(&program()?)?
             .dir(&task.folder)
@@ -105,15 +114,17 @@ impl Harness for Claude {
             .env("CLAUDE_CODE_TMPDIR", &sandbox.policy.tmp)
             .env("CLAUDE_ENV_FILE", env_file)
             .args(HEADLESS)
+            .arg(standing_flag)
+            .arg(standing)
             .arg("--settings")
             .arg(settings_file)
             .arg("--add-dir")
             .args([&task.folder, &sandbox.policy.shared, &sandbox.policy.tmp]);
         claude = match skills.names.is_empty() {
-            true => claude.args(["--tools", TOOLS]),
+            true => claude.args(["--tools", tools]),
             false => claude
                 .arg(&skills.plugin)
-                .args(["--tools", &format!("{TOOLS},Skill"), "--plugin-dir"])
+                .args(["--tools", &format!("{tools},Skill"), "--plugin-dir"])
                 .arg(&skills.plugin),
         };
         let session = match launch.session {

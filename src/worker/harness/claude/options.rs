@@ -26,6 +26,9 @@ pub fn headless(launch: &Launch, login: &Login, skills: &Skills) -> Result<Value
         "disableAllHooks": false,
         "disableSkillShellExecution": true,
         "autoMemoryEnabled": false,
+        // Its advice to sign what it writes and to use `gh` contradicts the prompt.
+        "attribution": {"pr": ""},
+        "includeGitInstructions": false,
         // Agents write these, so nothing in them may load as instructions.
         "claudeMdExcludes": [below(&policy.shared), policy.tmp.join("CLAUDE*.md"), below(&policy.tmp.join(".claude"))],
         "permissions": {"deny": no_edits.collect::<Vec<_>>()},

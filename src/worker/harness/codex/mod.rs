@@ -11,7 +11,7 @@ use anyhow::Result;
 use login::{Login, TOKEN_HELPER};
 use serde_json::{Map, Value, json};
 
-use super::{Guard, Harness, Launch, Reader, SessionFile, Settings, Tier, Turn};
+use super::{Guard, Harness, Launch, Reader, Role, SessionFile, Settings, Tier, Turn};
 use crate::common::error::{Hint, problem};
 use crate::common::process::Process;
 use crate::common::{store, text};
@@ -135,7 +135,7 @@ impl Harness for Codex {
                 shlex::try_join(["/bin/sh", "-c", script, "sh", &file.to_string_lossy()])?;
             anyhow::Ok(json!([{"hooks": [{"type": "command", "command": command}]}]))
         };
-        let options = json!({
+        let mut options = json!({
             "approval_policy": "never",
             // Commands are in agw's sandbox, and a second one inside it would bring back its limits.
             "sandbox_mode": "danger-full-access",
@@ -152,11 +152,12 @@ impl Harness for Codex {
                 "SessionStart": hook(r#"cat >"$1""#, &canary)?,
             },
         });
-        // Codex loads no AGENTS.md from a folder that it does not trust.
-        let pointer = match task.folder.join("AGENTS.md").exists() {
-            true => "\nThe repository's own instructions are in AGENTS.md. Read them first.\n",
-            false => "",
-        };
+        let standing = launch.settings_dir.join("standing.md");
+        store::write_atomic(&standing, launch.standing.as_bytes())?;
+        match launch.role {
+            Role::Develop => options["developer_instructions"] = launch.standing.into(),
+            Role::Experiment | Role::Read => options["model_instructions_file"] = json!(standing),
+        }
         let bridge = bridge::Bridge::start(sandbox, &program()?, &task.folder)?;
         let direct = ["no_proxy", "NO_PROXY"].iter().find_map(|name| std::env::var(name).ok());
         let direct = Vec::from_iter(direct.into_iter().chain(["127.0.0.1".into()])).join(",");
@@ -175,7 +176,7 @@ impl Harness for Codex {
             .args(overrides(&options)?)
             .args(launch.model.map(|model| format!("--model={model}")))
             .arg("-")
-            .input(format!("{prompt}{pointer}"));
+            .input(prompt);
         let meter = meter::Meter::new(settings.prices.clone());
         Ok((codex, Box::new(stream::Stream::new(canary, meter, bridge))))
     }

@@ -8,9 +8,9 @@ use crate::worker::git::diff::{Place, Side};
 use crate::worker::inbox::item::{Item, Remote};
 use crate::worker::inbox::summary::severity_tone;
 use crate::worker::inbox::wrap::wrap;
-use crate::worker::publish::Preview;
 use crate::worker::publish::cited::Cited;
 use crate::worker::publish::view::{self, Line, POSTED, Page, Tone};
+use crate::worker::publish::{Preview, evidence};
 
 /// The columns to the left of a card.
 pub const INDENT: usize = 8;
@@ -18,6 +18,8 @@ pub const INDENT: usize = 8;
 const WIDEST: usize = 110;
 /// In lines, of a commit that a reply cites.
 const LONGEST_CITED: usize = 40;
+/// In lines. The draft's own tab has all of it.
+const LONGEST_OUTPUT: usize = 6;
 
 #[derive(Default)]
 pub struct Card {
@@ -112,6 +114,11 @@ fn draft_card(preview: &Preview, is_sending: bool) -> Card {
     preview.remarks.iter().for_each(|it| page.add(Tone::Warning, "┆ ", &text::one_line(it, 2000)));
     if draft.kind().is_some_and(|kind| kind.posts_its_body()) && !preview.body.is_empty() {
         page.add(Tone::Strong, POSTED, preview.body.trim_end());
+    }
+    if let Some((proof, (tone, name, line))) = draft.proof.as_ref().zip(evidence::summary(preview))
+    {
+        page.add(tone, "┆ ", &text::one_line(&format!("{name} {line}"), 2000));
+        evidence::excerpt(&mut page, proof, LONGEST_OUTPUT);
     }
     let path = if let Some(Action::Inline(place)) = draft.action() {
         Some(place.path.clone())

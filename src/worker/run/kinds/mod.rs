@@ -39,6 +39,7 @@ pub struct Definition {
 pub struct Step {
     /// A template in `prompts/`, without its `.md`.
     pub prompt: &'static str,
+    pub job: Job,
     pub policy: Policy,
     /// None chooses by the size of the diff.
     pub model: Option<Tier>,
@@ -46,6 +47,18 @@ pub struct Step {
     pub resumes_session: bool,
     /// Its part of the run's budget, from 0 to 1. It also gets what earlier steps left of theirs.
     pub budget_share: f64,
+}
+
+/// What the driver makes of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Job {
+    /// One session in the task's folder.
+    Work,
+    /// As that, with a session for each part of a large diff.
+    Find,
+    /// A session in a throw-away copy, if there are serious findings. Where the request's code may
+    /// run, it has the policy `fix`.
+    Verify,
 }
 
 /// The guard's policy, which also decides what the sandbox allows.
@@ -59,6 +72,13 @@ pub enum Policy {
 impl Step {
     /// The only step of a run.
     pub const fn whole(prompt: &'static str, policy: Policy) -> Self {
-        Self { prompt, policy, model: None, resumes_session: true, budget_share: 1.0 }
+        Self {
+            prompt,
+            job: Job::Work,
+            policy,
+            model: None,
+            resumes_session: true,
+            budget_share: 1.0,
+        }
     }
 }

@@ -1,0 +1,109 @@
+//! Sees that an agent's drafts arrive usable: slips are corrected, and duplicates merged.
+
+use anyhow::Result;
+
+use super::Settings;
+use crate::common::text;
+use crate::worker::drafts::likeness::Words;
+use crate::worker::drafts::mend::{self, Files};
+use crate::worker::drafts::{Action, Draft, End, Watch};
+use crate::worker::git::Range;
+use crate::worker::publish::DraftCheck;
+use crate::worker::run::RunRequest;
+use crate::worker::task::Task;
+
+/// How alike two notes must be to count as one, on lines this near and elsewhere.
+const NEAR_LINES: u32 = 3;
+const ALIKE_NEARBY: f64 = 0.6;
+const ALIKE_ON_NO_LINE: f64 = 0.8;
+
+/// For the drafts of one session.
+pub struct Mender<'a> {
+    check: DraftCheck<'a>,
+    changed: Vec<String>,
+}
+
+impl<'a> Mender<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        task: &'a Task,
+        request: &'a RunRequest,
+        range: &'a Range,
+    ) -> Result<Self> {
+        let list = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            &range.merge_base,
+            &range.head,
+        ];
+        let changed = task
+            .repo()?
+            .git()
+            .args(list)
+            .text()?
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect();
+        let home = request.instructions.is_none().then_some(&*settings.dirs.home);
+        Ok(Self { check: DraftCheck { task, range, threads: &request.last_notes, home }, changed })
+    }
+
+    pub fn mend(&self, draft: &str) -> String {
+        mend::mend(draft, &Files { folder: &self.check.task.folder, changed: &self.changed })
+    }
+
+    /// What is still wrong once it is mended, after the name of its file.
+    pub fn fault(&self, file: &str, draft: &str) -> Option<String> {
+        self.check
+            .fault(&self.mend(draft))
+            .map(|cause| format!("{}: {cause}", text::one_line(file, 200)))
+    }
+
+    pub fn faults(&self, drafts: &[Draft]) -> Vec<String> {
+        let fault = |Draft { file, current, .. }: &Draft| match &current.fault {
+            Some(cause) => Some(format!("{}: {cause}", text::one_line(file, 200))),
+            None => self.fault(file, &current.text),
+        };
+        drafts.iter().filter_map(fault).collect()
+    }
+}
+
+/// Of the drafts of a review's parts that say the same, the most serious stays. Returns what to
+/// tell the owner.
+pub fn merge_duplicates(watch: &Watch) -> Result<Vec<String>> {
+    let mut drafts = watch.settle()?;
+    drafts.retain(|draft| watch.is_new(draft));
+    drafts.sort_by_key(|draft| (draft.rank(), draft.approves(), draft.number));
+    let (mut kept, mut notices) = (Vec::<(Draft, Words)>::new(), Vec::new());
+    for draft in drafts {
+        let Ok(content) = &draft.content else { continue };
+        let words = Words::of(&content.body);
+        let says_the_same =
+            |(other, others_words): &&(Draft, Words)| match (other.action(), &content.action) {
+                (Some(Action::Inline(one)), Action::Inline(two)) => {
+                    let is_near = one.first <= two.last.saturating_add(NEAR_LINES)
+                        && two.first <= one.last.saturating_add(NEAR_LINES);
+                    one.path == two.path && is_near && words.likeness(others_words) >= ALIKE_NEARBY
+                }
+                (Some(Action::Note | Action::Inline(_)), Action::Note) => {
+                    words.likeness(others_words) >= ALIKE_ON_NO_LINE
+                }
+                (Some(Action::Verdict { .. }), Action::Verdict { .. }) => true,
+                _ => false,
+            };
+        match kept
+            .iter()
+            .find(says_the_same)
+            .map(|(other, _)| format!("merged into draft {}", other.number))
+        {
+            Some(reason) if watch.close(&draft, End::Retired { reason: reason.clone() })? => {
+                notices.push(format!("Draft {} is {reason}", draft.number));
+            }
+            _ => kept.push((draft, words)),
+        }
+    }
+    Ok(notices)
+}

@@ -1,0 +1,203 @@
+//! A review's second step: a fresh session tries to refute each serious finding, in a throw-away
+//! copy. Only what it says about the drafts that it was given comes back from there.
+
+use anyhow::Result;
+
+use super::steps::Steps;
+use super::usable::Mender;
+use super::{Briefing, permission};
+use crate::common::error::describe_inline;
+use crate::common::{mask, text};
+use crate::worker::drafts::proof::{self, PROOFS};
+use crate::worker::drafts::{self, Content, DRAFTS, Draft, End, Kind, mend};
+use crate::worker::harness::{Ending, Event};
+use crate::worker::run::{Brief, Focus, Outcome, Policy, Runner, Step};
+use crate::worker::sandbox::warm;
+use crate::worker::task::{Task, TaskCopy};
+
+const REFUTED: &str = "_scratch/refuted";
+const LONGEST_REASON: usize = 600;
+
+/// What the briefing is to say.
+#[derive(Default)]
+struct Verification {
+    /// What has made its first line untrue.
+    news: Vec<String>,
+    answer: String,
+}
+
+impl Steps<'_> {
+    /// A failure here leaves the findings as they are, and the review finished.
+    pub fn verify(&mut self, step: Step, budget: Option<f64>) -> Result<()> {
+        let (task, watch) = (&self.driver.task, self.watch);
+        let Some(progress) =
+            self.progress.as_ref().filter(|it| !it.is_verified && task.folder.is_dir())
+        else {
+            return Ok(());
+        };
+        let mut given = watch.settle()?;
+        given.retain(|draft| {
+            let is_current = draft.current.basis.head.as_ref() == Some(&progress.range.head);
+            watch.is_new(draft)
+                && is_current
+                && (draft.is_serious() || draft.kind() == Some(Kind::Verdict))
+        });
+        if !given.iter().any(Draft::is_serious) {
+            return Ok(());
+        }
+        let mut verification = Verification::default();
+        let cause = match self.verify_in_copy(step, budget, &given, &mut verification) {
+            Ok(Ending::Done) => None,
+            Ok(ending) if ending.is_failure() => Some(ending.to_string()),
+            // The next run goes on from here.
+            Ok(ending) => {
+                self.outcome.ending = ending;
+                return Ok(());
+            }
+            Err(cause) => Some(describe_inline(&cause)),
+        };
+        if let Some(cause) = cause {
+            let warning = format!("The findings are not verified, and all are kept: {cause}");
+            (self.on_event)(&Event::Warning(warning.clone()));
+            verification.news.push(warning);
+        }
+        Briefing::add_verification(task, &verification.news, &verification.answer)?;
+        self.save_progress(|progress| progress.is_verified = true)
+    }
+
+    fn verify_in_copy(
+        &mut self,
+        step: Step,
+        budget: Option<f64>,
+        given: &[Draft],
+        verification: &mut Verification,
+    ) -> Result<Ending> {
+        let Self { driver, request, stop, .. } = *self;
+        let (settings, task, lock) = (&driver.settings.run, &driver.task, &driver.lock);
+        let refusal = permission::refusal(driver.settings, task)?;
+        refusal.iter().for_each(|why| self.tell(format!("No code is run: {why}")));
+        let step =
+            Step { policy: if refusal.is_none() { Policy::Fix } else { Policy::Review }, ..step };
+        let brief = &Brief::new(settings, task, request, step, Focus { findings: given, part: 0 })?;
+        let copy = TaskCopy::new(task, lock, "verify", &brief.range.head)?;
+        copy.reset()?;
+        let copy = &copy.task;
+        brief.write_context(copy)?;
+        hand_over(task, copy, given)?;
+        if refusal.is_none() {
+            drop(warm::restore(&settings.harness.sandbox, copy, stop));
+        }
+
+        let mender = Mender::new(driver.settings, copy, request, &brief.range)?;
+        let edited = |draft: &Draft| {
+            drafts::read_file(copy, &draft.file).filter(|it| *it != draft.current.text)
+        };
+        let faults =
+            &|| Ok(given.iter().filter_map(|it| mender.fault(&it.file, &edited(it)?)).collect());
+        let runner = Runner {
+            settings,
+            task: copy,
+            read_only: Vec::new(),
+            faults,
+            lock,
+            request,
+            brief,
+            budget,
+            stop,
+        };
+        let mut outcome = Outcome::default();
+        let answer = runner.run(self.active, &mut outcome, &mut |event| {
+            if !matches!(event, Event::Returned(_)) {
+                (self.on_event)(event);
+            }
+        })?;
+        self.outcome.denials.append(&mut outcome.denials);
+        self.outcome.refused_hosts.append(&mut outcome.refused_hosts);
+
+        let is_done = outcome.ending == Ending::Done;
+        for draft in given {
+            let number = draft.number;
+            if let Some(reason) = refutation(copy, draft).filter(|_| is_done) {
+                let news = match self.watch.close(draft, End::Refuted { reason: reason.clone() })? {
+                    true => format!(
+                        "Draft {number} ({}) was refuted, and is in the history: {reason}",
+                        draft.label()
+                    ),
+                    false => format!(
+                        "Draft {number} was refuted, and stays because you have taken it up: {reason}"
+                    ),
+                };
+                self.tell(news.clone());
+                verification.news.push(news);
+                continue;
+            }
+            // A finding may not be turned into a push or a verdict.
+            let is_alike = |text: &String| {
+                let kind = Content::parse(text).map(|it| it.kind());
+                if draft.is_finding() {
+                    matches!(kind, Ok(Kind::Inline | Kind::Note))
+                } else {
+                    kind.ok() == draft.kind()
+                }
+            };
+            let edit =
+                edited(draft).filter(|text| is_done && mender.fault(&draft.file, text).is_none());
+            let text = edit
+                .map(|text| mender.mend(&text))
+                .filter(is_alike)
+                .unwrap_or(draft.current.text.clone());
+            // agw runs a script itself, so even that of an unfinished session can mislead nobody.
+            let text =
+                if refusal.is_none() { take_script(copy, task, draft, &text)? } else { text };
+            self.watch.revise(draft, &text)?;
+        }
+        verification.answer = if is_done { answer } else { String::new() };
+        Ok(outcome.ending)
+    }
+}
+
+fn hand_over(task: &Task, copy: &Task, given: &[Draft]) -> Result<()> {
+    [PROOFS, REFUTED].iter().try_for_each(|folder| copy.files().make_folder(folder))?;
+    for draft in given {
+        copy.files().write(format!("{DRAFTS}/{}", draft.file), draft.current.text.as_bytes())?;
+        if let Some(path) = draft.content.as_ref().ok().and_then(|content| content.proof.as_ref())
+            && let Ok(Some(script)) = proof::read_script(task, path)
+        {
+            copy.files().write(path, script.as_bytes())?;
+        }
+    }
+    let ((shared, name), (copied, _)) = (task.shared_notes(), copy.shared_notes());
+    shared.read(&name).ok().flatten().map_or(Ok(()), |notes| copied.write(name, &notes))
+}
+
+/// The path of the file in `folder` that is named by the draft's number.
+fn file_for(copy: &Task, folder: &str, draft: &Draft) -> Option<String> {
+    let names = copy.files().list(folder).into_iter();
+    let mut named =
+        Vec::from_iter(names.filter(|name| drafts::number_in(name) == Some(draft.number)));
+    // Where two drafts share a number, or a script has a helper beside it.
+    let stem = draft.file.rsplit_once('.').unwrap_or_default().0;
+    named.sort_by_key(|name| (!name.ends_with(".sh") && folder == PROOFS, !name.starts_with(stem)));
+    named.first().map(|name| format!("{folder}/{name}"))
+}
+
+fn refutation(copy: &Task, draft: &Draft) -> Option<String> {
+    let bytes = copy.files().read(file_for(copy, REFUTED, draft)?).ok()??;
+    let reason = text::one_line(
+        &mask::mask_credible(text::without_bom(&String::from_utf8_lossy(&bytes))),
+        LONGEST_REASON,
+    );
+    Some(reason).filter(|reason| draft.is_finding() && !reason.is_empty())
+}
+
+/// Returns the draft's text, which now names the script if there is one.
+fn take_script(copy: &Task, task: &Task, draft: &Draft, text: &str) -> Result<String> {
+    let named = Content::parse(text).ok().and_then(|content| content.proof);
+    let path = named.or_else(|| file_for(copy, PROOFS, draft)).filter(|_| draft.is_finding());
+    let Some((path, Ok(Some(script)))) =
+        path.as_ref().map(|path| (path, proof::read_script(copy, path)))
+    else {
+        return Ok(text.into());
+    };
+    task.files().write(path, script.as_bytes()).map(|()| mend::with_proof(text, path))
+}
