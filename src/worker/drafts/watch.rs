@@ -158,15 +158,16 @@ impl Watch {
 
     /// The version counts as the agent's, since agw only corrects it or carries it over. Nothing
     /// happens if the draft has changed since it was `read`, or the owner has taken it up.
-    pub fn revise(&self, read: &Draft, text: &str) -> Result<()> {
+    /// Returns whether it was revised.
+    pub fn revise(&self, read: &Draft, text: &str) -> Result<bool> {
         let mut store = Store::sync(&self.task)?;
         if text == read.current.text || !store.is_still_agents(read)? {
-            return Ok(());
+            return Ok(false);
         }
         self.saw_call("Write", &read.file);
         let revised = store.revise(read.id, Author::Agent, text);
         self.saw_return(&read.file);
-        revised
+        revised.map(|()| true)
     }
 
     /// As [`Self::revise`]. Returns whether it was closed.

@@ -154,6 +154,6 @@ impl Steps<'_> {
         self.answer = Some(ran.hint("`agw-run doctor` may tell more")?);
         written()?
             .iter()
-            .try_for_each(|draft| watch.revise(draft, &mender.mend(&draft.current.text)))
+            .try_for_each(|draft| watch.revise(draft, &mender.mend(&draft.current.text)).map(drop))
     }
 }

@@ -149,7 +149,9 @@ impl Steps<'_> {
             // agw runs a script itself, so even that of an unfinished session can mislead nobody.
             let text =
                 if refusal.is_none() { take_script(copy, task, draft, &text)? } else { text };
-            self.watch.revise(draft, &text)?;
+            if self.watch.revise(draft, &text)? {
+                verification.news.extend(change_of(draft, &text));
+            }
         }
         verification.answer = if is_done { answer } else { String::new() };
         Ok(outcome.ending)
@@ -168,6 +170,23 @@ fn hand_over(task: &Task, copy: &Task, given: &[Draft]) -> Result<()> {
     }
     let ((shared, name), (copied, _)) = (task.shared_notes(), copy.shared_notes());
     shared.read(&name).ok().flatten().map_or(Ok(()), |notes| copied.write(name, &notes))
+}
+
+/// A sentence, if the edit changes the draft's severity or verdict.
+fn change_of(draft: &Draft, text: &str) -> Option<String> {
+    let (old, new) = (draft.content.as_ref().ok()?, Content::parse(text).ok()?);
+    match (&old.severity, &new.severity) {
+        _ if !draft.is_finding() => (old.action != new.action)
+            .then(|| format!("After verification, the verdict is to {}.", new.summary())),
+        (Some(from), Some(to)) if !from.eq_ignore_ascii_case(to) => Some(text::one_line(
+            &format!(
+                "After verification, draft {} has the severity {to}, not {from}.",
+                draft.number
+            ),
+            200,
+        )),
+        _ => None,
+    }
 }
 
 /// The path of the file in `folder` that is named by the draft's number.

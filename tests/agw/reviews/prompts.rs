@@ -24,7 +24,7 @@ fn a_small_review_with_no_findings_takes_two_small_requests() {
         "+added a",
         "> Add two lines.",
         "Pipeline: passed",
-        "Do not look for _scratch/STATE.md or _shared/shop.md",
+        "do not exist: `_scratch/STATE.md`, `_shared/shop.md`",
     ] {
         assert!(message.contains(part), "no {part} in {message}");
     }

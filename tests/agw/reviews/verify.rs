@@ -90,6 +90,22 @@ fn a_refuted_finding_goes_to_the_history_and_a_proved_one_comes_first() {
 }
 
 #[test]
+fn a_question_that_is_confirmed_changes_the_verdict_and_the_briefing_says_so() {
+    let review = Review::new();
+    let drafts = |severity, word| {
+        files(&[
+            ("drafts/01-a.md", &finding(11, severity, "Lost?")),
+            ("drafts/02-v.md", &verdict(word)),
+        ])
+    };
+    review.model.will([drafts("question", "approve"), Step::text("One question.")]);
+    review.model.will_for(VERIFY, [drafts("blocker", "request-changes")]);
+    review.run().ok();
+    let news = "After verification, draft 1 has the severity blocker, not question.\nAfter verification, the verdict is to request changes.\n\nOne question.";
+    assert!(review.briefing().starts_with(news), "{}", review.briefing());
+}
+
+#[test]
 fn minor_findings_are_not_verified_and_the_first_step_runs_no_code() {
     let review = Review::new();
     review.model.will([

@@ -57,7 +57,10 @@ fn description(topic: &Topic, me: &str) -> String {
             let _ = writeln!(page, "- It conflicts with {target}");
         }
     }
-    page + "\n## Description, in the author's words\n\n" + &quoted(&topic.description)
+    match quoted(&topic.description) {
+        words if words.is_empty() => page + "- It has no description\n",
+        words => page + "\n## Description, in the author's words\n\n" + &words,
+    }
 }
 
 fn pipeline_result(pipeline: &Pipeline) -> String {
@@ -111,6 +114,9 @@ fn issue_numbers(text: &str, project: &str) -> Vec<u64> {
 }
 
 fn threads(view: &Viewpoint, hides_outsiders: bool) -> String {
+    if view.topic.threads.is_empty() {
+        return "There are no threads.\n".into();
+    }
     let is_shown = |note: &Note| !hides_outsiders || view.trusts(note);
     let waiting: std::collections::BTreeSet<&str> = (view.waiting().into_iter())
         .filter(|waiting| waiting.unanswered.iter().any(|note| is_shown(note)))
