@@ -1,8 +1,9 @@
 //! Denials grouped by their cause, with the policy lines that would end those that keep coming.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use super::audit::Entry;
+use super::audit::{self, Entry};
 use super::judge::Verdict;
 use super::place::with_tilde;
 use super::policy::Policy;
@@ -41,9 +42,39 @@ fn cause(source: &str, why: &str) -> String {
     one_line(&mask(&format!("{source}: {why}")), 160)
 }
 
-/// The group that a logged denial belongs to.
-pub fn cause_of(entry: &Entry) -> String {
+fn cause_of(entry: &Entry) -> String {
     cause(if entry.rule.is_empty() { &entry.tool } else { &entry.rule }, &entry.why)
+}
+
+/// One denied call of a run, as the agent saw it.
+pub struct Denied<'a> {
+    pub tool: &'a str,
+    pub subject: &'a str,
+    pub reason: &'a str,
+}
+
+/// A run's denials in groups. The log says which rule refused each, and which ones keep coming
+/// across runs. Without it they are grouped by what the agent was told.
+pub fn summary<'a>(denials: impl IntoIterator<Item = Denied<'a>>, dirs: &Dirs) -> Vec<String> {
+    let (log, mut own) = (LazyCell::new(|| denied_in_log(dirs)), Groups::default());
+    for Denied { tool, subject, reason } in denials {
+        let first = reason.lines().next().unwrap_or_default();
+        let mut logged = log.iter().rev().filter(|entry| first.contains(&entry.why));
+        let entry = logged.clone().find(|entry| entry.subject == subject).or(logged.next());
+        own.count(entry.map_or_else(|| cause(tool, first), cause_of), subject);
+    }
+    let all = LazyCell::new(|| Groups::of(log.iter()));
+    let lines = |group: &Group| {
+        let offer = all.0.get(&group.cause).map(|logged| logged.offer(dirs));
+        [group.lines(), offer.unwrap_or_default()].concat()
+    };
+    own.ranked().into_iter().flat_map(lines).collect()
+}
+
+fn denied_in_log(dirs: &Dirs) -> Vec<Entry> {
+    let mut entries = audit::read(dirs).unwrap_or_default();
+    entries.retain(|entry| entry.verdict == Verdict::Deny && !entry.why.is_empty());
+    entries
 }
 
 impl Groups {
@@ -64,7 +95,7 @@ impl Groups {
         self.count(cause(source, why), example);
     }
 
-    pub fn count(&mut self, cause: String, example: &str) -> &mut Group {
+    fn count(&mut self, cause: String, example: &str) -> &mut Group {
         let group = self.0.entry(cause.clone()).or_insert(Group { cause, ..Group::default() });
         group.count += 1;
         if group.examples.len() < EXAMPLES {
@@ -74,10 +105,6 @@ impl Groups {
             }
         }
         group
-    }
-
-    pub fn get(&self, cause: &str) -> Option<&Group> {
-        self.0.get(cause)
     }
 
     /// The most frequent first.

@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use agw::common::Dirs;
+use agw::guard::denials::{Denied, summary};
 use serde_json::json;
 
 use super::fixture::Fixture;
@@ -125,4 +127,29 @@ fn the_log_groups_denials_and_offers_lines_that_work_for_those_that_keep_coming(
     let stored = include_str!("../../formats/guard-log-1-remedy.jsonl");
     write(fixture.sandbox.state.join("guard.jsonl"), &stored.repeat(3));
     fixture.guard(&["log"]).ok().says("3x mix: ").says("name = \"mix house.check\"");
+}
+
+#[test]
+fn a_runs_summary_offers_lines_for_a_denial_that_earlier_runs_had_too() {
+    let fixture = Fixture::new();
+    let [.., reason] =
+        ["a", "b", "c"].map(|word| fixture.judge("fix", &format!("house {word}")).reason);
+    fixture.judge("fix", "git push");
+    let denials = [("Bash", "house c", reason.as_str()), ("Read", "/a", "Not the guard's doing")];
+    let denials = denials.map(|(tool, subject, reason)| Denied { tool, subject, reason });
+    let (home, state) = (fixture.sandbox.home.clone(), fixture.sandbox.state.clone());
+    let dirs =
+        Dirs { config: home.join(".config/agw"), cache: home.join(".cache/agw"), state, home };
+    insta::assert_snapshot!(summary(denials, &dirs).join("\n"), @r#"
+    1x Bash: the guard has no rule for `house`
+        house c
+        Denied 3 times. If it is safe, add this at the end of ~/.config/agw/policies/fix.toml:
+          [[command]]
+          name = "house"
+          does = "build"
+          other_flags = true
+          operands = "subject..."
+    1x Read: Not the guard's doing
+        /a
+    "#);
 }

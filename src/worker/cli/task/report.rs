@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::common::{mask, text};
+use crate::common::{Dirs, mask, text};
+use crate::guard::denials::{self, Denied};
 use crate::worker::harness::{Ending, Event};
 use crate::worker::run::{Brief, Outcome, RunRequest};
 use crate::worker::task::Task;
@@ -44,7 +45,7 @@ pub fn progress(task: &Task, event: &Event) {
     }
 }
 
-pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
+pub fn outcome(task: &Task, outcome: &Outcome, dirs: &Dirs) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
     let colour = if outcome.is_finished() { AnsiColor::Green } else { AnsiColor::Red };
     let style = colour.on_default().bold();
@@ -57,7 +58,12 @@ pub fn outcome(task: &Task, outcome: &Outcome) -> io::Result<()> {
     };
     let cost = outcome.cost.map_or("not reported".into(), dollars);
     section("Cost", vec![format!("{cost}, in {}", text::duration(outcome.duration))])?;
-    section("Denied", outcome.denials.iter().map(|d| within(task, &d.call.to_string())).collect())?;
+    let denied = outcome.denials.iter().map(|it| Denied {
+        tool: &it.call.tool,
+        subject: &it.call.subject,
+        reason: &it.reason,
+    });
+    section("Denied", denials::summary(denied, dirs).iter().map(|it| within(task, it)).collect())?;
     if !outcome.refused_hosts.is_empty() {
         let remedy = "(`allowed_hosts` under [run] would allow these)".to_owned();
         section("Refused", outcome.refused_hosts.iter().cloned().chain([remedy]).collect())?;

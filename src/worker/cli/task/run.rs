@@ -150,7 +150,7 @@ impl RunArgs {
         let stop = || signals.count() > 0;
         let mut show = |event: &Event| report::progress(task, event);
         let outcome = driver.run(request, &stop, &mut show)?;
-        let shown = report::outcome(task, &outcome);
+        let shown = report::outcome(task, &outcome, &app.dirs);
         queue::refresh(&app.queue())?;
         shown?;
         Ok(exit::of_ending(&outcome.ending))
