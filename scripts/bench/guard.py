@@ -2,12 +2,15 @@
 """Times whole verdicts beside `cat` and any peers, then shows how time and memory grow with the input.
 
     scripts/bench/guard.py ['rippy --mode claude' ...]
+    scripts/bench/guard.py --order
 
-The programs take turns, so that a change in the machine's load falls on all alike.
+Build the guard with scripts/build-guard.sh first. The programs take turns, so that a change in the machine's load falls on all alike.
+--order needs valgrind. It rewrites scripts/guard-order.ld, and is worth running when a verdict has become slower.
 """
 
 import json
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -18,6 +21,7 @@ import time
 from pathlib import Path
 
 GUARD = Path(__file__).resolve().parents[2] / "target/release/agw-guard"
+ORDER = Path(__file__).resolve().parents[1] / "guard-order.ld"
 ROUNDS = 1000
 CALLS = {
     "`git status`": ("Bash", {"command": "git status"}),
@@ -57,8 +61,32 @@ def peak_megabytes(event: Path) -> float:
     return int(done.stderr) / 1024
 
 
+def write_order(task: Path) -> None:
+    """Lists the functions that the usual verdicts run, without the hashes that differ from build to build."""
+    profile, ran = task.parent / "profile", set()
+    for tool, given in CALLS.values():
+        event = store(task, tool, given).read_bytes()
+        for policy in ["review", "fix", "interactive"]:
+            valgrind = ["valgrind", "--tool=callgrind", "--demangle=no", f"--callgrind-out-file={profile}"]
+            subprocess.run([*valgrind, GUARD, "--policy", policy], input=event, capture_output=True, check=True)
+            ran.update(re.findall(r"^c?fn=\(\d+\) ([^'\s]+)", profile.read_text(), re.M))
+    rust = {re.sub(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]+(?=_)", "*", name) for name in ran if name.startswith(("_ZN", "_R"))}
+    if not rust:
+        sys.exit("the guard has no symbols; build it with CARGO_PROFILE_RELEASE_STRIP=false")
+    archive = subprocess.check_output(["cc", "-print-file-name=libc.a"], text=True).strip()
+    symbols = subprocess.run(["nm", "-A", "--defined-only", archive], capture_output=True, text=True, check=True).stdout
+    libc = {member for member, name in re.findall(r":([^:]+):\w+ [tTiW] (\S+)$", symbols, re.M) if name in ran}
+    ORDER.write_text("\n".join([
+        "/* Written by `scripts/bench/guard.py --order`. It only puts the code of a verdict side by side, so that fewer pages",
+        "   are loaded. A name that no longer exists has no effect. */",
+        "SECTIONS { .text.verdict : {", "*(", *(f".text*.{name}" for name in sorted(rust)), ")",
+        *(f"*libc.a:{member}(.text .text.*)" for member in sorted(libc)), "} } INSERT BEFORE .text;\n",
+    ]))
+
+
 def main(home: Path) -> None:
-    programs = [shlex.split(line) for line in ["cat", shlex.quote(str(GUARD)), *sys.argv[1:]]]
+    peers = [word for word in sys.argv[1:] if word != "--order"]
+    programs = [shlex.split(line) for line in ["cat", shlex.quote(str(GUARD)), *peers]]
     programs = [[os.path.abspath(shutil.which(name) or sys.exit(f"no {name}")), *args] for name, *args in programs]
     path = os.environ["PATH"]
     os.environ.clear()
@@ -68,6 +96,8 @@ def main(home: Path) -> None:
         (task / folder).mkdir(parents=True)
     os.chdir(task)
     subprocess.run(["git", "init", "-q"], check=True)
+    if "--order" in sys.argv:
+        return write_order(task)
     for name, (tool, given) in CALLS.items():
         event = store(task, tool, given)
         times = medians(programs, event, ROUNDS)

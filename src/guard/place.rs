@@ -31,11 +31,14 @@ impl Place {
             dunce::canonicalize(folder)
                 .with_context(|| format!("cannot open the folder {}", folder.display()))
         };
+        let task = real(task)?;
+        // Every folder above a real path is real.
+        let above = task.ancestors().find(|above| *above == dirs.home).map(Path::to_owned);
         Ok(Self {
             dirs: dirs.clone(),
-            task: real(task)?,
             tmp: Temporary::new(tmp.into_iter().map(real).collect::<Result<_, _>>()?),
-            real_home: real(&dirs.home).unwrap_or_else(|_| dirs.home.clone()),
+            real_home: above.or_else(|| real(&dirs.home).ok()).unwrap_or_else(|| dirs.home.clone()),
+            task,
             skills: Vec::new(),
         })
     }

@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 use super::Scope;
 use crate::common::dirs::Dirs;
 use crate::common::error::problem;
+use crate::common::store::real_path;
 use crate::common::text::without_bom;
 use crate::guard::denials::Groups;
 use crate::guard::event::Event;
@@ -87,7 +88,7 @@ impl Tally {
                 None => {
                     let task = work_tree(&folder)
                         .filter(|_| folder.exists())
-                        .unwrap_or_else(|| folder.clone());
+                        .unwrap_or_else(|| real_path(&folder));
                     place.insert(Place { task, ..place_at(Path::new("/"))? })
                 }
             };

@@ -211,7 +211,8 @@ struct Tracer<'a> {
 }
 
 pub fn trace(event: &Event, policy: &Policy, place: &Place) -> Trace {
-    let (mut view, mut findings, mut rules) = (View::default(), Vec::new(), BTreeSet::new());
+    let (mut view, mut findings, mut rules) =
+        (View::around(&place.task), Vec::new(), BTreeSet::new());
     for round in 1..=ROUNDS {
         let mut tracer = Tracer::new(policy, place, &view);
         tracer.call(event);

@@ -1,5 +1,6 @@
 //! Traces a program by its rule.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::arguments::{Arguments, Order, has_dangerous_flags};
@@ -193,8 +194,10 @@ impl Tracer<'_> {
             return traced;
         }
         let mut arguments = Arguments::read(rule, args, order)?;
-        let mut effective = rule.clone();
-        rule.when.iter().filter(|when| arguments.meet(when)).for_each(|when| effective.apply(when));
+        let mut effective = Cow::Borrowed(rule);
+        for when in rule.when.iter().filter(|when| arguments.meet(when)) {
+            effective.to_mut().apply(when);
+        }
         if rule.when.iter().any(|when| when.flags.iter().next().is_some()) {
             arguments = Arguments::read(&effective, args, order)?;
         }

@@ -160,7 +160,6 @@ impl<'a> Areas<'a> {
             )
         };
         for path in end.links().iter().map(PathBuf::as_path).chain([end.path()]) {
-            let name = folded(path);
             let is_tree = whole_tree && path == end.path();
             match self.credentials.relation(path, self.place) {
                 Relation::Within => return Err(secret(path)),
@@ -168,7 +167,7 @@ impl<'a> Areas<'a> {
                 _ => {}
             }
             for area in &self.secret {
-                if area.covers_in_any_case(&name, self.place)? {
+                if area.covers_in_any_case(&folded(path), self.place)? {
                     return Err(secret(path));
                 } else if is_tree && self.holds_part_of(path, area)? {
                     return Err(above());
@@ -340,18 +339,15 @@ impl<'a> Areas<'a> {
     }
 
     fn check_not_protected(&self, access: Access, path: &Path, root: &Path) -> Traced<()> {
-        let name = folded(path);
+        let (name, root) = (folded(path), folded(root));
+        let below = Path::new(name.get(root.len()..).unwrap_or_default().trim_start_matches('/'));
         let own =
             [&self.place.dirs.config, &self.place.dirs.state].into_iter().chain(&self.policy.file);
-        let mut steers = own
-            .map(|own| folded(own))
-            .any(|own| is_within(&name, &own) && !is_within(&folded(root), &own));
+        let mut steers =
+            own.map(|own| folded(own)).any(|own| is_within(&name, &own) && !is_within(&root, &own));
         for area in &self.protect {
             // A name that is protected at any depth is protected in every writable area.
             let anywhere = area.rest.starts_with("**/") && area.root == self.place.task;
-            let below = Path::new(
-                name.get(folded(root).len()..).unwrap_or_default().trim_start_matches('/'),
-            );
             steers = steers
                 || (anywhere && area.matches(below, true)?)
                 || area.covers_in_any_case(&name, self.place)?;

@@ -22,6 +22,8 @@ pub struct Credentials {
     named: OnceCell<Groups>,
     /// Dotfile managers keep them elsewhere, behind links. Looking for those takes time.
     linked: OnceCell<Groups>,
+    /// Most paths are in the task, which is rarely near a secret.
+    of_task: OnceCell<Relation>,
 }
 
 pub fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
@@ -41,6 +43,14 @@ fn relation(path: &str, secret: &str) -> Relation {
 
 impl Credentials {
     pub fn relation(&self, path: &Path, place: &Place) -> Relation {
+        let of_task = || *self.of_task.get_or_init(|| self.look_up(&place.task, place));
+        if path.starts_with(&place.task) && of_task() == Relation::Unrelated {
+            return Relation::Unrelated;
+        }
+        self.look_up(path, place)
+    }
+
+    fn look_up(&self, path: &Path, place: &Place) -> Relation {
         let named = self.named.get_or_init(|| {
             let groups = secrets::groups(&place.real_home).into_iter();
             // /proc holds each process's environment.
@@ -59,7 +69,13 @@ impl Credentials {
         let linked = (!path.starts_with(&place.task)).then(|| self.linked.get_or_init(linked));
         let path = folded(path);
         let to_group = |(folder, names): &(String, &[&str])| match below(&path, folder) {
-            Some(rest) => names.iter().map(|name| relation(rest, name)).max(),
+            Some(rest) => {
+                let may_match = |name: &&&str| match (rest.bytes().next(), name.bytes().next()) {
+                    (Some(first), Some(other)) => first.eq_ignore_ascii_case(&other),
+                    _ => true,
+                };
+                names.iter().filter(may_match).map(|name| relation(rest, name)).max()
+            }
             None => Some(relation(&path, folder)),
         };
         named

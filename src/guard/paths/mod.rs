@@ -6,7 +6,7 @@ mod tree;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -91,6 +91,8 @@ pub struct View {
     missing: RefCell<Vec<PathBuf>>,
     /// Caches link targets, since most paths share their first folders.
     targets: RefCell<BTreeMap<OsString, Option<PathBuf>>>,
+    /// A folder whose path has no links, so that a walk below it can start there.
+    real_folder: Option<PathBuf>,
     pub budget: Budget,
 }
 
@@ -119,24 +121,31 @@ pub fn is_stream(path: &Path) -> bool {
 
 /// A path as a case-insensitive volume compares it.
 pub fn folded(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.is_ascii() {
+    if let Some(text) = path.to_str().filter(|text| text.is_ascii()) {
         return text.to_ascii_lowercase();
     }
+    let text = path.to_string_lossy();
     let ignored = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     text.replace(ignored, "").to_uppercase().to_lowercase()
 }
 
-fn is_per_process(folder: &Path, name: &str) -> bool {
-    match folder.to_str() {
-        Some("/proc") => name.ends_with("self") || name.bytes().all(|b| b.is_ascii_digit()),
-        Some("/dev") => matches!(name, "fd" | "tcp" | "udp" | "stdin" | "stdout" | "stderr"),
-        Some("/") => matches!(name, ".vol" | ".nofollow" | ".resolve"),
+fn is_per_process(folder: &Path, name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    match folder.as_os_str().as_encoded_bytes() {
+        b"/proc" => name.ends_with(b"self") || name.iter().all(u8::is_ascii_digit),
+        b"/dev" => matches!(name, b"fd" | b"tcp" | b"udp" | b"stdin" | b"stdout" | b"stderr"),
+        b"/" => matches!(name, b".vol" | b".nofollow" | b".resolve"),
         _ => false,
     }
 }
 
 impl View {
+    /// `real_folder` must have no links in its path.
+    pub fn around(real_folder: &Path) -> Self {
+        let is_plain = !["/proc", "/dev", DATA_VOLUME].iter().any(|it| real_folder.starts_with(it));
+        Self { real_folder: is_plain.then(|| real_folder.to_owned()), ..Self::default() }
+    }
+
     /// Walks an absolute path name by name, as the kernel does. It has several results when the
     /// command changes a link on the way.
     pub fn resolve(&self, path: &Path, last: Last) -> Result<Vec<Resolved>, PathError> {
@@ -146,7 +155,15 @@ impl View {
         }
         let keeps_last = last == Last::Keep && !bytes.ends_with(b"/") && !bytes.ends_with(b"/.");
         let mut first = Walk { at: "/".into(), ahead: Vec::new(), links: Vec::new() };
-        first.enqueue(path);
+        let start = self.real_folder.as_ref().filter(|_| !self.rearranged);
+        match start.and_then(|start| Some((start, path.strip_prefix(start).ok()?))) {
+            Some((start, below)) => {
+                self.budget.spend_on_text(bytes.len())?;
+                first.at.clone_from(start);
+                first.enqueue(below);
+            }
+            None => first.enqueue(path),
+        }
         let (mut walks, mut ends) = (vec![first], Vec::new());
         while let Some(mut walk) = walks.pop() {
             let Some(name) = walk.ahead.pop() else {
@@ -155,7 +172,7 @@ impl View {
             };
             if name == ".." {
                 walk.at.pop();
-            } else if is_per_process(&walk.at, &name.to_string_lossy()) {
+            } else if is_per_process(&walk.at, &name) {
                 return Err(PathError::PerProcess);
             } else {
                 walk.at.push(name);

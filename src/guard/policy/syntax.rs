@@ -131,7 +131,7 @@ impl<'a> Flag<'a> {
     }
 
     pub fn is_named(&self, name: &str) -> bool {
-        self.names.split('|').any(|own| own == name)
+        self.names.as_bytes().split(|byte| *byte == b'|').any(|own| own == name.as_bytes())
     }
 
     fn role_words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -155,7 +155,11 @@ impl TryFrom<String> for Flags {
 
     fn try_from(text: String) -> Result<Self, String> {
         let flags = Self(text);
-        for flag in flags.iter() {
+        let is_plain = |word: &&str| {
+            word.starts_with('-') && word.bytes().rev().skip(1).all(|byte| byte != b'=')
+        };
+        for flag in flags.0.split_ascii_whitespace().filter(|word| !is_plain(word)).map(Flag::parse)
+        {
             if !flag.names.starts_with(['-', '+']) {
                 return Err(format!(
                     "`{}` is not a flag; write `-x`, `--name=` or `--name=ROLE`",
@@ -174,14 +178,14 @@ impl Flags {
     }
 
     pub fn find(&self, name: &str) -> Option<Flag<'_>> {
-        // Looking for the name first spares parsing every flag before it.
-        let word_at = |(at, _): (usize, &str)| {
-            let start =
-                self.0[..at].rfind(|c: char| c.is_ascii_whitespace()).map_or(0, |blank| blank + 1);
-            self.0[start..].split_ascii_whitespace().next()
+        // Parsing every flag on the way would be a tenth of a verdict's work.
+        let (text, last) = (self.0.as_str(), name.chars().next_back()?);
+        let word_at = |(at, found): (usize, &str)| {
+            let before = text[..at + found.len()].strip_suffix(name)?;
+            let start = before.bytes().rposition(|byte| byte.is_ascii_whitespace());
+            text[start.map_or(0, |blank| blank + 1)..].split_ascii_whitespace().next()
         };
-        self.0
-            .match_indices(name)
+        text.match_indices(last)
             .filter_map(word_at)
             .map(Flag::parse)
             .find(|flag| flag.is_named(name))
@@ -192,7 +196,7 @@ impl Flags {
     }
 
     pub fn put_last(&mut self, other: &Flags) {
-        self.0 = format!("{} {}", self.0, other.0);
+        self.0.extend([" ", &other.0]);
     }
 }
 
