@@ -75,13 +75,13 @@ install() {
     CDPATH='' cd -- "$(dirname "$0")"
     target=${CARGO_TARGET_DIR:-$PWD/target}
     sh scripts/build-guard.sh --target-dir "$target"
-    cargo build --release --locked --bin agw-run --target-dir "$target"
+    cargo build --profile worker --locked --bin agw-run --target-dir "$target"
 
     # Tested beside the old programs, then renamed: no session ever sees half a guard.
     mkdir -p "$bin" || fail "cannot write to $prefix" "name another folder with --prefix"
     staged=$(mktemp -d "$bin/.agw-XXXXXX")
     trap 'rm -rf "$staged"' EXIT
-    cp "$target/release/agw-guard" "$target/release/agw-run" "$staged/"
+    cp "$target/release/agw-guard" "$target/worker/agw-run" "$staged/"
     "$staged/agw-guard" selftest || fail "the guard's self-test failed" "nothing was changed"
     if [ -n "$with_srt" ] || [ -d "$prefix/lib/agw" ]; then
         npm install --prefix "$prefix/lib/agw" --no-audit --no-fund --ignore-scripts --save-exact \

@@ -70,6 +70,7 @@ fn install_upgrades_only_to_a_guard_that_passes_and_uninstalls_all_but_the_owner
     std::fs::create_dir_all(&built).unwrap();
     let programs = [env!("CARGO_BIN_EXE_agw-run"), env!("CARGO_BIN_EXE_agw-guard")];
     Ran::of(sandbox.command("cp").args(programs).arg(&built)).ok();
+    std::os::unix::fs::symlink("release", built.with_file_name("worker")).unwrap();
     let install = |args: &[&str]| {
         Ran::of(sandbox.command(concat!(env!("CARGO_MANIFEST_DIR"), "/install.sh")).args(args))
     };
