@@ -61,7 +61,8 @@ impl App {
 
     pub fn publish(&self) -> publish::Settings {
         let Config { forges, tickets, hooks, .. } = &self.config;
-        let keys = Keys(tickets.iter().map(|it| (it.source(), it.key.clone())).collect());
+        let sources = tickets.iter().map(|it| (it.source(), it.for_tracker())).collect();
+        let keys = Keys { sources, forges: forges.clone() };
         let hooks = hooks::Settings {
             sandbox: self.sandbox(),
             config: hooks.clone(),

@@ -13,6 +13,8 @@ pub enum Role {
     /// A review is asked of the owner, or of a team of theirs.
     Awaited,
     Reviewed,
+    /// To an issue.
+    Assigned,
     /// With the note, where the forge names it: a mention of a group does not spell out the login.
     Mentioned(Option<String>),
 }
@@ -84,8 +86,8 @@ impl ForgeApi {
         }
     }
 
-    /// The owner's open requests and review requests, and the topics that they reviewed or were
-    /// mentioned in and that have been active `since`.
+    /// The owner's open requests, review requests and assigned issues, and the topics that they
+    /// reviewed or were mentioned in and that have been active `since`.
     pub fn list(&self, since: Timestamp) -> Listing {
         let mut listing = Listing::default();
         self.config.kind.list(self, since, &mut listing);

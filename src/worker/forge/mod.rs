@@ -1,10 +1,12 @@
 //! The forges. Each is a folder that implements [`Forge`], and nothing else asks which kind it has.
 
 mod api;
+mod checkup;
 mod config;
 mod gitea;
 mod github;
 mod gitlab;
+mod issues;
 mod login;
 pub mod marker;
 mod model;
@@ -15,11 +17,13 @@ mod remote;
 use prelude::*;
 
 pub use api::{DESCRIPTION, Entry, ForgeApi, Listing, Role};
+pub use checkup::Checkup;
 pub use config::ForgeConfig;
+pub use issues::{Distrust, Issues, ListedIssue, Trigger, is_same_label};
 pub use login::AgentAccess;
 pub use model::*;
 pub use post::{
-    Found, NewRequest, NewReview, Post, Route, Unsupported, Write, Writes, has_suggestion,
+    Found, Merge, NewRequest, NewReview, Post, Route, Unsupported, Write, Writes, has_suggestion,
 };
 pub use remote::Remote;
 
@@ -76,8 +80,8 @@ pub struct Variables {
     pub default_host: &'static str,
 }
 
-/// A forge's login and reads, and through [`Writes`] its writes.
-pub trait Forge: Writes + Sync {
+/// A forge's login and reads, through [`Writes`] its writes, and through [`Issues`] its issues.
+pub trait Forge: Writes + Issues + Sync {
     fn about(&self) -> &'static About;
 
     /// The web address that the owner meant, or what is wrong with it.
@@ -104,6 +108,16 @@ pub trait Forge: Writes + Sync {
         false
     }
 
+    /// Its GraphQL queries, if it has any.
+    fn queries(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The scope that the token lacks for sending drafts, if the forge tells.
+    fn missing_scope(&self, _: &ForgeApi) -> ApiResult<Option<&'static str>> {
+        Ok(None)
+    }
+
     fn login(&self, client: &Client) -> ApiResult<String>;
 
     /// An error if the forge will not tell this token.
@@ -123,6 +137,7 @@ pub trait Forge: Writes + Sync {
         Ok(Repository {
             project: project.to_owned(),
             id: found["id"].as_u64().unwrap_or_default(),
+            default_branch: found["default_branch"].as_str().map(str::to_owned),
             is_private: found["private"] == true,
             parent: found["parent"]["full_name"].as_str().map(str::to_owned),
             may_push: found["permissions"]["push"].as_bool(),

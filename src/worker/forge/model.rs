@@ -98,6 +98,11 @@ pub struct Topic {
     pub updated_at: Timestamp,
     /// Oldest first, without the forge's own notes and the owner's unpublished ones.
     pub threads: Vec<Thread>,
+    /// Of an issue only, as are the assignees.
+    pub labels: Vec<String>,
+    pub assignees: Vec<String>,
+    /// Whether an issue's assignment to the owner can be trusted, if that has been asked.
+    pub assignment: Option<Result<(), super::Distrust>>,
     /// None for an issue.
     pub request: Option<Request>,
 }
@@ -156,6 +161,7 @@ pub struct Repository {
     /// The full path.
     pub project: String,
     pub id: u64,
+    pub default_branch: Option<String>,
     pub is_private: bool,
     /// The project that it is a fork of.
     pub parent: Option<String>,

@@ -44,6 +44,17 @@ pub trait Writes {
 
     fn retry(&self, job: &Job, id: u64) -> Result<Call>;
 
+    /// Asks these people, who have reviewed the request before, for another review.
+    fn request_review(&self, _: &ForgeApi, topic: &Topic, logins: &[&str]) -> Result<Vec<Call>> {
+        Ok(vec![Call::post(
+            path(topic, "pulls", "requested_reviewers"),
+            json!({"reviewers": logins}),
+        )])
+    }
+
+    /// In the way that the project is set up for. The forge must refuse it if the head has moved.
+    fn merge(&self, api: &ForgeApi, topic: &Topic) -> Result<Merge>;
+
     fn open(&self, request: &NewRequest) -> Call {
         let NewRequest { route, target, title, body } = request;
         let head =
@@ -115,6 +126,18 @@ impl NewReview<'_> {
     pub fn summary(&self) -> String {
         self.texts.join("\n\n")
     }
+}
+
+pub struct Merge {
+    pub call: Call,
+    /// Such as "a merge commit".
+    pub method: String,
+    pub deletes_branch: bool,
+}
+
+pub fn may_merge(is_allowed: bool) -> Result<()> {
+    ensure!(is_allowed, unsupported("you may not merge into that branch; ask someone who may"));
+    Ok(())
 }
 
 /// A note that only the owner can see so far.

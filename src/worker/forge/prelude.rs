@@ -8,6 +8,7 @@ pub use serde_json::{Value, json};
 pub use url::Url;
 
 pub use super::config::without_path;
+pub use super::issues::*;
 pub use super::model::*;
 pub use super::post::*;
 pub use super::{About, Entry, Forge, ForgeApi, ForgeConfig, Listing, Role, Variables};
@@ -15,6 +16,6 @@ pub use crate::common::process::Process;
 pub use crate::worker::git::CommitId;
 pub use crate::worker::git::diff::{Position, Side};
 pub use crate::worker::http::{
-    ApiError, ApiResult, Call, Client, Endpoint, FieldError, MOST_PAGES, Method, Operation, Page,
-    graphql, segment, too_many_pages,
+    ApiError, ApiResult, Call, Client, Endpoint, FieldError, MOST_PAGES, Operation, Page, graphql,
+    segment, too_many_pages,
 };

@@ -27,8 +27,27 @@ impl Client {
         Self { transport: Transport::new(endpoint, token) }
     }
 
+    /// For the same server's paths outside its API.
+    pub fn with_rest_base(&self, base: &str) -> Self {
+        let mut transport = self.transport.clone();
+        base.clone_into(&mut transport.endpoint.rest);
+        Self { transport }
+    }
+
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> ApiResult<T> {
         self.get_reply(path)?.json()
+    }
+
+    pub fn get_header(&self, path: &str, name: &str) -> ApiResult<Option<String>> {
+        Ok(self.get_reply(path)?.header(name).map(str::to_owned))
+    }
+
+    /// For a call that answers with its status alone.
+    pub fn exists(&self, path: &str) -> ApiResult<bool> {
+        match self.get_reply(path) {
+            Err(ApiError::NotFound) => Ok(false),
+            reply => reply.map(|_| true),
+        }
     }
 
     /// Every page of a list. `path` names its own page size.

@@ -81,6 +81,12 @@ pub fn part<T: DeserializeOwned>(data: &Value, pointer: &str) -> ApiResult<T> {
     T::deserialize(data.pointer(pointer).unwrap_or_default()).map_err(ApiError::bad_answer)
 }
 
+/// One field of each node.
+pub fn texts(page: Option<Page<Value>>, field: &str) -> Vec<String> {
+    let nodes = page.into_iter().flat_map(Page::into_nodes);
+    nodes.filter_map(|node| node[field].as_str().map(str::to_owned)).collect()
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct FieldError {
@@ -104,6 +110,22 @@ impl FieldError {
         let in_message = || self.message.strip_prefix("Cannot query field \"")?.split('"').next();
         let is_it = self.has_code("undefinedField");
         self.extensions["fieldName"].as_str().filter(|_| is_it).or_else(in_message)
+    }
+
+    /// The server would answer so whatever the variables were.
+    pub(super) fn refuses_the_query(&self) -> bool {
+        const CODES: [&str; 7] = [
+            "argumentNotAccepted",
+            "argumentLiteralsIncompatible",
+            "undefinedType",
+            "variableMismatch",
+            "variableRequiresValidType",
+            "GRAPHQL_VALIDATION_FAILED",
+            "INSUFFICIENT_SCOPES",
+        ];
+        self.unknown_field().is_some()
+            || CODES.iter().any(|code| self.has_code(code))
+            || self.message.contains("exceeds max complexity")
     }
 
     pub fn is_under(&self, field: &str) -> bool {

@@ -4,6 +4,7 @@ mod client;
 mod error;
 pub mod graphql;
 mod owners_proxy;
+mod probe;
 mod token;
 mod transport;
 pub mod write;
@@ -15,6 +16,7 @@ pub use client::{Client, segment};
 pub use error::{ApiError, ApiResult, WriteError, WriteResult};
 pub use graphql::{Answer, FieldError, Operation, Page};
 pub use owners_proxy::OwnersProxy;
+pub use probe::Gap;
 pub use token::{CommandLine, Token, TokenSource};
 pub use transport::{Endpoint, LONGEST_WAIT, answers_in_json};
 
@@ -35,6 +37,14 @@ pub enum Call {
 impl Call {
     pub fn post(path: String, body: Value) -> Self {
         Self::Rest { method: Method::POST, path, body }
+    }
+
+    pub fn put(path: String, body: Value) -> Self {
+        Self::Rest { method: Method::PUT, path, body }
+    }
+
+    pub fn delete(path: String) -> Self {
+        Self::Rest { method: Method::DELETE, path, body: serde_json::json!({}) }
     }
 
     pub fn mutation(document: &str, name: &str, variables: Value) -> Self {

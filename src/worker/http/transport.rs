@@ -36,7 +36,7 @@ pub struct Endpoint {
 #[derive(Clone)]
 pub(super) struct Transport {
     agent: Agent,
-    endpoint: Endpoint,
+    pub endpoint: Endpoint,
     token: Token,
 }
 
@@ -157,17 +157,18 @@ impl Reply {
             errors: Option<Vec<FieldError>>,
         }
         let envelope = self.json::<Envelope>();
-        let has_code = |code: &str| {
-            let mut errors = envelope.iter().flat_map(|envelope| &envelope.errors).flatten();
-            errors.any(|error| error.has_code(code))
-        };
+        let errors = || envelope.iter().flat_map(|envelope| &envelope.errors).flatten();
+        let has_code = |code: &str| errors().any(|error| error.has_code(code));
         if ["RATE_LIMITED", "RATE_LIMIT", "RATELIMITED"].into_iter().any(has_code) {
             return Err(self.rate_limited());
         }
         if has_code("AUTHENTICATION_ERROR") {
             return Err(ApiError::Unauthorized);
         }
-        self.success()?;
+        // Linear refuses a query that does not fit its schema with 400.
+        if !(self.status == 400 && errors().any(FieldError::refuses_the_query)) {
+            self.success()?;
+        }
         let Envelope { data, errors } = envelope?;
         let mut errors = errors.unwrap_or_default();
         for error in &mut errors {

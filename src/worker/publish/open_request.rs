@@ -5,6 +5,7 @@ use super::{Target, prepare};
 use crate::worker::forge::{
     Found, Locator, NewRequest, Remote, Repository, Route, TopicKind, marker,
 };
+use crate::worker::task::TicketLink;
 
 /// Where a task's request would be opened.
 pub struct Opening {
@@ -70,6 +71,9 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
         format!("{}/{project}, {}{fork} into {}", forge.name(), task.branch, task.target);
     preview.url = format!("{}/{project}", forge.base());
     preview.remarks.extend(remark.clone());
+    if let Some(issue) = issue_of(context)? {
+        close_issue(&mut preview.body, &issue, project);
+    }
     preview.pin = tip.to_string();
     preview.account = context.me()?.into();
     if let Some(found) = find(context)? {
@@ -90,20 +94,67 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
     Ok(Plan::single(Step::Forge(forge.kind.open(&request)), Proof::Opened(marker)))
 }
 
+/// The issue that the task is for, as a ticket or by the owner's own choice.
+fn issue_of(context: &PublishContext) -> Result<Option<Locator>> {
+    let forge = context.project()?.0.name();
+    let of_ticket = TicketLink::load(context.task)?.filter(|link| link.tracker.is_forge);
+    let of_ticket =
+        of_ticket.and_then(|it| Locator::from_label(&forge, it.id.strip_prefix(&forge)?.get(1..)?));
+    Ok(of_ticket.or(context.task.locator.clone()))
+}
+
+/// Adds the words on which every forge closes the issue at the merge, unless the text names the
+/// issue in such words, or says that it is only a part of it.
+fn close_issue(body: &mut String, issue: &Locator, project: &str) {
+    const VERBS: [&str; 10] = [
+        "close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved",
+        "refs",
+    ];
+    let is_here = issue.project.eq_ignore_ascii_case(project);
+    let reference = if is_here { format!("#{}", issue.number) } else { issue.to_string() };
+    let words =
+        Vec::from_iter(body.split_whitespace().map(|it| it.trim_end_matches(['.', ',', ':'])));
+    let says_it = |pair: &[&str]| VERBS.contains(&&*pair[0].to_lowercase()) && pair[1] == reference;
+    if !words.windows(2).any(says_it) {
+        *body = format!("{body}\n\nCloses {reference}.").trim_start_matches('\n').to_owned();
+    }
+}
+
 pub fn find(context: &PublishContext) -> Result<Option<Found>> {
     let found = context.forge()?.find_open(context.api()?, &context.opening()?.route)?;
     Ok(found.inspect(|found| context.found_request.set(Some(found.number))))
 }
 
-/// Makes a request that was found or opened the task's own. A task for an issue keeps its issue.
+/// Makes a request that was found or opened the task's own, in the place of an issue.
 pub fn link(context: &PublishContext) -> Result<()> {
     let Some(number) = context.found_request.take() else { return Ok(()) };
     let (forge, Opening { route, remote, .. }) = (context.project()?.0.name(), context.opening()?);
     let locator =
         Locator { forge, project: route.to.project.clone(), kind: TopicKind::Request, number };
     context.task.clone().update(|record| {
-        record.locator.get_or_insert(locator);
+        record.locator = Some(locator);
         // Only that remote has the request's ref.
         record.remote = remote.clone().or(record.remote.take());
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_closing_words_are_there_once() {
+        let issue = Locator::from_label("forge", "acme/shop#3").unwrap();
+        for (body, project, expected) in [
+            ("", "acme/shop", "Closes #3."),
+            ("It fixes #3.", "acme/shop", "It fixes #3."),
+            ("Refs #3", "acme/shop", "Refs #3"),
+            ("Fixes #31, see #3", "acme/shop", "Fixes #31, see #3\n\nCloses #3."),
+            ("Why.", "me/shop", "Why.\n\nCloses acme/shop#3."),
+        ] {
+            let mut body = body.to_owned();
+            close_issue(&mut body, &issue, project);
+            assert_eq!(body, expected);
+        }
+    }
 }

@@ -10,7 +10,7 @@ use crate::worker::hooks::Hooks;
 #[derive(Clone, Debug)]
 pub enum Step {
     Forge(Call),
-    Tracker(Call),
+    Tracker(Vec<Call>),
     Push(Push),
     PostHooks(Hooks),
 }

@@ -10,6 +10,7 @@ use crate::worker::forge::{
     Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion, marker,
 };
 use crate::worker::git::diff::RENAME_SIMILARITY;
+use crate::worker::task::TicketLink;
 
 /// No note cites more, and each costs a run of git.
 const MOST_CITATIONS: usize = 200;
@@ -66,7 +67,10 @@ fn check_text(context: &PublishContext, preview: &mut Preview, content: &Content
     }
     let Some(command) = body::slash_command(&content.body) else { return Ok(()) };
     let command = text::one_line(command, 40);
-    if !content.kind().is_for_a_ticket() && context.forge()?.about().runs_slash_commands {
+    let is_on_forge = |link: TicketLink| link.tracker.is_forge;
+    let goes_to_forge = !content.kind().is_for_a_ticket()
+        || TicketLink::load(context.task)?.is_some_and(is_on_forge);
+    if goes_to_forge && context.forge()?.about().runs_slash_commands {
         let forge = context.forge()?.about().title;
         block!(
             "{forge} could run the line {command} as a quick action; put it in backticks, or remove it"

@@ -217,7 +217,7 @@ fn send_step(
 ) -> WriteResult<Value> {
     match step {
         Step::Forge(call) => return send_call(context, call),
-        Step::Tracker(call) => ticket::send(context, call, proof)?,
+        Step::Tracker(calls) => ticket::send(context, calls, proof)?,
         Step::PostHooks(hooks) => ticket::run_post_hooks(context, hooks)?,
         Step::Push(push) => notices.extend(push.send(context, lock)?),
     }

@@ -17,7 +17,7 @@ pub fn comment(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
     if ticket.status.stage.is_closed() {
         preview.remark(format!("The ticket is {} by now.", ticket.status.name));
     }
-    // A tracker takes an id only once, so no retry and no other worker can double the comment.
+    // By this id, no retry and no other worker can double the comment.
     let id = match link.closing_comment.filter(|closing| closing.draft == preview.draft.id) {
         Some(closing) => closing.id,
         None => {
@@ -25,8 +25,13 @@ pub fn comment(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
             uuid::Builder::from_random_bytes(hash[..16].try_into()?).into_uuid().to_string()
         }
     };
-    let call = tracker.add_comment(&link.id, &id, &preview.body);
-    Ok(Plan::single(Step::Tracker(call), Proof::Commented(id)))
+    if link.tracker.is_forge
+        && let Some(url) = tracker.comment_url(&link.id, &id)?
+    {
+        return Err(Blocker::AlreadySent(url).into());
+    }
+    let call = tracker.add_comment(&link.id, &id, &preview.body)?;
+    Ok(Plan::single(Step::Tracker(vec![call]), Proof::Commented(id)))
 }
 
 pub fn status(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<Plan> {
@@ -34,11 +39,11 @@ pub fn status(context: &PublishContext, preview: &mut Preview, name: &str) -> Re
     let wanted = ticket.team.status(link.tracker, name);
     let wanted = wanted.map_err(|error| Blocker::Blocked(describe_inline(&error)))?;
     if ticket.status.id == wanted.id || ticket.status.stage.is_closed() {
-        retire!("{} is {} already", link.identifier, ticket.status.name);
+        retire!("{} is {} already", link.tracker.reference(&link.identifier), ticket.status.name);
     }
     preview.destination += &format!(", from {} to {}", ticket.status.name, wanted.name);
-    let call = tracker.set_status(&link.id, wanted);
-    Ok(Plan::single(Step::Tracker(call), Proof::Moved(wanted.id.clone())))
+    let calls = tracker.set_status(&link.id, wanted)?;
+    Ok(Plan::single(Step::Tracker(calls), Proof::Moved(wanted.id.clone())))
 }
 
 fn read_ticket(
@@ -47,8 +52,12 @@ fn read_ticket(
 ) -> Result<(TicketLink, Connection, Ticket)> {
     let (link, tracker) = connect(context)?;
     let title = link.tracker.title;
-    preview.destination = format!("{} on {title}", link.identifier);
-    (preview.account, preview.url) = (format!("your {title} key"), link.url.clone());
+    preview.destination = if link.tracker.is_forge {
+        link.id.clone()
+    } else {
+        format!("{} on {title}", link.identifier)
+    };
+    (preview.account, preview.url) = (tracker.account(), link.url.clone());
     let pending = drafts::pending(context.task)?;
     if let Some(push) = pending.iter().find(|draft| draft.kind() == Some(Kind::Push)) {
         preview.remark(format!("The push, draft {}, has not been sent.", push.number));
@@ -63,8 +72,11 @@ fn connect(context: &PublishContext) -> Result<(TicketLink, Connection)> {
     let Some(link) = TicketLink::load(context.task)? else {
         block!("{} has no ticket; reject this draft", context.task.name)
     };
-    let tracker =
-        context.settings.keys.connect(link.tracker, &link.source).context(link.tracker.title)?;
+    let tracker = context
+        .settings
+        .keys
+        .connect(link.tracker, &link.source, &link.id)
+        .context(link.tracker.title)?;
     Ok((link, tracker))
 }
 
@@ -78,9 +90,14 @@ pub fn find_status(context: &PublishContext, id: &str) -> Result<Option<String>>
     Ok(tracker.ticket(&link.id)?.filter(|ticket| ticket.status.id == id).map(|_| link.url))
 }
 
-pub fn send(context: &PublishContext, call: &Call, proof: &Proof) -> WriteResult<()> {
+pub fn send(context: &PublishContext, calls: &[Call], proof: &Proof) -> WriteResult<()> {
     let (link, tracker) = connect(context).map_err(WriteError::refused)?;
-    let sent = write::send(tracker.client(), call).and_then(|it| Ok(tracker.check_answer(it)?));
+    let send =
+        |call| write::send(tracker.client(), call).and_then(|it| Ok(tracker.check_answer(it)?));
+    let sent = calls.iter().try_for_each(send);
+    if let (Ok(()), Proof::Moved(id)) = (&sent, proof) {
+        tracker.confirm_status(&link.id, id)?;
+    }
     // A comment whose id is taken was made by a worker that then died.
     if sent.is_err()
         && let Proof::Commented(id) = proof

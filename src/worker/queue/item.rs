@@ -64,6 +64,9 @@ pub struct Facts {
     pub closed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub busy_bot: Option<BusyBot>,
+    /// For an issue that a ticket's row, or its request's, stands for. It shares their task.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_other_row: bool,
     /// None for a ticket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic: Option<TopicFacts>,

@@ -122,7 +122,8 @@ impl State {
     }
 
     pub fn item_of_task(&self, task: &str) -> Option<&Item> {
-        self.items.values().find(|item| item.facts.task.eq_ignore_ascii_case(task))
+        let mut shown = self.items.values().filter(|item| !item.facts.has_other_row);
+        shown.find(|item| item.facts.task.eq_ignore_ascii_case(task))
     }
 
     /// None if the file is damaged.

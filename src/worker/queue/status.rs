@@ -102,6 +102,7 @@ impl Status {
         let is_configured = |name: &String| settings.feeds.contains(name);
         state.feeds.retain(|name, _| is_configured(name) || is_polled(name));
         state.items.retain(|_, it| is_configured(&it.feed) || state.feeds.contains_key(&it.feed));
+        state.items.retain(|_, item| !item.facts.has_other_row);
         let (snapshot, mut rows) = (Snapshot::load(settings)?, Vec::new());
         for (item, decision) in plan(&settings.config, &snapshot, &state, now) {
             rows.push(Row::new(settings, item, &decision));
@@ -207,6 +208,18 @@ impl Row {
             Decision::Hold(Hold::Unchanged(_)) => after_a_run(item),
             Decision::Hold(Hold::GaveUp { .. } | Hold::Idle(_)) => {
                 Some(format!("`agw-run {task}` starts a run now"))
+            }
+            Decision::Hold(Hold::NothingToDo)
+                if facts.need == Need::Ticket && item.history.last_run.is_none() =>
+            {
+                item.topic().map(|topic| match &topic.clone {
+                    Some(_) => format!("R in the inbox, or `agw-run {task}`, starts the work"),
+                    None => format!(
+                        "clone {} into {}",
+                        topic.locator.project,
+                        settings.workspace.display()
+                    ),
+                })
             }
             Decision::Hold(Hold::PipelineFixes(_)) => {
                 Some("look at the failed jobs yourself".into())
@@ -351,7 +364,7 @@ impl Summary {
         let mut row = Row { id: task.clone(), task, need, action, run, reason, ..Row::default() };
         let link = Task::open(&settings.dirs, name).and_then(|task| TicketLink::load(&task));
         if let Ok(Some(ticket)) = link {
-            (row.id, row.label) = (ticket.key(), ticket.identifier);
+            (row.id, row.label) = (ticket.key(), ticket.tracker.reference(&ticket.identifier));
             (row.title, row.url) = (line(&ticket.title), line(&ticket.url));
         }
         self.add_to(&mut row);

@@ -1,6 +1,6 @@
 //! Gives each request or issue a task name that no other item has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Facts, State, TopicFacts, digest};
 use crate::worker::forge::TopicKind;
@@ -25,12 +25,16 @@ impl State {
     /// Renames each incoming topic's task if another item has that name. Feeds are read in
     /// parallel, so all names are known only here, under the lock.
     pub fn make_tasks_unique(&self, incoming: &mut [Facts]) {
-        let topics = self.items.values().filter(|item| item.facts.topic.is_some());
+        let needs_name = |facts: &Facts| facts.topic.is_some() && !facts.has_other_row;
+        let given_up: BTreeSet<&str> =
+            incoming.iter().filter(|it| it.has_other_row).map(|it| &*it.key).collect();
+        let topics = (self.items.values())
+            .filter(|it| needs_name(&it.facts) && !given_up.contains(&*it.facts.key));
         let mut holders: BTreeMap<String, String> =
             topics.map(|item| (item.facts.task.to_lowercase(), item.facts.key.clone())).collect();
         // One with a clone can be worked on, and so has first choice.
         incoming.sort_by_key(|facts| facts.topic.as_ref().is_some_and(|it| it.clone.is_none()));
-        for facts in incoming.iter_mut().filter(|facts| facts.topic.is_some()) {
+        for facts in incoming.iter_mut().filter(|facts| needs_name(facts)) {
             let is_free = |name: &&String| {
                 holders.get(&name.to_lowercase()).is_none_or(|key| *key == facts.key)
             };

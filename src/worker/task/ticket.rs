@@ -69,7 +69,7 @@ impl TicketLink {
 
     /// None while the ticket is open. One that is gone counts as closed long ago.
     pub fn closed_at(&self, keys: &Keys) -> Result<Option<jiff::Timestamp>, ApiError> {
-        Ok(match keys.connect(self.tracker, &self.source)?.ticket(&self.id)? {
+        Ok(match keys.connect(self.tracker, &self.source, &self.id)?.ticket(&self.id)? {
             Some(it) => it.status.stage.is_closed().then_some(it.summary.updated_at),
             None => Some(self.claimed_at),
         })
@@ -77,7 +77,8 @@ impl TicketLink {
 
     /// What every run on the task is told of the ticket.
     pub fn context(&self) -> String {
-        let Self { identifier, title, url, .. } = self;
+        let (Self { title, url, .. }, identifier) =
+            (self, self.tracker.reference(&self.identifier));
         let description = Some(self.description.trim()).filter(|text| !text.is_empty());
         let description = description.unwrap_or("No description provided.");
         format!("{} ticket: {title}\n\n{description}\n\n{identifier}, {url}\n", self.tracker.title)

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Project, Provider, Stage, Status, Summary, Team, Ticket, Tracker, is_identifier};
 use crate::common::text;
+use crate::worker::forge::Checkup;
 use crate::worker::http::{
     Answer, ApiError, ApiResult, Call, Client, Endpoint, Operation, Page, Token, graphql,
 };
@@ -45,12 +46,13 @@ struct TicketNode {
 
 pub const PROVIDER: Provider = Provider {
     title: "Linear",
-    key_variable: "LINEAR_API_KEY",
+    is_forge: false,
+    key_variable: Some("LINEAR_API_KEY"),
     how_to_find_project: "in the project, press Cmd+K and choose Copy model UUID",
     how_to_connect: "check your connection, and AGW_LINEAR_URL if you have set it",
-    connect: |key| {
+    connect: |source, _, _| {
         let url = std::env::var("AGW_LINEAR_URL").ok().filter(|url| !url.is_empty());
-        Ok(Arc::new(Linear::at(url.as_deref().unwrap_or(ENDPOINT), key.read()?)))
+        Ok(Arc::new(Linear::at(url.as_deref().unwrap_or(ENDPOINT), source.key.read()?)))
     },
 };
 
@@ -59,8 +61,21 @@ impl Tracker for Linear {
         &self.client
     }
 
+    fn account(&self) -> String {
+        "your Linear key".into()
+    }
+
     fn project(&self, id: &str) -> ApiResult<Project> {
         self.read("Project", json!({"id": id}), "/project")
+    }
+
+    fn check_up(&self, _: &str, ticket: Option<&str>) -> Checkup {
+        let mut found = Checkup { gaps: self.client.try_queries(OPERATIONS), ..Checkup::default() };
+        match ticket {
+            Some(id) => drop(found.note(id, "claiming a ticket", self.ticket(id))),
+            None => found.untried.push("a ticket"),
+        }
+        found
     }
 
     fn ready(&self, project: &str, status: &str) -> ApiResult<Vec<Summary>> {
@@ -95,12 +110,12 @@ impl Tracker for Linear {
         Ok(found.first().and_then(|comment| comment["url"].as_str()).map(str::to_owned))
     }
 
-    fn set_status(&self, ticket: &str, status: &Status) -> Call {
-        Call::mutation(OPERATIONS, "Move", json!({"id": ticket, "status": status.id}))
+    fn set_status(&self, ticket: &str, status: &Status) -> ApiResult<Vec<Call>> {
+        Ok(vec![Call::mutation(OPERATIONS, "Move", json!({"id": ticket, "status": status.id}))])
     }
 
-    fn add_comment(&self, ticket: &str, id: &str, body: &str) -> Call {
-        Call::mutation(OPERATIONS, "Comment", json!({"id": id, "ticket": ticket, "body": body}))
+    fn add_comment(&self, ticket: &str, id: &str, body: &str) -> ApiResult<Call> {
+        Ok(Call::mutation(OPERATIONS, "Comment", json!({"id": id, "ticket": ticket, "body": body})))
     }
 
     /// Linear can refuse a mutation without an error, by `success: false`.
@@ -145,7 +160,7 @@ impl Linear {
             .map(|relation| &relation["issue"])
             .filter(is_open)
             .map(|other| other["identifier"].as_str().unwrap_or("another ticket").to_owned());
-        let priority = if node.priority < 1.0 { 5 } else { node.priority as u8 };
+        let priority = if node.priority < 1.0 { Summary::NO_PRIORITY } else { node.priority as u8 };
         Ok(Summary { priority, blockers: blockers.collect(), ..summary })
     }
 

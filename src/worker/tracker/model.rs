@@ -20,7 +20,7 @@ pub struct Summary {
     pub identifier: String,
     pub title: String,
     pub url: String,
-    /// 1 is urgent and 4 is low. A ticket without a priority has 5.
+    /// 1 is urgent and 4 is low, and [`Self::NO_PRIORITY`] comes last.
     #[serde(skip)]
     pub priority: u8,
     pub created_at: Timestamp,
@@ -71,6 +71,10 @@ pub struct Project {
     pub id: String,
     #[serde(deserialize_with = "nodes")]
     pub teams: Vec<Team>,
+}
+
+impl Summary {
+    pub const NO_PRIORITY: u8 = 5;
 }
 
 impl Status {

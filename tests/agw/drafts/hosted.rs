@@ -5,7 +5,7 @@ use agw::worker::forge::{ForgeKind, TopicState, Verdict};
 use serde_json::{Value, json};
 
 use crate::forges::data::{ForgeData, Place};
-use crate::forges::gitlab::project_id;
+use crate::forges::gitlab::{number_of, reviewers};
 use crate::forges::work_copy::git;
 use crate::forges::{Call, JobState, OWNER, Reply};
 
@@ -102,6 +102,17 @@ fn open(
     Some(Reply::json(201, of_branch(data, branch).remove(0)))
 }
 
+fn merge(data: &mut ForgeData, at: usize, sha: &Value, squashes: bool) -> Option<Reply> {
+    let request = &data.topics[at];
+    if request.state != TopicState::Open || request.approvers().len() < data.approvals_needed {
+        return refuse(405, "Method Not Allowed");
+    } else if !sha.is_null() && *sha != request.head {
+        return refuse(409, "the head is not the one that was named");
+    }
+    data.merge(at, squashes);
+    Some(Reply::json(200, json!({})))
+}
+
 fn of_branch(data: &ForgeData, branch: &str) -> Vec<Value> {
     let [number, url, body] = match data.kind {
         ForgeKind::Gitlab => ["iid", "web_url", "description"],
@@ -109,7 +120,7 @@ fn of_branch(data: &ForgeData, branch: &str) -> Vec<Value> {
     };
     (data.topics.iter().filter(|topic| topic.source_branch == branch))
         .map(|it| json!({number: it.number, url: format!("{}/{}", data.url, it.number), body: it.body,
-            "source_project_id": project_id(&it.source_project), "target_project_id": project_id(&it.project),
+            "source_project_id": number_of(&it.source_project), "target_project_id": number_of(&it.project),
         }))
         .collect()
 }
@@ -121,6 +132,20 @@ fn mutation(data: &mut ForgeData, call: &Call) -> Option<Reply> {
             let id = variables["thread"].as_str()?.strip_prefix("THREAD_")?.parse().ok()?;
             data.thread(0, id).is_resolved = true;
             json!({"resolveReviewThread": {"thread": {"isResolved": true}}})
+        }
+        "RequestReview" => {
+            let at = data.find(
+                variables["project"].as_str()?,
+                variables["iid"].as_str()?.parse().ok()?,
+                true,
+            )?;
+            let is_them = |login: &&str| {
+                variables["user"] == format!("gid://gitlab/User/{}", number_of(login))
+            };
+            let reviewer = reviewers(&data.topics[at]).into_iter().find(is_them).map(str::to_owned);
+            reviewer.iter().for_each(|login| data.ask(at, login));
+            let errors = Vec::from_iter(reviewer.is_none().then_some("Reviewer not found"));
+            json!({"mergeRequestReviewerRereview": {"errors": errors}})
         }
         "RequestChanges" => {
             let iid = variables["iid"].as_str()?.parse().ok()?;
@@ -141,7 +166,7 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
             return Some(Reply::json(200, of_branch(data, &call.query["source_branch"]).into()));
         }
         ("POST", ["merge_requests"]) => {
-            let is_target = |it: &&String| sent["target_project_id"] == project_id(it);
+            let is_target = |it: &&String| sent["target_project_id"] == number_of(it);
             let target = data.forks.get(project).filter(is_target).cloned();
             let source = (project, sent["source_branch"].as_str()?);
             return open(
@@ -161,6 +186,7 @@ fn gitlab(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
         data.topics[at].state = TopicState::Merged;
     }
     match (&*call.method, rest) {
+        ("PUT", ["merge"]) => merge(data, at, &sent["sha"], sent["squash"] == true),
         ("POST", ["notes"]) => created(data.comment(at, OWNER, body)),
         ("POST", ["discussions"]) => discuss(data, at, sent, body),
         ("GET", ["draft_notes"]) => {
@@ -282,6 +308,19 @@ fn github(data: &mut ForgeData, call: &Call, project: &str, rest: &[&str]) -> Op
         ("POST", ["issues", number, "comments"]) => {
             let at = data.topics.iter().position(|it| it.number.to_string() == *number)?;
             return created(data.comment(at, OWNER, body));
+        }
+        ("PUT", ["pulls", number, "merge"]) => {
+            let at = data.find(project, number.parse().ok()?, true)?;
+            return merge(data, at, &sent["sha"], sent["merge_method"] == "squash");
+        }
+        ("POST", ["pulls", number, "requested_reviewers"]) => {
+            let at = data.find(project, number.parse().ok()?, true)?;
+            sent["reviewers"]
+                .as_array()?
+                .iter()
+                .filter_map(Value::as_str)
+                .for_each(|login| data.ask(at, login));
+            return created(0);
         }
         ("POST", ["pulls", number, rest @ ..]) => {
             (data.find(project, number.parse().ok()?, true)?, rest)

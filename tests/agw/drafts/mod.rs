@@ -5,7 +5,7 @@ mod effects;
 mod files;
 pub mod fixture;
 mod gitea;
-mod hosted;
+pub mod hosted;
 mod inbox;
 mod inbox_diff;
 mod inbox_guards;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use agw::worker::forge::{ForgeKind, TopicState, Verdict};
 use jiff::{SignedDuration, Timestamp};
 
+use super::issues::Change;
 use super::server::Call;
 use super::work_copy::git;
 
@@ -37,6 +38,9 @@ pub struct ForgeData {
     /// Each fork's parent.
     pub forks: BTreeMap<String, String>,
     pub approvals_needed: usize,
+    /// The project is set up to squash a request's commits.
+    pub squashes: bool,
+    pub token_may_write: bool,
     /// API calls so far, without git's.
     pub calls: Vec<Call>,
     pub clock: Timestamp,
@@ -66,6 +70,10 @@ pub struct FakeTopic {
     /// GitLab has not looked for a conflict since the target moved.
     pub is_unchecked: bool,
     pub has_commits: bool,
+    pub labels: Vec<String>,
+    pub assignees: Vec<String>,
+    /// Who changed an issue how, and when.
+    pub changes: Vec<(String, Change, Timestamp)>,
     pub awaited: Vec<String>,
     /// What GitLab logs as system notes, apart from reviews.
     pub log: Vec<FakeNote>,
@@ -170,6 +178,8 @@ impl ForgeData {
             missing_fields: Vec::new(),
             forks: BTreeMap::new(),
             approvals_needed: 0,
+            squashes: false,
+            token_may_write: true,
             calls: Vec::new(),
             clock: Timestamp::from_second(yesterday).unwrap(),
             last_id: 1000,
@@ -210,6 +220,9 @@ impl ForgeData {
             has_conflict: false,
             is_unchecked: false,
             has_commits: true,
+            labels: Vec::new(),
+            assignees: Vec::new(),
+            changes: Vec::new(),
             awaited: Vec::new(),
             log: Vec::new(),
             reviews: Vec::new(),
@@ -332,6 +345,29 @@ impl ForgeData {
         let of_topics = self.topics.iter().flat_map(|topic| &topic.jobs);
         let jobs = of_topics.chain(self.branch_jobs.values().flatten());
         jobs.flat_map(|job| job.children.iter().chain([job])).find(|job| job.id == id)
+    }
+
+    /// Moves the target branch, and closes the issues that the description says to.
+    pub fn merge(&mut self, at: usize, squashes: bool) {
+        let request = self.topics[at].clone();
+        let (bare, target) = (self.bare(&request.project), &request.target_branch);
+        let tree = git(&bare, &["merge-tree", "--write-tree", target, &request.head]);
+        let second_parent = if squashes { vec![] } else { vec!["-p", &request.head] };
+        let commit = git(
+            &bare,
+            &[vec!["commit-tree", &tree, "-m", &request.title, "-p", target], second_parent]
+                .concat(),
+        );
+        git(&bare, &["update-ref", &format!("refs/heads/{target}"), &commit]);
+        self.edit(at, |request| request.state = TopicState::Merged);
+        let closing =
+            regex::Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)").unwrap();
+        for found in closing.captures_iter(&request.body) {
+            let issue = self.find(&request.project, found[1].parse().unwrap(), false);
+            issue
+                .into_iter()
+                .for_each(|at| self.edit(at, |issue| issue.state = TopicState::Closed));
+        }
     }
 
     pub fn bare(&self, project: &str) -> PathBuf {

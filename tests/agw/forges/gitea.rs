@@ -9,10 +9,11 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use agw::common::process::find_program;
+use agw::worker::forge::ForgeKind;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{OWNER, WorkCopy};
+use super::{OWNER, Reply, StandIn, WorkCopy};
 
 const NOBODY: u32 = 65534;
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -56,6 +57,22 @@ impl Gitea {
         let (status, answer) = call(&self.url, self.token(login), method, path, body).unwrap();
         assert!((200..300).contains(&status), "{method} {path}: {status} {answer}");
         answer
+    }
+
+    /// A stand-in that passes each call on to this server as the owner's, and so has a list of them.
+    pub fn recorder(&self) -> StandIn {
+        let (recorder, url, token) =
+            (StandIn::start(ForgeKind::Gitea), self.url.clone(), self.token(OWNER).to_owned());
+        recorder.route(move |_, sent| {
+            let query = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(&sent.query)
+                .finish();
+            let path = format!("{}?{query}", sent.path.strip_prefix("/api/v1")?);
+            let (status, answer) =
+                call(&url, &token, &sent.method, &path, sent.body.clone()).unwrap();
+            Some(if status == 204 { Reply::text(204, "") } else { Reply::json(status, answer) })
+        });
+        recorder
     }
 
     pub fn get(&self, path: &str) -> Value {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::data::{FakeJob, FakeNote, FakeThread, FakeTopic, ForgeData, JobState};
 use super::graphql::{self, connection, failure};
+use super::issues::Change;
 use super::server::{Call, Reply};
 
 const MOST_RESULTS: usize = 1000;
@@ -29,11 +30,13 @@ pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
             Reply::json(
                 200,
                 json!({
-                    "id": 1, "private": data.is_private, "permissions": {"push": true},
+                    "id": 1, "default_branch": "main", "private": data.is_private, "permissions": {"push": true},
                     "parent": parent.map(|parent| json!({"full_name": parent})),
                 }),
             )
         }
+        ("GET", ["api", "v3", "user"]) => Reply::json(200, json!({"login": call.login}))
+            .header("x-oauth-scopes", if data.token_may_write { "gist, repo" } else { "read:org" }),
         ("GET", ["signed-logs", id]) => Reply::text(200, &data.job(id.parse().ok()?)?.log),
         _ => return None,
     })
@@ -71,6 +74,7 @@ fn field(
                 data.branch_jobs.get(&(object["nameWithOwner"].as_str()?.into(), branch.into()));
             json!({"target": {"statusCheckRollup": rollup(data, "", jobs.map_or(&[], |jobs| jobs))}})
         }
+        "node" if !text("id")?.contains('_') => not_found(),
         "node" => match text("id")?.split_once('_')? {
             ("TOPIC", at) => node(data, at.parse().ok()?),
             ("CHECKS", at) => rollup(data, at, &data.topics[at.parse::<usize>().ok()?].jobs),
@@ -91,17 +95,23 @@ fn node(data: &ForgeData, at: usize) -> Value {
 fn repository(data: &ForgeData, project: &str) -> Value {
     json!({
         "nameWithOwner": project, "isPrivate": data.is_private,
+        "viewerPermission": "WRITE", "deleteBranchOnMerge": false,
+        "viewerDefaultMergeMethod": if data.squashes { "SQUASH" } else { "MERGE" },
         "url": format!("{}/{project}", data.url), "sshUrl": format!("git@127.0.0.1:{project}.git"),
     })
 }
 
 fn search(data: &ForgeData, me: &str, query: &str) -> Value {
     let mention = format!("@{me}");
+    if !query.contains(':') {
+        return json!({"__all": [], "issueCount": 0});
+    }
     let holds = |topic: &FakeTopic, term: &str| match term.split_once(':').unwrap() {
         ("is", "open") => topic.state == TopicState::Open,
         ("is", kind) => topic.is_request == (kind == "pr"),
         ("archived", "false") | ("sort", "created-asc") => true,
         ("author", "@me") => topic.author == me,
+        ("assignee", "@me") => topic.assignees.iter().any(|login| login == me),
         ("review-requested", "@me") => topic.awaited.iter().any(|login| login == me),
         ("reviewed-by", "@me") => {
             let on_lines = topic.threads.iter().filter(|thread| thread.place.is_some());
@@ -154,6 +164,26 @@ fn topic_field(data: &ForgeData, me: &str, at: usize, name: &str) -> Option<Valu
             connection(threads(false).flat_map(|it| &it.notes).map(|it| note(data, topic, it)))
         }
         "totalCommentsCount" => json!(topic.notes().count()),
+        "labels" => connection(topic.labels.iter().map(|name| json!({"name": name}))),
+        "assignees" => connection(topic.assignees.iter().map(|login| actor(login))),
+        "lastEditedAt" => json!(
+            topic.changes.iter().rfind(|it| matches!(it.1, Change::Describe(_))).map(|it| it.2)
+        ),
+        "timelineItems" => connection(topic.changes.iter().filter_map(|(by, change, at)| {
+            let mut event = match change {
+                Change::Label(name) => {
+                    json!({"__typename": "LabeledEvent", "label": {"name": name}})
+                }
+                Change::Assign(login) => {
+                    json!({"__typename": "AssignedEvent", "assignee": actor(login)})
+                }
+                Change::Title(_) => json!({"__typename": "RenamedTitleEvent"}),
+                Change::Unlabel(_) | Change::Describe(_) => return None,
+            };
+            (event["actor"], event["createdAt"]) = (actor(by), json!(at));
+            Some(event)
+        })),
+        "isMergeQueueEnabled" => json!(false),
         "isDraft" => json!(topic.is_draft),
         "headRefOid" => json!(topic.head),
         "headRefName" => json!(topic.source_branch),

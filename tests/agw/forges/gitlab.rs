@@ -23,12 +23,34 @@ pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
         ("GET", ["api", "v4", "projects", path]) => Reply::json(
             200,
             json!({
-                "id": project_id(path), "visibility": project(data, path)["visibility"],
+                "id": number_of(path), "visibility": project(data, path)["visibility"],
                 "forked_from_project": data.forks.get(*path).map(|it| json!({"path_with_namespace": it})),
-                "merge_method": "merge",
+                "merge_method": "merge", "default_branch": "main",
                 "permissions": {"project_access": {"access_level": 30}, "group_access": null},
             }),
         ),
+        ("GET", ["api", "v4", "personal_access_tokens", "self"]) => Reply::json(
+            200,
+            json!({"scopes": [if data.token_may_write { "api" } else { "read_api" }]}),
+        ),
+        ("GET", ["api", "v4", "projects", path, "merge_requests", iid, rest @ ..]) => {
+            let topic = &data.topics[data.find(path, iid.parse().ok()?, true)?];
+            let reviewer =
+                |login: &str| json!({"user": {"id": number_of(login), "username": login}});
+            match rest {
+                [] => Reply::json(
+                    200,
+                    json!({
+                        "user": {"can_merge": true}, "squash": false, "squash_on_merge": data.squashes,
+                        "force_remove_source_branch": false,
+                    }),
+                ),
+                ["reviewers"] => {
+                    page(data, call, reviewers(topic).into_iter().map(reviewer).collect())
+                }
+                _ => return None,
+            }
+        }
         ("GET", ["api", "v4", "projects", _, "jobs", id, "trace"]) => {
             Reply::text(200, &data.job(id.parse().ok()?)?.log)
         }
@@ -36,8 +58,9 @@ pub fn answer(data: &ForgeData, call: &Call) -> Option<Reply> {
     })
 }
 
-pub fn project_id(path: &str) -> u64 {
-    path.bytes().map(u64::from).sum()
+/// The id of a project or a user.
+pub fn number_of(name: &str) -> u64 {
+    name.bytes().map(u64::from).sum()
 }
 
 /// One page of a REST list.
@@ -114,7 +137,7 @@ fn field(
         "note" => data.topics.iter().find_map(|topic| {
             let is_it = |thread: &&FakeThread| text("id") == Some(&note_id(&thread.notes[0]));
             Some(json!({"discussion": discussion(data, topic, topic.threads.iter().find(is_it)?)}))
-        })?,
+        }).unwrap_or_default(),
         "pipeline" => {
             let of_topics = data.topics.iter().map(|topic| &topic.jobs);
             let top = of_topics.chain(data.branch_jobs.values());
@@ -146,6 +169,8 @@ fn topic_field(data: &ForgeData, at: usize, name: &str) -> Option<Value> {
         "author" => user(&topic.author),
         "project" => project(data, &topic.project),
         "sourceProject" => project(data, &topic.source_project),
+        "labels" => connection(topic.labels.iter().map(|title| json!({"title": title}))),
+        "assignees" => connection(topic.assignees.iter().map(|login| user(login))),
         "draft" => json!(topic.is_draft),
         "diffHeadSha" => json!(topic.head),
         "diffRefs" => {
@@ -223,11 +248,11 @@ fn project(data: &ForgeData, path: &str) -> Value {
 }
 
 fn user(login: &str) -> Value {
-    json!({"id": format!("gid://gitlab/User/{login}"), "username": login.trim_end_matches("[bot]"), "bot": login.ends_with("[bot]")})
+    json!({"username": login.trim_end_matches("[bot]"), "bot": login.ends_with("[bot]")})
 }
 
 /// On GitLab a reviewer stays one after the review. Others may approve too, and do not become one.
-fn reviewers(topic: &FakeTopic) -> std::collections::BTreeSet<&str> {
+pub fn reviewers(topic: &FakeTopic) -> std::collections::BTreeSet<&str> {
     let done = topic.reviews.iter().filter(|it| it.was_asked).map(|review| &review.note.author);
     topic.awaited.iter().chain(done).map(String::as_str).collect()
 }

@@ -5,6 +5,7 @@ pub mod gitea;
 pub mod github;
 pub mod gitlab;
 pub mod graphql;
+pub mod issues;
 pub mod server;
 pub mod work_copy;
 

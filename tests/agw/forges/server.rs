@@ -15,7 +15,7 @@ use tiny_http::{Header, Response, Server};
 
 use super::data::ForgeData;
 use super::work_copy::{WorkCopy, git, git_command};
-use super::{github, gitlab, graphql};
+use super::{github, gitlab, graphql, issues};
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -234,8 +234,9 @@ fn serve_api(
     body: &[u8],
 ) -> Reply {
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    let scheme = if data.kind == ForgeKind::Gitea { "token " } else { "Bearer " };
     let authorization = header(request, "authorization");
-    let token = authorization.as_deref().and_then(|value| value.strip_prefix("Bearer "));
+    let token = authorization.as_deref().and_then(|value| value.strip_prefix(scheme));
     let call = Call {
         method: request.method().to_string(),
         path: path.into(),
@@ -254,6 +255,7 @@ fn serve_api(
     let built_in = if data.kind == ForgeKind::Gitlab { gitlab::answer } else { github::answer };
     (routes.iter_mut().rev().find_map(|route| route(data, &call)))
         .or_else(|| built_in(data, &call))
+        .or_else(|| issues::answer(data, &call))
         .unwrap_or_else(|| Reply::json(404, json!({"message": "404 Not Found"})))
 }
 

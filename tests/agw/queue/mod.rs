@@ -1,6 +1,7 @@
 //! The queue: the client, the sources, and polls from end to end.
 
 mod client;
+mod doctor;
 mod fixture;
 mod hard_days;
 mod hosted;
@@ -10,6 +11,7 @@ mod outgoing;
 mod plan;
 mod real;
 mod sources;
+mod specs;
 mod waking;
 mod watching;
 

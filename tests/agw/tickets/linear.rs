@@ -160,8 +160,8 @@ impl Workspace {
             "team" => json!({}),
             "name" => json!("Engineering"),
             "states" => connection(STATUSES.map(|(name, _)| status(name))),
+            "issues" if filter["project"]["id"]["eq"] != PROJECT => connection([]),
             "issues" => {
-                assert_eq!(filter["project"]["id"]["eq"], PROJECT);
                 let wanted = filter["state"]["name"]["eqIgnoreCase"].as_str().unwrap();
                 // Linear lists the newest first.
                 let numbers = (1..=self.issues.len()).rev();

@@ -1,5 +1,6 @@
-//! Linear tickets, hooks and Codex.
+//! Tickets from Linear and from forges, hooks and Codex.
 
+pub mod any_forge;
 mod approval;
 pub mod codex;
 mod drop_in;
@@ -8,6 +9,8 @@ mod filters;
 pub mod fixture;
 mod formats;
 mod hooks;
+mod issues;
+mod journey;
 pub mod linear;
 mod race;
 mod real;

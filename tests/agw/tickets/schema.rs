@@ -11,7 +11,7 @@ use super::linear::{KEY, PROJECT};
 use crate::support::{Running, read, wait_until};
 
 #[test]
-#[ignore = "it needs a server that has Linear's schema; .ci/checks/linear runs it"]
+#[ignore = "skipped without a server that has Linear's schema; .ci/checks/linear runs it"]
 fn every_call_fits_linears_schema() {
     let mut fixture = TicketFixture::new(&[]);
     let log = fixture.root.join("linear.jsonl");

@@ -1,5 +1,6 @@
 //! `agw-run doctor`: tries each thing that a run depends on, and gives the remedy where it fails.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use crate::common::dirs::Dirs;
 use crate::common::error::{self, Hint, problem};
@@ -16,10 +18,10 @@ use crate::worker::app::App;
 use crate::worker::app::config::Config;
 use crate::worker::cli::exit_code;
 use crate::worker::feeds::tickets::TicketFeed;
-use crate::worker::forge::{ForgeApi, ForgeConfig};
+use crate::worker::forge::{Checkup, ForgeApi, ForgeConfig, Remote};
 use crate::worker::git::{Fetch, FetchLimit, Repo, check_identity, clones};
 use crate::worker::harness::{self, Guard};
-use crate::worker::http::ApiError;
+use crate::worker::http::{ApiError, Gap};
 
 /// The first with `GIT_CONFIG_GLOBAL`.
 const OLDEST_GIT: &str = "2.32";
@@ -37,9 +39,44 @@ impl Report {
             Ok(said) => (AnsiColor::Green, "ok", text::printable(&said)),
             Err(error) => (AnsiColor::Red, "FAIL", error::describe(&error)),
         };
+        Self::print(colour, mark, what, &said)
+    }
+
+    /// What will not work, and what could not be tried.
+    fn add_checkup(&mut self, what: &str, found: Checkup) -> std::io::Result<()> {
+        for gap in by_cause(found.gaps) {
+            self.add(what, Err(anyhow::anyhow!(gap)))?;
+        }
+        for limit in by_cause(found.limits) {
+            Self::print(AnsiColor::Yellow, "note", what, &text::printable(&limit))?;
+        }
+        if found.untried.is_empty() {
+            return Ok(());
+        }
+        let untried = text::list(found.untried.into_iter().map(str::to_owned), "or");
+        Self::print(
+            AnsiColor::Yellow,
+            "note",
+            what,
+            &format!("not tried, since there is none now: reading {untried}"),
+        )
+    }
+
+    fn print(colour: AnsiColor, mark: &str, what: &str, said: &str) -> std::io::Result<()> {
         let (style, said) = (colour.on_default().bold(), said.replace('\n', "\n                "));
         writeln!(anstream::stdout(), "{style}{mark:<6}{style:#}{what:<10}{said}")
     }
+}
+
+/// One text for each cause, with all that it keeps from working.
+fn by_cause(gaps: Vec<Gap>) -> Vec<String> {
+    let mut effects: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for Gap { cause, needed_for } in gaps {
+        effects.entry(cause).or_default().insert(needed_for);
+    }
+    let describe =
+        |(cause, effects)| format!("{cause}\nWill not work: {}", text::list(effects, "and"));
+    effects.into_iter().map(describe).collect()
 }
 
 pub fn run(live: bool) -> Result<ExitCode> {
@@ -67,10 +104,13 @@ pub fn run(live: bool) -> Result<ExitCode> {
     let can_run = report.failures == 0;
     report.add("hook", harness::own_sessions_hook(&app.harness()))?;
     for forge in &app.config.forges {
-        report.add("forge", token(forge))?;
+        check_forge(&app, forge, &mut report)?;
     }
     for source in &app.config.tickets {
-        report.add("tickets", TicketFeed::new(app.feeds().into(), source.clone()).examine())?;
+        let examined = TicketFeed::new(app.feeds().into(), source.clone()).examine();
+        let (summary, checkup) = examined.unwrap_or_else(|error| (Err(error), Checkup::default()));
+        report.add("tickets", summary)?;
+        report.add_checkup("tickets", checkup)?;
     }
     check_clones(&app, &mut report)?;
     match (live, can_run) {
@@ -111,7 +151,23 @@ fn guard() -> Result<String> {
     Ok(format!("{} passes its self-test", program.display()))
 }
 
-fn token(forge: &ForgeConfig) -> Result<String> {
+fn check_forge(app: &App, forge: &ForgeConfig, report: &mut Report) -> std::io::Result<()> {
+    let (api, said) = match log_in(forge) {
+        Ok(found) => found,
+        Err(error) => return report.add("forge", Err(error)),
+    };
+    let remotes = Remote::all_in(&app.config.workspace);
+    let projects =
+        BTreeSet::from_iter(remotes.iter().filter_map(|remote| remote.project_on(forge)));
+    let since = Timestamp::now().checked_sub(app.config.queue.idle_after).unwrap_or_default();
+    let checkup = api.check_up(&Vec::from_iter(projects), since.max(Timestamp::UNIX_EPOCH));
+    let reads =
+        if checkup.gaps.is_empty() { "; its reads work, and no write was tried" } else { "" };
+    report.add("forge", Ok(said + reads))?;
+    report.add_checkup("forge", checkup)
+}
+
+fn log_in(forge: &ForgeConfig) -> Result<(ForgeApi, String)> {
     let explain = |error: ApiError| {
         let remedy = match error {
             ApiError::Unauthorized | ApiError::NoToken(_) => forge.token_remedy(),
@@ -121,7 +177,8 @@ fn token(forge: &ForgeConfig) -> Result<String> {
     };
     let api = ForgeApi::connect(forge).map_err(explain)?;
     let agents = forge.agent_access().map_err(explain)?.map(|_| ", and a token for agents");
-    Ok(format!("{} as {}{}", forge.name(), api.me, agents.unwrap_or_default()))
+    let said = format!("{} as {}{}", forge.name(), api.me, agents.unwrap_or_default());
+    Ok((api, said))
 }
 
 fn check_clones(app: &App, report: &mut Report) -> std::io::Result<()> {

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 
 use super::turn::{Viewpoint, Waiting};
 use crate::common::text::{self, count};
-use crate::worker::forge::{DESCRIPTION, Obstacle, PipelineState, Request, TopicState, Verdict};
+use crate::worker::forge::{
+    DESCRIPTION, Distrust, Obstacle, PipelineState, Request, TopicState, Verdict,
+};
 use crate::worker::git::CommitId;
 use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts};
 use crate::worker::run::{Cause, RunKind};
@@ -187,7 +189,16 @@ fn mention(facts: &mut Facts, view: &Viewpoint) {
     facts.fingerprint.extend(last_notes(&waiting));
     facts.fingerprint.extend(view.description_waits().then(|| Cause::Note(DESCRIPTION.into())));
     if facts.fingerprint.is_empty() {
-        facts.action = "Nothing waits on you".into();
+        (facts.need, facts.action, facts.hold) = match &view.topic.assignment {
+            Some(Ok(())) => (Need::Ticket, "Assigned to you".into(), None),
+            Some(Err(edit @ Distrust::EditedSince(_))) => {
+                (Need::Ticket, "Assigned to you".into(), Some(edit.to_string()))
+            }
+            Some(Err(outsider)) => {
+                (Need::Wait, "Nothing waits on you".into(), Some(outsider.to_string()))
+            }
+            None => (Need::Wait, "Nothing waits on you".into(), None),
+        };
         return;
     }
     let asker = waiting.last().and_then(|it| it.unanswered.last()).map(|note| &note.author);

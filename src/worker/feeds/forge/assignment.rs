@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::examine::Examiner;
 use super::turn::Viewpoint;
 use super::{ForgeFeed, Settings, context, recheck, sync};
+use crate::common::error::problem;
 use crate::worker::drafts::threads;
 use crate::worker::forge::{ForgeApi, Remote, Topic};
 use crate::worker::git::FetchLimit;
@@ -65,8 +66,17 @@ impl Assignment {
         let listed = &known.map(|topic| topic.listed.clone()).unwrap_or_default();
         let (config, topic, me) = (&settings.queue.config, &self.topic, &self.api.me);
         let view = Viewpoint { config, topic, me, listed };
-        // Unless the owner asked for this run, outsiders' notes never reach an agent that edits.
-        let context = context::files(&self.api, &view, is_background && kind == RunKind::Fix)?;
+        let assignment = topic.assignment.as_ref().filter(|_| kind == RunKind::Fix);
+        if let Some(Err(distrust)) = assignment {
+            let cause = format!("no agent works on {}: {distrust}", topic.locator);
+            return Err(problem(
+                cause,
+                "read it, then unassign yourself and assign yourself again",
+            ));
+        }
+        // An agent that edits gets outsiders' notes only if the owner chose this run for them.
+        let hides_outsiders = (is_background && kind == RunKind::Fix) || assignment.is_some();
+        let context = context::files(&self.api, &view, hides_outsiders)?;
 
         let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
         let has_threads = has(Cause::is_note) || (!is_background && !view.waiting().is_empty());

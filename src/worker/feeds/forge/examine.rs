@@ -14,7 +14,7 @@ use super::turn::Viewpoint;
 use crate::worker::forge::{ForgeApi, Locator, Topic};
 use crate::worker::git::{CommitId, Fetch, FetchLimit, Range, Repo};
 use crate::worker::http::ApiError;
-use crate::worker::queue::{Facts, Item, Listed, Retarget, StopFlag};
+use crate::worker::queue::{Facts, Item, Listed, Need, Retarget, StopFlag};
 use crate::worker::run::Cause;
 use crate::worker::run::session::Memory;
 use crate::worker::task::Task;
@@ -49,7 +49,7 @@ impl<'a> Examiner<'a> {
         listed: &Listed,
         known: Option<&Item>,
     ) -> Result<(Topic, Facts), ApiError> {
-        Ok(self.judge(self.api.fetch(locator)?, locator, listed, known))
+        Ok(self.judge(self.api.fetch_with_assignment(locator)?, locator, listed, known))
     }
 
     /// The facts of a topic that was fetched as `locator`.
@@ -71,6 +71,7 @@ impl<'a> Examiner<'a> {
             let mut facts = assess(&view, compared, known, self.now);
             facts.key = known.map_or_else(|| locator.key(), |item| item.facts.key.clone());
             self.local.assign(&mut facts, Some(topic));
+            facts.has_other_row |= facts.need == Need::Ticket && self.is_ticket(topic, &facts);
             facts
         };
         let same_as = at_this_head.and_then(|earlier| earlier.same_as.clone());
@@ -98,6 +99,16 @@ impl<'a> Examiner<'a> {
             facts = judge(&topic, &compared);
         }
         (topic, facts)
+    }
+
+    /// Whether a `[[tickets]]` takes this issue.
+    fn is_ticket(&self, issue: &Topic, facts: &Facts) -> bool {
+        let clone = facts.topic.as_ref().and_then(|topic| topic.clone.as_deref());
+        self.settings.tickets.iter().any(|source| {
+            source.tracker.is_forge
+                && clone.is_some_and(|clone| source.is_for(clone, &self.settings.dirs.home))
+                && source.for_tracker().trigger().is_on(issue, &self.api.me)
+        })
     }
 
     /// The latest change of target that changed the diff. If git cannot tell, it did.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Settings;
-use crate::worker::forge::{ForgeConfig, Remote, Topic};
+use crate::worker::forge::{ForgeConfig, Remote, Topic, TopicKind};
 use crate::worker::git::clones;
-use crate::worker::queue::Facts;
+use crate::worker::queue::{Facts, Need};
 use crate::worker::task::{Record, Task};
 
 /// The clones and tasks on this machine.
@@ -80,9 +80,25 @@ impl Local {
         if let Some(topic) = &mut facts.topic {
             topic.clone = clone;
         }
+        if facts.locator().is_some_and(|it| it.kind == TopicKind::Issue) {
+            self.leave_task_to_request(facts);
+        }
         if facts.task.is_empty() {
             let free = facts.task_names().into_iter().find(|name| self.is_free(name, facts));
             facts.task = free.unwrap_or_default();
+        }
+    }
+
+    /// An issue's task goes on as that of the request that was opened from it.
+    fn leave_task_to_request(&self, issue: &mut Facts) {
+        let is_requests = |name: &str| {
+            let locator = self.task(name).and_then(|task| task.locator.as_ref());
+            locator.is_some_and(|it| it.kind == TopicKind::Request)
+        };
+        if issue.need == Need::Ticket {
+            issue.has_other_row |= issue.task_names().iter().any(|name| is_requests(name));
+        } else if is_requests(&issue.task) {
+            issue.task.clear();
         }
     }
 

@@ -13,7 +13,7 @@ use crate::worker::forge::{ForgeApi, ForgeConfig, Locator, Remote, TopicKind};
 use crate::worker::git::Repo;
 use crate::worker::http::ApiError;
 use crate::worker::queue::{Facts, Item, Listed, State};
-use crate::worker::task::{Task, TaskKind, TaskName, resolve, slug};
+use crate::worker::task::{Task, TaskKind, TaskName, TicketLink, resolve, slug};
 
 /// The name or address that the owner typed, with `--repo` and `--remote`.
 pub struct Wanted<'a> {
@@ -145,6 +145,10 @@ fn by_name<'a>(
         let forge = settings.forges.iter().find(|forge| forge.name() == locator.forge);
         let clone = wanted.repo.map(Repo::open).transpose()?.map(|repo| repo.root);
         return Ok(forge.map(|forge| Found { forge, locator: locator.clone(), clone, name: None }));
+    }
+    // A ticket's run gets the text that was claimed, and not what its issue says by now.
+    if task.as_ref().is_some_and(|task| matches!(TicketLink::load(task), Ok(Some(_)))) {
+        return Ok(None);
     }
     let kind = match name.kind() {
         TaskKind::Adhoc => return Ok(None),

@@ -54,7 +54,7 @@ pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp, progress: Progress)
     // A batch is fetched only when the loop gets to it, so a forge that refuses is left alone.
     let fetched = due.chunks(parallel::AT_ONCE).enumerate().flat_map(|(batch, topics)| {
         progress(batch * parallel::AT_ONCE, due.len());
-        parallel::map(topics, |(locator, ..)| api.fetch(locator))
+        parallel::map(topics, |(locator, ..)| api.fetch_with_assignment(locator))
     });
     for ((locator, listed, known), topic) in due.iter().cloned().zip(fetched) {
         let facts = match (topic, known) {

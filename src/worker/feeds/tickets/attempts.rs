@@ -50,7 +50,7 @@ impl<'a> Attempts<'a> {
     pub fn set_up(
         settings: &'a Settings,
         config: &'a TicketsConfig,
-        repo: &Repo,
+        (repo, remote): (&Repo, Option<&str>),
         claim: &Claim,
         stop: &'a StopFlag,
     ) -> Result<Self> {
@@ -66,6 +66,7 @@ impl<'a> Attempts<'a> {
             start: Start::RemoteBranch,
             branch: Some(format!("agent/task-{}", claim.record.identifier)),
             target: target(settings, config, repo)?,
+            remote: remote.map(str::to_owned),
             fetch_limit: FetchLimit::until(stop),
             ..TaskSpec::new(task_name(repo, &claim.record.identifier)?, &repo.root)
         };
@@ -73,7 +74,9 @@ impl<'a> Attempts<'a> {
             let driver = Driver::set_up(settings, &spec, Driver::lock(settings, &spec)?)?;
             let task = &driver.task;
             driver.lock.notices.iter().chain(&driver.notices).for_each(|notice| info!("{notice}"));
-            TicketLink::new(config.tracker, config.source(), &claim.ticket).save(task)?;
+            if claim.is_trusted || TicketLink::load(task)?.is_none() {
+                TicketLink::new(config.tracker, config.source(), &claim.ticket).save(task)?;
+            }
             let hooks = settings.publish.hooks.of(task)?;
             if has_work {
                 workflow::work::check(task, &request)?;
@@ -235,7 +238,8 @@ impl<'a> Attempts<'a> {
     fn commit_and_check(&self, claim: &Claim, hooks_commit: bool) -> Result<Vec<Unfiltered>> {
         let (task, mut left_out) = (&self.driver.task, Vec::new());
         if !hooks_commit {
-            let subject = format!("{}: {}", claim.record.identifier, claim.record.title);
+            let subject =
+                self.config.tracker.headline(&claim.record.identifier, &claim.record.title);
             left_out = workflow::commit_for_agent(task, &text::one_line(&subject, 200))
                 .context("cannot commit the agent's changes")?;
             if !self.has_new_work()? {

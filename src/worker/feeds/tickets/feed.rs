@@ -1,5 +1,6 @@
 //! One ticket source, as the scheduler sees it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -17,6 +18,7 @@ use crate::common::typed::from_home;
 use crate::common::{mask, text};
 use crate::worker::drafts::{Draft, End, Kind, Store};
 use crate::worker::feeds::{self, Settings};
+use crate::worker::forge::{Checkup, Distrust, Remote};
 use crate::worker::git::{Repo, clones};
 use crate::worker::harness::Ending;
 use crate::worker::http::{ApiError, TokenSource, WriteError};
@@ -38,6 +40,8 @@ pub struct TicketFeed {
     resolved: OnceLock<Resolved>,
     tidied: Mutex<Option<Instant>>,
     checked: Mutex<Option<Instant>>,
+    /// By the ticket's id, with the time of its last change. A claim asks afresh.
+    distrusts: Mutex<BTreeMap<String, (Timestamp, Option<Distrust>)>>,
 }
 
 /// What the config's names stand for, once they are known to be right.
@@ -46,24 +50,35 @@ struct Resolved {
     /// As the tracker spells it.
     ready: String,
     repo: Repo,
+    /// For a forge's issues, the clone's remote for their project.
+    project_remote: Option<String>,
     remote: Option<LeaseRemote>,
 }
 
 impl TicketFeed {
     pub fn new(settings: Arc<Settings>, config: TicketsConfig) -> Self {
-        let (resolved, tidied, checked) = Default::default();
-        Self { config, settings, resolved, tidied, checked }
+        let (resolved, tidied, checked, distrusts) = Default::default();
+        Self { config, settings, resolved, tidied, checked, distrusts }
     }
 
     /// For `agw-run doctor`: what the source would do, or what keeps it from that.
-    pub fn examine(&self) -> Result<String> {
+    pub fn examine(&self) -> Result<(Result<String>, Checkup)> {
         let (claims, resolved) = self.connect().map_err(|it| self.as_problem(self.trouble(&it)))?;
-        let run = &self.settings.run;
-        let harness = self.config.harness.unwrap_or(run.config.harness);
-        let agent = harness.check(&run.harness)?;
-        harness.login(&run.harness)?;
-        let ready = claims.tracker.ready(&resolved.project, &resolved.ready)?.len();
-        Ok(format!("{ready} ready in {}, for {} with {agent}", self.name(), resolved.repo.name()))
+        let ready = claims.tracker.ready(&resolved.project, &resolved.ready);
+        let first = ready.iter().flatten().next().map(|ticket| &*ticket.id);
+        let checkup = claims.tracker.check_up(&resolved.project, first);
+        let summary = || {
+            let (run, ready) = (&self.settings.run, ready?.len());
+            let harness = self.config.harness.unwrap_or(run.config.harness);
+            let agent = harness.check(&run.harness)?;
+            harness.login(&run.harness)?;
+            Ok(format!(
+                "{ready} ready in {}, for {} with {agent}",
+                self.name(),
+                resolved.repo.name()
+            ))
+        };
+        Ok((summary(), checkup))
     }
 
     /// Fails if the source cannot be read, unless that will pass by itself.
@@ -75,16 +90,43 @@ impl TicketFeed {
     }
 
     fn connect(&self) -> Result<(Claims<'_>, &Resolved)> {
-        let (config, dirs) = (&self.config, &self.settings.dirs);
-        let tracker = (config.tracker.connect)(&config.key)?;
+        let (config, folder) = (&self.config, self.config.claims_folder(&self.settings.dirs));
+        let (project, project_remote) = match self.resolved.get() {
+            Some(resolved) => (resolved.project.clone(), None),
+            None => self.project()?,
+        };
+        let tracker =
+            self.settings.publish.keys.connect(config.tracker, &config.source(), &project)?;
         let resolved = match self.resolved.get() {
             Some(resolved) => resolved,
-            None => self.resolve(&*tracker).map(|new| self.resolved.get_or_init(|| new))?,
+            None => {
+                let new = self.resolve(&*tracker, &project)?;
+                self.resolved.get_or_init(|| Resolved { project_remote, ..new })
+            }
         };
-        Ok((Claims { dirs, config, tracker, remote: resolved.remote.as_ref() }, resolved))
+        Ok((Claims { folder, config, tracker, remote: resolved.remote.as_ref() }, resolved))
     }
 
-    fn resolve(&self, tracker: &dyn Tracker) -> Result<Resolved> {
+    /// Its id, and the clone's remote for it if it is on a forge.
+    fn project(&self) -> Result<(String, Option<String>)> {
+        if !self.config.tracker.is_forge {
+            return Ok((self.config.project.clone(), None));
+        }
+        let (clone, forges) = (self.repo()?.root, &self.settings.forges);
+        let on_forge = |remote: Remote| {
+            let id = forges
+                .iter()
+                .find_map(|it| Some(format!("{}/{}", it.name(), remote.project_on(it)?)));
+            Some((id?, Some(remote.name)))
+        };
+        Remote::all_of(&clone).into_iter().find_map(on_forge).ok_or_else(|| {
+            let cause =
+                format!("no [[forge]] in your config serves a remote of {}", clone.display());
+            problem(cause, "`agw-run init` adds one")
+        })
+    }
+
+    fn resolve(&self, tracker: &dyn Tracker, id: &str) -> Result<Resolved> {
         let (config, repo, mut remote) = (&self.config, self.repo()?, None);
         if config.lease.is_some() {
             let cause = || format!("{} has no remote to hold a lease", repo.root.display());
@@ -93,10 +135,10 @@ impl TicketFeed {
             let seen = self.settings.dirs.cache.join("claims").join(queue::digest(&self.name()));
             remote = Some(LeaseRemote::new(&repo.root, &name, seen)?);
         }
-        let project = match tracker.project(&config.project) {
+        let project = match tracker.project(id) {
             Err(ApiError::NotFound) => {
                 let Provider { title, how_to_find_project, .. } = *config.tracker;
-                let cause = format!("{title} has no project {} for this key", config.project);
+                let cause = format!("{title} has no project {id} for this key");
                 return Err(problem(cause, how_to_find_project));
             }
             project => project?,
@@ -108,12 +150,12 @@ impl TicketFeed {
         config.statuses.names().try_for_each(|name| in_any_team(name).map(drop))?;
         let ready = &config.statuses.ready;
         let ready = in_any_team(ready)?.map_or(ready, |status| &status.name).clone();
-        Ok(Resolved { project: project.id, ready, repo, remote })
+        Ok(Resolved { project: project.id, ready, repo, remote, project_remote: None })
     }
 
     fn repo(&self) -> Result<Repo> {
         let (typed, workspace) = (&self.config.repo, &self.settings.workspace.root);
-        let is_it = |clone: &PathBuf| clone.ends_with(typed) || clones::name(clone) == *typed;
+        let is_it = |clone: &PathBuf| self.config.is_for(clone, &self.settings.dirs.home);
         let named = || clones::find(workspace).into_iter().find(is_it);
         let path = named().unwrap_or_else(|| from_home(Path::new(typed), &self.settings.dirs.home));
         Repo::open(&path).map_err(|cause| {
@@ -124,8 +166,8 @@ impl TicketFeed {
     }
 
     fn list(&self, state: &State) -> Result<Reading> {
-        let (claims, Resolved { project, ready, repo, remote }) = self.connect()?;
-        let (dirs, source) = (&self.settings.dirs, self.config.source());
+        let (claims, Resolved { project, ready, repo, remote, .. }) = self.connect()?;
+        let (folder, source) = (&claims.folder, self.config.source());
         let ready = claims.tracker.ready(project, ready)?;
         let leases = remote.as_ref().map(LeaseRemote::claims).transpose()?.unwrap_or_default();
         debug!(subject = %self.name(), "{} ready", ready.len());
@@ -134,8 +176,8 @@ impl TicketFeed {
         let mut partial = |error| {
             trouble = Some(Trouble { kind: TroubleKind::Partial, ..self.trouble(&error) });
         };
-        for identifier in Record::identifiers(dirs) {
-            let record = Record::load(dirs, &identifier).map_err(&mut partial).ok().flatten();
+        for identifier in Record::identifiers(folder) {
+            let record = Record::load(folder, &identifier).map_err(&mut partial).ok().flatten();
             let Some(record) = record.filter(|it| it.source == source) else { continue };
             let mut facts = self.claimed(repo, &record.ticket, &identifier, &record.holder)?;
             facts.title = record.title;
@@ -152,7 +194,9 @@ impl TicketFeed {
         for ticket in ready {
             if items[..claimed].iter().all(|facts| facts.label != ticket.identifier) {
                 let seen = leases.get(&ticket.identifier);
+                let distrust = self.distrust(&*claims.tracker, &ticket).map_err(&mut partial);
                 let mut facts = self.ready(repo, state, ticket)?;
+                facts.hold = facts.hold.or(distrust.ok().flatten().map(|it| it.to_string()));
                 if seen.is_some_and(|seen| Some(seen.unchanged_for) < self.config.lease) {
                     facts.hold = Some("another worker has claimed it".into());
                 }
@@ -163,6 +207,16 @@ impl TicketFeed {
         let known = state.items_of(&feed).map(|item| &item.facts.key);
         let gone = known.filter(|key| items.iter().all(|it| it.key != **key)).cloned().collect();
         Ok(Reading { items, gone, trouble, was_reached: true })
+    }
+
+    fn distrust(&self, tracker: &dyn Tracker, ticket: &Summary) -> Result<Option<Distrust>> {
+        let known = locked(&self.distrusts).get(&ticket.id).cloned();
+        if let Some((_, distrust)) = known.filter(|(at, _)| *at == ticket.updated_at) {
+            return Ok(distrust);
+        }
+        let distrust = tracker.distrust(&ticket.id)?;
+        locked(&self.distrusts).insert(ticket.id.clone(), (ticket.updated_at, distrust.clone()));
+        Ok(distrust)
     }
 
     /// A ticket whose claim may need resuming. Those come before any new one.
@@ -207,6 +261,7 @@ impl TicketFeed {
         let key = format!("a personal API key of {}'s", self.config.tracker.title);
         let remedy = match from_api {
             Some(ApiError::NoToken(_) | ApiError::Unauthorized) => Some(match &self.config.key {
+                TokenSource::Cli => self.config.tracker.how_to_connect.into(),
                 TokenSource::Variable(name) => format!("put {key} in {name}"),
                 _ => format!("make token_command print {key}"),
             }),
@@ -227,9 +282,10 @@ impl TicketFeed {
     }
 
     fn claim_and_work(&self, item: &Item, stop: &StopFlag) -> Result<Ending> {
-        let (claims, Resolved { repo, .. }) = self.connect()?;
+        let (claims, Resolved { repo, project_remote, .. }) = self.connect()?;
         let Facts { key, label, .. } = &item.facts;
         let id = key.strip_prefix(&(self.name() + "/")).context("not this source's ticket")?;
+        let clone = (repo, project_remote.as_deref());
         let claim = match claims.take(id, label)? {
             Ok(claim) => claim,
             // Trying the next ticket costs no call to the tracker, unlike a new list.
@@ -237,8 +293,10 @@ impl TicketFeed {
             Err(Unclaimed::NotReady) => return self.read_again().map(|()| Ending::Needless),
         };
         let file = state_folder(&self.settings.dirs, &task_name(repo, label)?).join("ticket.log");
-        let _in_span = log::ticket_span(label, &file).map_err(TaskFault)?.entered();
-        match Attempts::set_up(&self.settings, &self.config, repo, &claim, stop) {
+        let _in_span = log::ticket_span(&self.config.tracker.reference(label), &file)
+            .map_err(TaskFault)?
+            .entered();
+        match Attempts::set_up(&self.settings, &self.config, clone, &claim, stop) {
             // A fault of this machine's must not move every ticket to failed.
             Err(error) if !claim.is_resumed => claim.release().and(Err(error)),
             attempts => attempts?.run(claim),
@@ -288,7 +346,8 @@ impl Feed for TicketFeed {
         }
         // The next ticket would most likely fail too, so none starts before the next poll.
         let mut trouble = self.trouble(&error);
-        let is_claimed = Record::identifiers(&self.settings.dirs).contains(&item.facts.label);
+        let is_claimed = Record::identifiers(&self.config.claims_folder(&self.settings.dirs))
+            .contains(&item.facts.label);
         let cause = text::one_line(&error::describe(&error).replace("\nhint: ", ". Next: "), 600);
         let ending = match is_claimed || trouble.kind == TroubleKind::Passing {
             true => Ending::Postponed { cause },

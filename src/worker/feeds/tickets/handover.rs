@@ -51,14 +51,15 @@ impl Handover<'_> {
             return Ok(());
         }
         let (identifier, title) = (&self.claim.record.identifier, &self.claim.record.title);
-        let push = compose(Kind::Push, &[], &format!("The work on {identifier}."));
+        let (tracker, reference) = (self.config.tracker, self.config.tracker.reference(identifier));
+        let push = compose(Kind::Push, &[], &format!("The work on {reference}."));
         let mut drafts = vec![self.open_or_new(Kind::Push, &push)?];
         let context = PublishContext::new(&self.settings.publish, self.task, false);
         if context.project().is_err() {
             output.say("No [[forge]] serves this clone, so agw opens no request");
         } else if !context.has_request() {
-            let title = [("title", &*format!("{identifier}: {title}"))];
-            let request = compose(Kind::OpenMr, &title, &format!("Fixes {identifier}."));
+            let title = [("title", &*tracker.headline(identifier, title))];
+            let request = compose(Kind::OpenMr, &title, &format!("Fixes {reference}."));
             drafts.push(self.open_or_new(Kind::OpenMr, &request)?);
         }
         for draft in drafts.iter().filter(|_| self.config.is_auto()) {
@@ -80,7 +81,7 @@ impl Handover<'_> {
     pub fn report(&self, result: &WorkResult, moves: bool) -> Result<()> {
         let statuses = &self.config.statuses;
         let status = match result.conclusion {
-            Conclusion::Done => Some(&statuses.done),
+            Conclusion::Done => statuses.done.as_ref(),
             Conclusion::Failed => statuses.failed.as_ref(),
         };
         let move_to = |status: &String| {

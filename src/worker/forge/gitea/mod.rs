@@ -1,5 +1,6 @@
 //! Gitea and Forgejo, through REST.
 
+mod issues;
 mod statuses;
 mod topic;
 mod writes;
@@ -112,6 +113,7 @@ impl Forge for Gitea {
             (Role::Awaited, "type=pulls&review_requested=true".to_owned()),
             (Role::Author, "type=pulls&created=true".to_owned()),
             (Role::Reviewed, format!("type=pulls&reviewed=true&since={since}")),
+            (Role::Assigned, "type=issues&assigned=true".to_owned()),
             (Role::Mentioned(None), format!("mentioned=true&since={since}")),
         ];
         listing.gather(&lists, |(role, filter), listing| search(api, filter, role, listing));

@@ -16,6 +16,9 @@ struct RawTopic {
     updated_at: Timestamp,
     user: Option<User>,
     comments: u64,
+    #[serde(deserialize_with = "label_names")]
+    labels: Vec<String>,
+    assignees: Option<Vec<User>>,
     /// Set on a pull request that was asked for as an issue.
     pull_request: Option<Value>,
     #[serde(flatten)]
@@ -133,6 +136,12 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         created_at: raw.created_at,
         updated_at: raw.updated_at,
         threads: comments.into_iter().map(Comment::into_note).map(Thread::comment).collect(),
+        labels: raw.labels,
+        assignees: (raw.assignees.into_iter().flatten())
+            .filter(|_| *kind == TopicKind::Issue)
+            .map(|user| user.login)
+            .collect(),
+        assignment: None,
         request: None,
     };
     if *kind == TopicKind::Request {

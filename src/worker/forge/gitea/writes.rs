@@ -3,6 +3,7 @@
 use crate::common::text;
 use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::prelude::*;
+use crate::worker::http::Method;
 
 /// Gitea would publish the owner's pending review along with this one.
 ///
@@ -25,7 +26,7 @@ fn submit(
             let comments: Vec<Value> = client.get(&format!("{path}/comments"))?;
             let mut texts = comments.iter().chain([&pending]).filter_map(|it| it["body"].as_str());
             ensure!(texts.all(|text| text.is_empty() || is_marked(text)), pending_review());
-            calls.push(Call::Rest { method: Method::DELETE, path, body: json!({}) });
+            calls.push(Call::delete(path));
         }
     }
     body["commit_id"] = json!(request_of(topic)?.head);
@@ -111,6 +112,48 @@ impl Writes for super::Gitea {
         let body = json!({"event": event, "body": body, "comments": review.comments});
         // Asked afresh, since the request was read before all of its drafts were checked.
         submit(review.api, review.topic, true, body)
+    }
+
+    /// Gitea keeps a request for a review after a review without a verdict, and would take the new
+    /// one for a repeat.
+    fn request_review(&self, _: &ForgeApi, topic: &Topic, logins: &[&str]) -> Result<Vec<Call>> {
+        let (path, body) =
+            (path(topic, "pulls", "requested_reviewers"), json!({"reviewers": logins}));
+        let withdraw =
+            Call::Rest { method: Method::DELETE, path: path.clone(), body: body.clone() };
+        Ok(vec![withdraw, Call::post(path, body)])
+    }
+
+    fn merge(&self, api: &ForgeApi, topic: &Topic) -> Result<Merge> {
+        let (project, request) = (&topic.locator.project, request_of(topic)?);
+        let settings: Value = api.client.get(&format!("/repos/{project}"))?;
+        let target: Value = api
+            .client
+            .get(&format!("/repos/{project}/branches/{}", segment(&request.target_branch)))?;
+        may_merge(target["user_can_merge"] == true)?;
+        let approvals =
+            request.standing_reviews().into_iter().filter(|it| it.verdict == Verdict::Approved);
+        let is_enough =
+            approvals.count() as u64 >= target["required_approvals"].as_u64().unwrap_or(0);
+        ensure!(is_enough, unsupported(Obstacle::Approvals.to_string()));
+        let style = settings["default_merge_style"].as_str().unwrap_or("merge");
+        let method = match style {
+            "merge" => "a merge commit",
+            "squash" => "one squashed commit",
+            "rebase" => "a rebase",
+            "rebase-merge" => "a rebase and a merge commit",
+            "fast-forward-only" => "a fast-forward",
+            other => bail!(unsupported(format!(
+                "agw does not know the merge style {other}; do it in the browser"
+            ))),
+        };
+        let deletes_branch = settings["default_delete_branch_after_merge"] == true;
+        let body = json!({"Do": style, "head_commit_id": request.head, "delete_branch_after_merge": deletes_branch});
+        Ok(Merge {
+            call: Call::post(path(topic, "pulls", "merge"), body),
+            method: method.into(),
+            deletes_branch,
+        })
     }
 
     fn retry(&self, _: &Job, _: u64) -> Result<Call> {

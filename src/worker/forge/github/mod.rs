@@ -1,15 +1,18 @@
 //! GitHub and GitHub Enterprise, through GraphQL: REST does not say whether a thread is resolved.
 
 mod checks;
+mod issues;
 mod topic;
 mod writes;
 
 use super::prelude::*;
 
+const QUERIES: &str = include_str!("queries.graphql");
+
 pub struct Github;
 
 fn operation(name: &str) -> Operation {
-    Operation::new(include_str!("queries.graphql"), name)
+    Operation::new(QUERIES, name)
 }
 
 /// A fine-grained token may not read checks, or the commit that has them. The rest still holds.
@@ -105,6 +108,16 @@ impl Forge for Github {
         Some(config.program("gh", &["auth", "token", "--hostname"]))
     }
 
+    fn queries(&self) -> Option<&'static str> {
+        Some(QUERIES)
+    }
+
+    /// A fine-grained token has no scopes, and GitHub does not list its permissions.
+    fn missing_scope(&self, api: &ForgeApi) -> ApiResult<Option<&'static str>> {
+        let scopes = api.client.get_header("/user", "x-oauth-scopes")?;
+        Ok(scopes.filter(|all| !all.split(',').any(|it| it.trim() == "repo")).map(|_| "repo"))
+    }
+
     fn login(&self, client: &Client) -> ApiResult<String> {
         let data = client.query_whole(&operation("Login"), json!({}))?;
         data["viewer"]["login"].as_str().map(str::to_owned).ok_or(ApiError::Unauthorized)
@@ -121,6 +134,7 @@ impl Forge for Github {
                 Role::Mentioned(None),
                 format!("is:pr mentions:@me -author:@me -reviewed-by:@me {recent}"),
             ),
+            (Role::Assigned, "is:issue assignee:@me".to_owned()),
             (Role::Mentioned(None), format!("is:issue mentions:@me {recent}")),
         ];
         listing.gather(&lists, |(role, terms), listing| search(api, terms, role, listing));

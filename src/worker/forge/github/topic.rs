@@ -27,6 +27,8 @@ struct RawTopic {
     created_at: Timestamp,
     updated_at: Timestamp,
     author: Option<Actor>,
+    labels: Option<Page<Value>>,
+    assignees: Option<Page<Value>>,
     comments: Page<RawNote>,
     #[serde(flatten)]
     request: Option<RawRequest>,
@@ -159,6 +161,9 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         created_at: raw.created_at,
         updated_at: raw.updated_at,
         threads: comments.map(|note| Thread::comment(note.into_note(is_private))).collect(),
+        labels: graphql::texts(raw.labels, "name"),
+        assignees: graphql::texts(raw.assignees, "login"),
+        assignment: None,
         request: None,
     };
     if locator.kind == TopicKind::Request {

@@ -79,6 +79,35 @@ impl Writes for super::Github {
         Ok(Call::mutation(include_str!("mutations.graphql"), "Resolve", variables))
     }
 
+    fn merge(&self, api: &ForgeApi, topic: &Topic) -> Result<Merge> {
+        let mut variables = super::repository(&topic.locator.project);
+        variables["number"] = json!(topic.locator.number);
+        let rules =
+            &api.client.query_whole(&super::operation("MergeRules"), variables)?["repository"];
+        may_merge(matches!(
+            rules["viewerPermission"].as_str(),
+            Some("WRITE" | "MAINTAIN" | "ADMIN")
+        ))?;
+        let has_queue = rules["pullRequest"]["isMergeQueueEnabled"] == true;
+        ensure!(
+            !has_queue,
+            unsupported("its target has a merge queue; add it to that in the browser")
+        );
+        let name = rules["viewerDefaultMergeMethod"].as_str().unwrap_or("MERGE").to_lowercase();
+        let method = match &*name {
+            "squash" => "one squashed commit",
+            "rebase" => "a rebase",
+            _ => "a merge commit",
+        };
+        let body = json!({"sha": request_of(topic)?.head, "merge_method": name});
+        let deletes_branch = rules["deleteBranchOnMerge"] == true;
+        Ok(Merge {
+            call: Call::put(path(topic, "pulls", "merge"), body),
+            method: method.into(),
+            deletes_branch,
+        })
+    }
+
     fn retry(&self, job: &Job, id: u64) -> Result<Call> {
         let cause = "GitHub retries no job while its workflow is still running; wait for that";
         ensure!(!job.is_in_running_workflow, unsupported(cause));

@@ -1,5 +1,6 @@
 //! GitLab, through GraphQL. To-dos and logs come from REST, whose form has held across versions.
 
+mod issues;
 mod pipeline;
 mod reviews;
 mod topic;
@@ -8,10 +9,12 @@ mod writes;
 use super::DESCRIPTION;
 use super::prelude::*;
 
+const QUERIES: &str = include_str!("queries.graphql");
+
 pub struct Gitlab;
 
 fn operation(name: &str) -> Operation {
-    Operation::new(include_str!("queries.graphql"), name)
+    Operation::new(QUERIES, name)
 }
 
 /// GitLab gives null for what is gone or hidden.
@@ -141,6 +144,16 @@ impl Forge for Gitlab {
             .any(|member| is_them(member) && member["access_level"].as_u64() >= Some(DEVELOPER)))
     }
 
+    fn queries(&self) -> Option<&'static str> {
+        Some(QUERIES)
+    }
+
+    /// glab's OAuth token is no personal access token, and the call then fails.
+    fn missing_scope(&self, api: &ForgeApi) -> ApiResult<Option<&'static str>> {
+        let token: Value = api.client.get("/personal_access_tokens/self").unwrap_or_default();
+        Ok(token["scopes"].as_array().filter(|all| !all.contains(&json!("api"))).map(|_| "api"))
+    }
+
     fn login(&self, client: &Client) -> ApiResult<String> {
         // Older versions take a bad token for no token, and answer with a null user.
         let data = client.query_whole(&operation("Login"), json!({}))?;
@@ -148,9 +161,10 @@ impl Forge for Gitlab {
     }
 
     fn list(&self, api: &ForgeApi, since: Timestamp, listing: &mut Listing) {
-        let lists = ["Reviews", "Authored", "mentioned", "directly_addressed"];
+        let lists = ["Reviews", "Authored", "assigned", "mentioned", "directly_addressed"];
         listing.gather(&lists, |list, listing| match *list {
             query @ ("Reviews" | "Authored") => requests(api, query, listing),
+            "assigned" => issues::assigned(api, listing),
             action => mentions(api, action, since, listing),
         });
     }
@@ -172,6 +186,7 @@ impl Forge for Gitlab {
         Ok(Repository {
             project: project.to_owned(),
             id: found["id"].as_u64().unwrap_or_default(),
+            default_branch: found["default_branch"].as_str().map(str::to_owned),
             is_private: found["visibility"] == "private",
             parent: found["forked_from_project"]["path_with_namespace"].as_str().map(str::to_owned),
             may_push: level("project_access").max(level("group_access")).map(|it| it >= DEVELOPER),

@@ -22,6 +22,8 @@ struct RawTopic {
     created_at: Timestamp,
     updated_at: Timestamp,
     author: Option<User>,
+    labels: Option<Page<Value>>,
+    assignees: Option<Page<Value>>,
     discussions: Page<Discussion>,
     #[serde(flatten)]
     request: Option<RawRequest>,
@@ -143,6 +145,9 @@ pub fn fetch_with_log(api: &ForgeApi, locator: &Locator) -> ApiResult<(Topic, Ve
         created_at: raw.created_at,
         updated_at: raw.updated_at,
         threads: threads.collect::<Result<_, _>>()?,
+        labels: graphql::texts(raw.labels, "title"),
+        assignees: graphql::texts(raw.assignees, "username"),
+        assignment: None,
         request: raw.request.map(|raw| request(api, raw)).transpose()?,
     };
     log.sort_by_key(|entry| entry.created_at);

@@ -126,10 +126,7 @@ impl Writes for super::Gitlab {
         }
         let staged = |DraftNote { id, note }| {
             let path = path(topic, &format!("draft_notes/{id}"));
-            Staged {
-                text: note,
-                delete: Call::Rest { method: Method::DELETE, path, body: json!({}) },
-            }
+            Staged { text: note, delete: Call::delete(path) }
         };
         Ok(api.client.get_all(&path(topic, "draft_notes"))?.into_iter().map(staged).collect())
     }
@@ -158,7 +155,48 @@ impl Writes for super::Gitlab {
     fn resolve(&self, _: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
         may_resolve(thread)?;
         let path = path(topic, &format!("discussions/{}", segment(&thread.id)));
-        Ok(Call::Rest { method: Method::PUT, path, body: json!({"resolved": true}) })
+        Ok(Call::put(path, json!({"resolved": true})))
+    }
+
+    fn request_review(&self, api: &ForgeApi, topic: &Topic, logins: &[&str]) -> Result<Vec<Call>> {
+        let reviewers: Vec<Value> = api.client.get_all(&path(topic, "reviewers"))?;
+        let ask = |login: &&str| {
+            let is_them = |it: &&Value| {
+                it["user"]["username"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(login))
+            };
+            let Some(reviewer) = reviewers.iter().find(is_them) else {
+                bail!(unsupported(format!(
+                    "{login} is not among its reviewers; add them in the browser"
+                )))
+            };
+            let (Locator { project, number, .. }, id) = (&topic.locator, &reviewer["user"]["id"]);
+            let user = format!("gid://gitlab/User/{id}");
+            let variables = json!({"project": project, "iid": number.to_string(), "user": user});
+            Ok(Call::mutation(MUTATIONS, "RequestReview", variables))
+        };
+        logins.iter().map(ask).collect()
+    }
+
+    fn merge(&self, api: &ForgeApi, topic: &Topic) -> Result<Merge> {
+        let project: Value =
+            api.client.get(&format!("/projects/{}", segment(&topic.locator.project)))?;
+        let request: Value = api.client.get(&super::topic_path(topic))?;
+        may_merge(request["user"]["can_merge"] == true)?;
+        // This call would go past the train.
+        let has_train = project["merge_trains_enabled"] == true;
+        ensure!(
+            !has_train,
+            unsupported("the project has a merge train; add it to that in the browser")
+        );
+        let squashes = request["squash_on_merge"].as_bool().unwrap_or(request["squash"] == true);
+        let method =
+            if project["merge_method"] == "ff" { "a fast-forward" } else { "a merge commit" };
+        let method = format!("{}{method}", if squashes { "one squashed commit and " } else { "" });
+        let deletes_branch = request["force_remove_source_branch"] == true;
+        let body = json!({
+            "sha": request_of(topic)?.head, "squash": squashes, "should_remove_source_branch": deletes_branch,
+        });
+        Ok(Merge { call: Call::put(path(topic, "merge"), body), method, deletes_branch })
     }
 
     fn retry(&self, job: &Job, id: u64) -> Result<Call> {
@@ -189,6 +227,9 @@ impl Writes for super::Gitlab {
                     "GitLab does not let you approve this; the project may bar its author and its \
                  committers, or want your password for it",
                 )
+            }
+            (Call::Rest { path, .. }, ApiError::Unauthorized) if path.ends_with("/merge") => {
+                Some("GitLab does not let you merge this; ask someone who may")
             }
             _ => None,
         }

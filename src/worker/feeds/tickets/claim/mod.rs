@@ -7,6 +7,7 @@ mod lease;
 mod monitor;
 mod record;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -20,14 +21,13 @@ pub use record::{Conclusion, Record, WorkResult};
 
 use super::TicketsConfig;
 use super::report::without_output;
-use crate::common::dirs::Dirs;
 use crate::common::lock::Lock;
-use crate::worker::http::{WriteError, write};
+use crate::worker::http::{ApiError, WriteError, write};
 use crate::worker::tracker::{Connection, Ticket};
 
 /// Where one source's claims are kept.
 pub struct Claims<'a> {
-    pub dirs: &'a Dirs,
+    pub folder: PathBuf,
     pub config: &'a TicketsConfig,
     pub tracker: Connection,
     /// None unless the source takes leases.
@@ -46,6 +46,8 @@ pub struct Claim<'a> {
     pub record: Record,
     /// It was taken over from a worker that did not finish.
     pub is_resumed: bool,
+    /// False for one that is resumed after an outsider changed its text, which `ticket` then lacks.
+    pub is_trusted: bool,
     claims: Claims<'a>,
     monitor: ClaimMonitor,
     lease: Option<Arc<Lease>>,
@@ -54,7 +56,7 @@ pub struct Claim<'a> {
 
 impl<'a> Claims<'a> {
     pub fn is_held_here(&self, identifier: &str) -> Result<bool> {
-        Lock::is_held(&record::path(self.dirs, identifier, "lock"))
+        Lock::is_held(&record::path(&self.folder, identifier, "lock"))
     }
 
     /// The claim's terms, if its holder has stopped renewing it.
@@ -67,34 +69,38 @@ impl<'a> Claims<'a> {
 
     /// The ticket stays in its status until [`Claim::begin`].
     pub fn take(self, id: &str, identifier: &str) -> Result<Result<Claim<'a>, Unclaimed>> {
-        let Some(lock) = Lock::try_acquire(&record::path(self.dirs, identifier, "lock"))? else {
+        let Some(lock) = Lock::try_acquire(&record::path(&self.folder, identifier, "lock"))? else {
             return Ok(Err(Unclaimed::Held));
         };
-        let earlier = Record::load(self.dirs, identifier)?;
+        let earlier = Record::load(&self.folder, identifier)?;
         let earlier = earlier.filter(|record| record.source == self.config.source());
         let mut is_resumed = earlier.is_some();
         let mut record = earlier.unwrap_or_else(|| self.new_record(id, identifier));
         let mut lease = None;
         if let Some(remote) = self.remote {
             let Some((taken, inherited)) = self.lease(remote, &mut record, is_resumed)? else {
-                return record.remove(self.dirs).map(|()| Err(Unclaimed::Held));
+                return record.remove(&self.folder).map(|()| Err(Unclaimed::Held));
             };
             (lease, is_resumed) = (Some(Arc::new(taken)), inherited);
         }
         // The list is older than the lock: another worker may have come and gone since.
         let statuses = &self.config.statuses;
-        let ticket = match self.tracker.ticket(id) {
+        let read = self.tracker.ticket(id).and_then(|ticket| {
+            let distrust = if ticket.is_some() { self.tracker.distrust(id)? } else { None };
+            Ok((ticket, distrust.is_none()))
+        });
+        let (ticket, is_trusted) = match read {
             // If the claim stayed, it could later resume a ticket that someone else has begun.
             Err(error) if !is_resumed => {
                 return self.forget(&record, lease.as_deref()).and(Err(error.into()));
             }
-            ticket => ticket?,
+            read => read?,
         };
         let ticket = ticket.filter(|ticket| match ticket.status.is(&statuses.ready) {
-            true => ticket.summary.blockers.is_empty(),
+            true => is_trusted && ticket.summary.blockers.is_empty(),
             false => is_resumed && monitor::loss(Some(ticket), statuses).is_none(),
         });
-        let Some(ticket) = ticket else {
+        let Some(mut ticket) = ticket else {
             return self.forget(&record, lease.as_deref()).map(|()| Err(Unclaimed::NotReady));
         };
         if is_resumed && ticket.status.is(&statuses.ready) {
@@ -102,9 +108,22 @@ impl<'a> Claims<'a> {
             record = Record { holder: record.holder, ..self.new_record(id, identifier) };
             is_resumed = false;
         }
+        if !is_trusted {
+            ticket.summary.title.clone_from(&record.title);
+            ticket.description = "Left out: it has been changed from outside the project.".into();
+        }
         record.title.clone_from(&ticket.summary.title);
         let monitor = ClaimMonitor::start(&self, id, lease.clone());
-        Ok(Ok(Claim { ticket, record, is_resumed, claims: self, monitor, lease, _lock: lock }))
+        Ok(Ok(Claim {
+            ticket,
+            record,
+            is_resumed,
+            is_trusted,
+            claims: self,
+            monitor,
+            lease,
+            _lock: lock,
+        }))
     }
 
     /// The lease, and whether it continues an earlier one, whose terms are copied to `record`.
@@ -136,7 +155,7 @@ impl<'a> Claims<'a> {
             record.report.clone_from(&terms.report);
             record.result = record.result.take().or(terms.conclusion.map(without_output));
         }
-        record.save(self.dirs)?;
+        record.save(&self.folder)?;
         let terms = Terms {
             ticket: record.ticket.clone(),
             source: record.source.clone(),
@@ -147,7 +166,7 @@ impl<'a> Claims<'a> {
             renewals: earlier.as_ref().map_or(0, |terms| terms.renewals),
         };
         let over = seen.as_ref().map(|seen| seen.commit.as_str());
-        let objects = record::path(self.dirs, &identifier, "objects");
+        let objects = record::path(&self.folder, &identifier, "objects");
         Ok(remote.take(&identifier, terms, over, objects)?.map(|lease| (lease, earlier.is_some())))
     }
 
@@ -166,7 +185,7 @@ impl<'a> Claims<'a> {
 
     fn forget(&self, record: &Record, lease: Option<&Lease>) -> Result<()> {
         lease.map_or(Ok(()), Lease::release)?;
-        record.remove(self.dirs)
+        record.remove(&self.folder)
     }
 }
 
@@ -186,7 +205,7 @@ impl Claim<'_> {
 
     /// Stores the record, and on the remote what a worker that takes over must know of it.
     pub fn save(&self) -> Result<()> {
-        self.record.save(self.claims.dirs)?;
+        self.record.save(&self.claims.folder)?;
         let conclusion = self.record.result.as_ref().map(|result| result.conclusion);
         let Some(lease) = &self.lease else { return Ok(()) };
         lease.declare(&self.record.report, conclusion)
@@ -235,9 +254,20 @@ impl Claim<'_> {
         self.ensure_held()?;
         let Claims { config, tracker, .. } = &self.claims;
         let status = self.ticket.team.status(config.tracker, name)?;
-        write::send(tracker.client(), &tracker.set_status(&self.record.ticket, status))
-            .and_then(|answer| Ok(tracker.check_answer(answer)?))
-            .with_context(|| format!("cannot move the ticket to {}", status.name))
+        let (id, failed) =
+            (&self.record.ticket, || format!("cannot move the ticket to {}", status.name));
+        for call in
+            tracker.set_status(id, status).map_err(WriteError::NotDone).with_context(failed)?
+        {
+            let answer = write::send(tracker.client(), &call);
+            answer.and_then(|answer| Ok(tracker.check_answer(answer)?)).with_context(failed)?;
+        }
+        // After any other error, the calls may well have worked.
+        let confirmed = tracker.confirm_status(id, &status.id).map_err(|error| match error {
+            ApiError::Refused(_) => WriteError::NotDone(error),
+            _ => WriteError::Unsure(error),
+        });
+        confirmed.with_context(failed)
     }
 }
 

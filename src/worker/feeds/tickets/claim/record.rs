@@ -1,11 +1,10 @@
 //! What this machine remembers of a ticket while it is claimed, so that a crash loses nothing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::common::dirs::Dirs;
 use crate::common::store;
 
 const VERSION: u32 = 1;
@@ -40,26 +39,26 @@ pub enum Conclusion {
     Failed,
 }
 
-pub(super) fn path(dirs: &Dirs, identifier: &str, extension: &str) -> PathBuf {
-    dirs.state.join("tickets").join(format!("{identifier}.{extension}"))
+pub(super) fn path(folder: &Path, identifier: &str, extension: &str) -> PathBuf {
+    folder.join(format!("{identifier}.{extension}"))
 }
 
 impl Record {
-    pub fn identifiers(dirs: &Dirs) -> Vec<String> {
-        let files = dirs.state.join("tickets").read_dir().into_iter().flatten().flatten();
+    pub fn identifiers(folder: &Path) -> Vec<String> {
+        let files = folder.read_dir().into_iter().flatten().flatten();
         let names = files.filter_map(|file| file.file_name().into_string().ok());
         names.filter_map(|name| Some(name.strip_suffix(".json")?.into())).collect()
     }
 
-    pub fn load(dirs: &Dirs, identifier: &str) -> Result<Option<Self>> {
-        store::read_json(&path(dirs, identifier, "json"), VERSION)
+    pub fn load(folder: &Path, identifier: &str) -> Result<Option<Self>> {
+        store::read_json(&path(folder, identifier, "json"), VERSION)
     }
 
-    pub(super) fn save(&self, dirs: &Dirs) -> Result<()> {
-        store::write_json(&path(dirs, &self.identifier, "json"), VERSION, self)
+    pub(super) fn save(&self, folder: &Path) -> Result<()> {
+        store::write_json(&path(folder, &self.identifier, "json"), VERSION, self)
     }
 
-    pub(super) fn remove(&self, dirs: &Dirs) -> Result<()> {
-        store::remove(&path(dirs, &self.identifier, "json"))
+    pub(super) fn remove(&self, folder: &Path) -> Result<()> {
+        store::remove(&path(folder, &self.identifier, "json"))
     }
 }
