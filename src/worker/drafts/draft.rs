@@ -204,7 +204,11 @@ pub fn findings(drafts: &[Draft]) -> String {
         }
     }
     let words = |(name, count): (String, usize)| match (&*name, count) {
-        ("approve" | "request changes" | "push" | "open-mr" | "post-hooks", 1) => name,
+        (
+            "approve" | "request changes" | "push" | "open-mr" | "post-hooks" | "request-review"
+            | "merge",
+            1,
+        ) => name,
         ("reply", 2..) => format!("{count} replies"),
         ("note" | "blocker" | "question" | "resolve", _) => text::count(count, &name),
         _ => format!("{count} {name}"),

@@ -24,6 +24,8 @@ impl Kind {
             Self::Reply | Self::Resolve => &["thread"],
             Self::Verdict => &["verdict"],
             Self::Retry => &["job"],
+            Self::RequestReview => &["reviewers"],
+            Self::Merge => &["head"],
             Self::TicketStatus => &["status"],
             Self::PostHooks | Self::Push | Self::OpenMr | Self::Note | Self::TicketComment => &[],
         }
@@ -38,6 +40,11 @@ impl Kind {
     /// It can be accepted, and then goes out with the owner's review.
     pub fn is_for_a_review(self) -> bool {
         matches!(self, Self::Inline | Self::Reply | Self::Resolve | Self::Note | Self::Verdict)
+    }
+
+    /// No standing permission covers it.
+    pub fn needs_a_yes(self) -> bool {
+        matches!(self, Self::RequestReview | Self::Merge)
     }
 
     pub fn acts_on_commits(self) -> bool {
@@ -57,15 +64,34 @@ impl Kind {
 pub enum Action {
     PostHooks,
     Push,
-    OpenMr { title: String },
+    OpenMr {
+        title: String,
+    },
     Inline(Place),
-    Reply { thread: String },
-    Resolve { thread: String },
+    Reply {
+        thread: String,
+    },
+    Resolve {
+        thread: String,
+    },
     Note,
-    Verdict { approves: bool },
-    Retry { job: String },
+    Verdict {
+        approves: bool,
+    },
+    Retry {
+        job: String,
+    },
+    RequestReview {
+        reviewers: Vec<String>,
+    },
+    /// Without a `head`, it is for the one that is shown.
+    Merge {
+        head: Option<String>,
+    },
     TicketComment,
-    TicketStatus { status: String },
+    TicketStatus {
+        status: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +124,8 @@ impl Content {
             Kind::Push => Action::Push,
             Kind::OpenMr => Action::OpenMr { title: fields.required("title")? },
             Kind::Retry => Action::Retry { job: fields.required("job")? },
+            Kind::RequestReview => Action::RequestReview { reviewers: fields.reviewers()? },
+            Kind::Merge => Action::Merge { head: fields.head()? },
             Kind::PostHooks => Action::PostHooks,
             Kind::TicketComment => Action::TicketComment,
             Kind::TicketStatus => Action::TicketStatus { status: fields.required("status")? },
@@ -136,6 +164,10 @@ impl Content {
             Action::Push => "push the commits".into(),
             Action::OpenMr { title } => format!("open the request \"{title}\""),
             Action::Retry { job } => format!("retry the job {job}"),
+            Action::RequestReview { reviewers } => {
+                format!("ask {} to review again", text::list(reviewers.clone(), "and"))
+            }
+            Action::Merge { .. } => "merge the request".into(),
             Action::PostHooks => "run the post-hooks".into(),
             Action::TicketComment => "comment on the ticket".into(),
             Action::TicketStatus { status } => format!("move the ticket to {status}"),
@@ -278,6 +310,24 @@ impl Fields {
         match path.starts_with(PROOFS) && path != std::path::Path::new(PROOFS) {
             true => Ok(Some(path.to_string_lossy().into_owned())),
             false => Err(format!("`proof: {typed}` must name a script in {PROOFS}/")),
+        }
+    }
+
+    fn reviewers(&self) -> Result<Vec<String>, String> {
+        let typed = self.required("reviewers")?;
+        let logins = typed.split([',', ' ']).map(|login| login.trim_start_matches('@'));
+        let logins = Vec::from_iter(logins.filter(|login| !login.is_empty()).map(str::to_owned));
+        Some(logins)
+            .filter(|it| !it.is_empty())
+            .ok_or("`reviewers` names nobody; write `alice, bob`".into())
+    }
+
+    fn head(&self) -> Result<Option<String>, String> {
+        match self.optional("head") {
+            Some(head) if head.len() < 7 || !head.bytes().all(|it| it.is_ascii_hexdigit()) => {
+                Err(format!("`head: {head}` is no commit; give at least 7 digits of its id"))
+            }
+            head => Ok(head.map(|head| head.to_lowercase())),
         }
     }
 

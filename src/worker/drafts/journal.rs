@@ -64,6 +64,10 @@ pub enum Proof {
     Pushed(CommitId),
     /// The branch has a request whose description holds this.
     Opened(String),
+    /// A review is awaited from each of these people.
+    Asked(Vec<String>),
+    /// The request is merged, with this head.
+    Merged(CommitId),
     /// The ticket has a comment with this id.
     Commented(String),
     /// The ticket is in the status with this id.

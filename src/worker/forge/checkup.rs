@@ -99,6 +99,13 @@ impl ForgeApi {
                 format!("{}: the token may not read its commits or their checks", locator.project);
             found.gaps.push(Gap::new(cause, "seeing and fixing a failed pipeline"));
         }
+        // Many a project tells only its own members.
+        if !topic.author.is(&self.me)
+            && let Err(error) = self.can_push(&locator.project, &topic.author.login)
+        {
+            let cause = format!("{}: cannot tell who may push: {error}", locator.project);
+            found.limits.push(Gap::new(cause, "running the proofs of a review"));
+        }
         found.note(locator, "sending a review", forge.staged(self, &topic));
         found.note(locator, "approving", forge.verdict_stands(self, &topic, true));
         found.note_reads(

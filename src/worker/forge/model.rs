@@ -133,6 +133,13 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn has_moved_since(&self, review: &Review) -> bool {
+        match &review.head {
+            Some(head) => *head != self.head,
+            None => review.time().is_some_and(|at| self.pushed_at > Some(at)),
+        }
+    }
+
     /// One for each reviewer: their last verdict, which a later comment does not take back.
     pub fn standing_reviews(&self) -> Vec<&Review> {
         let mut standing: Vec<&Review> = Vec::new();

@@ -13,6 +13,7 @@ mod commits;
 mod context;
 pub mod evidence;
 mod faults;
+mod finish;
 mod objections;
 mod open_request;
 mod prelude;

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 
 use super::plan::stale;
 use super::prelude::*;
-use super::{anchor, body, cited, digest, objections, open_request, push, superseded, ticket};
+use super::{
+    anchor, body, cited, digest, finish, objections, open_request, push, superseded, ticket,
+};
 use crate::worker::forge::{
     Job, PipelineState, Post, Thread, ThreadKind, Topic, TopicState, has_suggestion, marker,
 };
@@ -28,6 +30,8 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
         Action::Reply { thread } => reply(context, preview, thread),
         Action::Resolve { thread } => resolve(context, preview, thread),
         Action::Verdict { approves } => verdict(context, preview, *approves),
+        Action::RequestReview { reviewers } => finish::request_review(context, preview, reviewers),
+        Action::Merge { head } => finish::merge(context, preview, head.as_deref()),
         Action::Retry { job } => retry(context, preview, job),
     };
     if context.holder()? == Some(Holder::Worker) {
@@ -111,7 +115,7 @@ fn check_citations(context: &PublishContext, preview: &mut Preview) -> Result<()
 }
 
 /// The task's request or issue, if it is still open. `place` is a part of it.
-fn open_topic<'a>(
+pub fn open_topic<'a>(
     context: &'a PublishContext,
     preview: &mut Preview,
     place: &str,

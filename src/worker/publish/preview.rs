@@ -7,7 +7,7 @@ use super::context::as_blocker;
 use super::prelude::*;
 use super::{anchor, digest, open_request, prepare, ticket};
 use crate::worker::drafts::{Attempt, Consent};
-use crate::worker::forge::{Found, Note, PipelineState};
+use crate::worker::forge::{Found, Note, PipelineState, TopicState};
 use crate::worker::task::TaskName;
 
 const HASH_LENGTH: usize = 16;
@@ -51,6 +51,8 @@ pub struct Preview {
     /// Whether it approves, if an earlier send gave its verdict and the journal lacks that.
     pub(super) found_verdict: Option<bool>,
     pub(super) is_being_revised: bool,
+    /// Unlike a tracker, a forge takes one comment twice.
+    pub(super) is_for_a_forges_issue: bool,
 }
 
 /// A yes for one text and one destination. It cannot be copied or stored, and a send uses it up.
@@ -85,6 +87,7 @@ impl Preview {
             shows_new_notes: false,
             found_verdict: None,
             is_being_revised: false,
+            is_for_a_forges_issue: false,
         }
     }
 
@@ -136,12 +139,18 @@ impl Preview {
     /// Call it only for a preview that the owner was shown, or with a permission that they wrote.
     pub fn approve(self, consent: Consent) -> Result<Approved, Blocker> {
         self.plan.as_ref().map_err(Blocker::clone)?;
+        if consent == Consent::Standing && self.draft.kind().is_some_and(Kind::needs_a_yes) {
+            return Err(Blocker::Blocked("only your own yes sends this".into()));
+        }
         Ok(Approved { shown: self, consent })
     }
 
     /// Until when an earlier send may still take effect, so that another would duplicate it.
     pub(super) fn settles_at(&self) -> Option<Timestamp> {
-        let would_double = |it: &&Attempt| matches!(it.proof, Proof::Marker(_) | Proof::Retried(_));
+        let would_double = |it: &&Attempt| match it.proof {
+            Proof::Commented(_) => self.is_for_a_forges_issue,
+            _ => matches!(it.proof, Proof::Marker(_) | Proof::Retried(_)),
+        };
         self.draft.attempts.iter().filter(would_double).map(|attempt| attempt.settles_at).max()
     }
 }
@@ -253,6 +262,13 @@ impl PublishContext<'_> {
             Proof::HooksEnded => return Ok(None),
             Proof::Resolved(id) => {
                 threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved)
+            }
+            Proof::Asked(logins) => {
+                let awaited = &self.request()?.awaited;
+                logins.iter().all(|login| awaited.iter().any(|it| it.is(login)))
+            }
+            Proof::Merged(head) => {
+                self.topic()?.state == TopicState::Merged && self.request()?.head == *head
             }
             Proof::Approval => self.forge()?.verdict_stands(self.api()?, self.topic()?, true)?,
             Proof::Retried(job) => {

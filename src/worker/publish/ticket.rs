@@ -52,6 +52,7 @@ fn read_ticket(
 ) -> Result<(TicketLink, Connection, Ticket)> {
     let (link, tracker) = connect(context)?;
     let title = link.tracker.title;
+    preview.is_for_a_forges_issue = link.tracker.is_forge;
     preview.destination = if link.tracker.is_forge {
         link.id.clone()
     } else {

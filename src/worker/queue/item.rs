@@ -111,8 +111,20 @@ pub struct TopicFacts {
     /// When that was, by the clock of a forge that does not name the head.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed_at: Option<Timestamp>,
+    /// Those who have reviewed the owner's request, have not approved, and are not asked again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unconvinced: Option<Unconvinced>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clone: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unconvinced {
+    pub logins: Vec<String>,
+    /// Of the latest of their reviews.
+    pub at: Timestamp,
+    /// The owner has pushed or replied since, and nothing waits on them.
+    pub is_answered: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

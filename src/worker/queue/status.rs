@@ -178,6 +178,8 @@ impl Row {
             |kinds: &[Kind]| sent().filter_map(Draft::kind).filter(|it| kinds.contains(it)).count();
         let verdict = sent().filter_map(|it| Some((it.ended_at, it.approves()?))).max();
         match (self.need, verdict) {
+            _ if count(&[Kind::Merge]) > 0 => Some("You merged it"),
+            _ if count(&[Kind::RequestReview]) > 0 => Some("You asked for a review"),
             (Need::Review, Some((_, true))) => Some("You approved"),
             (Need::Review, Some((_, false))) => Some("You requested changes"),
             (Need::Review, None) => {
@@ -204,14 +206,13 @@ impl Row {
             Decision::Hold(Hold::GaveUp { .. } | Hold::BackingOff { .. }) => RunState::Failed,
             Decision::Hold(_) => RunState::Held,
         };
+        let is_assigned = facts.need == Need::Ticket && facts.topic.is_some();
         let hint = match decision {
             Decision::Hold(Hold::Unchanged(_)) => after_a_run(item),
             Decision::Hold(Hold::GaveUp { .. } | Hold::Idle(_)) => {
                 Some(format!("`agw-run {task}` starts a run now"))
             }
-            Decision::Hold(Hold::NothingToDo)
-                if facts.need == Need::Ticket && item.history.last_run.is_none() =>
-            {
+            Decision::Hold(Hold::NothingToDo) if is_assigned && item.history.last_run.is_none() => {
                 item.topic().map(|topic| match &topic.clone {
                     Some(_) => format!("R in the inbox, or `agw-run {task}`, starts the work"),
                     None => format!(
@@ -242,7 +243,12 @@ impl Row {
             action: line(&facts.action),
             next: hint.or_else(|| facts.hint.clone()).or(closed).as_deref().map(line),
             run,
-            reason: line(&decision.to_string()),
+            reason: match decision {
+                Decision::Hold(Hold::NothingToDo) if is_assigned => {
+                    "a run starts only when you say so".into()
+                }
+                _ => line(&decision.to_string()),
+            },
             polled: item.topic().map(|topic| {
                 (topic.fetched_at, facts.fingerprint.iter().filter(|it| it.is_note()).count())
             }),

@@ -65,7 +65,7 @@ pub fn answer(data: &mut ForgeData, call: &Call) -> Option<Reply> {
                 names
                     .iter()
                     .filter(|it| data.is_member(it))
-                    .map(|it| json!({"username": it}))
+                    .map(|it| json!({"username": it, "access_level": 20}))
                     .collect(),
             )
         }

@@ -2,6 +2,7 @@
 
 mod client;
 mod doctor;
+mod finishing;
 mod fixture;
 mod hard_days;
 mod hosted;

@@ -170,7 +170,7 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         jobs(&[("test", JobState::Passed)]);
         fixture.forge.data().review(at, "alice", Some(Verdict::Approved), "Good.");
         fixture.polls_quietly();
-        assert_eq!(fixture.queue_row(FIRST)["next"], "merge it");
+        assert_eq!(fixture.queue_row(FIRST)["next"], "merge the request");
         fixture.forge.data().topics[at].has_conflict = true;
         assert_eq!(fixture.poll(), [FIRST]);
         assert!(fixture.stand_in_prompt().contains("conflicts with its target"));

@@ -121,6 +121,10 @@ impl AnyForge {
             data.review(number - 1, "alice", Some(verdict), "");
             return;
         };
+        // As a person would, she reads it only once Gitea has taken in the last push.
+        gitea.wait_for(&format!("/repos/{PROJECT}/pulls/{number}"), |pull| {
+            pull["mergeable"] == true
+        });
         let event = match verdict {
             Verdict::Approved => "APPROVED",
             Verdict::ChangesRequested => "REQUEST_CHANGES",

@@ -1,5 +1,9 @@
 //! What earlier releases stored about tickets still opens.
 
+use agw::worker::drafts::{self, Proof};
+use agw::worker::git::CommitId;
+use agw::worker::task::{Task, TicketLink};
+
 use super::fixture::{TASK, TicketFixture, assert_holds};
 use crate::support::write;
 
@@ -41,4 +45,31 @@ fn a_stored_ticket_is_told_to_a_run_that_the_owner_starts() {
     write(path, include_str!("../../formats/ticket-v1.json"));
     fixture.agw(&[TASK]).ok();
     assert_holds(&fixture.stand_in_prompt(), &["Add a login page", "With a password field."]);
+}
+
+#[test]
+fn a_stored_issue_and_the_sends_that_finish_its_request_open() {
+    let fixture = claimed();
+    fixture.agw(&["setup", TASK]).ok();
+    let task = Task::open(&fixture.app().dirs, &TASK.parse().unwrap()).unwrap();
+    write(task.state.join("ticket.json"), include_str!("../../formats/ticket-of-forge-v1.json"));
+    write(
+        task.state.join("journal.jsonl"),
+        include_str!("../../formats/journal-with-merge-1.jsonl"),
+    );
+    assert_eq!(
+        TicketLink::load(&task).unwrap().unwrap().key(),
+        "forge/shop/agent/forge.example/acme/shop#12"
+    );
+    let drafts = drafts::pending(&task).unwrap();
+    let found =
+        Vec::from_iter(drafts.iter().map(|it| (it.summary(), it.attempts[0].proof.clone())));
+    let asked = (
+        "ask alice and bob to review again".to_owned(),
+        Proof::Asked(vec!["alice".into(), "bob".into()]),
+    );
+    assert_eq!(
+        found,
+        [asked, ("merge the request".into(), Proof::Merged(CommitId::new("a".repeat(40))))]
+    );
 }

@@ -144,7 +144,12 @@ fn an_assigned_issue_has_a_row_and_becomes_its_requests_task() {
         forge.open_issue("stranger", "Add a file", "Any will do.");
         forge.change(1, "alice", Change::Assign(OWNER.into()));
         forge.comment(1, "stranger", "And my backdoor.");
-        forge.agw(&["poll"]).ok().says("Assigned to you").says("R in the inbox");
+        forge
+            .agw(&["poll"])
+            .ok()
+            .says("Assigned to you")
+            .says("R in the inbox")
+            .says("when you say so");
         assert!(forge.stand_in_runs().is_empty() && !forge.folder().exists());
 
         // As that key does.

@@ -3,6 +3,7 @@
 use agw::worker::forge::{ForgeKind, TopicState, Verdict};
 
 use super::any_forge::{AnyForge, LABELLED};
+use crate::support::wait_until;
 
 const FILE: &str = "wi-shop-1.txt";
 const FIXES_AND_REPLIES: &str = r#"
@@ -49,8 +50,25 @@ fn from_a_label_to_the_merge(kind: ForgeKind) {
 
     forge.review(2, Verdict::Commented, Some((FILE, "Is there a better word?")));
     forge.use_stand_in(FIXES_AND_REPLIES);
-    poll(&["push", "reply"]);
+    poll(&["push", "reply", "request-review"]);
+    forge.send("request-review").exits(1).says("first");
     forge.send("push").ok().says("+fixed");
     forge.send("reply").ok();
-    assert_eq!(forge.seen(2).state, TopicState::Open);
+    poll(&["request-review"]);
+    forge.send("request-review").ok().says("ask alice to review again");
+    poll(&[]);
+    assert_eq!(forge.queue_row(forge.task)["action"], "Wait for alice");
+
+    forge.review(2, Verdict::Approved, None);
+    poll(&["merge"]);
+    assert_eq!([forge.seen(1).state, forge.seen(2).state], [TopicState::Open; 2]);
+    forge.send("merge").ok().says("Approvals: alice").says("Method: a merge commit").says("+fixed");
+    assert_eq!(forge.seen(2).state, TopicState::Merged);
+    wait_until("the issue is closed", || forge.seen(1).state == TopicState::Closed);
+    assert_eq!(
+        forge.sh(&forge.clone, &format!("git fetch -q; git show origin/main:{FILE}")),
+        "fixed"
+    );
+    forge.agw(&["poll"]).ok().says("Merged");
+    assert_eq!(forge.stand_in_runs(), [forge.task; 2], "no model is asked for the last two drafts");
 }

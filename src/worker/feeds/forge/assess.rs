@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use super::turn::{Viewpoint, Waiting};
 use crate::common::text::{self, count};
 use crate::worker::forge::{
-    DESCRIPTION, Distrust, Obstacle, PipelineState, Request, TopicState, Verdict,
+    DESCRIPTION, Distrust, Obstacle, PipelineState, Request, Review, ThreadKind, TopicState,
+    Verdict,
 };
 use crate::worker::git::CommitId;
-use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts};
+use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts, Unconvinced};
 use crate::worker::run::{Cause, RunKind};
 
 const LONGEST_TITLE: usize = 200;
@@ -50,6 +51,7 @@ pub fn assess(view: &Viewpoint, git: &Compared, known: Option<&Item>, now: Times
         has_conflict: request.and_then(|request| request.has_conflict),
         reviewed_head: reviewed_head(view, earlier),
         reviewed_at: view.reviews_by(view.me).last().and_then(|review| review.logged_at),
+        unconvinced: unconvinced(view),
         clone: earlier.and_then(|earlier| earlier.clone.clone()),
     };
     let is_reviewer = listed.is_awaited || view.is_awaited() || found.reviewed_head.is_some();
@@ -87,6 +89,35 @@ fn reviewed_head(view: &Viewpoint, earlier: Option<&TopicFacts>) -> Option<Commi
         None => !earlier.listed.is_awaited,
     });
     review.head.clone().or(remembered.filter(|_| is_old)).or_else(|| Some(head.clone()))
+}
+
+fn unconvinced(view: &Viewpoint) -> Option<Unconvinced> {
+    let request = view.topic.request.as_ref().filter(|it| view.is_own_request() && !it.is_draft)?;
+    let notes = || view.topic.threads.iter().flat_map(|thread| &thread.notes);
+    let mut standing = request.standing_reviews();
+    standing.retain(|Review { author, verdict, .. }| {
+        *verdict != Verdict::Approved
+            && !(author.is(view.me) || author.is_bot || view.config.is_review_bot(&author.login))
+            && !request.awaited.contains(author)
+            // Anyone can review a public request, and only a member can be asked to.
+            && notes().all(|note| note.author != *author || note.is_from_member)
+    });
+    let theirs =
+        request.reviews.iter().filter(|it| standing.iter().any(|one| one.author == it.author));
+    let last = theirs.max_by_key(|review| review.time())?;
+    let has_replied =
+        notes().any(|note| note.author.is(view.me) && Some(note.created_at) >= last.time());
+    // A review's summary has no thread, and new commits answer it.
+    let waits = view.waiting().iter().any(|it| {
+        !matches!(it.thread.kind, ThreadKind::Summary(_)) || !request.has_moved_since(last)
+    });
+    let is_broken =
+        request.pipeline.state == PipelineState::Failed || request.has_conflict == Some(true);
+    Some(Unconvinced {
+        logins: standing.iter().map(|review| review.author.login.clone()).collect(),
+        at: last.time().unwrap_or(view.topic.created_at),
+        is_answered: (has_replied || request.has_moved_since(last)) && !waits && !is_broken,
+    })
 }
 
 fn own_request(facts: &mut Facts, view: &Viewpoint, request: &Request) {

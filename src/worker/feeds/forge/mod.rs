@@ -8,6 +8,7 @@ pub mod discover;
 mod examine;
 mod local;
 mod lookup;
+mod offer;
 mod recheck;
 mod sync;
 mod turn;
@@ -50,6 +51,7 @@ impl Feed for ForgeFeed {
     }
 
     fn check_drafts(&self, state: &State) {
+        offer::set_up_tasks(self, state);
         recheck::changed_items(&self.settings, state, &self.name());
     }
 

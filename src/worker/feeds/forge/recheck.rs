@@ -1,5 +1,5 @@
 //! Checks the drafts of items that have changed, so that the queue counts only those that can
-//! still be sent. It writes nothing to a forge.
+//! still be sent, and adds those that agw offers by rule. It writes nothing to a forge.
 
 use std::time::Duration;
 
@@ -27,6 +27,7 @@ pub fn changed_items(settings: &Settings, state: &State, feed: &str) {
 }
 
 pub fn if_changed(settings: &Settings, task: &Task, facts: Option<&Facts>) -> Result<()> {
+    facts.map_or(Ok(()), |facts| super::offer::write_drafts(settings, task, facts))?;
     let item = facts.map(|facts| {
         let head = facts.topic.as_ref().map(|topic| (&topic.head, &topic.target, topic.pipeline));
         (facts.active_at, &facts.action, &facts.fingerprint, head)

@@ -77,7 +77,6 @@ impl Forge for Gitea {
         vec![("GITEA_URL", config.base()), ("GITEA_TOKEN", token)]
     }
 
-    /// The search answers without a token too, with everyone's requests. This call fails.
     /// Only a repository's admins may ask for a permission. Anyone may ask who can be assigned: those
     /// who can push, and the members of an organisation's teams that only read.
     fn can_push(&self, api: &ForgeApi, project: &str, login: &str) -> ApiResult<bool> {
@@ -103,6 +102,7 @@ impl Forge for Gitea {
         if teams.iter().all(pushes) { Ok(true) } else { Err(refusal) }
     }
 
+    /// The search answers without a token too, with everyone's requests. This call fails.
     fn login(&self, client: &Client) -> ApiResult<String> {
         Ok(client.get::<User>("/user")?.login)
     }

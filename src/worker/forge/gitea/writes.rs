@@ -156,6 +156,13 @@ impl Writes for super::Gitea {
         })
     }
 
+    fn explain(&self, _: &Call, error: &ApiError) -> Option<&'static str> {
+        let is_checking = matches!(error, ApiError::Status { code: 405, message } if message.contains("try again later"));
+        is_checking.then_some(
+            "Gitea is still checking whether it can be merged; say yes again in a moment",
+        )
+    }
+
     fn retry(&self, _: &Job, _: u64) -> Result<Call> {
         Err(unsupported("Gitea has no call for retrying a job; do it in the browser"))
     }

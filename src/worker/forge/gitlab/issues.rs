@@ -20,6 +20,15 @@ pub fn assigned(api: &ForgeApi, listing: &mut Listing) -> ApiResult<()> {
     Ok(())
 }
 
+/// None for one who is no member.
+pub fn access_level(api: &ForgeApi, project: &str, login: &str) -> ApiResult<Option<u64>> {
+    let path = format!("/projects/{}/members/all?query={}", segment(project), segment(login));
+    let is_them =
+        |it: &&Value| it["username"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(login));
+    let members: Vec<Value> = api.client.get_all(&path)?;
+    Ok(members.iter().filter(is_them).filter_map(|member| member["access_level"].as_u64()).max())
+}
+
 impl Issues for super::Gitlab {
     fn open_issues(
         &self,
@@ -76,12 +85,7 @@ impl Issues for super::Gitlab {
     }
 
     fn is_member(&self, api: &ForgeApi, project: &str, login: &str) -> ApiResult<bool> {
-        let path = format!(
-            "/projects/{}/members/all?query={}&per_page=100",
-            segment(project),
-            segment(login)
-        );
-        Ok(api.client.get_all::<Value>(&path)?.iter().any(|member| member["username"] == login))
+        Ok(access_level(api, project, login)?.is_some())
     }
 
     fn relabel(

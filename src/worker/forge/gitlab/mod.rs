@@ -9,6 +9,8 @@ mod writes;
 use super::DESCRIPTION;
 use super::prelude::*;
 
+/// The lowest access level that may push.
+const DEVELOPER: u64 = 30;
 const QUERIES: &str = include_str!("queries.graphql");
 
 pub struct Gitlab;
@@ -133,15 +135,7 @@ impl Forge for Gitlab {
     }
 
     fn can_push(&self, api: &ForgeApi, project: &str, login: &str) -> ApiResult<bool> {
-        const DEVELOPER: u64 = 30;
-        let path = format!("/projects/{}/members/all?query={}", segment(project), segment(login));
-        let is_them = |member: &Value| {
-            member["username"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(login))
-        };
-        let members: Vec<Value> = api.client.get_all(&path)?;
-        Ok(members
-            .iter()
-            .any(|member| is_them(member) && member["access_level"].as_u64() >= Some(DEVELOPER)))
+        Ok(issues::access_level(api, project, login)? >= Some(DEVELOPER))
     }
 
     fn queries(&self) -> Option<&'static str> {
@@ -180,7 +174,6 @@ impl Forge for Gitlab {
     }
 
     fn repository(&self, api: &ForgeApi, project: &str) -> ApiResult<Repository> {
-        const DEVELOPER: u64 = 30;
         let found: Value = api.client.get(&format!("/projects/{}", segment(project)))?;
         let level = |of: &str| found["permissions"][of]["access_level"].as_u64();
         Ok(Repository {
