@@ -13,7 +13,7 @@ use crate::guard::policy::{Action, Language, Role, Roles, Rule};
 
 pub type RoleGroups<'r, 'w> = Vec<(Role<'r>, &'w [Value])>;
 
-fn runs_commands(rule: &Rule) -> bool {
+pub fn runs_commands(rule: &Rule) -> bool {
     use Language::{Awk, Env, Fd, Find, Sed, Shell, Xargs};
     let runs = |role: Role| {
         role.takes_the_rest() || matches!(role, Role::Shell | Role::Code | Role::Script)

@@ -1,6 +1,7 @@
 //! Scripts on disk and a project's targets, and the known tools that hide among them.
 
 use super::names::{sounds_like_publishing, target_publishes};
+use super::program::runs_commands;
 use super::value::{self, Any, Value, Values};
 use super::{Access, Effect, Launch, Traced, Tracer, refuse_if};
 use crate::guard::paths;
@@ -43,7 +44,9 @@ impl Tracer<'_> {
         self.run_script(script, launch)?;
         // A package that shares its name with a plain reader, such as `diff`, is another program.
         let is_tool = |rule: &Rule| {
-            rule.does.is_some()
+            script.is_listed("*.bin/*")
+                || runs_commands(rule)
+                || rule.does.is_some()
                 || !rule.steered_by.is_empty()
                 || self.policy.has_subcommands(&rule.name)
         };
