@@ -29,8 +29,8 @@ fn make_note_folders(sandbox: &Sandbox) {
     write_script(sandbox.bin.join("agw-run"), AGW_RUN);
     let guard = sandbox.bin.join("agw-guard");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_agw-guard"), guard).unwrap();
-    // `cargo run -q --no-default-features --bin agw-guard -- …`
-    write_script(sandbox.bin.join("cargo"), "#!/bin/sh\nname=$5; shift 6; exec \"$name\" \"$@\"\n");
+    // `cargo run -q --profile quick --no-default-features --bin agw-guard -- …`
+    write_script(sandbox.bin.join("cargo"), "#!/bin/sh\nname=$7; shift 8; exec \"$name\" \"$@\"\n");
     for idle in
         ["../bin/systemctl", "../bin/launchctl", "../bin/make", "install.sh", "scripts/test.sh"]
     {
