@@ -145,9 +145,14 @@ impl Draft {
             && self.proof.as_ref().is_some_and(|it| it.result() == ProofResult::Reproduced)
     }
 
-    /// A finding above `minor`.
+    /// A finding with any severity but `minor`.
     pub fn is_serious(&self) -> bool {
-        self.is_finding() && self.rank() < SEVERITIES.len() - 1
+        self.is_finding() && self.severity().is_some_and(|severity| severity != "minor")
+    }
+
+    /// A blocker or a major.
+    pub fn bars_approval(&self) -> bool {
+        self.is_finding() && self.rank() < 2
     }
 
     /// An agent wrote this version, and the owner has not taken it up.

@@ -17,8 +17,12 @@ const ALIASES: [(&str, &str); 5] = [
     ("thread_id discussion discussion_id", "thread"),
 ];
 
-const SEVERITIES: [(&str, &str); 3] =
-    [("critical blocking", "blocker"), ("high", "major"), ("low nit nitpick trivial", "minor")];
+const SEVERITIES: [(&str, &str); 4] = [
+    ("blocker blocking critical p0", "blocker"),
+    ("major high p1 severe", "major"),
+    ("question", "question"),
+    ("minor low nit nitpick p3 trivial", "minor"),
+];
 
 /// These would say where a draft goes, or hold a part of its text, so dropping one changes what the
 /// agent meant.
@@ -27,8 +31,8 @@ const MEANINGFUL: &str = "base body branch comment commit description draft fix 
     pull_request remote reply_to repo repository request resolve suggestion target target_branch \
     text to url";
 
-/// A longer value is text for the reader.
-const LONGEST_REMARK: usize = 100;
+/// A value of more words is text for the reader.
+const MOST_WORDS_OF_A_LABEL: usize = 3;
 
 /// The files that a `path` may mean.
 pub struct Files<'a> {
@@ -73,11 +77,7 @@ pub fn mend(draft: &str, files: &Files) -> String {
     fields.place(files);
     fields.kind();
     fields.drop_remarks();
-    if let Some(severity) =
-        fields.get("severity").and_then(|it| meant(&SEVERITIES, &it.to_lowercase()))
-    {
-        fields.set("severity", severity);
-    }
+    fields.severity();
     if let Some(proof) = fields.get("proof").map(|it| files.relative(it)) {
         let name = proof.trim_start_matches("proofs/");
         fields.set(
@@ -239,6 +239,22 @@ impl Fields {
         self.set("kind", &kind.to_string());
     }
 
+    /// As in `**High**` or `major (security)`.
+    fn severity(&mut self) {
+        let typed = self.get("severity").unwrap_or_default().to_lowercase();
+        let named = Vec::from_iter(
+            typed.split(|c: char| !c.is_alphanumeric()).filter_map(|word| meant(&SEVERITIES, word)),
+        );
+        // `non-blocking` is no blocker.
+        let is_denied = typed.starts_with("no");
+        if let [severity] = named[..]
+            && severity != typed
+            && !is_denied
+        {
+            self.set("severity", severity);
+        }
+    }
+
     /// Drops keys such as `confidence`, which nothing reads and no reader would miss.
     fn drop_remarks(&mut self) {
         self.entries.retain(|(key, value)| {
@@ -246,8 +262,9 @@ impl Fields {
                 || format::all_keys().any(|known| known == key)
                 || ALIASES[1..].iter().any(|(others, _)| text::is_in(others, key))
                 || text::is_in(MEANINGFUL, key)
-                || key.contains("line")
-                || value.len() > LONGEST_REMARK
+                || ["line", "fix", "suggest", "summary"].iter().any(|part| key.contains(part))
+                || (value.split_whitespace().count() > MOST_WORDS_OF_A_LABEL
+                    && !value.starts_with(['[', '-']))
         });
     }
 }
@@ -282,6 +299,7 @@ mod tests {
             ("path: src/", "path: "),
             ("src/lib.rs", "`src/lib.rs`"),
             ("major", "High\nconfidence: 0.9\ntags:\n  - a\n  - b\ncategory: [bug, io]"),
+            ("major", "**Major** (security)"),
             ("kind: inline\n", ""),
             ("kind: inline", "type: comment"),
             ("kind: inline", "kind: inline\ntype: bug"),
@@ -318,6 +336,7 @@ mod tests {
             ("major", "major\nsuggestion: let x = 1;"),
             ("major", "major\nthread: 7"),
             ("severity", "severtiy"),
+            ("major", "major\nimpact: Every new user loses their cart."),
             ("path: src", "path: /elsewhere/src"),
         ] {
             assert!(Content::parse(&mended(&CLEAN.replace(from, to))).is_err(), "{to}");

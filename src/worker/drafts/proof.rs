@@ -97,7 +97,10 @@ impl ProofRun {
             }
             (Exited(_), Some(Exited(_))) => (AlsoAtBase, "it fails without this change too"),
             (Exited(_), Some(end)) => {
-                return (NotRun, format!("it fails at the head, but at the base {end}"));
+                return (
+                    NotRun,
+                    format!("it fails at the head, and gave no answer at the base: {end}"),
+                );
             }
             (end, _) => return (NotRun, end.to_string()),
         };

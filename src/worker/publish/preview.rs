@@ -194,6 +194,16 @@ impl PublishContext<'_> {
             matches!(it.end, Some(End::Refuted { .. })) && it.ended_at > Some(written_at)
         });
         let refuted = Vec::from_iter(refuted);
+        let standing = Vec::from_iter(drafts.pending().into_iter().filter(Draft::bars_approval));
+        if preview.draft.approves() == Some(true)
+            && preview.draft.is_agents()
+            && !standing.is_empty()
+        {
+            preview.remark(format!(
+                "A blocker or a major finding waits: {}.",
+                drafts::numbers(&standing)
+            ));
+        }
         if preview.draft.approves() == Some(false) && !refuted.is_empty() {
             preview.remark(format!(
                 "It was written before the refutation of {}.",

@@ -36,6 +36,8 @@ pub struct Focus<'a> {
     pub part: usize,
     /// For [`Job::Verify`].
     pub findings: &'a [Draft],
+    /// The other serious findings, which its verdict must allow for.
+    pub standing: &'a [Draft],
 }
 
 pub struct Brief {
@@ -100,7 +102,7 @@ impl Brief {
         let main_patch =
             files.iter().rfind(|file| file.name.ends_with(".patch")).map(|file| file.name.clone());
         let drafts = match step.job {
-            Job::Verify => ContextFile::new("findings.md", findings(focus.findings)),
+            Job::Verify => ContextFile::new("findings.md", findings(focus)),
             _ => ContextFile::new(EARLIER_DRAFTS, Drafts::read(task)?.feedback()),
         };
         files.extend(Some(drafts).filter(|file| !file.text.is_empty()));
@@ -248,11 +250,13 @@ fn conventions(task: &Task, patch: &Patch) -> Vec<String> {
     found.map(|file| file.display().to_string()).filter(is_plain).take(MOST_CONVENTIONS).collect()
 }
 
-fn findings(drafts: &[Draft]) -> String {
-    drafts
+fn findings(Focus { findings, standing, .. }: Focus) -> String {
+    let whole =
+        |draft: &Draft| format!("## {DRAFTS}/{}\n\n{}\n\n", draft.file, draft.current.text.trim());
+    let others = standing
         .iter()
-        .map(|draft| format!("## {DRAFTS}/{}\n\n{}\n\n", draft.file, draft.current.text.trim()))
-        .collect()
+        .map(|draft| format!("Not to be checked, and still standing: {}\n", draft.label()));
+    findings.iter().map(whole).chain(others).collect()
 }
 
 /// The version of the request that was last reviewed, if the clone still has it.

@@ -22,6 +22,9 @@ pub struct ReviewProgress {
     /// The length of the journal when it began. The drafts after that are its own.
     pub journal_length: usize,
     pub parts_done: usize,
+    /// All parts are done.
+    #[serde(default)]
+    pub is_found: bool,
     pub is_verified: bool,
 }
 
@@ -52,6 +55,7 @@ impl ReviewProgress {
             instructions,
             journal_length,
             parts_done: 0,
+            is_found: false,
             is_verified: false,
         })
     }

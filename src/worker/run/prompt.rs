@@ -131,6 +131,7 @@ fn variables(settings: &Settings, facts: &Facts) -> Result<Value> {
             has_remote => task.remote.is_some(),
             has_forge_access => request.access.is_some() && step.job != super::Job::Verify,
     may_run => step.policy == Policy::Fix,
+        is_verifying => step.job == super::Job::Verify,
             threads => request.goals.contains(&CauseKind::Note),
             pipeline => request.goals.contains(&CauseKind::Job),
             conflict => request.goals.contains(&CauseKind::Conflict),

@@ -85,12 +85,54 @@ impl<'a> TaskCopy<'a> {
         git()?.args(["read-tree", "-u", "--reset", &self.commit]).run()?;
         git()?.args(["clean", "-ffdq"]).run()?;
         let entries = git()?.args(["ls-files", "-z", "--stage"]).text()?;
+        let beyond = self.beyond_sparse_checkout(&entries)?;
+        if !beyond.is_empty() {
+            let checkout = [
+                "checkout",
+                "--ignore-skip-worktree-bits",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
+            git()?
+                .env("GIT_LITERAL_PATHSPECS", "1")
+                .args(checkout)
+                .input(index::path_list(&beyond))
+                .run()?;
+        }
         for entry in entries.split('\0').filter_map(|entry| entry.strip_prefix(SUBMODULE_MODE)) {
             let Some((commit, path)) = entry.split_once(" 0\t") else { continue };
             // One that the owner's clone lacks stays empty, as it does in the task.
             drop(self.check_out_submodule(commit, path));
         }
         Ok(())
+    }
+
+    /// The files in the change's folders that a sparse clone leaves out. `entries` are the index's.
+    fn beyond_sparse_checkout(&self, entries: &str) -> Result<Vec<PathBuf>> {
+        let task = self.original;
+        if config::value(task.git_config()?, "core.sparsecheckout").is_none() {
+            return Ok(Vec::new());
+        }
+        let range = task.range(&task.tip()?)?;
+        let diff = task.repo()?.git().args([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            &range.merge_base,
+            &range.head,
+        ]);
+        let changed: Vec<PathBuf> = diff.paths()?;
+        let folders = std::collections::HashSet::<_>::from_iter(
+            changed.iter().filter_map(|path| path.parent()),
+        );
+        let paths =
+            entries.split('\0').filter_map(|entry| Some(PathBuf::from(entry.split_once('\t')?.1)));
+        let is_left_out = |path: &PathBuf| self.task.folder.join(path).symlink_metadata().is_err();
+        Ok(paths
+            .filter(|path| path.parent().is_some_and(|it| folders.contains(it)))
+            .filter(is_left_out)
+            .collect())
     }
 
     fn check_out_submodule(&self, commit: &str, path: &str) -> Result<()> {

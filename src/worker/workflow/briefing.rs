@@ -49,9 +49,20 @@ impl Briefing {
         store::writing(&task.folder.join(FILE), dated.unwrap_or(Ok(())))
     }
 
-    /// `news` go first, since the first step's own first line may be untrue by now.
-    pub(super) fn add_verification(task: &Task, news: &[String], answer: &str) -> Result<()> {
+    /// `news` go first, since the first step's own first line may be untrue by now. They replace a
+    /// first line that begins with `outdated`.
+    pub(super) fn add_verification(
+        task: &Task,
+        outdated: &str,
+        news: &[String],
+        answer: &str,
+    ) -> Result<()> {
         let old = Self::read(task).map(|briefing| briefing.text).unwrap_or_default();
+        let old = match old.strip_prefix(outdated) {
+            Some(rest) => rest.split_once('\n').unwrap_or_default().1,
+            None if news.is_empty() && answer.is_empty() => return Ok(()),
+            None => &old,
+        };
         let (body, footer) = old.split_at(old.rfind(FOOTER).unwrap_or(old.len()));
         let answer = Some(mask::mask_credible(answer.trim())).filter(|answer| !answer.is_empty());
         let answer =

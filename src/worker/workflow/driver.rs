@@ -110,7 +110,7 @@ impl<'a> Driver<'a> {
             progress,
             answer: Some(String::new()),
         };
-        let (ran, answer) = (steps.run(first), steps.answer);
+        let (ran, answer, progress) = (steps.run(first), steps.answer, steps.progress);
         if ran.is_ok() && outcome.is_finished() && task.folder.is_dir() {
             let (folder, timeout) = (&active.folder(), request.timeout);
             let prover =
@@ -131,7 +131,9 @@ impl<'a> Driver<'a> {
             && outcome.ending == Ending::Done
         {
             Memory::remember_review(task, range)?;
-            ReviewProgress::remove(task)?;
+            if progress.is_none_or(|progress| progress.is_verified) {
+                ReviewProgress::remove(task)?;
+            }
         }
         if !private_git::is_attached(task) {
             active::finish(&settings.run, &task.name)?;

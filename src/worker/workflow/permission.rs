@@ -19,8 +19,11 @@ pub fn refusal(settings: &Settings, task: &Task) -> Result<Option<String>> {
         Prove::Members => match forges_word(settings, task) {
             Ok((_, true)) => return Ok(None),
             Ok((author, false)) => format!("{author} cannot push to this project"),
-            Err(_) if is_on_a_branch(task).unwrap_or(false) => return Ok(None),
-            Err(_) => "agw cannot tell whether the author can push to this project".into(),
+            Err(_) => match is_on_a_branch(task) {
+    Ok(true) => return Ok(None),
+    Ok(false) => "agw cannot tell whether the author can push to this project".into(),
+    Err(_) => return Ok(Some("neither a forge nor the remote says whether the author can push; try again when they answer".into())),
+},
         },
     };
     Ok(Some(format!("{why}; `prove = \"anyone\"` under [repo.{name}] would run their code")))

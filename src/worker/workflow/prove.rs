@@ -73,6 +73,15 @@ impl Prover<'_> {
             if (self.stop)() {
                 break;
             }
+            // A forge that does not answer is no reason to lose a result.
+            if let (Some(why), Some(false)) = (&refusal, draft.proof.as_ref().map(|it| it.is_due()))
+            {
+                tell(&Event::Notice(format!(
+                    "Draft {} keeps its last result: {why}",
+                    draft.number
+                )));
+                continue;
+            }
             let run = ProofRun {
                 script,
                 head: range.head.clone(),

@@ -70,6 +70,11 @@ impl Steps<'_> {
         (self.on_event)(&Event::Notice(notice));
     }
 
+    /// The task's row shows it too.
+    pub fn warn(&mut self, warning: String) {
+        (self.on_event)(&Event::Warning(warning));
+    }
+
     pub fn save_progress(&mut self, change: impl FnOnce(&mut ReviewProgress)) -> Result<()> {
         self.progress.as_mut().map_or(Ok(()), |progress| {
             change(progress);
@@ -79,31 +84,36 @@ impl Steps<'_> {
 
     fn find(&mut self, first: Brief, budget: Option<f64>) -> Result<()> {
         let (step, count) = (first.step, first.part.1);
-        let done = self.progress.as_ref().map_or(0, |progress| progress.parts_done);
-        if done >= count {
+        if self.progress.as_ref().is_some_and(|progress| progress.is_found) {
             self.tell("Going on with the last review, whose findings are drafted".into());
             self.answer = None;
+            return Ok(());
         }
         self.save_progress(|_| ())?;
-        let mut first = Some(first);
+        let (done, mut first) = (first.part.0, Some(first));
         for part in done..count {
+            let earlier = drafts::Drafts::read(&self.driver.task)?.journal_length();
             let next = || self.driver.brief(self.request, step, Focus { part, ..Focus::default() });
             self.work(&first.take().map_or_else(next, Ok)?, budget)?;
             if !self.outcome.is_finished() || !self.driver.task.folder.is_dir() {
+                if count > 1 {
+                    let (name, part) = (&self.driver.task.name, part + 1);
+                    self.warn(format!("The review ended in part {part} of {count}, so the rest is unread. `agw-run {name}` goes on"));
+                }
                 return Ok(());
             }
+            if part > 0 {
+                usable::merge_duplicates(self.watch, earlier)?
+                    .into_iter()
+                    .for_each(|notice| self.warn(notice));
+            }
             if part + 1 == count {
-                if count > 1 {
-                    usable::merge_duplicates(self.watch)?
-                        .into_iter()
-                        .for_each(|notice| self.tell(notice));
-                }
                 // Now, so that the owner has it while the findings are verified, and after a kill.
                 let (answer, before) =
                     (self.answer.take().unwrap_or_default(), self.last_briefing.clone());
                 Briefing::finish(&self.driver.task, self.request, before, &Ending::Done, &answer)?;
             }
-            self.save_progress(|progress| progress.parts_done = part + 1)?;
+            self.save_progress(|it| (it.parts_done, it.is_found) = (part + 1, part + 1 == count))?;
         }
         Ok(())
     }

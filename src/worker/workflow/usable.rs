@@ -71,9 +71,9 @@ impl<'a> Mender<'a> {
     }
 }
 
-/// Of the drafts of a review's parts that say the same, the most serious stays. Returns what to
-/// tell the owner.
-pub fn merge_duplicates(watch: &Watch) -> Result<Vec<String>> {
+/// Where a part's draft says the same as an earlier part's, the more serious stays. The part began
+/// at the journal's line `part_began`. Returns what to tell the owner.
+pub fn merge_duplicates(watch: &Watch, part_began: usize) -> Result<Vec<String>> {
     let mut drafts = watch.settle()?;
     drafts.retain(|draft| watch.is_new(draft));
     drafts.sort_by_key(|draft| (draft.rank(), draft.approves(), draft.number));
@@ -83,6 +83,11 @@ pub fn merge_duplicates(watch: &Watch) -> Result<Vec<String>> {
         let words = Words::of(&content.body);
         let says_the_same =
             |(other, others_words): &&(Draft, Words)| match (other.action(), &content.action) {
+                (Some(Action::Verdict { .. }), Action::Verdict { .. }) => true,
+                // One session that wrote both meant two things.
+                _ if (other.current.line > part_began) == (draft.current.line > part_began) => {
+                    false
+                }
                 (Some(Action::Inline(one)), Action::Inline(two)) => {
                     let is_near = one.first <= two.last.saturating_add(NEAR_LINES)
                         && two.first <= one.last.saturating_add(NEAR_LINES);
@@ -91,7 +96,6 @@ pub fn merge_duplicates(watch: &Watch) -> Result<Vec<String>> {
                 (Some(Action::Note | Action::Inline(_)), Action::Note) => {
                     words.likeness(others_words) >= ALIKE_ON_NO_LINE
                 }
-                (Some(Action::Verdict { .. }), Action::Verdict { .. }) => true,
                 _ => false,
             };
         match kept
@@ -100,7 +104,10 @@ pub fn merge_duplicates(watch: &Watch) -> Result<Vec<String>> {
             .map(|(other, _)| format!("merged into draft {}", other.number))
         {
             Some(reason) if watch.close(&draft, End::Retired { reason: reason.clone() })? => {
-                notices.push(format!("Draft {} is {reason}", draft.number));
+                notices.push(format!(
+                    "Draft {} is {reason}, which says the same. Its text is in the history",
+                    draft.number
+                ));
             }
             _ => kept.push((draft, words)),
         }

@@ -16,6 +16,7 @@ use crate::worker::sandbox::warm;
 use crate::worker::task::{Task, TaskCopy};
 
 const REFUTED: &str = "_scratch/refuted";
+const NOT_VERIFIED: &str = "The findings are not verified";
 const LONGEST_REASON: usize = 600;
 
 /// What the briefing is to say.
@@ -27,7 +28,8 @@ struct Verification {
 }
 
 impl Steps<'_> {
-    /// A failure here leaves the findings as they are, and the review finished.
+    /// A failure here leaves the findings as they are, and the review finished. The next run on the
+    /// same diff tries again.
     pub fn verify(&mut self, step: Step, budget: Option<f64>) -> Result<()> {
         let (task, watch) = (&self.driver.task, self.watch);
         let Some(progress) =
@@ -35,50 +37,58 @@ impl Steps<'_> {
         else {
             return Ok(());
         };
-        let mut given = watch.settle()?;
-        given.retain(|draft| {
-            let is_current = draft.current.basis.head.as_ref() == Some(&progress.range.head);
-            watch.is_new(draft)
-                && is_current
-                && (draft.is_serious() || draft.kind() == Some(Kind::Verdict))
-        });
+        let (given, mut standing): (Vec<Draft>, Vec<Draft>) =
+            watch.settle()?.into_iter().partition(|draft| {
+                let is_current = draft.current.basis.head.as_ref() == Some(&progress.range.head);
+                watch.is_new(draft)
+                    && is_current
+                    && (draft.is_serious() || draft.kind() == Some(Kind::Verdict))
+            });
+        standing.retain(Draft::is_serious);
         if !given.iter().any(Draft::is_serious) {
-            return Ok(());
+            Briefing::add_verification(task, NOT_VERIFIED, &[], "")?;
+            return self.save_progress(|progress| progress.is_verified = true);
         }
+        // This stays if the run is killed.
+        Briefing::add_verification(task, NOT_VERIFIED, &[format!("{NOT_VERIFIED} yet.")], "")?;
         let mut verification = Verification::default();
-        let cause = match self.verify_in_copy(step, budget, &given, &mut verification) {
+        let focus = Focus { findings: &given, standing: &standing, part: 0 };
+        let cause = match self.verify_in_copy(step, budget, focus, &mut verification) {
             Ok(Ending::Done) => None,
             Ok(ending) if ending.is_failure() => Some(ending.to_string()),
-            // The next run goes on from here.
             Ok(ending) => {
                 self.outcome.ending = ending;
-                return Ok(());
+                Some(self.outcome.ending.to_string())
             }
             Err(cause) => Some(describe_inline(&cause)),
         };
-        if let Some(cause) = cause {
-            let warning = format!("The findings are not verified, and all are kept: {cause}");
-            (self.on_event)(&Event::Warning(warning.clone()));
+        if let Some(cause) = &cause {
+            let warning = format!(
+                "{NOT_VERIFIED}, and all are kept: {cause}. `agw-run {}` tries again",
+                task.name
+            );
+            self.warn(warning.clone());
             verification.news.push(warning);
         }
-        Briefing::add_verification(task, &verification.news, &verification.answer)?;
-        self.save_progress(|progress| progress.is_verified = true)
+        Briefing::add_verification(task, NOT_VERIFIED, &verification.news, &verification.answer)?;
+        self.save_progress(|progress| progress.is_verified = cause.is_none())
     }
 
     fn verify_in_copy(
         &mut self,
         step: Step,
         budget: Option<f64>,
-        given: &[Draft],
+        focus: Focus,
         verification: &mut Verification,
     ) -> Result<Ending> {
         let Self { driver, request, stop, .. } = *self;
+        let given = focus.findings;
         let (settings, task, lock) = (&driver.settings.run, &driver.task, &driver.lock);
         let refusal = permission::refusal(driver.settings, task)?;
         refusal.iter().for_each(|why| self.tell(format!("No code is run: {why}")));
         let step =
             Step { policy: if refusal.is_none() { Policy::Fix } else { Policy::Review }, ..step };
-        let brief = &Brief::new(settings, task, request, step, Focus { findings: given, part: 0 })?;
+        let brief = &Brief::new(settings, task, request, step, focus)?;
         let copy = TaskCopy::new(task, lock, "verify", &brief.range.head)?;
         copy.reset()?;
         let copy = &copy.task;
@@ -92,8 +102,10 @@ impl Steps<'_> {
         let edited = |draft: &Draft| {
             drafts::read_file(copy, &draft.file).filter(|it| *it != draft.current.text)
         };
-        let faults =
-            &|| Ok(given.iter().filter_map(|it| mender.fault(&it.file, &edited(it)?)).collect());
+        let faults = &|| {
+            let of_edits = given.iter().filter_map(|it| mender.fault(&it.file, &edited(it)?));
+            Ok(of_edits.chain(given.iter().filter_map(|it| script_fault(copy, it))).collect())
+        };
         let runner = Runner {
             settings,
             task: copy,
@@ -191,13 +203,31 @@ fn change_of(draft: &Draft, text: &str) -> Option<String> {
 
 /// The path of the file in `folder` that is named by the draft's number.
 fn file_for(copy: &Task, folder: &str, draft: &Draft) -> Option<String> {
-    let names = copy.files().list(folder).into_iter();
-    let mut named =
-        Vec::from_iter(names.filter(|name| drafts::number_in(name) == Some(draft.number)));
-    // Where two drafts share a number, or a script has a helper beside it.
-    let stem = draft.file.rsplit_once('.').unwrap_or_default().0;
-    named.sort_by_key(|name| (!name.ends_with(".sh") && folder == PROOFS, !name.starts_with(stem)));
-    named.first().map(|name| format!("{folder}/{name}"))
+    let names = copy
+        .files()
+        .list(folder)
+        .into_iter()
+        .filter(|name| drafts::number_in(name) == Some(draft.number));
+    // Two drafts may share a number, and a script may have a helper beside it.
+    let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
+    let rank = |name: &String| {
+        (folder == PROOFS && !name.ends_with(".sh"), stem(name) != stem(&draft.file), name.len())
+    };
+    names.min_by_key(rank).map(|name| format!("{folder}/{name}"))
+}
+
+/// Why agw would not take the script that the session has left for this draft.
+fn script_fault(copy: &Task, draft: &Draft) -> Option<String> {
+    let path = file_for(copy, PROOFS, draft).filter(|_| draft.is_finding())?;
+    let cause = match proof::read_script(copy, &path) {
+        Ok(_) if path.ends_with(".sh") => return None,
+        Ok(_) => format!(
+            "{path} is not run; a proof is one bash script, {PROOFS}/{:02}.sh",
+            draft.number
+        ),
+        Err(cause) => cause.to_string(),
+    };
+    Some(text::one_line(&format!("{}: {cause}", draft.file), 400))
 }
 
 fn refutation(copy: &Task, draft: &Draft) -> Option<String> {
@@ -212,7 +242,9 @@ fn refutation(copy: &Task, draft: &Draft) -> Option<String> {
 /// Returns the draft's text, which now names the script if there is one.
 fn take_script(copy: &Task, task: &Task, draft: &Draft, text: &str) -> Result<String> {
     let named = Content::parse(text).ok().and_then(|content| content.proof);
-    let path = named.or_else(|| file_for(copy, PROOFS, draft)).filter(|_| draft.is_finding());
+    let path = named
+        .or_else(|| file_for(copy, PROOFS, draft).filter(|path| path.ends_with(".sh")))
+        .filter(|_| draft.is_finding());
     let Some((path, Ok(Some(script)))) =
         path.as_ref().map(|path| (path, proof::read_script(copy, path)))
     else {

@@ -103,10 +103,25 @@ fn a_script_that_hangs_floods_or_leaves_a_mess_harms_nothing() {
     );
     assert_eq!(
         proofs[6]["reason"],
-        "it fails at the head, but at the base it did not end within 4s"
+        "it fails at the head, and gave no answer at the base: it did not end within 4s"
     );
     assert!(read(&journal).len() < 30_000 && !review.clone.join("planted").exists());
     assert_eq!(review.git(&task, &["status", "--short"]), "");
+}
+
+#[test]
+fn a_sparse_clone_still_has_the_changed_files_and_a_silent_forge_costs_no_result() {
+    let fixture = RequestFixture::bare(ForgeKind::Gitlab, "alice");
+    fixture.git(&fixture.clone, &["sparse-checkout", "set", "docs"]);
+    fixture.set_up();
+    let review = Review::of(fixture).with_scripts(
+        &[&format!("cat src/cart.txt >/dev/null && {{ {SHOWS_THE_FAULT}; }}"); 2]
+            .map(String::as_str),
+    );
+    review.prove().says("Draft 1 is reproduced").says("Draft 2 is reproduced");
+    let bare = review.forge.data().bare(crate::drafts::fixture::PROJECT);
+    std::fs::rename(&bare, bare.with_extension("away")).unwrap();
+    review.prove().says("Draft 1 keeps its last result: neither a forge nor the remote");
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn a_large_diff_is_reviewed_in_parts_within_one_budget_and_duplicates_are_merged
         ],
     );
     // The first part leaves nothing of this budget.
-    review.agw(&[TASK, "--budget", "0.005"]).exits(4);
+    review.agw(&[TASK, "--budget", "0.005"]).exits(4).says("The review ended in part 1 of 2");
     let first = last_message(&review.model.requests()[0]);
     assert!(
         first.contains("+user")
@@ -118,6 +118,7 @@ fn a_large_diff_is_reviewed_in_parts_within_one_budget_and_duplicates_are_merged
                 ),
                 ("drafts/03-c.md", &finding(12, "minor", "This message names another file.")),
                 ("drafts/04-verdict.md", &verdict("approve")),
+                ("drafts/05-d.md", &finding(11, "minor", "This message names another folder.")),
             ]),
             Step::text("Two minor findings."),
         ],
@@ -131,6 +132,6 @@ fn a_large_diff_is_reviewed_in_parts_within_one_budget_and_duplicates_are_merged
             && second.contains("The total ignores"),
         "{second}"
     );
-    assert_eq!(review.numbers(), [1, 3, 4]);
+    assert_eq!(review.numbers(), [1, 3, 5, 4]);
     assert!(review.briefing().starts_with("Two minor findings."));
 }

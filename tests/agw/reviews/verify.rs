@@ -135,6 +135,14 @@ fn a_step_that_fails_or_runs_out_of_budget_drops_nothing() {
         assert_eq!(review.numbers(), [1, 2, 3, 4]);
         assert_eq!(review.listed(4)["summary"], "request changes");
         assert!(review.briefing().starts_with(&warning));
+
+        let before = review.model.requests().len();
+        review.model.will_for(VERIFY, [Step::text("All hold.")]);
+        review.run().ok().says("Going on with the last review");
+        assert!(
+            review.model.requests()[before].to_string().contains(VERIFY)
+                && !review.briefing().contains("not verified")
+        );
     }
 }
 
@@ -149,7 +157,7 @@ fn after_a_kill_between_the_steps_the_next_run_only_verifies() {
     run.signal(Signal::KILL);
     run.wait();
     assert_eq!(review.numbers(), [1, 2, 3, 4]);
-    assert!(review.briefing().starts_with("One blocker and one major."));
+    assert!(review.briefing().starts_with("The findings are not verified yet.\n\nOne blocker"));
     assert!(!copies.join(TASK).exists());
 
     let config = review.home.join(".config/agw/config.toml");
@@ -186,6 +194,40 @@ fn a_draft_that_the_owner_edits_meanwhile_is_neither_dropped_nor_written_over() 
     assert_eq!(
         (&review.listed(1)["body"], &review.listed(2)["body"]),
         (&"Mine.".into(), &"Mine.".into())
+    );
+}
+
+#[test]
+fn the_verifier_hears_of_standing_findings_and_of_scripts_that_would_not_be_run() {
+    let review = Review::new();
+    write(
+        review.home.join(".config/agw/prompts/start.md"),
+        "{{ 'You can run.' if kind == 'fix' else 'You cannot run.' }}\n",
+    );
+    review.draft(9, &format!("{}\nseverity: major", inline(12)), "An older one.");
+    review.model.will([files(&[
+        ("drafts/01-a.md", &finding(11, "medium", "A.")),
+        ("drafts/02-b.md", &finding(11, "P0", "B.")),
+        ("drafts/03-v.md", &verdict("approve")),
+    ])]);
+    review.model.will_for(
+        VERIFY,
+        [files(&[
+            ("proofs/01-setup.sh", "true"),
+            ("proofs/01.sh", SHOWS_THE_FAULT),
+            ("proofs/02.py", "print(1)"),
+        ])],
+    );
+    review.run().ok().says("Handing back 02-b.md: _scratch/proofs/02.py is not run");
+    let asked = review.last_request().to_string();
+    assert!(asked.contains("still standing: cart.txt:12 major") && asked.contains("You can run."));
+    assert_eq!(
+        (&review.listed(1)["proof"]["result"], &review.listed(2)["proof"]),
+        (&"reproduced".into(), &Value::Null)
+    );
+    assert_eq!(
+        review.listed(3)["remarks"][0],
+        "A blocker or a major finding waits: drafts 2 and 9."
     );
 }
 
