@@ -59,6 +59,11 @@ pub fn duration(duration: std::time::Duration) -> String {
     format!("{:#}", jiff::SignedDuration::from_secs(duration.as_secs().cast_signed()))
 }
 
+/// Cents, unless that would round a real cost to nothing.
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${:.2}", usd.abs()) }
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

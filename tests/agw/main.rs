@@ -3,6 +3,7 @@
 mod drafts;
 mod forges;
 mod guard;
+mod history;
 mod project;
 mod queue;
 mod reviews;

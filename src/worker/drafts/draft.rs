@@ -1,6 +1,8 @@
 //! One draft, as the journal knows it.
 
-use super::proof::{ProofResult, ProofRun, ProofState, TestRun};
+use super::outcome::{Moved, Outcome};
+use super::proof::{ProofResult, ProofRun, ProofState, TestRun, without_script};
+use crate::worker::git::CommitId;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -49,6 +51,9 @@ pub struct Draft {
     /// Whether it approves, if its verdict has gone out without its text.
     pub given_verdict: Option<bool>,
     pub attempts: Vec<Attempt>,
+    pub(super) moved: Option<Moved>,
+    /// With the head that it was worked out for.
+    pub outcome: Option<(Outcome, CommitId)>,
     /// The last time that agw ran its proof script.
     pub proof_run: Option<ProofRun>,
     /// None unless it is open and names a script.
@@ -83,6 +88,8 @@ impl Draft {
             sent_verdict: None,
             given_verdict: None,
             attempts: Vec::new(),
+            moved: None,
+            outcome: None,
             proof_run: None,
             proof: None,
             test_run: None,
@@ -94,7 +101,7 @@ impl Draft {
     }
 
     pub(super) fn revise(&mut self, version: Version) {
-        self.content = version.content();
+        (self.content, self.moved) = (version.content(), None);
         self.earlier.push(std::mem::replace(&mut self.current, version));
         (self.rewrite, self.rewrite_asked_at, self.is_accepted) = (None, None, false);
     }
@@ -106,6 +113,23 @@ impl Draft {
             _ => instruction.into(),
         });
         (self.rewrite_asked_at, self.is_accepted) = (Some(at), false);
+    }
+
+    pub fn first(&self) -> &Version {
+        self.earlier.first().unwrap_or(&self.current)
+    }
+
+    /// The text before and after, if the owner has changed it, its place or its severity.
+    pub fn owners_edit(&self) -> Option<(String, String)> {
+        let after = self.content.as_ref().ok().filter(|_| self.current.by == Author::Owner)?;
+        // A version that was set aside has no basis, and was never the draft.
+        let is_others = |it: &&Version| it.by != Author::Owner && it.basis != Basis::default();
+        let before =
+            self.earlier.iter().rfind(is_others).or(self.earlier.first())?.content().ok()?;
+        let (old, new) = (without_script(&before.body), without_script(&after.body));
+        let is_same =
+            (old, &before.action, &before.severity) == (new, &after.action, &after.severity);
+        (!is_same).then(|| (old.to_owned(), new.to_owned()))
     }
 
     pub fn kind(&self) -> Option<Kind> {

@@ -2,6 +2,7 @@
 //!
 //! It holds every version's text, so it is also the copy from which lost files come back.
 
+use super::outcome::{Moved, Outcome, Reception};
 use super::proof::{ProofRun, TestRun};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -149,6 +150,14 @@ pub enum Event {
     Refused { draft: u32, cause: String },
     /// The latest send got no clear answer.
     Unanswered { draft: u32, cause: String, settles_at: Timestamp },
+    /// It is about to go out on a later version of the request than it was drafted for.
+    Moved { draft: u32, to: Moved },
+    /// What has become of a sent note, as of this head.
+    Outcome { draft: u32, outcome: Outcome, head: CommitId },
+    /// Replaces the earlier one.
+    Received(Reception),
+    /// The owner has spent this long on the item in the inbox.
+    Viewed { seconds: u64 },
     /// It no longer waits for the owner.
     Closed { draft: u32, end: End },
     /// A closed draft's file has left `drafts/`, so a file of that name is a new draft.
@@ -173,6 +182,7 @@ pub struct Journal {
     pub drafts: BTreeMap<u32, Draft>,
     /// The latest.
     pub test_run: Option<TestRun>,
+    pub reception: Option<Reception>,
     seen_by_agent: BTreeMap<String, String>,
     seen_by_anyone: BTreeMap<String, String>,
 }
@@ -251,6 +261,12 @@ impl Journal {
             Event::Accepted { draft } => self.change(draft, |it| it.is_accepted = true),
             Event::Proved { draft, run } => self.change(draft, |it| it.proof_run = Some(*run)),
             Event::Tested { run } => self.test_run = Some(run),
+            Event::Moved { draft, to } => self.change(draft, |it| it.moved = Some(to)),
+            Event::Outcome { draft, outcome, head } => {
+                self.change(draft, |it| it.outcome = Some((outcome, head)))
+            }
+            Event::Received(reception) => self.reception = Some(reception),
+            Event::Viewed { .. } => {}
             Event::Unaccepted { draft } => self.change(draft, |it| it.is_accepted = false),
             Event::Reopened { draft } => self.change(draft, |it| {
                 (it.end, it.ended_at, it.is_archived, it.is_accepted) = (None, None, false, false);

@@ -17,6 +17,13 @@ const LARGEST_SCRIPT: u64 = 32 << 10;
 /// As for `git bisect run`.
 const CANNOT_BE_TRIED: i32 = 125;
 
+const BEFORE_SCRIPT: &str = "To check it, run this with bash from the root of a checkout:";
+
+/// A draft's text as it was before [`Store::add_script`].
+pub(super) fn without_script(body: &str) -> &str {
+    body.split_once(BEFORE_SCRIPT).map_or(body, |(text, _)| text.trim_end())
+}
+
 /// One command in the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
@@ -251,7 +258,7 @@ impl Store<'_> {
         let longest = script.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest.max(2) + 1);
         let text = format!(
-            "{}\n\nTo check it, run this with bash from the root of a checkout:\n\n{fence}sh\n{}\n{fence}\n",
+            "{}\n\n{BEFORE_SCRIPT}\n\n{fence}sh\n{}\n{fence}\n",
             current.text.trim_end(),
             script.trim()
         );

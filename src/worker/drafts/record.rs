@@ -78,7 +78,15 @@ fn readable(journal: &Journal) -> String {
             Event::Proved { draft, run } => {
                 (draft, format!("proof at {}: {}", run.head.short(), run.result()))
             }
-            Event::Seen { .. } | Event::Tested { .. } | Event::Archived { .. } => continue,
+            Event::Outcome { draft, outcome, head } => {
+                (draft, format!("{outcome} at {}", head.short()))
+            }
+            Event::Seen { .. }
+            | Event::Tested { .. }
+            | Event::Archived { .. }
+            | Event::Moved { .. }
+            | Event::Received(_)
+            | Event::Viewed { .. } => continue,
         };
         let file = journal.drafts.get(draft).map_or("", |draft| &draft.file);
         let line = text::one_line(&format!("{file}: {what}"), 600);

@@ -1,5 +1,6 @@
 //! What went out, as a journal tells it.
 
+use super::outcome::Outcome;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -22,6 +23,8 @@ pub struct Sent {
     pub consent: Option<Consent>,
     /// The text that was posted, if the kind posts one.
     pub body: Option<String>,
+    /// None unless it is a review note.
+    pub outcome: Option<Outcome>,
 }
 
 pub fn in_journal(task: &str, path: PathBuf) -> Result<Vec<Sent>> {
@@ -51,6 +54,7 @@ pub fn in_journal(task: &str, path: PathBuf) -> Result<Vec<Sent>> {
             at: entry.at,
             task: task.to_owned(),
             number: draft.number,
+            outcome: draft.outcome().filter(|_| draft.is_review_note(task)),
             summary: content.summary(),
             url: url.clone(),
             destination: sending.map(|it| it.1.clone()),

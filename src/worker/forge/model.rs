@@ -124,6 +124,8 @@ pub struct Request {
     /// When commits were last added. Only GitLab says, whose reviews name no commit.
     pub pushed_at: Option<Timestamp>,
     pub pipeline: Pipeline,
+    /// When the owner was first asked for a review, as far as the forge still says.
+    pub asked_at: Option<Timestamp>,
     /// Those who were asked for a review and have not given it.
     pub awaited: Vec<Account>,
     /// Oldest first.

@@ -1,5 +1,6 @@
 //! One file at two commits, line by line, as git and therefore the forges pair its lines.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::Path;
 
@@ -129,14 +130,15 @@ fn rows_of(patch: &str) -> Vec<Row> {
         .collect()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Side {
     Old,
     New,
 }
 
 /// Lines of one file, on one side of a diff.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub path: String,
     pub side: Side,

@@ -57,14 +57,14 @@ pub fn add_script(inbox: &mut Inbox) -> Result<()> {
     inbox.after_a_change()
 }
 
-pub fn ask_why_not(inbox: &mut Inbox, all: bool) -> Result<()> {
+pub fn ask_why_not(inbox: &mut Inbox, all: bool, always: bool) -> Result<()> {
     let drafts = match inbox.item().filter(|_| all) {
         Some(item) => Vec::from_iter(item.waiting().filter(|it| !it.is_accepted).cloned()),
         None => vec![meant(inbox)?],
     };
     ensure!(!drafts.is_empty(), "No draft is left to reject.");
     ensure_no_send(inbox)?;
-    inbox.mode = Mode::Typing(Question::Reason(drafts).into(), Input::default());
+    inbox.mode = Mode::Typing(Question::Reason(drafts, always).into(), Input::default());
     Ok(())
 }
 
@@ -76,10 +76,14 @@ fn ensure_no_send(inbox: &Inbox) -> Result<()> {
     Ok(())
 }
 
-pub fn reject(inbox: &mut Inbox, drafts: &[Draft], reason: &str) -> Result<()> {
+pub fn reject(inbox: &mut Inbox, drafts: &[Draft], reason: &str, always: bool) -> Result<()> {
     ensure_no_send(inbox)?;
     let ids = Vec::from_iter(drafts.iter().map(|draft| draft.id));
-    let said = publish::reject(&inbox.task()?, &ids, reason)?;
+    let said = match always {
+        true => publish::reject_always(&inbox.app.dirs, &inbox.task()?, &ids, reason)?,
+        false => publish::reject(&inbox.task()?, &ids, reason)?,
+    };
+
     inbox.say(Tone::Plain, format!("{said} u takes that back."));
     inbox.rejected.push((inbox.row()?.id.clone(), ids));
     drafts.last().map_or(Ok(()), |last| move_on(inbox, inbox.tab, last))
@@ -99,7 +103,7 @@ pub fn undo(inbox: &mut Inbox) -> Result<()> {
         let at = inbox.queue.position(|row| row.id == id);
         inbox.select_row(at.context("Its item has left the queue; use `agw-run reject --undo`.")?);
     }
-    let said = Store::sync(&inbox.task()?)?.reopen_all(&drafts)?;
+    let said = publish::reopen(&inbox.app.dirs, &inbox.task()?, &drafts)?;
     inbox.say(Tone::Plain, said);
     inbox.after_a_change()?;
     if let Some(first) = drafts.first().filter(|_| inbox.tab != Tab::Diff) {

@@ -14,6 +14,7 @@ const DRAFTS: Keys = &[
     ("Y", "Send this draft by itself, at once"),
     ("S", "Show the review. There, y sends it"),
     ("n X", "Reject it, or all that are not accepted, with a reason"),
+    ("A", "Reject it, and make the reason a rule for this repository"),
     ("u", "Take an acceptance back, or the last rejection"),
     ("e r", "Edit it in $VISUAL or $EDITOR; ask the agent for a rewrite"),
     ("P", "Add its proof script to the text"),
@@ -71,7 +72,7 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
         Mode::Typing(question, _) => {
             return listed(match **question {
                 Question::Text(..) => "Enter save, ^J new line, ^O editor, Esc cancel",
-                Question::Reason(_) => "Enter reject, Esc cancel",
+                Question::Reason(..) => "Enter reject, Esc cancel",
                 Question::File => "↑↓ choose, Enter go, Esc cancel",
                 _ => "Enter done, Esc cancel",
             });
@@ -98,9 +99,10 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
     let review = item.accepted().next().map(|_| "S review");
     let card = item.diff.as_ref().and_then(|diff| diff.card());
     let (first, rest) = match inbox.tab {
-        Tab::Draft(_) => {
-            ("s skip, d diff", "Y send now, X reject all, w write, V verdict, o browser")
-        }
+        Tab::Draft(_) => (
+            "s skip, d diff",
+            "A never again, Y send now, X reject all, w write, V verdict, o browser",
+        ),
         Tab::Review if matches!(item.review(), Some(Ok(it)) if !it.members.is_empty()) => {
             return listed(
                 "y send the review, ← drafts, V verdict, w write, Tab next item, q quit",

@@ -5,8 +5,8 @@ use ratatui::crossterm::event::KeyCode;
 use crate::worker::drafts::{self, Action, Change, Draft};
 
 pub enum Question {
-    /// Why these drafts are rejected.
-    Reason(Vec<Draft>),
+    /// Why these drafts are rejected, and whether that becomes a rule.
+    Reason(Vec<Draft>, bool),
     Rewrite(Box<Draft>),
     /// The text of a draft of the owner's own, on the change that they were shown.
     Text(Action, Change),
@@ -19,10 +19,14 @@ impl Question {
     pub fn title(&self) -> String {
         let name = |draft: &Draft| format!("draft {} ({})", draft.number, draft.label());
         match self {
-            Self::Reason(drafts) if let [draft] = &drafts[..] => {
+            Self::Reason(drafts, true) => format!(
+                "Why not {}? This becomes a rule for every run here",
+                drafts::numbers(drafts)
+            ),
+            Self::Reason(drafts, _) if let [draft] = &drafts[..] => {
                 format!("Why not {}?", name(draft))
             }
-            Self::Reason(all) => format!("Why not {}?", drafts::numbers(all)),
+            Self::Reason(all, _) => format!("Why not {}?", drafts::numbers(all)),
             Self::Rewrite(draft) => format!("What should change in {}?", name(draft)),
             Self::Text(Action::Inline(place), _) => format!("Your note on {place}"),
             Self::Text(Action::Reply { .. }, _) => "Your reply".into(),

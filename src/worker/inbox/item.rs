@@ -67,7 +67,9 @@ pub struct Item {
     pub task: Option<Task>,
     /// The open ones, in the order in which to send them.
     pub drafts: Vec<Draft>,
-    /// One for each of those, by its id.
+    /// The notes that have gone out.
+    pub sent: Vec<Draft>,
+    /// One for each open draft, by its id.
     pub previews: BTreeMap<u32, Preview>,
     pub briefing: Option<Briefing>,
     pub remote: Option<Remote>,
@@ -123,6 +125,11 @@ impl Item {
         let is_settled =
             |it: &Draft| matches!(it.end, Some(End::Sent { .. } | End::Rejected { .. }));
         self.failures.retain(|it| !it.drafts.iter().all(|id| store.get(*id).is_ok_and(is_settled)));
+        self.sent = store
+            .all()
+            .filter(|draft| draft.outcome().is_some() && draft.is_review_note(name))
+            .cloned()
+            .collect();
         let drafts = store.pending();
         let evidence = |it: &Draft| (it.proof.clone(), it.test_run.clone());
         let state = |it: &Draft| {

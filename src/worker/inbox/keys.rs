@@ -89,7 +89,7 @@ fn typing(
         }
         (_, Enter, _) => match answer(inbox, &question, &input.text) {
             // What the owner wrote must not be lost to a mistake.
-            Err(cause) if question.takes_lines() || matches!(*question, Question::Reason(_)) => {
+            Err(cause) if question.takes_lines() || matches!(*question, Question::Reason(..)) => {
                 outcome = Err(cause)
             }
             answered => return answered,
@@ -129,7 +129,7 @@ fn cancel(inbox: &mut Inbox, question: &Question, typed: String) -> Result<()> {
 
 fn answer(inbox: &mut Inbox, question: &Question, typed: &str) -> Result<()> {
     match question {
-        Question::Reason(drafts) => decide::reject(inbox, drafts, typed),
+        Question::Reason(drafts, always) => decide::reject(inbox, drafts, typed, *always),
         Question::Rewrite(draft) => programs::rewrite(inbox, draft, typed),
         Question::Text(action, change) => {
             let may_be_empty = *action == Action::Verdict { approves: true };
@@ -198,7 +198,7 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
         Char('s') | Enter => inbox.advance(inbox.preview().map(|it| it.draft.clone()).as_ref()),
         Char('c') => send::check_again(inbox),
         Char(key @ ('y' | 'Y')) => return send::yes(inbox, screen, key == 'Y'),
-        Char(key @ ('n' | 'X')) => return decide::ask_why_not(inbox, key == 'X'),
+        Char(key @ ('n' | 'X' | 'A')) => return decide::ask_why_not(inbox, key == 'X', key == 'A'),
         Char('r') => {
             let draft = decide::meant(inbox)?;
             ask(inbox, Question::Rewrite(draft.into()), String::new());

@@ -253,6 +253,8 @@ fn check(app: &App, task: Option<Task>, locator: Option<Locator>) -> Result<Chec
         for thread in remote.topic.threads.iter().filter(|it| !it.is_resolved) {
             remote.cited.insert(thread.id.clone(), cited::in_replies(task, thread)?);
         }
+        // The next poll tries again.
+        drop(context.follow_notes());
         anyhow::Ok(())
     };
     checked.trouble =

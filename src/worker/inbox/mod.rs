@@ -3,6 +3,7 @@
 //! A key reads at most one task's own files. Whatever runs git or asks a forge is a job in the
 //! background, whose result is applied between two keys.
 
+mod attention;
 mod decide;
 mod diff;
 mod draw;
@@ -51,6 +52,8 @@ pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Resu
     let mut inbox = Inbox::load(app, named, here)?;
     let mut screen = Screen::enter()?;
     let (mut refreshed, mut is_dirty) = (Instant::now(), true);
+    let mut attention = attention::Attention::default();
+    attention.turn_to(inbox.task().ok().as_ref());
     while !inbox.has_ended() {
         if std::mem::take(&mut is_dirty) {
             screen.terminal.draw(|frame| draw::draw(frame, &mut inbox))?;
@@ -58,7 +61,12 @@ pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Resu
         let tick = if load::whats_due(&mut inbox) { BUSY_TICK } else { IDLE_TICK };
         // Keys are handled first, so that no key acts on a result that has not been drawn.
         let outcome = if event::poll(tick)? {
-            keys::handle(&mut inbox, &mut screen, event::read()?)
+            let handled = keys::handle(&mut inbox, &mut screen, event::read()?);
+            if let Some(visit) = attention.turn_to(inbox.item().and_then(|item| item.task.as_ref()))
+            {
+                inbox.jobs.start(|| visit.record(), |_, recorded| recorded);
+            }
+            handled
         } else if let Some(result) = inbox.jobs.finished() {
             result(&mut inbox)
         } else if refreshed.elapsed() > REFRESH && !inbox.is_typing() {
@@ -72,5 +80,6 @@ pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Resu
         is_dirty = true;
     }
     drop(screen);
-    send::report_failures(&inbox)
+    let recorded = attention.turn_to(None).map_or(Ok(()), attention::Visit::record);
+    send::report_failures(&inbox).and(recorded)
 }

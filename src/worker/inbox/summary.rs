@@ -1,5 +1,6 @@
 //! The page on which an item opens, and the log of its last run.
 
+use crate::worker::drafts::outcome::Outcome;
 use std::io::{Read, Seek, SeekFrom};
 
 use jiff::Timestamp;
@@ -54,6 +55,7 @@ pub fn page(row: &Row, item: &Item) -> Page {
     moved(&mut page, item);
 
     findings(&mut page, item);
+    sent(&mut page, item);
     if let Some(Remote { topic, .. }) =
         item.remote.as_ref().filter(|it| !it.topic.description.trim().is_empty())
     {
@@ -140,6 +142,23 @@ fn findings(page: &mut Page, item: &Item) {
             text::one_line(&preview.body, 300)
         );
         page.add_cut(tone, &margin, line.trim_end());
+    }
+}
+
+fn sent(page: &mut Page, item: &Item) {
+    if !item.sent.is_empty() {
+        page.heading("Sent notes");
+    }
+    let widest = item.sent.iter().map(|it| it.label().chars().count()).max().unwrap_or(0);
+    for (draft, outcome) in item.sent.iter().filter_map(|it| Some((it, it.outcome()?))) {
+        let start =
+            draft.content.as_ref().map(|it| text::one_line(&it.body, 300)).unwrap_or_default();
+        let tone = if outcome == Outcome::Addressed { Tone::Good } else { Tone::Plain };
+        page.add_cut(
+            tone,
+            &format!("{:>3} ", draft.number),
+            &format!("{:widest$}  {:<9}  {start}", draft.label(), outcome.to_string()),
+        );
     }
 }
 

@@ -1,5 +1,7 @@
 //! A task's request and remote. Each is read once, and only if a draft needs it.
 
+use crate::worker::history::History;
+use crate::worker::history::lessons::{Lessons, Rejections};
 use std::cell::{Cell, OnceCell};
 
 use anyhow::{anyhow, bail};
@@ -41,6 +43,7 @@ struct Cache<'a> {
     project: Once<(&'a ForgeConfig, String)>,
     api: Once<ForgeApi>,
     topic: Once<Topic>,
+    rejections: std::cell::OnceCell<Rejections>,
     pinned: Once<Range>,
     /// The tip of the task's target, if that was fetched along with the topic.
     early_base: Once<CommitId>,
@@ -248,6 +251,14 @@ impl<'a> PublishContext<'a> {
             };
             Ok(Fetched { range, base })
         })
+    }
+
+    /// None if the history cannot be read: `agw-run stats` says why, and no draft waits for that.
+    pub(super) fn rejections(&self) -> &Rejections {
+        let read = || {
+            History::read(&self.settings.dirs).map(|it| Lessons::of(&it, self.task).rejections())
+        };
+        self.cache.rejections.get_or_init(|| read().unwrap_or_default())
     }
 
     pub fn forge(&self) -> Result<ForgeKind> {

@@ -14,6 +14,7 @@ mod context;
 pub mod evidence;
 mod faults;
 mod finish;
+mod learning;
 mod objections;
 mod open_request;
 mod prelude;
@@ -31,6 +32,7 @@ pub mod view;
 
 pub use context::PublishContext;
 pub use faults::DraftCheck;
+pub use learning::{reject_always, reopen};
 pub use plan::Blocker;
 pub use preview::{Approved, Preview};
 pub use push::Target;

@@ -171,6 +171,7 @@ impl PublishContext<'_> {
             }
         };
         self.check_evidence(drafts, &mut preview)?;
+        self.remark_on_likeness(&mut preview);
         if preview.plan.is_ok() && drafts.being_revised.contains(&id) {
             preview.is_being_revised = true;
             preview.plan = Err(Blocker::Blocked("an agent is revising its file; try again".into()));

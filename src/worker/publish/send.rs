@@ -1,5 +1,6 @@
 //! Carries out a yes, once: lock, check again, journal, send, journal.
 
+use crate::worker::drafts::outcome::Moved;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -87,6 +88,10 @@ pub(super) fn record_sending(
     consent: Consent,
     steps: usize,
 ) -> Result<bool> {
+    let is_reviewing = |draft: &Draft| draft.is_finding() || draft.approves().is_some();
+    let has_range = context.has_request() && drafts.iter().any(|(it, _)| is_reviewing(&it.draft));
+    // Before the journal's lock, since it may fetch.
+    let range = has_range.then(|| context.range().ok()).flatten();
     let mut store = Store::sync(context.task)?;
     for (preview, _) in drafts {
         let draft = store.get(preview.draft.id)?;
@@ -95,6 +100,10 @@ pub(super) fn record_sending(
         }
     }
     for (preview, plan) in drafts {
+        if let Some(range) = range.filter(|_| is_reviewing(&preview.draft)) {
+            let place = preview.subject.code.as_ref().map(|at| at.place.clone());
+            store.record_move(preview.draft.id, Moved { range: range.clone(), place })?;
+        }
         store.record(Event::Sending {
             draft: preview.draft.id,
             text: preview.draft.current.text.clone(),

@@ -105,6 +105,9 @@ pub struct TopicFacts {
     pub failing_since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub has_conflict: Option<bool>,
+    /// When the owner was first asked for a review. Gitea forgets that at their verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_at: Option<Timestamp>,
     /// The head that the owner last reviewed in person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed_head: Option<CommitId>,

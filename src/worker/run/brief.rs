@@ -2,6 +2,8 @@
 //! and its prompt. Making one changes nothing, which is what `--dry-run` shows.
 
 use super::Policy;
+use crate::worker::history::History;
+use crate::worker::history::lessons::Lessons;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -106,6 +108,15 @@ impl Brief {
             _ => ContextFile::new(EARLIER_DRAFTS, Drafts::read(task)?.feedback()),
         };
         files.extend(Some(drafts).filter(|file| !file.text.is_empty()));
+        if step.job == Job::Find {
+            // A review can do without them, and `agw-run stats` says why they cannot be read.
+            let lessons = Lessons::of(&History::read(&settings.dirs).unwrap_or_default(), task);
+            let page = lessons.for_review(task, own_part.as_ref().unwrap_or(to_read).paths());
+            files.extend(
+                (!page.is_empty())
+                    .then(|| ContextFile::new("past-feedback.md", mask::mask_credible(&page))),
+            );
+        }
         let ticket = TicketLink::load(task)?
             .map(|link| ContextFile::new(TicketLink::CONTEXT_FILE, link.context()));
         for given in ticket.iter().chain(&request.context) {

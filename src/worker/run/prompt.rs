@@ -2,6 +2,7 @@
 //! of its name.
 
 use super::attachments::{self, Attachments};
+use crate::worker::history::rules::Rules;
 use crate::worker::sandbox::services::Service;
 use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
@@ -139,7 +140,8 @@ fn variables(settings: &Settings, facts: &Facts) -> Result<Value> {
             ticket => ticket.map(|file| text::printable(&file.text).trim().replace('\n', "\n> ")),
             instructions => request.instructions.as_deref().unwrap_or_default().trim(),
             files => files.map(|file| file.name.clone()).collect::<Vec<_>>(),
-            max_notes => settings.config.max_notes,
+            rules => Rules::of(&settings.dirs, task)?.text()?,
+        max_notes => settings.config.max_notes,
             next_draft => format!("{:02}", Drafts::read(task)?.next_number()),
         is_followup => request.only_instructions,
             filters => filters::required(task.git_config()?).collect::<Vec<_>>().join(", "),

@@ -1,13 +1,13 @@
 //! Decides whether a task is over, and then has it archived and removed.
 
+use crate::worker::history::History;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use super::Settings;
-use crate::common::dirs::Dirs;
 use crate::common::{store, text};
-use crate::worker::drafts::{JOURNAL, Store};
+use crate::worker::drafts::{Drafts, JOURNAL, Store};
 use crate::worker::forge::TopicState;
 use crate::worker::publish::{PublishContext, send_lock};
 use crate::worker::task::{
@@ -82,7 +82,7 @@ pub fn remove_unasked(settings: &Settings, task: &Task, reason: &'static str) ->
     }
     let survey = task.folder.is_dir().then(|| Survey::of_changes(task).ok()).flatten();
     let Some(survey) = survey.filter(|survey| survey.ignored_bytes > MOST_IGNORED) else {
-        return Ok(Sweep::Removed { reason, archive: remove(&settings.dirs, &task.name)? });
+        return Ok(Sweep::Removed { reason, archive: remove(settings, &task.name)? });
     };
     let size = |path: &&PathBuf| task.folder.join(path).symlink_metadata().map_or(0, |it| it.len());
     let why = format!(
@@ -100,13 +100,18 @@ pub fn remove_unasked(settings: &Settings, task: &Task, reason: &'static str) ->
 }
 
 /// Refuses a task that is running or open, and a folder that agw did not make.
-pub fn remove(dirs: &Dirs, name: &TaskName) -> Result<Archive> {
+pub fn remove(settings: &Settings, name: &TaskName) -> Result<Archive> {
+    let dirs = &settings.dirs;
     if let Some(archive) = removal::already_done(dirs, name)? {
         return Ok(archive);
     }
     Task::open(dirs, name)?;
     let lock = TaskLock::take(dirs, name, Holder::Worker)?;
     let task = Task::open(dirs, name)?;
+    if Drafts::read(&task).is_ok_and(|it| it.reception().is_none_or(|it| !it.is_over)) {
+        // The last chance. Without the forge, its notes stay pending.
+        drop(PublishContext::new(&settings.publish, &task, false).follow_notes());
+    }
     let _no_send = send_lock(&task)?;
     removal::refuse_others_folder(&task)?;
     let unsent = Store::sync(&task).context("nothing was removed")?.pending().into_iter();
@@ -115,5 +120,8 @@ pub fn remove(dirs: &Dirs, name: &TaskName) -> Result<Archive> {
     if let Some(journal) = store::read(&Store::journal_path(&task))? {
         store::write_atomic(&archive.folder.join(JOURNAL), &journal)?;
     }
-    removal::remove(dirs, &task, &lock).map(|()| archive)
+    removal::remove(dirs, &task, &lock)?;
+    // If this fails, the next `stats` or review reads the archive.
+    drop(History::sync(dirs));
+    Ok(archive)
 }

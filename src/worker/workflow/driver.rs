@@ -1,5 +1,6 @@
 //! The one way in which a task is run, whether the owner, a forge or a ticket asked for it.
 
+use crate::worker::history::History;
 use anyhow::Result;
 
 use super::log::RunLog;
@@ -162,6 +163,8 @@ impl<'a> Driver<'a> {
         task.make_note_folders()?;
         task.learn_secrets()?;
         work::prepare(task, request, on_event)?;
+        // It only spares this run's briefs, and the inbox, the reading of changed journals.
+        drop(History::sync(&self.settings.dirs));
         if !request.edits() || request.is_for_ticket() || !task.is_own {
             return Ok(());
         }

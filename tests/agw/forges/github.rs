@@ -169,7 +169,11 @@ fn topic_field(data: &ForgeData, me: &str, at: usize, name: &str) -> Option<Valu
         "lastEditedAt" => json!(
             topic.changes.iter().rfind(|it| matches!(it.1, Change::Describe(_))).map(|it| it.2)
         ),
-        "timelineItems" => connection(topic.changes.iter().filter_map(|(by, change, at)| {
+        "timelineItems" if topic.is_request => connection(topic.log.iter().filter_map(|entry| {
+    let reviewer = actor(entry.body.strip_prefix("requested review from @")?);
+    Some(json!({"__typename": "ReviewRequestedEvent", "createdAt": entry.at, "requestedReviewer": reviewer}))
+})),
+"timelineItems" => connection(topic.changes.iter().filter_map(|(by, change, at)| {
             let mut event = match change {
                 Change::Label(name) => {
                     json!({"__typename": "LabeledEvent", "label": {"name": name}})

@@ -112,7 +112,7 @@ fn on_gitea_a_members_fork_runs_and_a_strangers_request_does_not() {
         &format!("/repos/{PROJECT}/collaborators/stranger"),
         json!({"permission": "read"}),
     );
-    result(&owner).says("not run: stranger cannot push");
+    result(&owner).says("keeps its last result: stranger cannot push");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::drafts::terminal::Terminal;
+use crate::forges::Reply;
 
 impl Review {
     /// Writes drafts 1, 2 and so on, each with one of the scripts.
@@ -113,15 +114,17 @@ fn a_script_that_hangs_floods_or_leaves_a_mess_harms_nothing() {
 fn a_sparse_clone_still_has_the_changed_files_and_a_silent_forge_costs_no_result() {
     let fixture = RequestFixture::bare(ForgeKind::Gitlab, "alice");
     fixture.git(&fixture.clone, &["sparse-checkout", "set", "docs"]);
+    fixture
+        .forge
+        .route(|_, call| call.path.ends_with("/members/all").then(|| Reply::text(403, "")));
     fixture.set_up();
     let review = Review::of(fixture).with_scripts(
         &[&format!("cat src/cart.txt >/dev/null && {{ {SHOWS_THE_FAULT}; }}"); 2]
             .map(String::as_str),
     );
     review.prove().says("Draft 1 is reproduced").says("Draft 2 is reproduced");
-    let bare = review.forge.data().bare(crate::drafts::fixture::PROJECT);
-    std::fs::rename(&bare, bare.with_extension("away")).unwrap();
-    review.prove().says("Draft 1 keeps its last result: neither a forge nor the remote");
+    review.remote(&["branch", "-D", "feature"]);
+review.prove().says("Draft 1 keeps its last result: agw cannot tell");
 }
 
 #[test]

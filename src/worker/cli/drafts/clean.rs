@@ -13,7 +13,7 @@ use crate::worker::workflow::clean;
 
 pub fn run(app: &App, named: Option<&TaskName>) -> Result<ExitCode> {
     if let Some(name) = named {
-        writeln!(stdout(), "Removed {name}.\n{}", clean::remove(&app.dirs, name)?)?;
+        writeln!(stdout(), "Removed {name}.\n{}", clean::remove(&app.workflow(), name)?)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (mut status, mut is_quiet) = (ExitCode::SUCCESS, true);

@@ -7,6 +7,7 @@ pub mod menu_bar;
 mod open;
 mod post;
 mod sent;
+mod stats;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -73,8 +74,11 @@ pub enum Command {
         /// Why. The next run reads it
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
+        /// Also make the reason a rule for every run on this repository
+        #[arg(long)]
+        always: bool,
         /// Take the rejection back
-        #[arg(long, conflicts_with_all = ["all", "reason"])]
+        #[arg(long, conflicts_with_all = ["all", "reason", "always"])]
         undo: bool,
     },
     /// Print the log of a task's last run
@@ -93,6 +97,16 @@ pub enum Command {
         #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
         days: u16,
         /// Print it for a program, with each text
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what became of your review notes, what they cost, and the load on authors
+    #[command(after_help = "Examples:\n  agw-run stats\n  agw-run stats --days 30 --json")]
+    Stats {
+        /// How many days to cover, today included [default: all]
+        #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+        days: Option<u16>,
+        /// Print it for a program
         #[arg(long)]
         json: bool,
     },
@@ -160,17 +174,19 @@ impl Command {
                 let (task, ids) = chosen.find(&app, false)?;
                 return post::run(&app, &task, &ids, yes, &hash);
             }
-            Self::Reject { chosen, all, reason, undo } => {
-                let (task, ids) = chosen.find(&app, all)?;
+            Self::Reject { chosen, all, reason, always, undo } => {
+                let ((task, ids), reason) = (chosen.find(&app, all)?, reason.unwrap_or_default());
                 let said = match (&ids[..], undo) {
                     ([], _) => format!("No draft waits in {}.", task.name),
-                    (_, true) => Store::sync(&task)?.reopen_all(&ids)?,
-                    (_, false) => publish::reject(&task, &ids, &reason.unwrap_or_default())?,
+                    (_, true) => publish::reopen(&app.dirs, &task, &ids)?,
+                    _ if always => publish::reject_always(&app.dirs, &task, &ids, &reason)?,
+                    _ => publish::reject(&task, &ids, &reason)?,
                 };
                 writeln!(anstream::stdout(), "{said}")?;
             }
             Self::Log { task, follow } => log::run(&app, &which::task(&app.dirs, task)?, follow)?,
             Self::Sent { days, json } => sent::run(&app, days, json)?,
+            Self::Stats { days, json } => stats::run(&app, days, json)?,
             Self::Clean { task } => return clean::run(&app, named(task)?.as_ref()),
         }
         Ok(ExitCode::SUCCESS)

@@ -23,6 +23,11 @@ pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
     let archives = Archive::all(&app.dirs).map(|archive| (archive.task, archive.folder));
     let mut all = Vec::new();
     for (task, folder) in tasks.chain(archives) {
+        // Nothing in it can be later than its last line.
+        let changed = folder.join(JOURNAL).metadata().and_then(|it| it.modified());
+        if changed.is_ok_and(|at| jiff::Timestamp::try_from(at).is_ok_and(|at| at < from)) {
+            continue;
+        }
         all.extend(sent::in_journal(&task, folder.join(JOURNAL))?);
     }
     all.retain(|sent| sent.at >= from);
@@ -44,7 +49,8 @@ pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
         let time = sent.at.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string();
         let why =
             if sent.consent == Some(Consent::Standing) { " (standing permission)" } else { "" };
-        let what = text::one_line(&format!("{}{why}: {}", sent.summary, sent.url), 400);
+        let outcome = sent.outcome.map(|outcome| format!(" [{outcome}]")).unwrap_or_default();
+        let what = text::one_line(&format!("{}{why}{outcome}: {}", sent.summary, sent.url), 400);
         writeln!(out, "{time}  {} {}  {what}", sent.task, sent.number)?;
     }
     Ok(())

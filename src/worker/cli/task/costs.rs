@@ -7,8 +7,8 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::report::dollars;
 use crate::common::text;
+use crate::common::text::dollars;
 use crate::worker::app::App;
 use crate::worker::cli::first_of_days;
 use crate::worker::run::ledger::{self, Entry};

@@ -8,12 +8,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::doctor::Report;
-use super::report::dollars;
 use crate::common::confined::Confined;
 use crate::common::error::problem;
 use crate::common::process::Process;
 use crate::common::signals::Signals;
 use crate::common::store;
+use crate::common::text::dollars;
 use crate::worker::app::App;
 use crate::worker::harness::{Ending, Tier};
 use crate::worker::run::{Outcome, RunKind, RunRequest};

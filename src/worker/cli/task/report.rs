@@ -16,7 +16,7 @@ const DIM: Style = Style::new().dimmed();
 pub fn plan(task: &Task, request: &RunRequest, brief: &Brief) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
     let time = request.timeout.map(text::duration);
-    let limits: Vec<String> = time.into_iter().chain(request.budget.map(dollars)).collect();
+    let limits: Vec<String> = time.into_iter().chain(request.budget.map(text::dollars)).collect();
     writeln!(out, "{BOLD}{}: {}{BOLD:#}", task.name, brief.headline(request))?;
     for (label, value) in [
         ("Folder", task.folder.display().to_string()),
@@ -56,7 +56,7 @@ pub fn outcome(task: &Task, outcome: &Outcome, dirs: &Dirs) -> io::Result<()> {
         let labels = [label].into_iter().chain(std::iter::repeat(""));
         labels.zip(lines).try_for_each(|(label, line)| writeln!(out, "{label:<10}{line}"))
     };
-    let cost = outcome.cost.map_or("not reported".into(), dollars);
+    let cost = outcome.cost.map_or("not reported".into(), text::dollars);
     section("Cost", vec![format!("{cost}, in {}", text::duration(outcome.duration))])?;
     let denied = outcome.denials.iter().map(|it| Denied {
         tool: &it.call.tool,
@@ -87,11 +87,6 @@ pub fn outcome(task: &Task, outcome: &Outcome, dirs: &Dirs) -> io::Result<()> {
         None => return Ok(()),
     };
     section("Next", vec![next])
-}
-
-/// Cents, unless that would round a real cost to nothing.
-pub fn dollars(usd: f64) -> String {
-    if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${:.2}", usd.abs()) }
 }
 
 fn within(task: &Task, line: &str) -> String {

@@ -49,6 +49,7 @@ pub fn assess(view: &Viewpoint, git: &Compared, known: Option<&Item>, now: Times
         pipeline: request.map(|request| request.pipeline.state).unwrap_or_default(),
         failing_since: is_failing.then(|| earlier.and_then(|it| it.failing_since).unwrap_or(now)),
         has_conflict: request.and_then(|request| request.has_conflict),
+        asked_at: earlier.and_then(|it| it.asked_at).or(request.and_then(|it| it.asked_at)),
         reviewed_head: reviewed_head(view, earlier),
         reviewed_at: view.reviews_by(view.me).last().and_then(|review| review.logged_at),
         unconvinced: unconvinced(view),

@@ -1,5 +1,6 @@
 //! Fetches one topic, and works out its facts.
 
+use crate::worker::history::{self, Followed};
 use std::cell::Cell;
 use std::path::Path;
 use std::time::Instant;
@@ -109,6 +110,19 @@ impl<'a> Examiner<'a> {
                 && clone.is_some_and(|clone| source.is_for(clone, &self.settings.dirs.home))
                 && source.for_tracker().trigger().is_on(issue, &self.api.me)
         })
+    }
+
+    /// Records what has become of the task's sent notes. After a failure, the next reading tries again.
+    pub fn follow_notes(&self, topic: &Topic, facts: &Facts) {
+        let task = self
+            .local
+            .task(&facts.task)
+            .and_then(|it| Task::open(&self.settings.dirs, &it.name).ok());
+        let Some(task) = task.filter(|_| !self.is_git_stuck.get()) else { return };
+        let (asked_at, began) = (facts.topic.as_ref().and_then(|it| it.asked_at), Instant::now());
+        let (forge, me, fetch_limit) = (self.api.config.kind, &self.api.me, &self.fetch_limit);
+        drop(history::follow(&task, &Followed { topic, forge, me, asked_at, fetch_limit }));
+        self.is_git_stuck.set(began.elapsed() >= fetch_limit.time);
     }
 
     /// The latest change of target that changed the diff. If git cannot tell, it did.

@@ -58,7 +58,11 @@ pub fn poll(feed: &ForgeFeed, state: &State, now: Timestamp, progress: Progress)
     });
     for ((locator, listed, known), topic) in due.iter().cloned().zip(fetched) {
         let facts = match (topic, known) {
-            (Ok(topic), _) => examiner.judge(topic, &locator, &listed, known).1,
+            (Ok(topic), _) => {
+                let (topic, facts) = examiner.judge(topic, &locator, &listed, known);
+                examiner.follow_notes(&topic, &facts);
+                facts
+            }
             (Err(ApiError::NotFound), Some(item)) if listed.is_absent => {
                 not_found(&item.facts, listed, now)
             }

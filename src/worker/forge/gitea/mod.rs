@@ -84,11 +84,7 @@ impl Forge for Gitea {
             Err(refusal @ ApiError::Status { code: 403, .. }) => refusal,
             answer => return answer,
         };
-        let assignees: Vec<Value> = api.client.get(&format!("/repos/{project}/assignees"))?;
-        if !assignees
-            .iter()
-            .any(|user| user["login"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(login)))
-        {
+        if !self.is_member(api, project, login)? {
             return Ok(false);
         }
         let teams: Vec<Value> = match api.client.get(&format!("/repos/{project}/teams")) {

@@ -233,6 +233,8 @@ fn add_request(
                 continue;
             }
             "REQUEST_REVIEW" => {
+                request.asked_at =
+                    request.asked_at.or(author.is(&api.me).then_some(note.created_at));
                 request.awaited.extend(has_user.then_some(author));
                 continue;
             }

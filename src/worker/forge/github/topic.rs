@@ -46,6 +46,7 @@ struct RawRequest {
     review_decision: Option<String>,
     head_repository: Option<HeadRepository>,
     review_requests: Page<ReviewRequest>,
+    timeline_items: Page<Value>,
     commits: Page<CommitNode>,
     reviews: Page<RawNote>,
     review_threads: Page<RawThread>,
@@ -235,7 +236,13 @@ fn add_request(
         Pipeline::with_state(PipelineState::Unknown)
     };
     let awaited = raw.review_requests.into_nodes().filter_map(|it| it.requested_reviewer);
+    let events = Vec::from_iter(raw.timeline_items.into_nodes());
+    let asks =
+        |key: &str, value: &str| events.iter().find(|it| it["requestedReviewer"][key] == value);
+    // The event does not say who is in a team.
+    let asked = asks("login", &api.me).or(asks("__typename", "Team"));
     topic.request = Some(Request {
+        asked_at: asked.and_then(|event| event["createdAt"].as_str()?.parse().ok()),
         is_draft: raw.is_draft,
         head: raw.head_ref_oid,
         diff_refs: None,

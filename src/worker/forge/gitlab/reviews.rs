@@ -9,6 +9,7 @@ use super::User;
 use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::prelude::*;
 
+pub const ASKED: &str = "requested review from ";
 const APPROVED: &str = "approved this merge request";
 /// A comment this near to its author's approval was written to go with it.
 const WITH_APPROVAL: SignedDuration = SignedDuration::from_mins(2);
@@ -63,7 +64,7 @@ fn last_review(author: &Account, log: &[Note], threads: &[Thread]) -> Option<(Ve
     let mut events = Vec::from_iter(notes.chain(log.iter().map(|entry| (entry, &*entry.body))));
     events.sort_by_key(|(note, _)| (note.created_at, note.id.parse::<u64>().ok()));
     events.into_iter().fold(None, |last, (note, logged)| match logged {
-        _ if names(logged, "requested review from ", &author.login) => None,
+        _ if names(logged, ASKED, &author.login) => None,
         _ if note.author != *author => last,
         APPROVED | "unapproved this merge request" => None,
         "requested changes" => Some((Verdict::ChangesRequested, note.created_at)),

@@ -152,6 +152,11 @@ pub fn fetch_with_log(api: &ForgeApi, locator: &Locator) -> ApiResult<(Topic, Ve
     };
     log.sort_by_key(|entry| entry.created_at);
     reviews::add(&mut topic, &reviewers, &approvers, &log);
+    let asked = log.iter().find(|entry| reviews::names(&entry.body, reviews::ASKED, &api.me));
+    topic
+        .request
+        .iter_mut()
+        .for_each(|request| request.asked_at = asked.map(|entry| entry.created_at));
     trigger_conflict_check(api, &topic);
     Ok((topic, log))
 }

@@ -1,7 +1,8 @@
 //! Drafts and threads, as boxes between the lines of the diff.
 
 use crate::common::text;
-use crate::worker::drafts::{Action, threads};
+use crate::worker::drafts::outcome::Outcome;
+use crate::worker::drafts::{Action, Draft, threads};
 use crate::worker::forge::{Thread, ThreadKind, Verdict, marker};
 use crate::worker::git::CommitId;
 use crate::worker::git::diff::{Place, Side};
@@ -80,12 +81,17 @@ pub fn cards(item: &Item) -> Vec<Card> {
             };
             let answers = previews.extract_if(.., answers_it).map(draft);
             let cited = cited.get(&thread.id).map_or(&[][..], Vec::as_slice);
-            cards.extend(thread_card(thread, place, cited).into_iter().chain(answers).map(
-                |card| {
+            let outcome = item
+                .sent
+                .iter()
+                .find(|it| thread.notes.iter().any(|note| it.is_posted_as(note)))
+                .and_then(Draft::outcome);
+            cards.extend(
+                thread_card(thread, place, cited, outcome).into_iter().chain(answers).map(|card| {
                     let path = thread.anchor.as_ref().map(|anchor| anchor.path.clone());
                     Card { thread: Some(thread.id.clone()), path, ..card }.at(place)
-                },
-            ));
+                }),
+            );
         }
     }
     cards.extend(previews.into_iter().map(|preview| draft(preview).at(place_of(preview, head))));
@@ -129,7 +135,12 @@ fn draft_card(preview: &Preview, is_sending: bool) -> Card {
 }
 
 /// None for a review that has no text but agw's marker.
-fn thread_card(thread: &Thread, place: Option<&Place>, cited: &[Cited]) -> Option<Card> {
+fn thread_card(
+    thread: &Thread,
+    place: Option<&Place>,
+    cited: &[Cited],
+    outcome: Option<Outcome>,
+) -> Option<Card> {
     let mut page = Page::default();
     let about = match (thread.kind, &thread.anchor, place) {
         (ThreadKind::Summary(Verdict::Approved), ..) => " · approved".into(),
@@ -142,6 +153,7 @@ fn thread_card(thread: &Thread, place: Option<&Place>, cited: &[Cited]) -> Optio
         _ => String::new(),
     };
     let about = if thread.is_resolved { about + " · resolved" } else { about };
+    let about = about + &outcome.map(|outcome| format!(" · {outcome}")).unwrap_or_default();
     let tone = |tone| if thread.is_resolved { Tone::Faint } else { tone };
     for note in &thread.notes {
         let body = marker::without_markers(&note.body);

@@ -49,6 +49,9 @@ echo "Restored in $folder"
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Archive {
     pub task: String,
+    /// [`super::Record::repo_name`]. An older archive has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
     pub folder: PathBuf,
     pub files: usize,
     pub commits: usize,
@@ -81,8 +84,12 @@ impl Archive {
         let partial = archives.join(format!(".{}", task.name));
         store::remove(&partial)?;
         store::make_folder(&partial)?;
-        let mut archive =
-            Self { task: task.name.to_string(), folder: partial.clone(), ..Self::default() };
+        let mut archive = Self {
+            task: task.name.to_string(),
+            repo: Some(task.repo_name()),
+            folder: partial.clone(),
+            ..Self::default()
+        };
         archive.fill(task, drafts).inspect_err(|_| drop(store::remove(&partial)))?;
         let time = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
         archive.folder = archives.join(format!("{}-{time}", task.name));
@@ -99,11 +106,14 @@ impl Archive {
     pub fn all(dirs: &Dirs) -> impl DoubleEndedIterator<Item = Self> {
         let archives = dirs.state.join("archives");
         let names = Confined::new(&archives).list("").into_iter();
-        names.filter(|name| !name.starts_with('.')).filter_map(move |name| {
-            let folder = archives.join(name);
-            let archive = store::read_json::<Self>(&folder.join(SUMMARY), VERSION).ok()??;
-            Some(Self { folder, ..archive })
-        })
+        names
+            .filter(|name| !name.starts_with('.'))
+            .filter_map(move |name| Self::read(archives.join(name)))
+    }
+
+    pub fn read(folder: PathBuf) -> Option<Self> {
+        let archive = store::read_json::<Self>(&folder.join(SUMMARY), VERSION).ok()??;
+        Some(Self { folder, ..archive })
     }
 
     fn fill(&mut self, task: &Task, drafts: &[(String, String)]) -> Result<()> {
