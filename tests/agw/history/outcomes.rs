@@ -237,7 +237,7 @@ fn neither_a_change_before_the_send_nor_a_resolved_conflict_counts_and_a_revert_
     fixture.forge.data().comment(0, "alice", "I see it otherwise.");
     poll(&fixture);
     assert_eq!(fixture.outcomes(), ["pending", "answered"]);
-    fixture.agw(&["sent"]).ok().says("post a note [answered]");
+    fixture.agw(&["sent"]).ok().says(" [answered]\n");
 }
 
 #[test]

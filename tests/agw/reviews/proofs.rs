@@ -124,7 +124,7 @@ fn a_sparse_clone_still_has_the_changed_files_and_a_silent_forge_costs_no_result
     );
     review.prove().says("Draft 1 is reproduced").says("Draft 2 is reproduced");
     review.remote(&["branch", "-D", "feature"]);
-review.prove().says("Draft 1 keeps its last result: agw cannot tell");
+    review.prove().says("Draft 1 keeps its last result: agw cannot tell");
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
         let why =
             if sent.consent == Some(Consent::Standing) { " (standing permission)" } else { "" };
         let outcome = sent.outcome.map(|outcome| format!(" [{outcome}]")).unwrap_or_default();
-        let what = text::one_line(&format!("{}{why}{outcome}: {}", sent.summary, sent.url), 400);
+        let what = text::one_line(&format!("{}{why}: {}{outcome}", sent.summary, sent.url), 400);
         writeln!(out, "{time}  {} {}  {what}", sent.task, sent.number)?;
     }
     Ok(())
