@@ -58,7 +58,7 @@ impl Report {
             AnsiColor::Yellow,
             "note",
             what,
-            &format!("not tried, since there is none now: reading {untried}"),
+            &format!("not tried, since agw found none: reading {untried}"),
         )
     }
 

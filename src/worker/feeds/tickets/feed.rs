@@ -68,7 +68,8 @@ impl TicketFeed {
         let first = ready.iter().flatten().next().map(|ticket| &*ticket.id);
         let checkup = claims.tracker.check_up(&resolved.project, first);
         let summary = || {
-            let (run, ready) = (&self.settings.run, ready?.len());
+            let ready = ready.with_context(|| format!("{} will take no ticket", self.name()))?;
+            let (run, ready) = (&self.settings.run, ready.len());
             let harness = self.config.harness.unwrap_or(run.config.harness);
             let agent = harness.check(&run.harness)?;
             harness.login(&run.harness)?;
