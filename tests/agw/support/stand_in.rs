@@ -13,6 +13,7 @@ PROMPT=$(cat); ARGS=$*; TASK=${PWD##*/}
 export PROMPT ARGS TASK
 printf '%s\n' "$TASK" >>"$here/runs"
 printf '%s\n' "$PROMPT" >"$here/last-prompt"
+for arg; do case $before in --*system-prompt-file) cat "$arg" ;; esac; before=$arg; done >"$here/last-system-prompt"
 "$CLAUDE_CODE_SHELL_PREFIX" true
 echo '{"type":"system","subtype":"hook_response","stdout":"agw-guard judges every tool call of this session."}'
 echo '{"type":"system","subtype":"init","claude_code_version":"2.1.358","permissionMode":"dontAsk","session_id":"stand-in"}'
@@ -47,6 +48,10 @@ impl Sandbox {
     pub fn stand_in_runs(&self) -> Vec<String> {
         let runs = std::fs::read_to_string(self.bin.join("runs")).unwrap_or_default();
         runs.lines().map(str::to_owned).collect()
+    }
+
+    pub fn stand_in_system_prompt(&self) -> String {
+        super::read(self.bin.join("last-system-prompt"))
     }
 
     pub fn stand_in_prompt(&self) -> String {

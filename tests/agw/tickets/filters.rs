@@ -51,7 +51,7 @@ fn other_files_are_pushed_and_the_ticket_says_what_was_left_out() {
     fixture.configure("approval = 'auto'");
     fixture.use_stand_in("echo plain | tee vault/new >>vault/old; echo x >other.txt; git diff; git log -p >/dev/null");
     fixture.agw(&["poll"]).exits(1);
-    assert!(fixture.stand_in_prompt().contains("the filter vault"));
+    assert!(fixture.stand_in_system_prompt().contains("the filter vault"));
     assert_holds(
         &fixture.comment(),
         &["Failure", "vault/new", "must pass through the filter vault"],
