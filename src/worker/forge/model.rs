@@ -204,6 +204,8 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub struct Review {
     pub author: Account,
+    /// As for a [`Note`]. Anyone can review a public request on GitHub and Gitea.
+    pub is_from_member: bool,
     pub verdict: Verdict,
     /// The commit that was reviewed. GitLab does not say.
     pub head: Option<CommitId>,
@@ -285,7 +287,7 @@ pub struct Note {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PipelineState {
-    /// There is none for this commit, or it was cancelled or skipped.
+    /// There is none for this commit, or it was skipped.
     #[default]
     None,
     /// The token may not read it.
@@ -293,6 +295,8 @@ pub enum PipelineState {
     Running,
     Passed,
     Failed,
+    /// Nothing runs or has failed, but a check was cancelled or waits for a person.
+    Halted,
 }
 
 /// The checks of one commit.
@@ -305,6 +309,9 @@ pub struct Pipeline {
     pub failed: Vec<Job>,
     /// The names of checks that passed. GitLab leaves this empty too.
     pub passed: Vec<String>,
+    /// The checks that have no result and are not running, such as `test (cancelled)`. For GitLab,
+    /// what has stopped the whole pipeline.
+    pub halted: Vec<String>,
 }
 
 impl Pipeline {
@@ -318,6 +325,7 @@ impl Pipeline {
         self.state = match (any(&self.running), !self.failed.is_empty(), any(&self.passed)) {
             (true, ..) => PipelineState::Running,
             (_, true, _) => PipelineState::Failed,
+            _ if any(&self.halted) => PipelineState::Halted,
             (.., true) => PipelineState::Passed,
             _ => PipelineState::None,
         };
@@ -326,7 +334,8 @@ impl Pipeline {
     /// Leaves out the checks of review bots, which test nothing and may never end.
     pub fn set_aside(&mut self, is_bot: impl Fn(&str) -> bool) {
         let bots = self.failed.extract_if(.., |job| job.id.is_none() && is_bot(&job.name)).count();
-        if bots > 0 || self.running.iter().chain(&self.passed).any(|name| is_bot(name)) {
+        let mut others = self.running.iter().chain(&self.passed).chain(&self.halted);
+        if bots > 0 || others.any(|name| is_bot(name)) {
             self.sum_up(is_bot);
         }
     }

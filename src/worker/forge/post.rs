@@ -140,6 +140,29 @@ pub fn may_merge(is_allowed: bool) -> Result<()> {
     Ok(())
 }
 
+/// Its name in the call, the repository's setting that allows it, and what it makes.
+pub struct MergeMethod(pub &'static str, pub &'static str, pub &'static str);
+
+impl MergeMethod {
+    /// The name and the words of the default. A repository can forbid its own default, and then
+    /// this takes the first that it allows.
+    pub fn choose(
+        all: &[Self],
+        default: &str,
+        settings: &Value,
+    ) -> Result<(&'static str, &'static str)> {
+        let Some(default) = all.iter().find(|it| it.0.eq_ignore_ascii_case(default)) else {
+            let cause =
+                format!("agw does not know the merge style {default}; do it in the browser");
+            return Err(unsupported(cause));
+        };
+        let allowed = Some(default).filter(|it| settings[it.1] != false);
+        let allowed = allowed.or_else(|| all.iter().find(|it| settings[it.1] == true));
+        let none = || unsupported("the repository allows no merge method that agw knows");
+        allowed.map(|it| (it.0, it.2)).ok_or_else(none)
+    }
+}
+
 /// A note that only the owner can see so far.
 pub struct Staged {
     pub text: String,

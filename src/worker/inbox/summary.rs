@@ -92,6 +92,9 @@ fn standing(page: &mut Page, request: &Request) {
         (_, false) => (Tone::Bad, format!("failed: {failed}")),
         (PipelineState::Failed, _) => (Tone::Bad, "failed".into()),
         (PipelineState::Running, _) => (Tone::Warning, "running".into()),
+        (PipelineState::Halted, _) => {
+            (Tone::Warning, format!("not finished: {}", text::paths(&request.pipeline.halted)))
+        }
         (PipelineState::Passed, _) => (Tone::Good, "passed".into()),
         (PipelineState::Unknown, _) => (Tone::Faint, "your token may not read it".into()),
         (PipelineState::None, _) => (Tone::Faint, "none".into()),
@@ -101,6 +104,7 @@ fn standing(page: &mut Page, request: &Request) {
     let given = reviews.iter().map(|review| {
         let is_old = review.head.as_ref().is_some_and(|head| *head != request.head);
         let what = match review.verdict {
+            Verdict::Approved if !review.is_from_member => "(not a member) approved",
             Verdict::Approved => "approved",
             Verdict::ChangesRequested => "requested changes",
             Verdict::Commented => "commented",

@@ -62,8 +62,8 @@ pub fn request_review(
     Ok(Plan { steps, proof: Proof::Asked(names), verdict_first: None, part: None })
 }
 
-/// The yes is for the head, the target and the method, and for the pipeline and the reviews as
-/// they were shown.
+/// The yes is for the head, the target and the method, and for the pipeline, the reviews and the
+/// comments as they were shown.
 pub fn merge(context: &PublishContext, preview: &mut Preview, head: Option<&str>) -> Result<Plan> {
     let before = [Kind::PostHooks, Kind::Push, Kind::Reply, Kind::Resolve];
     let (topic, request, is_next) = own_request(context, preview, &before)?;
@@ -72,8 +72,9 @@ pub fn merge(context: &PublishContext, preview: &mut Preview, head: Option<&str>
     }
     preview.destination += &format!(", {} into {}", request.head.short(), request.target_branch);
     preview.body = standing(request);
-    let found = objections::to_approving(topic, context.me()?);
-    preview.objections = found.keys;
+    let drafted_at = preview.draft.earlier.first().unwrap_or(&preview.draft.current).at;
+    let (found, comments) = objections::to_merging(topic, context.me()?, drafted_at);
+    (preview.objections, preview.subject.thread) = (found.keys, comments);
     preview.remarks.extend(found.remarks);
     if request.pipeline.state == PipelineState::Running {
         preview.remark("The pipeline has not ended.");
@@ -104,10 +105,13 @@ fn standing(request: &Request) -> String {
         PipelineState::Running => "running",
         PipelineState::Passed => "passed",
         PipelineState::Failed => "FAILED",
+        PipelineState::Halted => "NOT FINISHED",
     };
     let approval = |review: &Review| {
         let old = if request.has_moved_since(review) { " (of an earlier commit)" } else { "" };
-        (review.verdict == Verdict::Approved).then(|| format!("{}{old}", review.author.login))
+        let outsider = if review.is_from_member { "" } else { " (not a member)" };
+        let name = format!("{}{outsider}{old}", review.author.login);
+        (review.verdict == Verdict::Approved).then_some(name)
     };
     let or_none =
         |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };

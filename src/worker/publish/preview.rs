@@ -38,7 +38,7 @@ pub struct Preview {
     pub remarks: Vec<String>,
     /// False for one that shows only what is on this machine.
     pub is_checked: bool,
-    /// The keys of what speaks against an approval.
+    /// The keys of what speaks against an approval or a merge.
     pub(super) objections: Vec<String>,
     /// The id of the reply that this resolve waits for.
     pub(super) follows: Option<u32>,
@@ -100,9 +100,9 @@ impl Preview {
         self
     }
 
-    /// Whether a yes for `shown` is a yes for this.
+    /// Whether a yes for `shown` is a yes for this. It is if an objection has only gone away.
     pub fn is_as_shown(&self, shown: &Self) -> bool {
-        (self.hash(), &self.body, &self.account) == (shown.hash(), &shown.body, &shown.account)
+        (self.action(), &self.body, &self.account) == (shown.action(), &shown.body, &shown.account)
             && self.objections.iter().all(|it| shown.objections.contains(it))
     }
 
@@ -130,10 +130,15 @@ impl Preview {
         self.plan.as_ref().err()
     }
 
-    /// Covers the file's bytes, the destination and the commit.
+    fn action(&self) -> [&str; 4] {
+        [self.task.as_str(), &self.destination, &self.pin, &self.draft.current.text]
+    }
+
+    /// Covers the file's bytes, the destination, the commit and what speaks against it.
     pub fn hash(&self) -> String {
-        let parts = [self.task.as_str(), &self.destination, &self.pin, &self.draft.current.text];
-        digest(&parts)[..HASH_LENGTH].to_owned()
+        let mut objections = Vec::from_iter(self.objections.iter().map(String::as_str));
+        objections.sort_unstable();
+        digest(&[&self.action()[..], &objections].concat())[..HASH_LENGTH].to_owned()
     }
 
     /// Call it only for a preview that the owner was shown, or with a permission that they wrote.

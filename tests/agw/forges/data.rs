@@ -40,6 +40,8 @@ pub struct ForgeData {
     pub approvals_needed: usize,
     /// The project is set up to squash a request's commits.
     pub squashes: bool,
+    /// GitHub forbids merge commits, whatever the owner last used.
+    pub forbids_merge_commits: bool,
     pub token_may_write: bool,
     /// API calls so far, without git's.
     pub calls: Vec<Call>,
@@ -131,6 +133,10 @@ pub enum JobState {
     Cancelled,
     /// GitLab calls that failed, and GitHub cancelled.
     TimedOut,
+    /// It waits for a person: a blocking manual job on GitLab, a deployment's review on GitHub.
+    Manual,
+    /// Only GitHub's checks can end so. For GitLab it is a manual job.
+    ActionRequired,
 }
 
 #[derive(Clone)]
@@ -179,6 +185,7 @@ impl ForgeData {
             forks: BTreeMap::new(),
             approvals_needed: 0,
             squashes: false,
+            forbids_merge_commits: false,
             token_may_write: true,
             calls: Vec::new(),
             clock: Timestamp::from_second(yesterday).unwrap(),

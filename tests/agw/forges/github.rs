@@ -96,6 +96,7 @@ fn repository(data: &ForgeData, project: &str) -> Value {
     json!({
         "nameWithOwner": project, "isPrivate": data.is_private,
         "viewerPermission": "WRITE", "deleteBranchOnMerge": false,
+        "mergeCommitAllowed": !data.forbids_merge_commits, "squashMergeAllowed": true, "rebaseMergeAllowed": true,
         "viewerDefaultMergeMethod": if data.squashes { "SQUASH" } else { "MERGE" },
         "url": format!("{}/{project}", data.url), "sshUrl": format!("git@127.0.0.1:{project}.git"),
     })
@@ -279,9 +280,14 @@ fn rollup(data: &ForgeData, at: &str, jobs: &[FakeJob]) -> Value {
         json!({
             "__typename": "CheckRun", "databaseId": job.id, "name": job.name, "title": null,
             "detailsUrl": format!("{}/job/{}", data.url, job.id),
-            "status": if job.state == JobState::Running { "IN_PROGRESS" } else { "COMPLETED" },
+            "status": match job.state {
+                JobState::Running => "IN_PROGRESS",
+                JobState::Manual => "WAITING",
+                _ => "COMPLETED",
+            },
             "conclusion": match job.state {
-                JobState::Running => None,
+                JobState::Running | JobState::Manual => None,
+                JobState::ActionRequired => Some("ACTION_REQUIRED"),
                 JobState::Passed => Some("SUCCESS"),
                 JobState::Failed => Some("FAILURE"),
                 JobState::AllowedToFail => Some("NEUTRAL"),
@@ -292,7 +298,7 @@ fn rollup(data: &ForgeData, at: &str, jobs: &[FakeJob]) -> Value {
     };
     json!({
         "__typename": "StatusCheckRollup", "id": format!("CHECKS_{at}"),
-        "state": match ([JobState::Failed, JobState::Cancelled, JobState::TimedOut].into_iter().any(any), any(JobState::Running)) {
+        "state": match ([JobState::Failed, JobState::Cancelled, JobState::TimedOut, JobState::ActionRequired].into_iter().any(any), any(JobState::Running) || any(JobState::Manual)) {
             (true, _) => "FAILURE",
             (false, true) => "PENDING",
             (false, false) => "SUCCESS",

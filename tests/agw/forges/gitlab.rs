@@ -321,6 +321,8 @@ fn pipeline(data: &ForgeData, path: &str, jobs: &[FakeJob]) -> Value {
         (JobState::Failed, "FAILED"),
         (JobState::TimedOut, "FAILED"),
         (JobState::Cancelled, "CANCELED"),
+        (JobState::Manual, "MANUAL"),
+        (JobState::ActionRequired, "MANUAL"),
     ]
     .into_iter()
     .find_map(|(state, status)| any(state).then_some(status));

@@ -96,12 +96,12 @@ fn unconvinced(view: &Viewpoint) -> Option<Unconvinced> {
     let request = view.topic.request.as_ref().filter(|it| view.is_own_request() && !it.is_draft)?;
     let notes = || view.topic.threads.iter().flat_map(|thread| &thread.notes);
     let mut standing = request.standing_reviews();
-    standing.retain(|Review { author, verdict, .. }| {
+    standing.retain(|Review { author, verdict, is_from_member, .. }| {
         *verdict != Verdict::Approved
             && !(author.is(view.me) || author.is_bot || view.config.is_review_bot(&author.login))
             && !request.awaited.contains(author)
             // Anyone can review a public request, and only a member can be asked to.
-            && notes().all(|note| note.author != *author || note.is_from_member)
+            && *is_from_member
     });
     let theirs =
         request.reviews.iter().filter(|it| standing.iter().any(|one| one.author == it.author));
@@ -152,11 +152,13 @@ fn own_request(facts: &mut Facts, view: &Viewpoint, request: &Request) {
 }
 
 fn awaiting_others(facts: &mut Facts, view: &Viewpoint, request: &Request) {
-    let authors = request.reviews.iter().map(|review| &review.author);
-    let people = authors.filter(|it| !it.is(view.me) && !it.is_bot);
+    let mut reviews = request.standing_reviews();
+    // An outsider's objection is worth a look, but their approval decides nothing.
+    reviews.retain(|it| it.is_from_member || it.verdict != Verdict::Approved);
+    reviews.retain(|it| !it.author.is(view.me) && !it.author.is_bot);
     let with_verdict = |verdict| {
-        let mut done = people.clone().filter(|it| !request.awaited.contains(it));
-        done.find(|it| view.verdict_of(&it.login) == Some(verdict))
+        let given = reviews.iter().filter(|it| it.verdict == verdict);
+        given.map(|it| &it.author).find(|it| !request.awaited.contains(it))
     };
     let (action, hint) = if request.pipeline.state == PipelineState::Running {
         ("Wait for the pipeline".to_owned(), None)
@@ -171,13 +173,17 @@ fn awaiting_others(facts: &mut Facts, view: &Viewpoint, request: &Request) {
         match &request.obstacle {
             Some(Obstacle::Approvals) => ("Wait for more approvals".into(), None),
             Some(obstacle) => (approved, Some(format!("it cannot be merged yet: {obstacle}"))),
+            None if request.pipeline.state == PipelineState::Halted => {
+                let halted = text::paths(&request.pipeline.halted);
+                (approved, Some(format!("get the pipeline to finish: {halted}")))
+            }
             None => {
                 facts.need = Need::Merge;
                 (approved, Some("merge it".into()))
             }
         }
     } else {
-        let is_unseen = people.count() == 0;
+        let is_unseen = reviews.is_empty();
         ("Wait for a review".into(), is_unseen.then(|| "ask for a review, if you have not".into()))
     };
     (facts.action, facts.hint) = (action, hint);

@@ -69,6 +69,7 @@ fn pipeline_result(pipeline: &Pipeline) -> String {
         PipelineState::Unknown => return "unknown".into(),
         PipelineState::Running => ("still running", pipeline.running.clone()),
         PipelineState::Passed => ("passed", pipeline.passed.clone()),
+        PipelineState::Halted => ("not finished", pipeline.halted.clone()),
         PipelineState::Failed => {
             ("failed", pipeline.failed.iter().map(|job| job.name.clone()).collect())
         }

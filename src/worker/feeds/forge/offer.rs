@@ -7,12 +7,15 @@ use jiff::Timestamp;
 use super::examine::Examiner;
 use super::{Assignment, ForgeFeed, Settings};
 use crate::common::text;
-use crate::worker::drafts::{Author, Draft, Kind, Store, compose};
+use crate::worker::drafts::{Author, Draft, End, Kind, Store, compose};
 use crate::worker::forge::ForgeApi;
 use crate::worker::git::FetchLimit;
 use crate::worker::queue::{self, Facts, Item, Need, State, clock};
 use crate::worker::task::{Task, TaskName};
 use crate::worker::workflow::Driver;
+
+/// Why [`take_back_merge`] has retired a draft.
+const NOT_READY: &str = "the request is no longer ready to merge";
 
 /// The kind and text of the draft that is due. The text is the same for as long as the occasion is.
 ///
@@ -41,8 +44,13 @@ pub fn write_drafts(settings: &Settings, task: &Task, facts: &Facts) -> Result<(
     let pending = store.pending();
     let has_answers = pending.iter().any(|it| matches!(it.kind(), Some(Kind::Push | Kind::Reply)));
     let Some((kind, text)) = due(facts, has_answers) else { return Ok(()) };
-    let was_offered =
-        store.all().flat_map(|it| it.earlier.iter().chain([&it.current])).any(|it| it.text == text);
+    let stands =
+        |it: &&Draft| !matches!(&it.end, Some(End::Retired { reason }) if reason == NOT_READY);
+    let was_offered = store
+        .all()
+        .filter(stands)
+        .flat_map(|it| it.earlier.iter().chain([&it.current]))
+        .any(|it| it.text == text);
     let is_anothers = |it: &Draft| it.kind() == Some(kind) && it.current.by != Author::Agw;
     if !was_offered && !pending.iter().any(is_anothers) {
         let draft = store.write(&kind.to_string(), &text)?;
@@ -50,6 +58,20 @@ pub fn write_drafts(settings: &Settings, task: &Task, facts: &Facts) -> Result<(
         settings.notify(task, &[draft]);
     }
     Ok(())
+}
+
+/// The offer to merge lasts only as long as its occasion, and is made again when that returns.
+/// A merge that somebody else wrote or edited stays, as does one whose send may have gone through.
+pub fn take_back_merge(store: &mut Store, facts: &Facts) -> Result<()> {
+    let is_own = facts.topic.as_ref().is_some_and(|topic| topic.is_own);
+    if !is_own || matches!(facts.need, Need::Merge | Need::Closed) {
+        return Ok(());
+    }
+    let is_offer = |it: &Draft| {
+        it.kind() == Some(Kind::Merge) && it.current.by == Author::Agw && it.attempts.is_empty()
+    };
+    let mut offers = store.pending().into_iter().filter(is_offer);
+    offers.try_for_each(|offer| store.close(offer.id, End::Retired { reason: NOT_READY.into() }))
 }
 
 /// A draft needs a task, which a request that no agent has worked on lacks.

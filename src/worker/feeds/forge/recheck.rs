@@ -36,7 +36,10 @@ pub fn if_changed(settings: &Settings, task: &Task, facts: Option<&Facts>) -> Re
         let versions: Vec<usize> = store.pending().iter().map(|it| it.current.line).collect();
         (!versions.is_empty()).then(|| digest(&format!("{item:?} {versions:?}")))
     };
-    let Some(now) = stamp(&Store::sync(task)?) else { return Ok(()) };
+    let mut store = Store::sync(task)?;
+    facts.map_or(Ok(()), |facts| super::offer::take_back_merge(&mut store, facts))?;
+    let Some(now) = stamp(&store) else { return Ok(()) };
+    drop(store);
     let last = Checks::load(task)?;
     let is_fresh = last.polled_at.is_some_and(|at| is_within(at, BLOCKED_FOR, Timestamp::now()));
     if last.stamp == now && (last.blocked.is_empty() || is_fresh) {

@@ -1,5 +1,7 @@
 //! A commit's statuses, read as one pipeline.
 
+use globset::Glob;
+
 use crate::worker::forge::prelude::*;
 
 #[derive(Deserialize)]
@@ -20,9 +22,31 @@ fn get_all<T: DeserializeOwned>(api: &ForgeApi, path: &str) -> ApiResult<Vec<T>>
     api.client.get_all_within(path, |page: List<T>| page.items.unwrap_or_default())
 }
 
+fn of_commit(api: &ForgeApi, project: &str, commit: &str) -> ApiResult<Vec<Status>> {
+    get_all(api, &format!("/repos/{project}/commits/{commit}/status?limit=50"))
+}
+
+/// Those of a branch's required checks that the commit has not passed. Each is a pattern, which
+/// some status must match, and no status that is not a success.
+pub fn unmet<'a>(
+    api: &ForgeApi,
+    project: &str,
+    commit: &str,
+    required: &[&'a str],
+) -> ApiResult<Vec<&'a str>> {
+    let statuses = of_commit(api, project, commit)?;
+    let is_unmet = |pattern: &&str| {
+        // Gitea too passes over a pattern that it cannot read.
+        let Ok(glob) = Glob::new(pattern).map(|glob| glob.compile_matcher()) else { return false };
+        let mut matching = statuses.iter().filter(|it| glob.is_match(&it.context)).peekable();
+        matching.peek().is_none()
+            || matching.any(|it| !matches!(&*it.status, "success" | "warning" | "skipped"))
+    };
+    Ok(required.iter().copied().filter(is_unmet).collect())
+}
+
 pub fn read(api: &ForgeApi, project: &str, commit: &str) -> ApiResult<Pipeline> {
-    let path = format!("/repos/{project}/commits/{commit}/status?limit=50");
-    let statuses = match get_all::<Status>(api, &path) {
+    let statuses = match of_commit(api, project, commit) {
         Err(ApiError::NotFound | ApiError::Status { code: 403, .. }) => {
             return Ok(Pipeline::with_state(PipelineState::Unknown));
         }
@@ -33,7 +57,9 @@ pub fn read(api: &ForgeApi, project: &str, commit: &str) -> ApiResult<Pipeline> 
         match &*status.status {
             "pending" => pipeline.running.push(status.context),
             // Actions reports a cancelled job as a failure with these words.
-            "failure" if status.description == "Has been cancelled" => {}
+            "failure" if status.description == "Has been cancelled" => {
+                pipeline.halted.push(format!("{} (cancelled)", status.context));
+            }
             "failure" | "error" => pipeline.failed.push(Job {
                 name: status.context,
                 id: None,
@@ -43,7 +69,8 @@ pub fn read(api: &ForgeApi, project: &str, commit: &str) -> ApiResult<Pipeline> 
                 is_in_running_workflow: false,
             }),
             "success" | "warning" => pipeline.passed.push(status.context),
-            _ => {}
+            "skipped" => {}
+            other => pipeline.halted.push(format!("{} ({other})", status.context)),
         }
     }
     find_job_ids(api, project, &mut pipeline.failed)?;

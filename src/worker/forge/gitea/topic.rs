@@ -59,6 +59,9 @@ struct RawReview {
     commit_id: CommitId,
     #[serde(default)]
     dismissed: bool,
+    /// It counts for the target's rules. Only one review of each person does.
+    #[serde(default)]
+    official: bool,
     comments_count: u64,
 }
 
@@ -148,10 +151,14 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         let partial = || ApiError::bad_answer("a part of the pull request is missing");
         add_request(api, &mut topic, raw.request.ok_or_else(partial)?, pipeline, reviews);
     }
+    let is_member = |author: &Account| {
+        is_private || author.is(&api.me) || members.iter().any(|member| author.is(&member.login))
+    };
     for note in topic.threads.iter_mut().flat_map(|thread| &mut thread.notes) {
-        note.is_from_member = is_private
-            || note.author.is(&api.me)
-            || members.iter().any(|member| note.author.is(&member.login));
+        note.is_from_member = is_member(&note.author);
+    }
+    for review in topic.request.iter_mut().flat_map(|request| &mut request.reviews) {
+        review.is_from_member |= is_member(&review.author);
     }
     Ok(topic)
 }
@@ -170,11 +177,14 @@ fn parts(
     ) -> ApiResult<Vec<T>> {
         if is_needed { api.client.get(&path) } else { Ok(Vec::new()) }
     }
-    let is_others_text = |review: &RawReview| {
-        (review.comments_count > 0 || !review.summary.body.is_empty())
-            && !account(review.summary.user.as_ref()).is(&api.me)
+    let official = official_reviewers(&reviews);
+    let is_in_doubt = |review: &RawReview| {
+        let author = account(review.summary.user.as_ref());
+        let has_text = review.comments_count > 0 || !review.summary.body.is_empty();
+        (has_text || (review.state == "APPROVED" && !official.contains(&author)))
+            && !author.is(&api.me)
     };
-    let needs_members = !is_private && (raw.comments > 0 || reviews.iter().any(is_others_text));
+    let needs_members = !is_private && (raw.comments > 0 || reviews.iter().any(is_in_doubt));
     let members = || get_if(api, needs_members, format!("/repos/{project}/assignees"));
     let comments =
         || get_if(api, raw.comments > 0, format!("/repos/{project}/issues/{number}/comments"));
@@ -195,6 +205,12 @@ fn parts(
         reviews: reviews.into_iter().zip(on_lines).collect(),
         members: members?,
     })
+}
+
+/// They are members. So may others be, where a branch's rule names who counts.
+fn official_reviewers<'a>(reviews: impl IntoIterator<Item = &'a RawReview>) -> Vec<Account> {
+    let official = reviews.into_iter().filter(|review| review.official);
+    official.map(|review| account(review.summary.user.as_ref())).collect()
 }
 
 fn add_request(
@@ -222,6 +238,7 @@ fn add_request(
         }),
         ..Request::default()
     };
+    let official = official_reviewers(reviews.iter().map(|(review, _)| review));
     let mut on_lines = Vec::new();
     for (review, comments) in reviews {
         let has_user = review.summary.user.is_some();
@@ -246,6 +263,7 @@ fn add_request(
         let head = Some(review.commit_id).filter(|commit| !commit.is_empty());
         on_lines.extend(comments.into_iter().map(|comment| (comment, head.clone())));
         request.reviews.push(Review {
+            is_from_member: official.contains(&author),
             author,
             verdict,
             head,

@@ -1,9 +1,18 @@
 //! Gitea's writes. Whatever goes on the code is part of a review.
 
+use super::statuses;
 use crate::common::text;
 use crate::worker::forge::marker::is_marked;
 use crate::worker::forge::prelude::*;
 use crate::worker::http::Method;
+
+const MERGE_STYLES: &[MergeMethod] = &[
+    MergeMethod("merge", "allow_merge_commits", "a merge commit"),
+    MergeMethod("rebase", "allow_rebase", "a rebase"),
+    MergeMethod("rebase-merge", "allow_rebase_explicit", "a rebase and a merge commit"),
+    MergeMethod("squash", "allow_squash_merge", "one squashed commit"),
+    MergeMethod("fast-forward-only", "allow_fast_forward_only_merge", "a fast-forward"),
+];
 
 /// Gitea would publish the owner's pending review along with this one.
 ///
@@ -56,6 +65,30 @@ fn event(approves: Option<bool>) -> &'static str {
 /// Forgejo gives its own version, and then the Gitea whose calls it has.
 fn has_resolve_call(version: &str) -> bool {
     text::is_at_least(version.rsplit("gitea-").next().unwrap_or(version), "1.26")
+}
+
+/// Gitea does not say whether a request meets the rules of its `target` branch, so this works out
+/// those that anyone may read.
+fn check_rules(api: &ForgeApi, topic: &Topic, target: &Value) -> Result<()> {
+    if let Some(needed @ 1..) = target["required_approvals"].as_u64() {
+        let reviews: Vec<Value> = api.client.get_all(&path(topic, "pulls", "reviews?limit=50"))?;
+        let counts = |it: &&Value| {
+            it["state"] == "APPROVED" && it["official"] == true && it["dismissed"] != true
+        };
+        let is_enough = reviews.iter().filter(counts).count() as u64 >= needed;
+        ensure!(is_enough, unsupported(Obstacle::Approvals.to_string()));
+    }
+    if target["enable_status_check"] == true {
+        let named = target["status_check_contexts"].as_array().into_iter().flatten();
+        let named = Vec::from_iter(named.filter_map(Value::as_str));
+        // A rule that names no check requires all of them.
+        let required = if named.is_empty() { &["*"] } else { &named[..] };
+        let unmet =
+            statuses::unmet(api, &topic.locator.project, &request_of(topic)?.head, required)?;
+        let cause = format!("its required checks must pass first: {}", unmet.join(", "));
+        ensure!(unmet.is_empty(), unsupported(cause));
+    }
+    Ok(())
 }
 
 impl Writes for super::Gitea {
@@ -131,22 +164,9 @@ impl Writes for super::Gitea {
             .client
             .get(&format!("/repos/{project}/branches/{}", segment(&request.target_branch)))?;
         may_merge(target["user_can_merge"] == true)?;
-        let approvals =
-            request.standing_reviews().into_iter().filter(|it| it.verdict == Verdict::Approved);
-        let is_enough =
-            approvals.count() as u64 >= target["required_approvals"].as_u64().unwrap_or(0);
-        ensure!(is_enough, unsupported(Obstacle::Approvals.to_string()));
-        let style = settings["default_merge_style"].as_str().unwrap_or("merge");
-        let method = match style {
-            "merge" => "a merge commit",
-            "squash" => "one squashed commit",
-            "rebase" => "a rebase",
-            "rebase-merge" => "a rebase and a merge commit",
-            "fast-forward-only" => "a fast-forward",
-            other => bail!(unsupported(format!(
-                "agw does not know the merge style {other}; do it in the browser"
-            ))),
-        };
+        check_rules(api, topic, &target)?;
+        let default = settings["default_merge_style"].as_str().unwrap_or("merge");
+        let (style, method) = MergeMethod::choose(MERGE_STYLES, default, &settings)?;
         let deletes_branch = settings["default_delete_branch_after_merge"] == true;
         let body = json!({"Do": style, "head_commit_id": request.head, "delete_branch_after_merge": deletes_branch});
         Ok(Merge {

@@ -90,6 +90,9 @@ pub fn of_commit(api: &ForgeApi, project: &str, commit: Commit) -> ApiResult<Pip
             });
         } else if check.outcome() == "SUCCESS" {
             pipeline.passed.push(check.name.clone());
+        } else if !matches!(check.outcome(), "NEUTRAL" | "SKIPPED") {
+            let why = check.outcome().to_lowercase().replace('_', " ");
+            pipeline.halted.push(format!("{} ({why})", check.name));
         }
     }
     pipeline.sum_up(|_| false);

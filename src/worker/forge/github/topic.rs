@@ -208,7 +208,8 @@ fn add_request(
         let head = review.commit();
         let note = review.into_note(is_private);
         let (author, at) = (note.author.clone(), Some(note.created_at));
-        reviews.push(Review { author, verdict, head, at, logged_at: None });
+        let is_from_member = note.is_from_member;
+        reviews.push(Review { author, is_from_member, verdict, head, at, logged_at: None });
         topic.threads.extend(Thread::summary(verdict, note));
     }
     for thread in all_of(api, raw.review_threads, "MoreThreads", id)? {

@@ -93,12 +93,13 @@ impl Writes for super::Github {
             !has_queue,
             unsupported("its target has a merge queue; add it to that in the browser")
         );
-        let name = rules["viewerDefaultMergeMethod"].as_str().unwrap_or("MERGE").to_lowercase();
-        let method = match &*name {
-            "squash" => "one squashed commit",
-            "rebase" => "a rebase",
-            _ => "a merge commit",
-        };
+        let methods = [
+            MergeMethod("merge", "mergeCommitAllowed", "a merge commit"),
+            MergeMethod("squash", "squashMergeAllowed", "one squashed commit"),
+            MergeMethod("rebase", "rebaseMergeAllowed", "a rebase"),
+        ];
+        let default = rules["viewerDefaultMergeMethod"].as_str().unwrap_or("merge");
+        let (name, method) = MergeMethod::choose(&methods, default, rules)?;
         let body = json!({"sha": request_of(topic)?.head, "merge_method": name});
         let deletes_branch = rules["deleteBranchOnMerge"] == true;
         Ok(Merge {

@@ -26,10 +26,16 @@ struct RawJob {
 
 pub fn read(api: &ForgeApi, raw: Option<RawPipeline>) -> ApiResult<Pipeline> {
     let Some(raw) = raw else { return Ok(Pipeline::default()) };
+    let halted = |why: &str| {
+        Ok(Pipeline { halted: vec![why.into()], ..Pipeline::with_state(PipelineState::Halted) })
+    };
     let mut pipeline = Pipeline::with_state(match &*raw.status {
         "SUCCESS" => PipelineState::Passed,
         "FAILED" => PipelineState::Failed,
-        "CANCELED" | "CANCELING" | "SKIPPED" | "MANUAL" | "SCHEDULED" => PipelineState::None,
+        "SKIPPED" => PipelineState::None,
+        "CANCELED" | "CANCELING" => return halted("it was cancelled"),
+        "MANUAL" => return halted("it waits for a manual job"),
+        "SCHEDULED" => return halted("it waits for a delayed job"),
         _ => PipelineState::Running,
     });
     if pipeline.state == PipelineState::Failed {

@@ -42,7 +42,18 @@ pub fn add(topic: &mut Topic, reviewers: &[User], approvers: &[User], log: &[Not
         if let (Verdict::Approved, Some(at)) = (verdict, logged_at) {
             mark_summary(&mut topic.threads, &author, at);
         }
-        request.reviews.push(Review { author, verdict, head: None, at: None, logged_at });
+        // GitLab takes an approval only from someone whom the project lets approve.
+        let mut notes = topic.threads.iter().flat_map(|thread| &thread.notes);
+        let is_from_member = verdict == Verdict::Approved
+            || notes.all(|note| note.author != author || note.is_from_member);
+        request.reviews.push(Review {
+            author,
+            is_from_member,
+            verdict,
+            head: None,
+            at: None,
+            logged_at,
+        });
     }
     request.reviews.sort_by_key(Review::time);
     let is_push = |entry: &&Note| {
