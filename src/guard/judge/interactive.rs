@@ -1,17 +1,21 @@
-//! The owner's own sessions: pushes, writes to the forge and `git clean`, and no opinion on the rest.
+//! The owner's own sessions: pushes, writes to the forge or to the owner's rules, and `git clean`. It
+//! has no opinion on the rest.
 
+use crate::common::store;
+use crate::guard::event::Event;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::git::GitCommand;
 use super::suspicion::{may_push, suspected_action};
 use super::{Decision, Permissions, Verdict, actions, forge, post, push};
 use crate::guard::effects::value::{self, Any, Value};
 use crate::guard::effects::{
-    Cause, Effect, Finding, Refusal, Wording, cleans_ignored_files, refusal,
+    Access, Cause, Effect, Finding, Refusal, Wording, cleans_ignored_files, refusal,
 };
 use crate::guard::paths::PIPE;
-use crate::guard::place::{self, SCRATCH};
-use crate::guard::policy::{Action, is_listed};
+use crate::guard::place::{self, Place, SCRATCH};
+use crate::guard::policy::{Action, Policy, is_listed};
 
 /// Bounds the runs of git. A folder's remotes count as one query, as does each word of a push.
 const MAX_GIT_QUERIES: usize = 32;
@@ -22,8 +26,33 @@ const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!
 const PUSHES_TOO: &str = "send-pack http-push";
 const OTHER_PUSH: &str = "it may push, and the guard cannot tell which branches";
 
+const CHANGES_RULES: &str = "it changes the rules that every run takes for your own words";
+
 fn ask(why: impl Into<String>) -> (Verdict, Refusal) {
     (Verdict::Ask, refusal(why, ""))
+}
+
+/// Any tool but a shell.
+pub fn judge_tool(event: &Event, policy: &Policy, place: &Place) -> Decision {
+    let file = event
+        .tool_input
+        .get("file_path")
+        .and_then(|it| it.as_str())
+        .filter(|_| event.tool_name != "Read");
+    match file.is_some_and(|file| is_among_rules(&event.cwd.join(file), place)) {
+        true => Decision::because(Verdict::Ask, &event.tool_name, refusal(CHANGES_RULES, "")),
+        false => forge::judge_tool(event, policy),
+    }
+}
+
+/// The folder is often a link to the owner's dotfiles.
+fn is_among_rules(path: &Path, place: &Place) -> bool {
+    let rules = place.dirs.config.join("rules");
+    let is_named_so = |folder: &&Path| folder.ends_with("rules");
+    path.ancestors()
+        .take(2)
+        .find(is_named_so)
+        .is_some_and(|folder| store::real_path(folder) == store::real_path(&rules))
 }
 
 #[derive(Default)]
@@ -75,6 +104,10 @@ pub fn judge(findings: &[Finding], permissions: &Permissions) -> Decision {
                     permissions,
                 )
             }
+            Effect::Path(
+                Access::Write | Access::Replace | Access::Remove | Access::RemoveMatches,
+                path,
+            ) if is_among_rules(path, permissions.place) => Some(ask(CHANGES_RULES)),
             Effect::Steers(name) => {
                 session.push_may_change |= name.is_listed("GIT_* HOME XDG_CONFIG_HOME PATH");
                 None
@@ -132,6 +165,12 @@ impl<'f> Session<'f> {
                 }
                 let drafts = post::drafts(args, folder, permissions.place);
                 Some((Verdict::Ask, refusal("it sends drafts in your name", drafts)))
+            }
+            "agw-run"
+                if args.first().is_some_and(|it| it == "reject")
+                    && args.iter().any(|word| word == "--always" || !word.is_known()) =>
+            {
+                Some(ask(CHANGES_RULES))
             }
             name if forge::sends_data(name, args) => {
                 self.queries += usize::from(!self.own_hosts.contains_key(folder));

@@ -105,7 +105,7 @@ pub fn judge(event: &Event, policy: &Policy, place: &Place) -> Decision {
     if policy.base == Base::Interactive
         && !matches!(event.tool_name.as_str(), "Bash" | "Monitor" | "PowerShell")
     {
-        return forge::judge_tool(event, policy);
+        return interactive::judge_tool(event, policy, place);
     }
     let trace = effects::trace(event, policy, place);
     let view = &trace.view;

@@ -4,7 +4,7 @@ use crate::worker::forge::Note;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Attempt, Draft, End, Kind, Proof, Store};
+use super::{Action, Attempt, Draft, End, Journal, Kind, Proof, Store};
 use crate::worker::git::diff::Place;
 use crate::worker::git::{CommitId, Range};
 
@@ -26,6 +26,9 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reception {
     pub author: String,
+    /// The author is the owner.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_own: bool,
     pub asked_at: Option<Timestamp>,
     /// The owner's first note or verdict.
     pub reviewed_at: Timestamp,
@@ -48,9 +51,9 @@ impl Draft {
         matches!(self.end, Some(End::Sent { .. }))
     }
 
-    /// A comment on an issue is none. `task` is its task's name.
-    pub fn is_review_note(&self, task: &str) -> bool {
-        self.kind() == Some(Kind::Inline) || (self.is_finding() && !task.starts_with("wi-"))
+    /// A sent finding or verdict.
+    pub fn is_sent_review(&self) -> bool {
+        self.is_sent() && (self.is_finding() || self.kind() == Some(Kind::Verdict))
     }
 
     /// None unless it is a sent finding.
@@ -89,7 +92,21 @@ impl Draft {
     }
 }
 
+impl Journal {
+    /// A general comment on an issue or on the owner's own request is none. `task` is the task's name.
+    pub fn is_review_note(&self, task: &str, draft: &Draft) -> bool {
+        let is_review =
+            !task.starts_with("wi-") && self.reception.as_ref().is_none_or(|it| !it.is_own);
+        draft.kind() == Some(Kind::Inline) || (draft.is_finding() && is_review)
+    }
+}
+
 impl Store<'_> {
+    pub fn sent_notes(&self) -> impl Iterator<Item = &Draft> {
+        self.all()
+            .filter(|it| it.is_sent() && self.journal.is_review_note(self.task.name.as_str(), it))
+    }
+
     pub fn reception(&self) -> Option<&Reception> {
         self.journal.reception.as_ref()
     }

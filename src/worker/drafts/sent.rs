@@ -54,7 +54,7 @@ pub fn in_journal(task: &str, path: PathBuf) -> Result<Vec<Sent>> {
             at: entry.at,
             task: task.to_owned(),
             number: draft.number,
-            outcome: draft.outcome().filter(|_| draft.is_review_note(task)),
+            outcome: draft.outcome().filter(|_| journal.is_review_note(task, draft)),
             summary: content.summary(),
             url: url.clone(),
             destination: sending.map(|it| it.1.clone()),

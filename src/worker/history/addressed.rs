@@ -12,10 +12,15 @@ const AROUND: u32 = 3;
 /// The first and the last line.
 type Lines = (u32, u32);
 
-/// The request as it is now, or as it was before its merge. `target` is that branch's tip.
-pub fn final_range(repo: &Repo, topic: &Topic, target: &CommitId, then: &Range) -> Result<Range> {
+/// The request as it is now, or as it was before its merge, from its head and its target's tip.
+pub fn final_range(
+    repo: &Repo,
+    topic: &Topic,
+    [head, target]: &[CommitId; 2],
+    then: &Range,
+) -> Result<Range> {
     let request = topic.request.as_ref().context("it is no request")?;
-    let (head, unrelated) = (&request.head, "the request shares no history with its target");
+    let unrelated = "the request shares no history with its target";
     let range = Range::of(repo, head, target)?.context(unrelated)?;
     if topic.state == TopicState::Open || range.merge_base != *head {
         return Ok(range);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::addressed;
 use crate::worker::drafts::outcome::{Outcome, Reception};
-use crate::worker::drafts::{Draft, Drafts, Event, Kind, Store};
+use crate::worker::drafts::{Draft, Drafts, Event, Store};
 use crate::worker::forge::{ForgeKind, Note, Thread, ThreadKind, Topic, TopicState};
 use crate::worker::git::{CommitId, Fetch, FetchLimit, MissingRef, Range, RefName};
 use crate::worker::task::Task;
@@ -25,13 +25,12 @@ pub struct Followed<'a> {
 pub fn follow(task: &Task, followed: &Followed) -> Result<()> {
     let Followed { topic, me, .. } = *followed;
     let (Some(request), drafts) = (&topic.request, Drafts::read(task)?) else { return Ok(()) };
-    let is_reviewing = |draft: &&Draft| {
-        draft.is_sent() && (draft.is_finding() || draft.kind() == Some(Kind::Verdict))
-    };
-    let (sent, last) = (Vec::from_iter(drafts.all().filter(is_reviewing)), drafts.reception());
+    let (sent, last) =
+        (Vec::from_iter(drafts.all().filter(|it| it.is_sent_review())), drafts.reception());
     let is_over = topic.state != TopicState::Open;
-    // A merged request's branch may go on, and that answers no note.
-    let is_final = is_over && last.is_some_and(|last| last.is_over);
+    // With another head, it may have been reopened meanwhile.
+    let is_final = is_over && last.is_some_and(|last| last.is_over && last.head == request.head);
+    let is_own = topic.author.is(me);
     let Some(first_sent) =
         sent.iter().filter_map(|draft| sent_at(topic, me, draft)).min().filter(|_| !is_final)
     else {
@@ -39,7 +38,7 @@ pub fn follow(task: &Task, followed: &Followed) -> Result<()> {
     };
 
     let (mut commits, mut events, mut failure) =
-        (Commits { task, followed, target: None }, Vec::new(), None);
+        (Commits { task, followed, tips: None }, Vec::new(), None);
     for draft in sent.iter().filter(|draft| draft.is_finding()) {
         let known = draft.outcome.as_ref().filter(|(_, head)| *head == request.head);
         let is_addressed = match known {
@@ -52,7 +51,7 @@ pub fn follow(task: &Task, followed: &Followed) -> Result<()> {
             Ok(false) if is_answered(topic, me, draft) => Outcome::Answered,
             Ok(false) if is_over => Outcome::Ignored,
             Ok(false) => Outcome::Pending,
-            Err(cause) if commits.target.is_none() => {
+            Err(cause) if commits.tips.is_none() => {
                 failure = Some(cause);
                 continue;
             }
@@ -80,7 +79,8 @@ pub fn follow(task: &Task, followed: &Followed) -> Result<()> {
         author: topic.author.login.clone(),
         asked_at: asked_at.into_iter().flatten().min(),
         reviewed_at: first_sent,
-        responded_at: responded_at.filter(|_| !topic.author.is(me)),
+        responded_at,
+        is_own,
         head: if failure.is_none() { request.head.clone() } else { CommitId::default() },
         is_over: is_over && failure.is_none(),
     };
@@ -96,8 +96,8 @@ pub fn follow(task: &Task, followed: &Followed) -> Result<()> {
 struct Commits<'a> {
     task: &'a Task,
     followed: &'a Followed<'a>,
-    /// The tip of its target.
-    target: Option<CommitId>,
+    /// Its last head, and the tip of its target.
+    tips: Option<[CommitId; 2]>,
 }
 
 impl Commits<'_> {
@@ -110,7 +110,7 @@ impl Commits<'_> {
             return Ok(None);
         };
         let repo = &self.task.repo()?;
-        if self.target.is_none() {
+        if self.tips.is_none() {
             let (remote, lock) = (
                 self.task.remote.as_ref().context("the clone has no remote")?,
                 &repo.lock_within(fetch_limit.time)?,
@@ -118,7 +118,7 @@ impl Commits<'_> {
             let fetch = Fetch { repo, remote, lock, attended: false, fetch_limit };
             let head_ref = forge.head_ref(topic.locator.number);
             // A stacked request's target goes when that is merged.
-            let [_, target] = fetch
+            let [last_head, target] = fetch
                 .commits([&head_ref, &RefName::of_branch(&request.target_branch)])
                 .or_else(|cause| {
                     let is_missing = cause.is::<MissingRef>();
@@ -128,13 +128,13 @@ impl Commits<'_> {
                         Err(cause)
                     }
                 })?;
-            fetch.ensure(&request.head)?;
-            self.target = Some(target);
+            // After the end, Gitea's head goes on with the branch, while the request's ref stays.
+            let head =
+                if topic.state == TopicState::Open { request.head.clone() } else { last_head };
+            fetch.ensure(&head)?;
+            self.tips = Some([head, target]);
         }
-        self.target
-            .as_ref()
-            .map(|target| addressed::final_range(repo, topic, target, then))
-            .transpose()
+        self.tips.as_ref().map(|tips| addressed::final_range(repo, topic, tips, then)).transpose()
     }
 
     fn is_addressed(&mut self, draft: &Draft) -> Result<bool> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::Summary;
 use crate::common::error::describe_inline;
-use crate::common::{Confined, Dirs, Lock, parallel, store};
+use crate::common::{Confined, Dirs, Lock, parallel, problem, store};
 use crate::worker::drafts::{JOURNAL, Journal};
 use crate::worker::task::{Archive, Task};
 
@@ -30,8 +30,7 @@ pub struct History {
 impl History {
     /// It locks nothing and changes nothing.
     pub fn read(dirs: &Dirs) -> Result<Self> {
-        let (stored, mut history) =
-            (store::read_json_lines(&path(dirs), VERSION)?, Self::default());
+        let (stored, mut history) = (stored(dirs)?, Self::default());
         let new = history.summarise_changes(dirs, &stored);
         history.summaries = latest(stored.into_iter().chain(new));
         Ok(history)
@@ -40,8 +39,7 @@ impl History {
     /// As [`Self::read`], and saves the next call the work.
     pub fn sync(dirs: &Dirs) -> Result<Self> {
         let _lock = Lock::acquire(&dirs.state.join("locks/history"))?;
-        let (stored, mut history) =
-            (store::read_json_lines(&path(dirs), VERSION)?, Self::default());
+        let (stored, mut history) = (stored(dirs)?, Self::default());
         let new = history.summarise_changes(dirs, &stored);
         let (added, lines) = (as_lines(&new)?, stored.len() + new.len());
         history.summaries = latest(stored.into_iter().chain(new));
@@ -97,6 +95,17 @@ impl History {
         }
         new
     }
+}
+
+fn stored(dirs: &Dirs) -> Result<Vec<Summary>> {
+    store::read_json_lines(&path(dirs), VERSION).map_err(|error| {
+        match error.is::<store::Corrupt>() {
+            true => {
+                problem(format!("{error:#}"), "delete it; agw makes it again from the journals")
+            }
+            false => error,
+        }
+    })
 }
 
 fn summarise(dirs: &Dirs, folder: &str, stamp: &str) -> Result<Option<Summary>> {

@@ -21,7 +21,7 @@ const MOST_EDITS: usize = 4;
 const MOST_BYTES: usize = 4000;
 /// A draft is held against this many of the latest rejections.
 const MOST_COMPARED: usize = 2000;
-const RESEMBLES: f64 = 0.6;
+const RESEMBLES: f64 = 0.7;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Lesson {
@@ -46,10 +46,18 @@ impl Lesson {
             (draft.content.as_ref().ok()?, |text: &str| text::one_line(text, LONGEST));
         let (note, response) = match draft.end.as_ref()? {
             End::Rejected { reason } => (content.body.clone(), Response::Rejected(short(reason))),
-            End::Sent { .. } => draft
-                .owners_edit()
-                .filter(|(before, after)| before != after)
-                .map(|(before, after)| (before, Response::Edited(short(&after))))?,
+            End::Sent { .. } => {
+                let (before, after) =
+                    draft.owners_edit().filter(|(before, after)| before != after)?;
+                // So that an edit near the end of a long note is not cut off.
+                let same =
+                    before.chars().zip(after.chars()).take_while(|(old, new)| old == new).count();
+                let from_the_edit = |text: &str| match same.saturating_sub(LONGEST / 2) {
+                    0 => text.to_owned(),
+                    skipped => String::from_iter("…".chars().chain(text.chars().skip(skipped))),
+                };
+                (from_the_edit(&before), Response::Edited(short(&from_the_edit(&after))))
+            }
             _ => return None,
         };
         let path = if let Action::Inline(place) = &content.action {

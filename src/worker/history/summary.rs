@@ -69,7 +69,7 @@ impl Summary {
             draft.end == Some(End::Withdrawn) && drafts().any(has_its_text)
         };
         let notes = Vec::from_iter(
-            drafts().filter(|draft| draft.is_review_note(&task) && !is_renamed(draft)),
+            drafts().filter(|draft| journal.is_review_note(&task, draft) && !is_renamed(draft)),
         );
         let verdicts = drafts().filter(|draft| draft.kind() == Some(Kind::Verdict));
         let sent =

@@ -12,6 +12,9 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(3);
 /// Passing an item on the way to another is no time spent on it.
 const SHORTEST: Duration = Duration::from_secs(2);
 
+/// The terminal may be closed at any time.
+const LONGEST_UNSAVED: Duration = Duration::from_secs(20);
+
 #[derive(Default)]
 pub struct Attention {
     last_key: Option<Instant>,
@@ -19,7 +22,7 @@ pub struct Attention {
     spent: Duration,
 }
 
-/// Time on an item that the owner has left.
+/// Time on an item that is to be recorded.
 pub struct Visit(Task, Duration);
 
 impl Attention {
@@ -27,7 +30,8 @@ impl Attention {
     pub fn turn_to(&mut self, task: Option<&Task>) -> Option<Visit> {
         let pause = self.last_key.replace(Instant::now()).map(|at| at.elapsed());
         self.spent += pause.unwrap_or_default().min(LONGEST_PAUSE);
-        if self.task.as_ref().map(|it| &it.name) == task.map(|it| &it.name) {
+        let is_same = self.task.as_ref().map(|it| &it.name) == task.map(|it| &it.name);
+        if is_same && self.spent < LONGEST_UNSAVED {
             return None;
         }
         let (left, spent) =

@@ -125,11 +125,7 @@ impl Item {
         let is_settled =
             |it: &Draft| matches!(it.end, Some(End::Sent { .. } | End::Rejected { .. }));
         self.failures.retain(|it| !it.drafts.iter().all(|id| store.get(*id).is_ok_and(is_settled)));
-        self.sent = store
-            .all()
-            .filter(|draft| draft.outcome().is_some() && draft.is_review_note(name))
-            .cloned()
-            .collect();
+        self.sent = store.sent_notes().cloned().collect();
         let drafts = store.pending();
         let evidence = |it: &Draft| (it.proof.clone(), it.test_run.clone());
         let state = |it: &Draft| {

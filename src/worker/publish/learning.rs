@@ -32,11 +32,7 @@ pub fn reopen(dirs: &Dirs, task: &Task, ids: &[u32]) -> Result<String> {
 impl PublishContext<'_> {
     /// Records what has become of the task's sent notes. It asks the forge only if there are any.
     pub fn follow_notes(&self) -> Result<()> {
-        if !self.has_request()
-            || Drafts::read(self.task)?
-                .all()
-                .all(|it| it.outcome().is_none() && !(it.is_sent() && it.approves().is_some()))
-        {
+        if !self.has_request() || !Drafts::read(self.task)?.all().any(Draft::is_sent_review) {
             return Ok(());
         }
         let (topic, forge, me) = (self.topic()?, self.forge()?, self.me()?);

@@ -96,7 +96,8 @@ impl Stats {
             for note in summary.notes.iter().filter(|note| note.at >= from) {
                 stats.add_note(summary, note, runs, monday(note.at, &zone)?);
             }
-            if summary.first_sent.is_some_and(|at| at >= from) {
+            let is_own = summary.reception.as_ref().is_some_and(|it| it.is_own);
+            if summary.first_sent.is_some_and(|at| at >= from) && !is_own {
                 stats.add_review(summary);
             }
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::Settings;
 use crate::common::{store, text};
-use crate::worker::drafts::{Drafts, JOURNAL, Store};
+use crate::worker::drafts::{JOURNAL, Store};
 use crate::worker::forge::TopicState;
 use crate::worker::publish::{PublishContext, send_lock};
 use crate::worker::task::{
@@ -108,10 +108,8 @@ pub fn remove(settings: &Settings, name: &TaskName) -> Result<Archive> {
     Task::open(dirs, name)?;
     let lock = TaskLock::take(dirs, name, Holder::Worker)?;
     let task = Task::open(dirs, name)?;
-    if Drafts::read(&task).is_ok_and(|it| it.reception().is_none_or(|it| !it.is_over)) {
-        // The last chance. Without the forge, its notes stay pending.
-        drop(PublishContext::new(&settings.publish, &task, false).follow_notes());
-    }
+    // The last chance. Without the forge, its notes stay pending.
+    drop(PublishContext::new(&settings.publish, &task, false).follow_notes());
     let _no_send = send_lock(&task)?;
     removal::refuse_others_folder(&task)?;
     let unsent = Store::sync(&task).context("nothing was removed")?.pending().into_iter();

@@ -43,6 +43,11 @@ fn always_adds_a_rule_that_every_run_gets_and_no_run_can_change() {
     let saved = "\u{feff}# Mine\r\nBe {{ brief }}.\r\n- No docstrings\r\n- No praise\r\n";
     assert_eq!(read(&real), saved);
 
+    let event = serde_json::json!({"hook_event_name": "PreToolUse", "cwd": fixture.folder(), "tool_name": "Write", "tool_input": {"file_path": rules}});
+    let hook =
+        format!("echo '{event}' | '{}' hook --policy interactive", env!("CARGO_BIN_EXE_agw-guard"));
+    assert!(fixture.sh(fixture.folder(), &hook).contains("\"ask\""));
+
     let other = second_request(&fixture);
     write(fixture.home.join(".config/agw/prompts/triage.md"), "My own template.");
     for kind in ["review", "triage", "fix"] {
@@ -72,9 +77,10 @@ fn a_review_gets_the_nearest_rejections_and_edits_and_a_similar_draft_says_so() 
     let fixture = RequestFixture::review();
     fixture.draft(1, &inline(11), DOCSTRING);
     fixture.agw(&["reject", TASK, "1", "--reason", "We do not document private helpers"]).ok();
-    fixture.draft(2, &inline(12), "It is imperative that this be checked.");
+    let start = "Long. ".repeat(90);
+    fixture.draft(2, &inline(12), &format!("{start}It is imperative that this be checked."));
     fixture.listing();
-    fixture.draft(2, &inline(12), "Check this?");
+    fixture.draft(2, &inline(12), &format!("{start}Check this?"));
     fixture.post(2).ok();
     for number in 3..12 {
         fixture.draft(
@@ -94,7 +100,8 @@ fn a_review_gets_the_nearest_rejections_and_edits_and_a_similar_draft_says_so() 
     );
     assert!(examples.find(&nearest).unwrap() < examples.find("Far away").unwrap(), "{examples}");
     assert!(
-        examples.contains("It is imperative that this be checked.\n  The owner sent: Check this?")
+        examples.contains("this be checked.\n  The owner sent: …")
+            && examples.contains("Check this?\n")
     );
     assert_eq!(examples.matches("Far away").count(), 5);
     assert!(!fixture.agw(&[other, "--kind", "fix", "--dry-run"]).ok().stdout.contains("Far away"));

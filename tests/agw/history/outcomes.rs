@@ -82,6 +82,11 @@ fn follow_a_request(owner: &Owner, copy: &WorkCopy, forge: Forge) {
     copy.git(&["commit", "-qam", "The last one"]);
     (forge.has_pushed)(&copy.push("listing"));
     (forge.squashes)();
+    // The branch goes on after the merge.
+    copy.git(&["checkout", "-q", "listing"]);
+    edit(copy, "src/renamed.txt", "changed 90 ", "late 90 ");
+    copy.git(&["commit", "-qam", "Too late"]);
+    copy.push("listing");
     poll(owner);
     let in_the_end = "addressed addressed answered ignored ignored addressed";
     outcomes(in_the_end);
@@ -136,11 +141,7 @@ fn on_gitea_through_a_force_push_a_rename_a_squash_and_clean_up() {
             },
             squashes: &|| {
                 gitea.wait_for(&path, |request| request["mergeable"] == true);
-                gitea.post(
-                    "alice",
-                    &format!("{path}/merge"),
-                    json!({"Do": "squash", "delete_branch_after_merge": true}),
-                );
+                gitea.post("alice", &format!("{path}/merge"), json!({"Do": "squash"}));
             },
         },
     );
@@ -265,4 +266,34 @@ fn a_quiet_poll_does_nothing_for_a_pending_note_and_an_unreachable_remote_decide
     std::fs::rename(bare.with_extension("away"), &bare).unwrap();
     fixture.agw(&["clean", TASK]).ok();
     assert_eq!(fixture.outcomes(), ["addressed"]);
+}
+
+#[test]
+fn a_request_that_no_list_had_is_followed_also_after_it_is_reopened() {
+    let fixture = RequestFixture::review();
+    fixture.draft(1, &inline(11), "Wrong.");
+    fixture.post(1).ok();
+    fixture.forge.data().edit(0, |request| request.state = TopicState::Closed);
+    poll(&fixture);
+    assert_eq!(fixture.outcomes(), ["ignored"]);
+
+    fixture.forge.data().edit(0, |request| request.state = TopicState::Open);
+    fixture.copy.push_files("feature", &[(FILE, &after().replace("added a", "fixed a"))]);
+    fixture.forge.data().follow_branches(0);
+    fixture.forge.data().edit(0, |request| request.state = TopicState::Merged);
+    fixture.agw(&["clean"]).ok();
+    assert_eq!(fixture.outcomes(), ["addressed"]);
+}
+
+#[test]
+fn a_comment_on_the_owners_own_request_is_no_review() {
+    let fixture = RequestFixture::own();
+    fixture.draft(1, "kind: note", "Rebased.");
+    fixture.post(1).ok();
+    poll(&fixture);
+    let stats = fixture.stats();
+    assert_eq!(
+        (&stats["notes"]["drafted"], &stats["by_author"], fixture.outcomes().len()),
+        (&json!(0), &json!({}), 0)
+    );
 }

@@ -1,5 +1,7 @@
 //! One poll of one forge: list everything, and fetch only what may have changed.
 
+use crate::worker::drafts::{Draft, Drafts};
+use crate::worker::task::Task;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -140,8 +142,9 @@ fn due<'a>(
         // A run may wait for a pipeline or a bot to end, which no list shows.
         let is_waiting = topic.failing_since.is_some_and(|at| is_within(at, LONGEST_PIPELINE, now))
             || item.facts.busy_bot.iter().any(|bot| is_within(bot.since, bot_wait, now));
+        let is_reviewed = listed.is_absent && is_reviewed_since(feed, item, topic.fetched_at);
         let next = (topic.locator.clone(), listed, Some(*item));
-        if has_changed || is_waiting {
+        if has_changed || is_waiting || is_reviewed {
             due.push(next);
         } else if !is_within(topic.fetched_at, SWEEP_AFTER, now) {
             old.push((topic.fetched_at, next));
@@ -153,6 +156,14 @@ fn due<'a>(
     let share = SWEEP_AT_LEAST.max(known.len() / SWEEP_POLLS);
     due.extend(old.into_iter().take(share).map(|(_, next)| next));
     due
+}
+
+/// A request that is reviewed and then merged between two polls is on no list either time.
+fn is_reviewed_since(feed: &ForgeFeed, item: &Item, fetched_at: Timestamp) -> bool {
+    let name = item.facts.task.parse().ok().filter(|_| item.facts.need != Need::Closed);
+    let task = name.and_then(|name| Task::find(&feed.settings.dirs, &name).ok()?);
+    let is_new = |draft: &Draft| draft.is_sent_review() && draft.ended_at > Some(fetched_at);
+    task.is_some_and(|task| Drafts::read(&task).is_ok_and(|drafts| drafts.all().any(is_new)))
 }
 
 /// For an error that keeps the whole forge from being read.
