@@ -95,13 +95,27 @@ fn readable(journal: &Journal) -> String {
     page
 }
 
-pub fn feedback(task: &Task, journal: &Journal) -> String {
+pub fn feedback(task: &Task, journal: &Journal, is_hidden: &dyn Fn(&Draft) -> bool) -> String {
     let mut page = String::new();
     for draft in journal.drafts.values() {
         let moved_from = draft.current.basis.head.as_ref();
         let moved_from = moved_from.filter(|head| task.head_ref.is_some() && **head != task.head);
         let status = match (&draft.end, &draft.rewrite, &draft.content) {
             (Some(End::Withdrawn), ..) => continue,
+            // Its name, and why it is malformed or refuted, are an agent's words too.
+            (end, ..) if is_hidden(draft) => {
+                let kind = draft.kind().map(|kind| format!(" ({kind})")).unwrap_or_default();
+                let fate = end.as_ref().map_or("It waits for the owner".into(), |end| {
+                    format!("It was {}", end.name())
+                });
+                let _ = writeln!(
+                    page,
+                    "## Draft {}{kind}\n\n{fate}. It may quote people outside the project, so its \
+                     text is left out. Do not read or change it unless the owner asks.\n",
+                    draft.number
+                );
+                continue;
+            }
             (Some(End::Rejected { reason }), ..) => {
                 let why = if reason.is_empty() { "" } else { " Their reason: " };
                 format!("The owner rejected this. Do not draft it again.{why}{reason}")

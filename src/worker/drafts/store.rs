@@ -198,8 +198,8 @@ impl<'a> Store<'a> {
     }
 
     /// What became of earlier drafts, as Markdown for the next run. Empty if there are none.
-    pub fn feedback(&self) -> String {
-        record::feedback(self.task, &self.journal)
+    pub fn feedback(&self, is_hidden: &dyn Fn(&Draft) -> bool) -> String {
+        record::feedback(self.task, &self.journal, is_hidden)
     }
 
     /// [`super::Version::line`] of every later version is above this.

@@ -13,6 +13,8 @@ pub struct Checkup {
     pub limits: Vec<Gap>,
     /// The reads for which there was nothing to read.
     pub untried: Vec<&'static str>,
+    /// A list could not be read, so there may have been something.
+    pub lacks_list: bool,
 }
 
 impl Checkup {
@@ -51,6 +53,7 @@ impl ForgeApi {
         }
         let Listing { mut entries, mut problems, .. } = self.list(since);
         problems.dedup();
+        found.lacks_list = !problems.is_empty();
         for problem in problems {
             found.note::<()>("a list", "seeing all of the queue", Err(problem));
         }

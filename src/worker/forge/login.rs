@@ -56,11 +56,11 @@ impl ForgeConfig {
         self.is_named_by(named.as_deref().unwrap_or(default_host))
     }
 
-    /// An address with no scheme stands for either, and a bare host for any path on it.
+    /// An address with no scheme stands for either. Another path on the host may be another
+    /// party's, so a bare host names only the forge at its root.
     pub(super) fn is_named_by(&self, address: &str) -> bool {
         Self::new(self.kind, address).is_ok_and(|named| {
-            named.host() == self.host()
-                && (named.url.path() == "/" || named.name() == self.name())
+            named.name() == self.name()
                 && !(address.trim().starts_with("https://") && self.url.scheme() == "http")
         })
     }

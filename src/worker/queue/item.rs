@@ -67,9 +67,19 @@ pub struct Facts {
     /// For an issue that a ticket's row, or its request's, stands for. It shares their task.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_other_row: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vetting: Option<Vetting>,
     /// None for a ticket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic: Option<TopicFacts>,
+}
+
+/// Whether an agent may get a ready issue's text, which takes several requests to find out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Vetting {
+    /// The issue's last change. The answer holds until the next.
+    pub updated_at: Timestamp,
+    pub distrust: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

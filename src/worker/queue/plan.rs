@@ -122,7 +122,12 @@ pub fn plan<'a>(
         today: starts.filter(|it| is_today(it.at, now)).map(|it| it.work).collect(),
         in_five_hours: recent.count(),
         in_this_poll: snapshot.started,
-        running: items.iter().filter(|it| snapshot.running.contains(&it.facts.task)).count(),
+        running: items
+            .iter()
+            .map(|it| &it.facts.task)
+            .filter(|it| snapshot.running.contains(*it))
+            .cloned()
+            .collect(),
     };
     let decide = |item| (item, planner.decide(item).map_or_else(Decision::Hold, Decision::Start));
     items.into_iter().map(decide).collect()
@@ -143,7 +148,8 @@ struct Planner<'a> {
     today: Vec<RunKind>,
     in_five_hours: usize,
     in_this_poll: usize,
-    running: usize,
+    /// By task. An issue may have two items, as a ticket and for a mention, and has one task.
+    running: BTreeSet<String>,
 }
 
 impl Planner<'_> {
@@ -232,11 +238,15 @@ impl Planner<'_> {
         self.today.push(work);
         self.in_five_hours += 1;
         self.in_this_poll += 1;
-        hold_if(self.running >= config.parallel, Hold::Parallel)?;
+        let running = self.running.len();
+        hold_if(
+            running >= config.parallel || self.running.contains(&item.facts.task),
+            Hold::Parallel,
+        )?;
         // A run's cost is known only at its end, so parallel runs must fit at their full budgets.
-        let at_worst = self.spent_today + self.snapshot.run_budget * (self.running + 1) as f64;
-        hold_if(self.running > 0 && at_worst > budget, Hold::Parallel)?;
-        self.running += 1;
+        let at_worst = self.spent_today + self.snapshot.run_budget * (running + 1) as f64;
+        hold_if(running > 0 && at_worst > budget, Hold::Parallel)?;
+        self.running.insert(item.facts.task.clone());
         if let Some(capacity) = capacity {
             *capacity -= 1;
         }

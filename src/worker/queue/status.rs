@@ -103,9 +103,14 @@ impl Status {
         state.feeds.retain(|name, _| is_configured(name) || is_polled(name));
         state.items.retain(|_, it| is_configured(&it.feed) || state.feeds.contains_key(&it.feed));
         state.items.retain(|_, item| !item.facts.has_other_row);
-        let (snapshot, mut rows) = (Snapshot::load(settings)?, Vec::new());
+        let (snapshot, mut rows) = (Snapshot::load(settings)?, Vec::<Row>::new());
         for (item, decision) in plan(&settings.config, &snapshot, &state, now) {
-            rows.push(Row::new(settings, item, &decision));
+            let row = Row::new(settings, item, &decision);
+            // A ticket and a mention in its issue share a task, and so a row.
+            match rows.iter_mut().find(|it| it.task == row.task && !row.task.is_empty()) {
+                Some(first) => first.action = format!("{}; {}", first.action, row.action),
+                None => rows.push(row),
+            }
         }
         add_tasks(settings, &snapshot, &mut rows);
         rows.retain(|row| row.need != Need::Closed || row.has_task);

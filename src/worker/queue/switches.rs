@@ -40,19 +40,21 @@ pub enum SnoozeFor {
 
 pub fn snooze(dirs: &Dirs, task: &str, how_long: SnoozeFor) -> Result<()> {
     State::update(dirs, |state| {
-        let key = state.item_of_task(task).map(|item| item.facts.key.clone());
-        let Some(item) = key.and_then(|key| state.items.get_mut(&key)) else {
+        if state.item_of_task(task).is_none() {
             let tasks = state.items.values().map(|item| item.facts.task.as_str());
             let hint = text::nearest(task, tasks).map(|near| format!("did you mean {near}?"));
             let hint = hint.unwrap_or_else(|| "`agw-run status` lists what is".into());
             return Err(problem(format!("{task} is not in the queue"), hint));
-        };
-        let known = item.facts.fingerprint.union(&item.history.handled);
-        item.snooze = match how_long {
-            SnoozeFor::UntilChange => Some(Snooze::UntilChange(known.cloned().collect())),
-            SnoozeFor::Ever => Some(Snooze::Muted),
-            SnoozeFor::Off => None,
-        };
+        }
+        // A ticket and a mention in its issue share a row.
+        for item in state.items.values_mut().filter(|it| it.facts.task.eq_ignore_ascii_case(task)) {
+            let known = item.facts.fingerprint.union(&item.history.handled);
+            item.snooze = match how_long {
+                SnoozeFor::UntilChange => Some(Snooze::UntilChange(known.cloned().collect())),
+                SnoozeFor::Ever => Some(Snooze::Muted),
+                SnoozeFor::Off => None,
+            };
+        }
         Ok(())
     })
 }

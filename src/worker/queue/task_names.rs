@@ -30,13 +30,19 @@ impl State {
             incoming.iter().filter(|it| it.has_other_row).map(|it| &*it.key).collect();
         let topics = (self.items.values())
             .filter(|it| needs_name(&it.facts) && !given_up.contains(&*it.facts.key));
-        let mut holders: BTreeMap<String, String> =
-            topics.map(|item| (item.facts.task.to_lowercase(), item.facts.key.clone())).collect();
+        let kind = |facts: &Facts| facts.locator().map(|it| it.kind);
+        let held_by = |facts: &Facts| (facts.task.to_lowercase(), (facts.key.clone(), kind(facts)));
+        let mut holders = BTreeMap::from_iter(topics.map(|item| held_by(&item.facts)));
         // One with a clone can be worked on, and so has first choice.
         incoming.sort_by_key(|facts| facts.topic.as_ref().is_some_and(|it| it.clone.is_none()));
         for facts in incoming.iter_mut().filter(|facts| needs_name(facts)) {
             let is_free = |name: &&String| {
-                holders.get(&name.to_lowercase()).is_none_or(|key| *key == facts.key)
+                // A request asks for an issue's name only once it has taken over that task.
+                holders.get(&name.to_lowercase()).is_none_or(|(key, holder)| {
+                    *key == facts.key
+                        || (*holder, kind(facts))
+                            == (Some(TopicKind::Issue), Some(TopicKind::Request))
+                })
             };
             let old = self.items.get(&facts.key).map(|item| &item.facts.task);
             let names = facts.task_names();
@@ -44,7 +50,7 @@ impl State {
             let choices = [&facts.task].into_iter().chain(old).chain(longer);
             let name = choices.chain(names.last()).find(is_free).cloned();
             facts.task = name.unwrap_or_default();
-            holders.insert(facts.task.to_lowercase(), facts.key.clone());
+            holders.extend([held_by(facts)]);
         }
     }
 }

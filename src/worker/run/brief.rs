@@ -14,7 +14,8 @@ use super::prompt::Prompts;
 use super::session::Memory;
 use super::size::{self, Size};
 use super::{
-    CauseKind, ContextFile, Continuation, Job, RunKind, RunRequest, Settings, Step, parts, prompt,
+    CauseKind, ContextFile, Continuation, Exposure, Job, RunKind, RunRequest, Settings, Step,
+    parts, prompt,
 };
 use crate::common::text::count;
 use crate::common::{Confined, mask};
@@ -68,6 +69,7 @@ impl Brief {
         focus: Focus,
     ) -> Result<Self> {
         let (repo, memory) = (task.repo()?, Memory::load(task)?);
+        let exposure = Exposure::load(task)?;
         let is_review_of_request = !request.edits() && task.head_ref.is_some();
         let head = if is_review_of_request { task.head.clone() } else { task.tip()? };
         let range = task.range(&head)?;
@@ -105,7 +107,10 @@ impl Brief {
             files.iter().rfind(|file| file.name.ends_with(".patch")).map(|file| file.name.clone());
         let drafts = match step.job {
             Job::Verify => ContextFile::new("findings.md", findings(focus)),
-            _ => ContextFile::new(EARLIER_DRAFTS, Drafts::read(task)?.feedback()),
+            _ => ContextFile::new(
+                EARLIER_DRAFTS,
+                Drafts::read(task)?.feedback(&|draft| exposure.hides(request.outsiders, draft)),
+            ),
         };
         files.extend(Some(drafts).filter(|file| !file.text.is_empty()));
         if step.job == Job::Find {
@@ -127,13 +132,14 @@ impl Brief {
         let size = size::measure(to_read, &settings.config.size)?;
         let tier = step.model.unwrap_or(size.tier);
         let continuation = match step.resumes_session && part.1 == 1 {
-            true => memory.continuation(settings, request),
+            true => memory.continuation(settings, request, &exposure),
             false => Continuation::Fresh { why: None },
         };
         let given = memory.session.filter(|_| matches!(continuation, Continuation::Resume { .. }));
         let mut attachments =
             Attachments::for_session(given.map(|it| it.given).unwrap_or_default());
-        let missing = attach(task, request, step, &files, main_patch.as_deref(), &mut attachments);
+        let missing =
+            attach(task, request, step, &exposure, &files, main_patch.as_deref(), &mut attachments);
         let facts = prompt::Facts {
             task,
             request,
@@ -202,8 +208,11 @@ impl Brief {
 
 /// None if the file is missing or blank. Any agent may have written it.
 pub(super) fn notes(folder: &Confined, name: &str) -> Option<String> {
-    let text = mask::mask_credible(&String::from_utf8_lossy(&folder.read(name).ok()??));
-    Some(text).filter(|text| !text.trim().is_empty())
+    as_notes(&String::from_utf8_lossy(&folder.read(name).ok()??))
+}
+
+pub(super) fn as_notes(text: &str) -> Option<String> {
+    Some(mask::mask_credible(text)).filter(|text| !text.trim().is_empty())
 }
 
 /// Returns the paths of the notes that do not exist.
@@ -211,12 +220,14 @@ fn attach(
     task: &Task,
     request: &RunRequest,
     step: Step,
+    exposure: &Exposure,
     files: &[ContextFile],
     main_patch: Option<&str>,
     attachments: &mut Attachments,
 ) -> Vec<String> {
     let (shared, name) = task.shared_notes();
-    let state = (step.job != Job::Verify).then(|| (STATE.to_owned(), notes(&task.files(), STATE)));
+    let state = (step.job != Job::Verify)
+        .then(|| (STATE.to_owned(), exposure.state(request.outsiders, task)));
     let mut missing = Vec::new();
     for (path, text) in
         state.into_iter().chain([(format!("{SHARED}/{name}"), notes(&shared, &name))])

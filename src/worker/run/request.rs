@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{CauseKind, Policy, RunConfig, RunKind, Step};
+use super::{CauseKind, Outsiders, Policy, RunConfig, RunKind, Step};
 use crate::worker::drafts::threads::LastNotes;
 use crate::worker::forge::AgentAccess;
 use crate::worker::git::CommitId;
@@ -34,6 +34,7 @@ pub struct RunRequest {
     /// Do what the instructions say and no more, such as rewriting one draft.
     pub only_instructions: bool,
     pub context: Vec<ContextFile>,
+    pub outsiders: Outsiders,
     /// The last note of each thread in the context, so that a later reply is known to be new.
     pub last_notes: LastNotes,
     /// A head that the owner has reviewed. agw's own last review is remembered without this.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Outcome, RunRequest, Settings};
+use super::{Brief, Exposure, Outcome, RunRequest, Settings};
 use crate::common::store;
 use crate::worker::git::Range;
 use crate::worker::harness::{Ending, HarnessKind};
@@ -87,7 +87,12 @@ impl Memory {
         store::write_json(&task.state.join("memory.json"), VERSION, self)
     }
 
-    pub(super) fn continuation(&self, settings: &Settings, request: &RunRequest) -> Continuation {
+    pub(super) fn continuation(
+        &self,
+        settings: &Settings,
+        request: &RunRequest,
+        exposure: &Exposure,
+    ) -> Continuation {
         let fresh = |why: &'static str| Continuation::Fresh { why: Some(why) };
         let Some(last) = self.session.as_ref().filter(|last| last.harness == request.harness)
         else {
@@ -98,6 +103,9 @@ impl Memory {
         };
         let (limits, id) = (&settings.config.resume, last.id.clone());
         match transcript.bytes_since_compaction as f64 / MB {
+            _ if exposure.bars_session(request.outsiders, &id) => {
+                fresh("the last one could read outsiders' words")
+            }
             _ if request.is_background && !last.is_background => fresh("you started the last one"),
             _ if request.is_background && transcript.bytes != last.bytes => {
                 fresh("the last one has been used since")

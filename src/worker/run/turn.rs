@@ -15,7 +15,7 @@ use crate::common::process::{Ended, Pipe};
 use crate::common::{problem, store};
 use crate::worker::harness::{Denial, Ending, Event, Guard, Launch, Report, Role, Session, Turn};
 use crate::worker::sandbox::{self, Needs, RunSandbox};
-use crate::worker::task::{Task, TaskLock};
+use crate::worker::task::{HANDOFF, Task, TaskLock};
 
 /// In bytes. One event of a harness's may hold a whole image.
 const LONGEST_EVENT: usize = 16 << 20;
@@ -293,6 +293,6 @@ impl Runner<'_> {
         let text = format!(
             "# Handoff\n\nCompacted on {when}. The whole transcript: {whole}\n\n{summary}\n"
         );
-        self.task.files().write("_scratch/HANDOFF.md", text.as_bytes())
+        self.task.files().write(HANDOFF, text.as_bytes())
     }
 }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{TaskSpec, Workspace};
+use super::{Task, TaskSpec, Workspace, private_git};
 use crate::common::problem;
-use crate::worker::git::Repo;
+use crate::worker::git::{RefName, Repo};
 
 const TASK: &str = "{task}";
 
@@ -23,6 +23,34 @@ impl TryFrom<String> for Template {
         typed.replace_range(at..at + TASK.len(), TASK);
         Ok(Self(typed.trim().into()))
     }
+}
+
+/// Gives a task that is there already the branch that `spec` asks for, unless its own has commits.
+/// The caller holds the task's lock.
+pub fn rename_unused_branch(workspace: &Workspace, spec: &TaskSpec) -> Result<()> {
+    let found = Task::find(&workspace.dirs, &spec.name).ok().flatten();
+    let is_agws = |task: &Task| task.made_by_agw && !private_git::is_attached(task);
+    let Some(mut task) = found.filter(is_agws) else { return Ok(()) };
+    let repo = Repo::open(&spec.clone)?;
+    let usual = Choices::new(workspace, &repo, &TaskSpec::new(spec.name.clone(), &spec.clone))?;
+    let wanted = Choices::new(workspace, &repo, spec)?;
+    if repo.common != task.clone_git_dir
+        || !usual.0.contains(&task.branch)
+        || wanted.0.contains(&task.branch)
+    {
+        return Ok(());
+    }
+    let _lock = repo.lock()?;
+    let name = wanted.choose(&repo, repo.branches("remotes")?)?;
+    match (repo.commit(&task.branch_ref())?, repo.commit(&RefName::of_branch(&name))?) {
+        (Some(tip), None) if tip == task.start => {
+            repo.git().args(["branch", "-m", &task.branch, &name]).run()?;
+        }
+        // agw was killed after git had renamed it.
+        (None, Some(_)) => {}
+        _ => return Ok(()),
+    }
+    task.update(|record| record.branch = name)
 }
 
 /// The names that a new task's branch may get, the best first.

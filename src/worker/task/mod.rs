@@ -35,12 +35,15 @@ pub use checkout::tracks_reserved;
 pub use copy::TaskCopy;
 pub use repo_config::{BuiltInService, Prove, RepoConfig, ServiceConfig, for_repo};
 
+pub use branch::rename_unused_branch;
 pub use lock::{Holder, TaskLock};
 pub use name::{TaskKind, TaskName, slug};
 pub use notices::Notices;
 pub use outgoing::{Findings, Outgoing};
 pub use record::{Record, TargetSource};
-pub use scratch::{COMMIT_MESSAGE, RESERVED, SCRATCH, SHARED, STATE, reserved_in};
+pub use scratch::{
+    BRIEFING, COMMIT_MESSAGE, HANDOFF, RESERVED, SCRATCH, SHARED, STATE, reserved_in,
+};
 pub use setup::{Start, TaskSpec, set_up};
 pub use ticket::{ClosingComment, TicketLink};
 

@@ -13,6 +13,9 @@ pub const SHARED: &str = "_shared";
 pub const RESERVED: [&str; 2] = [SCRATCH, SHARED];
 /// The task's memory.
 pub const STATE: &str = "_scratch/STATE.md";
+pub const BRIEFING: &str = "_scratch/BRIEFING.md";
+/// The summary of a compacted session.
+pub const HANDOFF: &str = "_scratch/HANDOFF.md";
 /// Where an agent that cannot commit leaves the message.
 pub const COMMIT_MESSAGE: &str = "_scratch/COMMIT.md";
 /// `_shared` is a link, which a pattern that ends in a slash would not match.

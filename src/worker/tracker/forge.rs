@@ -19,7 +19,7 @@ pub const PROVIDER: Provider = Provider {
     is_forge: true,
     key_variable: None,
     how_to_find_project: "check the clone's remote, and that your token may read the project",
-    how_to_connect: "`agw-run doctor` checks the forge and its token",
+    how_to_connect: "check that the token of its [[forge]] may read the project and its issues",
     connect: |source, forges, id| {
         let is_on = |forge: &&ForgeConfig| id.starts_with(&format!("{}/", forge.name()));
         let forge = forges.iter().filter(is_on).max_by_key(|forge| forge.name().len());

@@ -9,9 +9,8 @@ use jiff::tz::TimeZone;
 use crate::common::{mask, store, text};
 use crate::worker::harness::Ending;
 use crate::worker::run::{Brief, RunRequest};
-use crate::worker::task::{STATE, Task};
+use crate::worker::task::{BRIEFING, STATE, Task};
 
-const FILE: &str = "_scratch/BRIEFING.md";
 /// How the last line begins, which dates it.
 const FOOTER: &str = "_From the ";
 const NO_ANSWER: &str = "The run wrote no briefing and gave no answer.";
@@ -24,8 +23,8 @@ pub struct Briefing {
 
 impl Briefing {
     pub fn read(task: &Task) -> Option<Self> {
-        let written = task.files().open(FILE).ok()??.metadata().ok()?.modified().ok()?;
-        let text = String::from_utf8_lossy(&task.files().read(FILE).ok()??).into_owned();
+        let written = task.files().open(BRIEFING).ok()??.metadata().ok()?.modified().ok()?;
+        let text = String::from_utf8_lossy(&task.files().read(BRIEFING).ok()??).into_owned();
         Some(Self { text, written }).filter(|briefing| !briefing.text.trim().is_empty())
     }
 
@@ -44,9 +43,9 @@ impl Briefing {
     }
 
     fn write(&self, task: &Task) -> Result<()> {
-        task.files().write(FILE, self.text.as_bytes())?;
-        let dated = task.files().open(FILE)?.map(|file| file.set_modified(self.written));
-        store::writing(&task.folder.join(FILE), dated.unwrap_or(Ok(())))
+        task.files().write(BRIEFING, self.text.as_bytes())?;
+        let dated = task.files().open(BRIEFING)?.map(|file| file.set_modified(self.written));
+        store::writing(&task.folder.join(BRIEFING), dated.unwrap_or(Ok(())))
     }
 
     /// `news` go first, since the first step's own first line may be untrue by now. They replace a

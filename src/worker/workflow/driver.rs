@@ -15,7 +15,7 @@ use crate::worker::hooks::{self, Output};
 use crate::worker::run::active::{self, ActiveRun};
 use crate::worker::run::session::Memory;
 use crate::worker::run::{
-    self, Brief, Focus, Job, Outcome, ReviewProgress, RunKind, RunRequest, Step,
+    self, Brief, Exposure, Focus, Job, Outcome, ReviewProgress, RunKind, RunRequest, Step,
 };
 use crate::worker::task::{self, Holder, Task, TaskLock, TaskSpec, private_git};
 
@@ -162,6 +162,9 @@ impl<'a> Driver<'a> {
         let task = &self.task;
         task.make_note_folders()?;
         task.learn_secrets()?;
+        if let Some(notice) = Exposure::before_run(task, request.outsiders)? {
+            on_event(&Event::Notice(notice));
+        }
         work::prepare(task, request, on_event)?;
         // It only spares this run's briefs, and the inbox, the reading of changed journals.
         drop(History::sync(&self.settings.dirs));

@@ -71,6 +71,28 @@ fn a_missing_permission_is_named_with_what_needs_it() {
 }
 
 #[test]
+fn a_refused_list_or_project_says_what_will_not_work() {
+    for refused in ["/issues", "/shop"] {
+        let forge = AnyForge::new(ForgeKind::Gitlab, LABELLED);
+        forge.stand_in().route(move |_, call| {
+            let is_it =
+                call.segments().last().is_some_and(|it| format!("/{it}").ends_with(refused));
+            is_it.then(|| Reply::json(403, json!({"message": "No scope"})))
+        });
+        let said = findings(&forge);
+        assert_holds(&said, &["No scope", "Will not work: taking tickets from forge/shop/agent"]);
+        assert!(!said.contains("agw-run doctor"), "{said}");
+        if refused == "/issues" {
+            assert_eq!(
+                said.matches("not tried, since a list could not be read").count(),
+                2,
+                "{said}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_real_gitea_and_its_issues_are_only_read() {
     let forge = AnyForge::new(ForgeKind::Gitea, LABELLED);
     let Server::Real(gitea) = &forge.server else { unreachable!() };

@@ -50,6 +50,18 @@ fn a_token_for_another_path_or_for_https_stays_here() {
     }
 }
 
+#[test]
+fn a_token_for_the_root_of_a_host_goes_to_no_forge_below_it() {
+    let forge = StandIn::start_below(ForgeKind::Gitlab, "/other");
+    let mut owner = owner_of(&[&forge]);
+    owner.set("GITLAB_TOKEN", TOKEN);
+    for root in ["", "/"] {
+        owner.set("GITLAB_HOST", forge.url.replace("/other", root));
+        owner.agw(&["init"]).exits(1).says("no login");
+        assert!(!got_a_token(&forge));
+    }
+}
+
 /// gh hands out `GH_TOKEN` for github.com and for every host below ghe.com.
 #[test]
 fn gh_is_given_its_variable_only_for_the_host_that_it_is_for() {

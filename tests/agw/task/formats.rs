@@ -4,8 +4,8 @@ use std::os::unix::fs::MetadataExt;
 
 use agw::worker::drafts::{self, Author, Checks};
 use agw::worker::harness::{Ending, Tier};
-use agw::worker::run::ledger;
 use agw::worker::run::session::Memory;
+use agw::worker::run::{Exposure, ledger};
 use agw::worker::task::{Notices, Task};
 use serde_json::Value;
 
@@ -33,6 +33,17 @@ fn a_task_and_its_memory() {
     let task = Task::open(&owner.app().dirs, &"mr-demo-9".parse().unwrap()).unwrap();
     assert_whole(&sample("task-1.json"), &task.record);
     assert_whole(&sample("memory-1.json"), Memory::load(&task).unwrap());
+
+    // Nothing says what the session of an earlier release was given.
+    assert!(serde_json::to_value(Exposure::load(&task).unwrap()).unwrap()["current"].is_object());
+    write(task.state.join("exposure.json"), &sample("exposure-1.json"));
+    assert_whole(&sample("exposure-1.json"), Exposure::load(&task).unwrap());
+}
+
+#[test]
+fn a_vetted_issue() {
+    let stored = sample("facts-with-vetting-1.json");
+    assert_whole(&stored, serde_json::from_str::<agw::worker::queue::Facts>(&stored).unwrap());
 }
 
 #[test]

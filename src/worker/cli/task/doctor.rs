@@ -54,11 +54,12 @@ impl Report {
             return Ok(());
         }
         let untried = text::list(found.untried.into_iter().map(str::to_owned), "or");
+        let why = if found.lacks_list { "a list could not be read" } else { "agw found none" };
         Self::print(
             AnsiColor::Yellow,
             "note",
             what,
-            &format!("not tried, since agw found none: reading {untried}"),
+            &format!("not tried, since {why}: reading {untried}"),
         )
     }
 
@@ -107,9 +108,8 @@ pub fn run(live: bool) -> Result<ExitCode> {
         check_forge(&app, forge, &mut report)?;
     }
     for source in &app.config.tickets {
-        let examined = TicketFeed::new(app.feeds().into(), source.clone()).examine();
-        let (summary, checkup) = examined.unwrap_or_else(|error| (Err(error), Checkup::default()));
-        report.add("tickets", summary)?;
+        let (summary, checkup) = TicketFeed::new(app.feeds().into(), source.clone()).examine();
+        summary.into_iter().try_for_each(|summary| report.add("tickets", Ok(summary)))?;
         report.add_checkup("tickets", checkup)?;
     }
     check_clones(&app, &mut report)?;

@@ -17,8 +17,10 @@ use crate::worker::app::App;
 use crate::worker::cli::{Cli, exit, which};
 use crate::worker::feeds::forge::{Assignment, Wanted, look_up};
 use crate::worker::harness::{Event, HarnessKind};
-use crate::worker::run::{RunKind, RunRequest};
-use crate::worker::task::{self, Task, TaskLock, TaskName, TaskSpec, TicketLink, resolve};
+use crate::worker::run::{Outsiders, RunKind, RunRequest};
+use crate::worker::task::{
+    self, Task, TaskKind, TaskLock, TaskName, TaskSpec, TicketLink, resolve,
+};
 use crate::worker::workflow::{self, Driver};
 use crate::worker::{drafts, queue};
 
@@ -124,15 +126,21 @@ impl RunArgs {
     pub fn run_locked(self, app: &App, lock: Option<TaskLock>) -> Result<ExitCode> {
         let (spec, assignment) = self.which.find(app)?;
         let settings = app.workflow();
+        // Before the set-up, so that a run which is refused leaves no task.
+        let of_forge = assignment
+            .map(|found| found.request(&app.feeds(), self.kind.unwrap_or(found.kind()), false))
+            .transpose()?;
         let driver = set_up(&settings, &spec, lock)?;
         let task = &driver.task;
-        let mut request = match &assignment {
-            Some(found) => found.request(&app.feeds(), self.kind.unwrap_or(found.kind()), false)?,
-            None if task.is_own => {
-                RunRequest::new(&app.config.run, self.kind.unwrap_or(RunKind::Fix))
+        let mut request = of_forge.unwrap_or_else(|| {
+            let usual = if task.is_own { RunKind::Fix } else { RunKind::Review };
+            let mut request = RunRequest::new(&app.config.run, self.kind.unwrap_or(usual));
+            // A ticket, or an issue whose forge does not answer.
+            if request.edits() && task.name.kind() == TaskKind::WorkItem {
+                request.outsiders = Outsiders::Withheld;
             }
-            None => RunRequest::new(&app.config.run, self.kind.unwrap_or(RunKind::Review)),
-        };
+            request
+        });
         request.harness = self.harness.unwrap_or(request.harness);
         request.timeout = self.timeout.or(request.timeout);
         request.budget = self.budget.or(request.budget);

@@ -5,18 +5,18 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::examine::Examiner;
+use super::examine::{Examiner, ticket_triggers};
 use super::turn::Viewpoint;
 use super::{ForgeFeed, Settings, context, recheck, sync};
 use crate::common::error::problem;
 use crate::worker::drafts::threads;
-use crate::worker::forge::{ForgeApi, Remote, Topic};
+use crate::worker::forge::{Distrust, ForgeApi, Remote, Topic, Trigger};
 use crate::worker::git::FetchLimit;
 use crate::worker::harness::Ending;
 use crate::worker::http::ApiError;
 use crate::worker::queue::{Facts, Item, RunResult, State, StopFlag};
-use crate::worker::run::{self, Cause, CauseKind, RunKind, RunRequest};
-use crate::worker::task::{Holder, Start, TaskLock, TaskName, TaskSpec};
+use crate::worker::run::{self, Cause, CauseKind, Outsiders, RunKind, RunRequest};
+use crate::worker::task::{Holder, Start, Task, TaskLock, TaskName, TaskSpec, TicketLink};
 use crate::worker::workflow::Driver;
 
 pub struct Assignment {
@@ -66,17 +66,25 @@ impl Assignment {
         let listed = &known.map(|topic| topic.listed.clone()).unwrap_or_default();
         let (config, topic, me) = (&settings.queue.config, &self.topic, &self.api.me);
         let view = Viewpoint { config, topic, me, listed };
-        let assignment = topic.assignment.as_ref().filter(|_| kind == RunKind::Fix);
-        if let Some(Err(distrust)) = assignment {
-            let cause = format!("no agent works on {}: {distrust}", topic.locator);
-            return Err(problem(
-                cause,
-                "read it, then unassign yourself and assign yourself again",
-            ));
-        }
+        let usual = RunRequest::new(&settings.run.config, kind);
+        let is_claimed = usual.edits() && topic.request.is_none() && self.is_claimed(settings)?;
+        let is_asked_for = usual.edits() && (is_claimed || self.check_who_asked(settings)?);
         // An agent that edits gets outsiders' notes only if the owner chose this run for them.
-        let hides_outsiders = (is_background && kind == RunKind::Fix) || assignment.is_some();
-        let context = context::files(&self.api, &view, hides_outsiders)?;
+        let hides_outsiders = is_asked_for || (usual.edits() && is_background);
+        let mut context = context::files(&self.api, &view, hides_outsiders)?;
+        // A ticket's run gets the text that was claimed, and not what its issue says by now.
+        context.retain(|file| !is_claimed || file.name != context::DESCRIPTION_FILE);
+        // Anyone may have written a linked issue, or have rewritten it since the work began.
+        let linked = (!usual.edits()).then(|| context::linked_issues(&self.api, topic)).flatten();
+        let mut notes = topic.threads.iter().flat_map(|thread| &thread.notes);
+        let outsiders = if hides_outsiders {
+            Outsiders::Withheld
+        } else if linked.is_some() || !topic.author.is(me) || notes.any(|it| !view.trusts(it)) {
+            Outsiders::Given
+        } else {
+            Outsiders::Absent
+        };
+        context.extend(linked);
 
         let has = |is_it: fn(&Cause) -> bool| self.facts.fingerprint.iter().any(is_it);
         let has_threads = has(Cause::is_note) || (!is_background && !view.waiting().is_empty());
@@ -100,8 +108,35 @@ impl Assignment {
             access: self.api.config.agent_access()?,
             last_notes: self.last_notes(),
             is_background,
-            ..RunRequest::new(&settings.run.config, kind)
+            outsiders,
+            ..usual
         })
+    }
+
+    fn is_claimed(&self, settings: &Settings) -> Result<bool> {
+        let task = Task::find(&settings.dirs, &self.spec.name).ok().flatten();
+        Ok(task.as_ref().map(TicketLink::load).transpose()?.flatten().is_some())
+    }
+
+    /// Whether the issue is work by its label or its assignee. Fails if that work is held.
+    fn check_who_asked(&self, settings: &Settings) -> Result<bool> {
+        let Self { topic, api, facts, .. } = self;
+        let refuse = |distrust: &Distrust, remedy: &str| {
+            let cause = format!("no agent works on {}: {distrust}", topic.locator);
+            Err(problem(cause, format!("read it, then {remedy}")))
+        };
+        if let Some(Err(distrust)) = &topic.assignment {
+            return refuse(distrust, "unassign yourself and assign yourself again");
+        }
+        let triggers = ticket_triggers(settings, topic, facts, &api.me);
+        for trigger in &triggers {
+            if let Trigger::Label(label) = trigger
+                && let Some(distrust) = api.distrust(topic, trigger)?
+            {
+                return refuse(&distrust, &format!("take the label `{label}` off and put it back"));
+            }
+        }
+        Ok(topic.assignment.is_some() || !triggers.is_empty())
     }
 }
 

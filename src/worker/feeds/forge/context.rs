@@ -12,6 +12,7 @@ use crate::worker::git::diff::Side;
 use crate::worker::http::ApiError;
 use crate::worker::run::ContextFile;
 
+pub const DESCRIPTION_FILE: &str = "description.md";
 const LOG_LINES: usize = 300;
 const MOST_LOGS: usize = 10;
 const MOST_ISSUES: usize = 3;
@@ -21,13 +22,10 @@ type Files = Result<Vec<ContextFile>, ApiError>;
 
 pub fn files(api: &ForgeApi, view: &Viewpoint, hides_outsiders: bool) -> Files {
     let mut files = vec![
-        ContextFile::new("description.md", description(view.topic, view.me)),
+        ContextFile::new(DESCRIPTION_FILE, description(view.topic, view.me)),
         ContextFile::new("threads.md", threads(view, hides_outsiders)),
     ];
     files.extend(pipeline(api, view.topic)?);
-    if !hides_outsiders {
-        files.extend(linked_issues(api, view.topic));
-    }
     Ok(files)
 }
 
@@ -79,7 +77,7 @@ fn pipeline_result(pipeline: &Pipeline) -> String {
 
 /// Only those of the request's own project, or its author could have agw read any issue that the
 /// owner can see. One that cannot be read is left out, since the number may be no issue's.
-fn linked_issues(api: &ForgeApi, topic: &Topic) -> Option<ContextFile> {
+pub fn linked_issues(api: &ForgeApi, topic: &Topic) -> Option<ContextFile> {
     let own = &topic.locator;
     let numbers = issue_numbers(&format!("{}\n{}", topic.title, topic.description), &own.project);
     let numbers =

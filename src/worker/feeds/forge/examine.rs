@@ -12,7 +12,7 @@ use super::assess::{Compared, assess};
 use super::compare::Commits;
 use super::local::Local;
 use super::turn::Viewpoint;
-use crate::worker::forge::{ForgeApi, Locator, Topic};
+use crate::worker::forge::{ForgeApi, Locator, Topic, Trigger};
 use crate::worker::git::{CommitId, Fetch, FetchLimit, Range, Repo};
 use crate::worker::http::ApiError;
 use crate::worker::queue::{Facts, Item, Listed, Need, Retarget, StopFlag};
@@ -30,6 +30,21 @@ pub struct Examiner<'a> {
     fetch_limit: FetchLimit,
     /// One comparison has reached the fetch limit, so no other is tried.
     is_git_stuck: Cell<bool>,
+}
+
+/// That of each `[[tickets]]` which takes this topic.
+pub fn ticket_triggers(
+    settings: &Settings,
+    topic: &Topic,
+    facts: &Facts,
+    me: &str,
+) -> Vec<Trigger> {
+    let clone = facts.topic.as_ref().and_then(|topic| topic.clone.as_deref());
+    let sources = settings.tickets.iter().filter(|source| {
+        source.tracker.is_forge && clone.is_some_and(|it| source.is_for(it, &settings.dirs.home))
+    });
+    let triggers = sources.map(|source| source.for_tracker().trigger());
+    triggers.filter(|trigger| topic.request.is_none() && trigger.is_on(topic, me)).collect()
 }
 
 impl<'a> Examiner<'a> {
@@ -72,7 +87,8 @@ impl<'a> Examiner<'a> {
             let mut facts = assess(&view, compared, known, self.now);
             facts.key = known.map_or_else(|| locator.key(), |item| item.facts.key.clone());
             self.local.assign(&mut facts, Some(topic));
-            facts.has_other_row |= facts.need == Need::Ticket && self.is_ticket(topic, &facts);
+            facts.has_other_row |= matches!(facts.need, Need::Ticket | Need::Wait)
+                && !ticket_triggers(self.settings, topic, &facts, &self.api.me).is_empty();
             facts
         };
         let same_as = at_this_head.and_then(|earlier| earlier.same_as.clone());
@@ -100,16 +116,6 @@ impl<'a> Examiner<'a> {
             facts = judge(&topic, &compared);
         }
         (topic, facts)
-    }
-
-    /// Whether a `[[tickets]]` takes this issue.
-    fn is_ticket(&self, issue: &Topic, facts: &Facts) -> bool {
-        let clone = facts.topic.as_ref().and_then(|topic| topic.clone.as_deref());
-        self.settings.tickets.iter().any(|source| {
-            source.tracker.is_forge
-                && clone.is_some_and(|clone| source.is_for(clone, &self.settings.dirs.home))
-                && source.for_tracker().trigger().is_on(issue, &self.api.me)
-        })
     }
 
     /// Records what has become of the task's sent notes. After a failure, the next reading tries again.

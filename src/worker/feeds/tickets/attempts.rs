@@ -22,8 +22,10 @@ use crate::worker::hooks::{self, Hooks, Output};
 use crate::worker::publish::PublishContext;
 use crate::worker::queue::StopFlag;
 use crate::worker::queue::clock::Moment;
-use crate::worker::run::{ContextFile, Outcome, RunKind, RunRequest};
-use crate::worker::task::{Start, Task, TaskKind, TaskName, TaskSpec, TicketLink, Unfiltered};
+use crate::worker::run::{ContextFile, Outcome, Outsiders, RunKind, RunRequest};
+use crate::worker::task::{
+    Start, Task, TaskKind, TaskName, TaskSpec, TicketLink, Unfiltered, rename_unused_branch,
+};
 use crate::worker::workflow::{self, Driver};
 
 /// A failure to set up one ticket's task, which says nothing about the other tickets.
@@ -71,7 +73,10 @@ impl<'a> Attempts<'a> {
             ..TaskSpec::new(task_name(repo, &claim.record.identifier)?, &repo.root)
         };
         let set_up = || {
-            let driver = Driver::set_up(settings, &spec, Driver::lock(settings, &spec)?)?;
+            let lock = Driver::lock(settings, &spec)?;
+            // A triage of the issue may have made the task.
+            rename_unused_branch(&settings.workspace, &spec)?;
+            let driver = Driver::set_up(settings, &spec, lock)?;
             let task = &driver.task;
             driver.lock.notices.iter().chain(&driver.notices).for_each(|notice| info!("{notice}"));
             if claim.is_trusted || TicketLink::load(task)?.is_none() {
@@ -317,6 +322,7 @@ fn first_request(settings: &Settings, config: &TicketsConfig) -> RunRequest {
         // agent-worker has no budget, so a file of its own cannot set one.
         budget: usual.budget.filter(|_| !config.hooks_publish),
         is_background: true,
+        outsiders: Outsiders::Withheld,
         ..usual
     }
 }

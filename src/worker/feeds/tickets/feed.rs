@@ -1,6 +1,5 @@
 //! One ticket source, as the scheduler sees it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,13 +17,13 @@ use crate::common::typed::from_home;
 use crate::common::{mask, text};
 use crate::worker::drafts::{Draft, End, Kind, Store};
 use crate::worker::feeds::{self, Settings};
-use crate::worker::forge::{Checkup, Distrust, Remote};
+use crate::worker::forge::{Checkup, Remote};
 use crate::worker::git::{Repo, clones};
 use crate::worker::harness::Ending;
-use crate::worker::http::{ApiError, TokenSource, WriteError};
+use crate::worker::http::{ApiError, Gap, TokenSource, WriteError};
 use crate::worker::queue::{
     self, Facts, Feed, FeedOptions, Item, Need, Reading, RunResult, State, StopFlag, Trouble,
-    TroubleKind,
+    TroubleKind, Vetting,
 };
 use crate::worker::run::{Cause, RunKind};
 use crate::worker::task::{Task, TicketLink, state_folder};
@@ -40,8 +39,6 @@ pub struct TicketFeed {
     resolved: OnceLock<Resolved>,
     tidied: Mutex<Option<Instant>>,
     checked: Mutex<Option<Instant>>,
-    /// By the ticket's id, with the time of its last change. A claim asks afresh.
-    distrusts: Mutex<BTreeMap<String, (Timestamp, Option<Distrust>)>>,
 }
 
 /// What the config's names stand for, once they are known to be right.
@@ -57,29 +54,32 @@ struct Resolved {
 
 impl TicketFeed {
     pub fn new(settings: Arc<Settings>, config: TicketsConfig) -> Self {
-        let (resolved, tidied, checked, distrusts) = Default::default();
-        Self { config, settings, resolved, tidied, checked, distrusts }
+        let (resolved, tidied, checked) = Default::default();
+        Self { config, settings, resolved, tidied, checked }
     }
 
-    /// For `agw-run doctor`: what the source would do, or what keeps it from that.
-    pub fn examine(&self) -> Result<(Result<String>, Checkup)> {
-        let (claims, resolved) = self.connect().map_err(|it| self.as_problem(self.trouble(&it)))?;
-        let ready = claims.tracker.ready(&resolved.project, &resolved.ready);
-        let first = ready.iter().flatten().next().map(|ticket| &*ticket.id);
-        let checkup = claims.tracker.check_up(&resolved.project, first);
-        let summary = || {
-            let ready = ready.with_context(|| format!("{} will take no ticket", self.name()))?;
-            let (run, ready) = (&self.settings.run, ready.len());
+    /// For `agw-run doctor`: what the source would do, unless something keeps it from that.
+    pub fn examine(&self) -> (Option<String>, Checkup) {
+        let mut checkup = Checkup::default();
+        let explain = |error: anyhow::Error| self.as_problem(self.trouble(&error));
+        let mut summary = || {
+            let (claims, resolved) = self.connect().map_err(explain)?;
+            let ready = claims.tracker.ready(&resolved.project, &resolved.ready);
+            let first = ready.iter().flatten().next().map(|ticket| &*ticket.id);
+            checkup = claims.tracker.check_up(&resolved.project, first);
+            checkup.lacks_list = ready.is_err();
+            let (run, ready) = (&self.settings.run, ready.map_err(|it| explain(it.into()))?.len());
             let harness = self.config.harness.unwrap_or(run.config.harness);
             let agent = harness.check(&run.harness)?;
             harness.login(&run.harness)?;
-            Ok(format!(
-                "{ready} ready in {}, for {} with {agent}",
-                self.name(),
-                resolved.repo.name()
-            ))
+            let (name, repo) = (self.name(), resolved.repo.name());
+            anyhow::Ok(format!("{ready} ready in {name}, for {repo} with {agent}"))
         };
-        Ok((summary(), checkup))
+        let summary = summary().inspect_err(|error| {
+            let needed_for = format!("taking tickets from {}", self.name());
+            checkup.gaps.push(Gap::new(error::describe(error), &needed_for));
+        });
+        (summary.ok(), checkup)
     }
 
     /// Fails if the source cannot be read, unless that will pass by itself.
@@ -195,9 +195,10 @@ impl TicketFeed {
         for ticket in ready {
             if items[..claimed].iter().all(|facts| facts.label != ticket.identifier) {
                 let seen = leases.get(&ticket.identifier);
-                let distrust = self.distrust(&*claims.tracker, &ticket).map_err(&mut partial);
+                let vetting = self.vet(&*claims.tracker, state, &ticket).map_err(&mut partial).ok();
                 let mut facts = self.ready(repo, state, ticket)?;
-                facts.hold = facts.hold.or(distrust.ok().flatten().map(|it| it.to_string()));
+                facts.hold = facts.hold.or(vetting.as_ref().and_then(|it| it.distrust.clone()));
+                facts.vetting = vetting.filter(|_| self.config.tracker.is_forge);
                 if seen.is_some_and(|seen| Some(seen.unchanged_for) < self.config.lease) {
                     facts.hold = Some("another worker has claimed it".into());
                 }
@@ -210,20 +211,24 @@ impl TicketFeed {
         Ok(Reading { items, gone, trouble, was_reached: true })
     }
 
-    fn distrust(&self, tracker: &dyn Tracker, ticket: &Summary) -> Result<Option<Distrust>> {
-        let known = locked(&self.distrusts).get(&ticket.id).cloned();
-        if let Some((_, distrust)) = known.filter(|(at, _)| *at == ticket.updated_at) {
-            return Ok(distrust);
+    /// The last poll's answer, if the issue has not changed since. A claim asks afresh.
+    fn vet(&self, tracker: &dyn Tracker, state: &State, ticket: &Summary) -> Result<Vetting> {
+        let known = state.items.get(&self.key(&ticket.id)).and_then(|it| it.facts.vetting.clone());
+        if let Some(known) = known.filter(|it| it.updated_at == ticket.updated_at) {
+            return Ok(known);
         }
-        let distrust = tracker.distrust(&ticket.id)?;
-        locked(&self.distrusts).insert(ticket.id.clone(), (ticket.updated_at, distrust.clone()));
-        Ok(distrust)
+        let distrust = tracker.distrust(&ticket.id)?.map(|it| it.to_string());
+        Ok(Vetting { updated_at: ticket.updated_at, distrust })
+    }
+
+    fn key(&self, id: &str) -> String {
+        format!("{}/{id}", self.name())
     }
 
     /// A ticket whose claim may need resuming. Those come before any new one.
     fn claimed(&self, repo: &Repo, id: &str, identifier: &str, holder: &str) -> Result<Facts> {
         Ok(Facts {
-            key: format!("{}/{id}", self.name()),
+            key: self.key(id),
             task: task_name(repo, identifier)?.to_string(),
             label: identifier.to_owned(),
             need: Need::Ticket,
@@ -276,9 +281,12 @@ impl TicketFeed {
     }
 
     /// The next ticket is chosen from a fresh list: priorities change, and others take tickets.
-    fn read_again(&self) -> Result<()> {
+    /// `after` is vetted anew, since its claim may have found otherwise.
+    fn read_again(&self, after: &Item) -> Result<()> {
         let dirs = &self.settings.dirs;
-        let reading = self.read(&State::load(dirs)?, Timestamp::now());
+        let mut state = State::load(dirs)?;
+        state.items.entry(after.facts.key.clone()).and_modify(|it| it.facts.vetting = None);
+        let reading = self.read(&state, Timestamp::now());
         State::edit(dirs, |state| state.apply(&self.name(), reading, Timestamp::now()))
     }
 
@@ -291,7 +299,7 @@ impl TicketFeed {
             Ok(claim) => claim,
             // Trying the next ticket costs no call to the tracker, unlike a new list.
             Err(Unclaimed::Held) => return Ok(Ending::Needless),
-            Err(Unclaimed::NotReady) => return self.read_again().map(|()| Ending::Needless),
+            Err(Unclaimed::NotReady) => return self.read_again(item).map(|()| Ending::Needless),
         };
         let file = state_folder(&self.settings.dirs, &task_name(repo, label)?).join("ticket.log");
         let _in_span = log::ticket_span(&self.config.tracker.reference(label), &file)
@@ -335,7 +343,7 @@ impl Feed for TicketFeed {
     fn work(&self, item: &Item, stop: &StopFlag) -> Result<RunResult> {
         let (error, is_task_fault) = match self.claim_and_work(item, stop) {
             Ok(ending @ (Ending::Done | Ending::GaveUp { .. })) => {
-                return self.read_again().map(|()| ending.into());
+                return self.read_again(item).map(|()| ending.into());
             }
             Ok(ending) => return Ok(ending.into()),
             Err(error) => {

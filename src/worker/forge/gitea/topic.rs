@@ -108,7 +108,8 @@ struct Parts {
     members: Vec<User>,
 }
 
-/// Takes two round trips, however many calls it needs.
+/// Takes two round trips, however many calls it needs, and a third for an issue on which one who
+/// may not write has commented.
 pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
     let Locator { project, number, kind, .. } = locator;
     let noun = if *kind == TopicKind::Request { "pulls" } else { "issues" };
@@ -151,9 +152,14 @@ pub fn fetch(api: &ForgeApi, locator: &Locator) -> ApiResult<Topic> {
         let partial = || ApiError::bad_answer("a part of the pull request is missing");
         add_request(api, &mut topic, raw.request.ok_or_else(partial)?, pipeline, reviews);
     }
-    let is_member = |author: &Account| {
-        is_private || author.is(&api.me) || members.iter().any(|member| author.is(&member.login))
-    };
+    let may_write =
+        |author: &Account| author.is(&api.me) || members.iter().any(|it| author.is(&it.login));
+    // An issue does not say whether its repository is private.
+    let is_private = is_private
+        || (*kind == TopicKind::Issue
+            && topic.threads.iter().flat_map(|it| &it.notes).any(|it| !may_write(&it.author))
+            && api.config.kind.repository(api, project)?.is_private);
+    let is_member = |author: &Account| is_private || may_write(author);
     for note in topic.threads.iter_mut().flat_map(|thread| &mut thread.notes) {
         note.is_from_member = is_member(&note.author);
     }
