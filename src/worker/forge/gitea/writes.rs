@@ -14,6 +14,10 @@ const MERGE_STYLES: &[MergeMethod] = &[
     MergeMethod("fast-forward-only", "allow_fast_forward_only_merge", "a fast-forward"),
 ];
 
+fn all_reviews(api: &ForgeApi, topic: &Topic) -> ApiResult<Vec<Value>> {
+    api.client.get_all(&format!("{}?limit=50", path(topic, "pulls", "reviews")))
+}
+
 /// Gitea would publish the owner's pending review along with this one.
 ///
 /// A send that is cut off leaves a pending review too. That holds nothing but agw's own texts,
@@ -27,7 +31,7 @@ fn submit(
     let (client, reviews) = (&api.client, path(topic, "pulls", "reviews"));
     let mut calls = Vec::new();
     if may_be_pending {
-        for pending in client.get_all::<Value>(&format!("{reviews}?limit=50"))? {
+        for pending in all_reviews(api, topic)? {
             if pending["state"] != "PENDING" || pending["user"]["login"] != *api.me {
                 continue;
             }
@@ -71,7 +75,7 @@ fn has_resolve_call(version: &str) -> bool {
 /// those that anyone may read.
 fn check_rules(api: &ForgeApi, topic: &Topic, target: &Value) -> Result<()> {
     if let Some(needed @ 1..) = target["required_approvals"].as_u64() {
-        let reviews: Vec<Value> = api.client.get_all(&path(topic, "pulls", "reviews?limit=50"))?;
+        let reviews = all_reviews(api, topic)?;
         let counts = |it: &&Value| {
             it["state"] == "APPROVED" && it["official"] == true && it["dismissed"] != true
         };
