@@ -237,6 +237,11 @@ fn on_gitea() -> (AnyForge, String) {
     (forge, head)
 }
 
+/// Gitea checks a request again after each change to its target's rules, and merges none meanwhile.
+fn wait_until_checked(gitea: &Gitea) {
+    gitea.wait_for(&format!("/repos/{PROJECT}/pulls/1"), |pull| pull["mergeable"] == true);
+}
+
 fn real(forge: &AnyForge) -> &Gitea {
     let Server::Real(gitea) = &forge.server else { unreachable!() };
     gitea
@@ -256,6 +261,7 @@ fn a_real_gitea_is_not_merged_over_an_outsiders_word_or_a_check_without_a_result
         forge.queue_row(forge.task)
     };
     gitea.post("alice", &rule, json!({"rule_name": "main", "required_approvals": 2}));
+    wait_until_checked(gitea);
     gitea.post("stranger", &reviews, json!({"event": "APPROVED"}));
     assert_eq!(row()["action"], "Wait for a review");
 
@@ -278,6 +284,7 @@ fn a_real_gitea_is_not_merged_over_an_outsiders_word_or_a_check_without_a_result
     let shown = forge.listed(1);
     gitea.post("alice", &reviews, json!({"event": "COMMENT", "body": "This drops the table."}));
     post_as_shown(&forge, &shown).exits(1).says("This drops the table.").says("changed after");
+    wait_until_checked(gitea);
     post_as_shown(&forge, &forge.listed(1)).ok().says("one squashed commit");
     assert_eq!(forge.seen(1).state, TopicState::Merged);
 }
@@ -303,6 +310,7 @@ fn a_real_gitea_is_merged_by_its_own_rules() {
         &format!("{repo}/branch_protections/main"),
         json!({"required_approvals": 1}),
     );
+    wait_until_checked(gitea);
     forge.send("merge").ok().says("one squashed commit. The branch mine is deleted.");
     assert_eq!(forge.sh(&forge.clone, "git fetch -qp; git log --format=%p -1 origin/main | wc -w; git branch -r --list '*/mine'"), "1");
 }
