@@ -87,6 +87,10 @@ fn add_request(demo: &Demo, number: usize, of: usize) {
     let is_open = number + OPEN_TASKS.min(of / 4) >= of;
     let folder = demo.state.join(if is_open { "tasks" } else { "archives" }).join(&task);
     write(folder.join("journal.jsonl"), &String::from_iter(events.into_iter().map(line)));
+    let written = std::time::UNIX_EPOCH + at.as_duration().unsigned_abs();
+    std::fs::File::open(folder.join("journal.jsonl"))
+        .and_then(|file| file.set_modified(written))
+        .unwrap();
     let archive = json!({"task": task, "folder": folder, "files": 9, "commits": 0, "unsent_drafts": 0, "left_out": []});
     write(folder.join("archive.json"), &line(archive));
     for (run, ending) in [
