@@ -49,13 +49,17 @@ fn base_after_fast_forward(repo: &Repo, head: &CommitId, then: &Range) -> Result
         repo.git().args(log).args([head, "--not", &then.merge_base, "--"]).text()
     };
     let (old, new) = (log(&then.head)?, log(head)?);
+    let count = old.lines().count();
     let old = std::collections::BTreeSet::from_iter(
         old.lines().filter_map(|line| Some(line.split_once('\0')?.1)),
     );
     let first = new
         .lines()
         .filter_map(|line| line.split_once('\0'))
-        .rfind(|(_, commit)| old.contains(commit));
+        .filter(|(_, commit)| old.contains(commit))
+        // A script can give one of the target's commits the same three.
+        .take(count)
+        .last();
     Ok(first
         .and_then(|(parents, _)| parents.split(' ').next())
         .map_or(then.merge_base.clone(), CommitId::new))
