@@ -94,7 +94,7 @@ fn the_guard_judges_commands_and_every_path_of_a_patch() {
         patch("kept.txt", "x"),
         patch("_scratch/COMMIT.md", "Keep a file"),
     ]);
-    fix(&demo).ok().says("Bash git push");
+    fix(&demo).ok().says("1x git push");
     for call in ["fine.txt", "git push"] {
         assert_holds(&model.result_of(call).text, &["blocked by PreToolUse hook"]);
     }
