@@ -92,6 +92,18 @@ impl Confined {
         store::writing(&whole, replace())
     }
 
+    /// As [`Self::write`], with this as the time of its last change.
+    pub fn write_dated(
+        &self,
+        path: impl AsRef<Path>,
+        bytes: &[u8],
+        time: std::time::SystemTime,
+    ) -> Result<()> {
+        self.write(&path, bytes)?;
+        let dated = self.open(&path)?.map_or(Ok(()), |file| file.set_modified(time));
+        super::store::writing(&self.root.join(path), dated)
+    }
+
     pub fn write_line(&self, path: &str, line: impl std::fmt::Display) -> Result<()> {
         self.write(path, format!("{line}\n").as_bytes())
     }

@@ -64,6 +64,11 @@ pub fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${:.2}", usd.abs()) }
 }
 
+/// What a terminal would still show of a line that draws over itself, as a progress bar does.
+pub fn last_drawn(line: &str) -> &str {
+    line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default()
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -80,11 +80,14 @@ impl Store<'_> {
         if self.journal.is_read_only || draft.current.fault.is_some() {
             return Ok(());
         }
-        let (files, path) = (self.task.files(), files::path(&draft.file));
-        files.write(&path, draft.current.text.as_bytes())?;
+
         // With its version's time, so that a run's watch does not take it for a new save.
         let written = SystemTime::UNIX_EPOCH + draft.current.at.as_duration().unsigned_abs();
-        store::writing(&path, files.open(&path)?.map_or(Ok(()), |file| file.set_modified(written)))
+        self.task.files().write_dated(
+            files::path(&draft.file),
+            draft.current.text.as_bytes(),
+            written,
+        )
     }
 
     fn compare(&mut self, draft: &Draft, file: Option<File>, changes: Changes) -> Result<()> {

@@ -43,6 +43,13 @@ impl Range {
         Patch::between(repo, &self.replay(repo, old)?, &self.head, show)
     }
 
+    /// A renamed file has both its names here.
+    pub fn changed_paths(&self, repo: &Repo) -> Result<Vec<std::path::PathBuf>> {
+        repo.git()
+            .args(["diff-tree", "-r", "-z", "--name-only", &self.merge_base, &self.head])
+            .paths()
+    }
+
     /// The tree of `old` as it would be on this version's base.
     pub fn replay(&self, repo: &Repo, old: &Self) -> Result<String> {
         let trees = [&*old.base(repo)?, &self.base(repo)?, &old.head];

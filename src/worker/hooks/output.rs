@@ -34,8 +34,7 @@ impl<'a> Output<'a> {
 
     pub fn output(&mut self, output: &str) {
         for line in anstream::adapter::strip_str(output).to_string().lines() {
-            // A progress bar draws over itself.
-            let line = line.rsplit('\r').next().unwrap_or(line);
+            let line = text::last_drawn(line);
             let was_in_key = self.is_in_private_key;
             if line.contains("PRIVATE KEY") && line.contains("-----") {
                 self.is_in_private_key = line.rfind("-----BEGIN") > line.rfind("-----END");

@@ -113,16 +113,7 @@ impl<'a> TaskCopy<'a> {
         if config::value(task.git_config()?, "core.sparsecheckout").is_none() {
             return Ok(Vec::new());
         }
-        let range = task.range(&task.tip()?)?;
-        let diff = task.repo()?.git().args([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            &range.merge_base,
-            &range.head,
-        ]);
-        let changed: Vec<PathBuf> = diff.paths()?;
+        let changed = task.range(&task.tip()?)?.changed_paths(&task.repo()?)?;
         let folders = std::collections::HashSet::<_>::from_iter(
             changed.iter().filter_map(|path| path.parent()),
         );

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::common::{mask, store, text};
+use crate::common::{mask, text};
 use crate::worker::harness::Ending;
 use crate::worker::run::{Brief, RunRequest};
 use crate::worker::task::{BRIEFING, STATE, Task};
@@ -43,9 +43,7 @@ impl Briefing {
     }
 
     fn write(&self, task: &Task) -> Result<()> {
-        task.files().write(BRIEFING, self.text.as_bytes())?;
-        let dated = task.files().open(BRIEFING)?.map(|file| file.set_modified(self.written));
-        store::writing(&task.folder.join(BRIEFING), dated.unwrap_or(Ok(())))
+        task.files().write_dated(BRIEFING, self.text.as_bytes(), self.written)
     }
 
     /// `news` go first, since the first step's own first line may be untrue by now. They replace a

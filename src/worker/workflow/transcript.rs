@@ -39,10 +39,8 @@ impl Transcript {
         let gap = (left_out > 0).then(|| format!("… {} left out …", text::count(left_out, "line")));
         let all = Vec::from_iter(self.first.into_iter().chain(gap).chain(self.last)).join("\n");
         let masked = mask::mask_credible(&anstream::adapter::strip_str(&all).to_string());
-        let drawn = |line: &str| {
-            let last = line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-            text::printable(&String::from_iter(last.chars().take(WIDEST)))
-        };
+        let drawn =
+            |line| text::printable(&String::from_iter(text::last_drawn(line).chars().take(WIDEST)));
         Vec::from_iter(masked.lines().map(drawn)).join("\n")
     }
 }

@@ -30,22 +30,10 @@ impl<'a> Mender<'a> {
         request: &'a RunRequest,
         range: &'a Range,
     ) -> Result<Self> {
-        let list = [
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            &range.merge_base,
-            &range.head,
-        ];
-        let changed = task
-            .repo()?
-            .git()
-            .args(list)
-            .text()?
-            .split_terminator('\0')
-            .map(str::to_owned)
+        let changed = range
+            .changed_paths(&task.repo()?)?
+            .iter()
+            .map(|path| path.display().to_string())
             .collect();
         let home = request.instructions.is_none().then_some(&*settings.dirs.home);
         Ok(Self { check: DraftCheck { task, range, threads: &request.last_notes, home }, changed })

@@ -197,9 +197,8 @@ fn pipeline(api: &ForgeApi, topic: &Topic) -> Files {
 /// The last lines as a terminal would have left them, without colours or secrets.
 fn log_tail(log: &str) -> String {
     let plain = mask::mask(&anstream::adapter::strip_str(log).to_string());
-    let last_drawn =
-        |line: &str| line.rsplit('\r').find(|part| !part.is_empty()).map(text::printable);
-    let lines: Vec<String> = plain.lines().filter_map(last_drawn).collect();
+    let drawn = plain.lines().map(text::last_drawn).filter(|line| !line.is_empty());
+    let lines: Vec<String> = drawn.map(text::printable).collect();
     lines[lines.len().saturating_sub(LOG_LINES)..].join("\n") + "\n"
 }
 
