@@ -1,15 +1,18 @@
 //! From a command's first word to the rule that describes it.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use path_clean::PathClean;
 
 use super::value::{self, Any, Unknown, Value, Values};
-use super::{Access, Effect, Refusal, Traced, Tracer, refusal};
+use super::{Access, Effect, Refusal, Traced, Tracer, refusal, refuse_if};
 use crate::guard::policy::builtin::{
-    BIN_FOLDERS, OTHER_PYTHON_PROGRAMS, PROGRAM_FOLDERS, PROJECT_PROGRAMS, USUAL_TASKS,
+    BIN_FOLDERS, ENTRY_MODULES, OTHER_PYTHON_PROGRAMS, PROGRAM_FOLDERS, PROJECT_PROGRAMS,
+    REPEATING_COMMANDS, SCRIPT_RUNNERS, USUAL_PACKAGE_SCRIPTS, USUAL_SCRIPTS, USUAL_TASKS,
 };
-use crate::guard::policy::{Action, Base, Rule, is_listed};
+use crate::guard::policy::{Action, Base, Role, Rule, is_listed};
 use crate::guard::{place, shell};
 
 /// One expansion of a command, in one folder.
@@ -31,6 +34,22 @@ impl Launch<'_> {
         let input = self.input.iter().filter(|text| !text.is(Any));
         value::join_words(self.words.iter().chain(input))
     }
+}
+
+/// Many runners hand a word like this to a shell: `bundle exec 'git push'`.
+fn is_shell_text(word: &Value) -> bool {
+    word.contains([' ', '\t', '\n', ';', '&', '|', '`', '<', '>'])
+}
+
+fn declares_script(folder: &Path, name: &str) -> bool {
+    const LARGEST: u64 = 1 << 20;
+    let scripts = || {
+        let path = Some(folder.join("package.json")).filter(|path| path.is_file())?;
+        let mut text = String::new();
+        File::open(path).ok()?.take(LARGEST).read_to_string(&mut text).ok()?;
+        Some(serde_json::from_str::<serde_json::Value>(&text).ok()?.get_mut("scripts")?.take())
+    };
+    scripts().is_some_and(|scripts| scripts.get(name).is_some())
 }
 
 impl Tracer<'_> {
@@ -93,6 +112,9 @@ impl Tracer<'_> {
 
     /// What a runner such as `npx` starts: a known program, or one that the project holds.
     pub fn tool_of_project(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
+        if is_shell_text(program) {
+            return self.as_shell_text(launch);
+        }
         let package = match program.lossy().rsplit_once('@') {
             Some((name, version)) if !name.is_empty() && !version.contains([':', '/']) => name,
             _ => program.lossy(),
@@ -100,22 +122,56 @@ impl Tracer<'_> {
         if let Some(rule) = self.rule_for(package) {
             return self.by_rule(rule, launch);
         }
-        let installed = |folder: &str| {
-            launch.folder.lossy_path().ancestors().any(|above| {
-                above.starts_with(&self.place.task)
-                    && above.join(folder).join(program.lossy()).is_file()
-            })
-        };
         if program.is_listed("*.py *.js *.mjs *.cjs *.ts *.rb *.sh *.php")
-            || (!program.contains('/') && PROJECT_PROGRAMS.split(' ').any(installed))
+            || self.is_installed_in_project(program, launch)
         {
             return self.project_script(program, launch);
         }
         self.program(program, launch)
     }
 
+    fn as_shell_text(&mut self, launch: Launch) -> Traced<Values> {
+        self.apply_role(Role::Shell, &[value::join_words(launch.words)], launch)?;
+        Ok(value::any())
+    }
+
+    /// Whether the test holds for the command's folder, or for one above it in the task.
+    fn in_or_above(&self, launch: Launch, test: impl Fn(&Path) -> bool) -> bool {
+        let folder = launch.folder.lossy_path().clean();
+        folder.ancestors().take_while(|above| above.starts_with(&self.place.task)).any(test)
+    }
+
+    fn is_installed_in_project(&self, program: &Value, launch: Launch) -> bool {
+        let holds_it = |above: &Path| {
+            PROJECT_PROGRAMS.split(' ').any(|bin| above.join(bin).join(program.lossy()).is_file())
+        };
+        !program.contains('/') && self.in_or_above(launch, holds_it)
+    }
+
     /// What `yarn NAME` or the like starts: a project script, or else any program.
     pub fn task_or_tool(&mut self, name: &Value, launch: Launch) -> Traced<Values> {
+        let runner = self.origin.rule.as_ref().map(|rule| rule.0.clone()).unwrap_or_default();
+        if is_listed(REPEATING_COMMANDS, &runner) {
+            let program = Value::from(runner.split(' ').next().unwrap_or_default());
+            let words = [&[program], launch.words].concat();
+            return Ok(self.launch(Launch { words: &words, ..launch }));
+        }
+        // In `hatch run test:cov`, `test` is an environment and `cov` is what runs there.
+        if runner == "hatch run"
+            && let Some((_, inner)) = name.split_once(":")
+        {
+            self.run_task(name)?;
+            let words = [std::slice::from_ref(&inner), launch.args()].concat();
+            return Ok(self.launch_as(Launch { words: &words, ..launch }, Self::task_or_tool));
+        }
+        if is_shell_text(name) {
+            return self.as_shell_text(launch);
+        }
+        refuse_if(
+            runner == "yarn" && name.is_listed("*/* . .."),
+            "Yarn takes a path in that place as the folder for another command",
+            "Use `yarn --cwd FOLDER`.",
+        )?;
         if name.contains('/') {
             return self.program(name, launch);
         }
@@ -127,17 +183,46 @@ impl Tracer<'_> {
         }
         self.run_task(name)?;
         self.run_project_code(launch)?;
+        if is_listed(SCRIPT_RUNNERS, &runner) && !self.is_package_script(name, launch) {
+            let name = name.shown();
+            let why = format!(
+                "the guard cannot tell whether `{name}` is a script or a command of `{runner}` itself"
+            );
+            let advice =
+                format!("If it is one of the project's scripts, use `{runner} run {name}`.");
+            return Err(
+                refusal(why, advice).with_rule(&format!("{runner} {name}"), self.guessed_rule())
+            );
+        }
         self.arguments_of_project_code(Some(name), launch)
+    }
+
+    fn is_package_script(&self, name: &Value, launch: Launch) -> bool {
+        [USUAL_SCRIPTS, USUAL_PACKAGE_SCRIPTS, USUAL_TASKS].iter().any(|list| name.is_listed(list))
+            || self.is_installed_in_project(name, launch)
+            || self.in_or_above(launch, |folder| declares_script(folder, name.lossy()))
     }
 
     /// What `python -m` starts.
     pub fn module(&mut self, module: &Value, launch: Launch) -> Traced<Values> {
-        let name = module.lossy();
+        let is_own = |package: &str| {
+            self.in_or_above(launch, |above| {
+                ["", "src"].iter().any(|at| above.join(at).join(package).is_dir())
+            })
+        };
+        let name = match module.lossy().split_once('.') {
+            Some((package, below)) if is_listed(ENTRY_MODULES, below) && !is_own(package) => {
+                package
+            }
+            _ => module.lossy(),
+        };
         self.does(Action::Build);
         let as_program = || {
+            let program = name.replace('_', "-");
             self.policy
                 .rule(name)
-                .filter(|rule| rule.does.is_some() || self.policy.has_subcommands(name))
+                .or_else(|| self.policy.rule(&program))
+                .filter(|rule| rule.does.is_some() || self.policy.has_subcommands(&rule.name))
         };
         if let Some(rule) = self.policy.rule(&format!("python:{name}")).or_else(as_program) {
             return self.by_rule(rule, launch);
@@ -201,5 +286,24 @@ impl Tracer<'_> {
                 .any(|entry| entry == path)
         };
         path.is_absolute() && !path.clean().starts_with(&self.place.task) && (listed || on_path())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::declares_script;
+
+    #[test]
+    fn only_the_scripts_of_a_readable_manifest_are_declared() {
+        let folder = tempfile::tempdir().unwrap();
+        let declares = |name| declares_script(folder.path(), name);
+        let write = |text| std::fs::write(folder.path().join("package.json"), text).unwrap();
+        assert!(!declares("extract"));
+        write(r#"{"scripts": {"extract": "lingui extract"}, "dependencies": {"react": "19"}}"#);
+        assert!(declares("extract") && !declares("react"));
+        for broken in [r#"{"scripts": {"extract""#, r#"{"scripts": ["extract"]}"#, "[]"] {
+            write(broken);
+            assert!(!declares("extract"), "{broken}");
+        }
     }
 }

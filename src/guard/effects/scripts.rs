@@ -1,5 +1,7 @@
 //! Scripts on disk and a project's targets, and the known tools that hide among them.
 
+use std::path::Path;
+
 use super::names::{sounds_like_publishing, target_publishes};
 use super::program::runs_commands;
 use super::value::{self, Any, Value, Values};
@@ -38,6 +40,25 @@ fn tool_names(path: &str) -> Vec<String> {
     names
 }
 
+/// The program that Go builds from an import path such as `example.com/tool/v2@latest`.
+fn go_program(package: &str) -> Option<&str> {
+    let path = package.split('@').next()?;
+    let is_version = |part: &&str| is_listed("v[0-9] v[0-9][0-9]", part);
+    path.rsplit('/').find(|part| !is_version(part))
+}
+
+/// `upload_test` usually uploads to a test registry, unless it is built from `upload_test.c`.
+fn is_test_program(name: &str, task: &Path) -> bool {
+    let has_source = |folder: &str| {
+        ["c", "cc", "cpp"]
+            .iter()
+            .any(|ending| task.join(folder).join(name).with_extension(ending).is_file())
+    };
+    is_listed("*[-_]test *[-_]tests *_unittest", name)
+        && !name.contains(['/', '.'])
+        && ["", "src", "test", "tests"].into_iter().any(has_source)
+}
+
 impl Tracer<'_> {
     /// A script with its arguments, started directly or by an interpreter.
     pub fn project_script(&mut self, script: &Value, launch: Launch) -> Traced<Values> {
@@ -51,12 +72,15 @@ impl Tracer<'_> {
                 || self.policy.has_subcommands(&rule.name)
         };
         let mut names = tool_names(&script.lossy().to_lowercase());
-        // Ruby projects have a `bin/console` too, so Symfony's is known by its interpreter.
-        if self.origin.rule.as_ref().is_some_and(|rule| rule.0 == "php")
-            && script.is_listed("*bin/console")
-        {
-            names.push("php:console".into());
-        }
+        let is_import_path =
+            script.split(&['/']).next().is_some_and(|host| host.is_listed("[!.]*.*"));
+        names.extend(match self.origin.rule.as_ref().map(|rule| rule.0.as_str()) {
+            // Ruby projects have a `bin/console` too, so Symfony's is known by its interpreter.
+            Some("php") if script.is_listed("*bin/console") => Some("php:console".into()),
+            Some("go run") if is_import_path => go_program(script.lossy()).map(String::from),
+            Some("go tool") => go_program(script.lossy()).map(String::from),
+            _ => None,
+        });
         match names.iter().filter_map(|name| self.rule_for(name)).find(is_tool) {
             Some(rule) => self.by_rule(rule, launch),
             None if self.is_own_or_test(script) => self.arguments_of_project_code(None, launch),
@@ -76,6 +100,15 @@ impl Tracer<'_> {
             self.run_task(&(name.clone() + " " + first))?;
         }
         launch.args().iter().try_for_each(|arg| self.project_argument(launch.folder, arg))?;
+        // What looked like the script may be a flag's value, or a wrapper: `node inspect TOOL`.
+        let is_tool =
+            |arg: &Value| arg.is_listed("*node_modules/.bin/* *vendor/bin/*") && !arg.contains('=');
+        if let Some(at) = launch.args().iter().position(is_tool) {
+            self.launch_as(
+                Launch { words: launch.args().split_at(at).1, ..launch },
+                Self::project_script,
+            );
+        }
         Ok(value::any())
     }
 
@@ -117,11 +150,14 @@ impl Tracer<'_> {
 
     /// A project's task can do anything, so it is judged by its name.
     pub fn run_task(&mut self, name: &Value) -> Traced<()> {
+        if name.known().is_some_and(|name| is_test_program(name, &self.place.task)) {
+            return Ok(());
+        }
         self.judge_name(name, |name| match name.split_once('#') {
             Some(_) => target_publishes(name),
             None => {
                 let is_file = name.contains('/') && name.contains('.') && !name.starts_with("//");
-                !name.contains('=') && !is_file && sounds_like_publishing(name)
+                !name.contains('=') && !is_file && name.split(',').any(sounds_like_publishing)
             }
         })
     }
@@ -148,4 +184,21 @@ pub fn is_stream(script: &Value) -> bool {
 
 fn stem(script: &Value) -> Value {
     script.base_name().split(&['.']).next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_test_program;
+
+    #[test]
+    fn a_target_is_a_test_program_only_if_it_has_a_source_file() {
+        let task = tempfile::tempdir().unwrap();
+        std::fs::create_dir(task.path().join("tests")).unwrap();
+        for file in ["tests/upload_test.c", "deploy.c"] {
+            std::fs::write(task.path().join(file), "").unwrap();
+        }
+        assert!(is_test_program("upload_test", task.path()));
+        assert!(!is_test_program("publish_test", task.path()));
+        assert!(!is_test_program("deploy", task.path()));
+    }
 }
