@@ -252,7 +252,7 @@ impl Tracer<'_> {
             return refusal("the program's name is not known in advance", "Write the name out.");
         }
         let why = format!("the guard has no rule for `{}`", value::shown(name));
-        let advice = "Use a common tool instead, or tell the owner in the briefing what you need.";
+        let advice = "Use a common tool instead, or tell the user in the briefing what you need.";
         refusal(why, advice).with_rule(name, self.guessed_rule())
     }
 
