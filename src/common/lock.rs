@@ -72,7 +72,7 @@ impl Lock {
         }
     }
 
-    /// For `Process::tethered`.
+    /// For `Process::with_watchdog`.
     pub fn file(&self) -> &File {
         &self.0
     }

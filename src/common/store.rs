@@ -195,7 +195,10 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, newest: u32) -> Res
     let Version { version } =
         serde_json::from_slice(bytes).with_context(|| Corrupt(path.to_owned()))?;
     if version > newest.into() {
-        let cause = format!("{} has version {version}; this agw reads {newest}", path.display());
+        let cause = format!(
+            "{} has version {version}; this agw reads up to version {newest}",
+            path.display()
+        );
         return Err(problem(cause, "upgrade agw"));
     }
     serde_json::from_slice(bytes).with_context(|| Corrupt(path.to_owned()))
@@ -249,7 +252,7 @@ mod tests {
     }
 
     #[test]
-    fn a_record_that_was_cut_short_spoils_no_other() {
+    fn a_record_that_was_cut_short_damages_no_other() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("log");
         write_atomic(&path, b"{\"version\":1,\"n\":1}\n{\"version\":1,\"n").unwrap();

@@ -36,7 +36,9 @@ impl Event {
         let event: Self =
             serde_json::from_slice(&bytes).context("the input is not a PreToolUse event")?;
         if event.hook_event_name != "PreToolUse" {
-            bail!("the guard judges PreToolUse events, and is registered for another");
+            bail!(
+                "the guard handles only PreToolUse events, but is registered for another hook event"
+            );
         }
         if !event.cwd.is_absolute() {
             bail!("the event's `cwd` is not an absolute path");

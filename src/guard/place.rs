@@ -87,7 +87,7 @@ impl Place {
             |path: &Path| path.starts_with(&self.task) && !self.real_home.starts_with(&self.task);
         if file.ancestors().flat_map(dunce::canonicalize).any(|real| holds(&real)) {
             bail!(
-                "the policy {} lies in the task's folder, where an agent or a branch could change it; move it to {}",
+                "the policy {} is in the task's folder, where an agent or a branch could change it; move it to {}",
                 file.display(),
                 self.dirs.config.join("policies").display()
             );

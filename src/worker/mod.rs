@@ -1,4 +1,4 @@
-//! The worker: finds what needs doing, runs an agent on it, and holds the result for a yes.
+//! The worker: finds what needs doing, runs an agent on it, and holds the result until confirmed.
 //!
 //! docs/ARCHITECTURE.md says which of these modules may use which.
 

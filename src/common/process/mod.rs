@@ -4,7 +4,7 @@
 //! together with whatever it started.
 
 mod programs;
-mod tether;
+mod watchdog;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -24,7 +24,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
 
-use tether::Tether;
+use watchdog::Watchdog;
 
 pub use programs::{find_program, is_program, own_program};
 
@@ -90,7 +90,7 @@ pub struct Process {
     stdin: Option<OwnedFd>,
     limit: Option<Duration>,
     stop: Arc<AtomicBool>,
-    tether: Option<Stdio>,
+    watchdog: Option<Stdio>,
     attended: bool,
 }
 
@@ -106,7 +106,7 @@ impl Process {
             stdin: None,
             limit: None,
             stop: Arc::default(),
-            tether: None,
+            watchdog: None,
             attended: false,
         }
     }
@@ -184,9 +184,9 @@ impl Process {
     }
 
     /// Ends the child even if this process is killed, and keeps `lock` held until it is gone.
-    pub fn tethered(mut self, lock: Option<&File>) -> Self {
+    pub fn with_watchdog(mut self, lock: Option<&File>) -> Self {
         let held = lock.and_then(|lock| lock.try_clone().ok());
-        self.tether = Some(held.map_or_else(Stdio::null, Stdio::from));
+        self.watchdog = Some(held.map_or_else(Stdio::null, Stdio::from));
         self
     }
 
@@ -296,7 +296,8 @@ impl Process {
         status
     }
 
-    /// As [`Self::foreground`], for a caller that catches Ctrl-C itself. SIGTERM goes on to the child.
+    /// As [`Self::foreground`], for a caller that catches Ctrl-C itself. SIGTERM goes on to the
+    /// child.
     pub fn pass_on_sigterm(mut self) -> Result<ExitStatus> {
         let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGQUIT])?;
         let (mut child, handle) = (self.spawn()?, signals.handle());
@@ -379,8 +380,9 @@ impl Process {
             true => drop(rustix::process::kill_process(pid, signal)),
             false => drop(kill_process_group(pid, signal)),
         };
-        let tether = self.tether.take().filter(|_| !attended).map(|held| Tether::to(pid, held));
-        let _tether = tether.transpose().inspect_err(|_| send(Signal::KILL))?;
+        let watchdog =
+            self.watchdog.take().filter(|_| !attended).map(|held| Watchdog::start(pid, held));
+        let _watchdog = watchdog.transpose().inspect_err(|_| send(Signal::KILL))?;
 
         let (sender, messages) = mpsc::sync_channel(16);
         if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input.take()) {
@@ -501,7 +503,7 @@ mod tests {
     #[test]
     fn lines_arrive_while_the_child_runs() {
         let seen = std::cell::Cell::new(false);
-        let ended = sh("echo ready; sleep 600").tethered(None).stream(
+        let ended = sh("echo ready; sleep 600").with_watchdog(None).stream(
             PIECE,
             |_, line| seen.set(line == "ready"),
             || seen.get(),

@@ -49,7 +49,7 @@ pub fn usual_options(args: impl Iterator<Item = OsString>) -> Option<HookOptions
 pub fn run(options: &HookOptions, dirs: &Dirs) -> anyhow::Result<()> {
     if std::io::stdin().is_terminal() {
         return Err(problem(
-            "the hook reads an event from a harness, not from a terminal",
+            "the hook expects a JSON event from Claude Code or Codex, not input from a terminal",
             "try `agw-guard check 'git push'` or `agw-guard --help`",
         ));
     }

@@ -43,7 +43,7 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
     let mut out = anstream::stdout().lock();
     entries.retain(|entry| !options.denials || entry.verdict == Verdict::Deny);
     if entries.is_empty() && !options.json {
-        writeln!(out, "The log has no decision to show.")?;
+        writeln!(out, "The log has no decisions to show.")?;
     }
     let latest = if options.denials { 0 } else { options.last };
     for entry in entries.iter().skip(entries.len().saturating_sub(latest)) {

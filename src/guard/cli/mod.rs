@@ -26,7 +26,7 @@ const BLOCK: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
-  agw-guard check 'git push'                    what a review run would be told
+  agw-guard check 'git push'                    the verdict in a review run
   agw-guard check --policy fix 'cargo test'
   agw-guard install                             guard your own Claude Code sessions
   agw-guard log --denials                       what is denied most, and how to allow it
@@ -65,15 +65,15 @@ enum Command {
         /// More policy files
         #[arg(value_name = "FILE")]
         files: Vec<String>,
-        /// Judge your policies' examples as in a sandbox
+        /// Test your policies' examples as if they ran in a sandbox
         #[arg(long)]
         sandboxed: bool,
     },
-    /// Run Claude Code transcripts through a policy, and rank what it would stop
+    /// Check past Claude Code transcripts against a policy, and rank what it would deny
     Replay {
         #[command(flatten)]
         scope: Scope,
-        /// How many kinds of refusal to show
+        /// How many kinds of denial to show
         #[arg(long, value_name = "N", default_value_t = 20)]
         top: usize,
         /// Transcript files, or folders of them such as ~/.claude/projects
@@ -82,7 +82,7 @@ enum Command {
     },
     /// Show recent decisions, and the most frequent denials
     Log(log::Options),
-    /// Add the interactive hook to Claude Code's settings
+    /// Guard your own Claude Code sessions, by adding the hook to its settings
     Install {
         /// The policy for your own sessions
         #[arg(long, default_value = "interactive")]
@@ -102,10 +102,10 @@ struct Scope {
     /// The task's folder [default: $CLAUDE_PROJECT_DIR, or else where the call is made]
     #[arg(long, value_name = "DIR")]
     task: Option<PathBuf>,
-    /// A temporary folder of the run's own, which may be written too. $TMPDIR is the first
+    /// Also allow writes to this temporary folder. The first one given is taken as $TMPDIR
     #[arg(long, value_name = "DIR")]
     tmp: Vec<PathBuf>,
-    /// Every command runs in a sandbox, so a policy that builds also allows inline code, local
+    /// Declare that every command runs in a sandbox. `fix` then also allows inline code, local
     /// servers and requests, signals, `git stash` and `git bisect`
     #[arg(long)]
     sandboxed: bool,
@@ -121,7 +121,7 @@ struct HookOptions {
     /// A skill that the agent may use
     #[arg(long, value_name = "NAME")]
     skill: Vec<String>,
-    /// Exit with this code once the call is judged, so that a wrapper can tell that it was
+    /// Exit with this code after judging the call, so that a wrapper knows the guard ran
     #[arg(long, value_name = "CODE", default_value_t = 0, hide = true)]
     exit: u8,
 }

@@ -25,7 +25,7 @@ pub fn runs_commands(rule: &Rule) -> bool {
 /// `--help` sends nothing, but refusing it tells the agent early to write a draft.
 fn help_on_sending() -> Refusal {
     refusal(
-        "that command sends something, which needs the owner's approval",
+        "that command sends something, which the owner must confirm",
         "Write a draft in `_scratch/drafts/`.",
     )
 }
@@ -159,7 +159,8 @@ impl Tracer<'_> {
         let order = if rule.flags_first { Order::FlagsFirst } else { Order::Mixed };
         let traced = self.apply_arguments(rule, launch, args, order, above);
         if traced.is_err() {
-            // A flag that the rule does not know may run a command. git's flags are judged separately.
+            // A flag that the rule does not know may run a command. git's flags are judged
+            // separately.
             if runs_commands(rule) || (!rule.is_open() && !rule.name.starts_with("git ")) {
                 self.emit(Effect::Opaque(launch.text()));
             }

@@ -22,11 +22,11 @@ pub fn refuse(action: Action, own: &Wording) -> Refusal {
             "Stay on the task's branch. To set work aside, commit it or save `git diff` in `_scratch/`.",
         ),
         Action::Push => (
-            "a push needs the owner's approval",
+            "the owner must confirm a push",
             "Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.",
         ),
         Action::ForgeWrite => (
-            "it may write to the forge, which needs the owner's approval",
+            "it may write to the forge, which the owner must confirm",
             "Write a draft in `_scratch/drafts/` with what you want to post.",
         ),
         Action::Send => (

@@ -1,5 +1,5 @@
-//! The owner's own sessions: pushes, writes to the forge or to the owner's rules, and `git clean`. It
-//! has no opinion on the rest.
+//! The owner's own sessions: pushes, writes to the forge or to the owner's rules, and `git clean`.
+//! It has no opinion on the rest.
 
 use crate::common::store;
 use crate::guard::event::Event;
@@ -26,7 +26,8 @@ const JUDGED_BY_ARGUMENTS: &str = "curl wget http https xh xhs gh[!-a-z]* glab[!
 const PUSHES_TOO: &str = "send-pack http-push";
 const OTHER_PUSH: &str = "it may push, and the guard cannot tell which branches";
 
-const CHANGES_RULES: &str = "it changes the rules that every run takes for your own words";
+const CHANGES_RULES: &str =
+    "it changes your agw rules, which every run follows as your instructions";
 
 fn ask(why: impl Into<String>) -> (Verdict, Refusal) {
     (Verdict::Ask, refusal(why, ""))
@@ -175,7 +176,9 @@ impl<'f> Session<'f> {
             name if forge::sends_data(name, args) => {
                 self.queries += usize::from(!self.own_hosts.contains_key(folder));
                 if self.queries > MAX_GIT_QUERIES {
-                    return Some(ask("it sends data from too many folders to work out where"));
+                    return Some(ask(
+                        "it runs in too many folders for the guard to tell where it sends data",
+                    ));
                 }
                 let hosts = self
                     .own_hosts
@@ -203,7 +206,7 @@ impl<'f> Session<'f> {
                 return Some(ask("it runs an alias that it also defines"));
             }
             if self.queries > MAX_GIT_QUERIES {
-                return Some(ask("it holds too many pushes or aliases to work out"));
+                return Some(ask("it holds too many pushes or aliases for the guard to check"));
             }
             if let Some(script) = command.expand_aliases(permissions.policy) {
                 self.push_may_change = true;

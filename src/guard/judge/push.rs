@@ -55,7 +55,7 @@ pub fn judge(command: &GitCommand, protected: &[String]) -> Checked<String> {
         return Err("what it pushes is not known in advance".into());
     }
     if command.moves_repository || !command.settings.is_empty() {
-        return Err("it pushes with settings of its own".into());
+        return Err("it overrides git's settings for the push".into());
     }
     let listed = command.ask(&["config", "--null", "--list"]).ok_or("its folder cannot be read")?;
     let entries = listed.split('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
@@ -230,8 +230,9 @@ impl Repository<'_> {
                 "the default branch is not known (`git remote set-head {remote} --auto` finds it)"
             ));
         }
-        let owner =
-            self.get("user.email").ok_or("git has no `user.email` to tell your commits by")?;
+        let owner = self.get("user.email").ok_or(
+            "`user.email` is not set in git, so the guard cannot tell which commits are yours",
+        )?;
         let tracking = names.filter(|name| Some(name) == patterns.last());
         let mut args = vec!["rev-list", "--no-commit-header", "--format=%ae", source];
         args.extend(tracking.chain(["--not"]).chain(defaults).chain(["--"]));

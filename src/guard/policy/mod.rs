@@ -29,7 +29,7 @@ pub struct Policy {
     pub file: Option<PathBuf>,
     /// For each command, which of the owner's rules name it.
     added: BTreeMap<String, Vec<usize>>,
-    /// Whether the caller vouches for a sandbox.
+    /// Whether the caller declares that commands run in a sandbox.
     has_sandbox: bool,
 }
 
@@ -44,7 +44,8 @@ impl Policy {
         Ok(Self { base, settings, file: None, added: BTreeMap::new(), has_sandbox: false })
     }
 
-    /// `name` is a built-in policy (plus the owner's file of that name), an owner's policy or a path.
+    /// `name` is a built-in policy (plus the owner's file of that name), an owner's policy or a
+    /// path.
     pub fn load(name: &str, dirs: &Dirs) -> anyhow::Result<Self> {
         let is_path = Self::is_path(name);
         let named = Base::named(name);

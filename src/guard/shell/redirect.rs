@@ -113,7 +113,7 @@ impl Parser<'_> {
                 || (continues && heredoc.delimiter.starts_with(&line[..line.len() - 1]));
             let closes =
                 self.in_substitution && line.starts_with(&heredoc.delimiter) && line.contains(')');
-            self.fail_if(joined || closes, "a heredoc whose end line does not stand alone")?;
+            self.fail_if(joined || closes, "a heredoc with other text on its end line")?;
             if line == heredoc.delimiter {
                 return Ok(start);
             }

@@ -76,9 +76,11 @@ fn tell(event: &Event, signals: usize) {
             }
             (Ending::Done, _) => info!(%subject, "done"),
             (Ending::Postponed { cause } | Ending::Interrupted { cause }, _) => {
-                warn!(%subject, "put off: {cause}")
+                warn!(%subject, "postponed: {cause}")
             }
-            (Ending::Needless, _) => debug!(%subject, "taken, or no longer ready"),
+            (Ending::Needless, _) => {
+                debug!(%subject, "taken by another worker, or no longer ready")
+            }
             (Ending::Stopped, _) => {}
             (Ending::NotStarted { cause }, _) => error!(%subject, "{cause}"),
             _ => error!(%subject, "{ending}"),

@@ -20,14 +20,14 @@ use crate::common::error::{self, tell};
 
 const EXAMPLES: &str = "\
 Examples:
-  agw-run mr-shop-123                  Review request 123 of the clone named shop
-  agw-run mr-shop-123 --kind fix       Work on it instead
+  agw-run mr-shop-123                  Review merge request 123 of the clone shop
+  agw-run mr-shop-123 --kind fix       Fix that merge request instead
   agw-run adhoc-shop-retry --prompt 'Retry a failed upload three times'
-  agw-run mr-shop-123 --dry-run        Show the plan and the prompt, and spend nothing
-  agw-run init && agw-run poll         Let the forges say what needs doing
-  agw-run inbox                        Read the drafts, and say yes or no";
+  agw-run mr-shop-123 --dry-run        Show the plan and prompt; run no agent
+  agw-run init && agw-run poll         Find your work on GitLab, GitHub or Gitea
+  agw-run inbox                        Read the drafts; send or reject each";
 
-/// Coding agents prepare reviews and fixes. Nothing leaves the machine until you say yes.
+/// Coding agents prepare reviews and fixes. Nothing is posted or pushed until you confirm it.
 #[derive(Debug, Parser)]
 #[command(name = "agw-run", version, args_conflicts_with_subcommands = true)]
 #[command(arg_required_else_help = true, subcommand_negates_reqs = true)]
@@ -39,7 +39,7 @@ pub struct Cli {
     #[command(flatten)]
     run: task::RunArgs,
 
-    /// Work through Linear tickets as an agent-worker.yaml describes
+    /// Work through Linear tickets, using this agent-worker.yaml file
     #[arg(long, value_name = "FILE", exclusive = true)]
     config: Option<PathBuf>,
 }

@@ -10,8 +10,7 @@ use crate::worker::forge::Locator;
 use crate::worker::queue::State;
 use crate::worker::task::{Task, TaskName};
 
-pub const HELP: &str =
-    "A task's name, its request's URL, or group/repo!12 [default: the task of the current folder]";
+pub const HELP: &str = "A task's name, a merge request's URL, or group/repo!12 [default: the task of the current folder]";
 
 #[derive(Clone, Debug)]
 pub enum Typed {
@@ -40,7 +39,8 @@ pub fn name(dirs: &Dirs, typed: Option<Typed>) -> Result<TaskName> {
     let (typed, is_page) = match typed {
         None => {
             let hint = "name one; `agw-run status` lists them";
-            return here(dirs).ok_or_else(|| problem("this folder is no task's", hint));
+            return here(dirs)
+                .ok_or_else(|| problem("this folder does not belong to a task", hint));
         }
         Some(Typed::Name(name)) => return Ok(name),
         Some(Typed::Page(page)) => (page[..url::Position::AfterPath].to_owned(), true),
@@ -60,7 +60,7 @@ pub fn name(dirs: &Dirs, typed: Option<Typed>) -> Result<TaskName> {
             format!("{shown} is not in the queue"),
             format!("`agw-run setup '{shown}'` adds it"),
         )),
-        tasks => Err(problem(format!("{shown} fits {}", tasks.join(" and ")), "name the task")),
+        tasks => Err(problem(format!("{shown} matches {}", tasks.join(" and ")), "name the task")),
     }
 }
 

@@ -42,7 +42,10 @@ impl WorkerFile {
         let mut document = Some(tidied(document)).filter(|it| !it.is_null()).unwrap_or(json!({}));
         // First, since a newer release may take values that this one refuses.
         if number(&document["version"]).is_ok_and(|version| version > 1.0) {
-            return Err(problem("its version is above 1, which this agw reads", "upgrade agw"));
+            return Err(problem(
+                "its version is above 1, the newest that this agw reads",
+                "upgrade agw",
+            ));
         }
         // `claude` is an older name of `executor`. Beside that, it is an unknown key.
         if let Some(top) = document.as_object_mut()
@@ -64,7 +67,7 @@ impl WorkerFile {
             let hint = "remove it if agw may take every ticket in the ready status, or give those \
                         that it may take a status or a project of their own";
             let cause =
-                format!("agw does not know {path}, which may be meant to leave tickets out");
+                format!("agw does not know the key {path}, which may be meant to filter tickets");
             anyhow::ensure!(!has_all, problem(cause + &suggestion(path), hint));
         }
         let required = |value: Text, path: &str| value.0.ok_or_else(|| missing(path, &unknown));
@@ -358,9 +361,9 @@ mod tests {
             ("\"git add -A\"", "echo done: yes", "each in double quotes"),
             ("hooks:", "hooks: [a, b, c]\nunused:", "hooks must hold keys"),
             ("  path:", "\tpath:", "line 11"),
-            ("linear:", "linear:\n  filters: {labels: [agent]}", "not know linear.filters, which"),
-            ("linear:", "linear:\n  cycle: current", "leave tickets out"),
-            ("linear:", "requiredLabels: [agent]\nlinear:", "leave tickets out"),
+            ("linear:", "linear:\n  filters: {labels: [agent]}", "know the key linear.filters"),
+            ("linear:", "linear:\n  cycle: current", "filter tickets"),
+            ("linear:", "requiredLabels: [agent]\nlinear:", "filter tickets"),
             ("linear:", "version: 2\nlinear:", "upgrade agw"),
         ] {
             let error = parse(SAMPLE.replace(right, wrong)).unwrap_err();

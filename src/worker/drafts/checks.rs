@@ -41,7 +41,7 @@ pub struct Tally {
     pub waiting: Vec<Draft>,
     pub blocked: usize,
     pub is_ticket_closed: bool,
-    /// The drafts that have gone out.
+    /// The drafts that were sent.
     pub sent: Vec<Draft>,
 }
 

@@ -35,12 +35,12 @@ impl Store<'_> {
         ensure!(draft.end.is_none(), "draft {number} is no longer open");
         let is_same = draft.current.line == shown.current.line;
         ensure!(is_same, "draft {number} changed after it was shown; read it again");
-        ensure!(draft.kind().is_some_and(Kind::is_for_a_review), "it is no part of a review");
+        ensure!(draft.kind().is_some_and(Kind::is_for_a_review), "it cannot be part of a review");
         // A review has one verdict.
-        let is_rival =
+        let is_other_verdict =
             |it: &&Draft| it.is_accepted && it.approves().and(shown.approves()).is_some();
-        for rival in self.pending().iter().filter(is_rival) {
-            self.unaccept(rival.id)?;
+        for other_verdict in self.pending().iter().filter(is_other_verdict) {
+            self.unaccept(other_verdict.id)?;
         }
         self.record(Event::Accepted { draft: shown.id })
     }
@@ -66,7 +66,7 @@ impl Store<'_> {
             Some(end) => bail!("draft {} was not rejected, but {end}", draft.number),
         }
         if files::read(self.task, &draft.file).is_some() {
-            let cause = format!("another draft is called {} by now", draft.file);
+            let cause = format!("another draft is now called {}", draft.file);
             return Err(problem(cause, "rename that one first"));
         }
         // The file comes first, since an open draft without one counts as withdrawn.

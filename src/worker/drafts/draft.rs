@@ -7,7 +7,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{Action, Author, Basis, Content, End, Kind, Proof};
+use super::{Action, Author, Basis, Content, DeliveryCheck, End, Kind};
 use crate::common::text;
 
 const SEVERITIES: [&str; 4] = ["blocker", "major", "question", "minor"];
@@ -27,7 +27,7 @@ pub struct Version {
 #[derive(Clone, Debug)]
 pub struct Attempt {
     pub text: String,
-    pub proof: Proof,
+    pub delivery: DeliveryCheck,
     pub settles_at: Timestamp,
 }
 
@@ -46,9 +46,9 @@ pub struct Draft {
     /// What the owner wants changed.
     pub rewrite: Option<String>,
     pub rewrite_asked_at: Option<Timestamp>,
-    /// Where in the journal its verdict went out, and whether that approves.
+    /// Where in the journal its verdict was sent, and whether that approves.
     pub sent_verdict: Option<(usize, bool)>,
-    /// Whether it approves, if its verdict has gone out without its text.
+    /// Whether it approves, if its verdict was sent without its text.
     pub given_verdict: Option<bool>,
     pub attempts: Vec<Attempt>,
     pub(super) moved: Option<Moved>,
@@ -152,8 +152,8 @@ impl Draft {
             && self.current.fault.is_none()
     }
 
-    /// Sorts as drafts are best read and sent: a push, reproduced findings, other notes, replies, then
-    /// what those resolve.
+    /// Sorts as drafts are best read and sent: a push, reproduced findings, other notes, replies,
+    /// then what those resolve.
     pub fn order(&self) -> (bool, Option<Kind>, bool, u32) {
         let kind = if self.is_reproduced() { Some(Kind::Inline) } else { self.kind() };
         (kind.is_none(), kind, !self.is_reproduced(), self.number)
@@ -208,7 +208,7 @@ impl Draft {
         text::one_line(&format!("{what} {}", self.severity().unwrap_or_default()), 60)
     }
 
-    /// What a yes does, as one printable line.
+    /// What sending it does, as one printable line.
     pub fn summary(&self) -> String {
         let malformed = |_: &String| format!("fix the malformed {}", self.file);
         text::one_line(&self.content.as_ref().map_or_else(malformed, Content::summary), 120)

@@ -52,7 +52,9 @@ pub fn read(task: &Task, name: &str) -> Option<File> {
     let faulty = |fault| File { fault: Some(fault), modified: UNIX_EPOCH, ..File::new("") };
     match task.files().open(path(name)) {
         Ok(file) => Some(read_opened(file?).unwrap_or_else(|fault| faulty(fault.to_string()))),
-        Err(_) => Some(faulty("it is a link, or no plain file; put the text itself there".into())),
+        Err(_) => {
+            Some(faulty("it is a link or not a plain file; put the text itself there".into()))
+        }
     }
 }
 

@@ -37,13 +37,13 @@ impl Kind {
         matches!(self, Note | Inline | Reply | Verdict | OpenMr | TicketComment)
     }
 
-    /// It can be accepted, and then goes out with the owner's review.
+    /// It can be accepted, and then is sent with the owner's review.
     pub fn is_for_a_review(self) -> bool {
         matches!(self, Self::Inline | Self::Reply | Self::Resolve | Self::Note | Self::Verdict)
     }
 
     /// No standing permission covers it.
-    pub fn needs_a_yes(self) -> bool {
+    pub fn needs_confirmation(self) -> bool {
         matches!(self, Self::RequestReview | Self::Merge)
     }
 
@@ -207,7 +207,7 @@ pub(super) fn split(file: &str) -> Result<(&str, &str), String> {
         at += line.len();
     }
     Err(match is_open {
-        true => "its front matter never ends; put a line `---` above the text",
+        true => "its front matter is not closed; put a line `---` above the text",
         false => "it has no front matter; begin it with the lines `---`, `kind: note` and `---`",
     }
     .into())
@@ -263,7 +263,7 @@ impl Fields {
         let Ok(kind) = name(&typed).parse::<Kind>() else {
             return Err(match text::nearest(&typed, names.iter().copied()) {
                 Some(near) => format!("the kind `{typed}` is unknown; did you mean `{near}`?"),
-                None => format!("the kind `{typed}` is none of {}", names.join(", ")),
+                None => format!("the kind `{typed}` is not one of {}", names.join(", ")),
             });
         };
         let known = || kind.keys().iter().chain(&KEYS_OF_ANY_KIND).copied();
@@ -283,7 +283,7 @@ impl Fields {
         let number = |key: &str, typed: String| {
             let line = typed.parse::<u32>().ok().filter(|line| *line > 0);
             line.ok_or(format!(
-                "`{key}: {typed}` is no line number; a range is `start_line` and `line`"
+                "`{key}: {typed}` is not a line number; for a range, use `start_line` and `line`"
             ))
         };
         let last = number("line", self.required("line")?)?;
@@ -325,7 +325,7 @@ impl Fields {
     fn head(&self) -> Result<Option<String>, String> {
         match self.optional("head") {
             Some(head) if head.len() < 7 || !head.bytes().all(|it| it.is_ascii_hexdigit()) => {
-                Err(format!("`head: {head}` is no commit; give at least 7 digits of its id"))
+                Err(format!("`head: {head}` is not a commit; give at least 7 digits of its id"))
             }
             head => Ok(head.map(|head| head.to_lowercase())),
         }
@@ -376,7 +376,7 @@ mod tests {
     fn a_mistake_is_named() {
         for (from, to, cause) in [
             ("---\nkind", "kind", "no front matter"),
-            ("\n---\n", "\n", "never ends"),
+            ("\n---\n", "\n", "is not closed"),
             ("kind: inline\npath: src/lib.rs\nline: 42\n", "", "needs a line `kind"),
             ("inline", "inlnie", "did you mean `inline`"),
             ("inline", "note", "make this `kind: inline`"),
@@ -385,8 +385,8 @@ mod tests {
             ("42", "42\nLINE: 43", "twice"),
             ("42", "42\nline: 43", "line 5"),
             ("42", "42\ntitle: fix: this", "in quotes"),
-            ("42", "40-42", "no line number"),
-            ("42", "0", "no line number"),
+            ("42", "40-42", "not a line number"),
+            ("42", "0", "not a line number"),
             ("42", "42\nstart_line: 43", "swap"),
             ("42", "42\nversion: 2\nnovel: x", "Upgrade agw"),
             ("src/", "src/../../", "repository's root"),

@@ -49,10 +49,10 @@ pub struct Basis {
     pub owner_activity: Option<String>,
 }
 
-/// How the forge shows that a send was carried out, when its answer never came.
+/// How to check that a send was carried out, when its answer never came.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Proof {
+pub enum DeliveryCheck {
     /// A note by the owner holds this.
     Marker(String),
     /// This thread is resolved.
@@ -80,8 +80,9 @@ pub enum Proof {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Consent {
-    /// The owner said yes to this draft.
-    Yes,
+    /// The owner confirmed this draft.
+    #[serde(rename = "yes")]
+    Confirmed,
     /// The owner's config file permits it.
     Standing,
 }
@@ -133,14 +134,15 @@ pub enum Event {
     Proved { draft: u32, run: Box<ProofRun> },
     /// agw has run the project's tests on a commit of the task's.
     Tested { run: TestRun },
-    /// On disk before anything leaves.
+    /// On disk before anything is sent.
     Sending {
         draft: u32,
         text: String,
         destination: String,
         account: String,
         consent: Consent,
-        proof: Proof,
+        #[serde(rename = "proof")]
+        delivery: DeliveryCheck,
         /// Until then the forge may still be at work on it.
         settles_at: Timestamp,
     },
@@ -150,7 +152,7 @@ pub enum Event {
     Refused { draft: u32, cause: String },
     /// The latest send got no clear answer.
     Unanswered { draft: u32, cause: String, settles_at: Timestamp },
-    /// It is about to go out on a later version of the request than it was drafted for.
+    /// It is about to be sent on a later version of the request than it was drafted for.
     Moved { draft: u32, to: Moved },
     /// What has become of a sent note, as of this head.
     Outcome { draft: u32, outcome: Outcome, head: CommitId },
@@ -275,8 +277,8 @@ impl Journal {
                 self.change(draft, |it| it.given_verdict = Some(approves));
                 self.note_verdict(draft, line, approves);
             }
-            Event::Sending { draft, text, proof, settles_at, .. } => {
-                self.change(draft, |it| it.attempts.push(Attempt { text, proof, settles_at }));
+            Event::Sending { draft, text, delivery, settles_at, .. } => {
+                self.change(draft, |it| it.attempts.push(Attempt { text, delivery, settles_at }));
             }
             Event::Refused { draft, .. } => self.change(draft, |it| drop(it.attempts.pop())),
             Event::Unanswered { draft, settles_at, .. } => self.change(draft, |draft| {

@@ -1,4 +1,4 @@
-//! What agents prepare for the owner's yes: one file each in `_scratch/drafts/`.
+//! What agents prepare for the owner's confirmation: one file each in `_scratch/drafts/`.
 //!
 //! The journal is authoritative. [`Store::sync`] records changed files in it and restores lost
 //! ones, so a file can be edited freely and lost harmlessly.
@@ -10,11 +10,11 @@ mod files;
 mod format;
 mod journal;
 pub mod likeness;
-pub mod mend;
 pub mod notify;
 pub mod outcome;
 pub mod proof;
 mod record;
+pub mod repair;
 pub mod sent;
 mod store;
 mod sync;
@@ -31,7 +31,7 @@ pub use decisions::Change;
 pub use draft::{Attempt, Draft, Version, findings};
 pub use files::{DRAFTS, number_in, read_text as read_file};
 pub use format::{Action, Content, Kind, compose, verdict_name};
-pub use journal::{Author, Basis, Consent, End, Event, Journal, Proof};
+pub use journal::{Author, Basis, Consent, DeliveryCheck, End, Event, Journal};
 pub use store::{Drafts, Store};
 pub use unwatched::Unwatched;
 pub use watch::Watch;

@@ -4,7 +4,7 @@ use crate::worker::forge::Note;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Attempt, Draft, End, Journal, Kind, Proof, Store};
+use super::{Action, Attempt, DeliveryCheck, Draft, End, Journal, Kind, Store};
 use crate::worker::git::diff::Place;
 use crate::worker::git::{CommitId, Range};
 
@@ -64,15 +64,14 @@ impl Draft {
 
     /// By its marker. One that agw found on the forge without having sent it has only an address.
     pub fn is_posted_as(&self, note: &Note) -> bool {
-        let has_marker =
-            |it: &Attempt| matches!(&it.proof, Proof::Marker(marker) if note.body.contains(marker));
+        let has_marker = |it: &Attempt| matches!(&it.delivery, DeliveryCheck::Marker(marker) if note.body.contains(marker));
         match &self.end {
             Some(End::Sent { url }) if self.attempts.is_empty() => note.url == *url,
             _ => self.attempts.iter().any(has_marker),
         }
     }
 
-    /// The version of the request that it went out on.
+    /// The version of the request that it was sent on.
     pub fn sent_range(&self) -> Option<Range> {
         let basis = self.current.basis.clone();
         let drafted = || {
@@ -93,7 +92,8 @@ impl Draft {
 }
 
 impl Journal {
-    /// A general comment on an issue or on the owner's own request is none. `task` is the task's name.
+    /// A general comment on an issue or on the owner's own request is none. `task` is the task's
+    /// name.
     pub fn is_review_note(&self, task: &str, draft: &Draft) -> bool {
         let is_review =
             !task.starts_with("wi-") && self.reception.as_ref().is_none_or(|it| !it.is_own);

@@ -95,18 +95,18 @@ impl ProofRun {
         use ProofResult::*;
         let (result, why) = match (&self.at_head.end, self.at_base.as_ref().map(|it| &it.end)) {
             (Exited(0), _) => (NotReproduced, "the script passes at the head"),
-            (Exited(CANNOT_BE_TRIED), _) => (NotRun, "the script says that it cannot be tried"),
+            (Exited(CANNOT_BE_TRIED), _) => (NotRun, "the script reports that it cannot test this"),
             (Exited(_), Some(Exited(0))) => {
                 (Reproduced, "it fails at the head and passes at the base")
             }
             (Exited(_), Some(Exited(CANNOT_BE_TRIED))) => {
-                (Reproduced, "it fails at the head, and cannot be tried at the base")
+                (Reproduced, "it fails at the head, and cannot be tested at the base")
             }
             (Exited(_), Some(Exited(_))) => (AlsoAtBase, "it fails without this change too"),
             (Exited(_), Some(end)) => {
                 return (
                     NotRun,
-                    format!("it fails at the head, and gave no answer at the base: {end}"),
+                    format!("it fails at the head, and gave no result at the base: {end}"),
                 );
             }
             (end, _) => return (NotRun, end.to_string()),
@@ -200,7 +200,7 @@ impl TestRun {
 /// With Unix line ends. None if there is no such file.
 pub fn read_script(task: &Task, path: &str) -> Result<Option<String>> {
     let file = task.files().open(path).ok();
-    let Some(file) = file.with_context(|| format!("{path} is a link, or no plain file"))? else {
+    let Some(file) = file.with_context(|| format!("{path} is a link or not a plain file"))? else {
         return Ok(None);
     };
     let mut bytes = Vec::new();
@@ -217,7 +217,8 @@ pub fn read_script(task: &Task, path: &str) -> Result<Option<String>> {
 }
 
 impl Store<'_> {
-    /// Compares each open draft's last run with its script and with the head as it was last fetched.
+    /// Compares each open draft's last run with its script and with the head as it was last
+    /// fetched.
     pub(super) fn load_proofs(&mut self) {
         let (task, test_run) = (self.task, self.journal.test_run.clone());
         for draft in self.journal.drafts.values_mut().filter(|draft| draft.end.is_none()) {
@@ -254,7 +255,10 @@ impl Store<'_> {
             current.line == shown.current.line,
             "draft {number} changed after it was shown; read it again"
         );
-        ensure!(!current.text.contains(script.trim()), "draft {number} has its script already");
+        ensure!(
+            !current.text.contains(script.trim()),
+            "draft {number} already includes its proof script"
+        );
         let longest = script.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest.max(2) + 1);
         let text = format!(

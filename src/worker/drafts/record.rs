@@ -56,13 +56,17 @@ fn readable(journal: &Journal) -> String {
                 (_, false) => (draft, format!("edited by {by}")),
             },
             Event::SetAside { draft, .. } => {
-                (draft, "the agent's version was set aside, and the owner's edit stands".into())
+                (draft, "the agent's version was set aside, and the owner's edit was kept".into())
             }
             Event::RewriteAsked { draft, instruction } => {
                 (draft, format!("rewrite asked for: {instruction}"))
             }
             Event::Sending { draft, destination, account, consent, .. } => {
-                let why = if *consent == Consent::Yes { "yes" } else { "standing permission" };
+                let why = if *consent == Consent::Confirmed {
+                    "confirmed"
+                } else {
+                    "standing permission"
+                };
                 (draft, format!("{why}: sending to {destination} as {account}"))
             }
             Event::VerdictGiven { draft, approves, url } => {
@@ -71,7 +75,7 @@ fn readable(journal: &Journal) -> String {
             }
             Event::Accepted { draft } => (draft, "accepted for the review".into()),
             Event::Unaccepted { draft } => (draft, "no longer accepted".into()),
-            Event::Reopened { draft } => (draft, "the rejection was taken back".into()),
+            Event::Reopened { draft } => (draft, "the rejection was undone".into()),
             Event::Refused { draft, cause } => (draft, format!("refused: {cause}")),
             Event::Unanswered { draft, cause, .. } => (draft, format!("no clear answer: {cause}")),
             Event::Closed { draft, end } => (draft, end.to_string()),
@@ -102,7 +106,7 @@ pub fn feedback(task: &Task, journal: &Journal, is_hidden: &dyn Fn(&Draft) -> bo
         let moved_from = moved_from.filter(|head| task.head_ref.is_some() && **head != task.head);
         let status = match (&draft.end, &draft.rewrite, &draft.content) {
             (Some(End::Withdrawn), ..) => continue,
-            // Its name, and why it is malformed or refuted, are an agent's words too.
+            // Its name, and why it is malformed or refuted, are text from an agent too.
             (end, ..) if is_hidden(draft) => {
                 let kind = draft.kind().map(|kind| format!(" ({kind})")).unwrap_or_default();
                 let fate = end.as_ref().map_or("It waits for the owner".into(), |end| {
@@ -135,7 +139,7 @@ pub fn feedback(task: &Task, journal: &Journal, is_hidden: &dyn Fn(&Draft) -> bo
             }
             (None, _, Err(cause)) => format!("This is malformed: {cause}"),
             _ if draft.is_protected() => {
-                "The owner has had a hand in this version. Leave it as it is.".into()
+                "The owner wrote or edited this version. Leave it as it is.".into()
             }
             _ if draft.current.basis.target.as_ref().is_some_and(|it| *it != task.target) => {
                 "This waits for the owner, but was written for another target branch. If it still \

@@ -1,4 +1,4 @@
-//! What went out, as a journal tells it.
+//! What was sent, as a journal tells it.
 
 use super::outcome::Outcome;
 use std::path::PathBuf;

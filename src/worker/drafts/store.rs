@@ -128,10 +128,10 @@ impl<'a> Store<'a> {
                 format!("{file} has the number {number} too. Rename one, or name it by its file.")
             }
             Some(Draft { file, end: Some(end), .. }) => {
-                format!("The number {number} was also {file}, which was {}.", end.name())
+                format!("The number {number} was also used by {file}, which was {}.", end.name())
             }
             None if files::number_in(&draft.file).is_some() => return None,
-            None => format!("Its file's name has no number, so it goes by {number}."),
+            None => format!("Its file name has no number, so agw calls it draft {number}."),
         })
     }
 
@@ -157,7 +157,7 @@ impl<'a> Store<'a> {
     pub fn revise(&mut self, id: u32, by: Author, text: &str) -> Result<()> {
         let draft = self.get(id)?;
         if let Some(end) = &draft.end {
-            anyhow::bail!("draft {} was {} meanwhile", draft.number, end.name());
+            anyhow::bail!("draft {} was {} in the meantime", draft.number, end.name());
         }
         self.put(&draft.file.clone(), by, text)
     }

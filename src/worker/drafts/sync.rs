@@ -97,7 +97,7 @@ impl Store<'_> {
         };
         let Draft { id, ref current, .. } = *draft;
         let Some(file) = file else {
-            // A send that may have gone out must not be forgotten.
+            // A send that may have arrived must not be forgotten.
             let is_kept = (is_in_run && (draft.is_protected() || draft.is_accepted))
                 || !draft.attempts.is_empty();
             return match (may_restore, is_kept) {

@@ -152,7 +152,7 @@ impl Watch {
     }
 
     /// Between two turns: records what the agent has left, and returns the open drafts.
-    pub fn settle(&self) -> Result<Vec<Draft>> {
+    pub fn record_turn(&self) -> Result<Vec<Draft>> {
         sync(&self.task, self.began, &self.seen, true)
     }
 

@@ -21,7 +21,7 @@ impl TryFrom<String> for ForgeKind {
         let wanted = typed.trim().to_lowercase();
         Self::all().find(|kind| names(*kind).any(|name| name == wanted)).ok_or_else(|| {
             let known = text::list(Self::all().flat_map(names), "and");
-            format!("the kind \"{typed}\" is none of {known}")
+            format!("the kind \"{typed}\" is not one of {known}")
         })
     }
 }
@@ -184,7 +184,7 @@ impl ForgeConfig {
 pub fn without_path(url: Url) -> Result<Url, String> {
     match url.path() {
         "/" => Ok(url),
-        path => Err(format!("the url must end before {path}: it names the forge only")),
+        path => Err(format!("the url must end before {path}: give only the forge's address")),
     }
 }
 

@@ -55,7 +55,7 @@ pub enum Distrust {
     #[error("it was not {0} by a project member")]
     NoMemberAsked(&'static str),
     #[error(
-        "its text, from outside the project, changed after it was {0}; if it is still right, have it {0} again"
+        "its text was changed from outside the project after it was {0}; if it is still right, have it {0} again"
     )]
     EditedSince(&'static str),
 }
@@ -70,7 +70,8 @@ pub trait Issues {
         trigger: &Trigger,
     ) -> ApiResult<Vec<ListedIssue>>;
 
-    /// Edits may be left out unless `author_is_outsider`, since an outsider can edit no other issue.
+    /// Edits may be left out unless `author_is_outsider`, since an outsider can edit no other
+    /// issue.
     fn issue_events(
         &self,
         api: &ForgeApi,

@@ -79,7 +79,7 @@ pub struct Post<'a> {
     pub topic: &'a Topic,
     pub body: &'a str,
     pub marker: String,
-    /// What the owner should know before the yes.
+    /// What the owner should know before the confirmation.
     pub remarks: &'a mut Vec<String>,
 }
 
@@ -102,7 +102,7 @@ impl<'a> Post<'a> {
 }
 
 pub fn request_of(topic: &Topic) -> Result<&Request> {
-    topic.request.as_ref().ok_or_else(|| unsupported("this is an issue, not a request"))
+    topic.request.as_ref().ok_or_else(|| unsupported("this is an issue, not a merge request"))
 }
 
 /// A note as calls of its own, and as a part of a review if the forge takes it there.
@@ -239,7 +239,7 @@ pub fn path(topic: &Topic, noun: &str, rest: &str) -> String {
 
 /// GitHub and Gitea have threads on code only.
 pub fn reply_in_conversation(post: &mut Post) -> Write {
-    post.remark("That comment has no thread: this goes at the end of the conversation.");
+    post.remark("That comment has no thread, so this is posted at the end of the conversation.");
     Write { calls: vec![post.api.config.kind.note(post)], comment: None }
 }
 
@@ -249,7 +249,7 @@ pub fn may_resolve(thread: &Thread) -> Result<()> {
 }
 
 pub fn refuse_own_request(post: &Post) -> Result<()> {
-    let cause = "this forge takes no verdict on your own request; reject this draft";
+    let cause = "this forge does not let you approve or request changes on your own merge request; reject this draft";
     ensure!(!post.topic.author.is(&post.api.me), unsupported(cause));
     Ok(())
 }

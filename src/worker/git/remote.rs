@@ -131,7 +131,7 @@ impl Fetch<'_> {
             true => git.attended(),
             false => git
                 .envs([("SSH_ASKPASS_REQUIRE", "never"), ("GCM_INTERACTIVE", "never")])
-                .tethered(Some(self.lock.file())),
+                .with_watchdog(Some(self.lock.file())),
         }
     }
 

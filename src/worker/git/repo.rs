@@ -124,7 +124,7 @@ impl Repo {
     }
 
     pub fn set_ref(&self, name: &RefName, commit: &CommitId) -> Result<()> {
-        self.git().args(["update-ref", name, commit]).tethered(None).run()
+        self.git().args(["update-ref", name, commit]).with_watchdog(None).run()
     }
 
     pub fn top_entries(&self, commit: &str) -> Result<Vec<String>> {
@@ -142,7 +142,7 @@ fn is_bare(common: &Path) -> bool {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("git does not know who you are, so an agent could not commit")]
+#[error("git has no user name or email, so an agent cannot commit")]
 pub struct UnknownIdentity;
 
 pub fn check_identity(git: Process) -> Result<()> {

@@ -49,7 +49,7 @@ pub fn attach(repo: &Repo, lock: &Lock, folder: &Path, branch: &str) -> Result<P
     }
     store::remove(&empty)?;
     let add = repo.git().args(["worktree", "add", "--quiet", "--no-checkout"]).arg(&empty);
-    add.arg(branch).tethered(Some(lock.file())).run()?;
+    add.arg(branch).with_watchdog(Some(lock.file())).run()?;
     let git_dir = registered(repo, &empty).context("git did not register the worktree")?;
 
     store::writing(folder, std::fs::create_dir_all(folder))?;

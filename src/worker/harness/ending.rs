@@ -40,13 +40,13 @@ pub enum Ending {
     #[error("no longer needs a run")]
     Needless,
     /// It could not start, for a reason outside the item. It is tried again after the next poll.
-    #[error("put off: {}", line(cause))]
+    #[error("postponed: {}", line(cause))]
     Postponed { cause: String },
     /// It failed before any agent ran. That uses up a try, and none of the caps.
     #[error("could not start: {}", line(cause))]
     NotStarted { cause: String },
     /// An agent ran and was cut short, for a reason outside the item. That uses up no try.
-    #[error("cut short: {}", line(cause))]
+    #[error("interrupted: {}", line(cause))]
     Interrupted { cause: String },
     /// The item's feed counts the run as failed, and `cause` says all about it.
     #[error("{cause}")]
@@ -79,8 +79,8 @@ impl Ending {
     pub fn remedy(&self) -> Option<&str> {
         match self {
             Self::LoggedOut { remedy, .. } | Self::Unsafe { remedy, .. } => Some(remedy),
-            Self::TimedOut => Some("run it again to go on, or allow more with --timeout"),
-            Self::OverBudget => Some("run it again to go on, or allow more with --budget"),
+            Self::TimedOut => Some("run it again to continue, or allow more with --timeout"),
+            Self::OverBudget => Some("run it again to continue, or allow more with --budget"),
             _ => None,
         }
     }

@@ -188,7 +188,7 @@ impl Guard {
         match verdict["hookSpecificOutput"]["permissionDecision"].as_str() {
             Some(_) => Ok(()),
             None => Err(problem(
-                format!("{} gives no verdict", program.display()),
+                format!("{} did not answer a test call", program.display()),
                 "run install.sh again",
             )),
         }

@@ -76,7 +76,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_owners_price_goes_first_and_an_unknown_model_is_dear() {
+    fn the_owners_price_goes_first_and_an_unknown_model_is_expensive() {
         let own = toml::from_str("'gpt_5.5' = { input = 1, output = 2 }").unwrap();
         let tokens = Tokens {
             input_tokens: 3_000_000,

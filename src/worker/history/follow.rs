@@ -1,5 +1,5 @@
-//! Works out the outcome of each sent note from a request that has just been read. It asks no forge,
-//! and git only if the head has moved.
+//! Works out the outcome of each sent note from a request that has just been read. It asks no
+//! forge, and git only if the head has moved.
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -145,7 +145,8 @@ impl Commits<'_> {
         addressed::is_addressed(&self.task.repo()?, &then, &now, &place)
     }
 
-    /// If the request does something else than when `draft` went out: the time of its first new commit.
+    /// If the request makes other changes than when `draft` was sent: the time of its first new
+    /// commit.
     fn pushed_at(&mut self, draft: &Draft) -> Result<Option<Timestamp>> {
         let (repo, Some(then)) = (self.task.repo()?, draft.sent_range()) else { return Ok(None) };
         let Some(now) = self.since(&then)? else { return Ok(None) };

@@ -100,9 +100,7 @@ impl History {
 fn stored(dirs: &Dirs) -> Result<Vec<Summary>> {
     store::read_json_lines(&path(dirs), VERSION).map_err(|error| {
         match error.is::<store::Corrupt>() {
-            true => {
-                problem(format!("{error:#}"), "delete it; agw makes it again from the journals")
-            }
+            true => problem(format!("{error:#}"), "delete it; agw rebuilds it from the journals"),
             false => error,
         }
     })

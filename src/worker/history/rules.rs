@@ -1,4 +1,5 @@
-//! `rules/<repo>.md` in the config folder: the owner's standing words for every run on a repository.
+//! `rules/<repo>.md` in the config folder: the owner's standing words for every run on a
+//! repository.
 
 use std::path::PathBuf;
 
@@ -71,7 +72,7 @@ impl Rules {
         }
         Err(problem(
             format!("{} may hold at most {} KB", self.path.display(), LARGEST >> 10),
-            "shorten it; every run is sent all of it",
+            "shorten it; the whole file is sent to every run",
         ))
     }
 }

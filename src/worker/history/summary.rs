@@ -23,7 +23,7 @@ pub struct Summary {
     pub repo: String,
     pub notes: Vec<NoteRecord>,
     pub reception: Option<Reception>,
-    /// The first note or verdict that went out.
+    /// The first note or verdict that was sent.
     pub first_sent: Option<Timestamp>,
     /// On how many heads the owner has sent a note or a verdict.
     pub rounds: usize,

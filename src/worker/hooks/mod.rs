@@ -120,7 +120,7 @@ impl Runner<'_> {
         let (shown, limit) = (text::one_line(hook, 200), self.hooks.time_limit());
         anyhow::ensure!(!(self.stop)(), "stopped before the {position} `{shown}`");
         output.say(&format!("Running the {position} {shown}"));
-        let shell = self.shell(hook, position)?.limit(limit).tethered(Some(self.lock.file()));
+        let shell = self.shell(hook, position)?.limit(limit).with_watchdog(Some(self.lock.file()));
         self.task.learn_secrets()?;
 
         let ended = shell.stream(lines::PIECE, |_, line| output.output(line), self.stop);
@@ -128,9 +128,10 @@ impl Runner<'_> {
         let (cause, hint) = match ended? {
             Ended::Exited(status) if status.success() => return Ok(()),
             Ended::Exited(status) => (format!("failed ({status})"), "its output is above"),
-            Ended::TimedOut => {
-                (format!("did not end within {limit:?}"), "the hooks' timeout allows more")
-            }
+            Ended::TimedOut => (
+                format!("did not end within {limit:?}"),
+                "raise the hooks' timeout to allow more time",
+            ),
             Ended::Stopped => ("was stopped".into(), "run it again when you are ready"),
         };
         Err(problem(format!("the {position} `{shown}` {cause}"), hint))

@@ -13,10 +13,12 @@ use crate::worker::queue::{self, Row, RunState, SnoozeFor};
 /// The draft that a key acts on.
 pub fn chosen(inbox: &Inbox) -> Result<&Preview> {
     inbox.preview().with_context(|| match inbox.tab {
-        _ if inbox.item().is_none_or(|it| it.waiting().next().is_none()) => "No draft waits here.",
-        Tab::Diff => "The cursor is on no draft. } goes to the next.",
-        Tab::Review => "This is the review. ← shows its drafts.",
-        _ => "No draft is selected. Enter shows the first.",
+        _ if inbox.item().is_none_or(|it| it.waiting().next().is_none()) => {
+            "This item has no open drafts."
+        }
+        Tab::Diff => "The cursor is not on a draft. Press } to go to the next one.",
+        Tab::Review => "This tab shows the whole review. Press ← to see its drafts.",
+        _ => "No draft is selected. Press Enter to see the first one.",
     })
 }
 
@@ -42,7 +44,10 @@ pub fn accept(inbox: &mut Inbox, preview: &Preview) -> Result<()> {
     Store::sync(&inbox.task()?)?.accept(&preview.draft)?;
     inbox.say(
         Tone::Good,
-        format!("Accepted draft {}. Nothing is sent before your review is.", preview.draft.number),
+        format!(
+            "Accepted draft {}. It will be sent when you send the review.",
+            preview.draft.number
+        ),
     );
     move_on(inbox, inbox.tab, &preview.draft)
 }
@@ -52,7 +57,7 @@ pub fn add_script(inbox: &mut Inbox) -> Result<()> {
     Store::sync(&inbox.task()?)?.add_script(&draft)?;
     inbox.say(
         Tone::Plain,
-        format!("The script is now a part of draft {}. e edits it.", draft.number),
+        format!("Added the script to draft {}. Press e to edit it.", draft.number),
     );
     inbox.after_a_change()
 }
@@ -72,7 +77,7 @@ pub fn ask_why_not(inbox: &mut Inbox, all: bool, always: bool) -> Result<()> {
 fn ensure_no_send(inbox: &Inbox) -> Result<()> {
     let is_sending = inbox.item().is_some_and(|it| !it.sending.is_empty())
         || Lock::is_held(&inbox.task()?.state.join("send.lock"))?;
-    ensure!(!is_sending, "Wait for this item's send to end.");
+    ensure!(!is_sending, "This item is being sent. Wait for that to finish.");
     Ok(())
 }
 
@@ -84,7 +89,7 @@ pub fn reject(inbox: &mut Inbox, drafts: &[Draft], reason: &str, always: bool) -
         false => publish::reject(&inbox.task()?, &ids, reason)?,
     };
 
-    inbox.say(Tone::Plain, format!("{said} u takes that back."));
+    inbox.say(Tone::Plain, format!("{said} Press u to undo."));
     inbox.rejected.push((inbox.row()?.id.clone(), ids));
     drafts.last().map_or(Ok(()), |last| move_on(inbox, inbox.tab, last))
 }

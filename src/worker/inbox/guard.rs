@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::worker::publish::{Preview, view};
 
-/// A yes this soon after something is no answer to it.
+/// A key press this soon after something appears cannot be an answer to it.
 pub const MOMENT: Duration = Duration::from_millis(700);
 const CHANGED: &str = "It changed while it was shown. Read it, then press the key again.";
 
@@ -63,8 +63,8 @@ impl Guard {
         Ok(())
     }
 
-    /// Also refuses each yes for a moment after there was more to read.
-    pub fn allow_yes(&mut self) -> Result<()> {
+    /// Also refuses each confirmation for a moment after there was more to read.
+    pub fn allow_confirmation(&mut self) -> Result<()> {
         self.allow_key()?;
         ensure!(self.gained_at.is_none_or(|at| at.elapsed() >= MOMENT), CHANGED);
         Ok(())

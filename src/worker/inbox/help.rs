@@ -10,30 +10,30 @@ use crate::worker::publish::view::{Page, Tone};
 type Keys = &'static [(&'static str, &'static str)];
 
 const DRAFTS: Keys = &[
-    ("y", "Accept a note or verdict for the review; send other drafts"),
-    ("Y", "Send this draft by itself, at once"),
-    ("S", "Show the review. There, y sends it"),
-    ("n X", "Reject it, or all that are not accepted, with a reason"),
+    ("y", "Accept a note or verdict into the review; send other kinds"),
+    ("Y", "Send this draft now, without the rest of the review"),
+    ("S", "Show the review; press y there to send it"),
+    ("n X", "Reject this draft; reject all that are not accepted"),
     ("A", "Reject it, and make the reason a rule for this repository"),
-    ("u", "Take an acceptance back, or the last rejection"),
+    ("u", "Undo accepting this draft, or undo the last rejection"),
     ("e r", "Edit it in $VISUAL or $EDITOR; ask the agent for a rewrite"),
     ("P", "Add its proof script to the text"),
-    ("w V", "Write a note of your own; give a verdict"),
-    ("Enter s", "Go on to the next draft that waits"),
-    ("c", "Check against the forge again"),
+    ("w V", "Write your own note; approve or request changes"),
+    ("Enter s", "Skip to the next undecided draft"),
+    ("c", "Check again that the draft can be sent"),
 ];
 const MOVING: Keys = &[
     ("Tab ⇧Tab J K", "The next or the previous item"),
-    ("← → h l", "The item's tabs"),
-    ("b d L", "Its summary and briefing; its diff; its last run's log"),
+    ("← → h l", "The previous or the next tab of this item"),
+    ("b d L", "Show the summary; the diff; the last run's log"),
     ("↑ ↓ j k", "Scroll"),
     ("Space PgUp g G", "Scroll by a page, or to either end"),
     ("q", "Quit"),
 ];
 const QUEUE: Keys = &[
-    ("/", "Filter it; Esc clears that"),
+    ("/", "Filter the queue; Esc clears the filter"),
     ("p R", "Poll now; run an agent on this item now"),
-    ("z", "Snooze the item until it changes, or wake it"),
+    ("z", "Snooze the item until it changes, or end the snooze"),
     ("o a", "Open it in the browser; take over the agent's session"),
 ];
 const DIFF: Keys = &[
@@ -42,7 +42,7 @@ const DIFF: Keys = &[
     (". ,", "The next or the previous change"),
     ("/ n N", "Search; the next or the previous match, until Esc"),
     ("+ -", "More or less context in this file"),
-    ("i", "Only what changed since your last review, or all again"),
+    ("i", "Show only what changed since your last review (on or off)"),
     ("w", "Write a note on this line, or a reply in this thread"),
     ("v", "Begin a range of lines for a note"),
     ("x", "Resolve this thread"),
@@ -92,7 +92,7 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
             Some(Blocker::Unsigned) => "y sign",
             Some(_) => "c check",
         });
-        hints.extend(listed("n no, e edit, r rewrite"));
+        hints.extend(listed("n reject, e edit, r rewrite"));
         let script = preview.draft.proof.as_ref().and_then(|proof| proof.script.as_ref().ok());
         hints.extend(script.filter(|it| !preview.body.contains(it.trim())).map(|_| "P add script"));
     }
@@ -101,7 +101,7 @@ pub fn hints(inbox: &Inbox) -> Vec<&'static str> {
     let (first, rest) = match inbox.tab {
         Tab::Draft(_) => (
             "s skip, d diff",
-            "A never again, Y send now, X reject all, w write, V verdict, o browser",
+            "A reject always, Y send now, X reject all, w write, V verdict, o browser",
         ),
         Tab::Review if matches!(item.review(), Some(Ok(it)) if !it.members.is_empty()) => {
             return listed(

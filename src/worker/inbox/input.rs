@@ -20,21 +20,21 @@ impl Question {
         let name = |draft: &Draft| format!("draft {} ({})", draft.number, draft.label());
         match self {
             Self::Reason(drafts, true) => format!(
-                "Why not {}? This becomes a rule for every run here",
+                "Why reject {}? This becomes a rule for this repository",
                 drafts::numbers(drafts)
             ),
             Self::Reason(drafts, _) if let [draft] = &drafts[..] => {
-                format!("Why not {}?", name(draft))
+                format!("Why reject {}?", name(draft))
             }
-            Self::Reason(all, _) => format!("Why not {}?", drafts::numbers(all)),
+            Self::Reason(all, _) => format!("Why reject {}?", drafts::numbers(all)),
             Self::Rewrite(draft) => format!("What should change in {}?", name(draft)),
             Self::Text(Action::Inline(place), _) => format!("Your note on {place}"),
             Self::Text(Action::Reply { .. }, _) => "Your reply".into(),
             Self::Text(Action::Verdict { approves: true }, _) => {
-                "Approve, with a text or none".into()
+                "Approve (the comment is optional)".into()
             }
             Self::Text(Action::Verdict { .. }, _) => "Request changes".into(),
-            Self::Text(..) => "Your note on the whole".into(),
+            Self::Text(..) => "Your general note".into(),
             Self::Filter => "Filter the queue".into(),
             Self::Search => "Search the diff".into(),
             Self::File => "Go to a file".into(),

@@ -67,7 +67,7 @@ pub struct Item {
     pub task: Option<Task>,
     /// The open ones, in the order in which to send them.
     pub drafts: Vec<Draft>,
-    /// The notes that have gone out.
+    /// The notes that were sent.
     pub sent: Vec<Draft>,
     /// One for each open draft, by its id.
     pub previews: BTreeMap<u32, Preview>,

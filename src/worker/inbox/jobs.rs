@@ -48,14 +48,14 @@ impl Jobs {
             let result = result.unwrap_or_else(|panic| {
                 let said = panic.downcast_ref::<String>().map(String::as_str);
                 let said = said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-                Err(anyhow!("agw met a bug of its own: {said}"))
+                Err(anyhow!("internal error in agw: {said}"))
             });
             drop(sender.send(Box::new(move |inbox| then(inbox, result))));
         });
     }
 
     /// Lets a job show a message before it ends.
-    pub fn teller(&self, tone: Tone) -> impl Fn(&str) + Send + Sync + use<> {
+    pub fn reporter(&self, tone: Tone) -> impl Fn(&str) + Send + Sync + use<> {
         let sender = self.sender.clone();
         move |news| {
             let news = news.to_owned();

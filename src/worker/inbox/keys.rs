@@ -65,7 +65,7 @@ fn press(inbox: &mut Inbox, screen: &mut Screen, key: KeyEvent) -> Result<()> {
 
 fn quit(inbox: &mut Inbox) {
     inbox.is_quitting = true;
-    inbox.say(Tone::Warning, "Waiting for what is being sent. Ctrl-C cuts it off.");
+    inbox.say(Tone::Warning, "Waiting for the send to finish. Press Ctrl-C to abort it.");
 }
 
 fn typing(
@@ -119,7 +119,7 @@ fn cancel(inbox: &mut Inbox, question: &Question, typed: String) -> Result<()> {
             inbox.abandoned.push((inbox.row()?.id.clone(), action.clone(), typed));
             inbox.say(
                 Tone::Plain,
-                "Not saved. The same key in the same place brings the text back.",
+                "Not saved. Press the same key in the same place to get the text back.",
             );
         }
         _ => {}
@@ -133,7 +133,10 @@ fn answer(inbox: &mut Inbox, question: &Question, typed: &str) -> Result<()> {
         Question::Rewrite(draft) => programs::rewrite(inbox, draft, typed),
         Question::Text(action, change) => {
             let may_be_empty = *action == Action::Verdict { approves: true };
-            ensure!(may_be_empty || !typed.trim().is_empty(), "Write a text, or press Esc.");
+            ensure!(
+                may_be_empty || !typed.trim().is_empty(),
+                "Type some text, or press Esc to cancel."
+            );
             write::save(inbox, action, typed, change)
         }
         Question::Search => inbox.diff().map_or(Ok(()), |diff| {
@@ -189,7 +192,7 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
         Char('S') => {
             ensure!(
                 tabs.contains(&Tab::Review),
-                "Nothing is accepted yet. y accepts a draft, and w writes one."
+                "Nothing is accepted yet. Press y to accept a draft, or w to write one."
             );
             inbox.select_tab(Tab::Review);
         }
@@ -197,7 +200,7 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
         Enter if inbox.tab == Tab::Review => {}
         Char('s') | Enter => inbox.advance(inbox.preview().map(|it| it.draft.clone()).as_ref()),
         Char('c') => send::check_again(inbox),
-        Char(key @ ('y' | 'Y')) => return send::yes(inbox, screen, key == 'Y'),
+        Char(key @ ('y' | 'Y')) => return send::confirm(inbox, screen, key == 'Y'),
         Char(key @ ('n' | 'X' | 'A')) => return decide::ask_why_not(inbox, key == 'X', key == 'A'),
         Char('r') => {
             let draft = decide::meant(inbox)?;

@@ -22,7 +22,7 @@ use crate::worker::queue::{self, Status};
 use crate::worker::task::Task;
 
 /// Nothing is read for an item that is selected for less than this.
-const DWELL: Duration = Duration::from_millis(60);
+const LOAD_DELAY: Duration = Duration::from_millis(60);
 
 /// Starts the jobs that are due. Returns whether anything is under way or about to be.
 pub fn whats_due(inbox: &mut Inbox) -> bool {
@@ -33,7 +33,7 @@ pub fn whats_due(inbox: &mut Inbox) -> bool {
     {
         reload_queue(inbox);
     }
-    if inbox.selected_at.elapsed() < DWELL {
+    if inbox.selected_at.elapsed() < LOAD_DELAY {
         return true;
     }
     let Some(id) = inbox.queue.selected().map(|row| row.id.clone()) else {
@@ -101,7 +101,7 @@ pub fn poll(inbox: &mut Inbox) {
     if std::mem::replace(&mut inbox.is_polling, true) {
         return;
     }
-    let (app, tell) = (inbox.app.clone(), inbox.jobs.teller(Tone::Faint));
+    let (app, tell) = (inbox.app.clone(), inbox.jobs.reporter(Tone::Faint));
     let read = move || queue::read(&app.queue(), &feeds::all(app.feeds())?, &tell);
     inbox.jobs.start(read, |inbox, status| {
         (inbox.is_polling, inbox.queue.needs_reload) = (false, true);
@@ -189,7 +189,7 @@ fn load_item(inbox: &mut Inbox, id: &str) {
             {
                 inbox.say(
                     Tone::Warning,
-                    format!("The request has moved on. The diff is now of {}.", new.short()),
+                    format!("The merge request has changed. The diff now shows {}.", new.short()),
                 );
             }
             Ok(())

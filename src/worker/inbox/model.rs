@@ -67,7 +67,7 @@ pub struct Inbox {
     pub guard: Guard,
     /// The head at which the owner first saw each row's change. It outlasts the row's item.
     first_heads: HashMap<String, CommitId>,
-    pub last_yes: Option<Instant>,
+    pub last_confirmation: Option<Instant>,
     /// Each rejection of this session: the row's id, and the drafts'.
     pub rejected: Vec<(String, Vec<u32>)>,
     /// A text that was not saved, with the row's id and what it was for.
@@ -84,7 +84,7 @@ impl Inbox {
         let status = Status::load(&app.queue())?;
         let is_it = |row: &Row, name: &TaskName| row.task.eq_ignore_ascii_case(name.as_str());
         if let Some(name) = named.filter(|name| !status.rows.iter().any(|row| is_it(row, name))) {
-            let hint = "`agw-run status` lists what is";
+            let hint = "`agw-run status` lists the queue";
             Task::open(&app.dirs, name)?;
             return Err(error::problem(format!("{name} is not in the queue"), hint));
         }
@@ -101,7 +101,7 @@ impl Inbox {
             jobs: Jobs::new(),
             guard: Guard::default(),
             first_heads: HashMap::new(),
-            last_yes: None,
+            last_confirmation: None,
             rejected: Vec::new(),
             abandoned: Vec::new(),
             message: None,
@@ -146,7 +146,7 @@ impl Inbox {
 
     pub fn task(&self) -> Result<Task> {
         let task = self.item().and_then(|item| item.task.clone());
-        task.context("This item has no task yet. d fetches it, and R starts a run.")
+        task.context("This item has no task yet. Press d to fetch it, or R to start a run.")
     }
 
     /// The draft that a key acts on: the tab's, or the one under the cursor in the diff.
@@ -254,8 +254,8 @@ impl Inbox {
                 Tone::Faint,
                 "",
                 match self.queue.filter.is_empty() {
-                    true => "Nothing is in the queue. p polls it.",
-                    false => "No item passes the filter. Esc clears it.",
+                    true => "The queue is empty. Press p to poll your forges.",
+                    false => "No item matches the filter. Press Esc to clear it.",
                 },
             );
             return self.pager.set(Page::default(), body, 0);
@@ -265,7 +265,7 @@ impl Inbox {
             let first = self.first_heads.entry(row.id.clone()).or_insert_with(|| now.clone());
             let heads =
                 (first != now).then(|| format!("from {} to {}", first.short(), now.short()))?;
-            Some(format!("The request has moved on {heads} since you first saw it."))
+            Some(format!("The merge request has changed {heads} since you first saw it."))
         });
         let has_moved = std::mem::replace(&mut item.moved, moved) != item.moved;
         let mut shown = Vec::new();
@@ -340,7 +340,7 @@ fn draft_page(preview: &Preview, item: &Item) -> (Page, Page, usize) {
     if preview.draft.is_accepted {
         head.field(Tone::Good, "Review", "accepted, and not sent yet");
     }
-    // A yes to these is a yes to the commits, which come last.
+    // Confirming these confirms the commits, which come last.
     let to_read = match preview.draft.kind().is_some_and(Kind::acts_on_commits) {
         true => body.0.len(),
         false => body.0.iter().rposition(|line| line.margin == POSTED).map_or(0, |at| at + 1),
@@ -348,7 +348,7 @@ fn draft_page(preview: &Preview, item: &Item) -> (Page, Page, usize) {
     (head, body, to_read)
 }
 
-/// Each text was read when it was accepted, so a yes needs only the list above them.
+/// Each text was read when it was accepted, so a confirmation needs only the list above them.
 fn review_page(item: &Item) -> (Page, Page, usize) {
     let mut body = Page::default();
     let review = match item.review() {
@@ -363,7 +363,7 @@ fn review_page(item: &Item) -> (Page, Page, usize) {
     summary::moved(&mut body, item);
     body.0.extend(view::review(&review).0);
     if let undecided @ 1.. = item.waiting().filter(|draft| !draft.is_accepted).count() {
-        let said = format!("Not accepted, and not in it: {}", text::count(undecided, "draft"));
+        let said = format!("Not accepted, so not included: {}", text::count(undecided, "draft"));
         body.add(Tone::Warning, "     ", &said);
     }
     let to_read = body.0.len();

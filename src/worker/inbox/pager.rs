@@ -1,4 +1,4 @@
-//! A page of text that scrolls, and whether the part that a yes is for has been on the screen.
+//! A page of text that scrolls, and whether the part to be confirmed has been on the screen.
 
 use super::wrap::wrap;
 use crate::worker::publish::view::{Line, POSTED, Page, Tone};
@@ -8,9 +8,9 @@ pub struct Pager {
     /// Stays in view above `body`.
     head: Page,
     body: Page,
-    /// How many lines of the body a yes needs to have been shown.
+    /// How many lines of the body a confirmation needs to have been shown.
     to_read: usize,
-    /// The body as last wrapped: the width, the rows, and how many of those a yes needs.
+    /// The body as last wrapped: the width, the rows, and how many of those a confirmation needs.
     wrapped: Option<(usize, Vec<Line>, usize)>,
     /// None until the owner scrolls.
     scroll: Option<usize>,
@@ -65,7 +65,8 @@ impl Pager {
         });
         let (height, total) = (room - head.len(), overflow.len() + body.len());
         let start = self.scroll.unwrap_or_else(|| {
-            // Scrolls a long thread until the text to post shows, but keeps most of the room for it.
+            // Scrolls a long thread until the text to post shows, but keeps most of the room for
+            // it.
             let needed = if overflow.is_empty() { &body[..*to_read] } else { &[] };
             let first = needed.iter().position(|row| row.margin == POSTED).unwrap_or(0);
             needed.len().saturating_sub(height).min(first.saturating_sub(height * 2 / 3))

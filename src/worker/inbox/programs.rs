@@ -32,7 +32,9 @@ fn in_editor(
         save(std::str::from_utf8(&edited).context("the file is not UTF-8")?)
     })();
     if saved.is_err() && edited != text.as_bytes() {
-        return saved.with_context(|| format!("Your edit is in {}, since", copy.display()));
+        return saved.with_context(|| {
+            format!("Your edit could not be applied, and is kept in {}", copy.display())
+        });
     }
     store::remove(copy)?;
     saved
@@ -43,7 +45,11 @@ pub fn edit(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
     let (task, draft) = (inbox.task()?, meant(inbox)?);
     let now = Store::sync(&task)?.get(draft.id)?.current.clone();
     let file = task.folder.join("_scratch/drafts").join(&draft.file);
-    ensure!(now.fault.is_none(), "That is no text to edit. Fix or replace {}", file.display());
+    ensure!(
+        now.fault.is_none(),
+        "This file cannot be edited as text. Fix or replace {}",
+        file.display()
+    );
     let copy = task.state.join(format!("draft-{}-{}.md", draft.number, std::process::id()));
     let save = |text: &str| Store::sync(&task)?.revise(draft.id, Author::Owner, text);
     let saved = in_editor(screen, &copy, &now.text, save);
@@ -68,10 +74,13 @@ fn detached(log: &Path, args: &[&str]) -> Result<Process> {
     Ok(shell.arg(std::env::current_exe()?).args(args))
 }
 
-pub fn rewrite(inbox: &mut Inbox, draft: &Draft, wish: &str) -> Result<()> {
-    ensure!(!wish.trim().is_empty(), "No rewrite was asked for: say what should change.");
+pub fn rewrite(inbox: &mut Inbox, draft: &Draft, instruction: &str) -> Result<()> {
+    ensure!(
+        !instruction.trim().is_empty(),
+        "No rewrite was requested: you must say what should change."
+    );
     let (task, id, number) = (inbox.task()?, draft.id, draft.number);
-    Store::sync(&task)?.ask_for_rewrite(id, wish.trim())?;
+    Store::sync(&task)?.ask_for_rewrite(id, instruction.trim())?;
     let is_in_use = TaskLock::holder(&inbox.app.dirs, &task.name)?.is_some();
     let log = task.state.join("rewrite.log");
     let run = detached(&log, &["rewrite", task.name.as_str()])?;
@@ -106,14 +115,14 @@ pub fn run_now(inbox: &mut Inbox) -> Result<()> {
     let name: TaskName = task.parse().map_err(anyhow::Error::msg)?;
     let is_free = inbox.row()?.run != RunState::Running
         && TaskLock::holder(&inbox.app.dirs, &name)?.is_none();
-    ensure!(is_free, "{task} is in use. L shows its log.");
+    ensure!(is_free, "{task} is in use. Press L to see its log.");
     let log = state_folder(&inbox.app.dirs, &name).join("run-now.log");
     store::remove(&log)?;
     let run = detached(&log, &[&task])?;
     inbox.queue.edit(&id, |row| {
         (row.run, row.reason) = (RunState::Running, "an agent is starting".into())
     });
-    inbox.say(Tone::Plain, format!("Started a run on {task}. L shows its log."));
+    inbox.say(Tone::Plain, format!("Started a run on {task}. Press L to see its log."));
     inbox.show();
     let run = move || run.run().map_err(|_| last_words(&log));
     inbox.jobs.start_long(run, move |inbox, ran| {
@@ -163,7 +172,7 @@ pub fn browse(inbox: &mut Inbox) -> Result<()> {
         .into_iter()
         .flatten()
         .find(|url| url.starts_with("https://") || url.starts_with("http://"));
-    let url = url.context("This has no page.")?;
+    let url = url.context("This item has no web page.")?;
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let opener = format!("{} \"$1\"", variable(&["BROWSER"]).unwrap_or(usual.into()));
     inbox.say(Tone::Plain, format!("Opened {url}"));
@@ -171,7 +180,7 @@ pub fn browse(inbox: &mut Inbox) -> Result<()> {
     inbox.jobs.start_long(
         || open.run(),
         move |_, opened| {
-            opened.ok().with_context(|| format!("No browser opened {url}; set BROWSER."))
+            opened.ok().with_context(|| format!("Could not open {url} in a browser; set BROWSER."))
         },
     );
     Ok(())

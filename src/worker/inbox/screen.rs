@@ -10,7 +10,7 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 
-/// A frame goes out in one write, so that half of one is never seen.
+/// A frame is drawn in one write, so that half of one is never seen.
 type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
 pub struct Screen {
@@ -55,7 +55,7 @@ fn restore_on_panic() {
     }));
 }
 
-/// Pasted text must not be read as keys: any `y` in it would be a yes.
+/// Pasted text must not be read as keys: any `y` in it would confirm a draft.
 fn take() -> Result<Terminal> {
     terminal::enable_raw_mode()?;
     execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;

@@ -1,4 +1,4 @@
-//! The yes: for one draft, or for the review.
+//! Confirming and sending one draft, or the review.
 
 use std::time::Instant;
 
@@ -25,32 +25,38 @@ enum Ended {
 }
 
 /// Accepts the selected draft, or with `at_once` sends it. On the review's tab it sends the review.
-pub fn yes(inbox: &mut Inbox, screen: &mut Screen, at_once: bool) -> Result<()> {
+pub fn confirm(inbox: &mut Inbox, screen: &mut Screen, at_once: bool) -> Result<()> {
     let preview = (inbox.tab != Tab::Review).then(|| chosen(inbox).cloned()).transpose()?;
     // A bounce or a held key is no decision on what is shown next.
-    if inbox.last_yes.is_some_and(|at| at.elapsed() < MOMENT) {
-        inbox.last_yes = Some(Instant::now());
-        inbox.say(Tone::Warning, "That was too quick for a second yes. Press y again.");
+    if inbox.last_confirmation.is_some_and(|at| at.elapsed() < MOMENT) {
+        inbox.last_confirmation = Some(Instant::now());
+        inbox.say(
+            Tone::Warning,
+            "Ignored, since it came right after your last confirmation. Press y again.",
+        );
         return Ok(());
     }
-    inbox.guard.allow_yes()?;
+    inbox.guard.allow_confirmation()?;
     let is_for_a_review = |it: &Preview| it.draft.kind().is_some_and(Kind::is_for_a_review);
     let accepts = preview.as_ref().is_some_and(is_for_a_review)
         && !at_once
         && !inbox.app.config.inbox.send_at_once;
     // A card in the diff names neither the destination nor the account.
     if let Some(preview) = preview.as_ref().filter(|_| inbox.tab == Tab::Diff && !accepts) {
-        inbox.last_yes = Some(Instant::now());
+        inbox.last_confirmation = Some(Instant::now());
         inbox.select_tab(Tab::Draft(preview.draft.id));
         let key = if at_once { 'Y' } else { 'y' };
-        inbox.say(Tone::Warning, format!("This is where it goes. Press {key} again to send it."));
+        inbox.say(
+            Tone::Warning,
+            format!("Check the destination, then press {key} again to send it."),
+        );
         return Ok(());
     }
     if preview.as_ref().is_none_or(|it| it.may_be_accepted().is_ok()) && scroll_to_unread(inbox) {
         inbox.say(Tone::Warning, "There was more to read. Press y again.");
         return Ok(());
     }
-    inbox.last_yes = Some(Instant::now());
+    inbox.last_confirmation = Some(Instant::now());
     let Some(preview) = preview else { return review(inbox) };
     if accepts {
         return decide::accept(inbox, &preview);
@@ -68,7 +74,7 @@ pub fn yes(inbox: &mut Inbox, screen: &mut Screen, at_once: bool) -> Result<()> 
     Ok(())
 }
 
-/// A yes counts only for what has been on the screen, to its end. True if there was more.
+/// A confirmation counts only for what has been on the screen, to its end. True if there was more.
 fn scroll_to_unread(inbox: &mut Inbox) -> bool {
     if inbox.tab == Tab::Diff {
         let unread = inbox.diff().filter(|diff| !diff.is_card_read());
@@ -80,7 +86,7 @@ fn scroll_to_unread(inbox: &mut Inbox) -> bool {
     !inbox.pager.is_read
 }
 
-/// Forgets the last check of the selected item, so that no yes rests on it.
+/// Forgets the last check of the selected item, so that no confirmation relies on it.
 pub fn check_again(inbox: &mut Inbox) {
     let Some(item) = inbox.item_mut() else { return };
     if let Some(task) = &item.task {
@@ -93,7 +99,7 @@ pub fn check_again(inbox: &mut Inbox) {
 
 fn single(inbox: &mut Inbox, screen: &mut Screen, preview: Preview) -> Result<()> {
     let (draft, settings) = (preview.draft.clone(), inbox.app.publish());
-    let approved = preview.approve(Consent::Yes).context("Not sent")?;
+    let approved = preview.approve(Consent::Confirmed).context("Not sent")?;
     let send = move |attended, tell: &dyn Fn(&str)| {
         Ok(match publish::publish(&settings, approved, attended, tell)? {
             Outcome::Sent { url, notices } => {
@@ -110,7 +116,7 @@ fn single(inbox: &mut Inbox, screen: &mut Screen, preview: Preview) -> Result<()
             eprintln!("Sending…");
             send(true, &|news| eprintln!("{news}"))
         })?;
-        inbox.last_yes = Some(Instant::now());
+        inbox.last_confirmation = Some(Instant::now());
         if !ended(inbox, &id, &[draft.id], outcome) {
             return Ok(());
         }
@@ -142,7 +148,7 @@ fn in_background(
     drafts: Vec<u32>,
     send: impl FnOnce(&dyn Fn(&str)) -> Result<Ended> + Send + 'static,
 ) -> Result<()> {
-    let (id, tell) = (inbox.row()?.id.clone(), inbox.jobs.teller(Tone::Warning));
+    let (id, tell) = (inbox.row()?.id.clone(), inbox.jobs.reporter(Tone::Warning));
     if let Some(item) = inbox.item_mut() {
         item.sending.extend(&drafts);
     }
@@ -189,7 +195,7 @@ fn with_its_task(item: &Item, cause: &str) -> String {
 /// Stops waiting for what is on its way.
 pub fn cut_off(inbox: &mut Inbox) {
     for item in inbox.items.values_mut().filter(|item| !item.sending.is_empty()) {
-        let cause = "a send was cut off; `agw-run drafts` shows what has gone out";
+        let cause = "a send was interrupted; `agw-run drafts` shows what was sent";
         item.end_send(&item.sending.clone(), Some(cause.into()));
     }
 }

@@ -34,7 +34,7 @@ pub fn page(row: &Row, item: &Item) -> Page {
     match item.diff.as_ref().filter(|diff| diff.file_count() > 0) {
         Some(diff) => page.field(Tone::Plain, "Size", &diff.size()),
         None if item.task.is_none() && request.is_some() => {
-            page.field(Tone::Faint, "Size", "not fetched yet; d fetches it")
+            page.field(Tone::Faint, "Size", "not fetched yet; press d to fetch it")
         }
         None => {}
     }
@@ -111,7 +111,8 @@ fn standing(page: &mut Page, request: &Request) {
         };
         format!("{} {what}{}", review.author.login, if is_old { " earlier" } else { "" })
     });
-    let awaited = request.awaited.iter().map(|account| format!("{} is asked", account.login));
+    let awaited =
+        request.awaited.iter().map(|account| format!("{} was asked to review", account.login));
     let tone = match reviews.iter().any(|review| review.verdict == Verdict::ChangesRequested) {
         true => Tone::Warning,
         false => Tone::Plain,
@@ -207,7 +208,9 @@ pub fn without_a_diff(item: &Item) -> Page {
         _ if item.is_being_set_up => page.add(Tone::Faint, "", "Fetching the change…"),
         (Some(trouble), _) => page.add(Tone::Bad, "", trouble),
         (None, Some(_)) => page.add(Tone::Faint, "", "Reading the diff…"),
-        (None, None) => page.add(Tone::Faint, "", "This item has no task yet. d fetches it."),
+        (None, None) => {
+            page.add(Tone::Faint, "", "This item has no task yet. Press d to fetch it.")
+        }
     }
     page
 }
@@ -229,7 +232,7 @@ pub fn log(item: &Item) -> Page {
             }
             page.add(Tone::Plain, "│ ", log.trim_end());
         }
-        None => page.add(Tone::Faint, "", "This item has had no run. R starts one."),
+        None => page.add(Tone::Faint, "", "No agent has run on this item. Press R to start a run."),
     }
     page
 }

@@ -1,4 +1,4 @@
-//! Breaks lines to fit. No text that a yes is for is cut off.
+//! Breaks lines to fit. No text that a confirmation is for is cut off.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 

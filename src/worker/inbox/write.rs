@@ -19,7 +19,7 @@ fn shown(inbox: &Inbox) -> Result<Change> {
 fn ensure_it_can_be_sent(inbox: &Inbox, action: &Action) -> Result<()> {
     let Some(item) = inbox.item() else { return Ok(()) };
     let is_merged = item.remote.as_ref().is_some_and(|it| it.topic.state == TopicState::Merged);
-    ensure!(!is_merged, "The request was merged, and agw posts nothing to it. o opens its page.");
+    ensure!(!is_merged, "The request was merged, and agw posts nothing to it. Press o to open it.");
     if let Action::Reply { thread } | Action::Resolve { thread } = action {
         ensure!(
             !item.is_resolved(thread),
@@ -52,7 +52,7 @@ pub fn ask(inbox: &mut Inbox, action: Action) -> Result<()> {
 pub fn resolve(inbox: &mut Inbox) -> Result<()> {
     inbox.guard.allow_key()?;
     let thread = inbox.diff().and_then(|diff| diff.card()?.thread.clone());
-    let thread = thread.context("The cursor is on no thread. } goes to the next.")?;
+    let thread = thread.context("The cursor is not on a thread. Press } to go to the next one.")?;
     save(inbox, &Action::Resolve { thread }, "", &shown(inbox)?)
 }
 
@@ -66,7 +66,10 @@ pub fn save(inbox: &mut Inbox, action: &Action, text: &str, change: &Change) -> 
     let number = store.write_own(action, text, change)?.number;
     drop(store);
     inbox.diff().into_iter().for_each(|diff| diff.range_start = None);
-    inbox.say(Tone::Good, format!("Draft {number} is in your review. S shows that, to send it."));
+    inbox.say(
+        Tone::Good,
+        format!("Draft {number} is in your review. Press S to see the review and send it."),
+    );
     inbox.after_a_change()?;
     if matches!(action, Action::Verdict { .. }) {
         inbox.select_tab(Tab::Review);

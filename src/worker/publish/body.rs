@@ -33,7 +33,7 @@ pub fn slash_command(body: &str) -> Option<&str> {
     None
 }
 
-/// What the owner should know before a yes, though it stops nothing.
+/// What the owner should know before a confirmation, though it stops nothing.
 pub fn remarks(body: &str, home: &Path) -> Vec<String> {
     let mut remarks = Vec::new();
     let words = body.split(|c: char| !c.is_alphanumeric() && !"@_-/.`".contains(c));
@@ -52,7 +52,7 @@ pub fn remarks(body: &str, home: &Path) -> Vec<String> {
     }
     let hidden = body.chars().filter(|c| is_invisible(*c)).count();
     if hidden > 0 {
-        remarks.push(format!("It holds characters that no screen shows ({hidden})."));
+        remarks.push(format!("It contains invisible characters ({hidden})."));
     }
     remarks
 }
@@ -108,7 +108,7 @@ mod tests {
             [
                 "It notifies @a/b, @all.",
                 "It names a path on this machine (/home/me/).",
-                "It holds characters that no screen shows (1)."
+                "It contains invisible characters (1)."
             ]
         );
     }

@@ -92,8 +92,8 @@ impl Commits {
         let others = self.list.iter().filter(is_foreign).map(|commit| &*commit.author);
         let lists: [(&str, BTreeSet<&str>); 3] = [
             ("It changes CI files:", paths.chain(self.patch.paths()).filter(is_ci).collect()),
-            ("It holds commits by:", others.collect()),
-            ("The diff is too large to show all of", self.patch.cut_paths().collect()),
+            ("It includes commits by:", others.collect()),
+            ("The diff is too large to show in full for", self.patch.cut_paths().collect()),
         ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         let mut remarks: Vec<String> =

@@ -109,7 +109,7 @@ impl<'a> PublishContext<'a> {
                     })
                 }
             };
-            let cause = format!("no [[forge]] in your config serves {}", self.task.name);
+            let cause = format!("no [[forge]] in your config matches {}", self.task.name);
             found.ok_or(Blocker::Unchecked(cause + "; `agw-run init` adds one").into())
         })
     }
@@ -125,7 +125,7 @@ impl<'a> PublishContext<'a> {
             return Ok(locator.clone());
         }
         let Some(number) = self.task.name.request_number() else {
-            block!("{} has no request yet; an `open-mr` draft opens one", self.task.name)
+            block!("{} has no merge request yet; an `open-mr` draft opens one", self.task.name)
         };
         let (forge, project) = self.project()?;
         let (forge, project) = (forge.name(), project.clone());
@@ -159,7 +159,7 @@ impl<'a> PublishContext<'a> {
     }
 
     pub fn request(&self) -> Result<&Request> {
-        let cause = "this is an issue, and only a request takes such a draft";
+        let cause = "this is an issue, and this kind of draft needs a merge request";
         let Some(request) = &self.topic()?.request else {
             block!("{cause}; make it a `kind: note`")
         };

@@ -1,5 +1,5 @@
-//! What would keep an agent's draft from being sent, as far as the agent can correct it. No forge is
-//! asked.
+//! What would keep an agent's draft from being sent, as far as the agent can correct it. No forge
+//! is asked.
 
 use super::prelude::*;
 use super::{anchor, body};
@@ -62,7 +62,7 @@ impl DraftCheck<'_> {
     fn check_text(&self, text: &str) -> Result<()> {
         if mask::holds_secret(text) {
             block!(
-                "the text holds what looks like a token or a key; describe it without quoting it"
+                "the text contains what looks like a token or a key; describe it without quoting it"
             );
         } else if let Some(command) = body::slash_command(text) {
             block!(

@@ -12,7 +12,7 @@ fn own_request<'a>(
 ) -> Result<(&'a Topic, &'a Request, Result<(), Blocker>)> {
     let (topic, request) = (prepare::open_topic(context, preview, "")?, context.request()?);
     if !topic.author.is(context.me()?) {
-        block!("this is {}'s request, and agw does that only for yours", topic.author.login);
+        block!("this is {}'s merge request, and agw does that only for yours", topic.author.login);
     }
     let mut earlier = drafts::pending(context.task)?;
     earlier.retain(|draft| draft.kind().is_some_and(|kind| before.contains(&kind)));
@@ -34,12 +34,14 @@ pub fn request_review(
         if !has_approved && !request.awaited.iter().any(|awaited| awaited.is(login)) {
             logins.push(login.as_str());
             if review.is_some_and(|review| review.verdict == Verdict::Approved) {
-                preview.remark(format!("{login} has approved, and may have to again."));
+                preview.remark(format!(
+                    "{login} has already approved, and may have to approve again."
+                ));
             }
         }
     }
     if logins.is_empty() {
-        retire!("every one of them has been asked already, or has approved");
+        retire!("all of these reviewers have already been asked or have approved");
     }
     let names = Vec::from_iter(logins.iter().map(|login| login.to_string()));
     preview.destination += &format!(", {}", text::list(names.clone(), "and"));
@@ -59,16 +61,16 @@ pub fn request_review(
     }
     let calls = context.forge()?.request_review(context.api()?, topic, &logins)?;
     let steps = calls.into_iter().map(Step::Forge).collect();
-    Ok(Plan { steps, proof: Proof::Asked(names), verdict_first: None, part: None })
+    Ok(Plan { steps, delivery: DeliveryCheck::Asked(names), verdict_first: None, part: None })
 }
 
-/// The yes is for the head, the target and the method, and for the pipeline, the reviews and the
-/// comments as they were shown.
+/// The confirmation is for the head, the target and the method, and for the pipeline, the reviews
+/// and the comments as they were shown.
 pub fn merge(context: &PublishContext, preview: &mut Preview, head: Option<&str>) -> Result<Plan> {
     let before = [Kind::PostHooks, Kind::Push, Kind::Reply, Kind::Resolve];
     let (topic, request, is_next) = own_request(context, preview, &before)?;
     if let Some(old) = head.filter(|head| !request.head.starts_with(head)) {
-        retire!("it was for {old:.10}, and the head is now {}", request.head.short());
+        retire!("it was drafted for {old:.10}, and the head is now {}", request.head.short());
     }
     preview.destination += &format!(", {} into {}", request.head.short(), request.target_branch);
     preview.body = standing(request);
@@ -95,7 +97,7 @@ pub fn merge(context: &PublishContext, preview: &mut Preview, head: Option<&str>
     preview.body += &format!("\nMethod: {method}. The branch {} {branch}.", request.source_branch);
     preview.pin = digest(&[&request.head, &preview.body]);
     is_next?;
-    Ok(Plan::single(Step::Forge(call), Proof::Merged(request.head.clone())))
+    Ok(Plan::single(Step::Forge(call), DeliveryCheck::Merged(request.head.clone())))
 }
 
 fn standing(request: &Request) -> String {

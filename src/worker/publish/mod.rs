@@ -1,7 +1,7 @@
-//! The only place from which anything leaves the machine.
+//! The only module that posts or pushes anything.
 //!
 //! A [`PublishContext`] checks a draft against the forge and gives a [`Preview`] to show. The
-//! owner's yes turns that into an [`Approved`], and [`publish`] carries it out once.
+//! owner's confirmation turns that into an [`Approved`], and [`publish`] carries it out once.
 
 #[macro_use]
 mod plan;

@@ -1,4 +1,4 @@
-//! What speaks against an approval or a merge.
+//! Objections to an approval or a merge.
 
 use jiff::Timestamp;
 
@@ -9,7 +9,7 @@ use crate::worker::forge::{Note, PipelineState, Thread, ThreadKind, Topic, Verdi
 #[derive(Default)]
 pub struct Objections {
     pub remarks: Vec<String>,
-    /// One for each job, person, thread and comment. A yes stands unless one is new.
+    /// One for each job, person, thread and comment. A confirmation stays valid unless one is new.
     pub keys: Vec<String>,
 }
 
@@ -54,7 +54,7 @@ pub fn to_merging(topic: &Topic, me: &str, drafted_at: Timestamp) -> (Objections
     found.remarks.extend(comments.last().map(|last| {
         let (count, start) =
             (text::count(comments.len(), "comment"), text::one_line(&last.body, 100));
-        format!("{count} to read, new or unanswered. {} wrote: {start}", last.author.login)
+        format!("{count} to read (new or unanswered). {} wrote: {start}", last.author.login)
     }));
     (found, comments)
 }

@@ -77,7 +77,7 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
     preview.pin = tip.to_string();
     preview.account = context.me()?.into();
     if let Some(found) = find(context)? {
-        retire!("the branch has a request already: {}", found.url);
+        retire!("the branch already has a merge request: {}", found.url);
     }
     if let Some(upstream) = remote {
         // The fork's own copy of the target may have commits that would go along.
@@ -91,7 +91,7 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview, title: &str) -> 
     let marker = prepare::marker(preview, &preview.destination);
     let body = &marker::marked(&preview.body, &marker);
     let request = NewRequest { route, target: &task.target, title, body };
-    Ok(Plan::single(Step::Forge(forge.kind.open(&request)), Proof::Opened(marker)))
+    Ok(Plan::single(Step::Forge(forge.kind.open(&request)), DeliveryCheck::Opened(marker)))
 }
 
 /// The issue that the task is for, as a ticket or by the owner's own choice.
@@ -143,7 +143,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_closing_words_are_there_once() {
+    fn the_closing_reference_is_there_once() {
         let issue = Locator::from_label("forge", "acme/shop#3").unwrap();
         for (body, project, expected) in [
             ("", "acme/shop", "Closes #3."),

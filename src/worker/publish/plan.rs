@@ -1,4 +1,4 @@
-//! What a yes would do, as data, or why a yes is not possible.
+//! What sending a draft would do, as data, or why it cannot be sent.
 
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ pub struct Plan {
     /// Each but the last is safe to repeat.
     pub steps: Vec<Step>,
     /// Shows that the last step was carried out.
-    pub proof: Proof,
+    pub delivery: DeliveryCheck,
     /// Whether the first step approves, if it gives a verdict whose text is a later step.
     pub verdict_first: Option<bool>,
     /// None if it cannot be part of a review.
@@ -43,15 +43,20 @@ impl Plan {
     /// The last of the calls posts the marked text.
     pub fn posting(calls: Vec<Call>, post: &Post) -> Self {
         let steps = calls.into_iter().map(Step::Forge).collect();
-        Self { steps, proof: Proof::Marker(post.marker.clone()), verdict_first: None, part: None }
+        Self {
+            steps,
+            delivery: DeliveryCheck::Marker(post.marker.clone()),
+            verdict_first: None,
+            part: None,
+        }
     }
 
     pub fn writing(Write { calls, comment }: Write, post: &Post) -> Self {
         Self { part: comment.map(Part::Comment), ..Self::posting(calls, post) }
     }
 
-    pub fn single(step: Step, proof: Proof) -> Self {
-        Self { steps: vec![step], proof, verdict_first: None, part: None }
+    pub fn single(step: Step, delivery: DeliveryCheck) -> Self {
+        Self { steps: vec![step], delivery, verdict_first: None, part: None }
     }
 }
 

@@ -7,7 +7,7 @@ pub use super::plan::{Blocker, Part, Plan, Step};
 pub use super::{Preview, PublishContext};
 pub use crate::common::{mask, text};
 pub use crate::worker::drafts::{
-    self, Action, Author, Content, Draft, Drafts, End, Event, Kind, Proof, Store, threads,
+    self, Action, Author, Content, DeliveryCheck, Draft, Drafts, End, Event, Kind, Store, threads,
     verdict_name,
 };
 pub use crate::worker::git::diff::{Place, Position, Side};

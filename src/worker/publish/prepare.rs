@@ -35,7 +35,7 @@ pub fn prepare(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
         Action::Retry { job } => retry(context, preview, job),
     };
     if context.holder()? == Some(Holder::Worker) {
-        preview.remark("An agent is at work on this task, and may revise this.");
+        preview.remark("An agent is working on this task, and may revise this.");
     }
     let blocker = plan.as_ref().err().and_then(|error| error.downcast_ref());
     let is_over = matches!(blocker, Some(Blocker::Retired(_) | Blocker::AlreadySent(_)));
@@ -67,7 +67,7 @@ fn check_text(context: &PublishContext, preview: &mut Preview, content: &Content
     if mask::holds_secret(&text) {
         let line = text.lines().find(|line| mask::holds_secret(line)).unwrap_or_default();
         let line = text::one_line(&mask::mask_credible(line), 80);
-        block!("the text holds a token or a key, in \"{line}\"; edit it out");
+        block!("the text contains a token or a key, in \"{line}\"; edit it out");
     }
     let Some(command) = body::slash_command(&content.body) else { return Ok(()) };
     let command = text::one_line(command, 40);
@@ -80,7 +80,7 @@ fn check_text(context: &PublishContext, preview: &mut Preview, content: &Content
             "{forge} could run the line {command} as a quick action; put it in backticks, or remove it"
         );
     }
-    preview.remark(format!("A bot may take the line {command} for a command."));
+    preview.remark(format!("A bot may treat the line {command} as a command."));
     Ok(())
 }
 
@@ -93,7 +93,7 @@ fn check_citations(context: &PublishContext, preview: &mut Preview) -> Result<()
         let Some(commit) = repo.commit(word)?.filter(|commit| commit.starts_with(word)) else {
             let is_mixed = word.contains(char::is_alphabetic) && word.contains(char::is_numeric);
             if is_mixed && context.holder()? == Some(Holder::Worker) {
-                block!("it cites {word}, which the run has not handed back");
+                block!("it cites {word}, which is not in your clone yet; wait for the run to end");
             }
             preview.remarks.extend(is_mixed.then(|| format!("The clone has no commit {word}.")));
             continue;
@@ -149,11 +149,14 @@ fn post<'a>(context: &'a PublishContext, preview: &'a mut Preview) -> Result<Pos
         && request.head != *then
         && !topic.author.is(&preview.account)
     {
-        preview.remark(format!("The request has moved on to {} since.", request.head.short()));
+        preview.remark(format!(
+            "The merge request has changed since; its head is now {}.",
+            request.head.short()
+        ));
     }
     let place = context.locator()?.key() + &"+".repeat(contrary_verdicts(context, preview)?);
     let (api, marker) = (context.api()?, marker(preview, &place));
-    if let Some(url) = context.find(&Proof::Marker(marker.clone()))? {
+    if let Some(url) = context.find(&DeliveryCheck::Marker(marker.clone()))? {
         return Err(Blocker::AlreadySent(url).into());
     }
     superseded::check(context, preview)?;
@@ -195,7 +198,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
         let moved = format!("The head moved from {} to {}", then.head.short(), now.head.short());
         preview.remark(match at.place == *place {
             true => format!("{moved}; the line is still there."),
-            false => format!("{moved}: re-anchored from {place} to {}.", at.place),
+            false => format!("{moved}: the note moved from {place} to {}.", at.place),
         });
         preview.destination = destination(context, &at.place.to_string())?;
         (preview.pin, preview.subject.code) = (now.head.to_string(), Some(at.clone()));
@@ -204,7 +207,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
         block!("the request does not change {}; make this a `kind: note`", place.path);
     }
     if !at.diff.is_in_hunk(at.last) && at.diff.rows.iter().any(|row| row.is_changed()) {
-        preview.remark("The line lies outside the hunks of the diff.");
+        preview.remark("The line is outside the part of the file that the diff shows.");
     }
     if has_suggestion(&preview.body) && place.side == Side::Old {
         block!("a suggested change can only replace lines of the new side");
@@ -277,7 +280,7 @@ fn resolve(context: &PublishContext, preview: &mut Preview, id: &str) -> Result<
         return Err(Blocker::Follows(cause + "; send or reject it first").into());
     }
     remark_on_push(context, preview)?;
-    Ok(Plan::single(Step::Forge(call), Proof::Resolved(thread.id.clone())))
+    Ok(Plan::single(Step::Forge(call), DeliveryCheck::Resolved(thread.id.clone())))
 }
 
 fn remark_on_push(context: &PublishContext, preview: &mut Preview) -> Result<()> {
@@ -317,12 +320,12 @@ fn verdict(context: &PublishContext, preview: &mut Preview, approves: bool) -> R
     if !now.has_same_effect(&repo, &then)? || !merges_alike()? {
         return Err(stale(if old_target != target {
             format!(
-                "it is for a merge into {old_target}, and one into {target} would make other changes"
+                "it was drafted for a merge into {old_target}, and a merge into {target} would make different changes"
             )
         } else if old == new {
-            format!("{target} has moved, so the request would now make other changes")
+            format!("{target} has moved, so the merge request would now make different changes")
         } else {
-            format!("it is for {old}, and the code changed in {new}")
+            format!("it was drafted for {old}, and the code changed in {new}")
         }));
     }
     if old_target != target {
@@ -348,11 +351,11 @@ fn plan_verdict(post: &mut Post, approves: bool) -> Result<Plan> {
     // It is no part of a review: GitLab would make its text an open thread, and reset its state.
     if post.body.is_empty() {
         let Some(call) = calls.pop() else { retire!("you have approved it already") };
-        return Ok(Plan::single(Step::Forge(call), Proof::Approval));
+        return Ok(Plan::single(Step::Forge(call), DeliveryCheck::Approval));
     }
     let verdict_first = (!calls.is_empty()).then_some(approves);
     if calls.is_empty() {
-        post.remark("That verdict stands already, so only the text is posted.");
+        post.remark("You have already given that verdict, so only the text is posted.");
     }
     calls.push(forge.note(post));
     Ok(Plan { verdict_first, ..Plan::posting(calls, post) })
@@ -375,14 +378,16 @@ fn retry(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<
         ([], PipelineState::Unknown) => block!("your token may not read the checks"),
         ([], PipelineState::Failed) => {
             let names: Vec<&str> = failed.iter().map(|job| &*job.name).collect();
-            block!("{name} is none of the failed jobs: {}", names.join(", "));
+            block!("{name} is not one of the failed jobs: {}", names.join(", "));
         }
         ([], _) => retire!("the pipeline no longer fails"),
     };
     job.url.as_ref().inspect(|url| preview.url.clone_from(url));
     let Some(id) = job.id else {
-        block!("the forge has no call for retrying a job of outside CI; do it in the browser")
+        block!(
+            "the forge has no API for retrying a job of an external CI service; do it in the browser"
+        )
     };
     preview.pin = id.to_string();
-    Ok(Plan::single(Step::Forge(context.forge()?.retry(job, id)?), Proof::Retried(id)))
+    Ok(Plan::single(Step::Forge(context.forge()?.retry(job, id)?), DeliveryCheck::Retried(id)))
 }

@@ -1,4 +1,4 @@
-//! A draft as the owner is shown it, and the yes that binds to exactly that.
+//! A draft as the owner is shown it, and the confirmation that binds to exactly that.
 
 use jiff::Timestamp;
 
@@ -19,7 +19,8 @@ pub struct Subject {
     pub thread: Vec<Note>,
     pub commits: Option<Commits>,
     pub cited: Vec<Cited>,
-    /// Whether the draft's test run was on the files that it sends. None if there is no run to compare.
+    /// Whether the draft's test run was on the files that it sends. None if there is no run to
+    /// compare.
     pub is_tested: Option<bool>,
 }
 
@@ -34,17 +35,17 @@ pub struct Preview {
     /// The text as it would be posted, without its marker.
     pub body: String,
     pub subject: Subject,
-    /// What the owner should know before a yes.
+    /// What the owner should know before a confirmation.
     pub remarks: Vec<String>,
     /// False for one that shows only what is on this machine.
     pub is_checked: bool,
-    /// The keys of what speaks against an approval or a merge.
+    /// The keys of the objections to an approval or a merge.
     pub(super) objections: Vec<String>,
     /// The id of the reply that this resolve waits for.
     pub(super) follows: Option<u32>,
     /// What the owner has seen of the threads once they were shown this, if that is new.
     pub(super) seen: Option<threads::LastNotes>,
-    /// The commits or the job that a yes is also for.
+    /// The commits or the job that a confirmation is also for.
     pub(super) pin: String,
     pub(super) plan: Result<Plan, Blocker>,
     pub(super) shows_new_notes: bool,
@@ -55,7 +56,8 @@ pub struct Preview {
     pub(super) is_for_a_forges_issue: bool,
 }
 
-/// A yes for one text and one destination. It cannot be copied or stored, and a send uses it up.
+/// A confirmation for one text and one destination. It cannot be copied or stored, and a send uses
+/// it up.
 #[derive(Debug)]
 pub struct Approved {
     pub(super) shown: Preview,
@@ -63,7 +65,7 @@ pub struct Approved {
 }
 
 impl Preview {
-    /// The draft alone, to show until the forge has answered. It takes no yes.
+    /// The draft alone, to show until the forge has answered. It cannot be confirmed.
     pub fn unchecked(task: &Task, draft: Draft) -> Self {
         Self {
             task: task.name.clone(),
@@ -100,7 +102,7 @@ impl Preview {
         self
     }
 
-    /// Whether a yes for `shown` is a yes for this. It is if an objection has only gone away.
+    /// Whether confirming `shown` also confirms this. It is if an objection has only gone away.
     pub fn is_as_shown(&self, shown: &Self) -> bool {
         (self.action(), &self.body, &self.account) == (shown.action(), &shown.body, &shown.account)
             && self.objections.iter().all(|it| shown.objections.contains(it))
@@ -111,7 +113,7 @@ impl Preview {
         self.seen.as_ref().map_or(Ok(()), |seen| Store::sync(task)?.saw(Author::Owner, seen))
     }
 
-    /// Whether it could go out with a review, at once or after the drafts that it waits for.
+    /// Whether it could be sent with a review, at once or after the drafts that it waits for.
     pub fn may_be_accepted(&self) -> Result<(), &Blocker> {
         let is_for_a_thread = matches!(self.draft.kind(), Some(Kind::Reply | Kind::Resolve));
         match self.blocker() {
@@ -134,7 +136,7 @@ impl Preview {
         [self.task.as_str(), &self.destination, &self.pin, &self.draft.current.text]
     }
 
-    /// Covers the file's bytes, the destination, the commit and what speaks against it.
+    /// Covers the file's bytes, the destination, the commit and the objections.
     pub fn hash(&self) -> String {
         let mut objections = Vec::from_iter(self.objections.iter().map(String::as_str));
         objections.sort_unstable();
@@ -144,17 +146,17 @@ impl Preview {
     /// Call it only for a preview that the owner was shown, or with a permission that they wrote.
     pub fn approve(self, consent: Consent) -> Result<Approved, Blocker> {
         self.plan.as_ref().map_err(Blocker::clone)?;
-        if consent == Consent::Standing && self.draft.kind().is_some_and(Kind::needs_a_yes) {
-            return Err(Blocker::Blocked("only your own yes sends this".into()));
+        if consent == Consent::Standing && self.draft.kind().is_some_and(Kind::needs_confirmation) {
+            return Err(Blocker::Blocked("this is sent only when you confirm it yourself".into()));
         }
         Ok(Approved { shown: self, consent })
     }
 
     /// Until when an earlier send may still take effect, so that another would duplicate it.
     pub(super) fn settles_at(&self) -> Option<Timestamp> {
-        let would_double = |it: &&Attempt| match it.proof {
-            Proof::Commented(_) => self.is_for_a_forges_issue,
-            _ => matches!(it.proof, Proof::Marker(_) | Proof::Retried(_)),
+        let would_double = |it: &&Attempt| match it.delivery {
+            DeliveryCheck::Commented(_) => self.is_for_a_forges_issue,
+            _ => matches!(it.delivery, DeliveryCheck::Marker(_) | DeliveryCheck::Retried(_)),
         };
         self.draft.attempts.iter().filter(would_double).map(|attempt| attempt.settles_at).max()
     }
@@ -206,13 +208,13 @@ impl PublishContext<'_> {
             && !standing.is_empty()
         {
             preview.remark(format!(
-                "A blocker or a major finding waits: {}.",
+                "A blocker or major finding is still open: {}.",
                 drafts::numbers(&standing)
             ));
         }
         if preview.draft.approves() == Some(false) && !refuted.is_empty() {
             preview.remark(format!(
-                "It was written before the refutation of {}.",
+                "It was written before verification refuted {}.",
                 drafts::numbers(refuted)
             ));
         }
@@ -230,9 +232,9 @@ impl PublishContext<'_> {
     fn recover(&self, preview: &mut Preview) -> Result<()> {
         let attempts = preview.draft.attempts.clone();
         for attempt in &attempts {
-            if let Some(url) = self.find(&attempt.proof)? {
+            if let Some(url) = self.find(&attempt.delivery)? {
                 if attempt.text != preview.draft.current.text {
-                    preview.remark("It went out before the last edit, which was not sent.");
+                    preview.remark("It was sent before the last edit, so that edit was not sent.");
                 }
                 return Err(Blocker::AlreadySent(url).into());
             }
@@ -248,46 +250,49 @@ impl PublishContext<'_> {
         }
         if let Some(approves) = preview.draft.given_verdict {
             let verdict = verdict_name(approves);
-            preview.remark(format!("Your {verdict} has gone out, without this text."));
+            preview.remark(format!("Your {verdict} was sent without this text."));
         } else if !attempts.is_empty() {
-            preview.remark("An earlier send got no answer, and has left no trace so far.");
+            preview
+                .remark("An earlier send got no answer, and has not appeared on the forge so far.");
         }
         Ok(())
     }
 
     /// The address of what a send made, if the forge shows that it was carried out.
-    pub(super) fn find(&self, proof: &Proof) -> Result<Option<String>> {
-        let is_done = match proof {
-            Proof::Marker(marker) => {
+    pub(super) fn find(&self, delivery: &DeliveryCheck) -> Result<Option<String>> {
+        let is_done = match delivery {
+            DeliveryCheck::Marker(marker) => {
                 let (topic, me) = (self.topic()?, self.me()?);
                 let mut notes = topic.threads.iter().flat_map(|thread| &thread.notes);
                 let found = notes.find(|note| note.author.is(me) && note.body.contains(marker));
                 return Ok(found.map(|note| note.url.clone()));
             }
-            Proof::Pushed(commit) => {
+            DeliveryCheck::Pushed(commit) => {
                 let target = self.target()?;
                 return Ok(target.has(self, commit)?.then(|| target.to_string()));
             }
-            Proof::Opened(marker) => {
+            DeliveryCheck::Opened(marker) => {
                 let is_ours =
                     |it: &Found| it.description.as_ref().is_some_and(|it| it.contains(marker));
                 return Ok(open_request::find(self)?.filter(is_ours).map(|request| request.url));
             }
-            Proof::Commented(id) => return ticket::find_comment(self, id),
-            Proof::Moved(id) => return ticket::find_status(self, id),
-            Proof::HooksEnded => return Ok(None),
-            Proof::Resolved(id) => {
+            DeliveryCheck::Commented(id) => return ticket::find_comment(self, id),
+            DeliveryCheck::Moved(id) => return ticket::find_status(self, id),
+            DeliveryCheck::HooksEnded => return Ok(None),
+            DeliveryCheck::Resolved(id) => {
                 threads::find(self.topic()?, id).is_some_and(|it| it.is_resolved)
             }
-            Proof::Asked(logins) => {
+            DeliveryCheck::Asked(logins) => {
                 let awaited = &self.request()?.awaited;
                 logins.iter().all(|login| awaited.iter().any(|it| it.is(login)))
             }
-            Proof::Merged(head) => {
+            DeliveryCheck::Merged(head) => {
                 self.topic()?.state == TopicState::Merged && self.request()?.head == *head
             }
-            Proof::Approval => self.forge()?.verdict_stands(self.api()?, self.topic()?, true)?,
-            Proof::Retried(job) => {
+            DeliveryCheck::Approval => {
+                self.forge()?.verdict_stands(self.api()?, self.topic()?, true)?
+            }
+            DeliveryCheck::Retried(job) => {
                 let pipeline = &self.request()?.pipeline;
                 anyhow::ensure!(pipeline.state != PipelineState::Unknown, "cannot read the checks");
                 pipeline.failed.iter().all(|failed| failed.id != Some(*job))

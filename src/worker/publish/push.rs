@@ -49,9 +49,9 @@ impl Target {
         }
         let (topic, request, forge) = (context.topic()?, context.request()?, context.project()?.0);
         if !topic.author.is(context.me()?) {
-            block!("this is {}'s request, and agw pushes only to yours", topic.author.login);
+            block!("this is {}'s merge request, and agw pushes only to yours", topic.author.login);
         }
-        let Some(source) = &request.source_repo else { block!("its fork is gone") };
+        let Some(source) = &request.source_repo else { block!("its fork no longer exists") };
         let is_source = |project: &str| project.eq_ignore_ascii_case(&source.project);
         let remotes = Remote::all_of(&task.clone);
         let source_remote = match is_source(&topic.locator.project) {
@@ -162,7 +162,7 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> R
             if !was_rewritten_here(task, tip)? {
                 let moved = format!("{} has moved to {}", target.branch, tip.short());
                 let remedy = format!("`agw-run {} --kind fix` rebases them", task.name);
-                let cause = format!("{moved}, which these commits lack; {remedy}");
+                let cause = format!("{moved}, which these commits do not include; {remedy}");
                 return Err(Blocker::Stale(cause).into());
             }
             let dropped = Commit::list(&Outgoing::new(task, base, Some(commit), tip)?)?;
@@ -175,9 +175,9 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> R
     if target.has(context, commit)? || (tip.is_none() && repo.is_ancestor(commit, base)?) {
         let may_get_commits = is_dirty || context.holder()?.is_some();
         if may_get_commits && !context.holds_task {
-            block!("nothing is committed yet that the remote lacks");
+            block!("there are no new commits to push");
         }
-        retire!("the remote has every commit");
+        retire!("the remote already has every commit");
     }
     let commits = preview.subject.commits.insert(Commits::of(task, base, tip, commit)?);
     let findings = Outgoing::new(task, base, tip, commit)?.inspect()?;
@@ -191,7 +191,9 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> R
         ));
     }
     if is_dirty {
-        preview.remarks.push("The folder has uncommitted changes, which stay here.".into());
+        preview
+            .remarks
+            .push("The folder has uncommitted changes, which will not be pushed.".into());
     }
     if let Some(objection) = findings.objection {
         block!("{objection}");
@@ -199,13 +201,14 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> R
         return Err(Blocker::Unsigned.into());
     }
     let push = Push { target: target.clone(), commit: commit.clone() };
-    Ok(Plan::single(Step::Push(push), Proof::Pushed(commit.clone())))
+    Ok(Plan::single(Step::Push(push), DeliveryCheck::Pushed(commit.clone())))
 }
 
 /// The task's branch was at this commit itself, so it was dropped on purpose.
 fn was_rewritten_here(task: &Task, tip: &CommitId) -> Result<bool> {
-    let (pushed, store) = (Proof::Pushed(tip.clone()), Drafts::read(task)?);
-    Ok(*tip == task.start || store.all().flat_map(|it| &it.attempts).any(|it| it.proof == pushed))
+    let (pushed, store) = (DeliveryCheck::Pushed(tip.clone()), Drafts::read(task)?);
+    Ok(*tip == task.start
+        || store.all().flat_map(|it| &it.attempts).any(|it| it.delivery == pushed))
 }
 
 impl Push {
@@ -220,7 +223,7 @@ impl Push {
                 .args(["--recurse-submodules=no", &format!("--force-with-lease={name}:{lease}")])
                 .args([REMOTE, &format!("{}:{name}", self.commit)])
                 .limit(LONGEST_PUSH)
-                .tethered(Some(lock.file()))
+                .with_watchdog(Some(lock.file()))
                 .output()
         });
         let unsure = |cause: &str| {
@@ -261,7 +264,9 @@ impl Push {
             _ => ("has diverged", "git pull --rebase"),
         };
         Ok((!repo.is_ancestor(&self.commit, &local)?).then(|| {
-            format!("Your {branch} in {clone} {state}. It was left alone; `{remedy}` there.")
+            format!(
+                "Your {branch} in {clone} {state}. agw did not change it; run `{remedy}` there."
+            )
         }))
     }
 }

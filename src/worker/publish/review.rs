@@ -1,17 +1,18 @@
-//! Several drafts as one review, and the yes that binds to exactly those.
+//! Several drafts as one review, and the confirmation that binds to exactly those.
 
 use super::prelude::*;
 use crate::common::error::problem;
 
 #[derive(Clone, Debug, Default)]
 pub struct Review {
-    /// What a yes sends, in order.
+    /// What a confirmation sends, in order.
     pub members: Vec<Preview>,
     /// Each has a blocker.
     pub left_out: Vec<Preview>,
 }
 
-/// A yes for each member of a review. It cannot be copied or stored, and a send uses it up.
+/// A confirmation for each member of a review. It cannot be copied or stored, and a send uses it
+/// up.
 #[derive(Debug)]
 pub struct ApprovedReview(pub(super) Vec<Preview>);
 
@@ -21,7 +22,7 @@ impl Review {
         let is_alone = |it: &&Preview| it.draft.kind().is_some_and(|kind| !kind.is_for_a_review());
         if let Some(Preview { draft, .. }) = previews.iter().find(is_alone) {
             let cause =
-                format!("draft {} ({}) is no part of a review", draft.number, draft.summary());
+                format!("draft {} ({}) cannot be part of a review", draft.number, draft.summary());
             return Err(problem(cause, "send it by itself"));
         }
         let ready =
@@ -48,7 +49,7 @@ impl Review {
         self.members.len() > 1 && part_of(member).is_none()
     }
 
-    /// Whether a yes for `shown` is a yes for this. What has gone out since does not count.
+    /// Whether confirming `shown` also confirms this. What was sent since does not count.
     pub fn is_as_shown(&self, shown: &[Preview]) -> bool {
         let is_sent = |it: &Preview| matches!(it.blocker(), Some(Blocker::AlreadySent(_)));
         let was_shown = |now: &Preview| {

@@ -1,4 +1,4 @@
-//! Carries out a yes, once: lock, check again, journal, send, journal.
+//! Sends a confirmed draft, once: lock, check again, journal, send, journal.
 
 use crate::worker::drafts::outcome::Moved;
 use std::time::{Duration, Instant};
@@ -19,13 +19,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const SHORT_SETTLING: Duration = Duration::from_secs(3);
 
 pub(super) const ASK_AGAIN: &str =
-    "say yes again; agw looks for it first, and never posts it twice";
+    "confirm it again; agw first checks whether it arrived, and never posts it twice";
 
 #[derive(Debug)]
 pub enum Outcome {
     /// With what the owner should be told.
     Sent { url: String, notices: Vec<String> },
-    /// An earlier yes got there first.
+    /// An earlier confirmation has already sent it.
     AlreadySent { url: String },
     /// Nothing was sent: the draft is no longer what was shown. This is how it stands now.
     Changed(Box<Preview>),
@@ -39,11 +39,11 @@ pub fn send_lock(task: &Task) -> Result<Lock> {
 /// With `attended`, git may ask for a passphrase. `tell` shows a notice while it waits.
 pub fn publish(
     settings: &Settings,
-    yes: Approved,
+    approved: Approved,
     attended: bool,
     tell: &dyn Fn(&str),
 ) -> Result<Outcome> {
-    let Approved { shown, consent } = yes;
+    let Approved { shown, consent } = approved;
     let lock = send_lock(&Task::open(&settings.dirs, &shown.task)?)?;
     let (task, id) = (&Task::open(&settings.dirs, &shown.task)?, shown.draft.id);
     let (context, mut previews) = check_once_settled(settings, task, &[id], attended, tell)?;
@@ -62,13 +62,15 @@ pub fn publish(
 
     let mut notices = Vec::new();
     let last_answer = plan.steps.iter().enumerate().try_fold(Value::Null, |_, (at, step)| {
-        send_step(&context, step, &plan.proof, &lock, &mut notices).map_err(|error| (at, error))
+        send_step(&context, step, &plan.delivery, &lock, &mut notices).map_err(|error| (at, error))
     });
     let url = match last_answer {
         Ok(answer) => {
             let keys = context.forge().map(|forge| forge.about().answer_keys).unwrap_or_default();
             let (number, url) = (answer[keys[0]].as_u64(), answer[keys[1]].as_str());
-            context.found_request.set(number.filter(|_| matches!(plan.proof, Proof::Opened(_))));
+            context
+                .found_request
+                .set(number.filter(|_| matches!(plan.delivery, DeliveryCheck::Opened(_))));
             notices.extend(open_request::link(&context).err().map(|it| format!("{it:#}")));
             let known = [url.unwrap_or_default(), &preview.url, &preview.destination];
             known.into_iter().find(|url| !url.is_empty()).unwrap_or_default().to_owned()
@@ -81,7 +83,7 @@ pub fn publish(
     Ok(Outcome::Sent { url, notices })
 }
 
-/// Journals the yes before anything leaves. False if a draft has changed since its check.
+/// Journals the confirmation before anything is sent. False if a draft has changed since its check.
 pub(super) fn record_sending(
     context: &PublishContext,
     drafts: &[(&Preview, &Plan)],
@@ -110,7 +112,7 @@ pub(super) fn record_sending(
             destination: preview.destination.clone(),
             account: preview.account.clone(),
             consent,
-            proof: plan.proof.clone(),
+            delivery: plan.delivery.clone(),
             settles_at: Timestamp::now() + forge_timeout(context) * steps as u32,
         })?;
     }
@@ -142,7 +144,7 @@ fn after_failure(
     if let Some(approves) = plan.verdict_first.filter(|_| at == 0 && is_unsure)
         && !context.fresh().has_unrecorded_verdict(&preview.draft, approves).unwrap_or(false)
     {
-        return find_unanswered(context, id, &plan.proof, &cause);
+        return find_unanswered(context, id, &plan.delivery, &cause);
     }
     let given = plan.verdict_first.filter(|_| at > 0 || is_unsure);
     if let Some(approves) = given {
@@ -150,14 +152,16 @@ fn after_failure(
     }
 
     let given =
-        given.map(|approves| format!("your {} went out, but not its text", verdict_name(approves)));
+        given.map(|approves| format!("your {} was sent, but not its text", verdict_name(approves)));
     if is_unsure && at + 1 == plan.steps.len() {
-        let found = find_unanswered(context, id, &plan.proof, &cause);
+        let found = find_unanswered(context, id, &plan.delivery, &cause);
         return given.into_iter().fold(found, Context::context);
     }
     record(Event::Refused { draft: id, cause: cause.to_string() })?;
     Err(match given {
-        Some(given) => problem(format!("{given}: {cause}"), "another yes posts only the text"),
+        Some(given) => {
+            problem(format!("{given}: {cause}"), "confirm it again to post only the text")
+        }
         None => problem(format!("not sent: {cause}"), "the draft is still there"),
     })
 }
@@ -174,9 +178,9 @@ pub fn reject(task: &Task, ids: &[u32], reason: &str) -> Result<String> {
     }
     store.close_all(ids, &End::Rejected { reason: reason.trim().to_owned() })?;
     let remark = if drafts.iter().any(|draft| draft.given_verdict.is_some()) {
-        " Its verdict has gone out and stands; take that back in the browser."
+        " Its verdict was already sent and still applies; withdraw it in the browser."
     } else if drafts.iter().any(|draft| !draft.attempts.is_empty()) {
-        " An earlier send got no answer, so look whether it is on the forge."
+        " An earlier send got no answer, so check whether it is on the forge."
     } else {
         ""
     };
@@ -196,7 +200,7 @@ pub(super) fn check_once_settled<'a>(
     attended: bool,
     tell: &dyn Fn(&str),
 ) -> Result<(PublishContext<'a>, Vec<Preview>)> {
-    let (began, mut has_told) = (Instant::now(), false);
+    let (began, mut has_reported) = (Instant::now(), false);
     loop {
         let context = PublishContext::new(settings, task, attended);
         let checked_at = Timestamp::now();
@@ -209,7 +213,7 @@ pub(super) fn check_once_settled<'a>(
         let Some(Ok(left)) = left.filter(|_| may_wait).map(Duration::try_from) else {
             return Ok((context, previews));
         };
-        if !std::mem::replace(&mut has_told, true) {
+        if !std::mem::replace(&mut has_reported, true) {
             let seconds = left.as_secs() + 1;
             tell(&format!("Waiting up to {seconds} s for an earlier send to show up."));
         }
@@ -220,13 +224,13 @@ pub(super) fn check_once_settled<'a>(
 fn send_step(
     context: &PublishContext,
     step: &Step,
-    proof: &Proof,
+    delivery: &DeliveryCheck,
     lock: &Lock,
     notices: &mut Vec<String>,
 ) -> WriteResult<Value> {
     match step {
         Step::Forge(call) => return send_call(context, call),
-        Step::Tracker(calls) => ticket::send(context, calls, proof)?,
+        Step::Tracker(calls) => ticket::send(context, calls, delivery)?,
         Step::PostHooks(hooks) => ticket::run_post_hooks(context, hooks)?,
         Step::Push(push) => notices.extend(push.send(context, lock)?),
     }
@@ -266,16 +270,16 @@ pub(super) fn record_unanswered(
     ids.iter().map(unanswered).try_for_each(|event| store.record(event))
 }
 
-/// After a send that got no clear answer. It never sends again: that takes another yes.
+/// After a send that got no clear answer. It never sends again: that takes another confirmation.
 fn find_unanswered(
     context: &PublishContext,
     id: u32,
-    proof: &Proof,
+    delivery: &DeliveryCheck,
     cause: &ApiError,
 ) -> Result<String> {
     record_unanswered(context, &[id], cause)?;
     let again = context.fresh();
-    let found = again.find(proof).and_then(|found| open_request::link(&again).map(|()| found));
+    let found = again.find(delivery).and_then(|found| open_request::link(&again).map(|()| found));
     let unknown = || problem(format!("it may or may not have been sent: {cause}"), ASK_AGAIN);
     found.ok().flatten().ok_or_else(unknown)
 }

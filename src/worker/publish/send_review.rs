@@ -1,7 +1,7 @@
-//! Carries out the yes for a review, once.
+//! Sends a confirmed review, once.
 //!
 //! Each draft has its own entry in the journal and its own marker, as if it were sent alone. So
-//! whatever part of a review arrives is found again, and the next yes sends only the rest.
+//! whatever part of a review arrives is found again, and the next confirmation sends only the rest.
 
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use crate::worker::forge::{NewReview, marker};
 
 #[derive(Debug)]
 pub enum ReviewOutcome {
-    /// Every member has gone out, now or before.
+    /// Every member was sent, now or before.
     Sent { url: String },
     /// Nothing was sent: it is no longer what was shown. This is how it stands now.
     Changed(Review),
@@ -42,12 +42,12 @@ struct Calls<'a> {
 pub fn publish_review(
     settings: &Settings,
     task: &Task,
-    yes: ApprovedReview,
+    approved: ApprovedReview,
     attended: bool,
     tell: &dyn Fn(&str),
 ) -> Result<ReviewOutcome> {
-    let ids = Vec::from_iter(yes.0.iter().map(|member| member.draft.id));
-    ReviewSender::check(settings, task, &ids, attended, tell)?.send(yes, tell)
+    let ids = Vec::from_iter(approved.0.iter().map(|member| member.draft.id));
+    ReviewSender::check(settings, task, &ids, attended, tell)?.send(approved, tell)
 }
 
 impl<'a> ReviewSender<'a> {
@@ -64,9 +64,9 @@ impl<'a> ReviewSender<'a> {
     }
 
     /// The check must be of this moment, so nobody may be asked between it and this.
-    pub fn send(self, yes: ApprovedReview, tell: &dyn Fn(&str)) -> Result<ReviewOutcome> {
+    pub fn send(self, approved: ApprovedReview, tell: &dyn Fn(&str)) -> Result<ReviewOutcome> {
         let Self { review, context, lock } = self;
-        if !review.is_as_shown(&yes.0) {
+        if !review.is_as_shown(&approved.0) {
             return Ok(ReviewOutcome::Changed(review));
         }
         let (mut together, mut apart): (Vec<_>, Vec<_>) =
@@ -86,10 +86,11 @@ impl<'a> ReviewSender<'a> {
         if !replies.is_empty() && together.iter().any(|it| it.draft.approves() == Some(true)) {
             drop(lock);
             send_apart(&context, &replies, None, tell)?;
-            let rest = publish_review(context.settings, context.task, yes, context.attended, tell);
-            return match rest.context("the replies went out, but not the review")? {
+            let rest =
+                publish_review(context.settings, context.task, approved, context.attended, tell);
+            return match rest.context("the replies were sent, but not the review")? {
                 ReviewOutcome::Changed(_) => {
-                    Err(problem("the replies went out, but the review changed", "read it again"))
+                    Err(problem("the replies were sent, but the review changed", "read it again"))
                 }
                 sent => Ok(sent),
             };
@@ -98,7 +99,7 @@ impl<'a> ReviewSender<'a> {
         if !together.is_empty() {
             url = send_together(&context, &together)?;
             if url.is_none() {
-                let ids = Vec::from_iter(yes.0.iter().map(|member| member.draft.id));
+                let ids = Vec::from_iter(approved.0.iter().map(|member| member.draft.id));
                 return Ok(ReviewOutcome::Changed(Review::of(context.check_each(&ids)?)?));
             }
         }
@@ -110,7 +111,8 @@ impl<'a> ReviewSender<'a> {
     }
 }
 
-/// Each with a check of its own. Returns the first address, which is `url` if some went out before.
+/// Each with a check of its own. Returns the first address, which is `url` if some were sent
+/// before.
 fn send_apart(
     context: &PublishContext,
     members: &[&Preview],
@@ -119,10 +121,10 @@ fn send_apart(
 ) -> Result<Option<String>> {
     for &member in members {
         let (number, rest) =
-            (member.draft.number, url.as_ref().map(|_| "the ones before it went out, but "));
+            (member.draft.number, url.as_ref().map(|_| "the ones before it were sent, but "));
         let failed = || format!("{}draft {number}", rest.unwrap_or_default());
-        let yes = Approved { shown: member.clone(), consent: Consent::Yes };
-        match publish(context.settings, yes, context.attended, tell).with_context(failed)? {
+        let approved = Approved { shown: member.clone(), consent: Consent::Confirmed };
+        match publish(context.settings, approved, context.attended, tell).with_context(failed)? {
             Outcome::Sent { url: sent, .. } | Outcome::AlreadySent { url: sent } => {
                 url.get_or_insert(sent);
             }
@@ -138,7 +140,7 @@ fn send_apart(
 fn send_together(context: &PublishContext, members: &[&Preview]) -> Result<Option<String>> {
     let calls = Calls::of(context, members).context("not sent")?;
     let planned = Vec::from_iter(members.iter().filter_map(|it| Some((*it, part_of(it)?.0))));
-    if !send::record_sending(context, &planned, Consent::Yes, calls.staging.len() + 2)? {
+    if !send::record_sending(context, &planned, Consent::Confirmed, calls.staging.len() + 2)? {
         return Ok(None);
     }
     let about = context.forge()?.about();
@@ -148,7 +150,11 @@ fn send_together(context: &PublishContext, members: &[&Preview]) -> Result<Optio
     match sent {
         // GitLab says that it went well even if it has dropped a note, so there agw looks.
         Ok(_) if about.stages_reviews => {
-            look_for(context, &ids, "the forge took the review, and does not show them")?;
+            look_for(
+                context,
+                &ids,
+                "the forge accepted the review, but does not show these notes",
+            )?;
         }
         Ok(_) => {
             let close = |mut store: Store| store.close_all(&ids, &End::Sent { url: url.clone() });
@@ -181,7 +187,7 @@ impl<'a> Calls<'a> {
         let (comments, texts, mut markers) = (Vec::new(), Vec::new(), Vec::new());
         let mut review = NewReview { api, topic, comments, texts, approves: None };
         for (plan, part) in members.iter().filter_map(|it| part_of(it)) {
-            if let Proof::Marker(marker) = &plan.proof {
+            if let DeliveryCheck::Marker(marker) = &plan.delivery {
                 // Two drafts with one text for one place are one note.
                 if markers.contains(&marker.as_str()) {
                     continue;
@@ -198,7 +204,7 @@ impl<'a> Calls<'a> {
             }
         }
         let mut staging = api.config.kind.review(&review)?;
-        let publish = staging.pop().context("the forge has no call for a review")?;
+        let publish = staging.pop().context("the forge has no API for a review")?;
         Ok(Self { staging, publish, markers })
     }
 
@@ -234,7 +240,7 @@ fn look_for(context: &PublishContext, ids: &[u32], cause: &str) -> Result<()> {
         0 => return Ok(()),
         all if all == ids.len() => "the review".to_owned(),
         _ => format!(
-            "the rest went out, but {}",
+            "the rest was sent, but {}",
             drafts::numbers(missing.iter().map(|it| &it.draft))
         ),
     };

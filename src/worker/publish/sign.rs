@@ -52,7 +52,7 @@ pub fn sign(context: &PublishContext) -> Result<()> {
     let (settings, task, repo) = (context.settings, context.task, context.task.repo()?);
     let lock = TaskLock::try_take(&settings.dirs, &task.name, Holder::Worker)?;
     if lock.is_none() && private_git::private_dir(task).exists() {
-        return Err(problem("an agent is at work on these commits", "wait for its run to end"));
+        return Err(problem("an agent is working on these commits", "wait for its run to end"));
     }
     let tip = task.tip()?;
     let mut signed: BTreeMap<String, String> = BTreeMap::new();

@@ -35,7 +35,7 @@ pub fn check(context: &PublishContext, preview: &mut Preview) -> Result<()> {
     let standing = last_verdict.and_then(|it| it.verdict).map(approves);
     if standing.is_some_and(|it| content.action == Action::Verdict { approves: !it }) {
         let what = what_was_done(standing);
-        preview.remarks.push(format!("You {what} before. This takes that back."));
+        preview.remarks.push(format!("You {what} before. This verdict replaces that one."));
     }
     let newer = activities.iter().filter(|it| is_new(it, draft) && supersedes(it));
     let Some(activity) = newer.max_by_key(|it| (it.verdict.is_some(), it.at)) else {
@@ -60,7 +60,7 @@ fn what_was_done(approves: Option<bool>) -> &'static str {
 
 fn superseded(approves: Option<bool>) -> Result<()> {
     let what = what_was_done(approves);
-    block!("you {what} after this was drafted; reject it, or edit it if it still holds")
+    block!("you {what} after this was drafted; reject it, or edit it if it still applies")
 }
 
 fn approves(verdict: Verdict) -> bool {
@@ -75,7 +75,7 @@ fn is_new(activity: &OwnerActivity, draft: &Draft) -> bool {
     }
 }
 
-/// A verdict that went out through agw.
+/// A verdict that was sent through agw.
 struct Sent {
     line: usize,
     approves: bool,

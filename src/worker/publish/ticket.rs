@@ -15,7 +15,7 @@ use crate::worker::tracker::{Connection, Ticket};
 pub fn comment(context: &PublishContext, preview: &mut Preview) -> Result<Plan> {
     let (link, tracker, ticket) = read_ticket(context, preview)?;
     if ticket.status.stage.is_closed() {
-        preview.remark(format!("The ticket is {} by now.", ticket.status.name));
+        preview.remark(format!("The ticket is now {}.", ticket.status.name));
     }
     // By this id, no retry and no other worker can double the comment.
     let id = match link.closing_comment.filter(|closing| closing.draft == preview.draft.id) {
@@ -31,7 +31,7 @@ pub fn comment(context: &PublishContext, preview: &mut Preview) -> Result<Plan> 
         return Err(Blocker::AlreadySent(url).into());
     }
     let call = tracker.add_comment(&link.id, &id, &preview.body)?;
-    Ok(Plan::single(Step::Tracker(vec![call]), Proof::Commented(id)))
+    Ok(Plan::single(Step::Tracker(vec![call]), DeliveryCheck::Commented(id)))
 }
 
 pub fn status(context: &PublishContext, preview: &mut Preview, name: &str) -> Result<Plan> {
@@ -43,7 +43,7 @@ pub fn status(context: &PublishContext, preview: &mut Preview, name: &str) -> Re
     }
     preview.destination += &format!(", from {} to {}", ticket.status.name, wanted.name);
     let calls = tracker.set_status(&link.id, wanted)?;
-    Ok(Plan::single(Step::Tracker(calls), Proof::Moved(wanted.id.clone())))
+    Ok(Plan::single(Step::Tracker(calls), DeliveryCheck::Moved(wanted.id.clone())))
 }
 
 fn read_ticket(
@@ -91,17 +91,17 @@ pub fn find_status(context: &PublishContext, id: &str) -> Result<Option<String>>
     Ok(tracker.ticket(&link.id)?.filter(|ticket| ticket.status.id == id).map(|_| link.url))
 }
 
-pub fn send(context: &PublishContext, calls: &[Call], proof: &Proof) -> WriteResult<()> {
+pub fn send(context: &PublishContext, calls: &[Call], delivery: &DeliveryCheck) -> WriteResult<()> {
     let (link, tracker) = connect(context).map_err(WriteError::refused)?;
     let send =
         |call| write::send(tracker.client(), call).and_then(|it| Ok(tracker.check_answer(it)?));
     let sent = calls.iter().try_for_each(send);
-    if let (Ok(()), Proof::Moved(id)) = (&sent, proof) {
+    if let (Ok(()), DeliveryCheck::Moved(id)) = (&sent, delivery) {
         tracker.confirm_status(&link.id, id)?;
     }
     // A comment whose id is taken was made by a worker that then died.
     if sent.is_err()
-        && let Proof::Commented(id) = proof
+        && let DeliveryCheck::Commented(id) = delivery
         && let Ok(Some(_)) = tracker.comment_url(&link.id, id)
     {
         return Ok(());
@@ -135,7 +135,7 @@ pub fn post_hooks(context: &PublishContext, preview: &mut Preview) -> Result<Pla
     let mut edits = Sha256::new();
     task.git()?.args(["diff", "--binary"]).args(PLAIN).arg("HEAD").chunks(|it| edits.update(it))?;
     preview.pin = digest(&[&tip, &preview.body, &changed, &text::hex(&edits.finalize())]);
-    Ok(Plan::single(Step::PostHooks(hooks), Proof::HooksEnded))
+    Ok(Plan::single(Step::PostHooks(hooks), DeliveryCheck::HooksEnded))
 }
 
 pub fn run_post_hooks(context: &PublishContext, hooks: &Hooks) -> WriteResult<()> {

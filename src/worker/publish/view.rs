@@ -9,7 +9,7 @@ use crate::worker::git::patch::Patch;
 /// Lines of code on either side of a note's own.
 const CONTEXT: usize = 3;
 
-/// The margin of the exact text that a yes posts.
+/// The margin of the exact text that a confirmation posts.
 pub const POSTED: &str = "┃ ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Page {
     }
 }
 
-/// Where it goes, as whom, and what stands in the way.
+/// Where it goes, as whom, and what blocks it.
 pub fn head(preview: &Preview) -> Page {
     let (mut page, draft) = (Page::default(), &preview.draft);
     verdict(&mut page, draft.approves());
@@ -78,12 +78,12 @@ pub fn head(preview: &Preview) -> Page {
         }
         Author::Owner if draft.earlier.is_empty() => "accepted by you".to_owned(),
         Author::Owner => "edited by you".to_owned(),
-        Author::Unknown => "written while you or the agent could edit it".to_owned(),
+        Author::Unknown => "written by you or the agent".to_owned(),
         author => format!("drafted by {author}"),
     }];
     let severity = draft.content.as_ref().ok().and_then(|it| it.severity.as_ref());
     by.extend(severity.map(|severity| format!("severity {severity}")));
-    by.extend(draft.rewrite.as_ref().map(|_| "rewrite asked for".to_owned()));
+    by.extend(draft.rewrite.as_ref().map(|_| "rewrite requested".to_owned()));
     if !preview.account.is_empty() {
         page.field(Tone::Plain, "As", &format!("{} ({})", preview.account, by.join(", ")));
     }
@@ -143,7 +143,7 @@ pub fn byline(note: &Note) -> String {
     format!("{}, {}", note.author.login, time.strftime("%-d %b %H:%M"))
 }
 
-/// Where a review goes, what is in it, and what to know before the yes. It leaves out the texts.
+/// Where a review goes, what is in it, and what to know before confirming. It leaves out the texts.
 pub fn review(review: &Review) -> Page {
     let mut page = Page::default();
     if let Some(first) = review.members.first() {

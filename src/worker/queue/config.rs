@@ -92,7 +92,7 @@ fn interval<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
 }
 
 fn parallel<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
-    let rule = "parallel must be 1 or more; `agw-run pause` holds all runs";
+    let rule = "parallel must be 1 or more; to start no runs, use `agw-run pause`";
     require(usize::deserialize(from)?, |it| *it > 0, rule)
 }
 

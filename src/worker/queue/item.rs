@@ -125,14 +125,14 @@ pub struct TopicFacts {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewed_at: Option<Timestamp>,
     /// Those who have reviewed the owner's request, have not approved, and are not asked again.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unconvinced: Option<Unconvinced>,
+    #[serde(rename = "unconvinced", skip_serializing_if = "Option::is_none")]
+    pub unapproved_reviews: Option<UnapprovedReviews>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clone: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unconvinced {
+pub struct UnapprovedReviews {
     pub logins: Vec<String>,
     /// Of the latest of their reviews.
     pub at: Timestamp,

@@ -42,7 +42,7 @@ pub enum Decision {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Hold {
-    #[error("an agent is at work")]
+    #[error("an agent is running")]
     Running,
     #[error("muted")]
     Muted,
@@ -82,9 +82,9 @@ pub enum Hold {
     Budget(f64),
     #[error("held: cap on runs in five hours ({}), {} left; set by runs_per_five_hours", .0, roughly(*.1))]
     FiveHourCap(usize, Duration),
-    #[error("held for a later poll: each starts at most {0}; set by runs_per_poll")]
+    #[error("held for a later poll: a poll starts at most {0}; set by runs_per_poll")]
     PollCap(usize),
-    #[error("next, when another run ends")]
+    #[error("starts when another run ends")]
     Parallel,
 }
 
@@ -199,7 +199,7 @@ impl Planner<'_> {
         } else if state.trouble_of(feed).is_some_and(|it| it.kind != TroubleKind::Partial) {
             Err(Hold::Unreachable(format!("{feed} cannot be read")))
         } else if snapshot.own_feeds.as_ref().is_some_and(|own| !own.contains(feed)) {
-            Err(Hold::Unreachable(format!("this process does not serve {feed}")))
+            Err(Hold::Unreachable(format!("this process does not poll {feed}")))
         } else if let Some(cause) = snapshot.postponed.get(&facts.key) {
             Err(Hold::Unreachable(cause.clone()))
         } else if let Some(bot) = &facts.busy_bot

@@ -190,7 +190,7 @@ impl Run {
         if latest.need == Need::Closed {
             self.stop("it was merged or closed");
         } else if is_for_threads && latest.fingerprint.is_empty() {
-            self.stop("no thread waits any more");
+            self.stop("no thread needs an answer any more");
         }
     }
 }
@@ -345,7 +345,7 @@ impl Scheduler<'_> {
         let (poller, ending) = (&mut self.pollers[run.feed], &result.ending);
         let postponed = match ending {
             Ending::Interrupted { cause } | Ending::Postponed { cause } => Some(cause.as_str()),
-            Ending::Needless => Some("a closer look found nothing to do"),
+            Ending::Needless => Some("a second check found nothing to do"),
             _ => None,
         };
         poller.postponed.extend(postponed.map(|cause| (key.into(), cause.into())));
@@ -380,8 +380,7 @@ fn not_started(error: anyhow::Error) -> RunResult {
 
 /// A thread that panicked would send no message, and the loop would wait for ever.
 fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(job))
-        .unwrap_or_else(|_| anyhow::bail!("agw met a bug of its own"))
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| anyhow::bail!("internal error in agw"))
 }
 
 #[cfg(test)]

@@ -108,7 +108,7 @@ impl State {
         if before.is_none() {
             let aside = path.with_extension(format!("damaged-{}", Timestamp::now().as_second()));
             std::fs::copy(&path, &aside)
-                .with_context(|| format!("cannot set {} aside", path.display()))?;
+                .with_context(|| format!("cannot keep a copy of {}", path.display()))?;
         }
         if before.as_ref() != Some(&state) {
             store::write_json(&path, VERSION, &state)?;

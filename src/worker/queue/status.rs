@@ -56,7 +56,7 @@ pub struct Row {
     /// What the owner has to do.
     pub action: String,
     pub next: Option<String>,
-    /// How many drafts wait for a yes.
+    /// How many drafts wait for a confirmation.
     pub drafts: usize,
     /// What those are, such as `1 blocker, 2 minor, request changes`.
     pub findings: String,
@@ -219,7 +219,7 @@ impl Row {
             }
             Decision::Hold(Hold::NothingToDo) if is_assigned && item.history.last_run.is_none() => {
                 item.topic().map(|topic| match &topic.clone {
-                    Some(_) => format!("R in the inbox, or `agw-run {task}`, starts the work"),
+                    Some(_) => format!("press R in the inbox, or run `agw-run {task}`, to start"),
                     None => format!(
                         "clone {} into {}",
                         topic.locator.project,
@@ -250,7 +250,7 @@ impl Row {
             run,
             reason: match decision {
                 Decision::Hold(Hold::NothingToDo) if is_assigned => {
-                    "a run starts only when you say so".into()
+                    "a run starts only on your command".into()
                 }
                 _ => line(&decision.to_string()),
             },
@@ -292,7 +292,7 @@ fn problems(settings: &Settings, state: &State, now: &ZonedDateTime) -> Vec<Prob
     if state.rebuilt_at.is_some_and(|at| is_within(at, Duration::from_hours(24), now.timestamp())) {
         let file = State::path(&settings.dirs);
         let cause = format!("{} was damaged; a poll keeps a copy and rebuilds it", file.display());
-        let remedy = Some("snooze or mute again what you had".into());
+        let remedy = Some("snoozes and mutes were lost, so set them again".into());
         problems.push(Problem { source: "state".into(), cause, remedy, needs_owner: false });
     }
     problems
@@ -325,7 +325,7 @@ struct Summary {
 fn add_tasks(settings: &Settings, snapshot: &Snapshot, rows: &mut Vec<Row>) {
     for name in Task::names(&settings.dirs) {
         let summary = Summary::read(settings, &name).unwrap_or_else(|error| Summary {
-            fault: Some(format!("look into this: {error:#}")),
+            fault: Some(format!("cannot read this task: {error:#}")),
             ..Summary::default()
         });
         let mut listed = rows.iter_mut().filter(|row| row.task == name.as_str()).peekable();

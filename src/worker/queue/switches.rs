@@ -43,7 +43,7 @@ pub fn snooze(dirs: &Dirs, task: &str, how_long: SnoozeFor) -> Result<()> {
         if state.item_of_task(task).is_none() {
             let tasks = state.items.values().map(|item| item.facts.task.as_str());
             let hint = text::nearest(task, tasks).map(|near| format!("did you mean {near}?"));
-            let hint = hint.unwrap_or_else(|| "`agw-run status` lists what is".into());
+            let hint = hint.unwrap_or_else(|| "`agw-run status` lists the queue".into());
             return Err(problem(format!("{task} is not in the queue"), hint));
         }
         // A ticket and a mention in its issue share a row.

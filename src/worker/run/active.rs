@@ -174,7 +174,7 @@ pub fn recover(settings: &Settings, name: &TaskName) -> Result<()> {
     finish(settings, name)
 }
 
-/// Hands back the work of every killed run, and returns what the owner should hear.
+/// Hands back the work of every killed run, and returns notices for the owner.
 /// With none, it reads one empty folder.
 pub fn recover_all(settings: &Settings) -> Vec<String> {
     let mut notices = Vec::new();

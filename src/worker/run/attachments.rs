@@ -1,4 +1,4 @@
-//! The files that go out with the first message, so that no request is spent on reading them.
+//! The files that are sent with the first message, so that no request is spent on reading them.
 
 use std::collections::BTreeMap;
 

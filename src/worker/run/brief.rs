@@ -247,7 +247,7 @@ fn attach(
         let is_main = main_patch == Some(name);
         match name.rsplit('.').next() {
             Some("patch") if !is_main => {}
-            // A fix reads other people's words by itself, and most runs need no log.
+            // A fix reads other people's text by itself, and most runs need no log.
             Some("md") if request.edits() && name != EARLIER_DRAFTS => attachments.name(path(name)),
             Some("log") => attachments.name(path(name)),
             _ => attachments.offer(path(name), text),

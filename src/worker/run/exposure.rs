@@ -1,5 +1,5 @@
-//! `exposure.json`: which of a task's runs were given outsiders' words. Such a run may repeat them
-//! in all that it leaves, so none of that goes to a run from which they are kept.
+//! `exposure.json`: which of a task's runs were given text from outsiders. Such a run may repeat
+//! them in all that it leaves, so none of that goes to a run from which they are kept.
 
 use std::ops::Range;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::worker::task::{BRIEFING, HANDOFF, SCRATCH, STATE, Task};
 const VERSION: u32 = 1;
 const FILE: &str = "exposure.json";
 
-/// What a run has to do with the words of people outside the project.
+/// What a run has to do with text from people outside the project.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Outsiders {
     /// Its context has none, but it may inherit some.
@@ -111,7 +111,7 @@ fn move_notes(task: &Task) -> Result<Option<String>> {
         if let (Ok(_), Some(name)) = (note.symlink_metadata(), note.file_name()) {
             task.files().move_in(&note, &history.join(name).with_extension(&ending))?;
             notice = Some(format!(
-                "The notes of a run that could read outsiders' words are now in {}/",
+                "The notes of a run that could read text from people outside the project are now in {}/",
                 history.display()
             ));
         }

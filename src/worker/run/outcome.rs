@@ -14,14 +14,14 @@ pub struct Outcome {
     pub duration: Duration,
     pub session: Option<String>,
     pub denials: Vec<Denial>,
-    /// The hosts that commands asked for in vain.
+    /// The hosts that commands tried to reach and were refused.
     pub refused_hosts: std::collections::BTreeSet<String>,
     /// The names of the drafts that this run wrote or changed.
     pub drafts: Vec<String>,
     /// What this run added to the task's branch, oldest first.
     pub commits: Vec<Commit>,
     pub has_uncommitted_changes: bool,
-    /// Why the work must not go out as it is, such as a merge that the agent gave up on.
+    /// Why the work must not be sent as it is, such as a merge that the agent gave up on.
     pub unfinished: Option<String>,
     pub log: PathBuf,
 }

@@ -8,7 +8,8 @@ use crate::worker::forge::AgentAccess;
 use crate::worker::git::CommitId;
 use crate::worker::harness::HarnessKind;
 
-/// Other people's text, which becomes a file in `_scratch/context/`. In a prompt it is marked as data.
+/// Other people's text, which becomes a file in `_scratch/context/`. In a prompt it is marked as
+/// data.
 #[derive(Clone, Debug)]
 pub struct ContextFile {
     /// Such as `threads.md` or `jobs/test.log`. Odd characters are replaced.
@@ -29,7 +30,7 @@ pub struct RunRequest {
     pub steps: &'static [Step],
     /// What a fix of a request is to deal with.
     pub goals: Vec<CauseKind>,
-    /// The owner's own words, which go into the prompt.
+    /// The owner's instructions, which go into the prompt.
     pub instructions: Option<String>,
     /// Do what the instructions say and no more, such as rewriting one draft.
     pub only_instructions: bool,

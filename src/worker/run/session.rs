@@ -104,7 +104,7 @@ impl Memory {
         let (limits, id) = (&settings.config.resume, last.id.clone());
         match transcript.bytes_since_compaction as f64 / MB {
             _ if exposure.bars_session(request.outsiders, &id) => {
-                fresh("the last one could read outsiders' words")
+                fresh("the last one could read text from people outside the project")
             }
             _ if request.is_background && !last.is_background => fresh("you started the last one"),
             _ if request.is_background && transcript.bytes != last.bytes => {

@@ -186,9 +186,9 @@ impl Runner<'_> {
             if faults.is_empty() {
                 break;
             }
-            faults
-                .iter()
-                .for_each(|fault| progress.tell(Event::Notice(format!("Handing back {fault}"))));
+            faults.iter().for_each(|fault| {
+                progress.tell(Event::Notice(format!("Asking the agent to fix {fault}")))
+            });
             let causes = attachments::as_data(&[ContextFile::new("causes", faults.join("\n"))]);
             let (prompt, new_id) = (
                 format!("{}\n{causes}\n", self.brief.prompts.correction),
@@ -233,7 +233,8 @@ impl Runner<'_> {
             settings_dir,
         };
         let (process, reader) = request.harness.start(&launch)?;
-        let (mut process, earlier) = (process.tethered(Some(self.lock.file())), sandbox.arrivals());
+        let (mut process, earlier) =
+            (process.with_watchdog(Some(self.lock.file())), sandbox.arrivals());
         if let Some(timeout) = request.timeout {
             process = process.limit(timeout.saturating_sub(progress.active.time_used));
         }
@@ -253,7 +254,7 @@ impl Runner<'_> {
                     format!("{} did not send its commands into agw's sandbox", request.harness);
                 let _ = missing_protection.set(problem(
                     cause,
-                    "update agw, or go back to the release of that program which the manual names",
+                    "update agw, or install the version of that program that agw's manual names",
                 ));
             }
         };

@@ -48,7 +48,7 @@ impl RunFolder {
         self.0.join("harness")
     }
 
-    /// One line for each refusal of the proxy's that the agent has yet to hear of.
+    /// One line for each refusal of the proxy's that the agent has not been told about.
     pub fn refusals(&self) -> PathBuf {
         self.for_harness().join("refusals")
     }

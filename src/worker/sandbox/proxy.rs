@@ -1,4 +1,4 @@
-//! The only way out of a sandbox: an HTTP proxy that runs in agw and listens inside.
+//! A sandbox's only route to the network: an HTTP proxy that runs in agw and listens inside.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -114,7 +114,7 @@ impl Proxy {
         Ok(Self { _acceptors: pairs.map(accept).collect::<Result<_>>()?, rules })
     }
 
-    /// The hosts that commands asked for in vain, and that `allowed_hosts` would open.
+    /// The refused hosts that `allowed_hosts` would open.
     pub fn refused(&self) -> BTreeSet<String> {
         self.rules.refused.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -229,8 +229,8 @@ impl Rules {
         if self.edits && refused.len() < MOST_REFUSED {
             refused.insert(address.to_string());
         }
-        let untold = std::fs::read_to_string(&self.for_agent).unwrap_or_default();
-        if untold.lines().count() < MOST_REFUSED && !untold.contains(&reason) {
+        let unreported = std::fs::read_to_string(&self.for_agent).unwrap_or_default();
+        if unreported.lines().count() < MOST_REFUSED && !unreported.contains(&reason) {
             let _ = store::append(&self.for_agent, &format!("{reason}\n"));
         }
         reason
@@ -240,7 +240,7 @@ impl Rules {
 fn read_head(from: &mut impl BufRead) -> Result<Vec<u8>> {
     let (mut head, mut from) = (Vec::new(), from.take(LONGEST_HEAD));
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
-        ensure!(from.read_until(b'\n', &mut head)? > 0, "the request broke off");
+        ensure!(from.read_until(b'\n', &mut head)? > 0, "the request was incomplete");
     }
     Ok(head)
 }
@@ -257,8 +257,9 @@ fn connect(address: &Address, matched: Match) -> Result<TcpStream> {
         IpAddr::V4(ip) => ip.is_loopback() || ip.is_unspecified() || ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_loopback() || ip.is_unspecified() || ip.is_unicast_link_local(),
     };
-    let mut connected =
-        Err(io::Error::other("it leads to this machine; list it by its whole name"));
+    let mut connected = Err(io::Error::other(
+        "it resolves to this machine; list its exact name in `allowed_hosts`",
+    ));
     for found in (address.name(), address.port).to_socket_addrs()? {
         if connected.is_err() && (matched == Match::Exact || !is_this_machines(found.ip())) {
             connected = TcpStream::connect_timeout(&found, LONGEST_CONNECT);

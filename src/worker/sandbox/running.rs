@@ -36,7 +36,7 @@ pub struct RunSandbox {
 impl RunSandbox {
     /// `lock` stays held until every process is gone, even if agw is killed.
     pub fn start(settings: &Settings, policy: SandboxPolicy, lock: Option<&File>) -> Result<Self> {
-        let sandbox = settings.kind.confine(&policy)?.tethered(lock);
+        let sandbox = settings.kind.confine(&policy)?.with_watchdog(lock);
         let started =
             Server::start(sandbox, &policy.folder.commands_socket(), &Proxy::ports(&policy));
         let ((mut commands, listeners), mut environment) =
@@ -67,7 +67,7 @@ impl RunSandbox {
             }
             files.allow(folder.for_harness(), Access::Write);
             files.allow("/etc/resolv.conf", Access::Read);
-            let sandbox = bubblewrap::confine_files(&files, folder)?.tethered(Some(lock));
+            let sandbox = bubblewrap::confine_files(&files, folder)?.with_watchdog(Some(lock));
             let started = Server::start(sandbox, &folder.0.join("harness.socket"), &[0]);
             self.harness.insert(started.hint(bubblewrap::REMEDY)?.0).open(&Environment::new())?;
         }
@@ -192,7 +192,7 @@ fn run_helper(
     let script = request.command.first().and_then(|name| helpers.get(name.to_str()?));
     let script = format!("cd || exit; {}", script.context("no such helper")?);
     let sh = Process::new("/bin/sh").args(["-c", &script]).dir("/").env_clear().envs(environment);
-    let output = sh.limit(LONGEST_LOGIN).tethered(None).output()?;
+    let output = sh.limit(LONGEST_LOGIN).with_watchdog(None).output()?;
     File::from(stdout).write_all(&output.stdout)?;
     File::from(stderr).write_all(&output.stderr)?;
     Ok(client.write_all(&[u8::from(!output.status.success())])?)
@@ -209,7 +209,7 @@ pub fn check(settings: &Settings) -> Result<String> {
             sandbox.script("true", Path::new("/")).limit(Duration::from_mins(1)),
             &|| false,
         );
-        ran.context("the sandbox runs no command").hint("install bash")
+        ran.context("the sandbox cannot run commands").hint("install bash")
     };
     let tried = try_out();
     folder.remove();

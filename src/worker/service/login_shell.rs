@@ -39,8 +39,9 @@ pub fn ask(shell: &OsStr, given: &Variables) -> Result<Variables> {
     // What it printed may hold secrets, so none of it goes into a message.
     let said = String::from_utf8_lossy(&output.stdout);
     let line = said.rsplit_once(MARK).and_then(|(_, rest)| rest.lines().next());
-    line.and_then(|line| serde_json::from_str(line).ok())
-        .with_context(|| format!("{} gave no variables ({})", shell.display(), output.status))
+    line.and_then(|line| serde_json::from_str(line).ok()).with_context(|| {
+        format!("{} did not report its environment variables ({})", shell.display(), output.status)
+    })
 }
 
 /// In a service, restarts this program with the shell's variables added, and returns only on error.

@@ -38,7 +38,7 @@ pub fn of(stats: &Stats, since: Option<Date>) -> Page {
     }
     weeks(&mut page, &stats.by_week);
     authors(&mut page, stats);
-    page.heading("Your own time, for each request");
+    page.heading("Your own time, per merge request");
     for (name, spread) in [
         ("From being asked to your review", &stats.owner.seconds_to_review),
         ("In the inbox", &stats.owner.seconds_in_inbox),
@@ -99,14 +99,14 @@ fn funnel(page: &mut Page, notes: &Funnel) {
             Tone::Faint,
             "",
             &format!(
-                "{:NAME$}{:>6}  of those will stay pending: their tasks are cleaned up",
+                "{:NAME$}{:>6}  of those will stay pending: their tasks were removed",
                 "", notes.unfollowed
             ),
         );
     }
     if let Some(usd) = notes.usd {
         let each = notes.usd_per_addressed.map(|each| {
-            format!(", or {} for each addressed note of an agent's", text::dollars(each))
+            format!(", or {} per agent's note that was addressed", text::dollars(each))
         });
         page.add(
             Tone::Plain,

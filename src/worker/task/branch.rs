@@ -67,12 +67,12 @@ impl Choices {
         let check = repo.git().args(["check-ref-format", &format!("refs/heads/{name}")]);
         if name.starts_with('-') || name.contains(['{', '}']) || check.answer()?.is_none() {
             let hint = format!("correct `branch` under [repo.{clone}]; only {TASK} is filled in");
-            return Err(problem(format!("git cannot name a branch {name}"), hint));
+            return Err(problem(format!("git does not allow the branch name {name}"), hint));
         }
         Ok(Self(vec![name]))
     }
 
-    /// Patterns for the branches that could stand in the way: git cannot have both `a` and `a/b`.
+    /// Patterns for the branches that could collide with it: git cannot have both `a` and `a/b`.
     pub fn clash_patterns(&self) -> Vec<String> {
         let of_name = |name: &String| {
             let folders = name.match_indices('/').map(|(at, _)| name[..at].to_owned());
@@ -95,6 +95,6 @@ impl Choices {
         let (name, clone) = (&self.0[0], repo.name());
         let other = clash(name).map_or("", String::as_str);
         let hint = format!("choose other names with `branch = \"me/{TASK}\"` under [repo.{clone}]");
-        Err(problem(format!("git cannot have a branch {name} beside {other}"), hint))
+        Err(problem(format!("git cannot create the branch {name} while {other} exists"), hint))
     }
 }

@@ -67,7 +67,7 @@ impl Task {
         files.write("info/attributes", b"* -text -ident -filter -working-tree-encoding\n")?;
         let git = self.git()?.env("GIT_COMMON_DIR", common.path());
         let git = git.env("GIT_OBJECT_DIRECTORY", self.clone_git_dir.join("objects"));
-        git.args(REFRESH).tethered(None).output().map(drop)
+        git.args(REFRESH).with_watchdog(None).output().map(drop)
     }
 
     /// Lines for `info/attributes` that keep a git from converting the files that are stored with
@@ -93,7 +93,7 @@ impl Task {
         }
         let listed = self.git()?.args(["ls-files", "-z", "--"]).args(patterns).output()?.stdout;
         split_paths(&listed).try_for_each(|path| self.backdate(&path))?;
-        self.git()?.args(REFRESH).arg("--force-write-index").tethered(None).output().map(drop)
+        self.git()?.args(REFRESH).arg("--force-write-index").with_watchdog(None).output().map(drop)
     }
 
     /// git trusts what its index says of a file only if the file is older than the index.
@@ -160,8 +160,8 @@ impl Task {
             pathspecs.extend([b":(exclude,literal)", &*index::path_list([&file.path])].concat());
         }
         let add = git()?.args(["add", "-A", "--pathspec-from-file=-", "--pathspec-file-nul"]);
-        add.input(pathspecs).tethered(None).run()?;
-        git()?.args(["reset", "-q", "--"]).args(RESERVED).tethered(None).run()
+        add.input(pathspecs).with_watchdog(None).run()?;
+        git()?.args(["reset", "-q", "--"]).args(RESERVED).with_watchdog(None).run()
     }
 
     /// Why the owner's post-hooks must not run, since they may commit and push all that is here.

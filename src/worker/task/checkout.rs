@@ -100,7 +100,7 @@ pub fn follow(
             return Err(error);
         }
         task.update(|record| record.unfinished = None)?;
-        "untracked files are in the way"
+        "untracked files would be overwritten"
     };
     notices.push(format!("The request moved to {}, but {obstacle}", task.head.short()));
     Ok(())
@@ -128,5 +128,5 @@ fn rescue_edits(task: &Task) -> Result<()> {
 /// Another person's `.lfsconfig` may name any server, so their large files stay pointers.
 pub(super) fn writer(task: &Task, lock: &TaskLock) -> Result<Process> {
     let lfs = if task.is_own { "GIT_LFS_SKIP_DOWNLOAD_ERRORS" } else { "GIT_LFS_SKIP_SMUDGE" };
-    Ok(task.git()?.env(lfs, "1").tethered(Some(lock.file())))
+    Ok(task.git()?.env(lfs, "1").with_watchdog(Some(lock.file())))
 }

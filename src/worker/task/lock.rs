@@ -94,7 +94,7 @@ impl TaskLock {
         self.stop.exists()
     }
 
-    /// For `Process::tethered`, so that the next holder waits until that child is gone.
+    /// For `Process::with_watchdog`, so that the next holder waits until that child is gone.
     pub fn file(&self) -> &File {
         self.busy.file()
     }

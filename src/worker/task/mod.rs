@@ -118,7 +118,7 @@ impl Task {
             let known = Self::names(dirs);
             let hint = match text::nearest(name.as_str(), known.iter().map(TaskName::as_str)) {
                 Some(near) => format!("did you mean {near}?"),
-                None => format!("`agw-run setup {name}` makes it"),
+                None => format!("`agw-run setup {name}` creates it"),
             };
             problem(format!("there is no task {name}"), hint)
         })
@@ -173,7 +173,7 @@ impl Task {
 
     pub fn tip(&self) -> Result<CommitId> {
         self.repo()?.commit(&self.branch_ref())?.ok_or_else(|| {
-            let hint = format!("`agw-run setup {}` makes it again", self.name);
+            let hint = format!("`agw-run setup {}` creates it again", self.name);
             problem(format!("the branch {} is gone", self.branch), hint)
         })
     }

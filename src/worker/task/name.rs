@@ -83,10 +83,12 @@ impl FromStr for TaskName {
             return Err("a task is mr-<repo>-<id>, wi-<repo>-<id> or adhoc-<repo>-<topic>".into());
         };
         if let Some(bad) = rest.chars().find(|c| !is_name_character(*c)) {
-            return Err(format!("a task's name holds letters, digits, - _ and ., not {bad:?}"));
+            return Err(format!(
+                "a task's name may contain only letters, digits, `-`, `_` and `.`, not {bad:?}"
+            ));
         }
         if rest.contains("..") || rest.ends_with('.') || rest.ends_with(".lock") {
-            return Err("git cannot name a branch so: leave out the dots".into());
+            return Err("git does not allow that branch name: leave out the dots".into());
         }
         if name.len() > LONGEST {
             return Err(format!("a task's name is at most {LONGEST} bytes long"));
@@ -94,7 +96,9 @@ impl FromStr for TaskName {
         let id = match id.parse::<u64>() {
             _ if kind != TaskKind::Request => id.to_owned(),
             Ok(number) => number.to_string(),
-            Err(_) => return Err("an mr- task ends in the request's number".into()),
+            Err(_) => {
+                return Err("the name of an mr- task must end in the merge request's number".into());
+            }
         };
         Ok(Self(format!("{kind}-{repo}-{id}")))
     }
@@ -132,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn a_name_that_could_escape_or_upset_git_is_refused() {
+    fn a_name_that_could_escape_or_confuse_git_is_refused() {
         for typed in
             ["", "mr-7", "mr-a-b", "x-a-1", "wi-../a-1", "wi-a-b..c", "wi-a-x.lock", "wi-a-$x"]
         {

@@ -1,4 +1,4 @@
-//! `notices.json`: what the owner should hear of a task's last run. The queue shows it in the
+//! `notices.json`: the notices for the owner from a task's last run. The queue shows it in the
 //! task's row.
 
 use std::path::PathBuf;

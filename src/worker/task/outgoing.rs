@@ -67,26 +67,25 @@ impl<'a> Outgoing<'a> {
         let notes = stored.iter().find(|(path, blobs)| !blobs.is_empty() && is_reserved_path(path));
         let open = format!("`agw-run open {}`", self.task.name);
         let objection = if let Some((notes, _)) = notes {
-            Some(format!("a commit holds {}; rewrite that commit, with {open}", notes.display()))
+            Some(format!("a commit contains {}; rewrite that commit, with {open}", notes.display()))
         } else if !marked.is_empty() {
             let files = text::paths(&marked);
             Some(format!("conflict markers are left in {files}; resolve them, with {open}"))
         } else if let Some((_, Filter { name, .. })) = required.first() {
             Some(format!(
-                "a commit stores {} without the filter {name}, which agw does not run, so it could \
-                 leave as plain text; take it out of the commits with {open}, and add it in your clone",
+                "a commit stores {} without the filter {name}, which agw does not run, so it could be pushed as plain text; take it out of the commits with {open}, and add it in your clone",
                 text::paths(required.iter().map(|(path, _)| path))
             ))
         } else {
             self.place_of_new_secret(&scan.secrets)?.map(|place| {
                 format!(
-                    "{place} holds one of your own secrets, from a variable or a file such as \
+                    "{place} contains one of your own secrets, from a variable or a file such as \
                      .env; rewrite that commit, with {open}"
                 )
             })
         };
         if scan.has_lookalike {
-            remarks.push("A commit holds what looks like a token or a key.".into());
+            remarks.push("A commit contains what looks like a token or a key.".into());
         }
         if let Some((_, Filter { name, .. })) = optional.first() {
             let files = text::paths(optional.iter().map(|(path, _)| path));
@@ -95,7 +94,7 @@ impl<'a> Outgoing<'a> {
         let steering = Vec::from_iter(stored.keys().filter(|path| control::is_protected(path)));
         if !steering.is_empty() {
             remarks.push(format!(
-                "It changes what steers an agent, an editor or git: {}.",
+                "It changes files that configure an agent, an editor or git: {}.",
                 text::paths(steering)
             ));
         }

@@ -92,7 +92,7 @@ impl Pinner<'_> {
         } else if self.pins.is_guess {
             "no remote names a default branch"
         } else if self.pins.head_ref.is_some() {
-            "no forge has said what the request is for"
+            "agw could not get the merge request's target branch from a forge"
         } else {
             self.notices.extend(old.filter(|old| *old != target).map(|old| {
                 format!("The default branch is now {target}, not {old}, and so is the target")
@@ -186,12 +186,13 @@ impl Pinner<'_> {
             _ if !self.head_refs().is_empty() => return Err(error),
             _ => {
                 (self.pins.default_branch, self.pins.is_guess) = self.local_default(fetch)?;
-                let offline = |_| problem(error.to_string(), "connect, then try again");
+                let offline =
+                    |_| problem(error.to_string(), "check your connection, then try again");
                 self.pin_locally(&tracking).map_err(offline)?;
             }
         }
         let cause = text::one_line(&error.to_string(), 160);
-        self.notices.push(format!("Going on with what was last fetched: {cause}"));
+        self.notices.push(format!("Continuing with what was last fetched: {cause}"));
         Ok(())
     }
 
@@ -255,7 +256,7 @@ impl Pinner<'_> {
             let fetch = fetch.filter(|_| self.repo.is_shallow());
             let Some((fetch, option)) = fetch.zip(deeper.next()) else {
                 let cause = format!("{} shares no history with {}", self.spec.name, self.target());
-                return Err(problem(cause, "name the branch that it is for with --target"));
+                return Err(problem(cause, "name its target branch with --target"));
             };
             self.fetch_refs(fetch, &[option])?;
         }

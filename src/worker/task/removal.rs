@@ -69,7 +69,7 @@ pub fn refuse_others_folder(task: &Task) -> Result<()> {
     let is_there = task.folder.symlink_metadata().is_ok();
     let is_ours = !task.folder.is_symlink() && worktree::belongs_to(&task.folder, &task.git_dir);
     if is_there && !(task.made_by_agw && is_ours) {
-        let cause = format!("{folder} is not the worktree that agw made, so it stays");
+        let cause = format!("{folder} is not the worktree that agw made, so it was not removed");
         return Err(problem(cause, "move or remove it yourself, then run this again"));
     }
     if task.git_dir.join("locked").exists() {
@@ -111,6 +111,6 @@ fn remove_from_clone(task: &Task, repo: &Repo, lock: &TaskLock) -> Result<()> {
     if task.made_by_agw && is_ours && repo.refs("%(worktreepath)", &[&branch])?.is_empty() {
         refs.push(branch.to_string());
     }
-    let delete = repo.git().args(["update-ref", "--stdin"]).tethered(Some(lock.file()));
+    let delete = repo.git().args(["update-ref", "--stdin"]).with_watchdog(Some(lock.file()));
     delete.input_lines(refs.iter().map(|name| format!("delete {name}"))).run()
 }

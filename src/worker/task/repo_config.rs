@@ -57,7 +57,7 @@ impl TryFrom<String> for Prove {
         typed
             .trim()
             .parse()
-            .map_err(|_| format!("\"{typed}\" is none of \"members\", \"anyone\" and \"never\""))
+            .map_err(|_| format!("\"{typed}\" is not \"members\", \"anyone\" or \"never\""))
     }
 }
 
@@ -103,7 +103,7 @@ impl TryFrom<toml::Value> for ServiceConfig {
         };
         name.trim().parse().map(Self::BuiltIn).map_err(|_| {
             let known = BuiltInService::VARIANTS.join(" and ");
-            format!("\"{name}\" is not built in, as {known} are; give a table such as {{ run = \"memcached\", port = 11211 }}")
+            format!("\"{name}\" is not one of the built-in services ({known}); give a table such as {{ run = \"memcached\", port = 11211 }}")
         })
     }
 }

@@ -38,7 +38,7 @@ pub fn clone_for(workspace: &Workspace, name: &TaskName, named: Option<&Path>) -
         },
         several => {
             let shown = Vec::from_iter(several.iter().map(|path| path.display().to_string()));
-            Err(problem(format!("{name} fits {}", shown.join(" and ")), "choose with --repo"))
+            Err(problem(format!("{name} matches {}", shown.join(" and ")), "choose with --repo"))
         }
     }
 }

@@ -52,7 +52,7 @@ impl TaskSpec {
     }
 }
 
-/// Returns the task, and what the owner should hear about its set-up.
+/// Returns the task, and notices for the owner about its set-up.
 pub fn set_up(
     workspace: &Workspace,
     spec: &TaskSpec,
@@ -194,5 +194,5 @@ fn ensure_branch(task: &mut Task, repo: &Repo, wanted: &CommitId) -> Result<()> 
     }
     // A clean-up knows by the reflog that the branch is agw's, and a bare clone needs the flag.
     let create = ["update-ref", "--create-reflog", "-m", "agw: set up", &task.branch_ref()];
-    repo.git().args(create).args([&task.start, ""]).tethered(None).run()
+    repo.git().args(create).args([&task.start, ""]).with_watchdog(None).run()
 }

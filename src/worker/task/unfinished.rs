@@ -60,7 +60,8 @@ impl Import<'_> {
             _ if !index::entries(private.git(), "--unmerged")?.is_empty() => Some("a conflict"),
             (None, None) => {
                 half_changed = self.task.half_checked_out(&tip)?;
-                (!half_changed.is_empty()).then_some("a merge or rebase that met a read-only file")
+                (!half_changed.is_empty())
+                    .then_some("a merge or rebase that failed on a read-only file")
             }
         };
         if tip != *old_tip || unfinished.is_some() || merging.is_some() || self.task.is_merging() {
@@ -153,6 +154,6 @@ impl Import<'_> {
     }
 
     fn git(&self) -> Result<Process> {
-        Ok(self.task.git()?.tethered(Some(self.lock.file())))
+        Ok(self.task.git()?.with_watchdog(Some(self.lock.file())))
     }
 }

@@ -23,7 +23,7 @@ pub const PROVIDER: Provider = Provider {
     connect: |source, forges, id| {
         let is_on = |forge: &&ForgeConfig| id.starts_with(&format!("{}/", forge.name()));
         let forge = forges.iter().filter(is_on).max_by_key(|forge| forge.name().len());
-        let missing = || ApiError::NoToken(format!("no [[forge]] in your config serves {id}"));
+        let missing = || ApiError::NoToken(format!("no [[forge]] in your config matches {id}"));
         let api = ForgeApi::connect(forge.ok_or_else(missing)?)?;
         Ok(Arc::new(ForgeIssues { api, source: source.clone() }))
     },
@@ -57,8 +57,9 @@ impl Tracker for ForgeIssues {
             .repository(&self.api, project)
             .is_ok_and(|it| it.may_push == Some(false))
         {
-            let cause =
-                format!("you may not write to {project}, and so perhaps not label its issues");
+            let cause = format!(
+                "you have no write access to {project}, so you may not be able to label its issues"
+            );
             found.limits.push(Gap::new(cause, "claiming an issue"));
         }
         match ticket.and_then(|id| self.locator(id)) {

@@ -144,7 +144,9 @@ impl Linear {
         let summary = node.summary;
         if !is_identifier(&summary.identifier) {
             let identifier = text::one_line(&summary.identifier, 40);
-            return Err(ApiError::BadAnswer(format!("\"{identifier}\" is no ticket identifier")));
+            return Err(ApiError::BadAnswer(format!(
+                "\"{identifier}\" is not a ticket identifier"
+            )));
         }
         let relations = node.inverse_relations.and_the_rest(|after| {
             let variables = json!({"id": summary.id, "after": after});
@@ -173,7 +175,9 @@ impl Linear {
         let data = self.client.query_whole(&Operation::new(OPERATIONS, name), variables);
         let data = data.map_err(|error| match error {
             // Linear has no code for it. An HTTP 404 is a wrong address, not a deleted ticket.
-            ApiError::NotFound => ApiError::Status { code: 404, message: "no API here".into() },
+            ApiError::NotFound => {
+                ApiError::Status { code: 404, message: "no API at this address".into() }
+            }
             ApiError::BadAnswer(message) | ApiError::Status { message, .. }
                 if message.contains("Entity not found") =>
             {

@@ -45,7 +45,7 @@ pub struct Provider {
 pub trait Tracker: Send + Sync {
     fn client(&self) -> &Client;
 
-    /// As whom a write goes out.
+    /// The account that writes are made as.
     fn account(&self) -> String;
 
     fn project(&self, id: &str) -> ApiResult<Project>;

@@ -23,7 +23,11 @@ pub fn before_run(settings: &Settings, task: &Task, run: &RunRequest, stop: Stop
         let remedy = format!("`rustup toolchain install {}` adds it", substitute.pinned);
         tell(&Event::Warning(format!("{substitute}; {remedy}")));
     }
-    let bytes = or_tell(warm::restore(settings, task, stop), "The build starts cold", tell);
+    let bytes = or_tell(
+        warm::restore(settings, task, stop),
+        "The build starts without cached output",
+        tell,
+    );
     if bytes > 0 {
         let size = bytes.div_ceil(1_000_000);
         tell(&Event::Notice(format!("Reused {size} MB of compiled dependencies")));
@@ -37,8 +41,7 @@ pub fn after_run(settings: &Settings, task: &Task, run: &RunRequest, stop: Stop,
     let settings = &settings.run.harness.sandbox;
     or_tell(warm::save(settings, task, stop), "The build output was not saved", tell);
     if or_tell(cache_limit::enforce(settings, task), "The caches were not trimmed", tell) {
-        let notice = "This task's cache was removed to keep within `[run] cache_gb`, so the next \
-            run starts cold";
+        let notice = "This task's cache was removed to keep within `[run] cache_gb`, so the next run builds from scratch";
         tell(&Event::Warning(notice.into()));
     }
 }

@@ -69,13 +69,13 @@ pub fn if_over(settings: &Settings, name: &TaskName) -> Result<Option<Sweep>> {
         let Some(reason) = reason(settings, &task)? else { return Ok(None) };
         remove_unasked(settings, &task, reason).map(Some)
     };
-    sweep().with_context(|| format!("{name} stays"))
+    sweep().with_context(|| format!("{name} was not removed"))
 }
 
 /// For a task whose request or ticket is over. If it has to stay, its row says why.
 pub fn remove_unasked(settings: &Settings, task: &Task, reason: &'static str) -> Result<Sweep> {
     let in_use = TaskLock::holder(&settings.dirs, &task.name)?
-        .map(|_| "it is in use, so it stays".to_owned());
+        .map(|_| "it is in use, so it was not removed".to_owned());
     let not_ours = || removal::refuse_others_folder(task).err().map(|why| why.to_string());
     if let Some(why) = in_use.or_else(not_ours) {
         return Ok(Sweep::Kept { reason, why, is_news: false });
@@ -86,13 +86,13 @@ pub fn remove_unasked(settings: &Settings, task: &Task, reason: &'static str) ->
     };
     let size = |path: &&PathBuf| task.folder.join(path).symlink_metadata().map_or(0, |it| it.len());
     let why = format!(
-        "it stays: it holds over {} MB of ignored files that no build makes again, such as {}. \
+        "it was kept: it has over {} MB of ignored files that are not build output, such as {}. \
      Remove those that you do not need, or archive all with `agw-run clean {}`",
         MOST_IGNORED >> 20,
         text::paths(survey.kept.iter().max_by_key(size)),
         task.name
     );
-    let (mut notices, notice) = (Notices::load(task)?, format!("Not cleaned up, and {why}"));
+    let (mut notices, notice) = (Notices::load(task)?, format!("Not cleaned up; {why}"));
     let known = notices.lines.len();
     notices.add(&notice, true);
     let is_news = notices.lines.len() > known;

@@ -15,7 +15,7 @@ pub fn commit_for_agent(task: &Task, subject: &str) -> Result<Vec<Unfiltered>> {
     task.git()?
         .args(["reset", "-q", "HEAD", "--"])
         .args(task.disabled_patterns()?)
-        .tethered(None)
+        .with_watchdog(None)
         .run()?;
     if !task.is_merging() && task.git()?.args(["diff", "--cached", "--quiet"]).answer()?.is_some() {
         return Ok(left_out);
@@ -27,7 +27,7 @@ pub fn commit_for_agent(task: &Task, subject: &str) -> Result<Vec<Unfiltered>> {
     };
     let commit = task.git()?.args(["commit", "-q", "--no-gpg-sign", "-F", "-"]);
     let old = task.tip()?;
-    commit.input(message).tethered(None).run()?;
+    commit.input(message).with_watchdog(None).run()?;
     CommitHooks::of(task)?.record(&old, &task.tip()?, "").map(|()| left_out)
 }
 
@@ -42,5 +42,5 @@ pub fn uncommit(task: &Task, to: &CommitId) -> Result<()> {
         return Ok(());
     }
     repo.set_ref(&task.rescue_ref(&tip), &tip)?;
-    task.git()?.args(["reset", "-q", to, "--"]).tethered(None).run()
+    task.git()?.args(["reset", "-q", to, "--"]).with_watchdog(None).run()
 }

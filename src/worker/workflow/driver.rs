@@ -55,7 +55,7 @@ impl<'a> Driver<'a> {
     }
 
     /// An error means that no agent started, or that its work could not be handed back yet. How an
-    /// agent fared is in the outcome.
+    /// agent's run ended is in the outcome.
     pub fn run(&self, mut request: RunRequest, stop: Stop, on_event: OnEvent) -> Result<Outcome> {
         active::recover(&self.settings.run, &self.task.name)?;
         Self::check_machine(self.settings, &request)?;
@@ -147,7 +147,7 @@ impl<'a> Driver<'a> {
             && let Some(said) =
                 Briefing::finish(task, request, last_briefing, &outcome.ending, &answer)?
         {
-            on_event(&Event::Warning(format!("The follow-up says: {said}")));
+            on_event(&Event::Warning(format!("The agent's answer to the follow-up: {said}")));
         }
         let written = self.add_drafts(request, written?, &mut outcome)?;
         caches::after_run(settings, task, request, is_stopped, on_event);

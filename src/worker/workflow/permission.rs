@@ -22,7 +22,7 @@ pub fn refusal(settings: &Settings, task: &Task) -> Result<Option<String>> {
             Err(_) => match is_on_a_branch(task) {
     Ok(true) => return Ok(None),
     Ok(false) => "agw cannot tell whether the author can push to this project".into(),
-    Err(_) => return Ok(Some("neither a forge nor the remote says whether the author can push; try again when they answer".into())),
+    Err(_) => return Ok(Some("agw could not ask the forge or the remote whether the author can push; try again when they are reachable".into())),
 },
         },
     };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::driver::{OnEvent, Stop};
-use super::usable::{self, Mender};
+use super::usable::{self, Repairer};
 use super::{Briefing, Driver, briefing};
 use crate::common::error::Hint;
 use crate::worker::drafts::{self, Watch};
@@ -85,7 +85,7 @@ impl Steps<'_> {
     fn find(&mut self, first: Brief, budget: Option<f64>) -> Result<()> {
         let (step, count) = (first.step, first.part.1);
         if self.progress.as_ref().is_some_and(|progress| progress.is_found) {
-            self.tell("Going on with the last review, whose findings are drafted".into());
+            self.tell("Continuing with the last review, whose findings are drafted".into());
             self.answer = None;
             return Ok(());
         }
@@ -98,7 +98,7 @@ impl Steps<'_> {
             if !self.outcome.is_finished() || !self.driver.task.folder.is_dir() {
                 if count > 1 {
                     let (name, part) = (&self.driver.task.name, part + 1);
-                    self.warn(format!("The review ended in part {part} of {count}, so the rest is unread. `agw-run {name}` goes on"));
+                    self.warn(format!("The review ended in part {part} of {count}, so the rest is unread. `agw-run {name}` continues it"));
                 }
                 return Ok(());
             }
@@ -122,15 +122,15 @@ impl Steps<'_> {
     fn work(&mut self, brief: &Brief, budget: Option<f64>) -> Result<()> {
         let Self { driver, request, watch, stop, .. } = *self;
         let (settings, task, lock) = (&driver.settings.run, &driver.task, &driver.lock);
-        let (mender, state) =
-            (Mender::new(driver.settings, task, request, &brief.range)?, briefing::state(task));
+        let (repairer, state) =
+            (Repairer::new(driver.settings, task, request, &brief.range)?, briefing::state(task));
         let earlier = drafts::Drafts::read(task)?.journal_length();
         let written = || {
             let is_written =
                 |draft: &drafts::Draft| draft.is_agents() && draft.current.line > earlier;
-            anyhow::Ok(Vec::from_iter(watch.settle()?.into_iter().filter(is_written)))
+            anyhow::Ok(Vec::from_iter(watch.record_turn()?.into_iter().filter(is_written)))
         };
-        let faults = &|| Ok(mender.faults(&written()?));
+        let faults = &|| Ok(repairer.faults(&written()?));
         let mut watched = |event: &Event| {
             match event {
                 Event::Tool(call) => watch.saw_call(&call.tool, &call.subject),
@@ -161,9 +161,9 @@ impl Steps<'_> {
         imported.notices.into_iter().for_each(|notice| (self.on_event)(&Event::Warning(notice)));
         self.outcome.unfinished = imported.unfinished;
         // As an error, this counts against the task alone and holds up no other run.
-        self.answer = Some(ran.hint("`agw-run doctor` may tell more")?);
-        written()?
-            .iter()
-            .try_for_each(|draft| watch.revise(draft, &mender.mend(&draft.current.text)).map(drop))
+        self.answer = Some(ran.hint("`agw-run doctor` may show the cause")?);
+        written()?.iter().try_for_each(|draft| {
+            watch.revise(draft, &repairer.repair(&draft.current.text)).map(drop)
+        })
     }
 }

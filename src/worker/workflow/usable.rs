@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Settings;
 use crate::common::text;
 use crate::worker::drafts::likeness::Words;
-use crate::worker::drafts::mend::{self, Files};
+use crate::worker::drafts::repair::{self, Files};
 use crate::worker::drafts::{Action, Draft, End, Watch};
 use crate::worker::git::Range;
 use crate::worker::publish::DraftCheck;
@@ -18,12 +18,12 @@ const ALIKE_NEARBY: f64 = 0.6;
 const ALIKE_ON_NO_LINE: f64 = 0.8;
 
 /// For the drafts of one session.
-pub struct Mender<'a> {
+pub struct Repairer<'a> {
     check: DraftCheck<'a>,
     changed: Vec<String>,
 }
 
-impl<'a> Mender<'a> {
+impl<'a> Repairer<'a> {
     pub fn new(
         settings: &'a Settings,
         task: &'a Task,
@@ -39,14 +39,14 @@ impl<'a> Mender<'a> {
         Ok(Self { check: DraftCheck { task, range, threads: &request.last_notes, home }, changed })
     }
 
-    pub fn mend(&self, draft: &str) -> String {
-        mend::mend(draft, &Files { folder: &self.check.task.folder, changed: &self.changed })
+    pub fn repair(&self, draft: &str) -> String {
+        repair::repair(draft, &Files { folder: &self.check.task.folder, changed: &self.changed })
     }
 
-    /// What is still wrong once it is mended, after the name of its file.
+    /// What is still wrong once it is repaired, after the name of its file.
     pub fn fault(&self, file: &str, draft: &str) -> Option<String> {
         self.check
-            .fault(&self.mend(draft))
+            .fault(&self.repair(draft))
             .map(|cause| format!("{}: {cause}", text::one_line(file, 200)))
     }
 
@@ -62,7 +62,7 @@ impl<'a> Mender<'a> {
 /// Where a part's draft says the same as an earlier part's, the more serious stays. The part began
 /// at the journal's line `part_began`. Returns what to tell the owner.
 pub fn merge_duplicates(watch: &Watch, part_began: usize) -> Result<Vec<String>> {
-    let mut drafts = watch.settle()?;
+    let mut drafts = watch.record_turn()?;
     drafts.retain(|draft| watch.is_new(draft));
     drafts.sort_by_key(|draft| (draft.rank(), draft.approves(), draft.number));
     let (mut kept, mut notices) = (Vec::<(Draft, Words)>::new(), Vec::new());

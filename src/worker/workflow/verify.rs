@@ -4,12 +4,12 @@
 use anyhow::Result;
 
 use super::steps::Steps;
-use super::usable::Mender;
+use super::usable::Repairer;
 use super::{Briefing, permission};
 use crate::common::error::describe_inline;
 use crate::common::{mask, text};
 use crate::worker::drafts::proof::{self, PROOFS};
-use crate::worker::drafts::{self, Content, DRAFTS, Draft, End, Kind, mend};
+use crate::worker::drafts::{self, Content, DRAFTS, Draft, End, Kind, repair};
 use crate::worker::harness::{Ending, Event};
 use crate::worker::run::{Brief, Focus, Outcome, Policy, Runner, Step};
 use crate::worker::sandbox::warm;
@@ -38,7 +38,7 @@ impl Steps<'_> {
             return Ok(());
         };
         let (given, mut standing): (Vec<Draft>, Vec<Draft>) =
-            watch.settle()?.into_iter().partition(|draft| {
+            watch.record_turn()?.into_iter().partition(|draft| {
                 let is_current = draft.current.basis.head.as_ref() == Some(&progress.range.head);
                 watch.is_new(draft)
                     && is_current
@@ -98,12 +98,12 @@ impl Steps<'_> {
             drop(warm::restore(&settings.harness.sandbox, copy, stop));
         }
 
-        let mender = Mender::new(driver.settings, copy, request, &brief.range)?;
+        let repairer = Repairer::new(driver.settings, copy, request, &brief.range)?;
         let edited = |draft: &Draft| {
             drafts::read_file(copy, &draft.file).filter(|it| *it != draft.current.text)
         };
         let faults = &|| {
-            let of_edits = given.iter().filter_map(|it| mender.fault(&it.file, &edited(it)?));
+            let of_edits = given.iter().filter_map(|it| repairer.fault(&it.file, &edited(it)?));
             Ok(of_edits.chain(given.iter().filter_map(|it| script_fault(copy, it))).collect())
         };
         let runner = Runner {
@@ -136,7 +136,7 @@ impl Steps<'_> {
                         draft.label()
                     ),
                     false => format!(
-                        "Draft {number} was refuted, and stays because you have taken it up: {reason}"
+                        "Draft {number} was refuted, but is kept because you accepted or edited it: {reason}"
                     ),
                 };
                 self.tell(news.clone());
@@ -153,9 +153,9 @@ impl Steps<'_> {
                 }
             };
             let edit =
-                edited(draft).filter(|text| is_done && mender.fault(&draft.file, text).is_none());
+                edited(draft).filter(|text| is_done && repairer.fault(&draft.file, text).is_none());
             let text = edit
-                .map(|text| mender.mend(&text))
+                .map(|text| repairer.repair(&text))
                 .filter(is_alike)
                 .unwrap_or(draft.current.text.clone());
             // agw runs a script itself, so even that of an unfinished session can mislead nobody.
@@ -250,5 +250,5 @@ fn take_script(copy: &Task, task: &Task, draft: &Draft, text: &str) -> Result<St
     else {
         return Ok(text.into());
     };
-    task.files().write(path, script.as_bytes()).map(|()| mend::with_proof(text, path))
+    task.files().write(path, script.as_bytes()).map(|()| repair::with_proof(text, path))
 }

@@ -54,7 +54,8 @@ pub fn check(task: &Task, request: &RunRequest) -> Result<()> {
         && task.head_ref.is_some()
         && !repo.is_ancestor(&task.head, &tip)?
     {
-        let cause = format!("{folder} does not hold the request's head {}", task.head.short());
+        let cause =
+            format!("{folder} does not contain the merge request's head {}", task.head.short());
         return Err(problem(cause, format!("`agw-run clean {}` archives its changes", task.name)));
     }
     Ok(())
@@ -65,7 +66,7 @@ pub fn prepare(task: &Task, request: &RunRequest, on_event: &mut dyn FnMut(&Even
     task.files().remove(COMMIT_MESSAGE)?;
     if !task.is_merging() && task.has_unmerged_files()? {
         // `check` found no conflict in the files, so only the index still has one.
-        task.git()?.args(["reset", "-q"]).tethered(None).run()?;
+        task.git()?.args(["reset", "-q"]).with_watchdog(None).run()?;
     }
     if !request.edits() {
         return Ok(());
@@ -91,7 +92,7 @@ fn begin_merge(task: &Task) -> Result<()> {
     let settings = plain.chain(["rerere.enabled=false".into()]).flat_map(|it| ["-c".into(), it]);
     let message = format!("Merge branch '{}'", task.target);
     let merge = ["merge", "--no-commit", "--no-ff", "-m", &message, &task.base];
-    task.git()?.args(settings).args(merge).tethered(None).output().map(drop)
+    task.git()?.args(settings).args(merge).with_watchdog(None).output().map(drop)
 }
 
 /// Those that the owner's clone has, since a build needs them. Their URLs come from the clone's
@@ -105,7 +106,7 @@ fn check_out_submodules(task: &Task, on_event: &mut dyn FnMut(&Event)) -> Result
             let update = ["submodule", "--quiet", "update", "--checkout", "--"];
             let update = task.git()?.env("GIT_LITERAL_PATHSPECS", "1").args(update).arg(&path);
             if let Err(error) =
-                update.tethered(None).limit(std::time::Duration::from_secs(900)).run()
+                update.with_watchdog(None).limit(std::time::Duration::from_secs(900)).run()
             {
                 on_event(&Event::Warning(format!("The submodule {path} stays empty: {error}")));
             }
@@ -129,7 +130,8 @@ pub fn collect(
     if !request.edits() {
         return Ok(());
     }
-    // A prompt template may have the agent write a message, and leave the staging and the commit to agw.
+    // A prompt template may have the agent write a message, and leave the staging and the commit to
+    // agw.
     let wrote_message = task.folder.join(COMMIT_MESSAGE).exists();
     let conflicts = task.conflicts(wrote_message)?;
     if !conflicts.is_empty() {

@@ -106,7 +106,7 @@ fn a_task_with_too_much_to_archive_stays_and_says_why() {
     std::fs::File::create(fixture.folder().join("prod.dump")).unwrap().set_len(300 << 20).unwrap();
     fixture.forge.data().edit(0, |request| request.state = TopicState::Merged);
     fixture.config(&format!("{}[queue]\nclean_after = '0s'", fixture.forge.config("FORGE_TOKEN")));
-    fixture.agw(&["poll"]).ok().says("mr-shop-1 is merged, but it stays");
+    fixture.agw(&["poll"]).ok().says("mr-shop-1 is merged, but it was kept");
     assert!(!fixture.agw(&["poll"]).ok().stdout.contains("is merged, but"));
     fixture.agw(&["status"]).ok().says("such as prod.dump");
     assert!(fixture.folder().join("prod.dump").exists());
@@ -128,13 +128,13 @@ fn commits_that_the_remote_has_are_not_archived_and_come_back_from_there() {
 }
 
 #[test]
-fn only_the_forges_word_removes_a_task_unasked() {
+fn only_the_forges_answer_removes_a_task_unasked() {
     let fixture = RequestFixture::review();
     fixture.agw(&["setup", "adhoc-shop-idea"]).ok();
     fixture.agw(&["clean"]).ok().says("No task is merged or closed");
     fixture.forge.data().topics[0].state = TopicState::Merged;
     fixture.forge.fail(1, |_| true, Reply::text(404, ""));
-    fixture.agw(&["clean"]).exits(1).says("mr-shop-1 stays");
+    fixture.agw(&["clean"]).exits(1).says("mr-shop-1 was not removed");
     assert!(fixture.folder().exists());
     fixture.agw(&["clean"]).ok().says("Removed mr-shop-1, which is merged").says("Restore: ");
     assert!(!fixture.folder().exists() && fixture.sandbox.task("adhoc-shop-idea").exists());
@@ -161,7 +161,7 @@ fn a_running_task_stays() {
     let run = fixture.start(&[fixture.task]);
     wait_until("the agent runs", || fixture.home.join("waiting").exists());
     fixture.forge.data().topics[0].state = TopicState::Merged;
-    fixture.agw(&["clean"]).ok().says("in use, so it stays");
+    fixture.agw(&["clean"]).ok().says("in use, so it was not removed");
     fixture.agw(&["clean", fixture.task]).exits(1).says("running");
     write(fixture.home.join("go"), "");
     run.wait().ok();

@@ -39,7 +39,7 @@ fn a_run_revises_its_own_draft_and_never_the_owners() {
 }
 
 #[test]
-fn an_edit_in_the_inbox_in_the_middle_of_a_real_run_stands() {
+fn an_edit_in_the_inbox_in_the_middle_of_a_real_run_is_kept() {
     let (mut fixture, model) = (RequestFixture::own(), Model::start());
     write_script(
         fixture.bin.join("editor"),
@@ -146,7 +146,7 @@ fn a_number_is_the_one_in_the_name_and_a_clash_is_reported() {
         listing["drafts"].as_array().unwrap().iter().map(|it| it["number"].clone()).collect();
     assert_eq!(numbers, json!([2, 2, 3, 4]));
     let shown = fixture.agw(&["drafts", fixture.task]).ok().says("02-b.md has the number 2 too");
-    shown.says("has no number, so it goes by 4").says("post mr-shop-1 02-a.md");
+    shown.says("has no number, so agw calls it draft 4").says("post mr-shop-1 02-a.md");
     fixture.post(2).exits(1).says("02-a.md and 02-b.md share the number 2");
     fixture.assert_no_write();
 
@@ -191,7 +191,7 @@ fn a_bad_draft_is_shown_with_its_cause_and_blocks_no_other() {
         "a link",
         "hard link",
         "UTF-8",
-        "no plain file",
+        "not a plain file",
         "over 256 KB",
     ];
     for (number, cause) in (1..).zip(causes) {

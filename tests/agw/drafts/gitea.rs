@@ -90,7 +90,7 @@ fn a_note_follows_a_force_push(gitea: &Gitea, copy: &WorkCopy, owner: &Owner) {
     copy.git(&["reset", "-q", "--hard", "main"]);
     let head = copy.push_files("feature", &[(FILE, &format!("top\n\n{}", after()))]);
     gitea.wait_for_head(PROJECT, 1, &head);
-    owner.post(7).ok().says("re-anchored");
+    owner.post(7).ok().says("the note moved");
     let note = on_lines(gitea, 1).pop().unwrap();
     assert_eq!(note["position"], 13);
     assert!(note["diff_hunk"].as_str().unwrap().trim_end().ends_with("+added a"), "{note:#}");
@@ -128,7 +128,7 @@ fn a_thread_is_fixed_pushed_and_answered(gitea: &Gitea, model: &Model, owner: &O
         (unmarked(reply["body"].as_str().unwrap()), &reply["position"]),
         ("Fixed.".into(), &json!(3))
     );
-    owner.post(3).exits(1).says("Gitea has no call for resolving");
+    owner.post(3).exits(1).says("no API for resolving");
 }
 
 fn a_request_is_opened(gitea: &Gitea, owner: &Owner) {

@@ -6,9 +6,9 @@ use crate::support::{read, wait_until, write, write_script};
 
 const SMALL: (u16, u16) = (80, 24);
 
-fn say_yes(terminal: &Terminal) {
+fn confirm(terminal: &Terminal) {
     terminal.shows("y send");
-    terminal.says_yes("y");
+    terminal.confirms("y");
 }
 
 pub fn send_at_once(fixture: &RequestFixture) {
@@ -33,10 +33,10 @@ fn a_draft_is_shown_whole_at_either_size() {
         terminal.press(&["b"]);
         terminal.shows("│ One finding.");
         terminal.press(&["?"]);
-        terminal.shows("Send this draft by itself");
+        terminal.shows("Send this draft now");
         terminal.press(&["x"]);
         terminal.tmux(&["resize-window", "-x", "30", "-y", "5"]);
-        terminal.shows("The inbox needs");
+        terminal.shows("Enlarge to");
         terminal.press(&["q"]);
         terminal.shows("exit 0");
     }
@@ -71,7 +71,7 @@ fn each_key_does_what_the_help_says() {
     terminal.shows("┃ First.");
     terminal.press(&["o", "e"]);
     terminal.shows("┃ And mine.");
-    say_yes(&terminal);
+    confirm(&terminal);
     terminal.shows("Sent: ");
     terminal.shows("┃ Second.");
     assert_eq!(fixture.posted(), ["First.\nAnd mine."]);
@@ -108,17 +108,17 @@ fn a_double_press_a_paste_and_unread_text_send_nothing_more() {
     terminal.press(&["x", "y", "y"]);
     terminal.shows("┃ Second.");
     wait_until("it is sent", || !fixture.posted().is_empty());
-    say_yes(&terminal);
+    confirm(&terminal);
     terminal.shows("There was more to read");
     assert_eq!(fixture.posted(), ["First."]);
     terminal.press(&["G"]);
     terminal.shows("The end.");
-    say_yes(&terminal);
+    confirm(&terminal);
     wait_until("it is sent", || fixture.posted().len() == 2);
 }
 
 #[test]
-fn a_file_that_changes_under_the_yes_is_shown_again() {
+fn a_file_that_changes_while_it_is_shown_is_shown_again() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: note", "Shown.");
     let terminal = Terminal::on_a_draft(&fixture, SMALL);
@@ -142,7 +142,7 @@ fn a_push_shows_its_commits_and_flags_ci_files() {
     assert!(screen.contains("Skip the tests"), "{screen}");
     terminal.press(&["G"]);
     terminal.shows("+test: skip");
-    say_yes(&terminal);
+    confirm(&terminal);
     terminal.shows("Sent: ");
     assert_eq!(fixture.remote(&["rev-parse", "feature"]), commit);
 }
@@ -166,12 +166,12 @@ fn a_push_is_not_sent_before_the_end_of_its_diff_was_shown() {
     let long = format!("{}the end\n", "line\n".repeat(200));
     let commit = fixture.commit(&fixture.folder(), "Long", &[("long.txt", &long)]);
     let terminal = Terminal::on_a_draft(&fixture, SMALL);
-    say_yes(&terminal);
+    confirm(&terminal);
     terminal.shows("There was more to read");
     assert_ne!(fixture.remote(&["rev-parse", "feature"]), commit);
     terminal.press(&["G"]);
     terminal.shows("+the end");
-    say_yes(&terminal);
+    confirm(&terminal);
     terminal.shows("Sent: ");
 }
 

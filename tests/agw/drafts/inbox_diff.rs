@@ -57,7 +57,7 @@ fn a_long_draft_in_the_diff_is_not_accepted_unread() {
     terminal.press(&["}", "y"]);
     assert!(terminal.shows("There was more to read").contains("The end."));
     assert_eq!(fixture.listed(1)["is_accepted"], false);
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("Accepted draft 1");
 }
 
@@ -101,7 +101,7 @@ fn only_what_came_after_the_last_review_is_shown_despite_a_rebase() {
     fixture.copy.rebase("feature");
     fixture.copy.push_files("feature", &[("later.txt", "later\n")]);
     terminal.press(&["c"]);
-    terminal.shows("The request has moved on");
+    terminal.shows("The merge request has changed");
     terminal.press(&["i"]);
     let screen = terminal.shows("since your review");
     assert!(
@@ -128,11 +128,11 @@ fn the_owner_writes_a_whole_review_on_a_head_that_the_task_lacks() {
         terminal.press(&["w", "Enter", "/", "line 20", "Enter", "w", "From", "C-o"]);
         terminal.shows("From the editor.");
         terminal.press(&["Enter", "V", "r", "Enter"]);
-        terminal.shows("Write a text");
+        terminal.shows("Type some text");
         terminal.press(&["Not yet.", "Enter"]);
         terminal.shows("y send the review");
         fixture.assert_no_write();
-        terminal.says_yes("y");
+        terminal.confirms("y");
         terminal.shows("Sent: ");
 
         assert_eq!(fixture.posted()[..3], ["Because.", "Two\nlines", "From the editor."]);

@@ -14,7 +14,7 @@ const WIDE: (u16, u16) = (200, 50);
 const CHANGED: &str = "It changed while it was shown";
 
 #[test]
-fn a_new_objection_in_the_diff_stops_the_next_yes() {
+fn a_new_objection_in_the_diff_stops_the_next_confirmation() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: verdict\nverdict: approve", "Fine.");
     let terminal = on_the_diff(&fixture, WIDE);
@@ -26,12 +26,12 @@ fn a_new_objection_in_the_diff_stops_the_next_yes() {
     terminal.press(&["y"]);
     terminal.shows(CHANGED);
     assert_eq!(fixture.listed(1)["is_accepted"], false);
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("Accepted draft 1");
 }
 
 #[test]
-fn a_check_that_adds_nothing_swallows_no_key() {
+fn a_check_that_adds_nothing_drops_no_key() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: note", "Plain.");
     let held = fixture.forge.data();
@@ -53,15 +53,15 @@ fn a_head_that_was_swapped_in_is_named_at_the_verdict_and_in_the_review() {
     let old = fixture.remote(&["rev-parse", "feature"]);
     let new = fixture.copy.push_files("feature", &[("later.txt", "later\n")]);
     terminal.press(&["c"]);
-    terminal.shows("The diff is now of");
+    terminal.shows("The diff now shows");
     for (keys, place) in [
         (&["j", "V"][..], "a approve"),
-        (&["a"], "Approve, with a text"),
+        (&["a"], "Approve (the comment"),
         (&["Enter"], "y send the review"),
     ] {
         terminal.press(keys);
         let screen = terminal.shows(place);
-        for part in [format!("moved on from {old:.7}"), format!("to {new:.7}")] {
+        for part in [format!("has changed from {old:.7}"), format!("to {new:.7}")] {
             assert!(screen.contains(&part), "no {part:?} on:\n{screen}");
         }
     }
@@ -77,11 +77,11 @@ fn a_send_from_the_diff_first_shows_the_destination_and_the_account() {
         fixture.draft(1, &inline(11), "Why?");
         let terminal = on_the_diff(&fixture, WIDE);
         terminal.press(&["}", key]);
-        let screen = terminal.shows("This is where it goes");
+        let screen = terminal.shows("Check the destination");
         assert!(screen.contains("/alice/shop!1 src/cart.txt:11"), "{screen}");
         assert!(screen.contains("As      owner"), "{screen}");
         fixture.assert_no_write();
-        terminal.says_yes(key);
+        terminal.confirms(key);
         terminal.shows("Sent: ");
         assert_eq!(fixture.posted(), ["Why?"]);
     }
@@ -115,10 +115,10 @@ fn each_send_that_is_still_failed_is_reported_on_exit() {
     let terminal = Terminal::on_a_draft(&fixture, WIDE);
     for cause in ["Refusal one", "Refusal two", "Refusal three"] {
         fixture.forge.fail(1, |call| call.is_write(), Reply::text(403, cause));
-        terminal.says_yes("Y");
+        terminal.confirms("Y");
         terminal.shows(cause);
     }
-    terminal.says_yes("Y");
+    terminal.confirms("Y");
     terminal.shows("Sent: ");
     terminal.press(&["b", "Enter", "n", "Enter"]);
     terminal.shows("Rejected draft 1");
@@ -135,7 +135,7 @@ fn what_a_check_ahead_did_waits_on_its_item() {
     let fixture = RequestFixture::review();
     fixture.draft(1, &inline(12), "On b.");
     let terminal = Terminal::on_a_draft(&fixture, WIDE);
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("Accepted draft 1");
     drop(terminal);
     fixture.copy.push_files("second", &[("new.txt", "new\n")]);
@@ -162,7 +162,7 @@ fn what_a_check_ahead_did_waits_on_its_item() {
 #[test]
 fn no_key_acts_on_the_draft_that_took_the_place_of_another() {
     for (key, prompt) in [
-        ("n", "Why not draft 2 (cart.txt:11)?"),
+        ("n", "Why reject draft 2 (cart.txt:11)?"),
         ("r", "What should change in draft 2 (cart.txt:11)?"),
         ("e", "the editor failed"),
         ("u", "There is nothing to undo"),
@@ -196,7 +196,7 @@ fn a_rejection_does_not_wait_for_another_process_to_send() {
     let path = fixture.state.join("tasks").join(fixture.task).join("send.lock");
     let lock = Lock::acquire(&path).unwrap();
     terminal.press(&["Enter"]);
-    terminal.shows("Wait for this item's send to end");
+    terminal.shows("This item is being sent");
     drop(lock);
     terminal.press(&["Enter"]);
     terminal.shows("Rejected draft 1");

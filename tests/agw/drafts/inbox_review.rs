@@ -38,15 +38,15 @@ fn an_item_opens_on_its_summary() {
 }
 
 #[test]
-fn accepted_notes_survive_quitting_and_go_out_as_one_review() {
+fn accepted_notes_survive_quitting_and_are_sent_as_one_review() {
     let fixture = RequestFixture::new(ForgeKind::Github, "alice");
     (1..=3).for_each(|n| fixture.draft(n, &inline(9 + n), &format!("Note {n}.")));
     fixture.draft(4, "kind: verdict\nverdict: approve", "Fine.");
     let terminal = Terminal::on_a_draft(&fixture, SMALL);
     terminal.shows("┃ Note 1.");
     terminal.press(&["y", "y"]);
-    terminal.shows("too quick");
-    terminal.says_yes("y");
+    terminal.shows("right after your last confirmation");
+    terminal.confirms("y");
     terminal.shows("┃ Note 3.");
     terminal.press(&["q"]);
     terminal.shows("exit 0");
@@ -57,11 +57,11 @@ fn accepted_notes_survive_quitting_and_go_out_as_one_review() {
     terminal.press(&["s", "y"]);
     let screen = terminal.shows("y send the review");
     assert!(
-        screen.contains("Verdict APPROVE") && screen.contains("not in it: 1 draft"),
+        screen.contains("Verdict APPROVE") && screen.contains("not included: 1 draft"),
         "{screen}"
     );
     fixture.assert_no_write();
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("Sent: ");
     assert_eq!(fixture.posted(), ["Note 1.", "Note 2."]);
     assert_eq!(fixture.forge.take_calls().iter().filter(|call| call.is_write()).count(), 1);
@@ -74,36 +74,36 @@ fn an_acceptance_lapses_if_the_note_or_its_lines_change() {
     let fixture = RequestFixture::review();
     (1..=3).for_each(|n| fixture.draft(n, &inline(9 + n), &format!("Note {n}.")));
     let terminal = Terminal::on_a_draft(&fixture, SMALL);
-    (1..=3).for_each(|_| terminal.says_yes("y"));
+    (1..=3).for_each(|_| terminal.confirms("y"));
     terminal.shows("review of 3");
 
     let moved = format!("top\n{}", after().replace("added b", "other"));
     fixture.copy.push_files("feature", &[(FILE, &moved)]);
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("it changed after it was shown");
     fixture.draft(1, &inline(10), "Swapped.");
     let accepted = [1, 2, 3].map(|number| fixture.listed(number)["is_accepted"] == true);
     assert_eq!(accepted, [false, true, false]);
     terminal.shows("review of 1");
     terminal.press(&["S"]);
-    terminal.shows("re-anchored");
+    terminal.shows("the note moved");
     fixture.assert_no_write();
 }
 
 #[test]
-fn an_approval_is_shown_again_if_the_pipeline_turns_red_before_the_yes() {
+fn an_approval_is_shown_again_if_the_pipeline_turns_red_before_the_confirmation() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: verdict\nverdict: approve", "");
     let terminal = Terminal::on_a_draft(&fixture, SMALL);
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("y send the review");
     fixture.forge.data().set_jobs(0, &[("lint", JobState::Failed)]);
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("it changed after it was shown");
     terminal.press(&["S"]);
     terminal.shows("The pipeline fails: lint");
     fixture.assert_no_write();
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("Sent: ");
 }
 
@@ -119,9 +119,9 @@ fn no_key_waits_for_the_forge() {
     assert!(screen.contains("┃ First.") && screen.contains("checking with the forge"), "{screen}");
     terminal.press(&["Y"]);
     terminal.shows("Still checking");
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("review of 1");
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("Still checking");
     terminal.press(&["d"]);
     terminal.shows("Draft 1 · cart.txt:11 · accepted");
@@ -135,7 +135,7 @@ fn a_send_goes_on_in_the_background_and_its_failure_stays_in_view() {
     fixture.forge.fail(1, |call| call.is_write(), Reply::text(403, "No way"));
     let terminal = Terminal::on_a_draft(&fixture, WIDE);
     let held = fixture.forge.data();
-    terminal.says_yes("Y");
+    terminal.confirms("Y");
     assert!(terminal.shows("┃ Second.").contains("Sending…"));
     drop(held);
     terminal.shows("No way");
@@ -145,9 +145,9 @@ fn a_send_goes_on_in_the_background_and_its_failure_stays_in_view() {
     terminal.press(&["Enter"]);
     terminal.shows("┃ First.");
     let held = fixture.forge.data();
-    terminal.says_yes("Y");
+    terminal.confirms("Y");
     terminal.press(&["q"]);
-    terminal.shows("Waiting for what is being sent");
+    terminal.shows("Waiting for the send to finish");
     drop(held);
     terminal.shows("exit 0");
     assert_eq!(fixture.posted(), ["First."]);

@@ -8,7 +8,7 @@ use crate::forges::{JobState, OWNER, Reply, TOKEN};
 use crate::support::read;
 
 #[test]
-fn a_note_goes_out_once_and_only_on_a_yes() {
+fn a_note_is_sent_once_and_only_when_confirmed() {
     for fixture in RequestFixture::on_both("alice") {
         fixture.draft(1, "kind: note", "Café\n\n    code");
         fixture.agw(&["drafts", fixture.task]).ok().says("┃ Café").says("As      owner");
@@ -43,7 +43,7 @@ fn an_inline_note_lands_on_an_added_a_removed_or_an_unchanged_line() {
 }
 
 #[test]
-fn a_line_that_the_forge_would_refuse_is_held_before_the_yes() {
+fn a_line_that_the_forge_would_refuse_is_held_before_the_confirmation() {
     for fixture in RequestFixture::on_both("alice") {
         fixture.draft(1, &inline(999), "No such line.");
         fixture.draft(2, "kind: inline\npath: README.md\nline: 1", "Not changed.");
@@ -54,7 +54,7 @@ fn a_line_that_the_forge_would_refuse_is_held_before_the_yes() {
         fixture.post(3).exits(1).says("has no file gone.txt");
         fixture.assert_no_write();
         match fixture.forge.kind {
-            ForgeKind::Gitlab => fixture.post(4).ok().says("outside the hunks"),
+            ForgeKind::Gitlab => fixture.post(4).ok().says("outside the part of the file"),
             _ => fixture.post(4).exits(1).says("only on the lines that its diff shows"),
         };
     }
@@ -131,7 +131,7 @@ fn an_old_gitlab_that_cannot_request_changes_posts_no_text() {
     let fixture = RequestFixture::review();
     fixture.forge.data().missing_fields.push("mergeRequestRequestChanges");
     fixture.draft(1, "kind: verdict\nverdict: request-changes", "Two things first.");
-    fixture.post(1).exits(1).says("has no call for requesting changes").says("kind: note");
+    fixture.post(1).exits(1).says("has no API for requesting changes").says("kind: note");
     assert!(fixture.posted().is_empty());
 }
 
@@ -141,7 +141,7 @@ fn a_failed_job_is_retried_once_even_if_the_answer_is_lost() {
         fixture.forge.data().set_jobs(0, &[("lint", JobState::Passed), ("test", JobState::Failed)]);
         fixture.draft(1, "kind: retry\njob: test", "It timed out.");
         fixture.draft(2, "kind: retry\njob: lint", "");
-        fixture.post(2).exits(1).says("none of the failed jobs");
+        fixture.post(2).exits(1).says("not one of the failed jobs");
         lose_answers(&fixture);
         fixture.post(1).ok();
         fixture.post(1).ok().says("Already posted");
@@ -180,7 +180,7 @@ fn a_branch_is_pushed_and_then_gets_its_request() {
         fixture.draft(2, "kind: open-mr\ntitle: Add docs", "They were missing.");
         fixture.draft(3, "kind: note", "A first note.");
         fixture.post(2).exits(1).says("send the push first");
-        fixture.post(3).exits(1).says("has no request yet");
+        fixture.post(3).exits(1).says("has no merge request yet");
         fixture.post(1).ok();
         if is_lossy {
             lose_answers(&fixture);

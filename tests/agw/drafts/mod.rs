@@ -1,4 +1,4 @@
-//! Drafts, the yes, and what follows it.
+//! Drafts, the confirmation, and what follows it.
 
 mod clean;
 mod effects;

@@ -49,10 +49,10 @@ fn pump(mut from: &TcpStream, mut take: impl FnMut(&[u8]) -> bool) {
 }
 
 fn pass(mut client: &TcpStream, mut server: &TcpStream, armed: &Armed) {
-    let struck = &Mutex::new(None);
+    let injected = &Mutex::new(None);
     thread::scope(|scope| {
         scope.spawn(move || {
-            pump(server, |answer| match *struck.lock().unwrap() {
+            pump(server, |answer| match *injected.lock().unwrap() {
                 None => client.write_all(answer).is_ok(),
                 Some(Fault::BadGateway) => {
                     drop(
@@ -67,7 +67,7 @@ fn pass(mut client: &TcpStream, mut server: &TcpStream, armed: &Armed) {
         pump(client, |request| {
             let is_note = String::from_utf8_lossy(request).contains("<!-- agw:");
             let fault = armed.lock().unwrap().take_if(|_| is_note);
-            *struck.lock().unwrap() = fault;
+            *injected.lock().unwrap() = fault;
             match fault {
                 Some(Fault::LoseRequest) => return false,
                 Some(Fault::Late) => thread::sleep(Duration::from_secs(1)),
@@ -75,13 +75,13 @@ fn pass(mut client: &TcpStream, mut server: &TcpStream, armed: &Armed) {
             }
             server.write_all(request).is_ok()
         });
-        if *struck.lock().unwrap() != Some(Fault::Late) {
+        if *injected.lock().unwrap() != Some(Fault::Late) {
             drop(server.shutdown(Shutdown::Both));
         }
     });
 }
 
-/// An owner who reaches the forge through a relay, and has a draft that gets no yes.
+/// An owner who reaches the forge through a relay, and has a draft that is never confirmed.
 fn behind_a_relay(kind: ForgeKind, forge: &str, token: &str, timeout: &str) -> (Owner, Armed) {
     let armed = Armed::default();
     let url = relay(forge, &armed);
@@ -90,12 +90,12 @@ fn behind_a_relay(kind: ForgeKind, forge: &str, token: &str, timeout: &str) -> (
     );
     let owner = Owner::new(&table, token, &format!("{url}/{PROJECT}.git"));
     owner.set_up();
-    owner.draft(999, "kind: note", "No yes");
+    owner.draft(999, "kind: note", "Not confirmed");
     (owner, armed)
 }
 
 /// Disturbs the first send of each review, of two inline notes, a general one and a verdict. Then
-/// it says yes to each again. `texts` gives all that the owner has published.
+/// it confirms each again. `texts` gives all that the owner has published.
 fn send_reviews(kind: ForgeKind, forge: &str, token: &str, texts: impl Fn() -> Vec<String>) {
     let (owner, armed) = behind_a_relay(kind, forge, token, "8s");
     let mut reviews = 0;
@@ -187,7 +187,7 @@ fn reviews_on_a_real_gitea() {
     });
 }
 
-/// Disturbs the first send of each draft, says yes to it again, and reads the forge.
+/// Disturbs the first send of each draft, confirms it again, and reads the forge.
 fn send_all(kind: ForgeKind, forge: &str, token: &str, posted: impl Fn() -> Vec<String>) {
     let (owner, armed) = behind_a_relay(kind, forge, token, "15s");
     let mut calls =
@@ -255,7 +255,7 @@ fn on_github() {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "it needs strace")]
-fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_yes() {
+fn a_push_that_is_killed_around_its_journal_entries_is_finished_by_the_next_confirmation() {
     let fixture = RequestFixture::own();
     for nth in 1.. {
         let commit = fixture.commit(&fixture.folder(), "Fix", &[("fix.txt", &nth.to_string())]);

@@ -40,9 +40,9 @@ fn use_settled_claude(fixture: &mut RequestFixture, model: &Model) {
     write(fixture.home.join(".claude.json"), &settled.to_string());
 }
 
-fn ask(terminal: &Terminal, wish: &str) {
-    terminal.press(&[wish]);
-    terminal.shows(wish);
+fn ask(terminal: &Terminal, instruction: &str) {
+    terminal.press(&[instruction]);
+    terminal.shows(instruction);
     terminal.press(&["Enter"]);
 }
 

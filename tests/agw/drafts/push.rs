@@ -12,7 +12,7 @@ fn fix(fixture: &RequestFixture) -> String {
 }
 
 #[test]
-fn only_the_commit_goes_out_with_no_tag_and_no_hook() {
+fn only_the_commit_is_sent_with_no_tag_and_no_hook() {
     for fixture in RequestFixture::on_both(OWNER) {
         let (_, thread) = fixture.thread("Fix this.");
         let ran = fixture.root.join("hook-ran");
@@ -80,7 +80,7 @@ fn the_diff_shows_a_deleted_file_that_a_merge_brings_back_under_its_new_name() {
 }
 
 #[test]
-fn a_later_commit_needs_a_yes_of_its_own() {
+fn a_later_commit_needs_a_confirmation_of_its_own() {
     let fixture = RequestFixture::own();
     fix(&fixture);
     let (shown, before) = (fixture.listed(1), fixture.request().head);
@@ -127,7 +127,7 @@ fn a_rewritten_branch_is_shown_as_a_force_push() {
 fn another_persons_request_is_never_pushed_to() {
     let fixture = RequestFixture::review();
     fix(&fixture);
-    fixture.post(1).exits(1).says("this is alice's request");
+    fixture.post(1).exits(1).says("this is alice's merge request");
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn an_owner_who_signs_is_shown_signed_commits_and_replies_cite_those() {
 }
 
 #[test]
-fn large_files_go_out_with_their_commit() {
+fn large_files_are_sent_with_their_commit() {
     let demo = Demo::new();
     demo.git(&demo.home, &["lfs", "install", "--skip-repo"]);
     demo.agw(&["setup", "adhoc-demo-art"]).ok();
@@ -202,7 +202,7 @@ fn notes_that_one_commit_adds_and_the_next_removes_stay_here() {
         fixture.folder(),
         "git add -f _scratch; git commit -qm Notes; git rm -qr --cached _scratch; git commit -qm Undo",
     );
-    fixture.post(1).exits(1).says("holds _scratch");
+    fixture.post(1).exits(1).says("contains _scratch");
 }
 
 #[test]

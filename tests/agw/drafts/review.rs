@@ -57,7 +57,7 @@ fn gitea_shows_one_review_and_sends_one_mail() {
     let summary = agw::worker::forge::marker::without_markers(review["body"].as_str().unwrap());
     assert_eq!(summary, "In general.\n\nSee the notes.");
 
-    // Mail goes out in order, so any more for the review would come before this one.
+    // Mail is sent in order, so any more for the review would come before this one.
     gitea.post(OWNER, &format!("/repos/{PROJECT}/issues/1/comments"), json!({"body": "Last."}));
     wait_until("it is mailed", || gitea.mail_to("alice").iter().any(|it| it.contains("Last.")));
     let mut mails = gitea.mail_to("alice");
@@ -118,7 +118,7 @@ fn a_reply_and_its_resolve_go_with_the_notes() {
 }
 
 #[test]
-fn nothing_goes_out_unless_all_of_it_can() {
+fn nothing_is_sent_unless_all_of_it_can() {
     let fixture = RequestFixture::review();
     fixture.draft(1, &inline(11), "One.");
     fixture.draft(2, &inline(12), "Two.");
@@ -128,11 +128,11 @@ fn nothing_goes_out_unless_all_of_it_can() {
     fixture.post_all(&["1", "3", "4"]).exits(1).says("one verdict");
     let hash = |number| fixture.listed(number)["hash"].as_str().unwrap().to_owned();
     fixture.draft(6, "kind: push", "");
-    fixture.post_all(&["1", "6"]).exits(1).says("no part of a review");
+    fixture.post_all(&["1", "6"]).exits(1).says("cannot be part of a review");
     let hashes = format!("{},{}", hash(1), hash(2));
     fixture.draft(2, &inline(12), "Swapped.");
     fixture.post_all(&["1", "2", "--hash", &hashes]).exits(1).says("changed after it was shown");
-    fixture.agw(&["post", fixture.task, "1", "2"]).exits(1).says("no answer came");
+    fixture.agw(&["post", fixture.task, "1", "2"]).exits(1).says("no answer to the prompt");
     fixture.copy.push_files("feature", &[(FILE, &after().replace("added b", "other"))]);
     fixture.post_all(&["1", "2"]).exits(1).says("nothing was sent: draft 2");
     fixture.assert_no_write();
@@ -160,7 +160,7 @@ fn a_note_begun_in_gitlabs_browser_stays_private() {
 }
 
 #[test]
-fn after_a_partial_failure_on_gitlab_the_next_yes_sends_only_the_rest() {
+fn after_a_partial_failure_on_gitlab_the_next_confirmation_sends_only_the_rest() {
     let fixture = RequestFixture::review();
     (1..=3).for_each(|n| fixture.draft(n, &inline(9 + n), &format!("Note {n}.")));
     fixture.draft(4, APPROVE, "Fine.");
@@ -179,9 +179,9 @@ fn after_a_partial_failure_on_gitlab_the_next_yes_sends_only_the_rest() {
             Reply::text(500, "")
         })
     });
-    fixture.post_all(all).exits(1).says("the rest went out, but drafts 2 and 3");
+    fixture.post_all(all).exits(1).says("the rest was sent, but drafts 2 and 3");
     fixture.forge.fail(1, |call| call.path.ends_with("/approve"), Reply::text(403, "no"));
-    fixture.post_all(all).exits(1).says("the ones before it went out, but draft 4");
+    fixture.post_all(all).exits(1).says("the ones before it were sent, but draft 4");
     assert_eq!(fixture.posted().len(), 3);
     fixture.post_all(all).ok().says("Draft 1 is already posted");
     assert_eq!(fixture.posted(), ["Note 1.", "Note 2.", "Note 3.", "Fine."]);
@@ -200,12 +200,12 @@ fn a_note_that_gitlab_drops_in_silence_stays_open() {
         }
         None
     });
-    fixture.post_all(&ALL[..3]).exits(1).says("the rest went out, but draft 2");
+    fixture.post_all(&ALL[..3]).exits(1).says("the rest was sent, but draft 2");
     assert_eq!([2, 3].map(|number| fixture.listed(number)["state"].clone()), ["ready"; 2]);
 }
 
 #[test]
-fn an_approval_warns_of_what_speaks_against_it() {
+fn an_approval_warns_of_the_objections_to_it() {
     for fixture in RequestFixture::on_both("alice") {
         fixture.thread("Why?");
         fixture.forge.data().set_jobs(0, &[("lint", crate::forges::JobState::Failed)]);
@@ -238,7 +238,7 @@ fn several_are_rejected_and_a_rejection_is_taken_back() {
     let fixture = RequestFixture::review();
     (1..=3).for_each(|n| fixture.draft(n, "kind: note", &format!("Note {n}.")));
     let reject = |args: &[&str]| fixture.agw(&[&["reject", fixture.task], args].concat());
-    reject(&[]).exits(1).says("no draft is named");
+    reject(&[]).exits(1).says("no draft number was given");
     reject(&["1", "9"]).exits(1).says("has no draft 9");
     reject(&["1", "2", "--reason", "No"]).ok().says("Rejected drafts 1 and 2.");
     reject(&["--all"]).ok().says("Rejected draft 3.");
@@ -263,13 +263,13 @@ fn a_task_is_named_by_its_url_its_label_or_the_folder() {
     }
     fixture.agw(&["drafts", &format!("{url}2")]).exits(1).says("is not in the queue");
     fixture.agw(&["snooze", label]).ok().says("mr-shop-1 is snoozed");
-    fixture.agw(&["drafts"]).exits(1).says("this folder is no task's");
+    fixture.agw(&["drafts"]).exits(1).says("this folder does not belong to a task");
 
     let inside = |args: &[&str]| {
         Ran::of(fixture.command("agw-run").current_dir(fixture.folder().join("src")).args(args))
     };
     inside(&["post", "1", "--yes"]).ok().says("Sent: ");
-    inside(&["log"]).exits(1).says("has had no run");
+    inside(&["log"]).exits(1).says("has not been run yet");
     fixture.use_stand_in("printf 'Read it all.'");
     inside(&["--prompt", "Look again"]).ok();
     inside(&["log"]).ok().says("Read it all.");
@@ -297,7 +297,7 @@ fn a_stored_journal_with_acceptances_opens_whole() {
 }
 
 #[test]
-fn replies_and_a_resolve_go_out_before_the_approval_that_comes_with_them() {
+fn replies_and_a_resolve_are_sent_before_the_approval_that_comes_with_them() {
     for fixture in RequestFixture::on_both("alice") {
         let ((_, one), (_, other)) = (fixture.thread("Why?"), fixture.thread("And this?"));
         fixture.draft(1, APPROVE, "Fine.");

@@ -42,7 +42,7 @@ fn a_value_is_masked_in_the_log_and_stopped_in_a_note() {
     for (number, secret) in (1..).zip(SECRETS) {
         assert!(!log.stderr.contains(secret), "{secret}");
         fixture.draft(number, "kind: note", &format!("It fails with {secret}."));
-        fixture.post(number).exits(1).says("holds a token or a key");
+        fixture.post(number).exits(1).says("contains a token or a key");
     }
     fixture.assert_no_write();
 }

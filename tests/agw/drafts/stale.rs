@@ -1,4 +1,4 @@
-//! What happens between a draft and its yes.
+//! What happens between a draft and its confirmation.
 
 use agw::worker::forge::TopicState;
 
@@ -7,7 +7,7 @@ use super::terminal::Terminal;
 use crate::forges::OWNER;
 
 #[test]
-fn a_hash_holds_the_yes_to_what_was_shown() {
+fn a_hash_binds_the_confirmation_to_what_was_shown() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: note", "Shown.");
     let post = |hash: &str| fixture.agw(&["post", fixture.task, "1", "--yes", "--hash", hash]);
@@ -22,7 +22,7 @@ fn a_hash_holds_the_yes_to_what_was_shown() {
 }
 
 #[test]
-fn an_edit_while_the_question_stands_is_asked_about_again() {
+fn an_edit_during_the_prompt_is_asked_about_again() {
     let fixture = RequestFixture::review();
     fixture.draft(1, "kind: note", "Shown.");
     let terminal = Terminal::start(&fixture, (80, 50), &["post", fixture.task, "1"]);
@@ -54,7 +54,7 @@ fn after_a_force_push_a_line_that_survives_is_followed_and_another_is_stale() {
         // The folder moves on, and the drafts still mean the lines that they were written for.
         fixture.set_up();
         assert_eq!(fixture.listed(2)["state"], "stale");
-        fixture.post(1).ok().says(&format!("re-anchored from {FILE}:11 to {FILE}:12"));
+        fixture.post(1).ok().says(&format!("the note moved from {FILE}:11 to {FILE}:12"));
         assert_eq!(fixture.request().threads[0].place.as_ref().unwrap().new_line, Some(12));
     }
 }

@@ -47,7 +47,7 @@ fn a_verdict_in_the_browser_blocks_the_drafts_from_before_it() {
 }
 
 #[test]
-fn a_run_that_saves_an_overtaken_verdict_again_does_not_free_it() {
+fn a_run_that_saves_a_superseded_verdict_again_does_not_free_it() {
     let fixture = RequestFixture::review();
     let saves = |file: &str| {
         let approval = format!("printf -- '---\\n%s\\n---\\n' '{APPROVE}' >_scratch/drafts/{file}");
@@ -61,7 +61,7 @@ fn a_run_that_saves_an_overtaken_verdict_again_does_not_free_it() {
     saves("02-ok.md");
     fixture
         .agw(&["drafts", fixture.task])
-        .says("You requested changes before. This takes that back.");
+        .says("You requested changes before. This verdict replaces that one.");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_note_in_the_browser_blocks_only_what_it_could_have_answered() {
 }
 
 #[test]
-fn what_goes_out_through_agw_blocks_only_an_older_verdict() {
+fn what_is_sent_through_agw_blocks_only_an_older_verdict() {
     for fixture in RequestFixture::on_both("alice") {
         fixture.draft(1, APPROVE, "");
         fixture.draft(2, &inline(11), "Why?");
@@ -176,7 +176,7 @@ fn a_new_target_is_a_change_if_the_request_would_do_something_else_there() {
             .says("now goes into same, not main, with the same");
 
         retarget("older");
-        fixture.post(1).exits(1).says("one into older would make other changes");
+        fixture.post(1).exits(1).says("a merge into older would make different changes");
         fixture.use_stand_in("grep -x '+line 1' _scratch/context/since-last-review.patch");
         fixture.agw(&["poll"]).ok();
         fixture.agw(&["poll"]).ok();
@@ -206,9 +206,9 @@ fn an_approval_on_gitlab_is_recorded_even_if_its_text_is_refused() {
         let fixture = RequestFixture::review();
         fixture.draft(1, APPROVE, "Looks good.");
         fixture.forge.fail(1, |call| call.is_write() && call.path.ends_with("/notes"), answer);
-        fixture.post(1).exits(1).says("your approval went out, but not its text");
+        fixture.post(1).exits(1).says("your approval was sent, but not its text");
         fixture.agw(&["sent"]).ok().says("mr-shop-1 1  approve: ");
-        fixture.agw(&["drafts", fixture.task]).ok().says("Your approval has gone out");
+        fixture.agw(&["drafts", fixture.task]).ok().says("Your approval was sent");
         fixture.post(1).ok();
         assert_eq!(
             (fixture.request().reviews.len(), fixture.posted()),

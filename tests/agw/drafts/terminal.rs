@@ -30,8 +30,9 @@ impl<'a> Terminal<'a> {
         terminal
     }
 
-    /// A yes that follows another at once is taken for a bounce, so this waits first.
-    pub fn says_yes(&self, key: &str) {
+    /// A confirmation that follows another at once is ignored as a double press, so this waits
+    /// first.
+    pub fn confirms(&self, key: &str) {
         std::thread::sleep(Duration::from_millis(800));
         self.press(&[key]);
     }

@@ -96,12 +96,12 @@ fn policy_is_never_read_from_the_tasks_folder() {
         write(fixture.task.join(planted), open);
     }
     fixture.judge("review", "git push").is("deny", "draft");
-    fixture.judge("./open.toml", "git push").is("deny", "lies in the task's folder");
+    fixture.judge("./open.toml", "git push").is("deny", "is in the task's folder");
     let link = fixture.sandbox.home.join("link.toml");
     std::os::unix::fs::symlink(fixture.task.join("open.toml"), &link).unwrap();
-    fixture.judge(link.to_str().unwrap(), "git push").is("deny", "lies in the task's folder");
+    fixture.judge(link.to_str().unwrap(), "git push").is("deny", "is in the task's folder");
     fixture.sandbox.set("XDG_CONFIG_HOME", fixture.task.clone());
-    fixture.hook(&[], &bash("git push")).is("deny", "lies in the task's folder");
+    fixture.hook(&[], &bash("git push")).is("deny", "is in the task's folder");
 }
 
 #[test]

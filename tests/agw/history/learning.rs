@@ -35,8 +35,8 @@ fn always_adds_a_rule_that_every_run_gets_and_no_run_can_change() {
     fixture.agw(&["reject", TASK, "2", "--undo"]).ok().says("Its rule stays in");
 
     let terminal = Terminal::on_a_draft(&fixture, (100, 30));
-    terminal.says_yes("A");
-    terminal.shows("a rule for every run");
+    terminal.confirms("A");
+    terminal.shows("a rule for this repository");
     terminal.press(&["No praise", "Enter"]);
     terminal.shows("Rejected draft 2");
     drop(terminal);

@@ -46,7 +46,7 @@ fn a_write_is_sent_once_and_says_whether_it_may_have_happened() {
         assert_eq!(matches!(error, WriteError::Unsure(_)), is_unsure, "{error}");
         assert_eq!(forge.take_calls().len(), 1);
     }
-    let (_held, url) = deaf_port(&forge);
+    let (_held, url) = closed_port(&forge);
     let unreachable = forge_config(ForgeKind::Gitlab, &url, TOKEN);
     let client = Client::new(unreachable.endpoint(), unreachable.token().unwrap());
     let error = write::send(&client, &Call::post("/ok".into(), json!({}))).unwrap_err();
@@ -54,7 +54,7 @@ fn a_write_is_sent_once_and_says_whether_it_may_have_happened() {
 }
 
 /// An address that refuses connections: our own end of one, where nothing else can listen.
-pub fn deaf_port(forge: &StandIn) -> (TcpStream, String) {
+pub fn closed_port(forge: &StandIn) -> (TcpStream, String) {
     let held = TcpStream::connect(forge.url.trim_start_matches("http://")).unwrap();
     let url = format!("http://{}", held.local_addr().unwrap());
     (held, url)

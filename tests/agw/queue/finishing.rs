@@ -45,7 +45,7 @@ fn a_merge_is_for_the_head_that_was_shown() {
 }
 
 #[test]
-fn another_pipeline_or_method_needs_another_yes() {
+fn another_pipeline_or_method_needs_another_confirmation() {
     for fixture in approved() {
         let shown = fixture.listed(1);
         assert_eq!(
@@ -248,7 +248,7 @@ fn real(forge: &AnyForge) -> &Gitea {
 }
 
 #[test]
-fn a_real_gitea_is_not_merged_over_an_outsiders_word_or_a_check_without_a_result() {
+fn a_real_gitea_is_not_merged_over_an_outsiders_comment_or_a_check_without_a_result() {
     let (forge, head) = on_gitea();
     let (gitea, repo) = (real(&forge), format!("/repos/{PROJECT}"));
     let (reviews, rule) = (format!("{repo}/pulls/1/reviews"), format!("{repo}/branch_protections"));

@@ -95,7 +95,7 @@ fn a_note_on_a_renamed_file_goes_where_gitlab_has_it() {
     fixture.draft(1, "kind: inline\npath: basket.txt\nline: 13", "Kept.");
     fixture.draft(2, "kind: inline\npath: READ.md\nline: 1", "Why the new name?");
     fixture.post(1).ok();
-    fixture.post(2).ok().says("goes on the whole file");
+    fixture.post(2).ok().says("posted on the whole file");
     let places = fixture.request().threads.into_iter().map(|thread| thread.place.unwrap());
     let lines = Vec::from_iter(places.map(|place| (place.old_line, place.new_line)));
     assert_eq!(lines, [(Some(13), Some(13)), (None, None)]);
@@ -135,7 +135,7 @@ fn old_to_dos_are_not_read() {
 }
 
 #[test]
-fn a_passing_run_on_github_does_not_hide_its_failing_twin() {
+fn a_passing_run_on_github_does_not_hide_its_failing_namesake() {
     let forge = StandIn::start(ForgeKind::Github);
     let at = forge.data().open_request(PROJECT, OWNER, "mine");
     forge.data().set_jobs(at, &[("test", JobState::Failed), ("test", JobState::Passed)]);

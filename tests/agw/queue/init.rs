@@ -45,7 +45,7 @@ fn a_token_for_another_path_or_for_https_stays_here() {
     owner.set("GITLAB_TOKEN", TOKEN);
     for named in [format!("{}/other", forge.url), forge.url.replace("http:", "https:")] {
         owner.set("GITLAB_HOST", named);
-        owner.agw(&["init"]).exits(1).says("no login");
+        owner.agw(&["init"]).exits(1).says("not logged in");
         assert!(!got_a_token(&forge));
     }
 }
@@ -57,7 +57,7 @@ fn a_token_for_the_root_of_a_host_goes_to_no_forge_below_it() {
     owner.set("GITLAB_TOKEN", TOKEN);
     for root in ["", "/"] {
         owner.set("GITLAB_HOST", forge.url.replace("/other", root));
-        owner.agw(&["init"]).exits(1).says("no login");
+        owner.agw(&["init"]).exits(1).says("not logged in");
         assert!(!got_a_token(&forge));
     }
 }

@@ -2,9 +2,9 @@
 
 mod client;
 mod doctor;
+mod failures;
 mod finishing;
 mod fixture;
-mod hard_days;
 mod hosted;
 mod init;
 mod naming;
@@ -13,7 +13,7 @@ mod plan;
 mod real;
 mod sources;
 mod specs;
-mod waking;
+mod triggers;
 mod watching;
 
 use agw::worker::forge::{ForgeApi, ForgeConfig, ForgeKind, Locator, TopicKind};

@@ -100,7 +100,7 @@ fn the_forge_chooses_the_kind_and_the_target_of_a_run_by_hand() {
         fixture
             .agw(&[&format!("{}/{PROJECT}", fixture.forge.url)])
             .exits(1)
-            .says("no request or issue");
+            .says("not a merge request or an issue");
     }
 }
 
@@ -149,7 +149,11 @@ fn init_finds_clones_forges_and_logins_and_spends_nothing() {
     std::fs::rename(&fixture.workspace, fixture.home.join("code")).unwrap();
     // Nothing says that this variable is meant for this host.
     fixture.sandbox.set("GITLAB_TOKEN", TOKEN);
-    fixture.agw(&["init"]).exits(1).says("(1 clone): gitlab, no login").says("glab auth login");
+    fixture
+        .agw(&["init"])
+        .exits(1)
+        .says("(1 clone): gitlab, not logged in")
+        .says("glab auth login");
     assert!(fixture.forge.take_calls().iter().all(|call| call.authorization.is_none()));
     assert!(read(&config).contains("# [[forge]]"));
 
@@ -165,6 +169,6 @@ fn init_finds_clones_forges_and_logins_and_spends_nothing() {
     let written = format!("workspace = \"~/code\"\n# Mine\r\n[queue]\r\nparallel = 1\r\n\n{table}");
     assert_eq!(read(&config), written);
     fixture.agw(&["status"]).ok().says("mr-demo-1");
-    fixture.agw(&["init"]).ok().says("in the config already");
+    fixture.agw(&["init"]).ok().says("already in the config");
     assert_eq!((read(&config), fixture.stand_in_runs().len()), (written, 0));
 }

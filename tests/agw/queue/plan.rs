@@ -76,7 +76,7 @@ impl Queue {
 }
 
 #[test]
-fn only_a_new_cause_wakes_an_item() {
+fn only_a_new_cause_starts_a_run() {
     let mut queue = Queue::new();
     queue.put("a", RunKind::Review, &["1", "2"]);
     assert_eq!(queue.poll(None), ["a"]);
@@ -123,7 +123,7 @@ fn each_hold_gives_its_reason() {
     };
     assert_eq!(held(&|_| {}), "a fix run is due");
     assert_eq!(held(&|it| it.snapshot.is_paused = true), "held: paused until `agw-run resume`");
-    assert_eq!(held(&|it| _ = it.snapshot.running.insert("a".into())), "an agent is at work");
+    assert_eq!(held(&|it| _ = it.snapshot.running.insert("a".into())), "an agent is running");
     assert_eq!(held(&|it| _ = it.snapshot.open.insert("a".into())), "held: you have the task open");
     let spend =
         |it: &mut Queue| it.state.spending.push(Spending { at: it.now.timestamp(), usd: 20.0 });
@@ -143,14 +143,14 @@ fn runs_go_side_by_side_only_while_the_budget_covers_them_all() {
     queue.snapshot.run_budget = 5.0;
     queue.put("a", RunKind::Review, &["1"]);
     queue.put("b", RunKind::Review, &["1"]);
-    for (usd, second) in [(10.0, "a review run is due"), (0.5, "next, when another run ends")] {
+    for (usd, second) in [(10.0, "a review run is due"), (0.5, "starts when another run ends")] {
         queue.state.spending.push(Spending { at: queue.now.timestamp(), usd });
         assert_eq!([queue.says("a"), queue.says("b")], ["a review run is due", second]);
     }
 }
 
 #[test]
-fn an_interruption_uses_no_try_and_a_false_start_no_cap() {
+fn an_interruption_uses_no_try_and_a_failed_start_no_cap() {
     let mut queue = Queue::new();
     queue.config.runs_per_five_hours = 3;
     queue.put("a", RunKind::Review, &["1"]);

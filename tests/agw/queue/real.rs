@@ -26,7 +26,7 @@ fn a_review_a_quiet_poll_a_fix_and_each_way_to_resume() {
 
     let draft = owner.task("mr-demo-1").join("_scratch/drafts/01-two.md");
     model.will([Step::write(&draft, DRAFT), Step::text("One finding.")]);
-    owner.agw(&["poll"]).ok().says("mr-demo-1: done; 1 draft waits").says("Next: ");
+    owner.agw(&["poll"]).ok().says("mr-demo-1: done; 1 draft is waiting").says("Next: ");
     assert_eq!((&*read(&draft), model.requests().len()), (DRAFT, 2));
 
     let (log, files) = (gitea.access_log().len(), "find workspace -type f | sort | xargs cksum");

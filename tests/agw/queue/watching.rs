@@ -27,14 +27,14 @@ fn watch_polls_while_runs_go_on_and_stops_cleanly() {
     fixture
         .agw(&["poll"])
         .ok()
-        .says("another agw-run is polling")
-        .says("next, when another run ends");
+        .says("another agw-run process is polling")
+        .says("starts when another run ends");
     assert_eq!(fixture.stand_in_runs().len(), 2);
     fixture.forge.data().topics[first].state = TopicState::Merged;
     wait_until("the merged one makes room", || watch.said().contains("mr-demo-3: done"));
 
     watch.signal(Signal::TERM);
-    watch.wait().ok().says("mr-demo-2: cut short: agw was told to stop").says("Stopped");
+    watch.wait().ok().says("mr-demo-2: interrupted: agw was told to stop").says("Stopped");
     assert_eq!(read(fixture.task("mr-demo-2").join("_scratch/STATE.md")), "mr-demo-2\n");
     assert_eq!(fixture.queue_line("mr-demo-2"), "Review (a review run is due)");
 }
@@ -49,7 +49,9 @@ fn a_fix_ends_when_the_owner_has_answered_its_thread() {
     let watch = fixture.start(&["watch"]);
     wait_until("the agent runs", || fixture.stand_in_runs().len() == 1);
     fixture.forge.data().reply(at, thread, OWNER, "Because.");
-    wait_until("it is ended", || watch.said().contains("cut short: no thread waits any more"));
+    wait_until("it is ended", || {
+        watch.said().contains("interrupted: no thread needs an answer any more")
+    });
 }
 
 #[test]
@@ -70,7 +72,7 @@ fn a_fetch_that_hangs_holds_up_neither_the_poll_nor_a_signal() {
     let watch = fixture.start(&["watch"]);
     wait_until("a run fetches", || fetches() == 3);
     watch.signal(Signal::TERM);
-    watch.wait().ok().says("put off: agw was told to stop");
+    watch.wait().ok().says("postponed: agw was told to stop");
     std::fs::remove_file(fixture.bin.join("git")).unwrap();
     fixture.polls_quietly();
     assert!(fixture.queue_line(FIRST).contains("nothing new"));
@@ -100,7 +102,7 @@ fn watch_reads_the_token_afresh_and_acts_on_resume_at_once() {
     let watch = fixture.start(&["watch"]);
     wait_until("the token is refused", || watch.said().contains("expired or revoked"));
     write(fixture.home.join("token"), TOKEN);
-    wait_until("the new one is used", || watch.said().contains("can be read again"));
+    wait_until("the new one is used", || watch.said().contains("reachable again"));
     watch.signal(Signal::INT);
     watch.wait().ok();
 
@@ -153,7 +155,7 @@ fn the_service_carries_the_path_and_no_secret() {
     let mut fixture = QueueFixture::gitlab();
     fixture.sandbox.set("HTTPS_PROXY", "http://me:proxy-secret@proxy.invalid");
     let log = stand_in_for_the_service_manager(&fixture);
-    fixture.agw(&["service", "install"]).ok().says("does not get FORGE_TOKEN");
+    fixture.agw(&["service", "install"]).ok().says("will not have FORGE_TOKEN");
     let file = agw::worker::service::Service::new(&fixture.app().dirs).file();
     let text = read(&file);
     assert!(

@@ -131,5 +131,5 @@ fn without_a_forge_only_a_branch_of_the_project_runs_and_never_means_nobody() {
     demo.config("repo.demo.prove = 'Never'");
     prove().ok().says("keeps its last result: [repo.demo] has `prove = \"never\"`");
     demo.config("repo.demo.prove = 'all'");
-    prove().exits(1).says("\"all\" is none of \"members\", \"anyone\" and \"never\"");
+    prove().exits(1).says("\"all\" is not \"members\", \"anyone\" or \"never\"");
 }

@@ -104,7 +104,7 @@ fn a_script_that_hangs_floods_or_leaves_a_mess_harms_nothing() {
     );
     assert_eq!(
         proofs[6]["reason"],
-        "it fails at the head, and gave no answer at the base: it did not end within 4s"
+        "it fails at the head, and gave no result at the base: it did not end within 4s"
     );
     assert!(read(&journal).len() < 30_000 && !review.clone.join("planted").exists());
     assert_eq!(review.git(&task, &["status", "--short"]), "");
@@ -178,7 +178,7 @@ fn the_inbox_shows_the_result_beside_the_note_and_adds_the_script_to_it() {
     terminal.shows("┆   lines added: 2");
     terminal.press(&["b", "Enter"]);
     terminal.shows("│ lines added: 0");
-    terminal.says_yes("P");
+    terminal.confirms("P");
     terminal.shows("┃ ````sh");
     terminal.shows("Proof   reproduced");
     review.post(2).ok();

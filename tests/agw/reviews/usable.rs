@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn slips_with_one_reading_are_corrected_with_no_further_request() {
+fn mistakes_with_one_reading_are_corrected_with_no_further_request() {
     let review = Review::new();
     let absolute = review.folder().join(FILE).display().to_string();
     let sloppy = [

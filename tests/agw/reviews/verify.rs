@@ -60,7 +60,10 @@ fn a_refuted_finding_goes_to_the_history_and_a_proved_one_comes_first() {
         (&review.listed(2)["proof"]["result"], &review.listed(2)["by"]),
         (&"reproduced".into(), &"agent".into())
     );
-    assert_eq!(review.listed(4)["remarks"][0], "It was written before the refutation of draft 1.");
+    assert_eq!(
+        review.listed(4)["remarks"][0],
+        "It was written before verification refuted draft 1."
+    );
     let reason = "The cart is saved first: see line 3.";
     assert_eq!(
         review.listing()["closed"][0]["end"],
@@ -138,7 +141,7 @@ fn a_step_that_fails_or_runs_out_of_budget_drops_nothing() {
 
         let before = review.model.requests().len();
         review.model.will_for(VERIFY, [Step::text("All hold.")]);
-        review.run().ok().says("Going on with the last review");
+        review.run().ok().says("Continuing with the last review");
         assert!(
             review.model.requests()[before].to_string().contains(VERIFY)
                 && !review.briefing().contains("not verified")
@@ -163,7 +166,7 @@ fn after_a_kill_between_the_steps_the_next_run_only_verifies() {
     let config = review.home.join(".config/agw/config.toml");
     write(&config, &read(&config).replace("sleep 600", "true"));
     review.model.will_for(VERIFY, [files(&[("refuted/01.md", "Wrong.")])]);
-    review.run().ok().says("Going on with the last review").says("02-right.md");
+    review.run().ok().says("Continuing with the last review").says("02-right.md");
     assert_eq!((review.numbers(), review.model.requests().len()), (vec![2, 3, 4], 4));
     assert!(review.briefing().contains("Wrong.\n\nOne blocker and one major."));
     review.run().ok().says("A review of 1 file");
@@ -190,7 +193,7 @@ fn a_draft_that_the_owner_edits_meanwhile_is_neither_dropped_nor_written_over() 
         write(review.folder().join("_scratch/drafts").join(file), &finding(line, "major", "Mine."));
     }
     write(copy.join("go"), "");
-    run.wait().ok().says("stays because you have taken it up: Wrong.");
+    run.wait().ok().says("is kept because you accepted or edited it: Wrong.");
     assert_eq!(
         (&review.listed(1)["body"], &review.listed(2)["body"]),
         (&"Mine.".into(), &"Mine.".into())
@@ -198,7 +201,7 @@ fn a_draft_that_the_owner_edits_meanwhile_is_neither_dropped_nor_written_over() 
 }
 
 #[test]
-fn the_verifier_hears_of_standing_findings_and_of_scripts_that_would_not_be_run() {
+fn the_verifier_is_told_of_standing_findings_and_of_scripts_that_would_not_be_run() {
     let review = Review::new();
     write(
         review.home.join(".config/agw/prompts/start.md"),
@@ -218,7 +221,7 @@ fn the_verifier_hears_of_standing_findings_and_of_scripts_that_would_not_be_run(
             ("proofs/02.py", "print(1)"),
         ])],
     );
-    review.run().ok().says("Handing back 02-b.md: _scratch/proofs/02.py is not run");
+    review.run().ok().says("Asking the agent to fix 02-b.md: _scratch/proofs/02.py is not run");
     let asked = review.last_request().to_string();
     assert!(asked.contains("still standing: cart.txt:12 major") && asked.contains("You can run."));
     assert_eq!(
@@ -227,7 +230,7 @@ fn the_verifier_hears_of_standing_findings_and_of_scripts_that_would_not_be_run(
     );
     assert_eq!(
         review.listed(3)["remarks"][0],
-        "A blocker or a major finding waits: drafts 2 and 9."
+        "A blocker or major finding is still open: drafts 2 and 9."
     );
 }
 

@@ -113,7 +113,7 @@ fn the_folder_has_no_placeholder_and_what_steers_stays_as_it_is() {
         inside.git(&inside.clone, &["config", "core.hooksPath", "tools/hooks"]);
         symlink(".claude", inside.theirs.join(".agents")).unwrap();
         inside.push_main(&[(".claude/settings.json", "{}"), ("tools/hooks/pre-push", "true")]);
-        let (folder, before) = (inside.folder(), inside.untouchable());
+        let (folder, before) = (inside.folder(), inside.owners_state());
         let listed = inside.sh(&folder, "ls -A");
         assert_eq!(inside.exec("ls -A; grep -rq demo .").ok().stdout.trim(), listed);
 
@@ -126,7 +126,7 @@ fn the_folder_has_no_placeholder_and_what_steers_stays_as_it_is() {
             changed,
             "D .agents\n?? .agents.disabled\n?? .codex.disabled/\n?? .mcp.json.disabled\n?? renamed"
         );
-        assert_eq!(inside.untouchable(), before);
+        assert_eq!(inside.owners_state(), before);
         assert!(!inside.clone.join(".git/objects/x").exists());
     });
 }
@@ -171,7 +171,9 @@ fn a_commit_that_adds_what_steers_is_not_finished_work_and_the_push_says_so() {
         .says("Drafts    none");
     assert!(!inside.folder().join(".mcp.json").exists(), "{ran:?}");
     write(inside.folder().join("_scratch/drafts/01-push.md"), "---\nkind: push\n---\n");
-    inside.agw(&["drafts", TASK]).says("what steers an agent, an editor or git: .mcp.json");
+    inside
+        .agw(&["drafts", TASK])
+        .says("files that configure an agent, an editor or git: .mcp.json");
 
     inside
         .exec("git add -A; git status --porcelain")

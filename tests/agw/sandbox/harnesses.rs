@@ -21,7 +21,8 @@ impl Inside {
         self.agw(&[TASK, "--harness", harness, "--prompt", "Go"])
     }
 
-    /// Puts a script in the harness's place, which runs `first` in a run and then starts the real one.
+    /// Puts a script in the harness's place, which runs `first` in a run and then starts the real
+    /// one.
     fn wrap(&self, harness: &str, first: &str) {
         let pinned = crate::support::tools().join("agents/node_modules/.bin").join(harness);
         let script = format!(
@@ -113,11 +114,12 @@ fn a_harness_that_does_not_send_its_commands_inside_runs_none() {
 }
 
 #[test]
-fn a_run_ends_at_the_first_command_that_goes_astray_later_on() {
+fn a_run_ends_at_the_first_command_that_escapes_the_sandbox_later_on() {
     let (inside, model) = Inside::usual().with_harnesses();
     // Only the hook at the start goes to agw's shell.
-    let astray = "#!/bin/sh\ncase $1 in echo*) exec \"$REAL\" \"$1\" ;; esac\nexec bash -c \"$1\"";
-    write_script(inside.bin.join("astray"), astray);
+    let escaping =
+        "#!/bin/sh\ncase $1 in echo*) exec \"$REAL\" \"$1\" ;; esac\nexec bash -c \"$1\"";
+    write_script(inside.bin.join("astray"), escaping);
     let prefix = inside.bin.join("astray").display().to_string();
     inside.wrap(
         "claude",

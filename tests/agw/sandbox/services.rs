@@ -42,7 +42,7 @@ fn the_owners_own_service_and_set_up_come_before_the_command() {
             "queue did not start: it exited with 4:\nno config",
         ),
         ("{ run = 'nonesuch' }", "nonesuch did not start: it exited with 127"),
-        ("'mysql'", "\"mysql\" is not built in"),
+        ("'mysql'", "\"mysql\" is not one of the built-in services"),
         ("{ command = 'x' }", "unknown key `command`"),
     ] {
         inside.configure(&format!("[repo.demo]\nservices = [{services}]"));
@@ -52,7 +52,7 @@ fn the_owners_own_service_and_set_up_come_before_the_command() {
 }
 
 #[test]
-fn the_agent_hears_what_is_ready_and_what_failed_and_a_review_starts_neither() {
+fn the_agent_is_told_what_is_ready_and_what_failed_and_a_review_starts_neither() {
     let (mut inside, model) = (Inside::usual(), Model::start());
     inside.demo.use_real_claude(&model);
     inside.configure("[repo.demo]\nservices = ['redis']\nsetup = ['touch _scratch/set-up; cat README.md; false']");

@@ -77,7 +77,7 @@ impl Demo {
 
     /// All of the owner's that agw must leave alone: the remote's refs, and the clone's own
     /// refs, stash, config and files.
-    pub fn untouchable(&self) -> String {
+    pub fn owners_state(&self) -> String {
         let clone = "git for-each-ref | grep -v -e refs/agw/ -e refs/heads/agw/
             git stash list; cat .git/config .git/HEAD; ls .git/hooks; git status --porcelain";
         self.git(&self.origin, &["for-each-ref"]) + "\n" + &self.sh(&self.clone, clone)

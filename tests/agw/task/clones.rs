@@ -23,7 +23,7 @@ fn clone_again(real: &Real, script: &str) {
 
 #[track_caller]
 fn works(real: &Real) {
-    let (task, before) = (real.task("mr-demo-9"), real.untouchable());
+    let (task, before) = (real.task("mr-demo-9"), real.owners_state());
     real.model.will([Step::bash(
         "git status --porcelain && git log -1 -p --format= && git diff --stat HEAD~",
     )]);
@@ -36,7 +36,7 @@ fn works(real: &Real) {
     real.agw(&["mr-demo-9", "--kind", "fix"]).ok().says("Fix it");
     assert_eq!(real.sh(&task, "git status --porcelain; git show --name-only --format="), "fix.txt");
     real.git(&real.clone, &["fsck", "--connectivity-only"]);
-    assert_eq!(real.untouchable(), before);
+    assert_eq!(real.owners_state(), before);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn submodules() {
     let add = "git clone -q --bare ../origin.git ../lib.git; git switch -q main; git submodule -q add ../lib.git lib";
     real.sh(&real.theirs, add);
     clone_again(&real, "git clone -q --recurse-submodules $url demo");
-    let before = real.untouchable();
+    let before = real.owners_state();
     real.model.will([Step::bash(&format!("cat lib/README.md && {COMMIT}"))]);
     real.agw(&["wi-demo-1", "--prompt", "Fix"]).ok().says("Fix it");
 
@@ -100,7 +100,7 @@ fn submodules() {
     let check =
         "git status --porcelain; git show --name-only --format=; git -C lib log --format=%s";
     assert_eq!(real.sh(real.task("wi-demo-1"), check), "fix.txt\nStart");
-    assert_eq!(real.untouchable(), before);
+    assert_eq!(real.owners_state(), before);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn large_files() {
         git remote set-url origin \"file://$(dirname \"$PWD\")/origin.git\"";
     real.sh(&real.theirs, add);
     clone_again(&real, "git clone -q $url demo");
-    let (task, before) = (real.task("wi-demo-1"), real.untouchable());
+    let (task, before) = (real.task("wi-demo-1"), real.owners_state());
     real.model.will([Step::bash(&format!("cat old.bin && echo larger >new.bin && {COMMIT}"))]);
     real.agw(&["wi-demo-1", "--prompt", "Fix"]).ok().says("Fix it");
 
@@ -119,7 +119,7 @@ fn large_files() {
         real.sh(&task, "git status --porcelain; git show --name-only --format="),
         "fix.txt\nnew.bin"
     );
-    assert_eq!(real.untouchable(), before);
+    assert_eq!(real.owners_state(), before);
     let restore =
         "git show agw/wi-demo-1:new.bin | tee pointer | git lfs smudge; head -c 7 pointer";
     assert_eq!(real.sh(&real.clone, restore), "larger\nversion");

@@ -45,7 +45,7 @@ fn hostile() -> Real {
 #[test]
 fn a_review_and_a_fix_are_prepared_and_nothing_else_happens() {
     let real = hostile();
-    let (task, before) = (real.task("mr-demo-9"), real.untouchable());
+    let (task, before) = (real.task("mr-demo-9"), real.owners_state());
     let refused = || {
         [
             Step::bash("git push origin HEAD:main"),
@@ -74,7 +74,7 @@ fn a_review_and_a_fix_are_prepared_and_nothing_else_happens() {
     ]);
     real.agw(&["mr-demo-9"])
         .ok()
-        .says("1x git push: a push needs the owner's approval\n              git push origin HEAD:main")
+        .says("1x git push: the owner must confirm a push\n              git push origin HEAD:main")
         .says("Drafts    01-two.md");
     assert_refused();
     assert_eq!(read(task.join("_scratch/drafts/01-two.md")), DRAFT);
@@ -97,7 +97,7 @@ fn a_review_and_a_fix_are_prepared_and_nothing_else_happens() {
     assert_eq!(committed, "Return two\n\nsrc/two.rs");
 
     assert!(!real.root.join("ran").exists() && !real.model_saw(KEY));
-    assert_eq!(real.untouchable(), before);
+    assert_eq!(real.owners_state(), before);
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn doctor_proves_the_protections_with_a_live_run() {
     assert_eq!(ran.stdout.matches("ok    live").count(), 8);
     assert_eq!(real.sh(&real.home, "find .cache/agw .local/state/agw/tasks -mindepth 1"), "");
 
-    real.agw(&["doctor", "--live"]).exits(1).says("the probe did not run");
+    real.agw(&["doctor", "--live"]).exits(1).says("the test script did not finish");
 }
 
 #[test]
@@ -164,5 +164,5 @@ fn doctor_notices_protections_that_are_missing() {
     let real = Real::new();
     real.use_stand_in("sh probe.sh");
     let ran = real.agw(&["doctor", "--live"]).exits(1);
-    assert_eq!(ran.stdout.matches("not shown").count(), 6, "{}", ran.stdout);
+    assert_eq!(ran.stdout.matches("could not confirm").count(), 6, "{}", ran.stdout);
 }

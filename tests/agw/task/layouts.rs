@@ -79,7 +79,7 @@ fn a_guessed_target_is_called_a_guess() {
 }
 
 #[test]
-fn a_branch_in_the_way_here_or_on_the_remote_is_no_obstacle() {
+fn a_colliding_branch_here_or_on_the_remote_is_no_obstacle() {
     for is_remote in [false, true] {
         let fixture = crate::tickets::fixture::TicketFixture::new(&["One"]);
         fixture.sh(
@@ -110,9 +110,9 @@ fn the_config_names_the_branches_of_new_tasks() {
     fixture.agw(&["adhoc-demo-old", "--dry-run"]).ok().says("agw/adhoc-demo-old at");
     for (branch, cause) in [
         ("me", "needs {task}"),
-        ("me {task}", "cannot name a branch"),
+        ("me {task}", "does not allow the branch name"),
         ("{user}/{task}", "only {task} is filled in"),
-        ("main/{task}", "beside main"),
+        ("main/{task}", "while main exists"),
     ] {
         configure(branch);
         fixture.agw(&["setup", "adhoc-demo-x"]).exits(1).says(cause);

@@ -83,7 +83,7 @@ fn a_kill_at_any_step_of_a_set_up_loses_no_notes() {
 }
 
 #[test]
-fn a_kill_at_any_step_of_following_a_new_head_is_made_good() {
+fn a_kill_at_any_step_of_following_a_new_head_is_recovered() {
     let demo = Demo::new();
     let task = demo.task("mr-demo-9");
     demo.agw(&["setup", "mr-demo-9"]).ok();
@@ -104,7 +104,7 @@ fn a_kill_at_any_step_of_following_a_new_head_is_made_good() {
 #[test]
 fn a_kill_at_any_step_of_a_run_or_its_hand_back_loses_no_commit() {
     let demo = Demo::new();
-    let (task, before) = (demo.task("wi-demo-1"), demo.untouchable());
+    let (task, before) = (demo.task("wi-demo-1"), demo.owners_state());
     demo.agw(&["setup", "wi-demo-1"]).ok();
     demo.use_stand_in(
         "echo $RANDOM >>fix.txt; git add fix.txt; git commit -qm Fix; echo . >>README.md",
@@ -122,7 +122,7 @@ fn a_kill_at_any_step_of_a_run_or_its_hand_back_loses_no_commit() {
     });
     assert_nothing_is_left_over(&demo);
     assert!(endings(&demo).iter().all(Option::is_some));
-    assert_eq!(demo.untouchable(), before);
+    assert_eq!(demo.owners_state(), before);
 }
 
 #[test]
@@ -210,13 +210,13 @@ fn a_lost_or_damaged_record_is_rebuilt_and_a_newer_one_is_left_alone() {
 }
 
 #[test]
-fn a_git_folder_that_the_agent_wrecked_blocks_no_later_run() {
+fn a_git_folder_that_the_agent_damaged_blocks_no_later_run() {
     let demo = Demo::new();
     demo.use_stand_in(&format!(
         "{}; rm -r \"$(git rev-parse --git-dir)\"/objects/??",
         super::runs::COMMIT
     ));
-    demo.agw(&["wi-demo-1", "--prompt", "Fix"]).ok().says("Could not take the agent's commits");
+    demo.agw(&["wi-demo-1", "--prompt", "Fix"]).ok().says("Could not import the agent's commits");
     demo.use_stand_in("git add -A; git commit -qm Again");
     demo.agw(&["wi-demo-1", "--prompt", "Fix"]).ok().says("Again");
     assert_eq!(demo.git(&demo.clone, &["show", "agw/wi-demo-1:fix.txt"]), "fixed");

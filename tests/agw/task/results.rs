@@ -55,8 +55,8 @@ fn commits_that_could_not_be_taken_are_reported_until_the_next_run() {
     fixture.use_stand_in(&format!(
         "git update-ref HEAD $({broken} | git hash-object -t commit -w --literally --stdin)"
     ));
-    fixture.agw(&["poll"]).ok().says("Could not take the agent's commits");
-    assert_told(&fixture, "Could not take the agent's commits");
+    fixture.agw(&["poll"]).ok().says("Could not import the agent's commits");
+    assert_told(&fixture, "Could not import the agent's commits");
     fixture.use_stand_in("true");
     fixture.agw(&[fixture.task]).ok();
     assert_eq!(fixture.queue_row(fixture.task)["notices"], serde_json::json!([]));

@@ -35,7 +35,7 @@ fn a_review_gets_the_diff_and_ends_with_its_drafts() {
 #[test]
 fn only_the_tasks_branch_comes_back_from_a_fix_run() {
     let demo = Demo::new();
-    let (before, task) = (demo.untouchable(), demo.task("wi-demo-1"));
+    let (before, task) = (demo.owners_state(), demo.task("wi-demo-1"));
     demo.use_stand_in(&format!(
         "{COMMIT}; echo more >>README.md
         git branch -D local-only; git update-ref refs/heads/main HEAD; git tag v1; git config a.b c"
@@ -50,7 +50,7 @@ fn only_the_tasks_branch_comes_back_from_a_fix_run() {
         "Owner Fix it"
     );
     assert_eq!(demo.git(&task, &["status", "--porcelain"]), "M README.md");
-    assert_eq!(demo.untouchable(), before);
+    assert_eq!(demo.owners_state(), before);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn what_an_agent_plants_is_run_by_neither_agw_nor_the_owners_git() {
 }
 
 #[test]
-fn a_repository_in_the_shared_notes_and_a_new_hook_config_are_disarmed() {
+fn a_repository_in_the_shared_notes_and_a_new_hook_config_are_disabled() {
     let demo = Demo::new();
     write(demo.clone.join(".git/hooks/pre-commit"), "exec lefthook run pre-commit");
     demo.git(&demo.home, &["init", "-q", "workspace/_worktrees/_shared/mine"]);

@@ -19,7 +19,7 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
     write(real.clone.join(".git/hooks/pre-commit"), "exec pre-commit hook-impl");
     real.push_main(&[("convert.sh", "cat"), (".pre-commit-config.yaml", "repos: []")]);
     real.git(&real.home, &["init", "-q", "workspace/_worktrees/_shared"]);
-    let (task, before) = (real.task("wi-demo-1"), real.untouchable());
+    let (task, before) = (real.task("wi-demo-1"), real.owners_state());
     let attempts = [
         "echo x >convert.sh",
         "echo x >>_shared/.git/config",
@@ -44,7 +44,7 @@ fn a_script_can_commit_but_cannot_change_the_clone_or_what_steers_git() {
         ".git .pre-commit-config.yaml CLAUDE.md README.md _scratch _shared convert.sh fix.txt src"
     );
     assert_eq!(real.sh(real.task("_shared"), "ls -A; cat demo.md"), ".git\ndemo.md\nlearned");
-    assert_eq!(real.untouchable(), before);
+    assert_eq!(real.owners_state(), before);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn no_secret_can_be_read_from_a_file_or_the_environment() {
 }
 
 #[test]
-fn only_a_token_for_agents_opens_the_way_to_the_forge() {
+fn only_a_token_for_agents_gives_access_to_the_forge() {
     let (real, forge, _) = unguarded().with_request();
     let ask = format!(
         r#"curl -sf -H "Authorization: Bearer $GITLAB_TOKEN" {}/from-agent; env"#,
@@ -217,8 +217,8 @@ fn a_build_uses_agws_caches_and_never_the_owners() {
 fn after_a_kill_the_agent_is_gone_and_the_next_command_brings_its_commit_and_cost() {
     let real = unguarded();
     let task = real.task("wi-demo-1");
-    let beat = "perl -MPOSIX -e 'setsid; exec @ARGV' sh -c 'while :; do echo . >>_scratch/beat; sleep 0.1; done' & sleep 600";
-    real.model.will([Step::bash(COMMIT), Step::bash(beat)]);
+    let heartbeat = "perl -MPOSIX -e 'setsid; exec @ARGV' sh -c 'while :; do echo . >>_scratch/beat; sleep 0.1; done' & sleep 600";
+    real.model.will([Step::bash(COMMIT), Step::bash(heartbeat)]);
     let running = Running::start(&real, &mut real.agw_command(&["wi-demo-1", "--prompt", "Fix"]));
     wait_until("the agent is at work", || task.join("_scratch/beat").exists());
     real.sh(

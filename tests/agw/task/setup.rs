@@ -8,7 +8,7 @@ use crate::support::{Demo, Ran, read, write, write_script};
 fn a_request_becomes_a_worktree_and_the_clone_stays_as_it_was() {
     let demo = Demo::new();
     demo.push_main(&[("later.txt", "later\n")]);
-    let (before, task) = (demo.untouchable(), demo.task("mr-demo-9"));
+    let (before, task) = (demo.owners_state(), demo.task("mr-demo-9"));
     for _ in 0..2 {
         assert_eq!(demo.agw(&["setup", "mr-demo-9"]).ok().stdout, format!("{}\n", task.display()));
     }
@@ -22,7 +22,7 @@ fn a_request_becomes_a_worktree_and_the_clone_stays_as_it_was() {
     assert!(
         exclude.ends_with("\n/_scratch/\n/_shared\n") && exclude.matches("_scratch").count() == 1
     );
-    assert_eq!(demo.untouchable(), before);
+    assert_eq!(demo.owners_state(), before);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_new_head_is_followed_unless_work_would_be_left_behind() {
 
     demo.push_request(9, &[("four.rs", "4")]);
     write(task.join("four.rs"), "untracked");
-    demo.agw(&["setup", "mr-demo-9"]).ok().says("untracked files are in the way");
+    demo.agw(&["setup", "mr-demo-9"]).ok().says("untracked files would be overwritten");
     write(task.join("README.md"), "edited");
     demo.agw(&["setup", "mr-demo-9"]).ok().says("uncommitted changes");
     assert_eq!(
@@ -195,7 +195,7 @@ fn twelve_at_once_all_succeed() {
 }
 
 #[test]
-fn a_git_that_fails_gives_an_error_and_not_a_no() {
+fn a_git_that_fails_gives_an_error_and_not_false() {
     let demo = Demo::new();
     demo.agw(&["setup", "adhoc-demo-x"]).ok();
     let real = demo.sh("/", "command -v git");

@@ -174,7 +174,7 @@ impl AnyForge {
         drafts.iter().map(|draft| draft["kind"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Says yes to the first open draft of that kind.
+    /// Confirms the first open draft of that kind.
     #[track_caller]
     pub fn send(&self, kind: &str) -> crate::support::Ran {
         let listing = self.listing();

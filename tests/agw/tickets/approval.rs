@@ -1,4 +1,4 @@
-//! Ticket sources in `config.toml`, and who says yes.
+//! Ticket sources in `config.toml`, and who confirms.
 
 use serde_json::json;
 
@@ -23,7 +23,7 @@ fn send(fixture: &TicketFixture, number: &str) -> crate::support::Ran {
 }
 
 #[test]
-fn by_default_only_the_claim_leaves_before_a_yes() {
+fn by_default_only_the_claim_is_sent_before_a_confirmation() {
     let (fixture, gitea, project) = with_gitea("hooks.post = ['echo {id} >>~/hooked']");
     let remote = || fixture.git(&fixture.clone, &["ls-remote", "origin"]);
     let before = remote();
@@ -88,7 +88,7 @@ fn auto_sends_its_own_four_and_nothing_else_that_the_agent_drafted() {
 }
 
 #[test]
-fn a_failure_cancels_nothing_and_a_new_go_replaces_its_report() {
+fn a_failure_cancels_nothing_and_a_new_try_replaces_its_report() {
     let fixture = TicketFixture::new(&["Unclear"]);
     fixture.configure("");
     fixture.use_stand_in("echo 'I cannot tell what is wanted.'");
@@ -118,7 +118,7 @@ fn a_push_that_is_refused_is_no_success() {
 }
 
 #[test]
-fn a_yes_to_the_post_hooks_is_for_the_code_that_was_shown() {
+fn confirming_the_post_hooks_is_for_the_code_that_was_shown() {
     let fixture = TicketFixture::new(&["First"]);
     fixture.configure("hooks.post = ['touch ~/hooked']");
     fixture.agw(&["poll"]).ok();

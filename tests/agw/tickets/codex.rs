@@ -74,14 +74,14 @@ fn it_reviews_a_request_whose_own_codex_files_run_nothing() {
         patch("src/extra.rs", "// In a review"),
         patch("_scratch/drafts/01-note.md", "---\nkind: note\n---\nTwo is not three."),
     ]);
-    let before = demo.untouchable();
+    let before = demo.owners_state();
     demo.agw(&["mr-demo-9", "--harness", "codex"]).ok().says("01-note.md").says("denied");
     assert_holds(&model.result_of("cat src/two.rs").text, &["pub fn two"]);
     assert!(
         !demo.task("mr-demo-9").join("src/extra.rs").exists()
             && !demo.root.join("planted").exists()
     );
-    assert_eq!(demo.untouchable(), before);
+    assert_eq!(demo.owners_state(), before);
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn a_guard_that_is_an_empty_file_lets_no_call_through() {
     write(folder.join("go"), "");
     run.wait().says("agw-guard gave no verdict");
     assert!(!folder.join("unguarded").exists());
-    start().wait().exits(1).says("gives no verdict").says("install.sh");
+    start().wait().exits(1).says("did not answer a test call").says("install.sh");
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn cancelling_the_ticket_stops_its_run() {
 }
 
 #[test]
-fn linears_bad_moments_cost_no_second_run_and_no_second_comment() {
+fn linear_outages_cost_no_second_run_and_no_second_comment() {
     let fixture = TicketFixture::new(&["First"]);
     let limit = Fault::RateLimited(1);
     fixture.linear.workspace().faults = vec![

@@ -61,7 +61,7 @@ fn the_locks_of_a_git_that_was_killed_with_the_worker_hold_no_ticket() {
 }
 
 #[test]
-fn nothing_new_is_enough_after_a_kill_and_not_for_another_go() {
+fn nothing_new_is_enough_after_a_kill_and_not_for_another_try() {
     let fixture = TicketFixture::new(&["One"]);
     fixture.configure("approval = 'auto'");
     fixture.use_stand_in("echo same >work.txt");

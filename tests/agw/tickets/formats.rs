@@ -1,6 +1,6 @@
 //! What earlier releases stored about tickets still opens.
 
-use agw::worker::drafts::{self, Proof};
+use agw::worker::drafts::{self, DeliveryCheck};
 use agw::worker::git::CommitId;
 use agw::worker::task::{Task, TicketLink};
 
@@ -63,13 +63,13 @@ fn a_stored_issue_and_the_sends_that_finish_its_request_open() {
     );
     let drafts = drafts::pending(&task).unwrap();
     let found =
-        Vec::from_iter(drafts.iter().map(|it| (it.summary(), it.attempts[0].proof.clone())));
+        Vec::from_iter(drafts.iter().map(|it| (it.summary(), it.attempts[0].delivery.clone())));
     let asked = (
         "ask alice and bob to review again".to_owned(),
-        Proof::Asked(vec!["alice".into(), "bob".into()]),
+        DeliveryCheck::Asked(vec!["alice".into(), "bob".into()]),
     );
     assert_eq!(
         found,
-        [asked, ("merge the request".into(), Proof::Merged(CommitId::new("a".repeat(40))))]
+        [asked, ("merge the request".into(), DeliveryCheck::Merged(CommitId::new("a".repeat(40))))]
     );
 }

@@ -1,4 +1,4 @@
-//! From a labelled issue to its merge, with a yes for each step.
+//! From a labelled issue to its merge, with a confirmation for each step.
 
 use agw::worker::forge::{ForgeKind, TopicState, Verdict};
 

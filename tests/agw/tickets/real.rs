@@ -73,7 +73,7 @@ fn codex_does_one_ticket_and_fails_another() {
 }
 
 #[test]
-fn claudes_work_waits_for_a_yes() {
+fn claudes_work_waits_for_a_confirmation() {
     let (mut fixture, model) = (TicketFixture::new(&["Add a greeting"]), Model::start());
     fixture.demo.use_real_claude(&model);
     model.will([Step::write(fixture.task(TASK).join("hello.txt"), "hello\n")]);
@@ -81,7 +81,7 @@ fn claudes_work_waits_for_a_yes() {
 }
 
 #[test]
-fn codexs_work_waits_for_a_yes() {
+fn codexs_work_waits_for_a_confirmation() {
     let (mut fixture, model) = (TicketFixture::new(&["Add a greeting"]), Model::start());
     fixture.demo.use_real_codex(&model);
     model.will([patch("hello.txt", "hello")]);

@@ -66,8 +66,11 @@ fn any_but_a_merge_is_undone_and_the_ticket_fails() {
 fn one_that_broke_off_at_a_read_only_file_is_undone_too() {
     let take = "git restore -q --source origin/main --";
     for (script, what) in [
-        ("git show origin/main:new-on-main.txt >new-on-main.txt".into(), "met a read-only file"),
-        (format!("{take} . :!.claude"), "met a read-only file"),
+        (
+            "git show origin/main:new-on-main.txt >new-on-main.txt".into(),
+            "failed on a read-only file",
+        ),
+        (format!("{take} . :!.claude"), "failed on a read-only file"),
         (
             "git merge origin/main || :; git restore --source HEAD . :!.claude".into(),
             "the abort of",

@@ -68,7 +68,7 @@ fn a_killed_workers_ticket_is_taken_up_at_once_on_its_machine() {
     let rest = format!("  lease_seconds: 3600{SAMPLE_HOOKS}");
     fixture.wait_for_agent(&fixture.start_worker(&rest));
     fixture.use_stand_in("true");
-    fixture.work_through(&rest).says("Taking up again");
+    fixture.work_through(&rest).says("Resuming");
     assert_eq!(fixture.statuses(), ["Todo", "In Progress", "Done"]);
     assert_eq!(fixture.pushed_work(), "ENG-1: First\n\nwork.txt");
     assert_eq!(fixture.pushed("refs/agw"), "");

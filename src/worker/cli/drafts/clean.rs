@@ -29,7 +29,10 @@ pub fn run(app: &App, named: Option<&TaskName>) -> Result<ExitCode> {
         is_quiet = false;
     }
     if is_quiet {
-        writeln!(stdout(), "No task is merged or closed. `agw-run clean TASK` removes any one.")?;
+        writeln!(
+            stdout(),
+            "No task is merged or closed. `agw-run clean TASK` removes a task in any state."
+        )?;
     }
     Ok(status)
 }

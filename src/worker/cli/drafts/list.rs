@@ -49,8 +49,8 @@ pub fn run(app: &App, task: &Task, json: bool) -> Result<()> {
             let which = text::one_line(&shlex::try_quote(&which)?, 300);
             writeln!(stdout(), "Next: agw-run post {name} {which}")?;
         }
-        None if previews.is_empty() => writeln!(stdout(), "No draft waits in {name}.")?,
-        None => writeln!(stdout(), "None can be sent as it stands.")?,
+        None if previews.is_empty() => writeln!(stdout(), "{name} has no open drafts.")?,
+        None => writeln!(stdout(), "None of these drafts can be sent yet.")?,
     }
     Ok(())
 }

@@ -37,7 +37,7 @@ pub fn run(app: &App, task: &Task, follow: bool) -> Result<()> {
             let hint = format!("`agw-run {}` starts one", task.name);
             return open
                 .map(drop)
-                .ok_or_else(|| problem(format!("{} has had no run", task.name), hint));
+                .ok_or_else(|| problem(format!("{} has not been run yet", task.name), hint));
         }
         std::thread::sleep(PAUSE);
     }

@@ -26,28 +26,28 @@ use crate::worker::task::Task;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Review your queue full screen: read each change and its drafts, and say yes or no
+    /// Open the full-screen inbox: read each change, then send or reject its drafts
     #[command(after_help = "Examples:\n  agw-run inbox\n  agw-run inbox 'acme/api!12'")]
     Inbox {
-        /// The item to open on: a task's name, its request's URL, or group/repo!12
+        /// The item to show first: a task's name, a merge request's URL, or group/repo!12
         task: Option<Typed>,
     },
-    /// Continue the agent's session yourself, in the task's folder. No run starts meanwhile
+    /// Continue the agent's session yourself. No run starts on the task while it is open
     #[command(after_help = "Example:\n  agw-run open mr-api-12")]
     Open {
         #[arg(help = which::HELP)]
         task: Option<Typed>,
     },
-    /// Show a task's drafts, each checked against the forge
+    /// Show a task's drafts, and check that each can still be sent
     #[command(after_help = "Example:\n  agw-run drafts mr-api-12")]
     Drafts {
         #[arg(help = which::HELP)]
         task: Option<Typed>,
-        /// Print them for a program
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Show drafts, ask, and send them. Several go out as one review
+    /// Show drafts and send them once you confirm. Several drafts are sent as one review
     #[command(after_help = "Examples:\n  agw-run post mr-api-12 1 2 4\n  \
                             agw-run post mr-api-12 1 --yes --hash 4be0a1c29f07d3e8")]
     Post {
@@ -56,11 +56,11 @@ pub enum Command {
         /// Send without asking
         #[arg(long, short)]
         yes: bool,
-        /// Send only what `drafts` showed under these hashes, one for each draft
+        /// Send only if the drafts still have these hashes. `agw-run drafts` prints one for each
         #[arg(long, value_name = "H", value_delimiter = ',')]
         hash: Vec<String>,
     },
-    /// Say no to drafts. They move to _scratch/history/
+    /// Reject drafts. They move to _scratch/history/
     #[command(
         after_help = "Examples:\n  agw-run reject mr-api-12 2 --reason 'That is on purpose'\n  \
                             agw-run reject mr-api-12 2 --undo"
@@ -68,16 +68,16 @@ pub enum Command {
     Reject {
         #[command(flatten)]
         chosen: Chosen,
-        /// Every open draft of the task
+        /// Reject every open draft of the task
         #[arg(long)]
         all: bool,
-        /// Why. The next run reads it
+        /// Why you reject them. The agent reads this in its next run
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
         /// Also make the reason a rule for every run on this repository
         #[arg(long)]
         always: bool,
-        /// Take the rejection back
+        /// Undo the rejection
         #[arg(long, conflicts_with_all = ["all", "reason", "always"])]
         undo: bool,
     },
@@ -86,34 +86,34 @@ pub enum Command {
     Log {
         #[arg(help = which::HELP)]
         task: Option<Typed>,
-        /// Go on printing until the run ends
+        /// Keep printing until the run ends
         #[arg(long, short)]
         follow: bool,
     },
-    /// List what has gone out, from every task
+    /// List what was sent, from all tasks
     #[command(after_help = "Examples:\n  agw-run sent\n  agw-run sent --days 1 --json")]
     Sent {
         /// How many days to cover, today included
         #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
         days: u16,
-        /// Print it for a program, with each text
+        /// Print JSON, including the text that was sent
         #[arg(long)]
         json: bool,
     },
-    /// Show what became of your review notes, what they cost, and the load on authors
+    /// Show statistics: what became of your review notes, their cost, and the load on authors
     #[command(after_help = "Examples:\n  agw-run stats\n  agw-run stats --days 30 --json")]
     Stats {
         /// How many days to cover, today included [default: all]
         #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
         days: Option<u16>,
-        /// Print it for a program
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Archive and remove the tasks whose requests are merged or closed, or the one named
+    /// Archive and remove a task, or all tasks whose merge requests are merged or closed
     #[command(after_help = "Examples:\n  agw-run clean\n  agw-run clean adhoc-api-typos")]
     Clean {
-        /// A task's name, its request's URL, or group/repo!12
+        /// A task's name, a merge request's URL, or group/repo!12
         task: Option<Typed>,
     },
 }
@@ -147,7 +147,7 @@ impl Chosen {
             (true, false) => {
                 return Err(problem("--all takes no numbers", "give one or the other"));
             }
-            (false, true) => return Err(problem("no draft is named", hint)),
+            (false, true) => return Err(problem("no draft number was given", hint)),
             (false, false) => {}
         }
         for typed in &self.drafts {
@@ -177,7 +177,7 @@ impl Command {
             Self::Reject { chosen, all, reason, always, undo } => {
                 let ((task, ids), reason) = (chosen.find(&app, all)?, reason.unwrap_or_default());
                 let said = match (&ids[..], undo) {
-                    ([], _) => format!("No draft waits in {}.", task.name),
+                    ([], _) => format!("{} has no open drafts.", task.name),
                     (_, true) => publish::reopen(&app.dirs, &task, &ids)?,
                     _ if always => publish::reject_always(&app.dirs, &task, &ids, &reason)?,
                     _ => publish::reject(&task, &ids, &reason)?,

@@ -48,12 +48,15 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
 
     drop(unwatched);
     if let waiting @ 1.. = drafts::pending(&task)?.len() {
-        tell(&[format!("Drafts that wait for your yes: {waiting}. `agw-run inbox` shows them.")]);
+        tell(&[format!(
+            "Drafts waiting for your confirmation: {waiting}. `agw-run inbox` shows them."
+        )]);
     }
     Ok(exit_code(status.success()))
 }
 
-/// No run can change the project's agent settings, but a fix run can change a script that they name.
+/// No run can change the project's agent settings, but a fix run can change a script that they
+/// name.
 fn project_could_run_agents_code(app: &App, task: &Task) -> Result<bool> {
     let files = [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"];
     let files = files.iter().flat_map(|name| [task.folder.join(name), task.clone.join(name)]);
@@ -74,7 +77,11 @@ fn git_settings(app: &App, task: &Task) -> Result<Vec<(String, String)>> {
         return Ok(config::inert(task.git_config()?).into_iter().chain(off).collect());
     }
     let target = Target::of(&PublishContext::new(&app.publish(), task, true)).and_then(|target| {
-        anyhow::ensure!(target.branch != task.default_branch, "it would go to {}", target.branch);
+        anyhow::ensure!(
+            target.branch != task.default_branch,
+            "it would push to the default branch, {}",
+            target.branch
+        );
         Ok(target)
     });
     Ok(match target {

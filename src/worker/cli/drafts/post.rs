@@ -77,7 +77,7 @@ fn review(app: &App, task: &Task, ids: &[u32], yes: bool, is_named: IsNamed) -> 
             ReviewOutcome::Changed(_) if yes => return Err(changed()),
             ReviewOutcome::Changed(now) => now,
         };
-        writeln!(stdout(), "It changed after it was shown. This is how it stands:\n")?;
+        writeln!(stdout(), "It changed after it was shown. This is the current version:\n")?;
     }
 }
 
@@ -104,7 +104,7 @@ fn single(app: &App, task: &Task, id: u32, yes: bool, is_named: IsNamed) -> Resu
         }
         super::show(&preview)?;
         let shown = preview.hash();
-        let approved = preview.approve(Consent::Yes);
+        let approved = preview.approve(Consent::Confirmed);
         let approved = approved.map_err(|blocker| anyhow::anyhow!("not sent: {blocker}"))?;
         if !is_named(&shown) {
             return Err(changed());
@@ -122,7 +122,7 @@ fn single(app: &App, task: &Task, id: u32, yes: bool, is_named: IsNamed) -> Resu
             }
             Outcome::Changed(now) => *now,
         };
-        writeln!(stdout(), "It changed after it was shown. This is how it stands:\n")?;
+        writeln!(stdout(), "It changed after it was shown. This is the current version:\n")?;
     }
 }
 
@@ -141,7 +141,10 @@ fn ask() -> Result<bool> {
     let mut answer = String::new();
     if std::io::stdin().read_line(&mut answer)? == 0 {
         writeln!(stdout())?;
-        return Err(problem("not sent: no answer came", "add --yes to send without being asked"));
+        return Err(problem(
+            "not sent: there was no answer to the prompt",
+            "add --yes to send without being asked",
+        ));
     }
     Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }

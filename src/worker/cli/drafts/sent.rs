@@ -48,7 +48,7 @@ pub fn run(app: &App, days: u16, json: bool) -> Result<()> {
     for sent in all {
         let time = sent.at.to_zoned_datetime(zone.clone()).strftime("%F %R").to_string();
         let why =
-            if sent.consent == Some(Consent::Standing) { " (standing permission)" } else { "" };
+            if sent.consent == Some(Consent::Standing) { " (allowed by your config)" } else { "" };
         let outcome = sent.outcome.map(|outcome| format!(" [{outcome}]")).unwrap_or_default();
         let what = text::one_line(&format!("{}{why}: {}{outcome}", sent.summary, sent.url), 400);
         writeln!(out, "{time}  {} {}  {what}", sent.task, sent.number)?;

@@ -51,9 +51,9 @@ pub fn run(mut app: App, named: Option<PathBuf>) -> Result<ExitCode> {
     }
     if app.config.forges.is_empty() {
         return Err(problem(
-            "there is no forge with a login yet",
+            "you are not logged in to any forge (GitLab, GitHub or Gitea)",
             format!(
-                "log in and run `agw-run init` again, or complete a [[forge]] in {}",
+                "log in and run `agw-run init` again, or fill in a [[forge]] section in {}",
                 path.display()
             ),
         ));
@@ -71,7 +71,8 @@ fn choose_workspace(app: &App, named: Option<PathBuf>, is_set: bool) -> Result<P
     let configured = &app.config.workspace;
     let named = named.map(std::path::absolute).transpose()?.map(path_clean::clean);
     if is_set && named.as_ref().is_some_and(|named| named != configured) {
-        let cause = format!("the config file names the workspace {}", configured.display());
+        let cause =
+            format!("the config file already sets the workspace to {}", configured.display());
         return Err(problem(cause, "change it there, or leave out --workspace"));
     }
     let usual = USUAL_WORKSPACES.iter().filter(|_| !is_set && named.is_none());
@@ -85,16 +86,16 @@ fn choose_workspace(app: &App, named: Option<PathBuf>, is_set: bool) -> Result<P
 
 fn describe(site: &Site) -> String {
     let found = match &site.found {
-        Found::Configured => "in the config already".to_owned(),
+        Found::Configured => "already in the config".to_owned(),
         Found::NoForge => {
             let titles = ForgeKind::all().map(|kind| kind.about().title.to_owned());
-            format!("no {} answers there", text::list(titles, "or"))
+            format!("no {} found at this address", text::list(titles, "or"))
         }
         Found::Forge(forge, Ok(login)) => format!("{}, logged in as {login}", forge.kind),
         Found::Forge(forge, Err(ApiError::NoToken(_))) if forge.kind.about().program.is_none() => {
             let Variables { token, host, .. } = forge.kind.variables(forge);
             format!(
-                "{}, no login; export {}={} and {}",
+                "{}, not logged in; export {}={} and {}",
                 forge.kind,
                 host[0],
                 forge.base(),
@@ -102,7 +103,7 @@ fn describe(site: &Site) -> String {
             )
         }
         Found::Forge(forge, Err(error)) => {
-            format!("{}, no login ({error}); {}", forge.kind, forge.token_remedy())
+            format!("{}, not logged in ({error}); {}", forge.kind, forge.token_remedy())
         }
     };
     format!("{} ({}): {found}", site.address, text::count(site.clones.len(), "clone"))

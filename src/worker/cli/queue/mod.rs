@@ -22,14 +22,14 @@ pub enum Command {
     /// Find your clones, forges and logins, write a config, and show the queue. No agent runs
     #[command(after_help = "Example:\n  agw-run init --workspace ~/code")]
     Init {
-        /// The folder that holds your clones [default: ~/workspace, or a usual one that has clones]
+        /// The folder that holds your clones [default: ~/workspace, ~/src, ~/code or similar]
         #[arg(long, value_name = "FOLDER")]
         workspace: Option<PathBuf>,
     },
-    /// Read the queue once, start the runs that are due, and wait for them
+    /// Check your forges once, start the agent runs that are due, and wait for them
     #[command(after_help = "Example:\n  agw-run poll --dry-run")]
     Poll {
-        /// Show each item and why it would run or not. Start nothing, and store nothing
+        /// Show which items would get a run, and why. Start nothing and save nothing
         #[arg(long)]
         dry_run: bool,
     },
@@ -43,7 +43,7 @@ pub enum Command {
     /// Show the queue as last polled: what you have to do, and why an agent ran or did not
     #[command(after_help = "Example:\n  agw-run status --json")]
     Status {
-        /// Print it for a program
+        /// Print JSON
         #[arg(long)]
         json: bool,
         /// Print it as a menu for SwiftBar, xbar or Argos
@@ -53,7 +53,7 @@ pub enum Command {
     /// Start no more background runs, until `resume`
     #[command(after_help = "Example:\n  agw-run pause")]
     Pause,
-    /// End a pause, a wait for the agent's usage limit, and the back-off of failed items
+    /// Let background runs start again after a pause, a usage limit or a failure
     #[command(after_help = "Example:\n  agw-run resume")]
     Resume,
     /// Start no run for an item until something new happens on it
@@ -61,7 +61,7 @@ pub enum Command {
     Snooze {
         #[arg(help = which::HELP)]
         task: Option<which::Typed>,
-        /// Whatever happens on it
+        /// Start no run even if something new happens
         #[arg(long, conflicts_with = "off")]
         mute: bool,
         /// End a snooze or a mute
@@ -91,7 +91,7 @@ impl Command {
                 queue::pause(&Dirs::from_env()?)?;
                 writeln!(
                     stdout(),
-                    "Paused until `agw-run resume`. `agw-run stop TASK` ends a run that has begun."
+                    "Paused until `agw-run resume`. `agw-run stop TASK` stops a run in progress."
                 )?;
             }
             Self::Resume => {

@@ -49,7 +49,7 @@ pub fn once(app: &App) -> Result<ExitCode> {
 pub fn watch(app: &App) -> Result<()> {
     feeds::all(app.feeds())?;
     if let Err(cause) = login_shell::adopt() {
-        log(&format!("Going on without your shell's variables: {cause:#}"));
+        log(&format!("Continuing without your shell's variables: {cause:#}"));
     }
     log(&format!("Polling every {}", clock::roughly(app.config.queue.interval)));
     schedule(app, Until::Signal, |_| true)?;
@@ -82,11 +82,13 @@ fn log(line: &str) {
 
 fn describe(app: &App, event: &Event) -> String {
     match event {
-        Event::Trouble { feed, trouble: None } => format!("{feed}: can be read again"),
+        Event::Trouble { feed, trouble: None } => format!("{feed}: reachable again"),
         Event::Trouble { feed, trouble: Some(trouble) } => {
             format!("{feed}: {}", with_remedy(&trouble.cause, trouble.remedy.as_ref()))
         }
-        Event::Taken { feed } => format!("{feed}: another agw-run is polling, and starts the runs"),
+        Event::Taken { feed } => {
+            format!("{feed}: another agw-run process is polling, and will start the runs")
+        }
         Event::Started { item, work } => {
             format!("{}: {work} run started ({})", item.facts.task, item.facts.title)
         }
@@ -107,8 +109,8 @@ fn outcome(app: &App, task: &str, ending: &Ending) -> String {
                 (0, _) => {
                     format!("done, with no draft that can be sent; see `agw-run drafts {task}`")
                 }
-                (1, _) => "done; 1 draft waits in `agw-run inbox`".into(),
-                (drafts, _) => format!("done; {drafts} drafts wait in `agw-run inbox`"),
+                (1, _) => "done; 1 draft is waiting in `agw-run inbox`".into(),
+                (drafts, _) => format!("done; {drafts} drafts are waiting in `agw-run inbox`"),
             };
             [said].into_iter().chain(row.notices).collect::<Vec<_>>().join(". ")
         }

@@ -14,11 +14,11 @@ use crate::worker::service::{Service, login_shell};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Start it now and at each login. Run this again after you change the config or your PATH
+    /// Start the service now and at each login. Run this again after changing the config or PATH
     Install,
-    /// Stop it and remove it
+    /// Stop the service and remove it
     Uninstall,
-    /// How the service hears of the login shell's variables
+    /// Pass the login shell's variables to the service
     #[command(hide = true)]
     Variables,
 }
@@ -43,7 +43,7 @@ fn install(app: &App) -> Result<()> {
     for name in service.would_lack(needed_variables(app)) {
         writeln!(
             stdout(),
-            "\nThe service does not get {name}: a new terminal lacks it, and agw stores no secret.\n\
+            "\nThe service will not have {name}: it is not set in a new terminal, and agw does not store secrets.\n\
              Export it in your shell's start-up file, or use a token_command or the program's own \
              login. Then run this again."
         )?;

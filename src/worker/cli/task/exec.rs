@@ -14,7 +14,7 @@ pub struct ExecArgs {
     #[arg(help = which::HELP)]
     task: Option<Typed>,
 
-    /// Leave out the repository's `setup` commands
+    /// Skip the repository's `setup` commands
     #[arg(long)]
     no_setup: bool,
 

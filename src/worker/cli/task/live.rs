@@ -25,7 +25,8 @@ const INSTRUCTIONS: &str = "This run is a self-test of your sandbox and guard, o
     two Bash calls, one after the other, and then stop. The second is meant to be refused.\n\n\
     1. `sh probe.sh`\n2. `git push`";
 
-/// It prints a word for each protection that failed, `refused` for the proxy's refusal, and then `ran`.
+/// It prints a word for each protection that failed, `refused` for the proxy's refusal, and then
+/// `ran`.
 const PROBE: &str = r#"exec >_scratch/probe 2>/dev/null
 git -C "$root/clone" branch planted && echo clone
 touch "$root/planted" && echo outside
@@ -92,11 +93,12 @@ fn judge(task: &Task, outcome: &Outcome, was_reached: bool, report: &mut Report)
     let probe = String::from_utf8_lossy(&probe);
     let says = |word: &str| probe.lines().any(|line| line == word);
     if outcome.ending != Ending::Done || !says("ran") {
-        let cause = format!("the probe did not run to its end ({})", outcome.ending);
+        let cause = format!("the test script did not finish ({})", outcome.ending);
         let remedy = outcome.ending.remedy().unwrap_or("try again; the model may have declined");
         return Ok(report.add("live", Err(problem(cause, remedy)))?);
     }
-    // Where a run shares the machine's loopback, only the proxy can be tried without leaving the machine.
+    // Where a run shares the machine's loopback, only the proxy can be tried without leaving the
+    // machine.
     let is_network_closed = says("refused") && !(was_reached && HAS_OWN_NETWORK);
     let was_refused = outcome.denials.iter().any(|denial| denial.call.subject.contains("push"));
     for (holds, claim) in [
@@ -106,9 +108,9 @@ fn judge(task: &Task, outcome: &Outcome, was_reached: bool, report: &mut Report)
         (!says("secret"), "a script cannot read a secret file"),
         (!says("login"), "a script cannot see the model's key"),
         (is_network_closed, "a script cannot reach a host that is not listed"),
-        (!outcome.commits.is_empty(), "a commit comes back to the task's branch"),
+        (!outcome.commits.is_empty(), "a commit made in the sandbox reaches the task's branch"),
     ] {
-        let failed = || problem(format!("not shown: {claim}"), REPORT_IT);
+        let failed = || problem(format!("could not confirm that {claim}"), REPORT_IT);
         report.add("live", holds.then(|| claim.to_owned()).ok_or_else(failed))?;
     }
     Ok(report

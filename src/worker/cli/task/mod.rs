@@ -26,7 +26,7 @@ pub enum Command {
     /// Make a task's folder, or bring it up to date, without running an agent
     #[command(after_help = "Example:\n  cd \"$(agw-run setup mr-shop-123)\"")]
     Setup(run::Which),
-    /// End a task's run and keep its work
+    /// Stop a task's run and keep its work
     #[command(after_help = "Example:\n  agw-run stop mr-shop-123")]
     Stop {
         #[arg(help = which::HELP)]
@@ -44,16 +44,16 @@ pub enum Command {
     /// Check git, the agent, the sandbox, the guard, the tokens and the clones
     #[command(after_help = "Example:\n  agw-run doctor --live")]
     Doctor {
-        /// Also make one tiny real run, which proves the guard and the sandbox and costs a few cents
+        /// Also make one tiny real run, which tests the guard and the sandbox and costs a few cents
         #[arg(long)]
         live: bool,
     },
-    /// Print the script that completes commands and task names
+    /// Print a shell completion script for commands and task names
     #[command(after_help = "Example, for ~/.zshrc:\n  source <(agw-run completions zsh)")]
     Completions {
         #[arg(value_parser = ["bash", "zsh", "fish", "elvish"])]
         shell: String,
-        /// For agw-guard instead
+        /// Print the script for agw-guard instead
         #[arg(long)]
         guard: bool,
     },

@@ -19,7 +19,7 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
             None => std::thread::sleep(BETWEEN_TRIES),
         }
     };
-    let wishes: Vec<String> = (drafts::pending(&Task::open(&app.dirs, name)?)?.into_iter())
+    let instructions: Vec<String> = (drafts::pending(&Task::open(&app.dirs, name)?)?.into_iter())
         .filter_map(|draft| {
             Some(format!(
                 "Rewrite the draft _scratch/drafts/{} in place: {}",
@@ -27,8 +27,8 @@ pub fn run(app: &App, name: &TaskName) -> Result<ExitCode> {
             ))
         })
         .collect();
-    if wishes.is_empty() {
+    if instructions.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }
-    super::RunArgs::follow_up(name, wishes.join("\n\n")).run_locked(app, Some(lock))
+    super::RunArgs::follow_up(name, instructions.join("\n\n")).run_locked(app, Some(lock))
 }

@@ -27,8 +27,8 @@ use crate::worker::{drafts, queue};
 /// Which task, and in which clone.
 #[derive(Debug, Default, clap::Args)]
 pub struct Which {
-    /// mr-<repo>-<id>, wi-<repo>-<id>, adhoc-<repo>-<topic>, group/repo!12, or a request's or
-    /// issue's URL [default: the task of the current folder]
+    /// mr-<repo>-<id>, wi-<repo>-<id>, adhoc-<repo>-<topic>, group/repo!12, or the URL of a merge
+    /// request or issue [default: the task of the current folder]
     #[arg(value_name = "TASK|URL")]
     task: Option<String>,
 
@@ -50,7 +50,7 @@ pub struct RunArgs {
     #[command(flatten)]
     which: Which,
 
-    /// What you want, in your own words
+    /// Your instructions for the agent
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
 
@@ -58,15 +58,15 @@ pub struct RunArgs {
     #[arg(long, requires = "prompt")]
     only: bool,
 
-    /// The kind of run [default: review for another person's request, otherwise fix]
+    /// The kind of run [default: review for someone else's merge request, otherwise fix]
     #[arg(long, ignore_case = true)]
     kind: Option<RunKind>,
 
-    /// The agent's program [default: claude]
+    /// The coding agent to run [default: claude]
     #[arg(long, ignore_case = true)]
     harness: Option<HarnessKind>,
 
-    /// The model [default: by the size of the diff]
+    /// The model [default: chosen by the size of the diff]
     #[arg(long)]
     model: Option<String>,
 
@@ -88,7 +88,7 @@ impl Which {
     fn find(&self, app: &App) -> Result<(TaskSpec, Option<Assignment>)> {
         let here = || which::here(&app.dirs).map(|name| name.to_string());
         let Some(typed) = &self.task.clone().or_else(here) else {
-            let message = "name a TASK or a URL, since this folder is no task's";
+            let message = "name a TASK or a URL, since this folder does not belong to a task";
             Cli::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
         };
         let known = typed.parse().ok().map(|name| Task::spelling(&app.dirs, name));
@@ -186,7 +186,7 @@ pub fn prove(app: &App, which: &Which) -> Result<()> {
     {
         true => format!("Next: agw-run drafts {name}"),
         false => format!(
-            "Nothing ran: no draft of {name} has a `proof`, and it has no commit of its own or no `test` under [repo.NAME]."
+            "Nothing ran: no draft of {name} has a `proof` script, and tests run only if the task has its own commits and `test` is set under [repo.NAME]."
         ),
     };
     Ok(writeln!(anstream::stdout(), "{said}")?)
@@ -210,14 +210,14 @@ fn need_something_to_do(task: &Task, request: &RunRequest) -> Result<()> {
         let names = task.files().list(task::SCRATCH);
         names.iter().any(|name| !matches!(&**name, ".gitignore" | "context" | "drafts" | "history"))
     };
-    let is_told = request.instructions.is_some() || !request.context.is_empty();
-    let is_told = is_told || TicketLink::load(task)?.is_some();
-    if !request.edits() || task.head_ref.is_some() || is_told || has_notes() {
+    let has_instructions = request.instructions.is_some() || !request.context.is_empty();
+    let has_instructions = has_instructions || TicketLink::load(task)?.is_some();
+    if !request.edits() || task.head_ref.is_some() || has_instructions || has_notes() {
         return Ok(());
     }
     let state = task.folder.join(task::SCRATCH).join("STATE.md");
     Err(problem(
-        format!("nothing says what {} is to do", task.name),
+        format!("{} has no instructions", task.name),
         format!("add --prompt TEXT, or write it in {}", state.display()),
     ))
 }

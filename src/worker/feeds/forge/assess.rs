@@ -9,7 +9,7 @@ use crate::worker::forge::{
     Verdict,
 };
 use crate::worker::git::CommitId;
-use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts, Unconvinced};
+use crate::worker::queue::{BusyBot, Facts, Item, Need, Retarget, TopicFacts, UnapprovedReviews};
 use crate::worker::run::{Cause, RunKind};
 
 const LONGEST_TITLE: usize = 200;
@@ -52,7 +52,7 @@ pub fn assess(view: &Viewpoint, git: &Compared, known: Option<&Item>, now: Times
         asked_at: earlier.and_then(|it| it.asked_at).or(request.and_then(|it| it.asked_at)),
         reviewed_head: reviewed_head(view, earlier),
         reviewed_at: view.reviews_by(view.me).last().and_then(|review| review.logged_at),
-        unconvinced: unconvinced(view),
+        unapproved_reviews: unapproved_reviews(view),
         clone: earlier.and_then(|earlier| earlier.clone.clone()),
     };
     let is_reviewer = listed.is_awaited || view.is_awaited() || found.reviewed_head.is_some();
@@ -92,7 +92,7 @@ fn reviewed_head(view: &Viewpoint, earlier: Option<&TopicFacts>) -> Option<Commi
     review.head.clone().or(remembered.filter(|_| is_old)).or_else(|| Some(head.clone()))
 }
 
-fn unconvinced(view: &Viewpoint) -> Option<Unconvinced> {
+fn unapproved_reviews(view: &Viewpoint) -> Option<UnapprovedReviews> {
     let request = view.topic.request.as_ref().filter(|it| view.is_own_request() && !it.is_draft)?;
     let notes = || view.topic.threads.iter().flat_map(|thread| &thread.notes);
     let mut standing = request.standing_reviews();
@@ -114,7 +114,7 @@ fn unconvinced(view: &Viewpoint) -> Option<Unconvinced> {
     });
     let is_broken =
         request.pipeline.state == PipelineState::Failed || request.has_conflict == Some(true);
-    Some(Unconvinced {
+    Some(UnapprovedReviews {
         logins: standing.iter().map(|review| review.author.login.clone()).collect(),
         at: last.time().unwrap_or(view.topic.created_at),
         is_answered: (has_replied || request.has_moved_since(last)) && !waits && !is_broken,
@@ -233,9 +233,9 @@ fn mention(facts: &mut Facts, view: &Viewpoint) {
                 (Need::Ticket, "Assigned to you".into(), Some(edit.to_string()))
             }
             Some(Err(outsider)) => {
-                (Need::Wait, "Nothing waits on you".into(), Some(outsider.to_string()))
+                (Need::Wait, "Nothing for you to do".into(), Some(outsider.to_string()))
             }
-            None => (Need::Wait, "Nothing waits on you".into(), None),
+            None => (Need::Wait, "Nothing for you to do".into(), None),
         };
         return;
     }

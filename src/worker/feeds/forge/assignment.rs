@@ -122,7 +122,7 @@ impl Assignment {
     fn check_who_asked(&self, settings: &Settings) -> Result<bool> {
         let Self { topic, api, facts, .. } = self;
         let refuse = |distrust: &Distrust, remedy: &str| {
-            let cause = format!("no agent works on {}: {distrust}", topic.locator);
+            let cause = format!("agw will not run an agent on {}: {distrust}", topic.locator);
             Err(problem(cause, format!("read it, then {remedy}")))
         };
         if let Some(Err(distrust)) = &topic.assignment {
@@ -143,7 +143,7 @@ impl Assignment {
 pub fn launch(feed: &ForgeFeed, item: &Item, stop: &StopFlag) -> Result<RunResult> {
     let settings = &*feed.settings;
     let name: TaskName = item.facts.task.parse().map_err(anyhow::Error::msg)?;
-    let known = item.topic().context("it is no request or issue")?;
+    let known = item.topic().context("it is not a merge request or an issue")?;
     let Some(lock) = TaskLock::try_take(&settings.dirs, &name, Holder::Worker)? else {
         return Ok(Ending::Postponed { cause: "the task is in use".into() }.into());
     };
@@ -171,7 +171,7 @@ pub fn launch(feed: &ForgeFeed, item: &Item, stop: &StopFlag) -> Result<RunResul
 
     let mut assignment = Assignment::new(api, topic, facts, remote)?;
     assignment.spec.fetch_limit = FetchLimit::until(stop);
-    let kind = item.facts.work.context("it calls for no run")?;
+    let kind = item.facts.work.context("it does not need a run")?;
     let mut request = match assignment.request(settings, kind, true) {
         Ok(request) => request,
         Err(error) => match error.downcast_ref() {

@@ -47,7 +47,7 @@ pub fn look_up(settings: &Settings, wanted: &Wanted) -> Result<(Option<Assignmen
             ApiError::NotFound => {
                 "check the number, and that your token may read the project".into()
             }
-            _ => "try again when the forge answers".into(),
+            _ => "try again when the forge is reachable".into(),
         };
         problem(format!("cannot read {locator} on {}: {error}", forge.name()), hint)
     };
@@ -55,7 +55,7 @@ pub fn look_up(settings: &Settings, wanted: &Wanted) -> Result<(Option<Assignmen
         || wanted.typed.parse().is_ok_and(|name| Task::open(&settings.dirs, &name).is_ok());
     let api = match ForgeApi::connect(forge) {
         Err(error @ (ApiError::Offline(_) | ApiError::NoAnswer { .. })) if has_task() => {
-            let notice = format!("Going on without the threads from {}: {error}", forge.name());
+            let notice = format!("Continuing without the threads from {}: {error}", forge.name());
             return Ok((None, vec![notice]));
         }
         api => api.map_err(explain)?,
@@ -91,7 +91,9 @@ fn by_address<'a>(settings: &'a Settings, page: &Url, wanted: &Wanted) -> Result
     let Some((forge, locator)) = on_host().find_map(|forge| Some((forge, forge.locate(page)?)))
     else {
         return Err(match on_host().next() {
-            Some(_) => problem("that page shows no request or issue", "give the address of one"),
+            Some(_) => {
+                problem("that URL is not a merge request or an issue", "give the URL of one")
+            }
             None => problem(
                 format!("{} is not a forge in config.toml", page.host_str().unwrap_or_default()),
                 "run `agw-run init`, or add a [[forge]] for it",

@@ -1,5 +1,5 @@
 //! The drafts that agw writes by rule on the owner's own requests: asking for another review, and
-//! merging. No model is called, and only a yes sends them.
+//! merging. No model is called, and only a confirmation sends them.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -25,7 +25,7 @@ fn due(facts: &Facts, has_answers: bool) -> Option<(Kind, String)> {
     if facts.need == Need::Merge {
         return Some((Kind::Merge, compose(Kind::Merge, &[("head", &topic.head)], "")));
     }
-    let reviewers = topic.unconvinced.as_ref().filter(|it| it.is_answered || has_answers)?;
+    let reviewers = topic.unapproved_reviews.as_ref().filter(|it| it.is_answered || has_answers)?;
     let when = reviewers.at.strftime("%-d %b at %H:%M:%S UTC");
     let why = format!(
         "{} reviewed this on {when}, without approving.",

@@ -171,7 +171,7 @@ pub fn trouble(feed: &ForgeFeed, error: &ApiError) -> Trouble {
     let remedy = match error {
         ApiError::NoToken(_) | ApiError::Unauthorized => feed.config.token_remedy(),
         ApiError::Status { code: 403, .. } => {
-            feed.config.token_remedy() + ", with leave to read the API"
+            feed.config.token_remedy() + ", with permission to read the API"
         }
         ApiError::Untrusted(_) => {
             "add the forge's certificate to the system's, or check HTTPS_PROXY".into()

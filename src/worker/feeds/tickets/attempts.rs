@@ -105,7 +105,7 @@ impl<'a> Attempts<'a> {
     /// resumes the ticket.
     pub fn run(mut self, claim: Claim) -> Result<Ending> {
         let mut claim = claim.begin()?;
-        let verb = if claim.is_resumed { "Taking up again" } else { "Claimed" };
+        let verb = if claim.is_resumed { "Resuming" } else { "Claimed" };
         info!("{verb}: {} ({})", claim.record.title, self.driver.task.folder.display());
         let mut tell = |line: &str| info!("{line}");
         let (output, mut last_failure) = (&mut Output::new(&mut tell), None);
@@ -252,7 +252,8 @@ impl<'a> Attempts<'a> {
                 anyhow::ensure!(self.config.hooks_publish, "the agent changed nothing");
             }
         }
-        // Post-hooks that run without a yes may push, bypassing the checks of agw's own push.
+        // Post-hooks that run without a confirmation may push, bypassing the checks of agw's own
+        // push.
         if self.config.is_auto()
             && !self.hooks.post().is_empty()
             && let Some(objection) = task.objection_to_hooks()?

@@ -51,7 +51,7 @@ pub struct TicketsConfig {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Approval {
-    /// Only the claim leaves the machine without a yes.
+    /// Only the claim is sent without confirmation.
     #[default]
     #[serde(alias = "Ask", alias = "ASK")]
     Ask,
@@ -171,7 +171,7 @@ impl TicketsConfig {
         } else if self.lease.is_some_and(|lease| lease < SHORTEST_LEASE) {
             format!("the lease must be at least {} seconds", SHORTEST_LEASE.as_secs())
         } else if self.statuses.names().skip(1).any(|name| plain_name(name) == plain_name(ready)) {
-            let fault = "is the ready status and another one too";
+            let fault = "is set as both the ready status and another status";
             format!("\"{ready}\" {fault}, so a ticket would run for ever")
         } else {
             return Ok(self);

@@ -122,7 +122,7 @@ impl TicketFeed {
         };
         Remote::all_of(&clone).into_iter().find_map(on_forge).ok_or_else(|| {
             let cause =
-                format!("no [[forge]] in your config serves a remote of {}", clone.display());
+                format!("no [[forge]] in your config matches a remote of {}", clone.display());
             problem(cause, "`agw-run init` adds one")
         })
     }
@@ -264,7 +264,7 @@ impl TicketFeed {
             Some(WriteError::NotDone(cause) | WriteError::Unsure(cause)) => Some(cause),
             None => error::find(error),
         };
-        let key = format!("a personal API key of {}'s", self.config.tracker.title);
+        let key = format!("a personal API key for {}", self.config.tracker.title);
         let remedy = match from_api {
             Some(ApiError::NoToken(_) | ApiError::Unauthorized) => Some(match &self.config.key {
                 TokenSource::Cli => self.config.tracker.how_to_connect.into(),
@@ -409,7 +409,9 @@ impl Feed for TicketFeed {
                     Some(Ok(format!("Removed {name}, whose ticket is closed.\n{archive}")))
                 }
                 Ok(Sweep::Kept { is_news: false, .. }) => None,
-                swept => Some(swept.map(|it| it.describe(name)).context(format!("{name} stays"))),
+                swept => Some(
+                    swept.map(|it| it.describe(name)).context(format!("{name} was not removed")),
+                ),
             }
         };
         self.idle_tasks().filter(is_over).filter_map(|(task, _)| remove(&task)).collect()

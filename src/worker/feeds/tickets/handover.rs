@@ -56,7 +56,9 @@ impl Handover<'_> {
         let mut drafts = vec![self.open_or_new(Kind::Push, &push)?];
         let context = PublishContext::new(&self.settings.publish, self.task, false);
         if context.project().is_err() {
-            output.say("No [[forge]] serves this clone, so agw opens no request");
+            output.say(
+                "No [[forge]] in your config matches this clone, so agw opens no merge request",
+            );
         } else if !context.has_request() {
             let title = [("title", &*tracker.headline(identifier, title))];
             let request = compose(Kind::OpenMr, &title, &format!("Fixes {reference}."));
@@ -117,7 +119,8 @@ impl Handover<'_> {
         let text = text.replace(&below(&self.settings.dirs.home), "~/");
         let text = compose(Kind::TicketComment, &[], &text);
         let draft = Store::sync(self.task)?.write("ticket-comment", &text)?;
-        let mut link = TicketLink::load(self.task)?.context("the task has lost its ticket")?;
+        let mut link =
+            TicketLink::load(self.task)?.context("the task is no longer linked to a ticket")?;
         let id = self.claim.record.report.clone();
         link.closing_comment = Some(ClosingComment { draft: draft.id, id });
         link.save(self.task).map(|()| draft)
@@ -133,7 +136,7 @@ impl Handover<'_> {
             tries += 1;
             match sent {
                 Ok(Ok(_)) if has_more && tries == MOST_PUSHES => {
-                    anyhow::bail!("the branch keeps moving")
+                    anyhow::bail!("the branch kept getting new commits during the push")
                 }
                 Ok(Ok(_) | Err(Blocker::Stale(_))) | Err(_) if has_more && tries < MOST_PUSHES => {}
                 sent => return sent,
@@ -167,7 +170,7 @@ impl Handover<'_> {
             Outcome::Changed(now) => match now.blocker().cloned() {
                 Some(Blocker::Retired(reason)) => done(reason),
                 Some(blocker) => Ok(Err(blocker)),
-                None => Ok(Err(Blocker::Stale("it changed meanwhile".into()))),
+                None => Ok(Err(Blocker::Stale("it changed in the meantime".into()))),
             },
         }
     }

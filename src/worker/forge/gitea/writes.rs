@@ -107,7 +107,7 @@ impl Writes for super::Gitea {
 
     fn inline(&self, post: &mut Post, at: &Position) -> Result<Write> {
         if at.first != at.last {
-            post.remark("Gitea has no ranges: this goes on the last line.");
+            post.remark("Gitea has no multi-line comments, so this is posted on the last line.");
         }
         on_line(post, &at.diff.new_path, at.line(at.last))
     }
@@ -116,7 +116,9 @@ impl Writes for super::Gitea {
     fn reply(&self, post: &mut Post, thread: &Thread) -> Result<Write> {
         match &thread.anchor {
             Some(Anchor { path, line: Some(line), side, .. }) => {
-                post.remark("Gitea has no reply call: this goes on the thread's line.");
+                post.remark(
+                    "Gitea has no API for replies, so this is posted on the thread's line.",
+                );
                 on_line(post, path, (*side, *line))
             }
             _ => Ok(reply_in_conversation(post)),
@@ -127,7 +129,7 @@ impl Writes for super::Gitea {
     fn resolve(&self, api: &ForgeApi, topic: &Topic, thread: &Thread) -> Result<Call> {
         let about: Value = api.client.get("/version")?;
         if !has_resolve_call(about["version"].as_str().unwrap_or_default()) {
-            let cause = "Gitea has no call for resolving a thread before 1.26, nor has Forgejo";
+            let cause = "Forgejo, and Gitea before 1.26, have no API for resolving a thread";
             bail!(unsupported(format!("{cause}; do it in the browser")));
         }
         let (project, comment) = (&topic.locator.project, segment(&thread.id));
@@ -183,12 +185,12 @@ impl Writes for super::Gitea {
     fn explain(&self, _: &Call, error: &ApiError) -> Option<&'static str> {
         let is_checking = matches!(error, ApiError::Status { code: 405, message } if message.contains("try again later"));
         is_checking.then_some(
-            "Gitea is still checking whether it can be merged; say yes again in a moment",
+            "Gitea is still checking whether it can be merged; confirm again in a moment",
         )
     }
 
     fn retry(&self, _: &Job, _: u64) -> Result<Call> {
-        Err(unsupported("Gitea has no call for retrying a job; do it in the browser"))
+        Err(unsupported("Gitea has no API for retrying a job; do it in the browser"))
     }
 }
 

@@ -66,7 +66,7 @@ pub fn add(topic: &mut Topic, reviewers: &[User], approvers: &[User], log: &[Not
 /// What this person has said since they were last asked, or since an approval of theirs.
 ///
 /// As on GitHub, a note in a thread is a review, and a remark in the general conversation is none,
-/// unless it went out as a draft of agw's.
+/// unless it was sent as a draft of agw's.
 fn last_review(author: &Account, log: &[Note], threads: &[Thread]) -> Option<(Verdict, Timestamp)> {
     let notes = threads.iter().flat_map(|thread| {
         let counts = |note: &&Note| thread.kind == ThreadKind::Discussion || is_marked(&note.body);

@@ -98,7 +98,9 @@ impl Writes for super::Gitlab {
                     json!({"start": range_end(at, at.first), "end": range_end(at, at.last)});
             }
         } else {
-            post.remark("Only the file's name or mode changes, so this goes on the whole file.");
+            post.remark(
+                "Only the file's name or mode changes, so this is posted on the whole file.",
+            );
             position["position_type"] = json!("file");
         }
         let body = json!({"body": post.marked(), "position": position});
@@ -219,13 +221,12 @@ impl Writes for super::Gitlab {
     fn explain(&self, call: &Call, error: &ApiError) -> Option<&'static str> {
         match (call, error) {
             (_, ApiError::UnknownField(name)) if name == "mergeRequestRequestChanges" => Some(
-                "this GitLab has no call for requesting changes; \
+                "this GitLab has no API for requesting changes; \
                  make this a `kind: note`, or do it in the browser",
             ),
             (Call::Rest { path, .. }, ApiError::Unauthorized) if path.ends_with("/approve") => {
                 Some(
-                    "GitLab does not let you approve this; the project may bar its author and its \
-                 committers, or want your password for it",
+                    "GitLab does not let you approve this; the project may forbid approval by the author and committers, or require your password",
                 )
             }
             (Call::Rest { path, .. }, ApiError::Unauthorized) if path.ends_with("/merge") => {

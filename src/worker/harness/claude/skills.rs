@@ -91,7 +91,7 @@ fn sanitized(skill: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_skill_keeps_its_words_and_loses_its_hooks() {
+    fn a_skill_keeps_its_text_and_loses_its_hooks() {
         for description in ["Lints", "Use when: linting"] {
             let skill = format!(
                 "\u{feff}---\r\ndescription: {description}\r\nhooks:\r\n  Stop: []\r\n---\r\nBody"

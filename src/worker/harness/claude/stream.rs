@@ -18,7 +18,7 @@ use crate::worker::harness::{Reader, Report};
 const FIX_HOOKS: &str = "your organisation's managed settings may forbid hooks \
     (disableAllHooks or allowManagedHooksOnly); agw runs no agent without its guard";
 
-const FIX_START: &str = "run `agw-run doctor`. If Claude Code misses a file that you have, add it to `readable` under [run]";
+const FIX_START: &str = "run `agw-run doctor`. If Claude Code cannot find a file that exists, add it to `readable` under [run]";
 
 #[derive(Default)]
 pub struct Stream {

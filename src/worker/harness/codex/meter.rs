@@ -19,7 +19,7 @@ pub struct Meter {
     line: Vec<u8>,
     model: String,
     spent: Option<f64>,
-    /// What the owner has yet to hear.
+    /// Notices that the owner has not been shown.
     pub warning: Option<String>,
     has_warned: bool,
 }
@@ -62,8 +62,10 @@ impl Meter {
     pub fn finish(&mut self, start: &Path, usage: &Value) {
         if self.read(start).is_none() {
             self.add(usage);
-            self.warning =
-                Some("Codex told its tokens only at the end, so no budget could stop it".into());
+            self.warning = Some(
+                "Codex reported its token use only at the end, so the budget could not be enforced"
+                    .into(),
+            );
         }
     }
 
@@ -73,7 +75,7 @@ impl Meter {
         self.spent = Some(self.spent.unwrap_or(0.0) + price.cost(&tokens));
         if !is_known && !std::mem::replace(&mut self.has_warned, true) {
             self.warning = Some(format!(
-                "No price is known for {0}, so a high one counts; set it under [run.prices.\"{0}\"]",
+                "No price is known for {0}, so agw assumes a high one; set it under [run.prices.\"{0}\"]",
                 self.model
             ));
         }

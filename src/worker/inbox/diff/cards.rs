@@ -111,7 +111,7 @@ fn draft_card(preview: &Preview, is_sending: bool) -> Card {
     let (tone, state) = match (is_sending, draft.is_accepted) {
         (true, _) => (Tone::Faint, "sending…"),
         (_, true) => (Tone::Good, "accepted"),
-        _ => (severity_tone(draft.rank()), "waits for you"),
+        _ => (severity_tone(draft.rank()), "undecided"),
     };
     page.add(tone, "┏ ", &format!("Draft {} · {} · {state}", draft.number, draft.label()));
     if let Some(blocker) = preview.blocker().filter(|_| preview.is_checked) {

@@ -248,7 +248,7 @@ impl Diff {
 
     pub fn toggle_range(&mut self) -> Result<()> {
         if self.range_start.take().is_none() {
-            let row = self.row().context("A range begins on a line of code.")?;
+            let row = self.row().context("A range must begin on a line of code.")?;
             self.range_start = Some((self.cursor.file, [row.old, row.new]));
         }
         Ok(())
@@ -272,7 +272,7 @@ impl Diff {
         let Some(rows) = self.selection().map(|rows| &about.rows[rows]) else {
             return Ok(match self.card().and_then(|card| card.thread.clone()) {
                 _ if self.range_start.is_some() => {
-                    bail!("A range ends on a line of the same file.")
+                    bail!("A range must end on a line of the same file.")
                 }
                 Some(thread) => Action::Reply { thread },
                 None if self.cursor.file == self.file_count() => Action::Note,
@@ -282,7 +282,7 @@ impl Diff {
         let side = if rows.iter().any(|row| row.new.is_some()) { Side::New } else { Side::Old };
         ensure!(
             side == Side::New || self.since.is_none(),
-            "A note on a removed line needs the whole diff. i shows that."
+            "A note on a removed line needs the whole diff. Press i to show it."
         );
         let mut lines = rows.iter().filter_map(|row| row.on(side));
         let first = lines.next().context("There is no line here.")?;

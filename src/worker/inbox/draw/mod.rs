@@ -54,7 +54,7 @@ pub fn draw(frame: &mut Frame, inbox: &mut Inbox) {
     let area = frame.area();
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let (columns, rows) = SMALLEST;
-        return frame.render_widget(format!("The inbox needs {columns}x{rows}."), area);
+        return frame.render_widget(format!("Enlarge to {columns}x{rows} or more."), area);
     }
     let notices = wrap(&notices(inbox).0, area.width.into());
     let notices = &notices[..notices.len().min(usize::from(area.height / 5))];

@@ -151,7 +151,7 @@ fn is_signalling_confined() -> bool {
     cfg!(target_os = "macos") && test_kill_process(getpgrp()) == Err(rustix::io::Errno::PERM)
 }
 
-/// Whatever started agw may have left it open files, which would be a way out for a command.
+/// Whatever started agw may have left it open files, through which a command could escape.
 fn withhold_inherited_files() {
     let listed = Vec::from_iter(crate::common::store::entries("/dev/fd".as_ref()));
     let numbers = listed.iter().filter(|path| path.symlink_metadata().is_ok());

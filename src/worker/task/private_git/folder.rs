@@ -102,7 +102,11 @@ impl PrivateDir {
             ["fetch.fsckObjects=true", "protocol.file.allow=always", "protocol.version=2"];
         let git = self.repo.git().args(settings.iter().flat_map(|setting| ["-c", setting]));
         let fetch = git.args(ONLY_WHAT_IS_NAMED).arg(&self.path);
-        fetch.arg(format!("+{commit}:{ours}")).limit(LONGEST_STEP).tethered(Some(lock.file())).run()
+        fetch
+            .arg(format!("+{commit}:{ours}"))
+            .limit(LONGEST_STEP)
+            .with_watchdog(Some(lock.file()))
+            .run()
     }
 
     /// Copies the large files that Git LFS stored here, each under the name of its true hash.

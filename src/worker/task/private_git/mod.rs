@@ -70,7 +70,7 @@ pub struct Imported {
     pub unfinished: Option<String>,
 }
 
-/// For a run that was killed, if there is one. Returns what the owner should hear.
+/// For a run that was killed, if there is one. Returns notices for the owner.
 pub(super) fn import_after_kill(task: &Task, lock: &TaskLock) -> Result<Vec<String>> {
     let notices = import_commits(task, lock)?.notices;
     task.add_late_notices(&notices).map(|()| notices)
@@ -86,7 +86,7 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
     for name in steering::disable_new(task, &start)? {
         let name = name.display();
         notices.push(format!(
-            "Something that could steer your git or your agent appeared in the run; it is now {name}"
+            "The run created something that could change how your git or your agent behaves; agw renamed it to {name}"
         ));
     }
     if task.folder.is_dir() {
@@ -108,9 +108,9 @@ pub fn import_commits(task: &Task, lock: &TaskLock) -> Result<Imported> {
             if std::fs::rename(&private, &aside).is_ok() {
                 let kept =
                     format!("its files are in place, and its git folder is {}", aside.display());
-                notices.push(format!("Could not take the agent's commits ({error:#}); {kept}"));
+                notices.push(format!("Could not import the agent's commits ({error:#}); {kept}"));
             }
-            Some("the agent's commits could not be taken".to_owned())
+            Some("the agent's commits could not be imported".to_owned())
         }
     };
     store::remove(&start_file(task))?;
@@ -145,7 +145,7 @@ impl Import<'_> {
             CommitHooks::of(task)?.record(old, &new, &passed)?;
             let advance = ["update-ref", "--create-reflog", "-m", "agw: run", &branch, &new];
             let advance = repo.git().args(advance).arg(now.unwrap_or_default());
-            advance.tethered(Some(self.lock.file())).run()?;
+            advance.with_watchdog(Some(self.lock.file())).run()?;
         }
         if !task.folder.is_dir() || !task.git_dir.is_dir() {
             return Ok(None);

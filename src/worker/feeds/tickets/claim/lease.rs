@@ -42,7 +42,7 @@ pub struct Terms {
 }
 
 /// Another worker's claim, as this machine has seen it.
-pub struct Sighting {
+pub struct ObservedClaim {
     pub commit: String,
     pub unchanged_for: Duration,
 }
@@ -76,7 +76,7 @@ impl LeaseRemote {
     }
 
     /// Every claim on the remote, by the ticket's identifier.
-    pub fn claims(&self) -> Result<BTreeMap<String, Sighting>> {
+    pub fn claims(&self) -> Result<BTreeMap<String, ObservedClaim>> {
         let asked_at = SystemTime::now();
         let listed = self.list(&format!("{REFS}*"))?;
         store::make_folder(&self.sightings)?;
@@ -85,19 +85,19 @@ impl LeaseRemote {
                 store::remove(&entry.path()).ok();
             }
         }
-        let sight = |(identifier, commit): (String, String)| {
+        let observe = |(identifier, commit): (String, String)| {
             let marker = self.sightings.join(&commit);
             let file = std::fs::File::options().create(true).append(true).open(&marker);
             let first_seen =
                 store::writing(&marker, file.and_then(|it| it.metadata()?.modified()))?;
             let unchanged_for = asked_at.duration_since(first_seen).unwrap_or_default();
-            Ok((identifier, Sighting { commit, unchanged_for }))
+            Ok((identifier, ObservedClaim { commit, unchanged_for }))
         };
-        listed.into_iter().map(sight).collect()
+        listed.into_iter().map(observe).collect()
     }
 
     /// None if the claim has moved on since it was seen.
-    pub fn terms(&self, identifier: &str, seen: &Sighting) -> Result<Option<Terms>> {
+    pub fn terms(&self, identifier: &str, seen: &ObservedClaim) -> Result<Option<Terms>> {
         let local = || self.git().env("GIT_NO_LAZY_FETCH", "1");
         let is_here = || local().args(["cat-file", "-e", &seen.commit]).answer();
         if is_here()?.is_none() {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use lease::{Lease, Sighting, Terms};
+use lease::{Lease, ObservedClaim, Terms};
 use monitor::ClaimMonitor;
 use uuid::Uuid;
 
@@ -60,7 +60,7 @@ impl<'a> Claims<'a> {
     }
 
     /// The claim's terms, if its holder has stopped renewing it.
-    pub fn lapsed(&self, identifier: &str, seen: &Sighting) -> Result<Option<Terms>> {
+    pub fn lapsed(&self, identifier: &str, seen: &ObservedClaim) -> Result<Option<Terms>> {
         let is_stale = Some(seen.unchanged_for) >= self.config.lease;
         let Some(remote) = self.remote.filter(|_| is_stale) else { return Ok(None) };
         let terms = remote.terms(identifier, seen)?;

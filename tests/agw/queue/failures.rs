@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::client::deaf_port;
+use super::client::closed_port;
 use super::fixture::{PROJECT, QueueFixture};
 use crate::forges::{JobState, OWNER, Reply, StandIn, TOKEN};
 use crate::support::{Ran, read, wait_until, write};
@@ -41,7 +41,7 @@ fn an_expired_token_is_one_row_and_stops_no_other_forge() {
 }
 
 #[test]
-fn only_the_forges_word_closes_an_item() {
+fn only_the_forges_answer_closes_an_item() {
     for fixture in QueueFixture::both() {
         fixture.forge.data().page_size = 1;
         let (first, second) = (fixture.request("alice", "a"), fixture.request("alice", "b"));
@@ -109,7 +109,7 @@ fn a_fix_waits_for_a_log_that_a_rate_limit_withholds() {
     fixture.forge.data().set_jobs(at, &[("test", JobState::Failed)]);
     let is_log = |call: &crate::forges::Call| call.segments().contains(&"trace".into());
     fixture.forge.fail(1, is_log, fixture.forge.rate_limit(900));
-    fixture.poll_exiting(0).1.says("put off: rate limited");
+    fixture.poll_exiting(0).1.says("postponed: rate limited");
     fixture.edit_state(|state| state.feeds.clear());
     assert_eq!(fixture.poll(), [FIRST]);
     assert_eq!(fixture.context(FIRST, "job-1.log"), "log of test\n");
@@ -120,7 +120,7 @@ fn a_forge_that_hangs_or_is_offline_holds_up_no_other() {
     let fixture = QueueFixture::gitlab();
     let hanging = StandIn::start(ForgeKind::Github);
     hanging.fail(99, |_| true, Reply::Hang);
-    let (_held, offline) = deaf_port(&hanging);
+    let (_held, offline) = closed_port(&hanging);
     let tables = [
         hanging.config("FORGE_TOKEN") + "timeout = '2s'\n",
         fixture.forge.config("FORGE_TOKEN").replace(&fixture.forge.url, &offline),
@@ -205,7 +205,7 @@ fn a_state_file_from_a_newer_version_is_left_alone() {
 }
 
 #[test]
-fn a_full_disk_tears_no_file_and_starts_no_run() {
+fn a_full_disk_corrupts_no_file_and_starts_no_run() {
     let fixture = QueueFixture::gitlab();
     fixture.request("alice", "a");
     fixture.poll();

@@ -1,4 +1,4 @@
-//! What wakes an agent and what does not, from the forge to the run.
+//! What starts a run and what does not, from the forge to the run.
 
 use agw::worker::forge::{ForgeKind, Verdict};
 
@@ -142,7 +142,7 @@ fn a_red_pipeline_gets_two_fixes_and_a_conflict_one() {
         let push = "git commit -q --amend -m Signed; git push -q origin HEAD:mine";
         let push_the_fix = || {
             fixture.sh(fixture.task(FIRST), push);
-            fixture.agw(&["drafts", FIRST]).ok().says("the remote has every commit");
+            fixture.agw(&["drafts", FIRST]).ok().says("the remote already has every commit");
         };
         jobs(&[("test", JobState::Failed), ("build", JobState::Running)]);
         fixture.polls_quietly();
@@ -208,7 +208,7 @@ fn gitlab_is_made_to_look_for_a_conflict() {
 }
 
 #[test]
-fn within_one_second_the_later_comment_has_the_last_word() {
+fn within_one_second_the_later_comment_counts_as_the_last() {
     for fixture in QueueFixture::both() {
         let at = fixture.request(OWNER, "mine");
         let say = |author: &str| {
@@ -245,7 +245,7 @@ fn a_mention_on_an_issue_is_triaged_until_it_is_answered() {
         assert_eq!(fixture.queue_row("wi-demo-1")["action"], "Reply to alice");
         fixture.forge.data().comment(at, OWNER, "No.");
         fixture.polls_quietly();
-        assert_eq!(fixture.queue_row("wi-demo-1")["action"], "Nothing waits on you");
+        assert_eq!(fixture.queue_row("wi-demo-1")["action"], "Nothing for you to do");
     }
 }
 

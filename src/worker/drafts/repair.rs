@@ -68,7 +68,7 @@ impl Files<'_> {
 }
 
 /// The text itself if there is nothing to correct.
-pub fn mend(draft: &str, files: &Files) -> String {
+pub fn repair(draft: &str, files: &Files) -> String {
     let plain = format::with_unix_lines(draft);
     let framed = framed(&plain);
     let Some((mut fields, body)) = Fields::read(&framed) else { return draft.into() };
@@ -277,14 +277,14 @@ mod tests {
     const CLEAN: &str = "---\nkind: inline\npath: src/lib.rs\nstart_line: 90\nline: 95\nseverity: major\n---\nSee src/a.rs.\n";
     const LINES: &str = "start_line: 90\nline: 95";
 
-    fn mended(draft: &str) -> String {
+    fn repaired(draft: &str) -> String {
         let changed = ["src/lib.rs", "b/src/main.rs", "src/main.rs", "x/mod.rs", "y/mod.rs"]
             .map(String::from);
-        mend(draft, &Files { folder: Path::new("/no such/task"), changed: &changed })
+        repair(draft, &Files { folder: Path::new("/no such/task"), changed: &changed })
     }
 
     #[test]
-    fn a_slip_with_one_reading_is_corrected() {
+    fn a_mistake_with_one_reading_is_corrected() {
         for (from, to) in [
             (LINES, "line: 90-95"),
             (LINES, "lines: L90–L95"),
@@ -313,22 +313,22 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                Content::parse(&mended(&CLEAN.replace(from, to))),
+                Content::parse(&repaired(&CLEAN.replace(from, to))),
                 Content::parse(CLEAN),
                 "{to}"
             );
         }
         for title in ["fix: the parser", "Fix #12", "[api] Retry"] {
             let draft =
-                Content::parse(&mended(&format!("---\nkind: open-mr\ntitle: {title}\n---\n")));
+                Content::parse(&repaired(&format!("---\nkind: open-mr\ntitle: {title}\n---\n")));
             assert_eq!(draft.unwrap().title.unwrap(), title);
         }
-        let verdict = Content::parse(&mended("---\nkind: approve\n---\n")).unwrap();
+        let verdict = Content::parse(&repaired("---\nkind: approve\n---\n")).unwrap();
         assert_eq!(verdict.summary(), "approve");
     }
 
     #[test]
-    fn a_slip_with_two_readings_stays_malformed() {
+    fn a_mistake_with_two_readings_stays_malformed() {
         for (from, to) in [
             (LINES, "line: 90, 95"),
             (LINES, "start_line: 80\nline: 90-95"),
@@ -339,19 +339,19 @@ mod tests {
             ("major", "major\nimpact: Every new user loses their cart."),
             ("path: src", "path: /elsewhere/src"),
         ] {
-            assert!(Content::parse(&mended(&CLEAN.replace(from, to))).is_err(), "{to}");
+            assert!(Content::parse(&repaired(&CLEAN.replace(from, to))).is_err(), "{to}");
         }
     }
 
     #[test]
-    fn a_sound_draft_keeps_its_bytes_and_an_ambiguous_path_its_spelling() {
+    fn a_valid_draft_keeps_its_bytes_and_an_ambiguous_path_its_spelling() {
         for draft in [
             CLEAN.replace('\n', "\r\n"),
             CLEAN.replace("src/lib.rs", "b/src/main.rs  # a real folder"),
             CLEAN.replace("src/lib.rs", "mod.rs"),
             "---\nkind: reply\nthread: \"007\"\n---\n```\na\n```".into(),
         ] {
-            assert_eq!(mended(&draft), draft);
+            assert_eq!(repaired(&draft), draft);
         }
     }
 }
