@@ -16,7 +16,8 @@ pub struct Dirs {
 impl Dirs {
     pub fn from_env() -> anyhow::Result<Self> {
         let xdg = Xdg::new().context("cannot find your home folder; set HOME")?;
-        let state = xdg.state_dir().context("no state folder; set XDG_STATE_HOME")?;
+        let state =
+            xdg.state_dir().context("cannot find a folder for agw's state; set XDG_STATE_HOME")?;
         Ok(Self {
             home: xdg.home_dir().to_owned(),
             config: xdg.config_dir().join("agw"),

@@ -82,7 +82,7 @@ enum Command {
     },
     /// Show recent decisions, and the most frequent denials
     Log(log::Options),
-    /// Guard your own Claude Code sessions, by adding the hook to its settings
+    /// Add the hook to Claude Code's settings, to guard your own sessions
     Install {
         /// The policy for your own sessions
         #[arg(long, default_value = "interactive")]
@@ -99,7 +99,7 @@ struct Scope {
     /// review, fix, interactive, or a policy file
     #[arg(long, default_value = "review")]
     policy: String,
-    /// The task's folder [default: $CLAUDE_PROJECT_DIR, or else where the call is made]
+    /// The task's folder [default: $CLAUDE_PROJECT_DIR, or the call's working folder]
     #[arg(long, value_name = "DIR")]
     task: Option<PathBuf>,
     /// Also allow writes to this temporary folder. The first one given is taken as $TMPDIR

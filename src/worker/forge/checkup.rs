@@ -89,13 +89,13 @@ impl ForgeApi {
             found.note(project, "telling whether a job fails on the target branch too", pipeline);
         }
         let route = Route { from: it.clone(), branch, to: it };
-        found.note(project, "opening a request", forge.find_open(self, &route));
+        found.note(project, "opening a merge request", forge.find_open(self, &route));
     }
 
     /// Some if it has tried to read a job's log.
     fn check_request(&self, locator: &Locator, found: &mut Checkup) -> Option<()> {
         let forge = self.config.kind;
-        let topic = found.note(locator, "reading that request", self.fetch(locator))?;
+        let topic = found.note(locator, "reading that merge request", self.fetch(locator))?;
         let pipeline = &topic.request.as_ref()?.pipeline;
         if pipeline.state == PipelineState::Unknown {
             let cause =

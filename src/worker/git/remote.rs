@@ -99,7 +99,7 @@ impl Fetch<'_> {
     /// Fetches a commit by its id, unless the clone has it.
     pub fn ensure(&self, commit: &CommitId) -> Result<()> {
         let is_id = !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        anyhow::ensure!(is_id, "the forge named no commit");
+        anyhow::ensure!(is_id, "the forge did not give a commit id");
         if self.repo.commit(commit)?.is_some() { Ok(()) } else { self.refs(&[(commit, "")], &[]) }
     }
 

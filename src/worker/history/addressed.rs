@@ -20,7 +20,7 @@ pub fn final_range(
     then: &Range,
 ) -> Result<Range> {
     let request = topic.request.as_ref().context("it is not a merge request")?;
-    let unrelated = "the request shares no history with its target";
+    let unrelated = "the merge request shares no history with its target";
     let range = Range::of(repo, head, target)?.context(unrelated)?;
     if topic.state == TopicState::Open || range.merge_base != *head {
         return Ok(range);

@@ -31,10 +31,10 @@ pub enum ApiError {
     #[error("HTTP {code}: {message}")]
     Status { code: u16, message: String },
     /// A GraphQL error, or an answer in a shape that agw does not know.
-    #[error("unusable answer: {0}")]
+    #[error("unexpected answer from the server: {0}")]
     BadAnswer(String),
     /// This version of the service has no GraphQL field of that name.
-    #[error("this version of it has no `{0}`")]
+    #[error("this version of the server has no `{0}`")]
     UnknownField(String),
     /// A push or a mutation that was turned down, and why.
     #[error("{0}")]

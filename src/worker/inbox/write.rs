@@ -19,11 +19,11 @@ fn shown(inbox: &Inbox) -> Result<Change> {
 fn ensure_it_can_be_sent(inbox: &Inbox, action: &Action) -> Result<()> {
     let Some(item) = inbox.item() else { return Ok(()) };
     let is_merged = item.remote.as_ref().is_some_and(|it| it.topic.state == TopicState::Merged);
-    ensure!(!is_merged, "The request was merged, and agw posts nothing to it. Press o to open it.");
+    ensure!(!is_merged, "This is merged, so agw cannot post to it. Press o to open it.");
     if let Action::Reply { thread } | Action::Resolve { thread } = action {
         ensure!(
             !item.is_resolved(thread),
-            "This thread is resolved, and agw posts nothing to it. Reopen it in the browser (o), then press c."
+            "This thread is resolved, so agw cannot post to it. Reopen it in the browser (o), then press c."
         );
     }
     Ok(())

@@ -50,7 +50,7 @@ pub fn follow(
     // If the request no longer adds or removes the line, the note no longer applies.
     let was_changed = at.diff.rows[at.last].is_changed();
     if !moved.diff.is_touched || (was_changed && !moved.diff.rows[moved.last].is_changed()) {
-        return Err(stale(format!("the request no longer changes {}", at.place)));
+        return Err(stale(format!("the merge request no longer changes {}", at.place)));
     }
     Ok(moved)
 }

@@ -204,7 +204,7 @@ fn inline(context: &PublishContext, preview: &mut Preview, place: &Place) -> Res
         (preview.pin, preview.subject.code) = (now.head.to_string(), Some(at.clone()));
     }
     if !at.diff.is_touched {
-        block!("the request does not change {}; make this a `kind: note`", place.path);
+        block!("the merge request does not change {}; make this a `kind: note`", place.path);
     }
     if !at.diff.is_in_hunk(at.last) && at.diff.rows.iter().any(|row| row.is_changed()) {
         preview.remark("The line is outside the part of the file that the diff shows.");

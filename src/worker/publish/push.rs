@@ -157,7 +157,7 @@ fn plan(context: &PublishContext, preview: &mut Preview, commit: &CommitId) -> R
     preview.destination = target.to_string();
     preview.pin = format!("{}..{commit}", tip.map_or("", |tip| tip));
     match tip {
-        None if context.has_request() => block!("the request's branch is gone"),
+        None if context.has_request() => block!("the merge request's branch no longer exists"),
         Some(tip) if !repo.is_ancestor(tip, commit)? && !target.has(context, commit)? => {
             if !was_rewritten_here(task, tip)? {
                 let moved = format!("{} has moved to {}", target.branch, tip.short());

@@ -278,7 +278,7 @@ impl Runner<'_> {
         report.ending = match (missing_protection.get(), ended) {
             (Some(missing), _) => Ending::unsafe_because(missing),
             (None, _) if sandbox.is_gone() => {
-                Ending::Failed { cause: "the sandbox ended during the run".into() }
+                Ending::Failed { cause: "the sandbox stopped unexpectedly during the run".into() }
             }
             (None, Ended::TimedOut) => Ending::TimedOut,
             (None, Ended::Stopped) if is_over_budget.get() => Ending::OverBudget,

@@ -30,7 +30,8 @@ pub fn without_reserved(repo: &Repo, pins: &Pins, notices: &mut Vec<String>) -> 
     let identity = ["AUTHOR", "COMMITTER"]
         .into_iter()
         .flat_map(|role| fixed.map(|(field, value)| (format!("GIT_{role}_{field}"), value)));
-    let notice = format!("The request tracks {reserved}, which is in the diff but not checked out");
+    let notice =
+        format!("The merge request tracks {reserved}, which is in the diff but not checked out");
     notices.push(notice);
     let message = "Leave out the folders that hold agw's notes";
     commit_tree(repo.git().envs(identity), &tree, &[&pins.head], message)
@@ -102,7 +103,7 @@ pub fn follow(
         task.update(|record| record.unfinished = None)?;
         "untracked files would be overwritten"
     };
-    notices.push(format!("The request moved to {}, but {obstacle}", task.head.short()));
+    notices.push(format!("The merge request moved to {}, but {obstacle}", task.head.short()));
     Ok(())
 }
 

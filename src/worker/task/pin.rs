@@ -143,8 +143,7 @@ impl Pinner<'_> {
             if Some(&**missing) == self.pins.head_ref.as_deref() {
                 let Some(other_form) = head_refs.next() else {
                     let tried = text::list(self.head_refs().iter().map(RefName::to_string), "or");
-                    let hint =
-                        "check the request's number; in a fork, name the upstream with --remote";
+                    let hint = "check the merge request's number; in a fork, name the upstream with --remote";
                     return Err(problem(format!("{} has no {tried}", fetch.remote), hint));
                 };
                 self.pins.head_ref = Some(other_form);
@@ -199,7 +198,7 @@ impl Pinner<'_> {
     fn without_remote(&mut self) -> Result<()> {
         if !self.head_refs().is_empty() {
             let cause =
-                format!("{} has no remote to fetch a request from", self.repo.root.display());
+                format!("{} has no remote to fetch a merge request from", self.repo.root.display());
             return Err(problem(cause, "add one with `git remote add`, or use an adhoc- task"));
         }
         self.pins.default_branch = self.repo.guess_default("refs/heads/")?;
@@ -225,7 +224,7 @@ impl Pinner<'_> {
             // A forge moves a request's ref some time after the push.
             if let (None, Some(fetch)) = (self.repo.commit(expected)?, fetch) {
                 let cause =
-                    || format!("the remote does not have the request's head {expected} yet");
+                    || format!("the remote does not have the merge request's head {expected} yet");
                 fetch.refs(&[(expected, &ours)], &[]).with_context(cause)?;
             }
             self.repo.set_ref(&ours, expected)?;

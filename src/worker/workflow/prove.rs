@@ -172,7 +172,9 @@ impl Prover<'_> {
                 Ended::TimedOut => {
                     ExecutionEnd::Failed(format!("it did not end within {}", text::duration(limit)))
                 }
-                Ended::Stopped => ExecutionEnd::Failed("it was ended for printing too much".into()),
+                Ended::Stopped => {
+                    ExecutionEnd::Failed("it was stopped because it printed too much".into())
+                }
             })
         };
         let end = run().unwrap_or_else(|cause| {

@@ -98,7 +98,7 @@ impl Steps<'_> {
             if !self.outcome.is_finished() || !self.driver.task.folder.is_dir() {
                 if count > 1 {
                     let (name, part) = (&self.driver.task.name, part + 1);
-                    self.warn(format!("The review ended in part {part} of {count}, so the rest is unread. `agw-run {name}` continues it"));
+                    self.warn(format!("The review stopped in part {part} of {count}, so the rest was not reviewed. `agw-run {name}` continues it"));
                 }
                 return Ok(());
             }

@@ -93,7 +93,7 @@ pub fn merge_duplicates(watch: &Watch, part_began: usize) -> Result<Vec<String>>
         {
             Some(reason) if watch.close(&draft, End::Retired { reason: reason.clone() })? => {
                 notices.push(format!(
-                    "Draft {} is {reason}, which says the same. Its text is in the history",
+                    "Draft {} is {reason}, which says the same. Its text is in _scratch/history/",
                     draft.number
                 ));
             }

@@ -105,7 +105,7 @@ fn nothing_is_written_that_the_next_check_would_retire() {
     fixture.forge.data().edit(0, |request| request.state = TopicState::Merged);
     let terminal = on_the_diff(&fixture, WIDE);
     terminal.press(&["b", "w"]);
-    terminal.shows("The request was merged");
+    terminal.shows("This is merged");
 }
 
 #[test]

@@ -155,7 +155,7 @@ fn init_finds_clones_forges_and_logins_and_spends_nothing() {
         .says("(1 clone): gitlab, not logged in")
         .says("glab auth login");
     assert!(fixture.forge.take_calls().iter().all(|call| call.authorization.is_none()));
-    assert!(read(&config).contains("# [[forge]]"));
+    assert!(read(&config).contains("found no login for this forge.\n# [[forge]]"));
 
     write(&config, "# Mine\r\n[queue]\r\nparallel = 1\r\n");
     write_script(fixture.bin.join("glab"), &format!("#!/bin/sh\necho {TOKEN}\n"));

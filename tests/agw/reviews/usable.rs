@@ -92,7 +92,7 @@ fn a_large_diff_is_reviewed_in_parts_within_one_budget_and_duplicates_are_merged
         ],
     );
     // The first part leaves nothing of this budget.
-    review.agw(&[TASK, "--budget", "0.005"]).exits(4).says("The review ended in part 1 of 2");
+    review.agw(&[TASK, "--budget", "0.005"]).exits(4).says("The review stopped in part 1 of 2");
     let first = last_message(&review.model.requests()[0]);
     assert!(
         first.contains("+user")

@@ -17,6 +17,7 @@ use crate::worker::http::ApiError;
 
 const USUAL_WORKSPACES: [&str; 7] =
     ["workspace", "src", "code", "projects", "dev", "repos", "Developer"];
+const NO_LOGIN: &str = "# Commented out, because `agw-run init` found no login for this forge.";
 
 /// What the file holds stays as it is. Forges that it lacks are added at its end.
 pub fn run(mut app: App, named: Option<PathBuf>) -> Result<ExitCode> {
@@ -38,7 +39,10 @@ pub fn run(mut app: App, named: Option<PathBuf>) -> Result<ExitCode> {
     for site in discover::sites(&workspace, &app.config.forges) {
         writeln!(out, "  {}", text::printable(&describe(&site)))?;
         let table = site.table().filter(|table| !source.contains(table.as_str()));
-        source.extend(table.map(|table| format!("\n{table}")));
+        source.extend(table.map(|table| match table.starts_with('#') {
+            true => format!("\n{NO_LOGIN}\n{table}"),
+            false => format!("\n{table}"),
+        }));
     }
     app.config = Config::parse(&source, &path, &home)?;
     if source != text::without_bom(&before) {

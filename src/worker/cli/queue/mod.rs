@@ -56,7 +56,7 @@ pub enum Command {
     /// Let background runs start again after a pause, a usage limit or a failure
     #[command(after_help = "Example:\n  agw-run resume")]
     Resume,
-    /// Start no run for an item until something new happens on it
+    /// Start no run for a task until something new happens on it
     #[command(after_help = "Example:\n  agw-run snooze mr-api-12 --mute")]
     Snooze {
         #[arg(help = which::HELP)]

@@ -23,7 +23,7 @@ use crate::worker::task::{Holder, Task, TaskLock, TaskName};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Make a task's folder, or bring it up to date, without running an agent
+    /// Create or update a task's folder (a git worktree), without running an agent
     #[command(after_help = "Example:\n  cd \"$(agw-run setup mr-shop-123)\"")]
     Setup(run::Which),
     /// Stop a task's run and keep its work

@@ -32,7 +32,7 @@ pub struct Which {
     #[arg(value_name = "TASK|URL")]
     task: Option<String>,
 
-    /// The clone [default: the current repository, or one of that name in the workspace]
+    /// Your local clone of the repository [default: the current repository, or one of that name in the workspace]
     #[arg(long, value_name = "PATH", value_hint = clap::ValueHint::DirPath)]
     repo: Option<PathBuf>,
 
@@ -74,7 +74,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_timeout)]
     timeout: Option<Duration>,
 
-    /// End the run once it has cost this much [default: 5]
+    /// End the run once it has cost this many US dollars [default: 5]
     #[arg(long, value_name = "USD", value_parser = parse_budget)]
     budget: Option<f64>,
 

@@ -15,7 +15,7 @@ use crate::worker::task::{Task, TaskName};
 use crate::worker::workflow::Driver;
 
 /// Why [`take_back_merge`] has retired a draft.
-const NOT_READY: &str = "the request is no longer ready to merge";
+const NOT_READY: &str = "the merge request is no longer ready to merge";
 
 /// The kind and text of the draft that is due. The text is the same for as long as the occasion is.
 ///
