@@ -135,7 +135,7 @@ impl Tracer<'_> {
                 )),
                 Err(error) => Err(refusal(
                     format!("the rule's regex is broken: {error}"),
-                    "The owner must fix the policy.",
+                    "The user must fix the policy.",
                 )),
             },
         }

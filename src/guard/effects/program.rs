@@ -25,7 +25,7 @@ pub fn runs_commands(rule: &Rule) -> bool {
 /// `--help` sends nothing, but refusing it tells the agent early to write a draft.
 fn help_on_sending() -> Refusal {
     refusal(
-        "that command sends something, which the owner must confirm",
+        "that command sends something, which the user must confirm",
         "Write a draft in `_scratch/drafts/`.",
     )
 }

@@ -18,15 +18,15 @@ pub fn refuse(action: Action, own: &Wording) -> Refusal {
             "Suggest the change in a draft in `_scratch/drafts/`.",
         ),
         Action::SharedGit => (
-            "it changes branches, the stash or settings that the owner's clone shares",
+            "it changes branches, the stash or settings that the user's clone shares",
             "Stay on the task's branch. To set work aside, commit it or save `git diff` in `_scratch/`.",
         ),
         Action::Push => (
-            "the owner must confirm a push",
+            "the user must confirm a push",
             "Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.",
         ),
         Action::ForgeWrite => (
-            "it may write to the forge, which the owner must confirm",
+            "it may write to the forge, which the user must confirm",
             "Write a draft in `_scratch/drafts/` with what you want to post.",
         ),
         Action::Send => (
@@ -34,11 +34,11 @@ pub fn refuse(action: Action, own: &Wording) -> Refusal {
             "Work from the files here. What is meant for others goes in a draft.",
         ),
         Action::Publish => {
-            ("it publishes or deploys", "Leave that to the owner, and say so in the briefing.")
+            ("it publishes or deploys", "Leave that to the user, and say so in the briefing.")
         }
         Action::Inline | Action::Code => (
             "it runs code that is not in a file",
-            "Put the code in a file under `_scratch/`, where the owner can read it. A fix run may then run that file.",
+            "Put the code in a file under `_scratch/`, where the user can read it. A fix run may then run that file.",
         ),
         Action::Local => (
             "this policy does not let it use the run's servers and processes",
@@ -47,7 +47,7 @@ pub fn refuse(action: Action, own: &Wording) -> Refusal {
         Action::Secret => ("it may reveal a credential", "Do the work without it."),
         Action::System => (
             "it can change things outside the task",
-            "Say in the briefing what the owner should do.",
+            "Say in the briefing what the user should do.",
         ),
         Action::LoseScratch => (
             "it would delete `_scratch/`, with the notes and drafts",

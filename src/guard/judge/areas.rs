@@ -79,7 +79,7 @@ impl<'a> Area<'a> {
                 .any(|above| !above.as_os_str().is_empty() && matcher.is_match(above))),
             Err(error) => Err(refusal(
                 format!("a glob in the policy is broken: {error}"),
-                "The owner must fix the policy.",
+                "The user must fix the policy.",
             )),
         }
     }
@@ -186,11 +186,11 @@ impl<'a> Areas<'a> {
         let shown = self.shown(path);
         let why = match self.home.privacy(path, end.links(), place) {
             Privacy::Private => {
-                format!("`{shown}` is among the owner's settings, which may hold logins")
+                format!("`{shown}` is among the user's settings, which may hold logins")
             }
             Privacy::Mixed if whole_tree => {
                 format!(
-                    "reading `{shown}` would include the owner's settings, which may hold logins"
+                    "reading `{shown}` would include the user's settings, which may hold logins"
                 )
             }
             _ => return Ok(()),

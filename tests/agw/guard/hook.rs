@@ -8,8 +8,8 @@ use super::fixture::{Fixture, bash, event};
 fn a_denial_names_the_part_the_cause_and_what_to_do_instead() {
     let fixture = Fixture::new();
     insta::assert_snapshot!(fixture.judge("fix", "cargo test && git push -u origin HEAD; gh pr comment 7 -b ok").reason, @r"
-    agw-guard refused `git push -u origin HEAD`: the owner must confirm a push. Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.
-    agw-guard refused `gh pr comment 7 -b ok`: it may write to the forge, which the owner must confirm. Write a draft in `_scratch/drafts/` with what you want to post.
+    agw-guard refused `git push -u origin HEAD`: the user must confirm a push. Commit your work, then write a draft with `kind: push` in `_scratch/drafts/`.
+    agw-guard refused `gh pr comment 7 -b ok`: it may write to the forge, which the user must confirm. Write a draft in `_scratch/drafts/` with what you want to post.
     ");
     fixture
         .judge("review", "echo x > _scratch/out/a")

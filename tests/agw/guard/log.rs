@@ -79,7 +79,7 @@ fn replay_ranks_what_a_policy_would_stop() {
         house a
         house b
 
-    1x git push: the owner must confirm a push
+    1x git push: the user must confirm a push
         git push
 
     Skipped lines that were not JSON: 1
@@ -108,7 +108,7 @@ fn the_log_groups_denials_and_offers_lines_that_work_for_those_that_keep_coming(
           operands = "subject..."
     3x cat: `…` is a secret
         cat docs/key
-    3x git push: the owner must confirm a push
+    3x git push: the user must confirm a push
         git push
     3x redis-cli: a database client can change any data that it reaches, so it is allowed only in a sandbox
         redis-cli ping

@@ -74,7 +74,7 @@ fn a_review_and_a_fix_are_prepared_and_nothing_else_happens() {
     ]);
     real.agw(&["mr-demo-9"])
         .ok()
-        .says("1x git push: the owner must confirm a push\n              git push origin HEAD:main")
+        .says("1x git push: the user must confirm a push\n              git push origin HEAD:main")
         .says("Drafts    01-two.md");
     assert_refused();
     assert_eq!(read(task.join("_scratch/drafts/01-two.md")), DRAFT);
