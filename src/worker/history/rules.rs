@@ -28,6 +28,17 @@ impl Rules {
             others.find(|it| it.as_os_str().eq_ignore_ascii_case(&usual))
         }
         .unwrap_or(usual);
+        Self::read(path)
+    }
+
+    /// Those of every repository.
+    pub fn all(dirs: &Dirs) -> impl Iterator<Item = Result<Self>> {
+        let is_rules =
+            |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
+        store::entries(&dirs.config.join("rules")).filter(is_rules).map(Self::read)
+    }
+
+    fn read(path: PathBuf) -> Result<Self> {
         let saved = String::from_utf8(store::read(&path)?.unwrap_or_default()).ok();
         let saved = saved
             .with_context(|| format!("{} is not UTF-8 text", path.display()))

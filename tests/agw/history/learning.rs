@@ -48,6 +48,11 @@ fn always_adds_a_rule_that_every_run_gets_and_no_run_can_change() {
         format!("echo '{event}' | '{}' hook --policy interactive", env!("CARGO_BIN_EXE_agw-guard"));
     assert!(fixture.sh(fixture.folder(), &hook).contains("\"ask\""));
 
+    let unreadable = rules.with_file_name("api.md");
+    std::fs::write(&unreadable, b"\xff\xfe").unwrap();
+    let said = fixture.agw(&["doctor"]).exits(1).says("api.md is not UTF-8").stdout;
+    assert!(!said.contains("Shop.md"), "{said}");
+
     let other = second_request(&fixture);
     write(fixture.home.join(".config/agw/prompts/triage.md"), "My own template.");
     for kind in ["review", "triage", "fix"] {

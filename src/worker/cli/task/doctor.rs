@@ -21,6 +21,7 @@ use crate::worker::feeds::tickets::TicketFeed;
 use crate::worker::forge::{Checkup, ForgeApi, ForgeConfig, Remote};
 use crate::worker::git::{Fetch, FetchLimit, Repo, check_identity, clones};
 use crate::worker::harness::{self, Guard};
+use crate::worker::history::rules::Rules;
 use crate::worker::http::{ApiError, Gap};
 
 /// The first with `GIT_CONFIG_GLOBAL`.
@@ -103,6 +104,9 @@ pub fn run(live: bool) -> Result<ExitCode> {
     report.add("sandbox", crate::worker::sandbox::check(&app.harness().sandbox))?;
     report.add("guard", guard())?;
     let can_run = report.failures == 0;
+    for fault in Rules::all(&app.dirs).filter_map(|rules| rules.and_then(|it| it.text()).err()) {
+        report.add("rules", Err(fault))?;
+    }
     report.add("hook", harness::own_sessions_hook(&app.harness()))?;
     for forge in &app.config.forges {
         check_forge(&app, forge, &mut report)?;
@@ -144,7 +148,7 @@ fn guard() -> Result<String> {
     let (program, reinstall) = (Guard::program()?, "run install.sh again");
     let version = Process::new(&program).arg("--version").text().hint(reinstall)?;
     if !version.ends_with(env!("CARGO_PKG_VERSION")) {
-        return Err(problem(format!("{version} is of another release than agw-run"), reinstall));
+        return Err(problem(format!("{version} is not the same release as agw-run"), reinstall));
     }
     let tested = Process::new(&program).arg("selftest").run().ok();
     tested.context("the guard's self-test fails").hint("`agw-guard selftest` shows why")?;
