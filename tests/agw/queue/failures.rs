@@ -250,7 +250,12 @@ fn a_title_is_only_text() {
 #[test]
 fn the_first_state_format_opens_whole() {
     let fixture = QueueFixture::gitlab();
-    for name in ["state-with-unconvinced-1.json", "state-with-retarget-1.json", "state-1.json"] {
+    for name in [
+        "state-with-halted-1.json",
+        "state-with-unconvinced-1.json",
+        "state-with-retarget-1.json",
+        "state-1.json",
+    ] {
         let sample = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(name));
         write(fixture.state_file(), &sample);
         let mut stored: Value = serde_json::from_str(&sample).unwrap();
