@@ -8,6 +8,7 @@ mod registry;
 pub mod app;
 pub mod cli;
 pub mod compat;
+pub mod demo;
 pub mod drafts;
 pub mod feeds;
 pub mod forge;

@@ -14,12 +14,14 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::app::App;
+use super::demo;
 use super::run::active;
 use crate::common::dirs::Dirs;
 use crate::common::error::{self, tell};
 
 const EXAMPLES: &str = "\
 Examples:
+  agw-run demo                         Try the inbox on a sample queue
   agw-run mr-shop-123                  Review merge request 123 of the clone shop
   agw-run mr-shop-123 --kind fix       Fix that merge request instead
   agw-run adhoc-shop-retry --prompt 'Retry a failed upload three times'
@@ -46,6 +48,13 @@ pub struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Try the inbox on a made-up queue. It needs no login or config, and can send nothing
+    #[command(after_help = "Example:\n  agw-run demo")]
+    Demo {
+        /// Set for the child that shows the sample
+        #[arg(long, hide = true)]
+        folder: Option<PathBuf>,
+    },
     #[command(flatten)]
     Queue(queue::Command),
     #[command(flatten)]
@@ -61,7 +70,9 @@ pub fn main() -> ExitCode {
     task::manual::complete_if_asked();
     let cli = Cli::parse();
     crate::common::mask::learn_environment();
-    finish_killed_runs();
+    if !matches!(cli.command, Some(Command::Demo { .. })) {
+        finish_killed_runs();
+    }
     dispatch(cli).unwrap_or_else(|problem| {
         error::report(&problem);
         exit::of_error(&problem)
@@ -70,6 +81,10 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
     match (cli.command, cli.config) {
+        (Some(Command::Demo { folder: None }), _) => demo::run().map(exit_code),
+        (Some(Command::Demo { folder: Some(folder) }), _) => {
+            demo::show(&folder).map(|()| ExitCode::SUCCESS)
+        }
         (Some(Command::Queue(command)), _) => command.run(),
         (Some(Command::Drafts(command)), _) => command.run(),
         (Some(Command::Task(command)), _) => command.run(),

@@ -176,7 +176,7 @@ impl<'a> Store<'a> {
         self.find(&file).cloned()
     }
 
-    fn put(&mut self, name: &str, by: Author, text: &str) -> Result<()> {
+    pub fn put(&mut self, name: &str, by: Author, text: &str) -> Result<()> {
         if self.task.folder.is_dir() {
             self.task.files().write(files::path(name), text.as_bytes())?;
         }

@@ -203,6 +203,7 @@ fn command(inbox: &mut Inbox, screen: &mut Screen, code: KeyCode) -> Result<()> 
         Char(key @ ('y' | 'Y')) => return send::confirm(inbox, screen, key == 'Y'),
         Char(key @ ('n' | 'X' | 'A')) => return decide::ask_why_not(inbox, key == 'X', key == 'A'),
         Char('r') => {
+            inbox.refuse_in_sample("asks the agent for a rewrite")?;
             let draft = decide::meant(inbox)?;
             ask(inbox, Question::Rewrite(draft.into()), String::new());
         }

@@ -34,6 +34,7 @@ use ratatui::crossterm::event;
 use screen::Screen;
 
 use super::app::App;
+use super::publish::view::Tone;
 use super::task::TaskName;
 use crate::common::error::problem;
 
@@ -43,13 +44,30 @@ const IDLE_TICK: Duration = Duration::from_millis(100);
 /// How often it looks for changed files. No forge is asked.
 const REFRESH: Duration = Duration::from_secs(2);
 
-/// It opens on the item that is `named`, or else on that of the folder `here`, if that has one.
-pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Result<()> {
+pub fn need_terminal() -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         let hint = "in a script, use `agw-run status`, `drafts`, `post` and `reject`";
         return Err(problem("the inbox needs a terminal", hint));
     }
-    let mut inbox = Inbox::load(app, named, here)?;
+    Ok(())
+}
+
+/// It opens on the item that is `named`, or else on that of the folder `here`, if that has one.
+pub fn run(app: &App, named: Option<&TaskName>, here: Option<&TaskName>) -> Result<()> {
+    need_terminal()?;
+    show(Inbox::load(app, named, here)?)
+}
+
+/// For `agw-run demo`: marked as a sample, and without the keys that send or start an agent.
+pub fn run_sample(app: &App, first: Option<&TaskName>) -> Result<()> {
+    let mut inbox = Inbox::load(app, first, None)?;
+    inbox.is_sample = true;
+    inbox
+        .say(Tone::Good, "Enter goes through the drafts, d shows the diff, and Tab the next item.");
+    show(inbox)
+}
+
+fn show(mut inbox: Inbox) -> Result<()> {
     let mut screen = Screen::enter()?;
     let (mut refreshed, mut is_dirty) = (Instant::now(), true);
     let mut attention = attention::Attention::default();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::diff::{self, Diff};
 use super::guard::Guard;
@@ -77,6 +77,8 @@ pub struct Inbox {
     /// How many snoozes are shown and not stored yet.
     pub unsaved: usize,
     pub is_quitting: bool,
+    /// The queue is that of `agw-run demo`.
+    pub is_sample: bool,
 }
 
 impl Inbox {
@@ -108,6 +110,7 @@ impl Inbox {
             is_polling: false,
             unsaved: 0,
             is_quitting: false,
+            is_sample: false,
         };
         inbox.select_row(at.unwrap_or(inbox.queue.at));
         Ok(inbox)
@@ -118,6 +121,12 @@ impl Inbox {
         self.is_quitting
             && self.unsaved == 0
             && self.items.values().all(|item| item.sending.is_empty())
+    }
+
+    /// Fails in the sample, and says what the key `does` elsewhere.
+    pub fn refuse_in_sample(&self, does: &str) -> Result<()> {
+        ensure!(!self.is_sample, "This is only a sample. On your own queue, this key {does}.");
+        Ok(())
     }
 
     pub fn is_typing(&self) -> bool {

@@ -111,6 +111,7 @@ pub fn rewrite(inbox: &mut Inbox, draft: &Draft, instruction: &str) -> Result<()
 
 /// As `agw-run TASK`, whatever holds the item.
 pub fn run_now(inbox: &mut Inbox) -> Result<()> {
+    inbox.refuse_in_sample("runs an agent")?;
     let (id, task) = inbox.row().map(|row| (row.id.clone(), row.task.clone()))?;
     let name: TaskName = task.parse().map_err(anyhow::Error::msg)?;
     let is_free = inbox.row()?.run != RunState::Running
@@ -166,6 +167,7 @@ pub fn set_up(inbox: &mut Inbox) -> Result<()> {
 }
 
 pub fn browse(inbox: &mut Inbox) -> Result<()> {
+    inbox.refuse_in_sample("opens the page in your browser")?;
     let urls = [inbox.preview().map(|it| it.url.clone()), Some(inbox.row()?.url.clone())];
     // Anyone can set a job's link, and the opener would start any kind of handler.
     let url = urls
@@ -187,6 +189,7 @@ pub fn browse(inbox: &mut Inbox) -> Result<()> {
 }
 
 pub fn take_over(inbox: &mut Inbox, screen: &mut Screen) -> Result<()> {
+    inbox.refuse_in_sample("continues the agent's session")?;
     let open = Process::new(std::env::current_exe()?).args(["open", &inbox.row()?.task]);
     screen.suspend(|| {
         if !open.foreground()?.success() {

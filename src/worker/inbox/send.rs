@@ -98,6 +98,7 @@ pub fn check_again(inbox: &mut Inbox) {
 }
 
 fn single(inbox: &mut Inbox, screen: &mut Screen, preview: Preview) -> Result<()> {
+    inbox.refuse_in_sample("sends the draft")?;
     let (draft, settings) = (preview.draft.clone(), inbox.app.publish());
     let approved = preview.approve(Consent::Confirmed).context("Not sent")?;
     let send = move |attended, tell: &dyn Fn(&str)| {
@@ -129,6 +130,7 @@ fn single(inbox: &mut Inbox, screen: &mut Screen, preview: Preview) -> Result<()
 }
 
 fn review(inbox: &mut Inbox) -> Result<()> {
+    inbox.refuse_in_sample("sends the review")?;
     let review = inbox.item().and_then(|item| item.review()).context(STILL_CHECKING)??;
     let ids = Vec::from_iter(review.members.iter().map(|member| member.draft.id));
     let (settings, task, approved) = (inbox.app.publish(), inbox.task()?, review.approve()?);

@@ -1,6 +1,7 @@
 //! Drafts, the confirmation, and what follows it.
 
 mod clean;
+mod demo;
 mod effects;
 mod files;
 pub mod fixture;

@@ -18,7 +18,7 @@ use crate::tickets::linear::{KEY, PROJECT};
 /// There is no terminal: it passes over the inbox, which has tests of its own, and says yes.
 const AGW_RUN: &str = concat!(
     "#!/bin/sh\n",
-    "case \"$*\" in inbox*) exit ;; *--yes*) ;; post*) set -- \"$@\" --yes ;; esac\n",
+    "case \"$*\" in inbox* | demo) exit ;; *--yes*) ;; post*) set -- \"$@\" --yes ;; esac\n",
     "exec '",
     env!("CARGO_BIN_EXE_agw-run"),
     "' \"$@\"\n"

@@ -94,7 +94,10 @@ fn a_module_of_the_worker_uses_only_lower_layers() {
 
 #[test]
 fn only_the_top_layers_have_the_whole_config() {
-    assert_only_in(&["src/worker/app/", "src/worker/cli/", "src/worker/inbox/"], r"\bApp\b");
+    assert_only_in(
+        &["src/worker/app/", "src/worker/cli/", "src/worker/demo/", "src/worker/inbox/"],
+        r"\bApp\b",
+    );
 }
 
 #[test]

@@ -20,6 +20,7 @@ use crate::worker::publish::view::{self, POSTED, Page, Tone};
 
 const SMALLEST: (u16, u16) = (50, 14);
 const SIDE_BY_SIDE: u16 = 120;
+const SAMPLE: &str = "SAMPLE: made-up data, nothing can be sent. q quits";
 
 fn style(tone: Tone) -> Style {
     match tone {
@@ -63,9 +64,11 @@ pub fn draw(frame: &mut Frame, inbox: &mut Inbox) {
         _ => None,
     };
     let box_height = typed.as_ref().map_or(0, |(_, (rows, _))| rows.len() as u16 + 2);
-    let heights = [box_height, notices.len() as u16, 1].map(Constraint::Length);
-    let [main, input_box, above_footer, last_row] =
-        Layout::vertical([&[Constraint::Fill(1)], &heights[..]].concat()).areas(area);
+    let heights = [inbox.is_sample.into(), box_height, notices.len() as u16, 1];
+    let [top, typing, told, keys] = heights.map(Constraint::Length);
+    let [banner, main, input_box, above_footer, last_row] =
+        Layout::vertical([top, Constraint::Fill(1), typing, told, keys]).areas(area);
+    frame.render_widget(Line::from(SAMPLE).centered().yellow().reversed(), banner);
     frame.render_widget(lines(notices), above_footer);
     footer(frame, inbox, last_row);
     if let Some((title, (rows, (x, y)))) = typed {
