@@ -66,6 +66,7 @@ const UNDER_HOME: &[&str] = &[
     ".ivy2/.credentials",
     ".sbt/.credentials",
     ".pub-cache/credentials.json",
+    ".opam/plugins/opam-publish",
     ".condarc",
     ".cache/huggingface/token",
     "Library/Application Support/pypoetry/auth.toml",
@@ -138,6 +139,7 @@ pub fn groups(home: &Path) -> Vec<Group> {
         (home.join(".config"), UNDER_XDG_CONFIG),
         (home.join(".codex"), UNDER_CODEX_HOME),
         ("/Library".into(), &["Keychains"]),
+        ("/etc/nix".into(), &["netrc"]),
     ];
     let named = NAMED_BY.split(' ').map(|variable| (variable, &[""][..]));
     for (variable, names) in named.chain(MOVED_BY) {

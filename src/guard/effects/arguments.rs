@@ -65,6 +65,7 @@ impl<'r> Arguments<'r> {
         self.flags.iter().any(|given| given.flag.roles().eq([Role::Code]))
     }
 
+    /// `--flag=pattern` tests the flag's last value.
     pub fn has(&self, names: &str) -> bool {
         names.split_whitespace().any(|wanted| match wanted.split_once('=') {
             None => {
@@ -78,6 +79,13 @@ impl<'r> Arguments<'r> {
         })
     }
 
+    fn has_among_its_values(&self, names: &str) -> bool {
+        let mut tests = names.split_whitespace().filter_map(|wanted| wanted.split_once('='));
+        tests.any(|(name, pattern)| {
+            self.values(name).any(|it| pattern::matches(pattern, it.lossy()))
+        })
+    }
+
     pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Value> {
         self.flags
             .iter()
@@ -87,7 +95,12 @@ impl<'r> Arguments<'r> {
 
     pub fn meet(&self, when: &When) -> bool {
         let (operands, count) = (&self.operands, self.operands.len());
-        when.given.as_ref().is_none_or(|names| self.has(names))
+        // A repeated flag may add to its earlier values, so a later one must not hide a danger.
+        let is_given = |names: &str| {
+            self.has(names)
+                || (when.does.is_some_and(Action::is_risky) && self.has_among_its_values(names))
+        };
+        when.given.as_ref().is_none_or(|names| is_given(names))
             && when.without.as_ref().is_none_or(|names| !self.has(names))
             && when.any_operand.as_ref().is_none_or(|list| {
                 operands.iter().any(|word| word.contains(Any) || word.is_listed(list))

@@ -82,6 +82,23 @@ impl Tracer<'_> {
         self.record(traced).flatten().unwrap_or_else(value::any)
     }
 
+    /// Some runners drop the first `--` wherever it stands, as in `npm exec sort -- -o FILE`, and
+    /// others pass it on. Both readings must be allowed.
+    pub fn through_runner(
+        &mut self,
+        launch: Launch,
+        trace: fn(&mut Self, &Value, Launch) -> Traced<Values>,
+    ) -> Values {
+        let printed = self.launch_as(launch, trace);
+        let Some(dashes) = launch.words.iter().position(|word| word == "--") else {
+            return printed;
+        };
+        let mut words = launch.words.to_vec();
+        words.remove(dashes);
+        self.launch_as(Launch { words: &words, ..launch }, trace);
+        value::any()
+    }
+
     fn program(&mut self, program: &Value, launch: Launch) -> Traced<Values> {
         let (folder, name) = match program.lossy().rsplit_once('/') {
             Some((folder, name)) => (Some(program.part(folder)), name),

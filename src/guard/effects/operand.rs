@@ -43,8 +43,8 @@ impl Tracer<'_> {
                 // Some versions of such a wrapper run the words as they are.
                 (words.len() > 1).then(|| self.launch(inner))
             }
-            Role::Run => Some(self.launch_as(inner, Self::task_or_tool)),
-            Role::Tool => Some(self.launch_as(inner, Self::tool_of_project)),
+            Role::Run => Some(self.through_runner(inner, Self::task_or_tool)),
+            Role::Tool => Some(self.through_runner(inner, Self::tool_of_project)),
             Role::Module => Some(self.launch_as(inner, Self::module)),
             _ => {
                 words.iter().try_for_each(|word| self.apply_to_word(role, word, launch))?;

@@ -42,6 +42,11 @@ impl fmt::Display for Action {
 }
 
 impl Action {
+    /// Whether it is more than `fix` allows without a sandbox.
+    pub fn is_risky(self) -> bool {
+        !matches!(self, Self::Read | Self::ForgeRead | Self::Build | Self::Commit)
+    }
+
     pub fn is_among(self, actions: &[Self]) -> bool {
         actions.contains(&self) || (self == Self::Code && actions.contains(&Self::Inline))
     }
