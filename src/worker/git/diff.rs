@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::path::Path;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use anyhow::Result;
+use lru::LruCache;
 
 use super::CommitId;
 use crate::common::Process;
@@ -13,6 +16,7 @@ use crate::common::Process;
 const CONTEXT: usize = 3;
 /// git's own default, in percent.
 pub const RENAME_SIMILARITY: u8 = 50;
+const LISTINGS_KEPT: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 const WHOLE_FILE: &str = "-U999999999";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +47,37 @@ pub struct FileDiff {
     pub rows: Vec<Row>,
 }
 
+/// Two commits, by their ids.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct TreeDiff {
+    clone: PathBuf,
+    old: String,
+    new: String,
+    similarity: u8,
+}
+
+impl TreeDiff {
+    fn git(&self) -> Process {
+        let git = Process::git(&self.clone).env("GIT_LITERAL_PATHSPECS", "1");
+        let renames = format!("-M{}%", self.similarity);
+        git.env_remove("GIT_DIFF_OPTS").args(["diff-tree", "-r", &renames, &self.old, &self.new])
+    }
+
+    /// As `--name-status -z` prints it. The search for renames reads the whole change, and every
+    /// draft and thread of a request needs the same result, so the latest few are kept.
+    fn listing(&self) -> Result<Arc<str>> {
+        static KEPT: LazyLock<Mutex<LruCache<TreeDiff, Arc<str>>>> =
+            LazyLock::new(|| Mutex::new(LruCache::new(LISTINGS_KEPT)));
+        let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(listing) = kept().get(self) {
+            return Ok(listing.clone());
+        }
+        let listing = Arc::<str>::from(self.git().args(["--name-status", "-z"]).text()?);
+        kept().put(self.clone(), listing.clone());
+        Ok(listing)
+    }
+}
+
 impl FileDiff {
     /// `path` is the file's name on `side`; a renamed file is found by its other name too.
     /// None if neither commit has the file.
@@ -58,19 +93,17 @@ impl FileDiff {
         side: Side,
         similarity: u8,
     ) -> Result<Option<Self>> {
-        let renames = format!("-M{similarity}%");
-        let diff = || {
-            let git = Process::git(clone).env("GIT_LITERAL_PATHSPECS", "1");
-            git.env_remove("GIT_DIFF_OPTS").args(["diff-tree", "-r", &renames, old, new])
-        };
-        let listing = diff().args(["--name-status", "-z"]).text()?;
+        let trees = TreeDiff { clone: clone.into(), old: old.into(), new: new.into(), similarity };
+        let listing = trees.listing()?;
         let files = changed_files(&listing);
         let by_old = files.iter().find(|(old, _)| *old == path);
         let by_new = files.iter().find(|(_, new)| *new == path);
         let touched = if side == Side::Old { by_old.or(by_new) } else { by_new.or(by_old) };
         let (old_path, new_path) = touched.copied().unwrap_or((path, path));
         let mut rows = match touched {
-            Some(_) => rows_of(&diff().args(["-p", WHOLE_FILE, "--", old_path, new_path]).text()?),
+            Some(_) => {
+                rows_of(&trees.git().args(["-p", WHOLE_FILE, "--", old_path, new_path]).text()?)
+            }
             None => Vec::new(),
         };
         if rows.is_empty() {
