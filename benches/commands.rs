@@ -112,6 +112,7 @@ impl Bench {
         };
         let mut times = Vec::from_iter((1..=ROUNDS).map(once));
         times.sort_by(f64::total_cmp);
+        eprintln!("{name}: {times:.0?}");
         self.medians.push((name.into(), times[ROUNDS / 2]));
     }
 

@@ -59,9 +59,9 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - run: scripts/build-guard.sh --target "$TARGET"
-      - run: cargo build --locked --release --bin agw-run --target "$TARGET"
+      - run: cargo build --locked --profile worker --bin agw-run --target "$TARGET"
       # An artifact keeps no file modes, and a tarball does.
-      - run: tar -czf "agw-$TARGET.tar.gz" -C "target/$TARGET/release" agw-guard agw-run
+      - run: tar -czf "agw-$TARGET.tar.gz" -C "target/$TARGET/release" agw-guard -C ../worker agw-run
       - uses: actions/upload-artifact@v5
         with:
           name: agw-${{ matrix.target }}

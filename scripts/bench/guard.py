@@ -20,7 +20,8 @@ import tempfile
 import time
 from pathlib import Path
 
-GUARD = Path(__file__).resolve().parents[2] / "target/release/agw-guard"
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parents[2] / "target"))
+GUARD = TARGET.resolve() / "release/agw-guard"
 ORDER = Path(__file__).resolve().parents[1] / "guard-order.ld"
 ROUNDS = 1000
 CALLS = {

@@ -3,7 +3,7 @@
 # The two take turns, so that a change in the machine's load falls on both alike.
 set -euo pipefail
 
-agw_run=$(command -v "${1:-target/release/agw-run}")
+agw_run=$(command -v "${1:-target/worker/agw-run}")
 agw_run=$(cd "$(dirname "$agw_run")" && pwd)/agw-run
 rounds=${2:-15}
 root=$(mktemp -d)

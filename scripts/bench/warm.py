@@ -79,7 +79,7 @@ class Model(BaseHTTPRequestHandler):
 
 
 def main(root):
-    agw_run = Path(sys.argv[1] if len(sys.argv) > 1 else "target/release/agw-run").resolve()
+    agw_run = Path(sys.argv[1] if len(sys.argv) > 1 else "target/worker/agw-run").resolve()
     rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 5
     agents = Path(os.environ.get("AGW_TEST_TOOLS", "target/tools"), "agents/node_modules/.bin").resolve()
     if not (agents / "claude").exists():

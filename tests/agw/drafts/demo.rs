@@ -40,19 +40,19 @@ fn the_demo_sends_nothing_and_neither_needs_nor_changes_the_users_files() {
     }
     terminal.press(&["Enter", "r"]);
     terminal.shows("asks the agent for a rewrite");
-    terminal.says_yes("Y");
+    terminal.confirms("Y");
     terminal.shows("this key sends the draft");
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("✓1");
     terminal.press(&["S"]);
     let screen = terminal.shows("y send the review");
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("this key sends the review");
     terminal.press(&["K"]);
     terminal.shows("alice commented");
     terminal.press(&["Enter"]);
     terminal.shows("+ATTEMPTS = 3");
-    terminal.says_yes("y");
+    terminal.confirms("y");
     terminal.shows("this key sends the draft");
     assert_eq!(sandbox.git(&remote, &["show-ref"]), refs);
 
