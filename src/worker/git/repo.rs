@@ -35,12 +35,6 @@ impl Repo {
         Ok(Self { root, common })
     }
 
-    /// The folders in which the owner has this clone checked out, the main one first.
-    pub fn checkouts(&self) -> Vec<PathBuf> {
-        let main = (!is_bare(&self.common)).then(|| self.root.clone());
-        main.into_iter().chain(self.owners_worktrees().map(|(_, folder)| folder)).collect()
-    }
-
     /// As [`worktree::all`], without the tasks' folders.
     fn owners_worktrees(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         let is_task = |folder: &Path| folder.parent().is_some_and(|it| it.ends_with("_worktrees"));

@@ -4,7 +4,6 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::input::{Input, Question};
 use super::model::{Inbox, Mode, Tab};
-use crate::common::lock::Lock;
 use crate::worker::drafts::{Draft, Store};
 use crate::worker::publish::view::Tone;
 use crate::worker::publish::{self, Preview};
@@ -76,7 +75,7 @@ pub fn ask_why_not(inbox: &mut Inbox, all: bool, always: bool) -> Result<()> {
 /// A rejection would wait for the lock of a send, by this process or another, and no key with it.
 fn ensure_no_send(inbox: &Inbox) -> Result<()> {
     let is_sending = inbox.item().is_some_and(|it| !it.sending.is_empty())
-        || Lock::is_held(&inbox.task()?.state.join("send.lock"))?;
+        || publish::is_sending(&inbox.task()?)?;
     ensure!(!is_sending, "This item is being sent. Wait for that to finish.");
     Ok(())
 }

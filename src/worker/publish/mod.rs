@@ -37,7 +37,7 @@ pub use plan::Blocker;
 pub use preview::{Approved, Preview};
 pub use push::Target;
 pub use review::{ApprovedReview, Review};
-pub use send::{Outcome, publish, reject, send_lock};
+pub use send::{Outcome, is_sending, publish, reject, send_lock};
 pub use send_review::{ReviewOutcome, ReviewSender, publish_review};
 pub use sign::sign;
 

@@ -14,6 +14,7 @@ use crate::worker::drafts::Consent;
 use crate::worker::forge::marker;
 use crate::worker::http::write;
 
+const SEND_LOCK: &str = "send.lock";
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a forge that has failed, or hung up, may take to show what it did.
 const SHORT_SETTLING: Duration = Duration::from_secs(3);
@@ -33,7 +34,11 @@ pub enum Outcome {
 
 /// Held for the whole of a send, and by whatever must not happen in the middle of one.
 pub fn send_lock(task: &Task) -> Result<Lock> {
-    Lock::acquire(&task.state.join("send.lock"))
+    Lock::acquire(&task.state.join(SEND_LOCK))
+}
+
+pub fn is_sending(task: &Task) -> Result<bool> {
+    Lock::is_held(&task.state.join(SEND_LOCK))
 }
 
 /// With `attended`, git may ask for a passphrase. `tell` shows a notice while it waits.

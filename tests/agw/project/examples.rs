@@ -15,7 +15,7 @@ use crate::support::{Demo, Ran, Sandbox, write, write_script};
 use crate::tickets::fixture::TicketFixture;
 use crate::tickets::linear::{KEY, PROJECT};
 
-/// There is no terminal: it passes over the inbox, which has tests of its own, and says yes.
+/// There is no terminal: it passes over the inbox, which has tests of its own, and confirms each post.
 const AGW_RUN: &str = concat!(
     "#!/bin/sh\n",
     "case \"$*\" in inbox* | demo) exit ;; *--yes*) ;; post*) set -- \"$@\" --yes ;; esac\n",

@@ -139,7 +139,8 @@ fn git() -> Result<String> {
 
 fn state(app: &App) -> Result<String> {
     let trial = app.dirs.state.join("doctor");
-    store::write_atomic(&trial, b"trial").hint("make that folder yours, or set XDG_STATE_HOME")?;
+    store::write_atomic(&trial, b"trial")
+        .hint("make that folder writable, or set XDG_STATE_HOME")?;
     store::remove(&trial)?;
     Ok(app.dirs.state.display().to_string())
 }
