@@ -2,9 +2,10 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::effects::{Cause, Refusal, RuleSource, toml_string};
+use super::effects::{Cause, Refusal, RuleSource, toml_string, words_of};
 use super::judge::{Decision, Reason, Verdict};
-use super::policy::{Action, Policy};
+use super::policy::builtin::{OUTWARD_TASKS, SENSITIVE_WORDS};
+use super::policy::{Action, Policy, is_listed};
 use crate::common::mask::mask;
 use crate::common::text::printable;
 
@@ -62,6 +63,13 @@ fn remedy(reason: &Reason, policy: &Policy, judge: &dyn Fn(&Policy) -> Decision)
         .cloned()
 }
 
+/// For a program or a file that the guard does not know, the name is the only warning.
+fn sounds_sensitive(text: &str) -> bool {
+    let words = words_of(text);
+    words.iter().any(|word| is_listed(OUTWARD_TASKS, word) || is_listed(SENSITIVE_WORDS, word))
+        || words.array_windows().any(|[first, next]| first == "self" && next.starts_with("up"))
+}
+
 /// The remedy to offer unasked. There is none for what the guard is there to stop, however often
 /// an agent tries it.
 pub fn safe_remedy(
@@ -75,6 +83,10 @@ pub fn safe_remedy(
         _ => true,
     };
     let reason = decision.reasons.first().filter(|_| decision.reasons.iter().all(is_minor))?;
+    let mut texts = reason.words.iter().chain([&reason.part]).chain(&reason.refusal.remedy);
+    if texts.any(|text| sounds_sensitive(text)) {
+        return None;
+    }
     let mut reason = reason.clone();
     match reason.refusal.cause {
         Cause::Forbidden(_) => reason.refusal.remedy = None,

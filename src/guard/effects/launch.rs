@@ -9,7 +9,7 @@ use path_clean::PathClean;
 use super::value::{self, Any, Unknown, Value, Values};
 use super::{Access, Effect, Refusal, Traced, Tracer, refusal, refuse_if};
 use crate::guard::policy::builtin::{
-    BIN_FOLDERS, ENTRY_MODULES, OTHER_PYTHON_PROGRAMS, PROGRAM_FOLDERS, PROJECT_PROGRAMS,
+    BIN_FOLDERS, ENTRY_MODULES, MODULE_FOLDERS, PROGRAM_FOLDERS, PROJECT_MODULES, PROJECT_PROGRAMS,
     REPEATING_COMMANDS, SCRIPT_RUNNERS, USUAL_PACKAGE_SCRIPTS, USUAL_SCRIPTS, USUAL_TASKS,
 };
 use crate::guard::policy::{Action, Base, Role, Rule, is_listed};
@@ -244,12 +244,32 @@ impl Tracer<'_> {
         if let Some(rule) = self.policy.rule(&format!("python:{name}")).or_else(as_program) {
             return self.by_rule(rule, launch);
         }
-        // Any other module counts as a script on disk.
-        let top = name.split('.').next().unwrap_or_default();
-        if shell::is_name(top) && !is_listed(OTHER_PYTHON_PROGRAMS, top) {
-            return self.project_script(&module.replace(".", &"/".into()), launch);
+        let path = module.replace(".", &"/".into());
+        let is_name = module.lossy().split('.').next().is_some_and(shell::is_name);
+        if is_name && (module.is_listed(PROJECT_MODULES) || self.holds_module(&path, launch)) {
+            return self.project_script(&path, launch);
         }
         Err(self.unknown_program(&format!("python:{name}"), launch))
+    }
+
+    /// Whether the project has the module's file, or this call writes it. A folder of that name is
+    /// not enough: Python prefers an installed `wandb` to the `wandb/` that holds its logs.
+    fn holds_module(&self, module: &Value, launch: Launch) -> bool {
+        let Some(module) = module.known() else { return false };
+        let files = [format!("{module}.py"), format!("{module}/__main__.py")];
+        let exists = |file: &Path| {
+            file.is_file() || self.changes.iter().any(|(changed, _)| changed.clean() == file)
+        };
+        let holds_it = |root: &Path| files.iter().any(|file| exists(&root.join(file).clean()));
+        self.in_or_above(launch, |above| {
+            MODULE_FOLDERS.split(' ').any(|folder| match folder.contains('*') {
+                true => self
+                    .view
+                    .glob(above, folder, false)
+                    .is_ok_and(|found| found.iter().any(|it| holds_it(&above.join(it)))),
+                false => holds_it(&above.join(folder)),
+            })
+        })
     }
 
     pub fn rule_for(&self, name: &str) -> Option<Rule> {

@@ -99,6 +99,8 @@ impl Tracer<'_> {
                 _ => self.run_task(word),
             },
             Role::Target => self.run_target(word),
+            Role::Aliases => self.run_aliases(word),
+            Role::Library => self.load_library(word, launch),
             Role::Variable => {
                 self.check_not_secret(word);
                 Ok(())

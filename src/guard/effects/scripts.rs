@@ -7,7 +7,9 @@ use super::program::runs_commands;
 use super::value::{self, Any, Value, Values};
 use super::{Access, Effect, Launch, Traced, Tracer, refuse_if};
 use crate::guard::paths;
-use crate::guard::policy::builtin::{BIN_FOLDERS, LAUNCHERS, PACKAGE_FOLDERS};
+use crate::guard::policy::builtin::{
+    BIN_FOLDERS, LAUNCHERS, OUTWARD_ARGUMENTS, PACKAGE_FOLDERS, PACKED_LAUNCHERS,
+};
 use crate::guard::policy::{Action, Rule, is_listed};
 
 /// The programs that a script's path may stand for, the likeliest first.
@@ -23,21 +25,35 @@ fn tool_names(path: &str) -> Vec<String> {
     if folders.ends_with(&[".yarn", "releases"]) {
         names.push("yarn".into());
     }
-    if file.ends_with(".phar") {
-        names.push(stem.to_owned());
+    if is_listed("*.jar *.phar *.*.* clojure.main", file) {
+        let launchers = PACKED_LAUNCHERS.split(' ').filter_map(|entry| entry.split_once('='));
+        names.extend(launchers.filter(|it| is_listed(it.0, file)).map(|it| it.1.to_owned()));
     }
-    if let Some(at) = folders.iter().rposition(|folder| is_listed(PACKAGE_FOLDERS, folder)) {
+    if file.ends_with(".phar") {
+        let unversioned = stem.trim_end_matches(|c: char| c.is_ascii_digit() || ".-_".contains(c));
+        names.push(unversioned.to_owned());
+    }
+    if let Some(package) = installed_package(path) {
         names.extend(is_in_bin.then(|| stem.to_owned()));
-        names.extend(match parts.get(at + 1..) {
-            Some([scope, package, ..]) if scope.starts_with('@') => {
-                Some(format!("{scope}/{package}"))
-            }
-            Some([package, ..]) => Some((*package).to_owned()),
-            _ => None,
-        });
-        names.push(stem.to_owned());
+        names.extend([package, stem.to_owned()]);
     }
     names
+}
+
+/// The package that a path such as `node_modules/@scope/name/index.js` lies in.
+fn installed_package(path: &str) -> Option<String> {
+    let (folders, _) = path.trim_end_matches('/').rsplit_once('/')?;
+    let at =
+        Vec::from_iter(folders.split('/')).iter().rposition(|it| is_listed(PACKAGE_FOLDERS, it))?;
+    package_at_start(path.split('/').skip(at + 1))
+}
+
+fn package_at_start<'a>(parts: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut parts = parts.filter(|part| !matches!(*part, "" | "."));
+    match (parts.next()?, parts.next()) {
+        (scope, Some(name)) if scope.starts_with('@') => Some(format!("{scope}/{name}")),
+        (name, _) => Some(name.to_owned()),
+    }
 }
 
 /// The program that Go builds from an import path such as `example.com/tool/v2@latest`.
@@ -63,14 +79,7 @@ impl Tracer<'_> {
     /// A script with its arguments, started directly or by an interpreter.
     pub fn project_script(&mut self, script: &Value, launch: Launch) -> Traced<Values> {
         self.run_script(script, launch)?;
-        // A package that shares its name with a plain reader, such as `diff`, is another program.
-        let is_tool = |rule: &Rule| {
-            script.is_listed("*.bin/*")
-                || runs_commands(rule)
-                || rule.does.is_some()
-                || !rule.steered_by.is_empty()
-                || self.policy.has_subcommands(&rule.name)
-        };
+        let is_tool = |rule: &Rule| script.is_listed("*.bin/*") || self.is_tool(rule);
         let mut names = tool_names(&script.lossy().to_lowercase());
         let is_import_path =
             script.split(&['/']).next().is_some_and(|host| host.is_listed("[!.]*.*"));
@@ -88,6 +97,56 @@ impl Tracer<'_> {
         }
     }
 
+    /// A package that shares its name with a plain reader, such as `diff`, is another program.
+    fn is_tool(&self, rule: &Rule) -> bool {
+        runs_commands(rule)
+            || rule.does.is_some()
+            || !rule.steered_by.is_empty()
+            || self.policy.has_subcommands(&rule.name)
+    }
+
+    /// The rule of the installed package whose code this path names.
+    fn packaged_tool(&self, path: &Value) -> Option<Rule> {
+        let package = installed_package(&path.lossy().to_lowercase())?;
+        let is_code = !path.is_listed("*=* *.json *.md *.txt *.map *.css *.d.ts *.pyi");
+        self.rule_for(&package).filter(|rule| is_code && self.is_tool(rule))
+    }
+
+    /// A tool starts as soon as its code is loaded, as with `node -r vercel`.
+    pub fn load_library(&mut self, library: &Value, launch: Launch) -> Traced<()> {
+        let named = || self.rule_for(&package_at_start(library.lossy().split('/'))?);
+        let rule =
+            self.packaged_tool(library).or_else(|| named().filter(|_| !library.is_listed("[./]*")));
+        if let Some(rule) = rule.filter(|rule| rule.does == Some(Action::Publish)) {
+            self.does_by_rule(Action::Publish, &rule);
+        }
+        self.project_argument(launch.folder, library)
+    }
+
+    /// `ops.sh build deploy`. A word that may be a flag's value or a file's name is skipped.
+    fn later_arguments(&mut self, name: &Value, launch: Launch) -> Traced<()> {
+        let args = launch.args();
+        let is_outward =
+            |word: &Value| word.lossy().split(':').any(|it| is_listed(OUTWARD_ARGUMENTS, it));
+        if !args.iter().skip(1).any(is_outward)
+            || args.iter().any(|word| word.is_listed("help --help --dry-run"))
+        {
+            return Ok(());
+        }
+        let (mut phrase, mut follows_flag) = (name.clone(), false);
+        for word in args {
+            if !follows_flag && is_plain(word) {
+                phrase = phrase + " " + word;
+                self.view.budget.spend_on_text(phrase.size())?;
+                if is_outward(word) && !launch.folder.lossy_path().join(word.lossy()).exists() {
+                    self.run_task(&phrase)?;
+                }
+            }
+            follows_flag = word.starts_with('-') && word != "--" && !word.contains('=');
+        }
+        Ok(())
+    }
+
     /// A first argument that is a plain word continues the name: `ops.sh deploy`, `test.sh upload`.
     pub fn arguments_of_project_code(
         &mut self,
@@ -95,10 +154,11 @@ impl Tracer<'_> {
         launch: Launch,
     ) -> Traced<Values> {
         if let (Some(name), Some(first)) = (name, launch.args().first())
-            && first.lossy().chars().all(|c| c.is_alphabetic() || c == ':')
+            && is_plain(first)
         {
             self.run_task(&(name.clone() + " " + first))?;
         }
+        name.map_or(Ok(()), |name| self.later_arguments(name, launch))?;
         launch.args().iter().try_for_each(|arg| self.project_argument(launch.folder, arg))?;
         // What looked like the script may be a flag's value, or a wrapper: `node inspect TOOL`.
         let is_tool =
@@ -108,6 +168,13 @@ impl Tracer<'_> {
                 Launch { words: launch.args().split_at(at).1, ..launch },
                 Self::project_script,
             );
+        }
+        if let Some(at) = launch.args().iter().position(|arg| self.packaged_tool(arg).is_some()) {
+            let inner = Launch { words: launch.args().split_at(at).1, ..launch };
+            self.launch_as(inner, |tracer, path, launch| match tracer.packaged_tool(path) {
+                Some(rule) => tracer.by_rule(rule, launch),
+                None => Ok(value::any()),
+            });
         }
         Ok(value::any())
     }
@@ -167,6 +234,11 @@ impl Tracer<'_> {
         self.judge_name(name, target_publishes)
     }
 
+    /// Clojure's `:test:deploy` is two aliases, and neither excuses the other.
+    pub fn run_aliases(&mut self, names: &Value) -> Traced<()> {
+        self.judge_name(names, |names| names.split(':').any(sounds_like_publishing))
+    }
+
     fn judge_name(&mut self, name: &Value, publishes: fn(&str) -> bool) -> Traced<()> {
         let why = "the name of the script or target is not known in advance";
         refuse_if(name.contains(Any), why, "Write the name out.")?;
@@ -180,6 +252,10 @@ impl Tracer<'_> {
 
 pub fn is_stream(script: &Value) -> bool {
     script == "-" || paths::is_stream(script.lossy_path())
+}
+
+fn is_plain(word: &Value) -> bool {
+    word.lossy().chars().all(|c| c.is_alphabetic() || c == ':')
 }
 
 fn stem(script: &Value) -> Value {

@@ -6,8 +6,37 @@ use crate::guard::effects::value::{self, Value};
 use crate::guard::effects::{refusal, words_of};
 use crate::guard::event::Event;
 use crate::guard::place::Place;
-use crate::guard::policy::builtin::{FORGE_HINTS, FORGE_WORDS, READING_VERBS, WRITING_VERBS};
+use crate::guard::policy::builtin::{
+    FORGE_HINTS, FORGE_NAMES, FORGE_NOUNS, FORGE_NOUNS_OR_VERBS, FORGE_WORDS, READING_VERBS,
+    WRITING_VERBS,
+};
 use crate::guard::policy::{Policy, is_listed};
+
+/// Whether a tool's name starts with a reading verb, or has only known nouns before one.
+fn only_reads(tool: &str) -> bool {
+    let words = words_of(tool);
+    let words = Vec::from_iter(words.iter().skip_while(|word| is_listed(FORGE_NAMES, word)));
+    let Some(at) = words.iter().position(|word| is_listed(READING_VERBS, word)) else {
+        return false;
+    };
+    let (before, rest) = words.split_at(at);
+    let is_noun = |(index, word): (usize, &&String)| match before.get(index + 1) {
+        Some(next) if is_listed("merge pull", word) => next.starts_with("request"),
+        None if is_listed(FORGE_NOUNS_OR_VERBS, word) => true,
+        _ => is_listed(FORGE_NOUNS, word),
+    };
+    // After a noun, `list` may be a noun too: `project_list_add_item`.
+    let writes_later = at > 0
+        && rest.iter().enumerate().any(|(index, word)| {
+            is_listed(WRITING_VERBS, word)
+                && !rest
+                    .get(index + 1)
+                    .is_some_and(|next| *word == "merge" && next.starts_with("request"))
+        });
+    before.iter().enumerate().all(is_noun)
+        && !writes_later
+        && !rest.iter().any(|word| is_listed("and or as then", word))
+}
 
 pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
     let name = event.tool_name.as_str();
@@ -15,20 +44,12 @@ pub fn judge_tool(event: &Event, policy: &Policy) -> Decision {
         return Decision::new(Verdict::None);
     };
     let joined = format!("_{}_", words_of(name).join("_"));
-    let verbs = words_of(tool);
-    // Only the first verb counts, since many are also nouns: `create_list`, `list_push_rules`.
-    let is_verb = |word: &&String| is_listed(READING_VERBS, word) || is_listed(WRITING_VERBS, word);
-    // In `comment_read` the verb comes last, but not in `mark_read`.
-    let is_noun = |word: &String| word == "comment" && verbs.last().is_some_and(|it| it == "read");
-    let first = verbs.iter().filter(|word| !is_noun(word)).find(is_verb);
-    let reads = first.is_some_and(|verb| is_listed(READING_VERBS, verb))
-        && !verbs.iter().any(|word| is_listed("and or as", word));
     let has = |field: &str| event.tool_input.contains_key(field);
     let is_forge = is_listed(FORGE_WORDS, &joined)
         || (has("owner") && has("repo"))
         || has("merge_request_iid")
         || has("issue_iid");
-    if !is_forge || reads || policy.names_tool(name) {
+    if !is_forge || only_reads(tool) || policy.names_tool(name) {
         return Decision::new(Verdict::None);
     }
     let why = refusal("this tool may write to the forge in your name", "");

@@ -50,6 +50,10 @@ pub enum Role<'a> {
     Task,
     /// The same, where a module's name may come first.
     Target,
+    /// Several such names, joined by `:`.
+    Aliases,
+    /// A package or file that an interpreter loads before the script.
+    Library,
     Variable,
     Filter,
     Shell,

@@ -10,6 +10,9 @@ fn a_forge_tool_passes_only_if_its_name_says_that_it_reads() {
     let fixture = Fixture::new();
     for (verdict, tools) in [
         ("none", "issue_read pull_request_read comment_read read_file"),
+        ("none", "get_merge_request list_merge_requests merge_request_read actions_list"),
+        ("none", "github_list_push_rules repo_list_merge_requests"),
+        ("ask", "merge_pull_request_from_list move_issue_to_list star_list project_list_add_item"),
         ("ask", "issue_write mark_all_notifications_read thread_as_read read_and_merge comment"),
     ] {
         for tool in tools.split(' ') {

@@ -130,6 +130,18 @@ fn the_log_groups_denials_and_offers_lines_that_work_for_those_that_keep_coming(
 }
 
 #[test]
+fn the_log_offers_nothing_for_what_sounds_like_publishing_or_a_secret() {
+    let fixture = Fixture::new();
+    let repeated =
+        ["dvc push", "composer self-update", "composer global update", "cat ~/.house/api-token"];
+    for command in repeated.repeat(3) {
+        fixture.judge("fix", command).is("deny", "");
+    }
+    let shown = fixture.guard(&["log", "--denials"]).ok().says("own Composer installation").stdout;
+    assert!(!shown.contains("If it is safe"), "{shown}");
+}
+
+#[test]
 fn a_runs_summary_offers_lines_for_a_denial_that_earlier_runs_had_too() {
     let fixture = Fixture::new();
     let [.., reason] =

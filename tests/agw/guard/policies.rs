@@ -118,3 +118,13 @@ fn a_wide_policy_still_keeps_its_own_file_and_the_secrets() {
         fixture.judge("fix", command).is("deny", "");
     }
 }
+
+#[test]
+fn a_python_module_without_a_rule_must_have_its_file_in_the_project() {
+    let fixture = Fixture::new();
+    for file in ["src/shop/__main__.py", "packages/a/src/cart/sum.py", "wandb/debug.log"] {
+        write(fixture.task.join(file), "");
+    }
+    fixture.judge("fix", "python -m shop && cd src && python -m cart.sum").is("allow", "");
+    fixture.judge("fix", "python -m wandb sync").is("deny", "no rule for `python:wandb`");
+}
