@@ -1,5 +1,6 @@
 //! One task's drafts: locked for a change, or only read.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use super::threads::LastNotes;
 use super::{Author, Draft, End, Event, files, record, unwatched};
 use crate::common::error::problem;
 use crate::common::lock::Lock;
+use crate::worker::git::Range;
 use crate::worker::task::{Task, slug};
 
 /// Hold it briefly, and never across a call to a forge.
@@ -18,6 +20,8 @@ pub struct Store<'a> {
     pub(super) journal: Journal,
     /// The open drafts whose file a run has changed, and whose new text is not recorded yet.
     pub being_revised: Vec<u32>,
+    /// The change that the task's folder shows, once a new version of a draft has needed it.
+    pub(super) checked_out: OnceCell<Option<Range>>,
     lock: Option<Lock>,
 }
 
@@ -70,7 +74,7 @@ impl<'a> Store<'a> {
     fn load(task: &'a Task, lock: Option<Lock>) -> Result<Self> {
         let mut journal = Journal::read(Self::journal_path(task))?;
         journal.is_read_only = lock.is_none();
-        Ok(Self { task, journal, being_revised: Vec::new(), lock })
+        Ok(Self { task, journal, being_revised: Vec::new(), checked_out: OnceCell::new(), lock })
     }
 
     pub fn journal_path(task: &Task) -> PathBuf {

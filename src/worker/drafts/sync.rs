@@ -202,7 +202,7 @@ impl Store<'_> {
                 return Ok(Basis { last_note, owner_activity, ..known.current.basis.clone() });
             }
         }
-        let range = checked_out(self.task).ok();
+        let range = self.checked_out.get_or_init(|| checked_out(self.task).ok()).clone();
         let other_bases = range.iter().flat_map(|range| range.other_bases.clone()).collect();
         let (head, merge_base) = range.map(|range| (range.head, range.merge_base)).unzip();
         // Saving a verdict again must not override one that the owner gave on the same code.

@@ -202,11 +202,11 @@ impl PublishContext<'_> {
             matches!(it.end, Some(End::Refuted { .. })) && it.ended_at > Some(written_at)
         });
         let refuted = Vec::from_iter(refuted);
-        let standing = Vec::from_iter(drafts.pending().into_iter().filter(Draft::bars_approval));
-        if preview.draft.approves() == Some(true)
-            && preview.draft.is_agents()
-            && !standing.is_empty()
-        {
+        let is_agents_approval =
+            preview.draft.approves() == Some(true) && preview.draft.is_agents();
+        let mut standing = if is_agents_approval { drafts.pending() } else { Vec::new() };
+        standing.retain(Draft::bars_approval);
+        if !standing.is_empty() {
             preview.remark(format!(
                 "A blocker or major finding is still open: {}.",
                 drafts::numbers(&standing)

@@ -7,14 +7,14 @@ use crate::worker::drafts::{Blocked, compose};
 impl PublishContext<'_> {
     /// Previews a draft and records the result. One that is sent or pointless by now is closed.
     pub fn check(&self, id: u32) -> Result<Preview> {
-        self.record(self.preview(&Drafts::sync(self.task)?, id)?)
+        Ok(self.check_these(&Drafts::sync(self.task)?, &[id])?.remove(0))
     }
 
     /// [`Self::check`] of several, with one reading of the forge.
     pub fn check_each(&self, ids: &[u32]) -> Result<Vec<Preview>> {
         let drafts = Drafts::sync(self.task)?;
         self.read_ahead_for(drafts.all().filter(|draft| ids.contains(&draft.id)));
-        ids.iter().map(|id| self.record(self.preview(&drafts, *id)?)).collect()
+        self.check_these(&drafts, ids)
     }
 
     /// [`Self::check`] of each open draft, in the order in which to send them.
@@ -30,10 +30,24 @@ impl PublishContext<'_> {
                 return Ok(previews);
             }
             self.read_ahead_for(pending.iter());
-            for draft in pending {
-                previews.push(self.record(self.preview(&drafts, draft.id)?)?);
-            }
+            let ids = Vec::from_iter(pending.iter().map(|draft| draft.id));
+            previews.extend(self.check_these(&drafts, &ids)?);
         }
+    }
+
+    /// Storing blockers reads the whole journal, so it is done for many drafts at once.
+    fn check_these(&self, drafts: &Drafts, ids: &[u32]) -> Result<Vec<Preview>> {
+        let (mut previews, mut stored) = (Vec::new(), 0);
+        for id in ids {
+            let preview = self.preview(drafts, *id)?;
+            if end_of(&preview).is_some() {
+                // Before it is closed, since an earlier draft may be waiting for just that.
+                self.record_blockers(&previews[stored..])?;
+                stored = previews.len() + 1;
+            }
+            previews.push(self.record(preview)?);
+        }
+        self.record_blockers(&previews[stored..]).map(|()| previews)
     }
 
     fn record(&self, mut preview: Preview) -> Result<Preview> {
@@ -53,11 +67,8 @@ impl PublishContext<'_> {
         if self.is_shown {
             preview.mark_shown(self.task)?;
         }
-        match preview.blocker().cloned() {
-            Some(Blocker::AlreadySent(url)) => self.close(&mut preview, End::Sent { url })?,
-            Some(Blocker::Retired(reason)) => self.close(&mut preview, End::Retired { reason })?,
-            _ if preview.is_being_revised => {}
-            _ => self.record_blocker(&preview)?,
+        if let Some(end) = end_of(&preview) {
+            self.close(&mut preview, end)?;
         }
         Ok(preview)
     }
@@ -77,19 +88,41 @@ impl PublishContext<'_> {
     }
 
     /// For the queue, which counts only the drafts that can be sent.
-    fn record_blocker(&self, preview: &Preview) -> Result<()> {
-        let (mut store, draft) = (Store::sync(self.task)?, &preview.draft);
-        let is_same = store.get(draft.id)?.current.line == draft.current.line;
-        if is_same && matches!(preview.blocker(), Some(Blocker::Stale(_))) {
-            store.unaccept(draft.id)?;
+    fn record_blockers(&self, previews: &[Preview]) -> Result<()> {
+        if previews.is_empty() {
+            return Ok(());
         }
-        let (reason, closed) = match preview.blocker().cloned() {
-            Some(Blocker::Unchecked(_)) => return Ok(()),
-            Some(Blocker::Blocked(reason) | Blocker::Stale(reason)) => (reason, None),
-            Some(Blocker::Follows(reason)) => (reason, Some(store.closed_count())),
-            _ => return store.update_checks(|checks| drop(checks.blocked.remove(&draft.id))),
-        };
-        let blocked = Blocked { version: draft.current.line, reason, closed };
-        store.update_checks(|checks| drop(checks.blocked.insert(draft.id, blocked)))
+        let (mut store, mut found) = (Store::sync(self.task)?, Vec::new());
+        for preview in previews.iter().filter(|preview| !preview.is_being_revised) {
+            let (id, version) = (preview.draft.id, preview.draft.current.line);
+            let is_same = store.get(id)?.current.line == version;
+            if is_same && matches!(preview.blocker(), Some(Blocker::Stale(_))) {
+                store.unaccept(id)?;
+            }
+            let blocked = match preview.blocker().cloned() {
+                Some(Blocker::Unchecked(_)) => continue,
+                Some(Blocker::Blocked(reason) | Blocker::Stale(reason)) => Some((reason, None)),
+                Some(Blocker::Follows(reason)) => Some((reason, Some(store.closed_count()))),
+                _ => None,
+            };
+            found.push((id, blocked.map(|(reason, closed)| Blocked { version, reason, closed })));
+        }
+        store.update_checks(|checks| {
+            for (id, blocked) in found {
+                match blocked {
+                    Some(blocked) => checks.blocked.insert(id, blocked),
+                    None => checks.blocked.remove(&id),
+                };
+            }
+        })
+    }
+}
+
+/// For a draft that is sent or pointless by now.
+fn end_of(preview: &Preview) -> Option<End> {
+    match preview.blocker()? {
+        Blocker::AlreadySent(url) => Some(End::Sent { url: url.clone() }),
+        Blocker::Retired(reason) => Some(End::Retired { reason: reason.clone() }),
+        _ => None,
     }
 }

@@ -11,7 +11,13 @@ pub fn check(context: &PublishContext, preview: &mut Preview) -> Result<()> {
     let Ok(content) = &preview.draft.content else { return Ok(()) };
     let (topic, me, draft) = (context.topic()?, context.me()?, &preview.draft);
     let is_verdict = content.kind() == Kind::Verdict;
-    let mut sent = sent_since(&Drafts::read(context.task)?, draft);
+    let activities: Vec<_> = threads::owner_activity(topic, me).collect();
+    // Most notes need no reading of the journal.
+    let mut sent =
+        match is_verdict || activities.iter().any(|it| it.verdict.is_some() && it.at.is_none()) {
+            true => sent_since(&Drafts::read(context.task)?, draft),
+            false => Vec::new(),
+        };
     let unrecorded = |approves| Sent { line: usize::MAX, approves, is_from_later_draft: false };
     sent.extend(preview.found_verdict.map(unrecorded));
     if let Some(later) = sent.iter().find(|sent| is_verdict && sent.is_from_later_draft) {
@@ -30,7 +36,6 @@ pub fn check(context: &PublishContext, preview: &mut Preview) -> Result<()> {
         }
         _ => false,
     };
-    let activities: Vec<_> = threads::owner_activity(topic, me).collect();
     let last_verdict = activities.iter().filter(|it| it.verdict.is_some()).max_by_key(|it| it.at);
     let standing = last_verdict.and_then(|it| it.verdict).map(approves);
     if standing.is_some_and(|it| content.action == Action::Verdict { approves: !it }) {

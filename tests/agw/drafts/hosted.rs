@@ -42,8 +42,15 @@ fn hunks(data: &ForgeData, at: usize, path: &str, context: u32) -> Vec<Vec<Line>
     let request = &data.topics[at];
     // Gitaly pairs files that are less alike than git does.
     let renames = if data.kind == ForgeKind::Gitlab { "-M30%" } else { "-M" };
-    let diff = ["diff", renames, &format!("-U{context}"), &request.merge_base, &request.head];
-    let patch = git(&data.bare(&request.project), &diff);
+    let diff = |more: &[&str]| {
+        let both = ["--literal-pathspecs", "diff", renames, &request.merge_base, &request.head];
+        git(&data.bare(&request.project), &[&both, more].concat())
+    };
+    // The patch of a whole large request would take longer than all that the benchmarks time.
+    let listed = diff(&["--name-status"]);
+    let entry = listed.lines().find(|line| line.ends_with(&format!("\t{path}")));
+    let old = entry.and_then(|line| line.split('\t').nth(1)).unwrap_or(path);
+    let patch = diff(&[&format!("-U{context}"), "--", old, path]);
     let file = patch.split("diff --git ").find(|it| it.contains(&format!(" b/{path}\n")));
     let hunk = |text: &str| {
         let start = |word| text.split(' ').nth(word).unwrap()[1..].split(',').next().unwrap();
