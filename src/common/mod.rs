@@ -8,7 +8,6 @@ pub mod lines;
 #[cfg(feature = "worker")]
 pub mod lock;
 pub mod mask;
-#[cfg(feature = "worker")]
 pub mod parallel;
 pub mod process;
 #[cfg(feature = "worker")]

@@ -1,4 +1,4 @@
-//! Jobs that mostly wait, such as calls to a forge, side by side.
+//! Runs jobs side by side, such as calls to a forge.
 
 use std::panic::resume_unwind;
 use std::thread;

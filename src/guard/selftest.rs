@@ -12,6 +12,7 @@ use super::judge::{Verdict, judge};
 use super::place::Place;
 use super::policy::{Base, Examples, Policy, Role, Rule, builtin};
 use crate::common::dirs::Dirs;
+use crate::common::parallel;
 use crate::common::process::Process;
 
 const FILES: [&str; 9] = [
@@ -78,15 +79,22 @@ pub fn run(owners: &[Policy]) -> anyhow::Result<Report> {
         .context("cannot set up the self-test's task folder")?;
     let [review, fix, interactive] = Base::ALL.map(Policy::builtin);
     let (review, fix, interactive) = (review?, fix?, interactive?);
-    let mut report = Report { place, checked: 0, failures: Vec::new() };
+    let mut report = Report::new(&place);
     for (name, json) in builtin::rules_from("") {
         if let Err(error) = serde_json::from_str::<Rule>(json) {
             report.failures.push(format!("the rule for `{name}` is broken: {error}"));
         }
     }
-    for (name, examples) in serde_json::from_str::<Vec<(String, Examples)>>(builtin::RULE_EXAMPLES)?
-    {
-        report.check_rule(&name, &examples, &review, &fix);
+    let rules: Vec<(String, Examples)> = serde_json::from_str(builtin::RULE_EXAMPLES)?;
+    let shares = Vec::from_iter(rules.chunks(rules.len().div_ceil(parallel::AT_ONCE)));
+    let check = |share: &&[(String, Examples)]| {
+        let mut report = Report::new(&place);
+        share.iter().for_each(|(name, examples)| report.check_rule(name, examples, &review, &fix));
+        report
+    };
+    for share in parallel::map(&shares, check) {
+        report.checked += share.checked;
+        report.failures.extend(share.failures);
     }
     for (policy, examples) in [
         (&review, builtin::REVIEW_EXAMPLES),
@@ -117,6 +125,10 @@ fn broken_regexes(rule: &Rule) -> impl Iterator<Item = String> {
 }
 
 impl Report {
+    fn new(place: &Place) -> Self {
+        Self { place: place.clone(), checked: 0, failures: Vec::new() }
+    }
+
     fn check_rule(&mut self, name: &str, examples: &Examples, by_review: &Policy, by_fix: &Policy) {
         let Examples { review, fix, sandboxed, never, .. } = examples;
         if [review, fix, sandboxed, never].iter().all(|commands| commands.is_empty()) {
