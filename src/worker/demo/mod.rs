@@ -22,11 +22,13 @@ use super::feeds::forge::{Wanted, look_up};
 use super::task::{BRIEFING, Task};
 use super::workflow::Driver;
 use super::{feeds, inbox, queue};
-use crate::common::{Dirs, Hint, Process};
+use crate::common::{Dirs, Hint, Process, store};
 use sample::{ME, PROJECT, Request, Sample};
 
 /// A variable that holds the made-up token.
 const TOKEN: &str = "AGW_SAMPLE_TOKEN";
+const LOG: &str =
+    "This is a sample, so no agent ran. A real run's log lists every command of the agent's.\n";
 
 /// Runs the demo in a child, which has git settings of its own, and removes its folder however
 /// that ends. Returns whether it ended well.
@@ -59,8 +61,10 @@ pub fn show(folder: &Path) -> Result<()> {
     let address = forge::serve(sample.clone())?;
     // The clone names the forge, so that the queue finds it, and fetches from the folder.
     let url = format!("{address}/{PROJECT}.git");
-    let redirect = format!("--config=url.{}.insteadOf={url}", remote.display());
-    Process::git(folder).args(["clone", "--quiet", &redirect, &url]).arg(&clone).run()?;
+    Process::git(folder).args(["clone", "--quiet"]).args([&remote, &clone]).run()?;
+    for key in ["remote.origin.url", &format!("url.{}.insteadOf", remote.display())] {
+        Process::git(&clone).args(["config", key, &url]).run()?;
+    }
 
     let config = format!("[[forge]]\nkind = 'gitea'\nurl = '{address}'\ntoken_env = '{TOKEN}'");
     let [config_dir, state, cache] = ["config", "state", "cache"].map(|name| folder.join(name));
@@ -91,6 +95,7 @@ fn prepare(app: &App, clone: &Path, request: &Request) -> Result<Task> {
         request.fix.as_ref().map(|it| sample::commit(&task.folder, &it.files, ME, &it.message));
     let fix = fix.transpose()?;
     task.files().write(BRIEFING, request.briefing.as_bytes())?;
+    store::write_atomic(&task.logs().join("sample.log"), LOG.as_bytes())?;
     let mut store = Store::sync(&task)?;
     store.saw(Author::Agent, &assignment.last_notes())?;
     for (number, draft) in (1..).zip(&request.drafts) {

@@ -63,7 +63,7 @@ fn press(inbox: &mut Inbox, screen: &mut Screen, key: KeyEvent) -> Result<()> {
     Ok(())
 }
 
-fn quit(inbox: &mut Inbox) {
+pub fn quit(inbox: &mut Inbox) {
     inbox.is_quitting = true;
     inbox.say(Tone::Warning, "Waiting for the send to finish. Press Ctrl-C to abort it.");
 }

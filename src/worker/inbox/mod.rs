@@ -26,12 +26,15 @@ mod wrap;
 mod write;
 
 use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use model::Inbox;
 use ratatui::crossterm::event;
 use screen::Screen;
+use signal_hook::consts::SIGTERM;
 
 use super::app::App;
 use super::publish::view::Tone;
@@ -68,6 +71,9 @@ pub fn run_sample(app: &App, first: Option<&TaskName>) -> Result<()> {
 }
 
 fn show(mut inbox: Inbox) -> Result<()> {
+    // SIGTERM quits as `q` does, so that a send ends and the terminal is given back.
+    let is_terminated = Arc::<AtomicBool>::default();
+    signal_hook::flag::register(SIGTERM, is_terminated.clone())?;
     let mut screen = Screen::enter()?;
     let (mut refreshed, mut is_dirty) = (Instant::now(), true);
     let mut attention = attention::Attention::default();
@@ -75,6 +81,9 @@ fn show(mut inbox: Inbox) -> Result<()> {
     while !inbox.has_ended() {
         if std::mem::take(&mut is_dirty) {
             screen.terminal.draw(|frame| draw::draw(frame, &mut inbox))?;
+        }
+        if is_terminated.load(Ordering::Relaxed) && !inbox.is_quitting {
+            keys::quit(&mut inbox);
         }
         let tick = if load::whats_due(&mut inbox) { BUSY_TICK } else { IDLE_TICK };
         // Keys are handled first, so that no key acts on a result that has not been drawn.

@@ -15,7 +15,8 @@ fn start(sandbox: &Sandbox) -> Terminal<'_> {
 }
 
 fn folder(sandbox: &Sandbox) -> Option<PathBuf> {
-    let mut entries = sandbox.root.join("tmp").read_dir().unwrap().map(|it| it.unwrap().path());
+    let mut entries =
+        std::fs::read_dir(&sandbox.env["TMPDIR"]).unwrap().map(|it| it.unwrap().path());
     entries.find(|path| path.to_string_lossy().contains("agw-sample-"))
 }
 
@@ -70,7 +71,10 @@ fn the_demo_sends_nothing_and_neither_needs_nor_changes_the_users_files() {
 
 #[test]
 fn the_samples_proof_gives_the_results_that_it_shows() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
+    let odd = sandbox.root.join("a = b");
+    std::fs::create_dir(&odd).unwrap();
+    sandbox.set("TMPDIR", odd);
     let terminal = start(&sandbox);
     terminal.press(&["Enter"]);
     let screen = terminal.shows("total: -1705");
@@ -84,9 +88,16 @@ fn the_samples_proof_gives_the_results_that_it_shows() {
 }
 
 #[test]
-fn a_closed_terminal_leaves_no_sample_behind() {
+fn sigterm_and_a_closed_terminal_leave_no_sample_behind() {
     let sandbox = Sandbox::new();
     sandbox.agw(&["demo"]).exits(1).says("needs a terminal");
+    let terminal = start(&sandbox);
+    let shell = terminal.tmux(&["display-message", "-p", "#{pane_pid}"]);
+    sandbox.sh("/", &format!("pkill -TERM -P {}", shell.trim()));
+    terminal.shows("exit 0");
+    let is_full_screen = terminal.tmux(&["display-message", "-p", "#{alternate_on}"]);
+    assert_eq!((is_full_screen.trim(), folder(&sandbox)), ("0", None));
+
     let terminal = start(&sandbox);
     assert!(folder(&sandbox).is_some());
     drop(terminal);
