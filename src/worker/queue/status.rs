@@ -1,5 +1,6 @@
 //! The queue as the owner sees it. It asks no forge and starts no process.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -104,15 +105,19 @@ impl Status {
         state.items.retain(|_, it| is_configured(&it.feed) || state.feeds.contains_key(&it.feed));
         state.items.retain(|_, item| !item.facts.has_other_row);
         let (snapshot, mut rows) = (Snapshot::load(settings)?, Vec::<Row>::new());
+        let mut places = HashMap::<String, usize>::new();
         for (item, decision) in plan(&settings.config, &snapshot, &state, now) {
             let row = Row::new(settings, item, &decision);
             // A ticket and a mention in its issue share a task, and so a row.
-            match rows.iter_mut().find(|it| it.task == row.task && !row.task.is_empty()) {
-                Some(first) => first.action = format!("{}; {}", first.action, row.action),
-                None => rows.push(row),
+            match places.get(&row.task).filter(|_| !row.task.is_empty()) {
+                Some(&first) => rows[first].action += &format!("; {}", row.action),
+                None => {
+                    places.insert(row.task.clone(), rows.len());
+                    rows.push(row);
+                }
             }
         }
-        add_tasks(settings, &snapshot, &mut rows);
+        add_tasks(settings, &snapshot, &places, &mut rows);
         rows.retain(|row| row.need != Need::Closed || row.has_task);
         rows.sort_by_key(Row::is_put_off);
         let polled_at = state.feeds.values().filter_map(|feed| feed.read_at).min();
@@ -322,15 +327,20 @@ struct Summary {
 }
 
 /// Adds each task's drafts and notices to its row. A task that no source lists may get a new row.
-fn add_tasks(settings: &Settings, snapshot: &Snapshot, rows: &mut Vec<Row>) {
+/// `places` has the index of each task's row.
+fn add_tasks(
+    settings: &Settings,
+    snapshot: &Snapshot,
+    places: &HashMap<String, usize>,
+    rows: &mut Vec<Row>,
+) {
     for name in Task::names(&settings.dirs) {
         let summary = Summary::read(settings, &name).unwrap_or_else(|error| Summary {
             fault: Some(format!("cannot read this task: {error:#}")),
             ..Summary::default()
         });
-        let mut listed = rows.iter_mut().filter(|row| row.task == name.as_str()).peekable();
-        match listed.peek() {
-            Some(_) => listed.for_each(|row| summary.add_to(row)),
+        match places.get(name.as_str()) {
+            Some(&at) => summary.add_to(&mut rows[at]),
             None => rows.extend(summary.own_row(settings, snapshot, &name)),
         }
     }
