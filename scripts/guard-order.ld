@@ -135,6 +135,8 @@ SECTIONS { .text.verdict : {
 .text*._ZN3agw5guard5judge11credentials11Credentials7look_up28_$u7b$$u7b$closure$u7d$$u7d$*
 .text*._ZN3agw5guard5judge11credentials5below*
 .text*._ZN3agw5guard5judge11credentials8relation*
+.text*._ZN3agw5guard5judge11interactive14is_among_rules*
+.text*._ZN3agw5guard5judge11interactive5judge*
 .text*._ZN3agw5guard5judge11interactive7Session3git*
 .text*._ZN3agw5guard5judge1_83_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$agw..guard..judge..Verdict$GT$9serialize*
 .text*._ZN3agw5guard5judge3git10GitCommand4read*
