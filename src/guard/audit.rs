@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::Event;
@@ -21,7 +20,8 @@ const SUBJECT_CHARS: usize = 2000;
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Entry {
     pub version: u32,
-    pub time: Timestamp,
+    /// RFC 3339, in UTC.
+    pub time: String,
     pub verdict: Verdict,
     pub policy: String,
     pub session: String,
@@ -52,7 +52,7 @@ impl Entry {
         let reason = decision.reasons.first();
         Self {
             version: VERSION,
-            time: Timestamp::now(),
+            time: humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string(),
             verdict: decision.verdict,
             policy: policy.to_owned(),
             session: field(|event| &event.session_id),

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Context;
-use jiff::tz::TimeZone;
+use tz::{DateTime, TimeZone};
 
 use crate::common::dirs::Dirs;
 use crate::common::text::one_line;
@@ -45,13 +45,16 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
     if entries.is_empty() && !options.json {
         writeln!(out, "The log has no decisions to show.")?;
     }
+    let zone =
+        std::env::var("TZ").map_or_else(|_| TimeZone::local(), |it| TimeZone::from_posix_tz(&it));
+    let zone = zone.unwrap_or_else(|_| TimeZone::utc());
     let latest = if options.denials { 0 } else { options.last };
     for entry in entries.iter().skip(entries.len().saturating_sub(latest)) {
         if options.json {
             writeln!(out, "{}", serde_json::to_string(entry)?)?;
             continue;
         }
-        let time = entry.time.to_zoned_datetime(TimeZone::system()).strftime("%F %T");
+        let time = local_time(&entry.time, &zone).unwrap_or_else(|| one_line(&entry.time, 19));
         let (verdict, style) = (entry.verdict, explain::style(entry.verdict));
         let folder = entry.folder.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let folder = one_line(folder, 30);
@@ -78,4 +81,11 @@ pub fn run(options: &Options, dirs: &Dirs) -> anyhow::Result<()> {
         writeln!(out, "`agw-guard log --denials -n {all}` shows all {all} causes.")?;
     }
     Ok(())
+}
+
+fn local_time(stored: &str, zone: &TimeZone) -> Option<String> {
+    let since =
+        humantime::parse_rfc3339(stored).ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+    let time = DateTime::from_timespec(since.as_secs().cast_signed(), 0, zone.as_ref()).ok()?;
+    Some(time.to_string().get(..19)?.replace('T', " "))
 }

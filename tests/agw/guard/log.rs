@@ -47,6 +47,10 @@ fn the_log_stays_within_two_files_and_its_first_format_opens() {
         .says("2027-01-01 09:30:00  deny   mr-demo-7  Bash  git push")
         .says("ls a")
         .says("ls b");
+    let mut log = fixture.sandbox.command("agw-guard");
+    crate::support::Ran::of(log.env("TZ", "JST-9").arg("log"))
+        .ok()
+        .says("2027-01-01 18:30:00  deny");
 }
 
 #[test]
