@@ -36,7 +36,14 @@ measure() {
             script=(scripts/bench/"$1".*)
             "${script[0]}" "$CARGO_TARGET_DIR/worker/agw-run"
             ;;
-        *) cargo bench --quiet --locked --profile worker --bench "$1" ;;
+        *)
+            # `cargo bench` would run it on a guard of agw-run's profile.
+            bench=$(cargo bench --locked --profile worker --no-run --bench "$1" --message-format json-render-diagnostics |
+                sed -n '/"kind":\["bench"\]/s/.*"executable":"\([^"]*\)".*/\1/p')
+            scripts/build-guard.sh --quiet
+            ln -f "$guard" "$CARGO_TARGET_DIR/worker/agw-guard"
+            "$bench"
+            ;;
     esac
 }
 
