@@ -385,9 +385,6 @@ SECTIONS { .text.verdict : {
 .text*._ZN4core4iter8adapters11try_process*
 .text*._ZN4core5slice4sort6shared9smallsort11insert_tail*
 .text*._ZN4core6option15Option$LT$T$GT$14unwrap_or_else*
-.text*._ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_date_buf*
-.text*._ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_time_buf*
-.text*._ZN4jiff3fmt8temporal7printer15DateTimePrinter15print_timestamp28_$u7b$$u7b$closure$u7d$$u7d$*
 .text*._ZN57_$LT$std..path..Path$u20$as$u20$path_clean..PathClean$GT$5clean*
 .text*._ZN5alloc11collections5btree3fix178_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Owned$C$K$C$V$C$alloc..collections..btree..node..marker..LeafOrInternal$GT$$GT$29fix_right_border_of_plentiful*
 .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$16extract_if_inner*

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Twenty workers race for 200 tickets. Arguments go to `cargo test`: the figure is for --release.
+# Twenty workers race for 200 tickets. Arguments go to `cargo test`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
